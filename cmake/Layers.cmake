@@ -1,0 +1,35 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+# Most of the compiler runs for milliseconds, so it is built for compile time. Kernels ask for more.
+add_compile_options(-O1 -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers
+                    $<$<BOOL:${INGOT_WERROR}>:-Werror>)
+
+# ingot_layer(name [FOLDER path] [USES targets...]): the static library ingot_<name>, of every source in
+# src/<path>.
+function(ingot_layer name)
+  cmake_parse_arguments(LAYER "" "FOLDER" "USES" ${ARGN})
+  if(NOT LAYER_FOLDER)
+    set(LAYER_FOLDER ${name})
+  endif()
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${LAYER_FOLDER}/*.cpp)
+  if(NOT sources)
+    add_library(ingot_${name} INTERFACE)
+    target_link_libraries(ingot_${name} INTERFACE ${LAYER_USES})
+    return()
+  endif()
+  add_library(ingot_${name} STATIC ${sources})
+  target_include_directories(ingot_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(ingot_${name} PUBLIC ${LAYER_USES})
+endfunction()

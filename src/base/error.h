@@ -1,0 +1,22 @@
+#pragma once
+
+#include <utility>
+
+#include "base/text.h"
+#include "ingot/error.h"
+
+namespace ingot {
+
+[[noreturn]] void throw_error(Code code, fmt::string_view pattern, fmt::format_args arguments);
+[[noreturn]] void throw_broken_invariant(const char* condition, const char* file, int line);
+
+template <class... Arguments>
+[[noreturn]] void fail(Code code, fmt::format_string<Arguments...> pattern, Arguments&&... arguments) {
+  throw_error(code, pattern, fmt::make_format_args(arguments...));
+}
+
+}  // namespace ingot
+
+// For Ingot's own invariants, in every build type. What a user can get wrong goes through fail().
+#define INGOT_ASSERT(...) \
+  ((__VA_ARGS__) ? void() : ::ingot::throw_broken_invariant(#__VA_ARGS__, __FILE__, __LINE__))

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+
+#include "ingot/dtype.h"
+
+namespace ingot {
+
+// The base of fmt::formatter for a type that has a to_string.
+struct ToStringFormatter {
+  static constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
+  template <class T>
+  auto format(const T& value, fmt::format_context& context) const {
+    return fmt::format_to(context.out(), "{}", to_string(value));
+  }
+};
+
+template <class Range>
+std::string join(const Range& items, std::string_view separator = ", ") {
+  std::string text;
+  bool first = true;
+  for (const auto& item : items) {
+    if (!first) text += separator;
+    text += fmt::format("{}", item);
+    first = false;
+  }
+  return text;
+}
+
+// "[2, 3]"
+template <class Range>
+std::string bracketed(const Range& items) {
+  return "[" + join(items) + "]";
+}
+
+}  // namespace ingot
+
+template <>
+struct fmt::formatter<ingot::DType> : ingot::ToStringFormatter {};

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "runtime/device.h"
+
+namespace ingot::cpu {
+
+Device& device();
+
+}  // namespace ingot::cpu

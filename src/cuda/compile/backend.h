@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "lower/backend.h"
+#include "lower/compile.h"
+
+namespace ingot::cuda {
+
+struct BackendOptions {
+  std::string target;  // "sm_90"
+  // The GPU on which candidates are timed; with -1, the cost model alone chooses.
+  int tuning_device = -1;
+  DType precision = DType::f32;
+  // 0 times nothing; each level up to 3 tries more candidates.
+  int effort = 1;
+  // The most device memory that tuning may use; 0 is no bound.
+  std::size_t memory_limit = 0;
+  // Where cubins and timings are kept between builds; empty keeps none.
+  std::filesystem::path cache_folder;
+  ProgressHook progress;
+};
+
+// Whether NVRTC can be loaded. If not, `reason` says why and how to get it.
+bool compiler_available(std::string* reason = nullptr);
+
+std::unique_ptr<Backend> make_backend(BackendOptions options);
+
+}  // namespace ingot::cuda

@@ -1,0 +1,53 @@
+// Sums of products. Floats narrower than f32 accumulate in f32. The operands and the result have one type.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace ingot {
+
+// [batch..., m, k] x [batch..., k, n] -> [batch..., m, n], with equal batch sizes. A product with a
+// single right-hand matrix has no batch axes.
+struct MatMul final : Op {
+  std::string_view name() const override { return "matmul"; }
+  std::vector<Type> infer(const Values& inputs) const override;
+  Arrays evaluate(const Evaluation& evaluation) const override;
+  Values expand(const Values& inputs) const override;
+};
+
+// How a filter slides over the spatial axes. Each member has one entry for each.
+struct Window {
+  Sizes size;
+  Sizes stride;
+  Sizes dilation;
+  Dims pad_begin;
+  Dims pad_end;
+
+  int rank() const { return static_cast<int>(size.size()); }
+  Dim output_size(int axis, const Dim& input_size) const;
+  // Whether each output position reads just the input position with its own coordinates.
+  bool is_pointwise() const;
+  bool varies() const;
+};
+
+std::string to_string(const Window& window);
+
+// The windows of [batch, channels, spatial...] as [batch, channels, output spatial..., window...].
+// Padding holds `fill`.
+Value unfold(Value input, const Window& window, double fill);
+
+// [batch, channels, spatial...] x [filters, channels / groups, window...] -> [batch, filters, spatial...],
+// padded with zeros. A bias is an addition, which becomes the epilogue.
+struct Conv final : Op {
+  Conv(Window window, std::int64_t groups) : window(std::move(window)), groups(groups) {}
+  Window window;
+  std::int64_t groups;
+
+  std::string_view name() const override { return "conv"; }
+  std::string attributes() const override;
+  std::vector<Type> infer(const Values& inputs) const override;
+  Arrays evaluate(const Evaluation& evaluation) const override;
+  Values expand(const Values& inputs) const override;
+  bool varies() const override { return window.varies(); }
+};
+
+}  // namespace ingot

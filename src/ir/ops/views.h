@@ -1,0 +1,92 @@
+// Operations that move no data: each is arithmetic on a layout. Concat is placement.
+#pragma once
+
+#include "ir/graph.h"
+#include "shape/layout.h"
+
+namespace ingot {
+
+struct View : Op {
+  // The result's layout, given the input's; nothing where strides cannot express it.
+  virtual std::optional<Layout> apply(const Layout& input) const = 0;
+  // The same view of the leading axes of a tensor that has `trailing` further ones.
+  virtual Value apply_to_leading(Value input, int trailing) const = 0;
+};
+
+struct Reshape final : View {
+  explicit Reshape(Dims shape) : shape(std::move(shape)) {}
+  Dims shape;
+
+  std::string_view name() const override { return "reshape"; }
+  std::string attributes() const override;
+  std::vector<Type> infer(const Values& inputs) const override;
+  Arrays evaluate(const Evaluation& evaluation) const override;
+  std::optional<Layout> apply(const Layout& input) const override;
+  Value apply_to_leading(Value input, int trailing) const override;
+};
+
+// Axis i of the result is axis order[i] of the input.
+struct Transpose final : View {
+  explicit Transpose(AxisOrder order) : order(std::move(order)) {}
+  AxisOrder order;
+
+  std::string_view name() const override { return "transpose"; }
+  std::string attributes() const override;
+  std::vector<Type> infer(const Values& inputs) const override;
+  Arrays evaluate(const Evaluation& evaluation) const override;
+  std::optional<Layout> apply(const Layout& input) const override;
+  Value apply_to_leading(Value input, int trailing) const override;
+};
+
+// To a shape of the same rank. Each input size is the result's or 1, possibly known only at run time.
+struct Broadcast final : View {
+  explicit Broadcast(Dims shape) : shape(std::move(shape)) {}
+  Dims shape;
+
+  std::string_view name() const override { return "broadcast"; }
+  std::string attributes() const override;
+  std::vector<Type> infer(const Values& inputs) const override;
+  Arrays evaluate(const Evaluation& evaluation) const override;
+  std::optional<Layout> apply(const Layout& input) const override;
+  Value apply_to_leading(Value input, int trailing) const override;
+};
+
+// Elements start, start + step, ... of one axis: `size` of them, all within the input.
+struct Slice final : View {
+  Slice(int axis, Dim start, Dim size, Dim step)
+      : axis(axis), start(std::move(start)), size(std::move(size)), step(std::move(step)) {}
+  int axis;
+  Dim start;
+  Dim size;
+  Dim step;
+
+  std::string_view name() const override { return "slice"; }
+  std::string attributes() const override;
+  std::vector<Type> infer(const Values& inputs) const override;
+  Arrays evaluate(const Evaluation& evaluation) const override;
+  bool varies() const override { return !start.is_constant() || !step.is_constant(); }
+  std::optional<Layout> apply(const Layout& input) const override;
+  Value apply_to_leading(Value input, int trailing) const override;
+};
+
+struct Concat final : Op {
+  explicit Concat(int axis) : axis(axis) {}
+  int axis;
+
+  std::string_view name() const override { return "concat"; }
+  std::string attributes() const override;
+  std::vector<Type> infer(const Values& inputs) const override;
+  Arrays evaluate(const Evaluation& evaluation) const override;
+};
+
+// A value as a chain of views, in the order in which they apply, of one that is not a view.
+struct ViewChain {
+  explicit ViewChain(Value value);
+  Value root;
+  std::vector<const Node*> views;
+
+  // The layout of the value, given the root's.
+  std::optional<Layout> apply(Layout layout) const;
+};
+
+}  // namespace ingot

@@ -1,0 +1,88 @@
+// What the compiler asks of a back end.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "ir/graph.h"
+#include "ir/program.h"
+#include "plan/plan.h"
+#include "shape/layout.h"
+
+namespace ingot {
+
+class BlockBuilder;
+
+// A tensor as a kernel gets it: a strided view of a buffer, of a constant or of an iota.
+struct Operand {
+  DType dtype = DType::f32;
+  Layout layout;  // In elements.
+  // Only a Map or an epilogue gets an iota. It has no memory: each element is its own offset.
+  bool is_iota = false;
+  std::uint32_t buffer = 0;  // Unless it is an iota or a constant.
+  // Set if it is known while building. A kernel that wants it packed builds on this with the views of
+  // ir/build.h, and passes the result to BlockBuilder::weight.
+  Value constant;
+  // Set if `layout` is a view of a constant, stored dense if BlockBuilder::address is ever asked for it.
+  Value stored;
+};
+
+// One node to be run, with the places of its operands settled. Outputs overlap neither inputs nor
+// each other. The node's own operands give the types before layout, and nothing more.
+struct Task {
+  const Op* op = nullptr;             // Never Fused: that is split into these two.
+  const Program* epilogue = nullptr;  // Its loads read `epilogue_inputs`.
+  std::vector<Operand> inputs;
+  std::vector<Operand> epilogue_inputs;
+  std::vector<Operand> outputs;
+
+  template <class T>
+  const T* as() const {
+    return dynamic_cast<const T*>(op);
+  }
+};
+
+// Every back end runs Map with operands of any layout, and Scan, Sort and Scatter. The rest is optional.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string target() const = 0;
+
+  // Whether it computes in this 16-bit float type. If not, the operands of products are widened to f32.
+  virtual bool computes_in(DType type) const = 0;
+
+  // Whether it has a kernel for a MatMul, a Conv or a composite. If not, the node is expanded. Asked before
+  // precision is assigned, so f32 operands may later become a type that it computes_in.
+  virtual bool has_kernel(const Node& node) const = 0;
+
+  // Its own rewrites, such as a convolution restated for its kernels. Runs after the general
+  // simplifications, before composites are expanded and anything is fused.
+  virtual void prepare(Graph& /*graph*/) const {}
+
+  // Whether the kernel of `node` can apply any program to its result; see Fused.
+  virtual bool takes_epilogue(const Node& node) const = 0;
+
+  // Whether the kernel of `node` (which may be Fused, and is not a Map) can use a tensor where it lies.
+  // If not, it is copied from or to a dense one in natural_order, which must be acceptable. `index` counts
+  // through the node's inputs, an epilogue's included. A constant is never copied at run time: if refused,
+  // it is stored in that order.
+  virtual bool can_read(const Node& node, int index, const Operand& operand) const = 0;
+  virtual bool can_write(const Node& node, int index, const Operand& operand) const = 0;
+  // The multiple of elements to which such a dense tensor's innermost axis is padded.
+  virtual int pitch_multiple(const Node& /*node*/, DType /*type*/) const { return 1; }
+
+  // Appends the steps of a task. They are skipped at run time if every output is empty.
+  virtual void emit(const Task& task, BlockBuilder& block) = 0;
+
+  // Called once, on the whole plan: the place to compile and to tune.
+  virtual void finish(plan::Plan& /*plan*/) {}
+};
+
+// The order in which kernels expect an operand: channels last for Conv (input 0, epilogue inputs and the
+// result) and Pool; [batch, position, head, depth] for Attention's q, k, v and result; otherwise row-major.
+AxisOrder natural_input_order(const Node& node, int index);
+AxisOrder natural_output_order(const Node& node, int index);
+
+}  // namespace ingot

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lower/backend.h"
+
+namespace ingot {
+
+// Told what a build is doing, from the thread that started it. It may throw, to cancel the build.
+using ProgressHook = std::function<void(std::string_view phase, std::size_t done, std::size_t total)>;
+
+struct CompileOptions {
+  // f16 or bf16 stores activations and weights in that type wherever it is safe; f32 leaves the model's.
+  DType precision = DType::f32;
+  // Source nodes, by origin name, that stay in f32 whatever the precision.
+  std::vector<std::string> keep_f32;
+  ProgressHook progress;
+  // Called with the graph after each pass.
+  std::function<void(std::string_view pass, const Graph&)> after_pass;
+};
+
+struct CompiledPlan {
+  plan::Plan plan;
+  // One for each of Plan::weight_bytes: evaluate_constant gives its elements, which are stored dense. They
+  // belong to the graph, which must outlive them.
+  Values weights;
+};
+
+// Runs the passes over `graph`, in place, and lowers it.
+CompiledPlan compile(Graph& graph, Backend& backend, const CompileOptions& options = {});
+
+}  // namespace ingot

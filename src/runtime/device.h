@@ -1,0 +1,95 @@
+// What the runtime asks of a back end.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "plan/plan.h"
+
+namespace ingot {
+
+// A CUstream. The CPU ignores it, and does all work before a call returns.
+using StreamHandle = void*;
+
+// One run of a block, as its kernels see it.
+struct Frame {
+  std::span<const std::int64_t> slots;
+  std::span<std::byte* const> buffers;  // By index in Block::buffers.
+  StreamHandle stream = nullptr;
+  int threads = 0;  // For the CPU; 0 is all that the process may use.
+
+  std::byte* address(const plan::Address& address) const {
+    return buffers[address.buffer] + slots[address.byte_offset];
+  }
+  // The variant that applies, or null.
+  const plan::Launch* choose(const plan::Step& step) const {
+    for (const plan::Launch& launch : step.variants) {
+      if (slots[launch.guard] != 0) return &launch;
+    }
+    return nullptr;
+  }
+};
+
+// A plan's kernels, ready on one device. Safe from any number of threads.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  // Launches the steps of one stage, but not its control.
+  virtual void launch(std::uint32_t block, std::uint32_t stage, const Frame& frame) = 0;
+  // The same, but waits, and writes each step's time in seconds.
+  virtual void profile(std::uint32_t block, std::uint32_t stage, const Frame& frame,
+                       std::span<double> seconds) = 0;
+};
+
+// A point in a stream's work.
+class Event {
+ public:
+  virtual ~Event() = default;
+  virtual void record(StreamHandle stream) = 0;
+  // Makes the stream's later work wait for the recorded point. The host does not wait.
+  virtual void hold(StreamHandle stream) = 0;
+  virtual bool reached() = 0;
+  virtual void wait() = 0;
+  // Both must have been made with `timed`, and reached.
+  virtual double seconds_since(const Event& earlier) = 0;
+};
+
+// The CPU, or one GPU. Each exists once and lasts as long as the process. Safe from any thread.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual std::string name() const = 0;         // "cpu", "cuda:0"
+  virtual std::string description() const = 0;  // "NVIDIA H100 80GB HBM3"
+  virtual std::string target() const = 0;       // What to build for: "cpu", "sm_90".
+  virtual bool can_run(const std::string& target) const = 0;
+  // Whether its memory is the host's, so that mapped weights and callers' arrays are used in place.
+  virtual bool is_host() const = 0;
+
+  // Raw memory, aligned to plan::kAlignment. Only the accounting allocator calls these.
+  virtual std::byte* allocate(std::size_t bytes) = 0;
+  virtual void release(std::byte* memory, std::size_t bytes) noexcept = 0;
+  virtual std::size_t total_memory() const = 0;
+  virtual std::size_t free_memory() const = 0;
+
+  // Each is ordered on the stream. `upload` returns once its source may be reused, and `download` once
+  // the bytes have arrived.
+  virtual void upload(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle stream) = 0;
+  virtual void download(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle stream) = 0;
+  virtual void copy(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle stream) = 0;
+
+  // Streams cost device memory, so the runtime pools them.
+  virtual StreamHandle create_stream() = 0;
+  virtual void synchronize(StreamHandle stream) = 0;
+  virtual bool is_capturing(StreamHandle stream) = 0;
+  virtual std::unique_ptr<Event> create_event(bool timed) = 0;
+
+  // The plan must outlive the result.
+  virtual std::unique_ptr<Executable> load(const plan::Plan& plan) = 0;
+};
+
+}  // namespace ingot

@@ -1,0 +1,25 @@
+find_package(GTest REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(ingot_test_support STATIC ${support_sources})
+target_include_directories(ingot_test_support PUBLIC .)
+target_link_libraries(ingot_test_support PUBLIC ingot_lower GTest::gtest GTest::gtest_main)
+
+# ingot_test(folder [USES targets...]): one program, <folder>_test, of every source in tests/<folder>.
+function(ingot_test folder)
+  cmake_parse_arguments(TEST "" "" "USES" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_test ${sources})
+  target_compile_options(${folder}_test PRIVATE -O0)
+  target_link_libraries(${folder}_test PRIVATE ingot_test_support ${TEST_USES})
+  add_test(NAME ${folder} COMMAND ${folder}_test)
+endfunction()
+
+ingot_test(base)
+ingot_test(shape)
+ingot_test(ir)
+ingot_test(passes)
+ingot_test(lower)
