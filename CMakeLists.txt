@@ -12,11 +12,12 @@ find_package(Threads REQUIRED)
 # Each layer is a folder of src/, and names the layers that it may use.
 ingot_layer(base USES fmt::fmt Threads::Threads)
 ingot_layer(shape USES ingot_base)
+ingot_layer(runtime USES ingot_shape)
 ingot_layer(ir USES ingot_shape)
 ingot_layer(passes USES ingot_ir)
 ingot_layer(lower USES ingot_passes)
 
-foreach(folder import runtime engine cpu cuda)
+foreach(folder import engine cpu cuda)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
     add_subdirectory(src/${folder})
   endif()

@@ -3,7 +3,7 @@ find_package(GTest REQUIRED)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(ingot_test_support STATIC ${support_sources})
 target_include_directories(ingot_test_support PUBLIC .)
-target_link_libraries(ingot_test_support PUBLIC ingot_lower GTest::gtest GTest::gtest_main)
+target_link_libraries(ingot_test_support PUBLIC ingot_lower ingot_runtime GTest::gtest GTest::gtest_main)
 
 # ingot_test(folder [USES targets...]): one program, <folder>_test, of every source in tests/<folder>.
 function(ingot_test folder)
@@ -20,6 +20,7 @@ endfunction()
 
 ingot_test(base)
 ingot_test(shape)
+ingot_test(runtime)
 ingot_test(ir)
 ingot_test(passes)
 ingot_test(lower)

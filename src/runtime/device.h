@@ -70,7 +70,8 @@ class Device {
   // Whether its memory is the host's, so that mapped weights and callers' arrays are used in place.
   virtual bool is_host() const = 0;
 
-  // Raw memory, aligned to plan::kAlignment. Only the accounting allocator calls these.
+  // Raw memory, aligned to plan::kAlignment. Only the accounting allocator calls these, also while
+  // the thread captures a stream. A full device fails with Code::out_of_memory.
   virtual std::byte* allocate(std::size_t bytes) = 0;
   virtual void release(std::byte* memory, std::size_t bytes) noexcept = 0;
   virtual std::size_t total_memory() const = 0;
@@ -85,6 +86,8 @@ class Device {
   // Streams cost device memory, so the runtime pools them.
   virtual StreamHandle create_stream() = 0;
   virtual void synchronize(StreamHandle stream) = 0;
+  // Waits for the work of all streams.
+  virtual void wait_until_idle() {}
   virtual bool is_capturing(StreamHandle stream) = 0;
   virtual std::unique_ptr<Event> create_event(bool timed) = 0;
 

@@ -1,0 +1,140 @@
+#include "runtime/pool.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "base/error.h"
+
+namespace ingot::runtime {
+namespace {
+
+constexpr std::size_t kMostIdleTensors = 64;
+constexpr std::size_t kMostIdleTensorBytes = std::size_t{256} << 20;
+
+// Four sizes to each power of two, so that a tensor that grows a little finds its old block.
+std::size_t size_class(std::size_t bytes) {
+  const std::size_t step = std::max<std::size_t>(std::bit_floor(bytes) / 4, plan::kAlignment);
+  return std::max<std::size_t>((bytes + step - 1) / step, 1) * step;
+}
+
+}  // namespace
+
+Lease& Lease::operator=(Lease&& other) noexcept {
+  const Lease old(std::move(*this));
+  pool_ = other.pool_;
+  block_ = std::move(other.block_);
+  return *this;
+}
+
+Lease::~Lease() {
+  if (block_) pool_->give_back(std::move(block_));
+}
+
+template <class Predicate>
+MemoryPool::Block MemoryPool::take(const Predicate& suits) {
+  const auto order = [](const Block& block) {
+    return std::pair(block->memory->bytes(), block->memory->data());
+  };
+  const std::scoped_lock lock(mutex_);
+  auto best = idle_.end();
+  for (auto block = idle_.begin(); block != idle_.end(); ++block) {
+    if ((best == idle_.end() || order(*block) < order(*best)) && suits(**block)) best = block;
+  }
+  if (best == idle_.end()) return nullptr;
+  Block taken = std::move(*best);
+  idle_.erase(best);
+  return taken;
+}
+
+Lease MemoryPool::lease_arena(std::size_t bytes, Use use, StreamHandle stream) {
+  const auto fits = [&](const PoolBlock& block) {
+    return block.memory->use() == use && block.memory->bytes() >= bytes;
+  };
+  const auto is_ours = [&](const PoolBlock& block) { return !block.done || block.stream == stream; };
+
+  Block block = take([&](const PoolBlock& idle) { return fits(idle) && is_ours(idle); });
+  if (!block)
+    block = take([&](const PoolBlock& idle) { return fits(idle) && idle.done && idle.done->reached(); });
+  if (block) return hand_out(std::move(block), stream);
+
+  free(take([&](const PoolBlock& idle) {
+    return idle.memory->use() == use && !fits(idle) && (is_ours(idle) || idle.done->reached());
+  }));
+  // A second block lets two streams overlap. Where there is no room for it, they take turns.
+  if (auto memory = ledger_.try_allocate(bytes, use)) return hand_out(adopt(std::move(memory)), stream);
+  block = take(fits);
+  return hand_out(block ? std::move(block) : adopt(ledger_.allocate(bytes, use)), stream);
+}
+
+Lease MemoryPool::lease_tensor(std::size_t bytes, StreamHandle stream) {
+  const std::size_t capacity = size_class(bytes);
+  const bool on_host = device_.is_host();
+  Block block = take([&](const PoolBlock& idle) {
+    return idle.memory->use() == Use::tensors && idle.memory->bytes() == capacity &&
+           (on_host || (idle.stream == stream && idle.thread == std::this_thread::get_id()));
+  });
+  return hand_out(block ? std::move(block) : adopt(ledger_.allocate(capacity, Use::tensors)), stream);
+}
+
+MemoryPool::Block MemoryPool::adopt(std::unique_ptr<Allocation> memory) {
+  auto block = std::make_unique<PoolBlock>();
+  if (!device_.is_host() && memory->use() != Use::tensors) block->done = device_.create_event(false);
+  block->memory = std::move(memory);
+  return block;
+}
+
+Lease MemoryPool::hand_out(Block block, StreamHandle stream) {
+  const bool used_before = block->thread != std::thread::id();
+  if (block->done && used_before) block->done->hold(stream);
+  block->stream = stream;
+  block->thread = std::this_thread::get_id();
+  return {*this, std::move(block)};
+}
+
+void MemoryPool::give_back(Block block) noexcept {
+  try {
+    if (block->done) block->done->record(block->stream);
+    std::vector<Block> surplus;
+    {
+      const std::scoped_lock lock(mutex_);
+      idle_.push_back(std::move(block));
+      // The newest tensor always stays, or a large output would be allocated anew for each run.
+      std::size_t tensors = 0;
+      std::size_t tensor_bytes = 0;
+      for (auto idle = idle_.rbegin(); idle != idle_.rend(); ++idle) {
+        if ((*idle)->memory->use() != Use::tensors) continue;
+        if (++tensors > kMostIdleTensors || tensor_bytes > kMostIdleTensorBytes) {
+          surplus.push_back(std::move(*idle));
+        } else {
+          tensor_bytes += (*idle)->memory->bytes();
+        }
+      }
+      if (!surplus.empty()) std::erase(idle_, nullptr);
+    }
+    for (Block& old : surplus) free(std::move(old));
+  } catch (const std::exception&) {
+    // The device has failed, and the next call on it will say so. The block is freed, not reused.
+    return;
+  }
+}
+
+void MemoryPool::free(Block block) {
+  if (!block) return;
+  if (block->done) {
+    block->done->wait();
+  } else {
+    device_.wait_until_idle();
+  }
+}
+
+void MemoryPool::trim() {
+  std::vector<Block> idle;
+  {
+    const std::scoped_lock lock(mutex_);
+    idle.swap(idle_);
+  }
+  for (Block& block : idle) free(std::move(block));
+}
+
+}  // namespace ingot::runtime
