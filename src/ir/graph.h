@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "base/array.h"
@@ -154,6 +155,8 @@ class Graph {
 
   int declare_origin(std::string name);
   const std::string& origin_name(int origin) const;
+  // With the source node's name in front, if there is one.
+  std::string message_of(const Requirement& requirement) const;
 
   std::vector<NamedValue> inputs;
   std::vector<NamedValue> outputs;
@@ -169,6 +172,7 @@ class Graph {
   std::shared_ptr<Shared> shared_;
   std::deque<Node> pool_;
   std::unordered_map<std::string, Node*> by_key_;
+  std::unordered_set<std::string> required_;
 };
 
 // The nodes that `roots` depend on, each after its inputs.

@@ -94,7 +94,7 @@ bool is_costly(ScalarOp op);
 
 struct Instruction {
   ScalarOp op = ScalarOp::literal;
-  DType type = DType::f32;  // Always an arithmetic_type(): loads widen, and the store narrows.
+  DType type = DType::f32;     // Always an arithmetic_type(): loads widen, and the store narrows.
   std::vector<int> args = {};  // Earlier instructions.
   int input = 0;
   double real = 0;
@@ -114,6 +114,9 @@ struct Program {
   int result() const { return static_cast<int>(code.size()) - 1; }
   // Whether all it does is load input 0, unindexed.
   bool is_copy() const;
+  // The same, but for a change of type.
+  bool is_conversion() const;
+  bool has_reduction() const;
 
   static Program copy(DType type);
 };

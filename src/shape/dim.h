@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "base/text.h"
@@ -107,6 +108,7 @@ class SymbolTable {
 
  private:
   std::vector<std::shared_ptr<const Symbol>> symbols_;
+  std::unordered_set<std::string> names_;
 };
 
 }  // namespace ingot

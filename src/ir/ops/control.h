@@ -62,4 +62,7 @@ struct Loop final : Nested {
   std::vector<std::shared_ptr<Graph>> graphs() const override { return {body}; }
 };
 
+// For each of the graph's requirements, how many of its controls must have run before it can be checked.
+std::vector<int> controls_before_requirements(const Graph& graph);
+
 }  // namespace ingot

@@ -33,7 +33,10 @@ struct Map final : Op {
 // inputs are the operation's and then the program's, which have the result's shape and are not indexed.
 struct Fused final : Op {
   Fused(std::shared_ptr<const Op> anchor, int anchor_inputs, Program epilogue, DType dtype)
-      : anchor(std::move(anchor)), anchor_inputs(anchor_inputs), epilogue(std::move(epilogue)), dtype(dtype) {}
+      : anchor(std::move(anchor)),
+        anchor_inputs(anchor_inputs),
+        epilogue(std::move(epilogue)),
+        dtype(dtype) {}
   std::shared_ptr<const Op> anchor;
   int anchor_inputs;
   Program epilogue;  // Its input 0 is the node's input `anchor_inputs`. It has no reduction.
@@ -45,6 +48,10 @@ struct Fused final : Op {
   Arrays evaluate(const Evaluation& evaluation) const override;
   bool varies() const override;
 };
+
+// Runs a Map's program. `accumulator` is for an epilogue.
+Array evaluate_map(const Map& map, std::span<const Array> inputs, std::span<const std::int64_t> symbols,
+                   const Array* accumulator = nullptr);
 
 // The node's operation, or its anchor if it is Fused.
 const Op& anchor_of(const Node& node);

@@ -42,7 +42,8 @@ struct DimTensor final : Op {
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
   Arrays evaluate(const Evaluation& evaluation) const override;
-  Values expand_in(Graph& graph) const;
+  // The same tensor as a Map of `size` instructions.
+  Value expand_in(Graph& graph) const;
   bool varies() const override { return true; }
 };
 

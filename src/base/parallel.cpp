@@ -1,0 +1,76 @@
+#include "base/parallel.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <exception>
+#include <fstream>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace ingot {
+namespace {
+
+constexpr double kUnlimited = 1 << 20;
+
+// The smallest quota, in cores, of this process's cgroup and those above it.
+double cgroup_quota() {
+  double cores = kUnlimited;
+  const auto limit_to = [&](double quota, double period) {
+    if (quota > 0 && period > 0) cores = std::min(cores, quota / period);
+  };
+
+  double quota = 0;
+  double period = 0;
+  std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+  std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  limit_to(quota, period);
+
+  std::string group;
+  std::ifstream memberships("/proc/self/cgroup");
+  for (std::string line; std::getline(memberships, line);) {
+    if (line.starts_with("0::/")) group = line.substr(3);
+  }
+  for (;; group.resize(group.rfind('/'))) {
+    if (std::ifstream("/sys/fs/cgroup" + group + "/cpu.max") >> quota >> period) limit_to(quota, period);
+    if (group.empty()) return cores;
+  }
+}
+
+}  // namespace
+
+int available_cores() {
+  static const int quota = static_cast<int>(std::ceil(cgroup_quota()));
+  cpu_set_t allowed;
+  const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  const int cores = known ? CPU_COUNT(&allowed) : static_cast<int>(std::thread::hardware_concurrency());
+  return std::max(1, std::min(cores, quota));
+}
+
+void run_in_parallel(std::size_t count, const std::function<void(std::size_t)>& job) {
+  std::atomic<std::size_t> next = 0;
+  std::mutex mutex;
+  std::exception_ptr failure;
+  const auto work = [&] {
+    try {
+      for (std::size_t index = next++; index < count; index = next++) job(index);
+    } catch (...) {
+      next = count;
+      const std::lock_guard lock(mutex);
+      if (!failure) failure = std::current_exception();
+    }
+  };
+  {
+    std::vector<std::jthread> helpers;
+    const std::size_t threads = std::min<std::size_t>(count, available_cores());
+    for (std::size_t i = 1; i < threads; ++i) helpers.emplace_back(work);
+    work();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace ingot

@@ -1,0 +1,121 @@
+#include <algorithm>
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "ir/build.h"
+#include "ir/ops/composites.h"
+#include "ir/ops/map.h"
+#include "ir/ops/ordered.h"
+#include "shape/layout.h"
+
+namespace ingot {
+namespace {
+
+Dims leading(Value x, int trailing) { return {x.shape().begin(), x.shape().end() - trailing}; }
+
+Value widened(Value x) { return cast(x, arithmetic_type(x.dtype())); }
+
+// Runs an operation on [rows, length], where the rows lie along `axis`.
+template <class T>
+Value along_axis(T op, Value x, int axis) {
+  const Value moved = move_axis(widened(x), axis, -1);
+  const Value rows = reshape(moved, {product(leading(moved, 1)), moved.dim(-1)});
+  return move_axis(reshape(x.graph().emit(std::move(op), {rows}), moved.shape()), -1, axis);
+}
+
+Value with_batch(Value x, Dims batch) {
+  batch.insert(batch.end(), x.shape().end() - 2, x.shape().end());
+  return broadcast_to(x, batch);
+}
+
+void expect_same_type(std::string_view what, Value a, Value b) {
+  if (a.dtype() != b.dtype())
+    fail(Code::bad_type, "the operands of {} must have one type, but are {} and {}", what, a.dtype(),
+         b.dtype());
+}
+
+}  // namespace
+
+Value reduce(ScalarOp op, Value x, std::vector<int> axes) {
+  for (int& axis : axes) axis = normalize_axis(axis, x.rank());
+  std::sort(axes.begin(), axes.end());
+  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
+  std::erase_if(axes, [&](int axis) { return x.dim(axis) == 1; });
+  if (axes.empty()) return x;
+
+  Map map(x.shape(), Program::copy(x.dtype()), x.dtype());
+  map.program.append({op, arithmetic_type(x.dtype()), {0}});
+  map.reduced_axes = std::move(axes);
+  map.one_per_row = true;
+  return x.graph().emit(std::move(map), {x});
+}
+
+Value mean(Value x, std::vector<int> axes) {
+  const Value total = reduce(ScalarOp::reduce_sum, widened(x), std::move(axes));
+  Dim count = 1;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (total.dim(axis) != x.dim(axis)) count = count * x.dim(axis);
+  }
+  return cast(total / cast(dim_scalar(x.graph(), count), total.dtype()), x.dtype());
+}
+
+Value softmax(Value x, int axis) {
+  if (!is_float(x.dtype())) fail(Code::bad_type, "softmax is not defined for {}", x.dtype());
+  return x.graph().emit(Softmax(normalize_axis(axis, x.rank())), {x});
+}
+
+Value matmul(Value a, Value b) {
+  expect_same_type("a matrix product", a, b);
+  if (a.rank() == 0 || b.rank() == 0) fail(Code::bad_shape, "a matrix product cannot take a scalar");
+  if (a.rank() == 1) return squeeze(matmul(unsqueeze(a, 0), b), b.rank() == 1 ? -1 : -2);
+  if (b.rank() == 1) return squeeze(matmul(a, unsqueeze(b, 1)), -1);
+
+  const std::string what =
+      fmt::format("the inner axis of the product {} x {}", bracketed(a.shape()), bracketed(b.shape()));
+  if (b.dim(-2).is_constant()) a = expect_size(a, -1, b.dim(-2), what);
+  b = expect_size(b, -2, a.dim(-1), what);
+
+  Graph& graph = a.graph();
+  Dims shape = broadcast_shapes(graph, leading(a, 2), leading(b, 2));
+  if (product(leading(b, 2)) != 1) return graph.emit(MatMul(), {with_batch(a, shape), with_batch(b, shape)});
+
+  const Value rows = reshape(a, {product(leading(a, 1)), a.dim(-1)});
+  shape.insert(shape.end(), {a.dim(-2), b.dim(-1)});
+  return reshape(graph.emit(MatMul(), {rows, reshape(b, {b.dim(-2), b.dim(-1)})}), shape);
+}
+
+Value conv(Value x, Value weights, Window window, std::int64_t groups) {
+  expect_same_type("a convolution", x, weights);
+  if (x.rank() != window.rank() + 2 || weights.rank() != x.rank() || groups < 1) {
+    fail(Code::bad_shape, "{} cannot be convolved with {} in {} groups", x.type(), weights.type(), groups);
+  }
+  Graph& graph = x.graph();
+  x = expect_size(x, 1, weights.dim(1) * groups, "the channel axis of a convolution's input");
+  graph.require(is_multiple(weights.dim(0), groups), "{} filters do not divide into {} groups",
+                {weights.dim(0), groups});
+  for (int i = 0; i < window.rank(); ++i) {
+    if (window.size[i] < 1 || window.stride[i] < 1 || window.dilation[i] < 1) {
+      fail(Code::bad_model, "a convolution cannot have {}", to_string(window));
+    }
+    weights = expect_size(weights, 2 + i, window.size[i], "an axis of a convolution's filter");
+    graph.require(is_at_most(0, window.output_size(i, x.dim(2 + i))),
+                  "a convolution's input of size {} is too small for its filter", {x.dim(2 + i)});
+  }
+  return graph.emit(Conv(std::move(window), groups), {x, weights});
+}
+
+Value scan(ScalarOp combine, Value x, int axis) {
+  return cast(along_axis(Scan(combine), x, axis), x.dtype());
+}
+Value argsort(Value x, int axis, bool descending) { return along_axis(Sort(descending), x, axis); }
+
+Value scatter_rows(Value data, Value targets, Value updates, std::optional<ScalarOp> combine) {
+  INGOT_ASSERT(data.rank() == 2 && targets.rank() == 1 && updates.rank() == 2);
+  expect_same_type("a scatter", data, updates);
+  updates = expect_size(updates, 0, targets.dim(0), "the list of updates");
+  updates = expect_size(updates, 1, data.dim(1), "an update");
+  const Values inputs{widened(data), cast(targets, DType::i64), widened(updates)};
+  return cast(data.graph().emit(Scatter(combine), inputs), data.dtype());
+}
+
+}  // namespace ingot

@@ -1,0 +1,182 @@
+#include "ir/graph.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/error.h"
+#include "ir/evaluate.h"
+#include "ir/fold.h"
+#include "ir/ops/map.h"
+#include "ir/ops/sources.h"
+#include "ir/ops/views.h"
+
+namespace ingot {
+namespace {
+
+std::string key_of(const Node& node) {
+  std::string key = fmt::format("{} {}", node.op->name(), node.op->attributes());
+  for (const Value input : node.inputs) key += fmt::format(" %{}.{}", input.node->id, input.index);
+  return key;
+}
+
+void classify(Node& node) {
+  const auto has_constant_shape = [](const Type& type) { return all_constant(type.shape); };
+  node.constant = !node.op->varies() && std::all_of(node.types.begin(), node.types.end(), has_constant_shape);
+  const auto* stored = node.as<Constant>();
+  node.generated = stored != nullptr
+                       ? stored->array.count() == 1
+                       : node.as<Iota>() || node.as<DimTensor>() || node.as<View>() || node.as<Map>();
+  for (const Value input : node.inputs) {
+    node.constant = node.constant && input.node->constant;
+    node.generated = node.generated && input.node->generated;
+  }
+}
+
+}  // namespace
+
+std::string to_string(const Type& type) { return to_string(type.dtype) + bracketed(type.shape); }
+
+Sizes Evaluation::output_shape(int output) const { return evaluate(node.types[output].shape, symbols); }
+
+Array Evaluation::allocate_output(int output) const {
+  return Array::allocate(node.types[output].dtype, output_shape(output));
+}
+
+Arrays Op::evaluate(const Evaluation& evaluation) const {
+  const std::shared_ptr<Graph> body = evaluation.node.graph->nested();
+  Values arguments;
+  for (size_t i = 0; i < evaluation.inputs.size(); ++i) {
+    arguments.push_back(body->add_input({}, {evaluation.inputs[i].dtype, evaluation.node.inputs[i].shape()}));
+  }
+  for (const Value result : expand(arguments)) body->add_output({}, result);
+  return evaluate_nested(*body, evaluation.inputs, evaluation.symbols);
+}
+
+Values Node::outputs() const {
+  Values values;
+  for (size_t i = 0; i < types.size(); ++i) values.push_back(output(static_cast<int>(i)));
+  return values;
+}
+
+struct Graph::Shared {
+  SymbolTable symbols;
+  std::deque<std::string> origin_names;
+};
+
+Graph::Graph() : shared_(std::make_shared<Shared>()) {}
+Graph::~Graph() = default;
+
+std::shared_ptr<Graph> Graph::nested() const {
+  auto graph = std::make_shared<Graph>();
+  graph->shared_ = shared_;
+  graph->current_origins = current_origins;
+  return graph;
+}
+
+SymbolTable& Graph::symbols() const { return shared_->symbols; }
+
+Value Graph::add_input(std::string name, Type type) {
+  const Value value = emit(Input(static_cast<int>(inputs.size()), std::move(type)), {});
+  inputs.push_back({std::move(name), value});
+  return value;
+}
+
+void Graph::add_output(std::string name, Value value) {
+  INGOT_ASSERT(value && &value.graph() == this);
+  outputs.push_back({std::move(name), value});
+}
+
+Values Graph::add(std::shared_ptr<const Op> op, Values node_inputs) {
+  for (const Value input : node_inputs) INGOT_ASSERT(input && &input.graph() == this);
+  Node node{.graph = this, .op = std::move(op), .inputs = std::move(node_inputs), .origins = current_origins};
+  node.types = node.op->infer(node.inputs);
+  classify(node);
+
+  if (node.op->is_control()) {
+    node.id = node_count();
+    controls.push_back(&pool_.emplace_back(std::move(node)));
+    return controls.back()->outputs();
+  }
+  std::string key = key_of(node);
+  if (const auto found = by_key_.find(key); found != by_key_.end()) return found->second->outputs();
+  if (node.types.size() == 1 && !node.inputs.empty()) {
+    if (const Value simpler = apply_identities(node)) return {simpler};
+    if (const Value folded = fold_small_tensor(node)) return {folded};
+  }
+  node.id = node_count();
+  return by_key_.emplace(std::move(key), &pool_.emplace_back(std::move(node))).first->second->outputs();
+}
+
+void Graph::require(const Dim& holds, std::string message, Dims values) {
+  if (provably(holds)) return;
+  if (holds == 0) {
+    size_t from = 0;
+    for (const Dim& value : values) {
+      from = message.find("{}", from);
+      if (from != std::string::npos) message.replace(from, 2, to_string(value));
+    }
+    throw Error(Code::bad_shape, message);
+  }
+  if (!required_.insert(to_string(holds)).second) return;
+  requirements.push_back({holds, std::move(message), std::move(values), current_origins});
+}
+
+std::vector<const Node*> Graph::nodes() const {
+  std::vector<const Node*> roots;
+  for (const NamedValue& input : inputs) roots.push_back(input.value.node);
+  roots.insert(roots.end(), controls.begin(), controls.end());
+  for (const NamedValue& output : outputs) roots.push_back(output.value.node);
+  return nodes_behind(roots);
+}
+
+int Graph::declare_origin(std::string name) {
+  shared_->origin_names.push_back(std::move(name));
+  return static_cast<int>(shared_->origin_names.size()) - 1;
+}
+
+const std::string& Graph::origin_name(int origin) const { return shared_->origin_names[origin]; }
+
+std::string Graph::message_of(const Requirement& requirement) const {
+  if (requirement.origins.empty()) return requirement.message;
+  return fmt::format("at node '{}': {}", origin_name(requirement.origins.front()), requirement.message);
+}
+
+std::vector<const Node*> nodes_behind(std::span<const Node* const> roots) {
+  std::vector<const Node*> order;
+  std::unordered_set<const Node*> seen;
+  std::vector<std::pair<const Node*, size_t>> stack;  // A node, and its next input. Chains can be long.
+  for (const Node* root : roots) {
+    if (seen.insert(root).second) stack.emplace_back(root, 0);
+    while (!stack.empty()) {
+      auto& [node, next] = stack.back();
+      if (next == node->inputs.size()) {
+        order.push_back(node);
+        stack.pop_back();
+      } else if (const Node* input = node->inputs[next++].node; seen.insert(input).second) {
+        stack.emplace_back(input, 0);
+      }
+    }
+  }
+  return order;
+}
+
+std::string to_string(const Graph& graph) {
+  std::unordered_map<Value, int> numbers;
+  std::string text;
+  for (const Node* node : graph.nodes()) {
+    std::vector<std::string> results;
+    for (const Value output : node->outputs()) {
+      const int number = numbers.emplace(output, static_cast<int>(numbers.size())).first->second;
+      results.push_back(fmt::format("%{}: {}", number, output.type()));
+    }
+    text += fmt::format("{}{}{}", join(results), results.empty() ? "" : " = ", node->op->name());
+    for (const Value input : node->inputs) text += fmt::format(" %{}", numbers.at(input));
+    if (const std::string attributes = node->op->attributes(); !attributes.empty()) text += " " + attributes;
+    text += '\n';
+  }
+  text += "return";
+  for (const NamedValue& output : graph.outputs) text += fmt::format(" %{}", numbers.at(output.value));
+  return text + '\n';
+}
+
+}  // namespace ingot

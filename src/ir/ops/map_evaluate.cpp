@@ -1,0 +1,171 @@
+// The reference for Map: one instruction at a time, over a batch of whole rows.
+#include <algorithm>
+#include <bit>
+
+#include "base/dtype.h"
+#include "base/math.h"
+#include "ir/ops/map.h"
+#include "ir/scalar.h"
+#include "shape/layout.h"
+
+namespace ingot {
+namespace {
+
+using Column = std::vector<Element>;
+
+Element reinterpret_bits(DType from, DType to, Element x) {
+  if (from == DType::f32) x.integer = std::bit_cast<std::int32_t>(static_cast<float>(x.real));
+  if (from == DType::f64) x.integer = std::bit_cast<std::int64_t>(x.real);
+  if (to == DType::f32) return {.real = std::bit_cast<float>(static_cast<std::uint32_t>(x.integer))};
+  if (to == DType::f64) return {.real = std::bit_cast<double>(x.integer)};
+  return {.integer = wrap_integer(to, x.integer)};
+}
+
+class Batch {
+ public:
+  // The inputs' reduced axes come last, so that a row is a range of flat positions.
+  Batch(const Program& program, const Arrays& inputs, int rank, std::span<const std::int64_t> symbols)
+      : program_(program), inputs_(inputs), rank_(rank), symbols_(symbols), columns_(program.code.size()) {}
+
+  // An empty row still holds one element, for its reductions' results.
+  const Column& run(std::int64_t first_row, std::int64_t rows, std::int64_t row_length) {
+    first_ = first_row * row_length;
+    row_length_ = row_length;
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      columns_[i].assign(rows * std::max<std::int64_t>(row_length, 1), Element{});
+      execute(program_.code[i], columns_[i]);
+    }
+    return columns_.back();
+  }
+
+ private:
+  void execute(const Instruction& at, Column& out) const {
+    const auto argument = [&](int i) -> const Column& { return columns_[at.args[i]]; };
+    const auto each = [&](auto compute) {
+      for (size_t i = 0; i < out.size(); ++i) out[i] = compute(i);
+    };
+    const DType from = at.args.empty() ? at.type : program_.code[at.args[0]].type;
+    switch (at.op) {
+      case ScalarOp::load: return load(at, inputs_[at.input], out);
+      case ScalarOp::accumulator: return load(at, inputs_.back(), out);
+      case ScalarOp::literal:
+        return out.assign(out.size(),
+                          is_float(at.type) ? Element{.real = at.real} : Element{.integer = at.integer});
+      case ScalarOp::size: return out.assign(out.size(), Element{.integer = at.size.evaluate(symbols_)});
+      case ScalarOp::cast:
+        out = argument(0);
+        cast_elements(from, at.type, out.data(), std::ssize(out));
+        if (at.type == DType::f32)
+          each([&](size_t i) { return Element{.real = static_cast<float>(out[i].real)}; });
+        return;
+      case ScalarOp::bitcast:
+        return each([&](size_t i) { return reinterpret_bits(from, at.type, argument(0)[i]); });
+      case ScalarOp::round_to:
+        return each([&](size_t i) {
+          const auto value = static_cast<float>(argument(0)[i].real);
+          return Element{.real = decode_float(at.storage, encode_float(at.storage, value))};
+        });
+      case ScalarOp::select:
+        return each([&](size_t i) { return argument(argument(0)[i].integer != 0 ? 1 : 2)[i]; });
+      default: break;
+    }
+    if (is_reduction(at.op)) return reduce(at, argument(0), out);
+    if (at.args.size() == 1) return each([&](size_t i) { return apply_unary(at.op, from, argument(0)[i]); });
+    each([&](size_t i) { return apply_binary(at.op, from, argument(0)[i], argument(1)[i]); });
+  }
+
+  void reduce(const Instruction& at, const Column& in, Column& out) const {
+    const DType wide = is_float(at.type) ? DType::f64 : at.type;
+    const std::int64_t pitch = std::max<std::int64_t>(row_length_, 1);
+    for (std::int64_t row = 0; row < std::ssize(out); row += pitch) {
+      Element total = identity_of(at.op, at.type);
+      for (std::int64_t i = 0; i < row_length_; ++i)
+        total = apply_binary(combiner_of(at.op), wide, total, in[row + i]);
+      if (at.type == DType::f32) total.real = static_cast<float>(total.real);
+      std::fill_n(out.begin() + row, pitch, total);
+    }
+  }
+
+  void load(const Instruction& at, const Array& input, Column& out) const {
+    if (row_length_ == 0) return;
+    const auto size = static_cast<std::int64_t>(size_of(input.dtype));
+    const bool in_runs = at.args.empty() && rank_ > 0;
+    for (std::int64_t i = 0, run = 1; i < std::ssize(out); i += run) {
+      std::int64_t offset = 0;
+      std::int64_t left = first_ + i;
+      for (int axis = rank_; axis-- > 0; left /= input.shape[axis])
+        offset += left % input.shape[axis] * input.strides[axis];
+
+      bool inside = true;
+      for (size_t k = 0; k < at.args.size() && inside; ++k) {
+        const std::int64_t index = columns_[at.args[k]][i].integer;
+        inside = index >= 0 && index < input.shape[rank_ + k];
+        if (inside) offset += index * input.strides[rank_ + k];
+      }
+      if (in_runs)
+        run = std::min(input.shape.back() - (first_ + i) % input.shape.back(), std::ssize(out) - i);
+      if (inside)
+        load_elements(input.dtype, input.data + offset * size, in_runs ? input.strides.back() : 0, &out[i],
+                      run);
+    }
+  }
+
+  const Program& program_;
+  const Arrays& inputs_;
+  int rank_;
+  std::span<const std::int64_t> symbols_;
+  std::vector<Column> columns_;
+  std::int64_t first_ = 0;
+  std::int64_t row_length_ = 1;
+};
+
+}  // namespace
+
+Array evaluate_map(const Map& map, std::span<const Array> inputs, std::span<const std::int64_t> symbols,
+                   const Array* accumulator) {
+  const Instruction& last = map.program.code.back();
+  const bool rounds_as_stored = last.op == ScalarOp::round_to && last.storage == map.dtype;
+  if (map.program.is_copy() || (map.program.is_conversion() && rounds_as_stored))
+    return inputs[0].converted(map.dtype);
+
+  const Sizes shape = evaluate(map.shape, symbols);
+  const int rank = static_cast<int>(shape.size());
+  AxisOrder order = row_major(rank);
+  const auto is_kept = [&](int axis) {
+    return std::count(map.reduced_axes.begin(), map.reduced_axes.end(), axis) == 0;
+  };
+  std::stable_partition(order.begin(), order.end(), is_kept);
+
+  Arrays ordered(inputs.begin(), inputs.end());
+  if (accumulator != nullptr) ordered.push_back(*accumulator);
+  for (Array& input : ordered) {
+    AxisOrder whole = row_major(input.rank());
+    std::copy(order.begin(), order.end(), whole.begin());
+    input = input.transposed(whole);
+  }
+
+  Sizes result_shape;
+  std::int64_t rows = 1;
+  std::int64_t row_length = 1;
+  for (const int axis : order) {
+    (is_kept(axis) ? rows : row_length) *= shape[axis];
+    result_shape.push_back(is_kept(axis) || !map.one_per_row ? shape[axis] : 1);
+  }
+  const Array result = Array::allocate(map.dtype, result_shape);
+
+  constexpr std::int64_t kBatchElements = 1024;
+  const std::int64_t pitch = std::max<std::int64_t>(row_length, 1);
+  const std::int64_t stored_per_row = map.one_per_row ? 1 : row_length;
+  const std::int64_t batch_rows = ceil_div(kBatchElements, pitch);
+  Batch batch(map.program, ordered, rank, symbols);
+  for (std::int64_t row = 0; row < rows && result.count() > 0; row += batch_rows) {
+    const std::int64_t count = std::min(batch_rows, rows - row);
+    Column values = batch.run(row, count, row_length);
+    for (std::int64_t i = 0; map.one_per_row && i < count; ++i) values[i] = values[i * pitch];
+    store_elements(map.dtype, values.data(), result.data + row * stored_per_row * size_of(map.dtype), 1,
+                   count * stored_per_row);
+  }
+  return result.transposed(inverse(order));
+}
+
+}  // namespace ingot
