@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "ir/graph.h"
 
 namespace ingot {
@@ -30,5 +32,14 @@ struct Recurrence final : Op {
   Arrays evaluate(const Evaluation& evaluation) const override;
   Values expand(const Values& inputs) const override;
 };
+
+// One step of a recurrent cell: the next state, whose first value is also the step's output. `input` and the
+// state are [directions, batch, ...].
+using CellStep = std::function<Values(Value input, const Values& parameters, const Values& state)>;
+
+// A Loop over the steps of `projected`, which is laid out as a Recurrence's is; so are `lengths` and the
+// results, which are y and the last state.
+Values loop_over_steps(Value projected, Value lengths, Recurrence::Direction direction, const Values& parameters,
+                       const Values& state, const CellStep& step);
 
 }  // namespace ingot

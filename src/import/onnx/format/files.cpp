@@ -1,0 +1,174 @@
+// Opens a model and its external data, and says what a file is if it is not one.
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <protozero/exception.hpp>
+#include <system_error>
+
+#include "base/error.h"
+#include "import/onnx/format/model.h"
+#include "import/onnx/import.h"
+
+namespace ingot::onnx {
+namespace {
+
+using namespace std::string_view_literals;
+namespace fs = std::filesystem;
+
+struct Signature {
+  std::size_t offset;
+  std::string_view magic;
+  std::string_view verdict;
+};
+
+constexpr std::string_view kLfsMagic = "version https://git-lfs";
+constexpr std::string_view kTensorRt =
+    "it is a TensorRT engine, which only TensorRT can read; give Ingot the ONNX file that it was built from";
+constexpr std::string_view kWebPage = "it is a web page, not an ONNX model; download the raw file";
+
+constexpr Signature kSignatures[] = {
+    {0, kLfsMagic, "it is a Git LFS pointer, not the model itself; fetch that with `git lfs pull`"},
+    {0, "ptrt", kTensorRt},
+    {0, "ftrt", kTensorRt},
+    {0, "PK\3\4", "it is a zip archive, perhaps a PyTorch checkpoint, not an ONNX model; export it to ONNX"},
+    {0, "\x80\2", "it is a Python pickle, not an ONNX model; export it to ONNX"},
+    {0, "\x1f\x8b", "it is compressed with gzip; unpack it first"},
+    {0, "\x89HDF", "it is an HDF5 (Keras) file, not an ONNX model; export it to ONNX"},
+    {0, "GGUF", "it is a GGUF file, not an ONNX model"},
+    {0, "<!DOCTYPE", kWebPage},
+    {0, "<!doctype", kWebPage},
+    {0, "<html", kWebPage},
+    {4, "TFL3", "it is a TensorFlow Lite model, not an ONNX one; convert it to ONNX"},
+    {4, "ORTM", "it is in ONNX Runtime's own format; give Ingot the ONNX file that it was made from"},
+    {5, "\0\0\0{\""sv, "it is a safetensors file, which has weights but no graph; export the model to ONNX"},
+};
+
+void refuse_other_formats(std::string_view bytes) {
+  if (bytes.empty()) fail(Code::bad_model, "it is empty; fetch or export it again");
+  for (const Signature& signature : kSignatures) {
+    if (bytes.size() >= signature.offset && bytes.substr(signature.offset).starts_with(signature.magic)) {
+      fail(Code::bad_model, "{}", signature.verdict);
+    }
+  }
+}
+
+// Every writer begins with ir_version, which is field 1 and a small number.
+bool begins_like_onnx(std::string_view bytes) {
+  return bytes[0] == '\x08' && (bytes.size() == 1 || static_cast<std::uint8_t>(bytes[1]) < 64);
+}
+
+std::shared_ptr<const Model> read_bytes(Bytes bytes, const fs::path& folder) {
+  refuse_other_formats(bytes.view);
+  const auto model = std::make_shared<Model>(Model{.bytes = std::move(bytes), .folder = folder});
+  const std::string_view view = model->bytes.view;
+  try {
+    read_model(*model);
+  } catch (const protozero::exception& error) {
+    if (!begins_like_onnx(view)) fail(Code::bad_model, "it is not an ONNX model");
+    if (dynamic_cast<const protozero::end_of_buffer_exception*>(&error) != nullptr) {
+      fail(Code::bad_model, "it is cut short, at {} bytes; fetch or export it again", view.size());
+    }
+    fail(Code::bad_model, "it is damaged; fetch or export it again");
+  }
+  return model;
+}
+
+bool is_within(const fs::path& path, const fs::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
+}
+
+std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+}  // namespace
+
+Bytes map_file(const fs::path& path) {
+  const auto fail_with = [&](int error) {
+    fail(Code::io, "cannot read '{}': {}", path.string(), std::generic_category().message(error));
+  };
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) fail_with(errno);
+  const std::unique_ptr<const int, void (*)(const int*)> closer(&descriptor, [](const int* file) { close(*file); });
+  struct stat status = {};
+  if (fstat(descriptor, &status) != 0) fail_with(errno);
+  if (!S_ISREG(status.st_mode)) fail(Code::io, "cannot read '{}': it is not a regular file", path.string());
+  const auto size = static_cast<std::size_t>(status.st_size);
+  if (size == 0) return {};
+  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (address == MAP_FAILED) fail_with(errno);
+  return {{static_cast<const char*>(address), size},
+          std::shared_ptr<void>(address, [size](void* mapping) { munmap(mapping, size); })};
+}
+
+Bytes map_external_file(const fs::path& folder, std::string_view location) {
+  if (folder.empty()) {
+    fail(Code::bad_model, "its weights are in a separate file, '{}'; give the model's path, not its bytes", location);
+  }
+  const fs::path relative = fs::path(location).lexically_normal();
+  const auto refuse = [&] {
+    fail(Code::bad_model, "its external data '{}' lies outside the model's folder; copy it there", location);
+  };
+  if (relative.empty() || relative.is_absolute() || *relative.begin() == "..") refuse();
+  std::error_code error;
+  const fs::path target = fs::canonical(folder / relative, error);
+  if (error) {
+    fail(Code::io, "cannot read its external data '{}': {}; that file must be kept beside the model",
+         (folder / relative).string(), error.message());
+  }
+  if (!is_within(target, fs::canonical(folder, error)) || error) refuse();
+  Bytes bytes = map_file(target);
+  if (bytes.view.starts_with(kLfsMagic)) {
+    fail(Code::bad_model, "its external data '{}' is a Git LFS pointer; fetch it with `git lfs pull`", location);
+  }
+  return bytes;
+}
+
+std::shared_ptr<const Model> open_model(const fs::path& path) {
+  Bytes bytes = map_file(path);
+  try {
+    return read_bytes(std::move(bytes), fs::absolute(path).parent_path());
+  } catch (const Error& error) {
+    fail(error.code(), "cannot load '{}': {}", path.string(), error.what());
+  }
+}
+
+std::shared_ptr<const Model> parse_model(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
+                                         const fs::path& folder) {
+  try {
+    return read_bytes({as_text(bytes), std::move(owner)}, folder);
+  } catch (const Error& error) {
+    fail(error.code(), "cannot load the model: {}", error.what());
+  }
+}
+
+std::pair<std::string, Array> parse_tensor(std::span<const std::byte> bytes) {
+  const auto copy = std::make_shared<const std::string>(as_text(bytes));
+  try {
+    const TensorProto tensor = read_tensor(*copy, Model{.bytes = {*copy, copy}});
+    return {std::string(tensor.name), elements_of(tensor).dense()};
+  } catch (const protozero::exception&) {
+    fail(Code::bad_argument, "it is not an ONNX tensor, or it is cut short");
+  }
+}
+
+std::vector<std::pair<std::string, std::string>> metadata_of(const Model& model) { return model.metadata; }
+
+std::map<std::string, Array> initializers_of(const Model& model) {
+  std::map<std::string, Array> arrays;
+  for (const TensorProto& tensor : model.graph.initializers) arrays.emplace(tensor.name, elements_of(tensor));
+  return arrays;
+}
+
+std::vector<fs::path> external_files_of(const Model& model) {
+  std::vector<fs::path> paths;
+  paths.reserve(model.external_files.size());
+  for (const auto& [location, bytes] : model.external_files) paths.push_back(model.folder / location);
+  return paths;
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,128 @@
+#include "import/onnx/input_shapes.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/error.h"
+
+namespace ingot::onnx {
+namespace {
+
+// Some exporters write -1 for a dynamic size.
+bool is_fixed(const DimensionProto& dimension) { return dimension.value.value_or(-1) >= 0; }
+
+// Empty for a size without a name. A placeholder does not make two sizes equal.
+std::string_view symbol_of(const DimensionProto& dimension) {
+  constexpr std::string_view kPlaceholders[] = {"?", "*", "-1", "None", "unk", "dynamic"};
+  const bool is_placeholder = std::ranges::find(kPlaceholders, dimension.param) != std::end(kPlaceholders);
+  return is_fixed(dimension) || is_placeholder ? std::string_view() : dimension.param;
+}
+
+SizeHint typical_hint(std::string_view symbol, std::size_t axis, std::size_t rank) {
+  std::string name(symbol);
+  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const auto mentions = [&](std::string_view word) { return name.find(word) != std::string::npos; };
+  const bool is_length = mentions("seq") || mentions("len") || mentions("time");
+  std::int64_t size = 128;
+  if (mentions("batch") || (axis == 0 && rank > 1 && !is_length)) {
+    size = 1;
+  } else if (mentions("channel")) {
+    size = 3;
+  } else if (rank == 4 && !is_length) {
+    size = 224;
+  }
+  return {1, size, size};
+}
+
+}  // namespace
+
+InputShapes::InputShapes(std::vector<const ValueInfoProto*> inputs, const std::vector<Profile>& profiles,
+                         SymbolTable& symbols)
+    : inputs_(std::move(inputs)), profiles_(profiles), symbols_(symbols) {
+  for (const Profile& profile : profiles) {
+    for (const auto& [key, hints] : profile) check(key, hints);
+  }
+}
+
+void InputShapes::check(const std::string& key, const std::vector<SizeHint>& hints) const {
+  for (const SizeHint& hint : hints) {
+    if (hint.min < 0 || hint.min > hint.opt || hint.opt > hint.max) {
+      fail(Code::bad_argument, "the sizes given for '{}' must be in the order min, opt, max, and not negative", key);
+    }
+  }
+  Names known;
+  for (const ValueInfoProto* input : inputs_) known.push_back(input->name);
+  if (const auto found = std::ranges::find(known, key); found != known.end()) {
+    const auto& shape = inputs_[found - known.begin()]->shape;
+    if (shape && shape->size() != hints.size()) {
+      fail(Code::bad_shape, "input '{}' has {} axes, but the shape given for it has {}", key, shape->size(),
+           hints.size());
+    }
+    for (std::size_t axis = 0; shape && axis < hints.size(); ++axis) {
+      const std::int64_t size = (*shape)[axis].value.value_or(-1);
+      if (size >= 0 && (hints[axis].min != size || hints[axis].max != size)) {
+        fail(Code::bad_shape, "the model fixes axis {} of input '{}' at {}; export it with that axis dynamic", axis,
+             key, size);
+      }
+    }
+    return;
+  }
+  for (const ValueInfoProto* input : inputs_) {
+    for (const DimensionProto& dimension : input->shape.value_or(std::vector<DimensionProto>())) {
+      const std::string_view symbol = symbol_of(dimension);
+      if (!symbol.empty() && std::ranges::find(known, symbol) == known.end()) known.push_back(symbol);
+    }
+  }
+  if (std::ranges::find(known, key) == known.end()) {
+    fail(Code::bad_argument, "the model has no input or dynamic size called '{}'; it has '{}'", key,
+         join(known, "', '"));
+  }
+  if (hints.size() != 1) fail(Code::bad_argument, "'{}' is one size, but was given a shape", key);
+}
+
+std::optional<SizeHint> InputShapes::hint_in(const Profile& profile, const ValueInfoProto& input, std::size_t axis,
+                                             std::string_view symbol) const {
+  const auto hint_for = [&](std::string_view key, std::size_t position) -> std::optional<SizeHint> {
+    const auto found = profile.find(std::string(key));
+    if (found == profile.end() || position >= found->second.size()) return std::nullopt;
+    return found->second[position];
+  };
+  if (const auto hint = hint_for(input.name, axis); hint || symbol.empty()) return hint;
+  for (const ValueInfoProto* other : inputs_) {
+    for (std::size_t i = 0; other->shape && i < other->shape->size(); ++i) {
+      if (symbol_of((*other->shape)[i]) != symbol) continue;
+      if (const auto hint = hint_for(other->name, i)) return hint;
+    }
+  }
+  return hint_for(symbol, 0);
+}
+
+Dim InputShapes::size_of_axis(const ValueInfoProto& input, std::span<const DimensionProto> shape, std::size_t axis) {
+  if (is_fixed(shape[axis])) return shape[axis].value.value_or(0);
+  const std::string_view symbol = symbol_of(shape[axis]);
+  if (const auto found = named_.find(symbol); found != named_.end()) return found->second;
+  const SizeHint typical = typical_hint(symbol, axis, shape.size());
+  std::vector<SizeHint> hints;
+  hints.reserve(profiles_.size());
+  for (const Profile& profile : profiles_) hints.push_back(hint_in(profile, input, axis, symbol).value_or(typical));
+  if (hints.empty()) hints.push_back(typical);
+  if (symbol.empty()) return symbols_.declare(fmt::format("{}.{}", input.name, axis), std::move(hints));
+  return named_[symbol] = symbols_.declare(std::string(symbol), std::move(hints));
+}
+
+std::optional<Dims> InputShapes::shape_of(const ValueInfoProto& input) {
+  std::optional<std::vector<DimensionProto>> declared = input.shape;
+  for (const Profile& profile : profiles_) {
+    const auto found = profile.find(std::string(input.name));
+    if (!declared && found != profile.end()) declared.emplace(found->second.size());
+  }
+  if (!declared) return std::nullopt;
+  if (declared->size() > kMaxRank) {
+    fail(Code::unsupported, "input '{}' has {} axes; the limit is {}", input.name, declared->size(), kMaxRank);
+  }
+  Dims shape;
+  for (std::size_t axis = 0; axis < declared->size(); ++axis) shape.push_back(size_of_axis(input, *declared, axis));
+  return shape;
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,42 @@
+// The table of operators. Each file in ops/ holds one family.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "import/onnx/call.h"
+
+namespace ingot::onnx {
+
+constexpr int kOldestOpset = 6;
+constexpr int kNewestOpset = 29;
+
+struct Operator {
+  std::string_view name;  // With its domain, unless that is ONNX's own.
+  Results (*lower)(Call& call);
+  std::string_view note = {};  // Its limits, for docs/operators.md.
+};
+
+using Operators = std::vector<Operator>;
+
+Operators activation_operators();
+Operators arithmetic_operators();
+Operators constant_operators();
+Operators convolution_operators();
+Operators gather_operators();
+Operators normalization_operators();
+Operators pooling_operators();
+Operators product_operators();
+Operators recurrent_operators();
+Operators reduction_operators();
+Operators resize_operators();
+Operators shape_operators();
+Operators slice_operators();
+
+// Null if there is none.
+const Operator* find_operator(std::string_view name);
+
+// Lists all that the model uses and the table lacks, in one error.
+void check_operators(const Model& model);
+
+}  // namespace ingot::onnx

@@ -1,0 +1,153 @@
+#include "import/onnx/scope.h"
+
+#include "import/onnx/call.h"
+#include "import/onnx/operators.h"
+
+namespace ingot::onnx {
+namespace {
+
+// Functions that call functions, and loops within loops, can multiply a small file without bound.
+constexpr std::int64_t kMaxImportedNodes = 2'000'000;
+
+}  // namespace
+
+Item Item::mapped(const std::function<Value(Value)>& replace) const {
+  Item item = *this;
+  if (tensor) item.tensor = replace(tensor);
+  if (item.sequence) {
+    for (Sequence::Part& part : item.sequence->parts) part.value = replace(part.value);
+  }
+  return item;
+}
+
+Scope::Scope(Import& import, Graph& graph)
+    : import_(&import),
+      graph_(&graph),
+      shape_values_(std::make_shared<ShapeValues>()),
+      opsets_(&import.model.opsets) {}
+
+Scope Scope::nested() {
+  if (depth_ == kMaxNesting) fail(Code::bad_model, "graphs and functions are nested more than {} deep", kMaxNesting);
+  Scope scope(*import_, *graph_);
+  scope.shape_values_ = shape_values_;
+  scope.opsets_ = opsets_;
+  scope.caller_attributes_ = caller_attributes_;
+  scope.label_prefix_ = label_prefix_;
+  scope.depth_ = depth_ + 1;
+  scope.parent_ = this;
+  return scope;
+}
+
+Scope Scope::nested(Graph& graph, Capture capture) {
+  Scope scope = nested();
+  scope.graph_ = &graph;
+  scope.shape_values_ = std::make_shared<ShapeValues>();
+  scope.capture_ = std::move(capture);
+  return scope;
+}
+
+int Scope::opset(std::string_view domain) const {
+  for (const Opsets* opsets : {opsets_, &import_->model.opsets}) {
+    if (const auto found = opsets->find(domain); found != opsets->end()) return found->second;
+  }
+  if (domain.empty()) fail(Code::bad_model, "the model does not say which ONNX opset it uses");
+  return 1;
+}
+
+Attributes Scope::attributes_of(const NodeProto& node) const {
+  Attributes attributes;
+  for (const AttributeProto& attribute : node.attributes) {
+    if (attribute.reference.empty()) {
+      attributes[attribute.name] = &attribute;
+    } else if (const auto found = caller_attributes_.find(attribute.reference); found != caller_attributes_.end()) {
+      attributes[attribute.name] = found->second;
+    }
+  }
+  return attributes;
+}
+
+void Scope::define(std::string_view name, Item item) { items_[name] = std::move(item); }
+
+const Item& Scope::find(std::string_view name) {
+  if (const auto found = items_.find(name); found != items_.end()) return found->second;
+  if (const auto found = initializers_.find(name); found != initializers_.end()) {
+    return items_[name] = import_initializer(*found->second);
+  }
+  if (parent_ == nullptr) fail(Code::bad_model, "nothing in the model makes '{}'", name);
+  const Item& outer = parent_->find(name);
+  return capture_ ? items_[name] = outer.mapped(capture_) : outer;
+}
+
+Value Scope::import_initializer(const TensorProto& tensor) {
+  if (depth_ > 0) return constant(*graph_, elements_of(tensor));
+  std::string name(tensor.name);
+  const auto given = import_->options.initializers.find(name);
+  if (given == import_->options.initializers.end()) return constant(*graph_, elements_of(tensor), std::move(name));
+  if (given->second.shape != tensor.shape) {
+    fail(Code::bad_shape, "initializer '{}' has shape {}, but was given elements of shape {}", name,
+         bracketed(tensor.shape), bracketed(given->second.shape));
+  }
+  const DType dtype = dtype_of(tensor.data_type, name);
+  return constant(*graph_, given->second.converted(dtype), std::move(name));
+}
+
+Items Scope::run(const GraphProto& graph) {
+  for (const TensorProto& tensor : graph.initializers) initializers_[tensor.name] = &tensor;
+  const std::vector<int> origins = graph_->current_origins;
+  for (const NodeProto& node : graph.nodes) import_node(node);
+  graph_->current_origins = origins;
+  Items outputs;
+  for (const ValueInfoProto& output : graph.outputs) outputs.push_back(find(output.name));
+  return outputs;
+}
+
+Items Scope::run(const GraphProto& graph, const Items& arguments) {
+  // Old models list their initializers among the inputs, last.
+  if (arguments.size() > graph.inputs.size() || arguments.size() + graph.initializers.size() < graph.inputs.size()) {
+    fail(Code::bad_model, "its graph takes {} inputs, but is given {}", graph.inputs.size(), arguments.size());
+  }
+  for (std::size_t i = 0; i < arguments.size(); ++i) define(graph.inputs[i].name, arguments[i]);
+  return run(graph);
+}
+
+Items Scope::call_function(const FunctionProto& function, const NodeProto& node) {
+  Scope scope = nested();
+  scope.parent_ = nullptr;
+  scope.opsets_ = &function.opsets;
+  scope.label_prefix_ += node.label() + "/";
+  scope.caller_attributes_ = attributes_of(node);
+  for (const AttributeProto& attribute : function.defaults) scope.caller_attributes_.emplace(attribute.name, &attribute);
+  Items arguments;
+  for (const std::string_view name : node.inputs) arguments.push_back(name.empty() ? Item() : find(name));
+  if (arguments.size() < function.body.inputs.size()) arguments.resize(function.body.inputs.size());
+  return scope.run(function.body, arguments);
+}
+
+void Scope::import_node(const NodeProto& node) {
+  const std::string label = label_prefix_ + node.label();
+  const auto describe = [&](const Error& error) {
+    return fmt::format("node '{}' ({}): {}", label, node.op_type, error.what());
+  };
+  try {
+    if (++import_->nodes_imported > kMaxImportedNodes) {
+      fail(Code::unsupported, "the model expands to more than {} nodes", kMaxImportedNodes);
+    }
+    graph_->current_origins = {graph_->declare_origin(label)};
+    const FunctionProto* function = import_->model.function_of(node);
+    Items results = function != nullptr ? call_function(*function, node) : Call(*this, node).lower();
+    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i].empty()) continue;
+      if (i >= results.size()) fail(Code::unsupported, "its output {}, '{}', is not supported", i, node.outputs[i]);
+      if (results[i].tensor && results[i].tensor.rank() > kMaxRank) {
+        fail(Code::unsupported, "its output has {} axes; the limit is {}", results[i].tensor.rank(), kMaxRank);
+      }
+      define(node.outputs[i], std::move(results[i]));
+    }
+  } catch (const NotConstant& error) {
+    throw NotConstant(error.value, describe(error));
+  } catch (const Error& error) {
+    throw Error(error.code(), describe(error));
+  }
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,65 @@
+// Imports the nodes of one ONNX graph, and knows what its names stand for.
+#pragma once
+
+#include <unordered_map>
+
+#include "import/onnx/format/model.h"
+#include "import/onnx/import.h"
+#include "import/onnx/item.h"
+#include "import/onnx/shape_values.h"
+
+namespace ingot::onnx {
+
+// What all the scopes of one import share.
+struct Import {
+  const Model& model;
+  const ImportOptions& options;
+  std::int64_t nodes_imported = 0;
+};
+
+using Attributes = std::map<std::string_view, const AttributeProto*>;
+
+class Scope {
+ public:
+  // Brings a value of the enclosing scope's graph into this scope's.
+  using Capture = std::function<Value(Value)>;
+
+  // The main graph's.
+  Scope(Import& import, Graph& graph);
+  // For a nested ONNX graph that becomes part of the same graph, or of one nested in it.
+  Scope nested();
+  Scope nested(Graph& graph, Capture capture);
+
+  Graph& graph() const { return *graph_; }
+  ShapeValues& shape_values() const { return *shape_values_; }
+  int opset(std::string_view domain) const;
+  // The node's attributes, with those that refer to the calling node's filled in.
+  Attributes attributes_of(const NodeProto& node) const;
+
+  void define(std::string_view name, Item item);
+  const Item& find(std::string_view name);
+
+  // Imports the graph's initializers and nodes, and gives its outputs. Its inputs are defined already, or are
+  // the `arguments`.
+  Items run(const GraphProto& graph);
+  Items run(const GraphProto& graph, const Items& arguments);
+
+ private:
+  Value import_initializer(const TensorProto& tensor);
+  void import_node(const NodeProto& node);
+  Items call_function(const FunctionProto& function, const NodeProto& node);
+
+  Import* import_;
+  Graph* graph_;
+  std::shared_ptr<ShapeValues> shape_values_;
+  const Opsets* opsets_;
+  Attributes caller_attributes_;
+  std::string label_prefix_;  // Tells the nodes of a function's calls apart.
+  int depth_ = 0;
+  Scope* parent_ = nullptr;
+  Capture capture_;
+  std::unordered_map<std::string_view, Item> items_;
+  std::unordered_map<std::string_view, const TensorProto*> initializers_;
+};
+
+}  // namespace ingot::onnx
