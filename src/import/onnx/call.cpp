@@ -111,13 +111,8 @@ Sequence Call::sequence(int index) {
   return std::move(*sequence);
 }
 
-Dims Call::dims(int index) { return scope_.shape_values().dims_of(input(index), false); }
-
-Dims Call::sizes(int index) {
-  const Dims sizes = scope_.shape_values().dims_of(input(index), true);
-  for (const Dim& size : sizes) graph().require(is_at_most(0, size), "a size is {}, which is negative", {size});
-  return sizes;
-}
+Dims Call::dims(int index) { return dims_in(input(index)); }
+Dims Call::sizes(int index) { return sizes_in(input(index)); }
 
 Dim Call::dim(int index) {
   const Dims elements = dims(index);

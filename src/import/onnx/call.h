@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "import/onnx/format/model.h"
 #include "import/onnx/item.h"
+#include "import/onnx/shape_values.h"
 #include "ir/build.h"
 
 namespace ingot::onnx {
@@ -51,7 +52,7 @@ class Call {
   // For an input that cannot change the result.
   void ignore_input(int index);
 
-  // An input's elements as expressions; see ShapeValues. Sizes are never negative.
+  // An input's elements as expressions; see dims_in and sizes_in.
   Dims dims(int index);
   Dims sizes(int index);
   Dim dim(int index);

@@ -2,6 +2,7 @@
 
 #include "import/onnx/call.h"
 #include "import/onnx/operators.h"
+#include "import/onnx/shape_values.h"
 
 namespace ingot::onnx {
 namespace {
@@ -23,13 +24,11 @@ Item Item::mapped(const std::function<Value(Value)>& replace) const {
 Scope::Scope(Import& import, Graph& graph)
     : import_(&import),
       graph_(&graph),
-      shape_values_(std::make_shared<ShapeValues>()),
       opsets_(&import.model.opsets) {}
 
 Scope Scope::nested() {
   if (depth_ == kMaxNesting) fail(Code::bad_model, "graphs and functions are nested more than {} deep", kMaxNesting);
   Scope scope(*import_, *graph_);
-  scope.shape_values_ = shape_values_;
   scope.opsets_ = opsets_;
   scope.caller_attributes_ = caller_attributes_;
   scope.label_prefix_ = label_prefix_;
@@ -41,7 +40,6 @@ Scope Scope::nested() {
 Scope Scope::nested(Graph& graph, Capture capture) {
   Scope scope = nested();
   scope.graph_ = &graph;
-  scope.shape_values_ = std::make_shared<ShapeValues>();
   scope.capture_ = std::move(capture);
   return scope;
 }

@@ -6,7 +6,6 @@
 #include "import/onnx/format/model.h"
 #include "import/onnx/import.h"
 #include "import/onnx/item.h"
-#include "import/onnx/shape_values.h"
 
 namespace ingot::onnx {
 
@@ -31,7 +30,6 @@ class Scope {
   Scope nested(Graph& graph, Capture capture);
 
   Graph& graph() const { return *graph_; }
-  ShapeValues& shape_values() const { return *shape_values_; }
   int opset(std::string_view domain) const;
   // The node's attributes, with those that refer to the calling node's filled in.
   Attributes attributes_of(const NodeProto& node) const;
@@ -51,7 +49,6 @@ class Scope {
 
   Import* import_;
   Graph* graph_;
-  std::shared_ptr<ShapeValues> shape_values_;
   const Opsets* opsets_;
   Attributes caller_attributes_;
   std::string label_prefix_;  // Tells the nodes of a function's calls apart.

@@ -1,8 +1,6 @@
 // The values of small tensors, where an operator needs them as sizes or as constants.
 #pragma once
 
-#include <unordered_map>
-
 #include "ingot/error.h"
 #include "ir/graph.h"
 
@@ -20,14 +18,15 @@ class NotConstant : public Error {
 Array constant_array(Value value, std::string_view what);
 std::int64_t constant_size(Graph& graph, const Dim& size, std::string_view what);
 
-// The sizes held by the tensors of one graph.
-class ShapeValues {
- public:
-  // The elements as expressions. Those that only a run can tell are read back, once.
-  Dims dims_of(Value value, bool are_sizes);
+// The elements as expressions. Those that only a run can tell are read back, and the others stay known.
+Dims dims_in(Value value);
+// The same, with the requirement that none is negative.
+Dims sizes_in(Value value);
+// Whether it comes from the elements of a tensor, and nothing is known of its sign.
+bool is_read_back(const Dim& dim);
 
- private:
-  std::unordered_map<Value, Dims> read_;
-};
+// A cast to an integer type. Exporters scale sizes in floats, as in floor(width * 0.5); where that has an
+// exact meaning, the result is an expression.
+Value cast_to_integer(Value x, DType to);
 
 }  // namespace ingot::onnx

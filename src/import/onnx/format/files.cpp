@@ -60,9 +60,9 @@ bool begins_like_onnx(std::string_view bytes) {
   return bytes[0] == '\x08' && (bytes.size() == 1 || static_cast<std::uint8_t>(bytes[1]) < 64);
 }
 
-std::shared_ptr<const Model> read_bytes(Bytes bytes, const fs::path& folder) {
-  refuse_other_formats(bytes.view);
-  const auto model = std::make_shared<Model>(Model{.bytes = std::move(bytes), .folder = folder});
+std::shared_ptr<const Model> read_bytes(Model unread) {
+  refuse_other_formats(unread.bytes.view);
+  const auto model = std::make_shared<Model>(std::move(unread));
   const std::string_view view = model->bytes.view;
   try {
     read_model(*model);
@@ -77,7 +77,7 @@ std::shared_ptr<const Model> read_bytes(Bytes bytes, const fs::path& folder) {
 }
 
 bool is_within(const fs::path& path, const fs::path& folder) {
-  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
+  return !folder.empty() && std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
 }
 
 std::string_view as_text(std::span<const std::byte> bytes) {
@@ -105,7 +105,8 @@ Bytes map_file(const fs::path& path) {
           std::shared_ptr<void>(address, [size](void* mapping) { munmap(mapping, size); })};
 }
 
-Bytes map_external_file(const fs::path& folder, std::string_view location) {
+Bytes map_external_file(const Model& model, std::string_view location) {
+  const fs::path& folder = model.folder;
   if (folder.empty()) {
     fail(Code::bad_model, "its weights are in a separate file, '{}'; give the model's path, not its bytes", location);
   }
@@ -120,7 +121,8 @@ Bytes map_external_file(const fs::path& folder, std::string_view location) {
     fail(Code::io, "cannot read its external data '{}': {}; that file must be kept beside the model",
          (folder / relative).string(), error.message());
   }
-  if (!is_within(target, fs::canonical(folder, error)) || error) refuse();
+  // Download caches keep the model and its data together, and make both of them links.
+  if (!is_within(target, fs::canonical(folder, error)) && !is_within(target, model.linked_folder)) refuse();
   Bytes bytes = map_file(target);
   if (bytes.view.starts_with(kLfsMagic)) {
     fail(Code::bad_model, "its external data '{}' is a Git LFS pointer; fetch it with `git lfs pull`", location);
@@ -131,7 +133,10 @@ Bytes map_external_file(const fs::path& folder, std::string_view location) {
 std::shared_ptr<const Model> open_model(const fs::path& path) {
   Bytes bytes = map_file(path);
   try {
-    return read_bytes(std::move(bytes), fs::absolute(path).parent_path());
+    std::error_code ignored;
+    return read_bytes({.bytes = std::move(bytes),
+                       .folder = fs::absolute(path).parent_path(),
+                       .linked_folder = fs::canonical(path, ignored).parent_path()});
   } catch (const Error& error) {
     fail(error.code(), "cannot load '{}': {}", path.string(), error.what());
   }
@@ -140,7 +145,7 @@ std::shared_ptr<const Model> open_model(const fs::path& path) {
 std::shared_ptr<const Model> parse_model(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
                                          const fs::path& folder) {
   try {
-    return read_bytes({as_text(bytes), std::move(owner)}, folder);
+    return read_bytes({.bytes = {as_text(bytes), std::move(owner)}, .folder = folder});
   } catch (const Error& error) {
     fail(error.code(), "cannot load the model: {}", error.what());
   }

@@ -100,6 +100,7 @@ struct Model {
   std::map<std::string, FunctionProto> functions;  // By function_key.
   std::vector<std::pair<std::string, std::string>> metadata;
   std::filesystem::path folder;
+  std::filesystem::path linked_folder;  // Where the file really is, if it was opened through a link.
   std::map<std::string, Bytes, std::less<>> external_files;  // By their location in `folder`.
 
   const FunctionProto* function_of(const NodeProto& node) const;
@@ -119,7 +120,7 @@ DType dtype_of(std::int64_t data_type, std::string_view what);
 Array elements_of(const TensorProto& tensor);
 
 Bytes map_file(const std::filesystem::path& path);
-// Maps a file of external data, which must lie within `folder`.
-Bytes map_external_file(const std::filesystem::path& folder, std::string_view location);
+// Maps a file of external data, which must lie within one of the model's folders.
+Bytes map_external_file(const Model& model, std::string_view location);
 
 }  // namespace ingot::onnx

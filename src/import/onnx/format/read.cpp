@@ -198,7 +198,7 @@ class ModelReader {
     return read_tensor_fields(message, model_, [&](std::string_view location) -> const Bytes& {
       const auto found = model_.external_files.find(location);
       if (found != model_.external_files.end()) return found->second;
-      return model_.external_files.emplace(location, map_external_file(model_.folder, location)).first->second;
+      return model_.external_files.emplace(location, map_external_file(model_, location)).first->second;
     });
   }
 

@@ -113,6 +113,7 @@ Value convert(Call& call, DType to) {
   const bool saturate = call.flag("saturate", true);
   const std::string_view rounding = call.choice("round_mode", {"up", "down", "nearest"});
   if (x.dtype() == to) return x;
+  if (is_integer(to)) return cast_to_integer(x, to);
   if (to == DType::f8e8m0) return to_e8m0(x, rounding, saturate);
   if (!is_float(to) || bit_width(to) != 8 || !saturate) return cast(x, to);
   return cast(clamp(to_float(x), -largest_finite(to), largest_finite(to)), to);

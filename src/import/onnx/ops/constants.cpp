@@ -1,6 +1,5 @@
 // Operators that make a tensor from attributes and sizes.
 #include "import/onnx/ops/idioms.h"
-#include "import/onnx/scope.h"
 
 namespace ingot::onnx {
 namespace {
@@ -43,7 +42,7 @@ Results lower_range(Call& call) {
   const Value start = widen(as_scalar(call.input(0)));
   const Value delta = widen(as_scalar(call.input(2)));
   const Value steps = unary(ScalarOp::ceil, (widen(as_scalar(call.input(1))) - start) / delta);
-  const Dim count = call.scope().shape_values().dims_of(maximum(cast(steps, DType::i64), 0), true).front();
+  const Dim count = sizes_in(maximum(cast_to_integer(steps, DType::i64), 0)).front();
   return cast(start + cast(iota(graph, count), start.dtype()) * delta, dtype);
 }
 
@@ -66,7 +65,7 @@ Results lower_trilu(Call& call) {
 
 Results lower_one_hot(Call& call) {
   const Value indices = cast(call.input(0), DType::i64);
-  const Dim depth = call.scope().shape_values().dims_of(as_scalar(cast(call.input(1), DType::i64)), true).front();
+  const Dim depth = sizes_in(as_scalar(cast(call.input(1), DType::i64))).front();
   const Value values = reshape(call.input(2), {2});
   const int rank = indices.rank() + 1;
   const int axis = call.axis(rank, -1);

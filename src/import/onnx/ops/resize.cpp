@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "import/onnx/ops/idioms.h"
-#include "import/onnx/scope.h"
 #include "ir/ops/views.h"
 
 namespace ingot::onnx {
@@ -91,9 +90,9 @@ void apply_scales(Call& call, std::vector<Axis>& axes, Value scales) {
     if (axis.scale.is_constant()) axis.known_scale = constant_array(axis.scale, "a scale").reals().front();
     if (!(axis.known_scale.value_or(1) > 0)) fail(Code::bad_model, "its scales must be positive");
     sizes.push_back(axis.known_scale == 1.0 ? dim_scalar(call.graph(), axis.input)
-                                            : cast(real_size(call.graph(), axis.input) * axis.scale, DType::i64));
+                                            : cast_to_integer(real_size(call.graph(), axis.input) * axis.scale, DType::i64));
   }
-  const Dims outputs = call.scope().shape_values().dims_of(stack(sizes, 0), true);
+  const Dims outputs = sizes_in(stack(sizes, 0));
   for (std::size_t i = 0; i < axes.size(); ++i) axes[i].output = outputs[i];
 }
 

@@ -15,14 +15,6 @@ Results lower_shape(Call& call) {
   return dim_vector(call.graph(), sizes_of(x, start, std::max(start, bound(call.integer("end", x.rank())))));
 }
 
-// Whether it was read from a tensor, and so may be one of Reshape's special values. One that is computed
-// from sizes is meant as a size.
-bool is_arbitrary(const Dim& dim) {
-  bool found = false;
-  dim.for_each_symbol([&](const Symbol& symbol) { found = found || !symbol.is_size; });
-  return found;
-}
-
 Results lower_reshape(Call& call) {
   const Value x = call.input(0);
   const Dims requested = call.dims(1);
@@ -34,7 +26,8 @@ Results lower_reshape(Call& call) {
   Dim given = 1;
   for (int axis = 0; axis < std::max<int>(x.rank(), shape.size()); ++axis) {
     if (axis < shape.size()) {
-      const bool may_be_special = shape[axis].is_constant() || is_arbitrary(shape[axis]);
+      // A value that is computed from sizes is meant as a size, even where it turns out to be 0.
+      const bool may_be_special = shape[axis].is_constant() || is_read_back(shape[axis]);
       if (may_be_special) is_inferred[axis] = is_equal(shape[axis], -1);
       if (may_be_special && zero_copies && axis < x.rank()) {
         shape[axis] = select(is_equal(shape[axis], 0), x.dim(axis), shape[axis]);
@@ -48,6 +41,7 @@ Results lower_reshape(Call& call) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     shape[axis] = select(is_inferred[axis], floor_div(remaining, given), shape[axis]);
     call.graph().require(is_at_most(0, shape[axis]), "a size of the new shape is {}", {shape[axis]});
+    if (is_read_back(shape[axis])) shape[axis] = max(shape[axis], 0);
   }
   return reshape(x, std::move(shape));
 }
