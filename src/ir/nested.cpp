@@ -49,7 +49,8 @@ std::shared_ptr<Graph> nested_in(const Graph& outer) {
 
 }  // namespace
 
-IfBuilder::IfBuilder(Graph& outer, Dim condition) : outer_(outer), first_inner_symbol_(outer.symbols().size()) {
+IfBuilder::IfBuilder(Graph& outer, Dim condition)
+    : outer_(outer), first_inner_symbol_(outer.symbols().size()) {
   op_.condition = std::move(condition);
   op_.then_graph = nested_in(outer);
   op_.else_graph = nested_in(outer);
@@ -60,7 +61,8 @@ Value IfBuilder::capture(Value value, bool taken) {
   const auto [entry, is_new] = positions_.emplace(value, static_cast<int>(inputs_.size()));
   if (is_new) {
     inputs_.push_back(value);
-    for (const bool side : {true, false}) branch(side).add_input(fmt::format("in{}", entry->second), value.type());
+    for (const bool side : {true, false})
+      branch(side).add_input(fmt::format("in{}", entry->second), value.type());
   }
   return branch(taken).inputs[entry->second].value;
 }

@@ -8,7 +8,9 @@
 namespace ingot::onnx {
 namespace {
 
-[[noreturn]] void fail_missing(std::string_view name) { fail(Code::bad_model, "it lacks the attribute '{}'", name); }
+[[noreturn]] void fail_missing(std::string_view name) {
+  fail(Code::bad_model, "it lacks the attribute '{}'", name);
+}
 
 template <class T, class Stored>
 T single(std::string_view name, const std::vector<Stored>* values, const std::optional<T>& fallback,
@@ -58,7 +60,8 @@ Graph& Call::graph() const { return scope_.graph(); }
 int Call::opset() const { return scope_.opset(node_.domain); }
 
 bool Call::has_input(int index) const {
-  return index < input_count() && !node_.inputs[index].empty() && !scope_.find(node_.inputs[index]).is_empty();
+  return index < input_count() && !node_.inputs[index].empty() &&
+         !scope_.find(node_.inputs[index]).is_empty();
 }
 
 void Call::ignore_input(int index) {
@@ -85,7 +88,8 @@ Value Call::input(int index) {
 Value Call::input_of_rank(int index, int rank) {
   const Value value = input(index);
   if (value.rank() != rank) {
-    fail(Code::bad_shape, "its input '{}' is {}, but must have {} axes", node_.inputs[index], value.type(), rank);
+    fail(Code::bad_shape, "its input '{}' is {}, but must have {} axes", node_.inputs[index], value.type(),
+         rank);
   }
   return value;
 }
@@ -152,7 +156,8 @@ void Call::ignore(std::string_view name) { find(name); }
 std::int64_t Call::integer(std::string_view name, std::optional<std::int64_t> fallback) {
   const AttributeProto* attribute = find(name);
   // Writers built on proto3 leave out a value of zero.
-  if (attribute != nullptr && attribute->integers.empty() && attribute->reals.empty() && attribute->texts.empty()) {
+  if (attribute != nullptr && attribute->integers.empty() && attribute->reals.empty() &&
+      attribute->texts.empty()) {
     return 0;
   }
   return single(name, attribute != nullptr ? &attribute->integers : nullptr, fallback, "integer");
@@ -164,7 +169,8 @@ double Call::real(std::string_view name, std::optional<double> fallback) {
   const AttributeProto* attribute = find(name);
   if (attribute != nullptr && attribute->reals.empty()) return static_cast<double>(integer(name));
   // An attribute is an f32, and so is its default.
-  return static_cast<float>(single(name, attribute != nullptr ? &attribute->reals : nullptr, fallback, "float"));
+  return static_cast<float>(
+      single(name, attribute != nullptr ? &attribute->reals : nullptr, fallback, "float"));
 }
 
 std::string_view Call::text(std::string_view name, std::optional<std::string_view> fallback) {

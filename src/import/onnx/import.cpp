@@ -31,7 +31,8 @@ std::unique_ptr<Graph> import_model(const Model& model, const ImportOptions& opt
   for (const ValueInfoProto* input : inputs) {
     const DType dtype = dtype_of(input->data_type, fmt::format("input '{}'", input->name));
     const std::optional<Dims> shape = shapes.shape_of(*input);
-    if (input->is_sequence || !shape) fail(Code::unsupported, "input '{}' is not a tensor of known rank", input->name);
+    if (input->is_sequence || !shape)
+      fail(Code::unsupported, "input '{}' is not a tensor of known rank", input->name);
     scope.define(input->name, graph->add_input(std::string(input->name), {dtype, *shape}));
   }
 

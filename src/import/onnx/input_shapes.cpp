@@ -47,7 +47,8 @@ InputShapes::InputShapes(std::vector<const ValueInfoProto*> inputs, const std::v
 void InputShapes::check(const std::string& key, const std::vector<SizeHint>& hints) const {
   for (const SizeHint& hint : hints) {
     if (hint.min < 0 || hint.min > hint.opt || hint.opt > hint.max) {
-      fail(Code::bad_argument, "the sizes given for '{}' must be in the order min, opt, max, and not negative", key);
+      fail(Code::bad_argument,
+           "the sizes given for '{}' must be in the order min, opt, max, and not negative", key);
     }
   }
   Names known;
@@ -61,8 +62,8 @@ void InputShapes::check(const std::string& key, const std::vector<SizeHint>& hin
     for (std::size_t axis = 0; shape && axis < hints.size(); ++axis) {
       const std::int64_t size = (*shape)[axis].value.value_or(-1);
       if (size >= 0 && (hints[axis].min != size || hints[axis].max != size)) {
-        fail(Code::bad_shape, "the model fixes axis {} of input '{}' at {}; export it with that axis dynamic", axis,
-             key, size);
+        fail(Code::bad_shape, "the model fixes axis {} of input '{}' at {}; export it with that axis dynamic",
+             axis, key, size);
       }
     }
     return;
@@ -80,8 +81,8 @@ void InputShapes::check(const std::string& key, const std::vector<SizeHint>& hin
   if (hints.size() != 1) fail(Code::bad_argument, "'{}' is one size, but was given a shape", key);
 }
 
-std::optional<SizeHint> InputShapes::hint_in(const Profile& profile, const ValueInfoProto& input, std::size_t axis,
-                                             std::string_view symbol) const {
+std::optional<SizeHint> InputShapes::hint_in(const Profile& profile, const ValueInfoProto& input,
+                                             std::size_t axis, std::string_view symbol) const {
   const auto hint_for = [&](std::string_view key, std::size_t position) -> std::optional<SizeHint> {
     const auto found = profile.find(std::string(key));
     if (found == profile.end() || position >= found->second.size()) return std::nullopt;
@@ -97,14 +98,16 @@ std::optional<SizeHint> InputShapes::hint_in(const Profile& profile, const Value
   return hint_for(symbol, 0);
 }
 
-Dim InputShapes::size_of_axis(const ValueInfoProto& input, std::span<const DimensionProto> shape, std::size_t axis) {
+Dim InputShapes::size_of_axis(const ValueInfoProto& input, std::span<const DimensionProto> shape,
+                              std::size_t axis) {
   if (is_fixed(shape[axis])) return shape[axis].value.value_or(0);
   const std::string_view symbol = symbol_of(shape[axis]);
   if (const auto found = named_.find(symbol); found != named_.end()) return found->second;
   const SizeHint typical = typical_hint(symbol, axis, shape.size());
   std::vector<SizeHint> hints;
   hints.reserve(profiles_.size());
-  for (const Profile& profile : profiles_) hints.push_back(hint_in(profile, input, axis, symbol).value_or(typical));
+  for (const Profile& profile : profiles_)
+    hints.push_back(hint_in(profile, input, axis, symbol).value_or(typical));
   if (hints.empty()) hints.push_back(typical);
   if (symbol.empty()) return symbols_.declare(fmt::format("{}.{}", input.name, axis), std::move(hints));
   return named_[symbol] = symbols_.declare(std::string(symbol), std::move(hints));
@@ -118,10 +121,12 @@ std::optional<Dims> InputShapes::shape_of(const ValueInfoProto& input) {
   }
   if (!declared) return std::nullopt;
   if (declared->size() > kMaxRank) {
-    fail(Code::unsupported, "input '{}' has {} axes; the limit is {}", input.name, declared->size(), kMaxRank);
+    fail(Code::unsupported, "input '{}' has {} axes; the limit is {}", input.name, declared->size(),
+         kMaxRank);
   }
   Dims shape;
-  for (std::size_t axis = 0; axis < declared->size(); ++axis) shape.push_back(size_of_axis(input, *declared, axis));
+  for (std::size_t axis = 0; axis < declared->size(); ++axis)
+    shape.push_back(size_of_axis(input, *declared, axis));
   return shape;
 }
 

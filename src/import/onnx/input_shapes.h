@@ -9,7 +9,8 @@ namespace ingot::onnx {
 class InputShapes {
  public:
   // Fails if a profile names no input or symbol, or does not fit its input.
-  InputShapes(std::vector<const ValueInfoProto*> inputs, const std::vector<Profile>& profiles, SymbolTable& symbols);
+  InputShapes(std::vector<const ValueInfoProto*> inputs, const std::vector<Profile>& profiles,
+              SymbolTable& symbols);
 
   // Nothing if neither the model nor a profile gives its rank.
   std::optional<Dims> shape_of(const ValueInfoProto& input);

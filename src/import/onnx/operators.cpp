@@ -33,7 +33,8 @@ const std::map<std::string_view, Operator>& table() {
 void check_opsets(const Opsets& opsets) {
   const auto found = opsets.find("");
   if (found != opsets.end() && found->second > kNewestOpset) {
-    fail(Code::unsupported, "the model uses ONNX opset {}, and the newest that Ingot knows is {}; export it for that",
+    fail(Code::unsupported,
+         "the model uses ONNX opset {}, and the newest that Ingot knows is {}; export it for that",
          found->second, kNewestOpset);
   }
 }
@@ -52,7 +53,8 @@ std::map<std::string, std::vector<std::string>> find_unsupported(const Model& mo
       }
       const FunctionProto* function = model.function_of(node);
       if (function == nullptr) {
-        if (find_operator(node.operator_name()) == nullptr) unsupported[node.operator_name()].push_back(node.label());
+        if (find_operator(node.operator_name()) == nullptr)
+          unsupported[node.operator_name()].push_back(node.label());
       } else if (called.insert(function).second) {
         check_opsets(function->opsets);
         pending.push_back(&function->body);
@@ -79,8 +81,10 @@ void check_operators(const Model& model) {
     if (nodes.size() > shown) lines += fmt::format(" and {} more", nodes.size() - shown);
   }
   if (!lines.empty()) {
-    fail(Code::unsupported,
-         "the model has operators that Ingot does not support (docs/operators.md lists those that it does):{}", lines);
+    fail(
+        Code::unsupported,
+        "the model has operators that Ingot does not support (docs/operators.md lists those that it does):{}",
+        lines);
   }
 }
 

@@ -22,12 +22,11 @@ Item Item::mapped(const std::function<Value(Value)>& replace) const {
 }
 
 Scope::Scope(Import& import, Graph& graph)
-    : import_(&import),
-      graph_(&graph),
-      opsets_(&import.model.opsets) {}
+    : import_(&import), graph_(&graph), opsets_(&import.model.opsets) {}
 
 Scope Scope::nested() {
-  if (depth_ == kMaxNesting) fail(Code::bad_model, "graphs and functions are nested more than {} deep", kMaxNesting);
+  if (depth_ == kMaxNesting)
+    fail(Code::bad_model, "graphs and functions are nested more than {} deep", kMaxNesting);
   Scope scope(*import_, *graph_);
   scope.opsets_ = opsets_;
   scope.caller_attributes_ = caller_attributes_;
@@ -57,7 +56,8 @@ Attributes Scope::attributes_of(const NodeProto& node) const {
   for (const AttributeProto& attribute : node.attributes) {
     if (attribute.reference.empty()) {
       attributes[attribute.name] = &attribute;
-    } else if (const auto found = caller_attributes_.find(attribute.reference); found != caller_attributes_.end()) {
+    } else if (const auto found = caller_attributes_.find(attribute.reference);
+               found != caller_attributes_.end()) {
       attributes[attribute.name] = found->second;
     }
   }
@@ -80,7 +80,8 @@ Value Scope::import_initializer(const TensorProto& tensor) {
   if (depth_ > 0) return constant(*graph_, elements_of(tensor));
   std::string name(tensor.name);
   const auto given = import_->options.initializers.find(name);
-  if (given == import_->options.initializers.end()) return constant(*graph_, elements_of(tensor), std::move(name));
+  if (given == import_->options.initializers.end())
+    return constant(*graph_, elements_of(tensor), std::move(name));
   if (given->second.shape != tensor.shape) {
     fail(Code::bad_shape, "initializer '{}' has shape {}, but was given elements of shape {}", name,
          bracketed(tensor.shape), bracketed(given->second.shape));
@@ -101,8 +102,10 @@ Items Scope::run(const GraphProto& graph) {
 
 Items Scope::run(const GraphProto& graph, const Items& arguments) {
   // Old models list their initializers among the inputs, last.
-  if (arguments.size() > graph.inputs.size() || arguments.size() + graph.initializers.size() < graph.inputs.size()) {
-    fail(Code::bad_model, "its graph takes {} inputs, but is given {}", graph.inputs.size(), arguments.size());
+  if (arguments.size() > graph.inputs.size() ||
+      arguments.size() + graph.initializers.size() < graph.inputs.size()) {
+    fail(Code::bad_model, "its graph takes {} inputs, but is given {}", graph.inputs.size(),
+         arguments.size());
   }
   for (std::size_t i = 0; i < arguments.size(); ++i) define(graph.inputs[i].name, arguments[i]);
   return run(graph);
@@ -114,7 +117,8 @@ Items Scope::call_function(const FunctionProto& function, const NodeProto& node)
   scope.opsets_ = &function.opsets;
   scope.label_prefix_ += node.label() + "/";
   scope.caller_attributes_ = attributes_of(node);
-  for (const AttributeProto& attribute : function.defaults) scope.caller_attributes_.emplace(attribute.name, &attribute);
+  for (const AttributeProto& attribute : function.defaults)
+    scope.caller_attributes_.emplace(attribute.name, &attribute);
   Items arguments;
   for (const std::string_view name : node.inputs) arguments.push_back(name.empty() ? Item() : find(name));
   if (arguments.size() < function.body.inputs.size()) arguments.resize(function.body.inputs.size());
@@ -135,9 +139,11 @@ void Scope::import_node(const NodeProto& node) {
     Items results = function != nullptr ? call_function(*function, node) : Call(*this, node).lower();
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
-      if (i >= results.size()) fail(Code::unsupported, "its output {}, '{}', is not supported", i, node.outputs[i]);
+      if (i >= results.size())
+        fail(Code::unsupported, "its output {}, '{}', is not supported", i, node.outputs[i]);
       if (results[i].tensor && results[i].tensor.rank() > kMaxRank) {
-        fail(Code::unsupported, "its output has {} axes; the limit is {}", results[i].tensor.rank(), kMaxRank);
+        fail(Code::unsupported, "its output has {} axes; the limit is {}", results[i].tensor.rank(),
+             kMaxRank);
       }
       define(node.outputs[i], std::move(results[i]));
     }

@@ -18,7 +18,9 @@ namespace {
 // Shape computations are short. These walks do not remember what they have seen, so they must stop early.
 constexpr int kMaxVisits = 256;
 
-bool is_small(Value value) { return all_constant(value.shape()) && product(value.shape()).value() <= kSmallTensor; }
+bool is_small(Value value) {
+  return all_constant(value.shape()) && product(value.shape()).value() <= kSmallTensor;
+}
 
 bool only_moves(const Node& node) {
   return (node.as<View>() != nullptr || node.as<Concat>() != nullptr) && !node.op->varies();
@@ -46,7 +48,8 @@ class PartialReader {
   bool find_unknown(Value value, Values& unknown) {
     const Node& node = *value.node;
     const auto holds_dims = [](Value input) {
-      return is_small(input) && (input.dtype() == DType::i64 || input.dtype() == DType::i32 || input.dtype() == DType::boolean);
+      return is_small(input) &&
+             (input.dtype() == DType::i64 || input.dtype() == DType::i32 || input.dtype() == DType::boolean);
     };
     if (++visits_ > kMaxVisits || (!only_moves(node) && node.as<Map>() == nullptr)) return false;
     if (!std::ranges::all_of(node.inputs, holds_dims)) return false;
@@ -84,7 +87,8 @@ struct Fraction {
   Value bottom;
 };
 
-// A short fraction so close to `value` that f32 arithmetic with it gives whole numbers where the fraction does.
+// A short fraction so close to `value` that f32 arithmetic with it gives whole numbers where the fraction
+// does.
 std::optional<std::pair<std::int64_t, std::int64_t>> short_fraction(double value) {
   constexpr std::int64_t kLargestBottom = 4096;
   for (std::int64_t bottom = 1; bottom <= kLargestBottom && std::abs(value) < 0x1p24; ++bottom) {
@@ -137,14 +141,16 @@ std::optional<Fraction> apply_to_fractions(ScalarOp op, const Fraction& a, const
 
 std::optional<Fraction> as_fraction(Value value, int& visits) {
   if (++visits > kMaxVisits || !is_small(value)) return std::nullopt;
-  if (!is_float(value.dtype())) return known_dims(value) ? std::optional(whole(cast(value, DType::i64))) : std::nullopt;
+  if (!is_float(value.dtype()))
+    return known_dims(value) ? std::optional(whole(cast(value, DType::i64))) : std::nullopt;
   if (value.dtype() != arithmetic_type(value.dtype())) return std::nullopt;
   if (value.is_constant()) return constant_fraction(value);
 
   const Node& node = *value.node;
   const Map* map = node.as<Map>();
   // The builder's own Maps apply one instruction to all their inputs, in order.
-  const bool is_one_step = map != nullptr && map->program.code.size() <= node.inputs.size() + 1 && !node.inputs.empty();
+  const bool is_one_step =
+      map != nullptr && map->program.code.size() <= node.inputs.size() + 1 && !node.inputs.empty();
   if (!is_one_step && !only_moves(node)) return std::nullopt;
   Values tops;
   Values bottoms;
@@ -155,13 +161,15 @@ std::optional<Fraction> as_fraction(Value value, int& visits) {
     bottoms.push_back(operand->bottom);
   }
   if (is_one_step) {
-    return apply_to_fractions(map->program.code.back().op, {tops.front(), bottoms.front()}, {tops.back(), bottoms.back()});
+    return apply_to_fractions(map->program.code.back().op, {tops.front(), bottoms.front()},
+                              {tops.back(), bottoms.back()});
   }
   return Fraction{node.graph->add(node.op, tops).front(), node.graph->add(node.op, bottoms).front()};
 }
 
 bool is_modest(const Dims& bottoms) {
-  return std::ranges::all_of(bottoms, [](const Dim& bottom) { return std::abs(bottom.typical()) < INT32_MAX && bottom != 0; });
+  return std::ranges::all_of(
+      bottoms, [](const Dim& bottom) { return std::abs(bottom.typical()) < INT32_MAX && bottom != 0; });
 }
 
 }  // namespace

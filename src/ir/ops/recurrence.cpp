@@ -98,7 +98,8 @@ Arrays Recurrence::evaluate(const Evaluation& evaluation) const {
       for (std::int64_t i = 0; i < length; ++i) {
         const std::int64_t step = is_backward(direction, d) ? length - 1 - i : i;
         const std::int64_t row = (step * batch + b) * directions + d;
-        const Reals product = recurrent_product(std::span(weights).subspan(d * width * hidden, width * hidden), row_h);
+        const Reals product =
+            recurrent_product(std::span(weights).subspan(d * width * hidden, width * hidden), row_h);
         if (cell == Cell::lstm) {
           step_lstm(&projected[row * width], product, row_h, std::span(c_or_bias).subspan(state, hidden));
         } else {
@@ -145,13 +146,14 @@ Values Recurrence::expand(const Values& inputs) const {
   } else {
     parameters.push_back(unsqueeze(cast(inputs[4], wide), 1));
   }
-  Values results = loop_over_steps(inputs[0], inputs[2], direction, parameters, state, cell == Cell::lstm ? lstm : gru);
+  Values results =
+      loop_over_steps(inputs[0], inputs[2], direction, parameters, state, cell == Cell::lstm ? lstm : gru);
   for (Value& result : results) result = cast(result, dtype);
   return results;
 }
 
-Values loop_over_steps(Value projected, Value lengths, Recurrence::Direction direction, const Values& parameters,
-                       const Values& state, const CellStep& step) {
+Values loop_over_steps(Value projected, Value lengths, Recurrence::Direction direction,
+                       const Values& parameters, const Values& state, const CellStep& step) {
   Graph& graph = projected.graph();
   const Dim steps = projected.dim(0);
   lengths = clamp(lengths, 0, dim_tensor(graph, {steps}, {}, DType::i32));

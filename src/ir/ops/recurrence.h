@@ -39,7 +39,7 @@ using CellStep = std::function<Values(Value input, const Values& parameters, con
 
 // A Loop over the steps of `projected`, which is laid out as a Recurrence's is; so are `lengths` and the
 // results, which are y and the last state.
-Values loop_over_steps(Value projected, Value lengths, Recurrence::Direction direction, const Values& parameters,
-                       const Values& state, const CellStep& step);
+Values loop_over_steps(Value projected, Value lengths, Recurrence::Direction direction,
+                       const Values& parameters, const Values& state, const CellStep& step);
 
 }  // namespace ingot

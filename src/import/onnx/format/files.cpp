@@ -77,7 +77,8 @@ std::shared_ptr<const Model> read_bytes(Model unread) {
 }
 
 bool is_within(const fs::path& path, const fs::path& folder) {
-  return !folder.empty() && std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
+  return !folder.empty() &&
+         std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
 }
 
 std::string_view as_text(std::span<const std::byte> bytes) {
@@ -93,7 +94,8 @@ Bytes map_file(const fs::path& path) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) fail_with(errno);
-  const std::unique_ptr<const int, void (*)(const int*)> closer(&descriptor, [](const int* file) { close(*file); });
+  const std::unique_ptr<const int, void (*)(const int*)> closer(&descriptor,
+                                                                [](const int* file) { close(*file); });
   struct stat status = {};
   if (fstat(descriptor, &status) != 0) fail_with(errno);
   if (!S_ISREG(status.st_mode)) fail(Code::io, "cannot read '{}': it is not a regular file", path.string());
@@ -108,7 +110,8 @@ Bytes map_file(const fs::path& path) {
 Bytes map_external_file(const Model& model, std::string_view location) {
   const fs::path& folder = model.folder;
   if (folder.empty()) {
-    fail(Code::bad_model, "its weights are in a separate file, '{}'; give the model's path, not its bytes", location);
+    fail(Code::bad_model, "its weights are in a separate file, '{}'; give the model's path, not its bytes",
+         location);
   }
   const fs::path relative = fs::path(location).lexically_normal();
   const auto refuse = [&] {
@@ -125,7 +128,8 @@ Bytes map_external_file(const Model& model, std::string_view location) {
   if (!is_within(target, fs::canonical(folder, error)) && !is_within(target, model.linked_folder)) refuse();
   Bytes bytes = map_file(target);
   if (bytes.view.starts_with(kLfsMagic)) {
-    fail(Code::bad_model, "its external data '{}' is a Git LFS pointer; fetch it with `git lfs pull`", location);
+    fail(Code::bad_model, "its external data '{}' is a Git LFS pointer; fetch it with `git lfs pull`",
+         location);
   }
   return bytes;
 }

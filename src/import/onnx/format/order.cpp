@@ -80,7 +80,8 @@ void order_nodes(GraphProto& graph) {
   Dependencies reads(count + 1);
   for (std::size_t node = 0; node <= count; ++node) {
     for (const std::string_view name : names_read[node]) {
-      if (const auto found = producers.find(name); found != producers.end()) reads[node].push_back(found->second);
+      if (const auto found = producers.find(name); found != producers.end())
+        reads[node].push_back(found->second);
     }
   }
   Walk live(graph, reads);

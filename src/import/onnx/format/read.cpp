@@ -46,8 +46,9 @@ struct ExternalRange {
   Bytes within(const Bytes& file, std::string_view tensor) const {
     const std::uint64_t size = file.view.size();
     if (offset > size || length.value_or(0) > size - offset) {
-      fail(Code::bad_model, "'{}' has {} bytes, too few to hold tensor '{}'; it is cut short, so fetch it again",
-           location, size, tensor);
+      fail(Code::bad_model,
+           "'{}' has {} bytes, too few to hold tensor '{}'; it is cut short, so fetch it again", location,
+           size, tensor);
     }
     return {file.view.substr(offset, length.value_or(size - offset)), file.owner};
   }
@@ -275,7 +276,9 @@ class ModelReader {
       switch (fields.number()) {
         case field::graph::node: graph.nodes.push_back(read_node(fields.bytes(), depth)); break;
         case field::graph::initializer: graph.initializers.push_back(read_dense(fields.bytes())); break;
-        case field::graph::sparse_initializer: graph.initializers.push_back(read_sparse(fields.bytes())); break;
+        case field::graph::sparse_initializer:
+          graph.initializers.push_back(read_sparse(fields.bytes()));
+          break;
         case field::graph::input: graph.inputs.push_back(read_value_info(fields.bytes())); break;
         case field::graph::output: graph.outputs.push_back(read_value_info(fields.bytes())); break;
         default: fields.skip();

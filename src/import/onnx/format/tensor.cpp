@@ -15,7 +15,8 @@ constexpr std::int64_t kMaxSparseElements = std::int64_t{1} << 28;
 std::int64_t checked_count(const TensorProto& tensor) {
   constexpr std::int64_t kMaxElements = std::int64_t{1} << 56;
   if (tensor.shape.size() > kMaxRank) {
-    fail(Code::unsupported, "tensor '{}' has {} axes; the limit is {}", tensor.name, tensor.shape.size(), kMaxRank);
+    fail(Code::unsupported, "tensor '{}' has {} axes; the limit is {}", tensor.name, tensor.shape.size(),
+         kMaxRank);
   }
   std::int64_t count = 1;
   std::int64_t extent = 1;  // Strides multiply the other sizes even where one is zero.
@@ -56,7 +57,8 @@ Bytes typed_elements(std::string_view message, DType dtype) {
   };
   switch (dtype) {
     case DType::f32: return low_bytes(typed_field<float>(message, field::tensor::float_data), sizeof(float));
-    case DType::f64: return low_bytes(typed_field<double>(message, field::tensor::double_data), sizeof(double));
+    case DType::f64:
+      return low_bytes(typed_field<double>(message, field::tensor::double_data), sizeof(double));
     case DType::i64: return integers(field::tensor::int64_data);
     case DType::u32:
     case DType::u64: return integers(field::tensor::uint64_data);
@@ -143,8 +145,8 @@ Array elements_of(const TensorProto& tensor) {
   const int bits = dtype == DType::boolean ? 8 : bit_width(dtype);
   const std::size_t needed = (count * bits + 7) / 8;
   if (bytes.view.size() < needed) {
-    fail(Code::bad_model, "tensor '{}' is {}{}, which takes {} bytes, but the model has {}", tensor.name, dtype,
-         bracketed(tensor.shape), needed, bytes.view.size());
+    fail(Code::bad_model, "tensor '{}' is {}{}, which takes {} bytes, but the model has {}", tensor.name,
+         dtype, bracketed(tensor.shape), needed, bytes.view.size());
   }
   if (dtype == DType::boolean) return normalize_bools(bytes.view, tensor.shape);
   if (bits < 8) return unpack(bytes.view, dtype, tensor.shape);

@@ -10,7 +10,17 @@ namespace ingot::onnx {
 namespace {
 
 // The messages that may have a tensor somewhere within them.
-enum class Message { model, main_graph, graph, function, node, attribute, sparse_tensor, initializer, tensor };
+enum class Message {
+  model,
+  main_graph,
+  graph,
+  function,
+  node,
+  attribute,
+  sparse_tensor,
+  initializer,
+  tensor
+};
 
 std::optional<Message> message_in(Message parent, std::uint32_t number) {
   struct Edge {
@@ -87,7 +97,8 @@ class Writer {
     Fields fields(source);
     for (const char* begin = fields.position(); fields.next(); begin = fields.position()) {
       const std::uint32_t number = fields.number();
-      if (number == field::tensor::dims || number == field::tensor::data_type || number == field::tensor::name) {
+      if (number == field::tensor::dims || number == field::tensor::data_type ||
+          number == field::tensor::name) {
         copy_field(message, fields, begin);
       } else {
         fields.skip();

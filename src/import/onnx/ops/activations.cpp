@@ -62,7 +62,8 @@ Results lower_shrink(Call& call) {
   const Value x = to_float(call.input(0));
   const double bias = call.real("bias", 0);
   const double lambda = call.real("lambd", 0.5);
-  return cast(where(less(x, -lambda), x + bias, where(greater(x, lambda), x - bias, 0)), call.input(0).dtype());
+  return cast(where(less(x, -lambda), x + bias, where(greater(x, lambda), x - bias, 0)),
+              call.input(0).dtype());
 }
 
 // Before opset 13, the axis and all that follow it were taken as one.
@@ -97,7 +98,8 @@ Operators activation_operators() {
       {"HardSigmoid", lower_hard_sigmoid},
       {"HardSwish", lower_hard_swish},
       {"Hardmax", [](Call& call) -> Results { return over_rows(call, hardmax); }},
-      {"LeakyRelu", [](Call& call) -> Results { return leaky_relu(call.input(0), call.real("alpha", 0.01)); }},
+      {"LeakyRelu",
+       [](Call& call) -> Results { return leaky_relu(call.input(0), call.real("alpha", 0.01)); }},
       {"LogSoftmax", [](Call& call) -> Results { return over_rows(call, log_softmax); }},
       {"Mish", lower_mish},
       {"PRelu", lower_prelu},
@@ -107,14 +109,18 @@ Operators activation_operators() {
       {"Softmax", [](Call& call) -> Results { return over_rows(call, softmax); }},
       {"Softplus", [](Call& call) -> Results { return softplus(call.input(0)); }},
       {"Softsign", lower_softsign},
-      {"SwiGLU", [](Call& call) -> Results { return swish(call.input(0), call.real("alpha", 1)) * call.input(1); }},
+      {"SwiGLU",
+       [](Call& call) -> Results { return swish(call.input(0), call.real("alpha", 1)) * call.input(1); }},
       {"Swish", [](Call& call) -> Results { return swish(call.input(0), call.real("alpha", 1)); }},
       {"ThresholdedRelu", lower_thresholded_relu},
-      {"com.microsoft.BiasGelu", [](Call& call) -> Results { return unary(ScalarOp::gelu, with_bias(call)); }},
+      {"com.microsoft.BiasGelu",
+       [](Call& call) -> Results { return unary(ScalarOp::gelu, with_bias(call)); }},
       {"com.microsoft.BiasSplitGelu", lower_bias_split_gelu},
-      {"com.microsoft.FastGelu", [](Call& call) -> Results { return unary(ScalarOp::gelu_tanh, with_bias(call)); }},
+      {"com.microsoft.FastGelu",
+       [](Call& call) -> Results { return unary(ScalarOp::gelu_tanh, with_bias(call)); }},
       {"com.microsoft.Gelu", [](Call& call) -> Results { return unary(ScalarOp::gelu, call.input(0)); }},
-      {"com.microsoft.QuickGelu", [](Call& call) -> Results { return swish(call.input(0), call.real("alpha", 1.702)); }},
+      {"com.microsoft.QuickGelu",
+       [](Call& call) -> Results { return swish(call.input(0), call.real("alpha", 1.702)); }},
   };
 }
 

@@ -7,7 +7,8 @@ namespace {
 Array constant_attribute(Call& call) {
   if (call.has("sparse_value")) return call.tensor("sparse_value");
   if (call.has("value_int")) return Array::from_integers(DType::i64, {}, Sizes{call.integer("value_int")});
-  if (call.has("value_float")) return Array::from_reals(DType::f32, {}, std::vector{call.real("value_float")});
+  if (call.has("value_float"))
+    return Array::from_reals(DType::f32, {}, std::vector{call.real("value_float")});
   if (call.has("value_ints")) {
     const Sizes values = call.integers("value_ints");
     return Array::from_integers(DType::i64, {std::ssize(values)}, values);
@@ -16,7 +17,8 @@ Array constant_attribute(Call& call) {
     const std::vector<double> values = call.reals("value_floats");
     return Array::from_reals(DType::f32, {std::ssize(values)}, values);
   }
-  if (call.has("value_string") || call.has("value_strings")) fail(Code::unsupported, "strings are not supported");
+  if (call.has("value_string") || call.has("value_strings"))
+    fail(Code::unsupported, "strings are not supported");
   return call.tensor("value");
 }
 
@@ -60,7 +62,8 @@ Results lower_eye_like(Call& call) {
 Results lower_trilu(Call& call) {
   const Value x = call.input_of_min_rank(0, 2);
   const Value k = call.has_input(1) ? as_scalar(call.input(1)) : scalar(call.graph(), DType::i64, 0);
-  return where(call.flag("upper", true) ? less_equal(k, diagonal_of(x)) : less_equal(diagonal_of(x), k), x, 0);
+  return where(call.flag("upper", true) ? less_equal(k, diagonal_of(x)) : less_equal(diagonal_of(x), k), x,
+               0);
 }
 
 Results lower_one_hot(Call& call) {
@@ -69,7 +72,8 @@ Results lower_one_hot(Call& call) {
   const Value values = reshape(call.input(2), {2});
   const int rank = indices.rank() + 1;
   const int axis = call.axis(rank, -1);
-  const Value is_hot = equal(unsqueeze(wrap_negative(indices, depth), axis), align_at(iota(call.graph(), depth), axis, rank));
+  const Value is_hot =
+      equal(unsqueeze(wrap_negative(indices, depth), axis), align_at(iota(call.graph(), depth), axis, rank));
   return select(is_hot, pick(values, 0, 1), pick(values, 0, 0));
 }
 

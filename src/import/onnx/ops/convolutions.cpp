@@ -77,7 +77,8 @@ Results lower_conv_transpose(Call& call) {
     const Dim whole = (x.dim(i + 2) - 1) * window.stride[i] + extent_of(window, i) + extra[i];
     Dim size = whole - window.pad_begin[i] - window.pad_end[i];
     if (!requested.empty() || mode.starts_with("SAME")) {
-      size = requested.empty() ? min(x.dim(i + 2) * window.stride[i], whole) : requested[requested.size() - rank + i];
+      size = requested.empty() ? min(x.dim(i + 2) * window.stride[i], whole)
+                               : requested[requested.size() - rank + i];
       const Dim total = max(whole - size, 0);
       window.pad_begin[i] = floor_div(mode == "SAME_UPPER" ? total : total + 1, 2);
     }
@@ -93,8 +94,9 @@ Results lower_causal_conv(Call& call) {
   const std::int64_t channels = call.constant_size(weights.dim(0), "the number of channels");
   const Window window = {filter_size(call, weights), {1}, per_axis(call, "dilation", 1, 1), {0}, {0}};
   const std::int64_t history = extent_of(window, 0) - 1;
-  const Value all = call.has_input(3) ? concat({expect_size(call.input_of_rank(3, 3), 2, history, "the state"), x}, 2)
-                                      : pad_axis(x, 2, history, 0);
+  const Value all = call.has_input(3)
+                        ? concat({expect_size(call.input_of_rank(3, 3), 2, history, "the state"), x}, 2)
+                        : pad_axis(x, 2, history, 0);
   const Value y = add_bias(call, conv(all, weights, window, channels), 2);
   const bool is_plain = call.choice("activation", {"none", "silu", "swish"}) == "none";
   return {is_plain ? y : unary(ScalarOp::silu, y), slice(all, 2, x.dim(2), history)};
@@ -123,7 +125,8 @@ Results lower_col2im(Call& call) {
     sources.emplace_back(where(equal(binary(ScalarOp::rem, start, stride), 0), start / stride, -1));
   }
   const Value spread_out = gather(reshape(columns, joined(joined(leading, taps), blocks)), sources, shape);
-  return reshape(reduce(ScalarOp::reduce_sum, spread_out, axis_range(2 + rank, 2 + 2 * rank)), joined(leading, image));
+  return reshape(reduce(ScalarOp::reduce_sum, spread_out, axis_range(2 + rank, 2 + 2 * rank)),
+                 joined(leading, image));
 }
 
 }  // namespace
@@ -132,7 +135,8 @@ Operators convolution_operators() {
   return {
       {"CausalConvWithState", lower_causal_conv},
       {"Col2Im", lower_col2im},
-      {"Conv", [](Call& call) -> Results { return add_bias(call, convolve(call, call.input(0), call.input(1)), 2); }},
+      {"Conv",
+       [](Call& call) -> Results { return add_bias(call, convolve(call, call.input(0), call.input(1)), 2); }},
       {"ConvTranspose", lower_conv_transpose},
   };
 }

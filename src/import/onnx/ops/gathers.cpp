@@ -16,8 +16,8 @@ Results lower_gather(Call& call) {
   const std::optional<Dims> known = product(indices.shape()) == 1 ? known_dims(indices) : std::nullopt;
   if (!known) return take(x, axis, wrap_negative(indices, size));
   const Dim index = known->front() + is_less(known->front(), 0) * size;
-  call.graph().require(is_at_most(0, index) * is_less(index, size), "index {} is outside an axis of {} elements",
-                       {known->front(), size});
+  call.graph().require(is_at_most(0, index) * is_less(index, size),
+                       "index {} is outside an axis of {} elements", {known->front(), size});
   return split_axis(slice(x, axis, index, 1), axis, indices.shape());
 }
 
@@ -63,7 +63,8 @@ std::optional<ScalarOp> scatter_reduction(Call& call) {
 }
 
 // `coordinates` address the leading axes of x. They broadcast to `places`, with which `updates` begins.
-Value scatter_at(Value x, const Values& coordinates, const Dims& places, Value updates, std::optional<ScalarOp> combine) {
+Value scatter_at(Value x, const Values& coordinates, const Dims& places, Value updates,
+                 std::optional<ScalarOp> combine) {
   Graph& graph = x.graph();
   const int depth = static_cast<int>(coordinates.size());
   Value row = scalar(graph, DType::i64, 0);
@@ -93,8 +94,8 @@ Results lower_scatter_elements(Call& call) {
 Results lower_scatter_nd(Call& call) {
   const Value x = call.input(0);
   const Value indices = call.input_of_min_rank(1, 1);
-  return scatter_at(x, coordinates_in(call, x, indices, 0), sizes_of(indices, 0, indices.rank() - 1), call.input(2),
-                    scatter_reduction(call));
+  return scatter_at(x, coordinates_in(call, x, indices, 0), sizes_of(indices, 0, indices.rank() - 1),
+                    call.input(2), scatter_reduction(call));
 }
 
 Results lower_tensor_scatter(Call& call) {
@@ -117,7 +118,8 @@ Results lower_reverse_sequence(Call& call) {
   const int batch_axis = normalize_axis(call.integer("batch_axis", 1), x.rank());
   const Value length = align_at(call.input_of_rank(1, 1), batch_axis, x.rank());
   const Value step = coordinate(call.graph(), x.shape(), time_axis);
-  return take_along(x, time_axis, broadcast_to(where(less(step, length), length - 1 - step, step), x.shape()));
+  return take_along(x, time_axis,
+                    broadcast_to(where(less(step, length), length - 1 - step, step), x.shape()));
 }
 
 Results lower_max_unpool(Call& call) {
@@ -130,12 +132,14 @@ Results lower_max_unpool(Call& call) {
     fail(Code::bad_model, "its window does not have {} axes", rank);
   }
   Dims shape = x.shape();
-  for (int i = 0; i < rank; ++i) shape[i + 2] = (shape[i + 2] - 1) * strides[i] + kernel[i] - pads[i] - pads[rank + i];
+  for (int i = 0; i < rank; ++i)
+    shape[i + 2] = (shape[i + 2] - 1) * strides[i] + kernel[i] - pads[i] - pads[rank + i];
   const Value flat = full(call.graph(), {product(shape)}, x.dtype(), 0);
   const Value unpooled = reshape(scatter_at(flat, {call.input(1)}, x.shape(), x, std::nullopt), shape);
   if (!call.has_input(2)) return unpooled;
   Dims growth = call.sizes(2);
-  if (growth.size() != shape.size()) fail(Code::bad_shape, "its output shape must have {} axes", shape.size());
+  if (growth.size() != shape.size())
+    fail(Code::bad_shape, "its output shape must have {} axes", shape.size());
   for (std::size_t i = 0; i < shape.size(); ++i) growth[i] = growth[i] - shape[i];
   return pad(unpooled, Dims(shape.size()), growth);
 }

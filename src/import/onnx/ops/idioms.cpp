@@ -10,7 +10,9 @@ Value to_float(Value x) { return cast(x, x.dtype() == DType::f64 ? DType::f64 : 
 Value is_nan(Value x) { return ~equal(x, x); }
 Value square(Value x) { return x * x; }
 
-Value softplus(Value x) { return maximum(x, 0) + unary(ScalarOp::log1p, unary(ScalarOp::exp, -unary(ScalarOp::abs, x))); }
+Value softplus(Value x) {
+  return maximum(x, 0) + unary(ScalarOp::log1p, unary(ScalarOp::exp, -unary(ScalarOp::abs, x)));
+}
 
 Value log_softmax(Value x, int axis) {
   const Value wide = widen(x);

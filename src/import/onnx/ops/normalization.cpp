@@ -45,7 +45,8 @@ Results lower_layer_norm(Call& call) {
 Results lower_rms_norm(Call& call) {
   const DType stash = call.dtype("stash_type", DType::f32);
   const Normalized norm = normalize_trailing(call, call.input(0), false);
-  return {cast(affine(norm.values, call.input(1), {}), call.input(1).dtype()), cast(norm.inverse_deviation, stash)};
+  return {cast(affine(norm.values, call.input(1), {}), call.input(1).dtype()),
+          cast(norm.inverse_deviation, stash)};
 }
 
 Results lower_batch_norm(Call& call) {
@@ -82,7 +83,8 @@ Results lower_instance_norm(Call& call) {
 Value group_norm(Value x, std::int64_t groups, Value scale, Value bias, double epsilon) {
   const Value grouped = split_axis(x, 1, {groups, floor_div(x.dim(1), groups)});
   const auto by_group = [&](Value parameter) {
-    return align_at(reshape(parameter, {groups, floor_div(product(parameter.shape()), groups)}), 1, grouped.rank());
+    return align_at(reshape(parameter, {groups, floor_div(product(parameter.shape()), groups)}), 1,
+                    grouped.rank());
   };
   const Value y = normalize(grouped, axis_range(2, grouped.rank()), epsilon).values;
   return reshape(cast(affine(y, by_group(scale), by_group(bias)), x.dtype()), x.shape());
@@ -97,7 +99,8 @@ Results lower_group_norm(Call& call) {
 Results lower_microsoft_group_norm(Call& call) {
   const int channel_axis = call.flag("channels_last", true) ? 3 : 1;
   const Value x = move_axis(call.input_of_rank(0, 4), channel_axis, 1);
-  const Value y = group_norm(x, call.integer("groups"), call.input(1), call.input(2), call.real("epsilon", 1e-5));
+  const Value y =
+      group_norm(x, call.integer("groups"), call.input(1), call.input(2), call.real("epsilon", 1e-5));
   return move_axis(call.flag("activation") ? unary(ScalarOp::silu, y) : y, 1, channel_axis);
 }
 
@@ -129,7 +132,8 @@ Results lower_lrn(Call& call) {
     if (offset != 0) sum = sum + square(pad_axis(x, 1, -offset, offset));
   }
   const Value base = call.real("bias", 1) + sum * (call.real("alpha", 1e-4) / static_cast<double>(size));
-  return cast(x * binary(ScalarOp::pow, base, scalar_like(x, -call.real("beta", 0.75))), call.input(0).dtype());
+  return cast(x * binary(ScalarOp::pow, base, scalar_like(x, -call.real("beta", 0.75))),
+              call.input(0).dtype());
 }
 
 template <bool centred>
@@ -139,7 +143,8 @@ Results lower_skip_norm(Call& call) {
   const Value sum = affine(widen(call.input(0)) + widen(call.input(1)), {}, call.optional_input(bias_input));
   const Normalized norm = normalize(sum, {sum.rank() - 1}, call.real("epsilon", 1e-12), centred);
   const Value y = affine(norm.values, call.input(2), centred ? call.optional_input(3) : Value());
-  const Value centre = centred ? norm.mean : full(call.graph(), norm.inverse_deviation.shape(), DType::f32, 0);
+  const Value centre =
+      centred ? norm.mean : full(call.graph(), norm.inverse_deviation.shape(), DType::f32, 0);
   return {cast(y, dtype), centre, norm.inverse_deviation, cast(sum, dtype)};
 }
 
@@ -147,14 +152,18 @@ Results lower_embed_layer_norm(Call& call) {
   Graph& graph = call.graph();
   const Value ids = call.input_of_rank(0, 2);
   const DType dtype = call.input(2).dtype();
-  const auto rows = [&](int table, Value indices) { return widen(take(call.input_of_rank(table, 2), 0, indices)); };
+  const auto rows = [&](int table, Value indices) {
+    return widen(take(call.input_of_rank(table, 2), 0, indices));
+  };
   Value sum = rows(2, ids) + rows(3, call.has_input(8) ? call.input(8) : positions(graph, ids.dim(1)));
   if (call.has_input(1)) sum = sum + rows(4, call.input(1));
-  const Value y = affine(normalize(sum, {2}, call.real("epsilon", 1e-12)).values, call.input(5), call.input(6));
+  const Value y =
+      affine(normalize(sum, {2}, call.real("epsilon", 1e-12)).values, call.input(5), call.input(6));
   call.ignore("mask_index_type");
   const Value lengths =
       call.has_input(7)
-          ? squeeze(reduce(ScalarOp::reduce_sum, cast(equal(call.input_of_rank(7, 2), 1), DType::i32), {1}), 1)
+          ? squeeze(reduce(ScalarOp::reduce_sum, cast(equal(call.input_of_rank(7, 2), 1), DType::i32), {1}),
+                    1)
           : full(graph, {ids.dim(0)}, DType::i32, 0);
   return {cast(y, dtype), lengths, cast(sum, dtype)};
 }

@@ -68,13 +68,16 @@ Value max_positions(Value x, const Window& window, Value largest, bool column_ma
   const int rank = x.rank() + window.rank();
   const Value position = unfold(reshape(iota(graph, product(x.shape())), x.shape()), window, -1);
   const Value elements = unfold(x, window, 0);
-  const Value is_largest = greater_equal(position, 0) & (equal(elements, align_at(largest, 0, rank)) | is_nan(elements));
+  const Value is_largest =
+      greater_equal(position, 0) & (equal(elements, align_at(largest, 0, rank)) | is_nan(elements));
   const Value candidates = where(is_largest, position, dim_scalar(graph, product(x.shape())));
-  const Value first = reshape(reduce(ScalarOp::reduce_min, candidates, axis_range(x.rank(), rank)), largest.shape());
+  const Value first =
+      reshape(reduce(ScalarOp::reduce_min, candidates, axis_range(x.rank(), rank)), largest.shape());
   if (!column_major) return first;
   std::vector<int> order = axis_range(0, x.rank());
   std::reverse(order.begin() + 2, order.end());
-  const Value numbered = transpose(reshape(iota(graph, product(x.shape())), transpose(x, order).shape()), order);
+  const Value numbered =
+      transpose(reshape(iota(graph, product(x.shape())), transpose(x, order).shape()), order);
   return take(merge_axes(numbered, 0, x.rank()), 0, first);
 }
 
@@ -104,7 +107,8 @@ std::vector<int> spatial_axes(Call& call) { return axis_range(2, call.input_of_m
 
 Results lower_global_lp_pool(Call& call) {
   const std::vector<int> axes = spatial_axes(call);
-  return lp_norm(call, call.input(0), [&](Value powers) { return reduce(ScalarOp::reduce_sum, powers, axes); });
+  return lp_norm(call, call.input(0),
+                 [&](Value powers) { return reduce(ScalarOp::reduce_sum, powers, axes); });
 }
 
 Results lower_global_average_pool(Call& call) {
@@ -112,7 +116,9 @@ Results lower_global_average_pool(Call& call) {
   return cast(mean(widen(x), spatial_axes(call)), x.dtype());
 }
 
-Results lower_global_max_pool(Call& call) { return reduce(ScalarOp::reduce_max, call.input(0), spatial_axes(call)); }
+Results lower_global_max_pool(Call& call) {
+  return reduce(ScalarOp::reduce_max, call.input(0), spatial_axes(call));
+}
 
 }  // namespace
 

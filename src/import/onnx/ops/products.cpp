@@ -11,7 +11,9 @@ Value scaled(Value x, double factor) {
   return (is_float(x.dtype()) || factor == std::trunc(factor) ? x : cast(x, DType::f64)) * factor;
 }
 
-Value transposed_if(bool condition, Value x) { return condition ? move_axis(x, x.rank() - 1, x.rank() - 2) : x; }
+Value transposed_if(bool condition, Value x) {
+  return condition ? move_axis(x, x.rank() - 1, x.rank() - 2) : x;
+}
 
 Results lower_gemm(Call& call) {
   const Value a = transposed_if(call.flag("transA"), call.input_of_min_rank(0, 2));

@@ -31,9 +31,11 @@ struct Activation {
 
 // The lists of alphas and betas have entries only for the activations that take them.
 std::vector<Activation> read_activations(Call& call, const Names& names) {
-  const std::map<std::string_view, double> default_alphas = {
-      {"affine", 1}, {"elu", 1}, {"hardsigmoid", 0.2}, {"leakyrelu", 0.01}, {"scaledtanh", 1}, {"thresholdedrelu", 1}};
-  const std::map<std::string_view, double> default_betas = {{"affine", 0}, {"hardsigmoid", 0.5}, {"scaledtanh", 1}};
+  const std::map<std::string_view, double> default_alphas = {{"affine", 1},        {"elu", 1},
+                                                             {"hardsigmoid", 0.2}, {"leakyrelu", 0.01},
+                                                             {"scaledtanh", 1},    {"thresholdedrelu", 1}};
+  const std::map<std::string_view, double> default_betas = {
+      {"affine", 0}, {"hardsigmoid", 0.5}, {"scaledtanh", 1}};
   std::vector<double> alphas = call.reals("activation_alpha");
   std::vector<double> betas = call.reals("activation_beta");
   const auto next = [](std::vector<double>& given, const auto& defaults, std::string_view name) {
@@ -57,23 +59,30 @@ std::vector<Activation> read_activations(Call& call, const Names& names) {
 class Layer {
  public:
   Layer(Call& call, int gates, const Names& usual_activations)
-      : call_(call), gates_(gates), batch_first_(call.flag("layout")), per_direction_(usual_activations.size()) {
+      : call_(call),
+        gates_(gates),
+        batch_first_(call.flag("layout")),
+        per_direction_(usual_activations.size()) {
     const std::string_view name = call.choice("direction", {"forward", "reverse", "bidirectional"});
     direction = name == "forward"   ? Recurrence::Direction::forward
                 : name == "reverse" ? Recurrence::Direction::backward
                                     : Recurrence::Direction::both;
     directions_ = direction == Recurrence::Direction::both ? 2 : 1;
     x_ = swap_if_batch_first(call.input_of_rank(0, 3));
-    hidden = call.constant_size(call.has("hidden_size") ? call.integer("hidden_size") : call.input_of_rank(2, 3).dim(2),
-                                "the hidden size");
-    weights = checked(call.input_of_rank(2, 3), {directions_, hidden * gates, hidden}, "the recurrent weights");
-    lengths = call.has_input(4) ? checked(cast(call.input_of_rank(4, 1), DType::i32), {x_.dim(1)}, "the lengths")
-                                : broadcast_to(size_as(call.graph(), x_.dim(0), DType::i32), {x_.dim(1)});
+    hidden = call.constant_size(
+        call.has("hidden_size") ? call.integer("hidden_size") : call.input_of_rank(2, 3).dim(2),
+        "the hidden size");
+    weights =
+        checked(call.input_of_rank(2, 3), {directions_, hidden * gates, hidden}, "the recurrent weights");
+    lengths = call.has_input(4)
+                  ? checked(cast(call.input_of_rank(4, 1), DType::i32), {x_.dim(1)}, "the lengths")
+                  : broadcast_to(size_as(call.graph(), x_.dim(0), DType::i32), {x_.dim(1)});
     if (call.has("clip")) clip_ = call.real("clip");
     call.ignore("output_sequence");
 
     Names usual;
-    for (int i = 0; i < directions_; ++i) usual.insert(usual.end(), usual_activations.begin(), usual_activations.end());
+    for (int i = 0; i < directions_; ++i)
+      usual.insert(usual.end(), usual_activations.begin(), usual_activations.end());
     const Names given = call.texts("activations");
     activations_ = read_activations(call, given.empty() ? usual : given);
     if (activations_.size() < usual.size()) fail(Code::bad_model, "it needs {} activations", usual.size());
@@ -91,7 +100,8 @@ class Layer {
   // The input's share of every gate at every step, in one product.
   Value project(Value bias) const {
     const Value input_weights = call_.input_of_rank(1, 3);
-    const Value rows = checked(input_weights, {directions_, hidden * gates_, input_weights.dim(2)}, "the weights");
+    const Value rows =
+        checked(input_weights, {directions_, hidden * gates_, input_weights.dim(2)}, "the weights");
     const Value sums = matmul(x_, transpose(merge_axes(rows, 0, 2), {1, 0})) + merge_axes(bias, 0, 2);
     return split_axis(sums, 2, {directions_, hidden * gates_});
   }
@@ -102,14 +112,17 @@ class Layer {
     return checked(swap_if_batch_first(call_.input_of_rank(input, 3)), shape, "the initial state");
   }
 
-  Value gate(Value all, int which, int count = 1) const { return slice(all, all.rank() - 1, hidden * which, hidden * count); }
+  Value gate(Value all, int which, int count = 1) const {
+    return slice(all, all.rank() - 1, hidden * which, hidden * count);
+  }
 
   // Applies each direction's activation number `which` to [directions, batch, hidden].
   Value activate(int which, Value x, bool clipped = true) const {
     if (clip_ && clipped) x = clamp(x, -*clip_, *clip_);
     const Value forward = activations_[which](x);
     if (directions_ == 1) return forward;
-    return select(equal(coordinate(x.graph(), x.shape(), 0), 0), forward, activations_[per_direction_ + which](x));
+    return select(equal(coordinate(x.graph(), x.shape(), 0), 0), forward,
+                  activations_[per_direction_ + which](x));
   }
 
   Results finish(Values results) const {
@@ -148,17 +161,20 @@ Results lower_rnn(Call& call) {
     return {layer.activate(0, input + matmul(state[0], parameters[0]))};
   };
   return layer.finish(loop_over_steps(layer.project(layer.bias(false) + layer.bias(true)), layer.lengths,
-                                      layer.direction, {transpose(layer.weights, {0, 2, 1})}, {layer.state(5)}, step));
+                                      layer.direction, {transpose(layer.weights, {0, 2, 1})},
+                                      {layer.state(5)}, step));
 }
 
 Results lower_gru(Call& call) {
   const Layer layer(call, 3, {"sigmoid", "tanh"});
   const bool resets_product = call.flag("linear_before_reset");
   const Value candidate_bias = layer.gate(layer.bias(true), 2);
-  const Value projected = layer.project(layer.bias(false) + pad_to(layer.gate(layer.bias(true), 0, 2), 1, layer.hidden * 3));
+  const Value projected =
+      layer.project(layer.bias(false) + pad_to(layer.gate(layer.bias(true), 0, 2), 1, layer.hidden * 3));
   if (layer.is_usual && resets_product) {
-    return layer.finish(call.graph().add(std::make_shared<Recurrence>(Recurrence::Cell::gru, layer.direction),
-                                         {projected, layer.weights, layer.lengths, layer.state(5), candidate_bias}));
+    return layer.finish(
+        call.graph().add(std::make_shared<Recurrence>(Recurrence::Cell::gru, layer.direction),
+                         {projected, layer.weights, layer.lengths, layer.state(5), candidate_bias}));
   }
   const CellStep step = [&](Value input, const Values& parameters, const Values& state) -> Values {
     const Value h = state[0];
@@ -171,7 +187,8 @@ Results lower_gru(Call& call) {
   };
   const Value columns = transpose(layer.weights, {0, 2, 1});
   const Values parameters = {layer.gate(columns, 0, 2), layer.gate(columns, 2), unsqueeze(candidate_bias, 1)};
-  return layer.finish(loop_over_steps(projected, layer.lengths, layer.direction, parameters, {layer.state(5)}, step));
+  return layer.finish(
+      loop_over_steps(projected, layer.lengths, layer.direction, parameters, {layer.state(5)}, step));
 }
 
 Results lower_lstm(Call& call) {
@@ -180,8 +197,9 @@ Results lower_lstm(Call& call) {
   const bool has_peepholes = call.has_input(7);
   const Value projected = layer.project(layer.bias(false) + layer.bias(true));
   if (layer.is_usual && !couples_gates && !has_peepholes) {
-    return layer.finish(call.graph().add(std::make_shared<Recurrence>(Recurrence::Cell::lstm, layer.direction),
-                                         {projected, layer.weights, layer.lengths, layer.state(5), layer.state(6)}));
+    return layer.finish(
+        call.graph().add(std::make_shared<Recurrence>(Recurrence::Cell::lstm, layer.direction),
+                         {projected, layer.weights, layer.lengths, layer.state(5), layer.state(6)}));
   }
   const CellStep step = [&](Value input, const Values& parameters, const Values& state) -> Values {
     const Value sums = input + matmul(state[0], parameters[0]);
@@ -196,17 +214,19 @@ Results lower_lstm(Call& call) {
   };
   Values parameters = {transpose(layer.weights, {0, 2, 1})};
   if (has_peepholes) {
-    parameters.push_back(unsqueeze(expect_size(call.input_of_rank(7, 2), 1, layer.hidden * 3, "the peepholes"), 1));
+    parameters.push_back(
+        unsqueeze(expect_size(call.input_of_rank(7, 2), 1, layer.hidden * 3, "the peepholes"), 1));
   }
-  return layer.finish(
-      loop_over_steps(projected, layer.lengths, layer.direction, parameters, {layer.state(5), layer.state(6)}, step));
+  return layer.finish(loop_over_steps(projected, layer.lengths, layer.direction, parameters,
+                                      {layer.state(5), layer.state(6)}, step));
 }
 
 }  // namespace
 
 Operators recurrent_operators() {
   return {
-      {"GRU", lower_gru, "One kernel with `linear_before_reset` and the usual activations, otherwise a loop."},
+      {"GRU", lower_gru,
+       "One kernel with `linear_before_reset` and the usual activations, otherwise a loop."},
       {"LSTM", lower_lstm, "One kernel with the usual activations and no peepholes, otherwise a loop."},
       {"RNN", lower_rnn},
   };

@@ -59,7 +59,8 @@ void set_ratio(Graph& graph, Axis& axis, const Dim& numerator, const Dim& denomi
 }
 
 void apply_sizes(Call& call, std::vector<Axis>& axes, const Dims& sizes, std::string_view policy) {
-  if (sizes.size() != axes.size()) fail(Code::bad_shape, "it has {} sizes for {} axes", sizes.size(), axes.size());
+  if (sizes.size() != axes.size())
+    fail(Code::bad_shape, "it has {} sizes for {} axes", sizes.size(), axes.size());
   if (policy == "stretch" || axes.empty()) {
     for (std::size_t i = 0; i < axes.size(); ++i) {
       axes[i].output = sizes[i];
@@ -89,8 +90,9 @@ void apply_scales(Call& call, std::vector<Axis>& axes, Value scales) {
     axis.scale = element_of(scales, std::ssize(sizes));
     if (axis.scale.is_constant()) axis.known_scale = constant_array(axis.scale, "a scale").reals().front();
     if (!(axis.known_scale.value_or(1) > 0)) fail(Code::bad_model, "its scales must be positive");
-    sizes.push_back(axis.known_scale == 1.0 ? dim_scalar(call.graph(), axis.input)
-                                            : cast_to_integer(real_size(call.graph(), axis.input) * axis.scale, DType::i64));
+    sizes.push_back(axis.known_scale == 1.0
+                        ? dim_scalar(call.graph(), axis.input)
+                        : cast_to_integer(real_size(call.graph(), axis.input) * axis.scale, DType::i64));
   }
   const Dims outputs = sizes_in(stack(sizes, 0));
   for (std::size_t i = 0; i < axes.size(); ++i) axes[i].output = outputs[i];
@@ -126,8 +128,9 @@ Value nearest_index(const Axis& axis, const Settings& settings) {
   Graph& graph = axis.scale.graph();
   const double scale = axis.known_scale.value_or(0.5);
   const bool rounds_to_nearest = settings.rounding.starts_with("round");
-  const bool repeats = settings.coordinates == "asymmetric" ? settings.rounding == "floor" || settings.rounding.empty()
-                                                           : settings.coordinates.ends_with("half_pixel") && rounds_to_nearest;
+  const bool repeats = settings.coordinates == "asymmetric"
+                           ? settings.rounding == "floor" || settings.rounding.empty()
+                           : settings.coordinates.ends_with("half_pixel") && rounds_to_nearest;
   if (repeats && scale >= 1 && scale == std::floor(scale)) return positions(graph, axis.output) / scale;
 
   const Value x = source_coordinates(axis, settings);
@@ -137,7 +140,8 @@ Value nearest_index(const Axis& axis, const Settings& settings) {
   if (settings.rounding == "ceil") return clamped_index(above, axis);
   // Before opset 11 there was no rule; this is ONNX Runtime's.
   if (!rounds_to_nearest) return clamped_index(select(less(axis.scale, 1), above, below), axis);
-  const Value goes_up = settings.rounding == "round_prefer_ceil" ? greater_equal(x - below, 0.5) : greater(x - below, 0.5);
+  const Value goes_up =
+      settings.rounding == "round_prefer_ceil" ? greater_equal(x - below, 0.5) : greater(x - below, 0.5);
   return clamped_index(select(goes_up, above, below), axis);
 }
 
@@ -156,7 +160,8 @@ std::vector<Tap> taps_of(const Axis& axis, const Settings& settings) {
   for (const int offset : {-1, 0, 1, 2}) {
     const Value source = below + offset;
     taps.push_back({clamped_index(source, axis), filter_weight(source - x, settings)});
-    if (settings.exclude_outside) taps.back().weight = where(is_inside(source, axis.input), taps.back().weight, 0);
+    if (settings.exclude_outside)
+      taps.back().weight = where(is_inside(source, axis.input), taps.back().weight, 0);
   }
   if (settings.exclude_outside) {
     const Value total = taps[0].weight + taps[1].weight + taps[2].weight + taps[3].weight;
@@ -166,7 +171,8 @@ std::vector<Tap> taps_of(const Axis& axis, const Settings& settings) {
 }
 
 // One gather of x for each combination of the axes' taps.
-Value blend(Value x, std::span<const Axis> axes, const Settings& settings, std::vector<AxisIndex> sources, Dims shape) {
+Value blend(Value x, std::span<const Axis> axes, const Settings& settings, std::vector<AxisIndex> sources,
+            Dims shape) {
   if (axes.empty()) return to_float(gather(x, sources, shape));
   const Axis& axis = axes.front();
   shape[axis.index] = axis.output;
@@ -208,7 +214,8 @@ Value interpolate(Value x, std::span<const Axis> axes, const Settings& settings)
     return gather(x, sources, shape);
   }
   // Up to eight taps make one cheap region. With more, a pass for each axis is less work.
-  const std::size_t together = settings.mode != "cubic" && !settings.antialias && axes.size() <= 3 ? axes.size() : 1;
+  const std::size_t together =
+      settings.mode != "cubic" && !settings.antialias && axes.size() <= 3 ? axes.size() : 1;
   Value y = x;
   for (; !axes.empty(); axes = axes.subspan(together)) {
     y = settings.antialias ? antialiased(y, axes.front(), settings)
@@ -217,12 +224,16 @@ Value interpolate(Value x, std::span<const Axis> axes, const Settings& settings)
   if (is_float(x.dtype())) return cast(y, x.dtype());
   // As in ONNX Runtime, only the filters that may overshoot round; the plain linear one truncates.
   if (settings.antialias || settings.mode == "cubic") y = unary(ScalarOp::round, y);
-  return cast(clamp(y, static_cast<double>(lowest_integer(x.dtype())), static_cast<double>(highest_integer(x.dtype()))), x.dtype());
+  return cast(clamp(y, static_cast<double>(lowest_integer(x.dtype())),
+                    static_cast<double>(highest_integer(x.dtype()))),
+              x.dtype());
 }
 
 Value resample(Value x, std::vector<Axis> axes, const Settings& settings) {
   if (!settings.crops()) {
-    std::erase_if(axes, [](const Axis& axis) { return axis.output == axis.input && axis.known_scale.value_or(1) == 1; });
+    std::erase_if(axes, [](const Axis& axis) {
+      return axis.output == axis.input && axis.known_scale.value_or(1) == 1;
+    });
   }
   if (axes.empty()) return x;
   Value y = interpolate(x, axes, settings);
@@ -236,7 +247,8 @@ Value resample(Value x, std::vector<Axis> axes, const Settings& settings) {
 
 std::vector<Axis> axes_of(Call& call, Value x) {
   std::vector<Axis> axes;
-  for (const int index : call.has("axes") ? normalize_axes(call.integers("axes"), x.rank()) : axis_range(0, x.rank())) {
+  for (const int index :
+       call.has("axes") ? normalize_axes(call.integers("axes"), x.rank()) : axis_range(0, x.rank())) {
     axes.push_back({.index = index, .input = x.dim(index)});
   }
   return axes;
@@ -247,8 +259,10 @@ Results lower_upsample(Call& call) {
   std::vector<double> scales = call.reals("scales");
   if (call.has("height_scale")) scales = {1, 1, call.real("height_scale"), call.real("width_scale")};
   std::vector<Axis> axes = axes_of(call, x);
-  apply_scales(call, axes, scales.empty() ? call.input(1)
-                                          : constant(call.graph(), Array::from_reals(DType::f32, {std::ssize(scales)}, scales)));
+  apply_scales(call, axes,
+               scales.empty()
+                   ? call.input(1)
+                   : constant(call.graph(), Array::from_reals(DType::f32, {std::ssize(scales)}, scales)));
   return resample(x, axes, {.mode = call.choice("mode", {"nearest", "linear", "bilinear"})});
 }
 
@@ -265,7 +279,8 @@ Results lower_resize(Call& call) {
       .antialias = call.flag("antialias"),
       .exclude_outside = call.flag("exclude_outside"),
       .extrapolation = call.real("extrapolation_value", 0)};
-  const std::string_view policy = call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  const std::string_view policy =
+      call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   // An empty tensor stands for an input that is left out.
   const auto is_given = [&](int index) {
     const Value value = call.optional_input(index);
@@ -283,7 +298,8 @@ Results lower_resize(Call& call) {
   for (std::int64_t i = 0; settings.crops() && i < std::ssize(axes); ++i) {
     const Value bounds = has_crop ? reshape(call.input(1), {std::ssize(axes) * 2}) : Value();
     axes[i].crop_start = has_crop ? element_of(bounds, i) : scalar(call.graph(), DType::f32, 0);
-    axes[i].crop_end = has_crop ? element_of(bounds, std::ssize(axes) + i) : scalar(call.graph(), DType::f32, 1);
+    axes[i].crop_end =
+        has_crop ? element_of(bounds, std::ssize(axes) + i) : scalar(call.graph(), DType::f32, 1);
   }
   return resample(x, axes, settings);
 }

@@ -37,7 +37,8 @@ Results lower_reshape(Call& call) {
     }
     if (axis < x.rank()) remaining = remaining * x.dim(axis);
   }
-  if (std::ranges::count(requested, Dim(-1)) > 1) fail(Code::bad_shape, "the shape {} has more than one -1", bracketed(requested));
+  if (std::ranges::count(requested, Dim(-1)) > 1)
+    fail(Code::bad_shape, "the shape {} has more than one -1", bracketed(requested));
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     shape[axis] = select(is_inferred[axis], floor_div(remaining, given), shape[axis]);
     call.graph().require(is_at_most(0, shape[axis]), "a size of the new shape is {}", {shape[axis]});
@@ -61,7 +62,8 @@ Results lower_squeeze(Call& call) {
   if (axes.empty()) {
     for (int axis = 0; axis < x.rank(); ++axis) {
       const Dim& size = x.dim(axis);
-      if (is_equal(size, 1) != 0 && call.constant_size(size, "a size that may be squeezed") == 1) axes.push_back(axis);
+      if (is_equal(size, 1) != 0 && call.constant_size(size, "a size that may be squeezed") == 1)
+        axes.push_back(axis);
     }
   }
   std::ranges::sort(axes, std::greater());
@@ -72,7 +74,8 @@ Results lower_squeeze(Call& call) {
 Results lower_unsqueeze(Call& call) {
   const Value x = call.input(0);
   const Sizes given = axes_of(call);
-  if (given.size() > kMaxRank) fail(Code::unsupported, "it adds {} axes; the limit is {}", given.size(), kMaxRank);
+  if (given.size() > kMaxRank)
+    fail(Code::unsupported, "it adds {} axes; the limit is {}", given.size(), kMaxRank);
   std::vector<int> axes = normalize_axes(given, x.rank() + static_cast<int>(given.size()));
   std::ranges::sort(axes);
   Dims shape = x.shape();
@@ -96,7 +99,8 @@ Results lower_expand(Call& call) {
 Results lower_tile(Call& call) {
   const Value x = call.input(0);
   const Dims repeats = call.sizes(1);
-  if (repeats.size() != x.rank()) fail(Code::bad_shape, "{} cannot be repeated {} times", x.type(), bracketed(repeats));
+  if (repeats.size() != x.rank())
+    fail(Code::bad_shape, "{} cannot be repeated {} times", x.type(), bracketed(repeats));
   Dims spaced;
   Dims repeated;
   Dims shape;
@@ -134,7 +138,8 @@ Results lower_space_to_depth(Call& call) {
   const Value blocks =
       reshape(x, {x.dim(0), x.dim(1), floor_div(x.dim(2), block), block, floor_div(x.dim(3), block), block});
   const bool depth_last = call.choice("mode", {"DCR", "CRD"}) == "DCR";
-  return merge_axes(depth_last ? transpose(blocks, {0, 3, 5, 1, 2, 4}) : transpose(blocks, {0, 1, 3, 5, 2, 4}), 1, 4);
+  return merge_axes(
+      depth_last ? transpose(blocks, {0, 3, 5, 1, 2, 4}) : transpose(blocks, {0, 1, 3, 5, 2, 4}), 1, 4);
 }
 
 }  // namespace
@@ -147,7 +152,8 @@ Operators shape_operators() {
       {"Identity", [](Call& call) -> Results { return Items{call.item(0)}; }},
       {"Reshape", lower_reshape},
       {"Shape", lower_shape},
-      {"Size", [](Call& call) -> Results { return dim_scalar(call.graph(), product(call.input(0).shape())); }},
+      {"Size",
+       [](Call& call) -> Results { return dim_scalar(call.graph(), product(call.input(0).shape())); }},
       {"SpaceToDepth", lower_space_to_depth},
       {"Squeeze", lower_squeeze},
       {"Tile", lower_tile},

@@ -54,7 +54,8 @@ Dims split_sizes(Call& call, const Dim& total) {
   if (call.has_input(1) && product(call.input(1).shape()) != 0) return call.sizes(1);
   if (call.has("split")) return to_dims(call.integers("split"));
   const int count = call.output_count();
-  if (call.integer("num_outputs", count) != count) fail(Code::bad_model, "'num_outputs' is not its number of outputs");
+  if (call.integer("num_outputs", count) != count)
+    fail(Code::bad_model, "'num_outputs' is not its number of outputs");
   if (!call.has("num_outputs")) return Dims(count, floor_div(total, count));
   Dims sizes(count, ceil_div(total, count));
   sizes.back() = total - sizes.back() * (count - 1);
@@ -85,7 +86,8 @@ Results lower_concat(Call& call) {
   Values parts = call.inputs();
   // Exporters join an empty placeholder of any shape to real tensors.
   const auto is_empty = [](Value part) { return product(part.shape()) == 0; };
-  if (std::ranges::any_of(parts, [](Value part) { return all_constant(part.shape()) && product(part.shape()) != 0; })) {
+  if (std::ranges::any_of(
+          parts, [](Value part) { return all_constant(part.shape()) && product(part.shape()) != 0; })) {
     std::erase_if(parts, is_empty);
   }
   const int axis = call.axis(parts.front().rank());
@@ -144,8 +146,10 @@ Results lower_pad(Call& call) {
 Results lower_center_crop_pad(Call& call) {
   const Value x = call.input(0);
   const Dims shape = call.sizes(1);
-  const std::vector<int> axes = call.has("axes") ? normalize_axes(call.integers("axes"), x.rank()) : axis_range(0, x.rank());
-  if (shape.size() != axes.size()) fail(Code::bad_shape, "it has {} sizes for {} axes", shape.size(), axes.size());
+  const std::vector<int> axes =
+      call.has("axes") ? normalize_axes(call.integers("axes"), x.rank()) : axis_range(0, x.rank());
+  if (shape.size() != axes.size())
+    fail(Code::bad_shape, "it has {} sizes for {} axes", shape.size(), axes.size());
   Dims before(x.rank());
   Dims after(x.rank());
   for (std::size_t i = 0; i < axes.size(); ++i) {

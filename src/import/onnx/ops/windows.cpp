@@ -7,9 +7,11 @@ namespace ingot::onnx {
 Sizes per_axis(Call& call, std::string_view name, std::size_t count, std::int64_t lowest) {
   Sizes values = call.integers(name);
   if (values.empty()) values.assign(count, lowest);
-  if (values.size() != count) fail(Code::bad_model, "'{}' is {}, but needs {} values", name, bracketed(values), count);
+  if (values.size() != count)
+    fail(Code::bad_model, "'{}' is {}, but needs {} values", name, bracketed(values), count);
   for (const std::int64_t value : values) {
-    if (value < lowest || value > INT32_MAX) fail(Code::bad_model, "'{}' cannot be {}", name, bracketed(values));
+    if (value < lowest || value > INT32_MAX)
+      fail(Code::bad_model, "'{}' cannot be {}", name, bracketed(values));
   }
   return values;
 }
@@ -24,10 +26,13 @@ Window explicit_window(Call& call, Sizes size) {
           .pad_end = to_dims(std::span(pads).last(rank))};
 }
 
-std::int64_t extent_of(const Window& window, int axis) { return (window.size[axis] - 1) * window.dilation[axis] + 1; }
+std::int64_t extent_of(const Window& window, int axis) {
+  return (window.size[axis] - 1) * window.dilation[axis] + 1;
+}
 
 Window window_over(Call& call, Value x, Sizes size) {
-  if (x.rank() != size.size() + 2) fail(Code::bad_shape, "a window of {} cannot slide over {}", bracketed(size), x.type());
+  if (x.rank() != size.size() + 2)
+    fail(Code::bad_shape, "a window of {} cannot slide over {}", bracketed(size), x.type());
   Window window = explicit_window(call, std::move(size));
   const std::string_view mode = call.choice("auto_pad", {"NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"});
   if (mode == "NOTSET" || mode.empty()) return window;
@@ -43,7 +48,8 @@ Window window_over(Call& call, Value x, Sizes size) {
 }
 
 Sizes filter_size(Call& call, Value weights) {
-  if (weights.rank() < 3) fail(Code::bad_shape, "its weights are {}, but need at least 3 axes", weights.type());
+  if (weights.rank() < 3)
+    fail(Code::bad_shape, "its weights are {}, but need at least 3 axes", weights.type());
   Sizes size = call.integers("kernel_shape");
   const bool is_given = !size.empty();
   if (is_given && size.size() != weights.rank() - 2) {
