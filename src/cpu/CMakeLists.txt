@@ -1,0 +1,9 @@
+find_package(hwy REQUIRED)
+
+ingot_layer(cpu_kernels FOLDER cpu/kernels USES ingot_base hwy::hwy)
+ingot_layer(cpu_run FOLDER cpu/run USES ingot_cpu_kernels)
+ingot_layer(cpu_compile FOLDER cpu/compile USES ingot_lower)
+
+# Below -O3, GCC keeps a tile of accumulators in memory, and a product runs at a third of its speed.
+target_compile_options(ingot_cpu_kernels PRIVATE -O3 -fno-math-errno)
+target_compile_options(ingot_cpu_run PRIVATE -O2)

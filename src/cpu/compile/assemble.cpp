@@ -1,0 +1,120 @@
+#include "cpu/compile/assemble.h"
+
+#include <algorithm>
+
+namespace ingot::cpu {
+namespace {
+
+using Indices = std::vector<std::int32_t>;
+
+Indices operands_of(const Draft& draft) {
+  Indices operands(draft.code.arguments.begin(), draft.code.arguments.begin() + draft.code.argument_count);
+  for (const GatherIndex& index : draft.indices) operands.push_back(index.value);
+  return operands;
+}
+
+bool is_fixed(const Bytecode& code) { return code.action == Action::literal || code.action == Action::size; }
+bool is_temporary(const Bytecode& code) {
+  return code.action == Action::load || code.action == Action::gather || code.action == Action::compute;
+}
+
+// What must run on each tile to give the instructions marked in `needed`. Other reductions are complete by
+// then, unless `whole_row`.
+Indices instructions_for(const std::vector<Draft>& drafts, std::vector<bool> needed, bool whole_row) {
+  Indices pass;
+  for (auto i = static_cast<std::int32_t>(drafts.size()) - 1; i >= 0; --i) {
+    if (!needed[i] || is_fixed(drafts[i].code)) continue;
+    pass.push_back(i);
+    for (const int operand : operands_of(drafts[i])) {
+      if (whole_row || drafts[operand].code.action != Action::reduce) needed[operand] = true;
+    }
+  }
+  std::reverse(pass.begin(), pass.end());
+  return pass;
+}
+
+// Each reduction goes in the first pass after those that it depends on, and the store after them all.
+std::vector<Indices> plan_passes(const std::vector<Draft>& drafts, const Indices& live) {
+  std::vector<int> passes_before(drafts.size(), 0);
+  std::vector<std::vector<bool>> goals;
+  for (const int i : live) {
+    for (const int operand : operands_of(drafts[i])) {
+      passes_before[i] = std::max(passes_before[i], passes_before[operand]);
+    }
+    const Action action = drafts[i].code.action;
+    if (action != Action::reduce && action != Action::store) continue;
+    const int pass = passes_before[i]++;
+    if (pass == static_cast<int>(goals.size())) goals.emplace_back(drafts.size(), false);
+    goals[pass][i] = true;
+  }
+  std::vector<Indices> passes;
+  passes.reserve(goals.size());
+  for (std::vector<bool>& goal : goals) passes.push_back(instructions_for(drafts, std::move(goal), false));
+  return passes;
+}
+
+// Every pass runs a subset of `live` in the same order, so one assignment serves them all. Returns the count.
+int assign_registers(std::vector<Draft>& drafts, const Indices& live) {
+  std::vector<int> readers(drafts.size(), 0);
+  for (const int i : live) {
+    for (const int operand : operands_of(drafts[i])) ++readers[operand];
+  }
+  const int stored = drafts.back().code.arguments[0];
+  drafts[stored].code.is_stored = readers[stored] == 1;
+
+  int count = 0;
+  Indices free;
+  for (const int i : live) {
+    Bytecode& code = drafts[i].code;
+    if (code.action == Action::reduce) {
+      code.result_register = count++;
+      code.bank_register = count++;
+    } else if (is_temporary(code)) {
+      if (free.empty()) free.push_back(count++);
+      code.result_register = free.back();
+      free.pop_back();
+    }
+    for (const int operand : operands_of(drafts[i])) {
+      const Bytecode& read = drafts[operand].code;
+      if (--readers[operand] == 0 && is_temporary(read)) free.push_back(read.result_register);
+    }
+  }
+  return count;
+}
+
+int cost_of(const Bytecode& code) {
+  constexpr int kFunction = 12;
+  constexpr int kNotVectorised = 8;
+  if (code.action == Action::gather) return kNotVectorised;
+  if (code.action != Action::compute) return 1;
+  const bool is_function = (code.operation >= Operation::sqrt && code.operation <= Operation::gelu_tanh) ||
+                           code.operation == Operation::pow;
+  return (is_function ? kFunction : 1) * (bytes_of(code.lane) == 4 ? 1 : kNotVectorised);
+}
+
+}  // namespace
+
+BytecodeProgram assemble(std::vector<Draft> drafts, LaunchWriter& launch) {
+  std::vector<bool> store(drafts.size() - 1, false);
+  store.push_back(true);
+  const Indices live = instructions_for(drafts, store, true);
+
+  BytecodeProgram program;
+  program.registers = assign_registers(drafts, live);
+  for (const int i : live) program.cost += cost_of(drafts[i].code);
+  program.whole = launch.list(live);
+
+  std::vector<Pass> passes;
+  for (const Indices& pass : plan_passes(drafts, live)) passes.push_back(launch.list(pass));
+  program.passes = launch.list(passes);
+
+  std::vector<Bytecode> code;
+  for (Draft& draft : drafts) {
+    draft.code.indices = launch.list(draft.indices);
+    code.push_back(draft.code);
+  }
+  program.code = launch.list(code);
+  return program;
+}
+
+}  // namespace ingot::cpu

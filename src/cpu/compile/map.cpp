@@ -1,0 +1,35 @@
+#include <algorithm>
+
+#include "cpu/compile/emit.h"
+#include "cpu/compile/translate.h"
+#include "cpu/run/launches.h"
+
+namespace ingot::cpu {
+
+std::string summary_of(const Program& program) {
+  std::vector<std::string_view> names;
+  for (const Instruction& instruction : program.code) {
+    const bool is_gather = instruction.op == ScalarOp::load && !instruction.args.empty();
+    if (!is_gather && instruction.args.empty()) continue;
+    const std::string_view name = is_gather ? "gather" : name_of(instruction.op);
+    if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+  }
+  return names.empty() ? "copy" : join(names, " + ");
+}
+
+void emit_map(const Map& map, std::span<const Operand> inputs, const Operand& output, BlockBuilder& block) {
+  const auto rank = static_cast<int>(map.shape.size());
+  LaunchWriter launch(block);
+  std::vector<TensorRef> operands;
+  for (const Operand& input : inputs) operands.push_back(launch.tensor(input, rank));
+  operands.push_back(launch.tensor(output));
+
+  const MapConfig config{.shape = launch.sizes(map.shape),
+                         .reduced_axes = launch.list(map.reduced_axes),
+                         .one_per_row = map.one_per_row,
+                         .operands = launch.list(operands),
+                         .program = translate(map.program, inputs, rank, output.dtype, launch)};
+  launch.add_step(summary_of(map.program), config);
+}
+
+}  // namespace ingot::cpu

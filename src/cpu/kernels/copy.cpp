@@ -1,0 +1,120 @@
+#include "cpu/kernels/copy.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "cpu/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/copy.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/kernels/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::cpu::HWY_NAMESPACE {
+namespace {
+
+using std::int64_t;
+
+template <class T>
+void copy_elements(const Tile& from, const Tile& to, int64_t rows, int64_t columns) {
+  const int64_t from_step = from.column_stride;
+  const int64_t to_step = to.column_stride;
+  for (int64_t row = 0; row < rows; ++row) {
+    const T* source = from.row<T>(row);
+    T* target = to.row<T>(row);
+    if (from_step == 1 && to_step == 1) {
+      std::memcpy(target, source, columns * sizeof(T));
+    } else if (from_step == 0 && to_step == 1) {
+      std::fill_n(target, columns, *source);
+    } else {
+      for (int64_t i = 0; i < columns; ++i) target[i * to_step] = source[i * from_step];
+    }
+  }
+}
+
+void copy_float_rows(const Tile& from, const Tile& to, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* source = from.row<float>(row);
+    auto* target = to.row<float>(row);
+    for (int64_t i = 0; i < columns; i += kLanes) {
+      store_up_to(load_up_to(source + i, columns - i), target + i, columns - i);
+    }
+  }
+}
+
+#if HWY_TARGET != HWY_SCALAR
+// Splitting each pair of vectors into its even and its odd lanes, log2(kLanes) times over, transposes them.
+HWY_INLINE void transpose_square(Vector (&square)[kLanes]) {
+  for (int round = 1; round < kLanes; round *= 2) {
+    Vector split[kLanes];
+    for (int i = 0; i < kLanes / 2; ++i) {
+      split[i] = hn::ConcatEven(Floats(), square[2 * i + 1], square[2 * i]);
+      split[i + kLanes / 2] = hn::ConcatOdd(Floats(), square[2 * i + 1], square[2 * i]);
+    }
+    for (int i = 0; i < kLanes; ++i) square[i] = split[i];
+  }
+}
+
+// `from` is contiguous down its columns, and `to` along its rows. Both sizes are at least kLanes, so that the
+// last squares can overlap their neighbours.
+void transpose_floats(const Tile& from, const Tile& to, int64_t rows, int64_t columns) {
+  const int64_t from_step = from.column_stride;
+  const int64_t to_step = to.row_stride;
+  for (int64_t next_column = 0; next_column < columns; next_column += kLanes) {
+    const int64_t column = std::min(next_column, columns - kLanes);
+    for (int64_t next_row = 0; next_row < rows; next_row += kLanes) {
+      const int64_t row = std::min(next_row, rows - kLanes);
+      const float* source = from.row<float>(row) + column * from_step;
+      float* target = to.row<float>(row) + column;
+      Vector square[kLanes];
+      for (int i = 0; i < kLanes; ++i) square[i] = load(source + i * from_step);
+      transpose_square(square);
+      for (int i = 0; i < kLanes; ++i) store(square[i], target + i * to_step);
+    }
+  }
+}
+#endif
+
+void copy_words(const Tile& from, const Tile& to, int64_t rows, int64_t columns) {
+#if HWY_TARGET != HWY_SCALAR
+  if (to.column_stride == 1 && from.column_stride == 1) return copy_float_rows(from, to, rows, columns);
+  if (to.column_stride == 1 && from.row_stride == 1 && from.column_stride != 0 &&
+      std::min(rows, columns) >= kLanes) {
+    return transpose_floats(from, to, rows, columns);
+  }
+#endif
+  copy_elements<std::uint32_t>(from, to, rows, columns);
+}
+
+void copy_any(Tile from, Tile to, int64_t rows, int64_t columns, int element_bytes) {
+  // Write along the contiguous axis, unless that is too short to repay its loop.
+  constexpr int64_t kShort = 8;
+  if (columns == 1 || (to.column_stride != 1 && to.row_stride == 1 && rows >= kShort)) {
+    std::swap(rows, columns);
+    std::swap(from.row_stride, from.column_stride);
+    std::swap(to.row_stride, to.column_stride);
+  }
+  switch (element_bytes) {
+    case 1: return copy_elements<std::uint8_t>(from, to, rows, columns);
+    case 2: return copy_elements<std::uint16_t>(from, to, rows, columns);
+    case 4: return copy_words(from, to, rows, columns);
+    default: return copy_elements<std::uint64_t>(from, to, rows, columns);
+  }
+}
+
+}  // namespace
+}  // namespace ingot::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ingot::cpu {
+
+HWY_EXPORT(copy_any);
+void copy_tile(const Tile& from, const Tile& to, std::int64_t rows, std::int64_t columns, int element_bytes) {
+  HWY_DYNAMIC_DISPATCH(copy_any)(from, to, rows, columns, element_bytes);
+}
+
+}  // namespace ingot::cpu
+#endif

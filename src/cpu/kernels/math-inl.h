@@ -1,0 +1,135 @@
+// Functions of f32 vectors, right for every argument: NaN, infinities and extremes too. The polynomials are
+// minimax fits, and each comment gives the fit's own error.
+#if defined(INGOT_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef INGOT_MATH_INL_H
+#undef INGOT_MATH_INL_H
+#else
+#define INGOT_MATH_INL_H
+#endif
+
+#include <limits>
+#include <numbers>
+
+#include "cpu/kernels/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::cpu::HWY_NAMESPACE {
+
+constexpr float kLog2E = std::numbers::log2e_v<float>;
+
+// Coefficients rise from the constant one.
+template <class... Rest>
+HWY_INLINE Vector polynomial(Vector x, float first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return splat(first);
+  } else {
+    return hn::MulAdd(polynomial(x, rest...), x, splat(first));
+  }
+}
+
+// x * 2^power, for a whole power between -250 and 250.
+HWY_INLINE Vector scale_by_power_of_two(Vector x, Vector power) {
+#if HWY_TARGET == HWY_AVX3
+  return Vector{_mm512_scalef_ps(x.raw, power.raw)};
+#else
+  // In two steps, since 2^power itself may be out of range. A large addend moves the power to the low bits.
+  const auto biased = hn::BitCast(Integers(), power + splat(0x1.8p23F + 254)) & hn::Set(Integers(), 511);
+  const auto half = hn::ShiftRight<1>(biased);
+  return x * hn::BitCast(Floats(), hn::ShiftLeft<23>(half)) *
+         hn::BitCast(Floats(), hn::ShiftLeft<23>(biased - half));
+#endif
+}
+
+// 2^x for x between -250 and 250, or NaN.
+HWY_INLINE Vector exp2_in_range(Vector x) {
+  const Vector whole = hn::Round(x);
+  // 9e-8, relative.
+  const Vector fraction =
+      polynomial(x - whole, 1.0F, 0.693146978F, 0.24022242F, 0.0555073377F, 0.0096715204F, 0.00132647461F);
+  return scale_by_power_of_two(fraction, whole);
+}
+
+HWY_INLINE Vector exp(Vector x) {
+  x = clamp(x, splat(-120), splat(120));
+  const Vector whole = hn::Round(x * splat(kLog2E));
+  // ln 2 in two parts, the first so short that its product is exact.
+  const Vector rest =
+      hn::NegMulAdd(whole, splat(1.42860677e-6F), hn::NegMulAdd(whole, splat(0.693145752F), x));
+  // 9e-8, relative.
+  const Vector fraction =
+      polynomial(rest, 1.0F, 0.999999706F, 0.499991481F, 0.166676377F, 0.0418981309F, 0.00829029547F);
+  return scale_by_power_of_two(fraction, whole);
+}
+
+HWY_INLINE Vector log(Vector x) {
+  // x = mantissa * 2^exponent, with the mantissa between sqrt(1/2) and sqrt(2).
+  const auto bits = hn::BitCast(Integers(), x);
+  const auto exponent = hn::ShiftRight<23>(bits - hn::BitCast(Integers(), splat(0.707106781F)));
+  const Vector mantissa = hn::BitCast(Floats(), bits - hn::ShiftLeft<23>(exponent));
+  // log(m) = 2 atanh((m - 1) / (m + 1)), whose series converges fast.
+  const Vector ratio = (mantissa - splat(1)) / (mantissa + splat(1));
+  const Vector series = ratio * polynomial(ratio * ratio, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9);
+  Vector result = hn::MulAdd(hn::ConvertTo(Floats(), exponent), splat(std::numbers::ln2_v<float>), series);
+
+  using Limits = std::numeric_limits<float>;
+  result = hn::IfThenElse(x < splat(Limits::infinity()), result, x);
+  result = hn::IfThenElse(x == zeros(), splat(-Limits::infinity()), result);
+  return hn::IfThenElse(x < zeros(), splat(Limits::quiet_NaN()), result);
+}
+
+HWY_INLINE Vector log1p(Vector x) {
+  // Scaling by x / (sum - 1) makes up for the rounding of the sum.
+  const Vector sum = x + splat(1);
+  const auto is_own_result = hn::Or(sum == splat(1), x == splat(std::numeric_limits<float>::infinity()));
+  return hn::IfThenElse(is_own_result, x, log(sum) * (x / (sum - splat(1))));
+}
+
+HWY_INLINE Vector one_plus_exp_of_minus(Vector x) {
+  return splat(1) + exp2_in_range(clamp(x * splat(-kLog2E), splat(-200), splat(200)));
+}
+
+HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / one_plus_exp_of_minus(x); }
+HWY_INLINE Vector silu(Vector x) { return x / one_plus_exp_of_minus(x); }
+
+HWY_INLINE Vector gelu_tanh(Vector x) {
+  return x / one_plus_exp_of_minus(x * polynomial(x * x, 1.59576912F, 1.59576912F * 0.044715F));
+}
+
+HWY_INLINE Vector tanh(Vector x) {
+  const Vector size = hn::Abs(x);
+  // 4e-8, relative.
+  const Vector small =
+      size * polynomial(x * x, 1.0F, -0.333329574F, 0.133209403F, -0.0526840362F, 0.0164585445F);
+  const Vector growth = exp2_in_range(at_most(size, splat(20)) * splat(2 * kLog2E));
+  const Vector large = splat(1) - splat(2) / (growth + splat(1));
+  return hn::CopySignToAbs(hn::IfThenElse(size < splat(0.55F), small, large), x);
+}
+
+// From here on, the normal distribution's tail is zero in f32.
+constexpr float kEndOfTail = 12;
+
+// The probability that a standard normal variable exceeds x, for x from 0 to kEndOfTail. 6e-8, absolute.
+HWY_INLINE Vector normal_tail(Vector x) {
+  return exp2_in_range(polynomial(x, -1.0F, -1.15110849F, -0.459169845F, -0.0526393733F, 0.00730395034F,
+                                  -0.000342430855F, -9.42917493e-05F, 1.90847627e-05F, -1.10586585e-06F));
+}
+
+HWY_INLINE Vector erf(Vector x) {
+  const Vector size = hn::Abs(x);
+  // 9e-9, relative.
+  const Vector small =
+      size * polynomial(x * x, 1.12837916F, -0.376125171F, 0.11281053F, -0.0266496952F, 0.00451610366F);
+  const Vector tail = normal_tail(at_most(size * splat(std::numbers::sqrt2_v<float>), splat(kEndOfTail)));
+  const Vector large = hn::NegMulAdd(splat(2), tail, splat(1));
+  return hn::CopySignToAbs(hn::IfThenElse(size < splat(0.6F), small, large), x);
+}
+
+HWY_INLINE Vector gelu(Vector x) {
+  const Vector size = at_most(hn::Abs(x), splat(kEndOfTail));
+  return hn::NegMulAdd(size, normal_tail(size), at_least(x, zeros()));
+}
+
+}  // namespace ingot::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,273 @@
+#include <cmath>
+
+#include "cpu/kernels/loops.h"
+#include "cpu/kernels/scalar.h"
+#include "cpu/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/vector_loops.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/kernels/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::cpu::HWY_NAMESPACE {
+namespace {
+
+#if HWY_TARGET != HWY_SCALAR
+
+using std::int64_t;
+using Unary = Vector (*)(Vector);
+using Binary = Vector (*)(Vector, Vector);
+
+// One row of an argument that may be broadcast along it. Integers travel as their bits.
+class RowReader {
+ public:
+  HWY_INLINE RowReader(const Tile& tile, int64_t row)
+      : data_(tile.row<float>(row)), varies_(tile.column_stride != 0), first_(splat(*data_)) {}
+
+  HWY_INLINE Vector at(int64_t column) const { return varies_ ? load(data_ + column) : first_; }
+  HWY_INLINE Vector last(int64_t column, int64_t count) const {
+    return varies_ ? load_first(data_ + column, count) : first_;
+  }
+
+ private:
+  const float* data_;
+  bool varies_;
+  Vector first_;
+};
+
+template <Unary Function>
+void unary(const LoopCall& call) {
+  const int64_t columns = call.columns;
+  for (int64_t row = 0; row < call.rows; ++row) {
+    const float* x = call.arguments[0].row<float>(row);
+    auto* result = call.result.row<float>(row);
+    int64_t i = 0;
+    for (; i + kLanes <= columns; i += kLanes) store(Function(load(x + i)), result + i);
+    if (i < columns) store_first(Function(load_first(x + i, columns - i)), result + i, columns - i);
+  }
+}
+
+template <Binary Function>
+void binary(const LoopCall& call) {
+  const int64_t columns = call.columns;
+  for (int64_t row = 0; row < call.rows; ++row) {
+    const RowReader a(call.arguments[0], row);
+    const RowReader b(call.arguments[1], row);
+    auto* result = call.result.row<float>(row);
+    int64_t i = 0;
+    for (; i + kLanes <= columns; i += kLanes) store(Function(a.at(i), b.at(i)), result + i);
+    const int64_t left = columns - i;
+    if (left > 0) store_first(Function(a.last(i, left), b.last(i, left)), result + i, left);
+  }
+}
+
+HWY_INLINE Vector choose(Vector condition, Vector if_true, Vector if_false) {
+  const auto is_false = hn::BitCast(Integers(), condition) == hn::Zero(Integers());
+  return hn::IfThenElse(hn::RebindMask(Floats(), is_false), if_false, if_true);
+}
+
+void select(const LoopCall& call) {
+  const int64_t columns = call.columns;
+  for (int64_t row = 0; row < call.rows; ++row) {
+    const RowReader condition(call.arguments[0], row);
+    const RowReader a(call.arguments[1], row);
+    const RowReader b(call.arguments[2], row);
+    auto* result = call.result.row<float>(row);
+    int64_t i = 0;
+    for (; i + kLanes <= columns; i += kLanes) store(choose(condition.at(i), a.at(i), b.at(i)), result + i);
+    const int64_t left = columns - i;
+    if (left > 0) {
+      store_first(choose(condition.last(i, left), a.last(i, left), b.last(i, left)), result + i, left);
+    }
+  }
+}
+
+struct Sum {
+  static constexpr float kIdentity = 0;
+  static HWY_INLINE Vector combine(Vector a, Vector b) { return a + b; }
+  static HWY_INLINE Vector across_lanes(Vector x) { return hn::SumOfLanes(Floats(), x); }
+};
+
+HWY_INLINE Vector nan_if_any_lane_is(Vector x, Vector otherwise) {
+  return hn::AllFalse(Floats(), hn::IsNaN(x)) ? otherwise : splat(NAN);
+}
+
+struct Largest {
+  static constexpr float kIdentity = -INFINITY;
+  static HWY_INLINE Vector combine(Vector a, Vector b) { return maximum(a, b); }
+  static HWY_INLINE Vector across_lanes(Vector x) { return nan_if_any_lane_is(x, hn::MaxOfLanes(Floats(), x)); }
+};
+
+struct Smallest {
+  static constexpr float kIdentity = INFINITY;
+  static HWY_INLINE Vector combine(Vector a, Vector b) { return minimum(a, b); }
+  static HWY_INLINE Vector across_lanes(Vector x) { return nan_if_any_lane_is(x, hn::MinOfLanes(Floats(), x)); }
+};
+
+template <class Reduction>
+HWY_INLINE Vector reduce_row(const float* x, int64_t count) {
+  constexpr int kChains = 4;  // Enough to hide an addition's latency.
+  const Vector identity = splat(Reduction::kIdentity);
+  Vector chains[kChains] = {identity, identity, identity, identity};
+  int64_t i = 0;
+  for (; i + kChains * kLanes <= count; i += kChains * kLanes) {
+    for (int j = 0; j < kChains; ++j) chains[j] = Reduction::combine(chains[j], load(x + i + j * kLanes));
+  }
+  for (; i + kLanes <= count; i += kLanes) chains[0] = Reduction::combine(chains[0], load(x + i));
+  if (i < count) {
+    const Vector last = hn::IfThenElse(hn::FirstN(Floats(), count - i), load_first(x + i, count - i), identity);
+    chains[1] = Reduction::combine(chains[1], last);
+  }
+  return Reduction::across_lanes(Reduction::combine(Reduction::combine(chains[0], chains[1]),
+                                                    Reduction::combine(chains[2], chains[3])));
+}
+
+template <class Reduction>
+void reduce(const LoopCall& call) {
+  const Tile x = call.arguments[0];
+  if (call.result.column_stride == 0) {
+    for (int64_t row = 0; row < call.rows; ++row) {
+      auto* result = call.result.row<float>(row);
+      const Vector total = reduce_row<Reduction>(x.row<float>(row), call.columns);
+      *result = hn::GetLane(Reduction::combine(splat(*result), total));
+    }
+    return;
+  }
+  for (int64_t i = 0; i < call.columns; i += kLanes) {
+    const int64_t left = call.columns - i;
+    Vector total = splat(Reduction::kIdentity);
+    for (int64_t row = 0; row < call.rows; ++row) {
+      total = Reduction::combine(total, load_up_to(x.row<float>(row) + i, left));
+    }
+    float* result = call.result.row<float>(0) + i;
+    store_up_to(Reduction::combine(load_up_to(result, left), total), result, left);
+  }
+}
+
+HWY_INLINE Vector neg(Vector x) { return hn::Neg(x); }
+HWY_INLINE Vector abs(Vector x) { return hn::Abs(x); }
+HWY_INLINE Vector floor(Vector x) { return hn::Floor(x); }
+HWY_INLINE Vector ceil(Vector x) { return hn::Ceil(x); }
+HWY_INLINE Vector round(Vector x) { return hn::Round(x); }
+HWY_INLINE Vector sqrt(Vector x) { return hn::Sqrt(x); }
+HWY_INLINE Vector add(Vector a, Vector b) { return a + b; }
+HWY_INLINE Vector sub(Vector a, Vector b) { return a - b; }
+HWY_INLINE Vector mul(Vector a, Vector b) { return a * b; }
+HWY_INLINE Vector div(Vector a, Vector b) { return a / b; }
+
+HWY_INLINE Vector as_bool(hn::Mask<Floats> mask) {
+  return hn::IfThenElseZero(mask, hn::BitCast(Floats(), hn::Set(Integers(), 1)));
+}
+HWY_INLINE Vector equal(Vector a, Vector b) { return as_bool(a == b); }
+HWY_INLINE Vector less(Vector a, Vector b) { return as_bool(a < b); }
+HWY_INLINE Vector less_equal(Vector a, Vector b) { return as_bool(a <= b); }
+
+HWY_INLINE Vector truncate_to_i32(Vector x) {
+  if (hn::AllTrue(Floats(), hn::Abs(x) < splat(0x1p31F))) {
+    return hn::BitCast(Floats(), hn::ConvertTo(Integers(), x));
+  }
+  float lanes[kLanes];
+  std::int32_t wrapped[kLanes];
+  store(x, lanes);
+  for (int i = 0; i < kLanes; ++i) wrapped[i] = scalar::cast<std::int32_t>(lanes[i]);
+  return hn::BitCast(Floats(), hn::LoadU(Integers(), wrapped));
+}
+
+#if HWY_TARGET != HWY_EMU128  // Its conversion to f16 truncates.
+using Halves = hn::Rebind<hwy::float16_t, Floats>;
+
+void from_f16(const LoopCall& call) {
+  for (int64_t row = 0; row < call.rows; ++row) {
+    const auto* x = call.arguments[0].row<hwy::float16_t>(row);
+    auto* result = call.result.row<float>(row);
+    int64_t i = 0;
+    for (; i + kLanes <= call.columns; i += kLanes) {
+      store(hn::PromoteTo(Floats(), hn::LoadU(Halves(), x + i)), result + i);
+    }
+    if (i == call.columns) continue;
+    hwy::float16_t last[kLanes] = {};
+    std::memcpy(last, x + i, (call.columns - i) * sizeof(*x));
+    store_first(hn::PromoteTo(Floats(), hn::LoadU(Halves(), last)), result + i, call.columns - i);
+  }
+}
+
+void to_f16(const LoopCall& call) {
+  for (int64_t row = 0; row < call.rows; ++row) {
+    const float* x = call.arguments[0].row<float>(row);
+    auto* result = call.result.row<hwy::float16_t>(row);
+    int64_t i = 0;
+    for (; i + kLanes <= call.columns; i += kLanes) {
+      hn::StoreU(hn::DemoteTo(Halves(), load(x + i)), Halves(), result + i);
+    }
+    if (i == call.columns) continue;
+    hwy::float16_t last[kLanes];
+    hn::StoreU(hn::DemoteTo(Halves(), load_first(x + i, call.columns - i)), Halves(), last);
+    std::memcpy(result + i, last, (call.columns - i) * sizeof(*result));
+  }
+}
+#endif
+
+LoopTable make_table() {
+  LoopTable table = portable_loops();
+  table.set(Operation::to_i32, Lane::f32, unary<truncate_to_i32>);
+  table.set(Operation::neg, Lane::f32, unary<neg>);
+  table.set(Operation::abs, Lane::f32, unary<abs>);
+  table.set(Operation::floor, Lane::f32, unary<floor>);
+  table.set(Operation::ceil, Lane::f32, unary<ceil>);
+  table.set(Operation::round, Lane::f32, unary<round>);
+  table.set(Operation::sqrt, Lane::f32, unary<sqrt>);
+  table.set(Operation::exp, Lane::f32, unary<exp>);
+  table.set(Operation::log, Lane::f32, unary<log>);
+  table.set(Operation::log1p, Lane::f32, unary<log1p>);
+  table.set(Operation::tanh, Lane::f32, unary<tanh>);
+  table.set(Operation::erf, Lane::f32, unary<erf>);
+  table.set(Operation::sigmoid, Lane::f32, unary<sigmoid>);
+  table.set(Operation::silu, Lane::f32, unary<silu>);
+  table.set(Operation::gelu, Lane::f32, unary<gelu>);
+  table.set(Operation::gelu_tanh, Lane::f32, unary<gelu_tanh>);
+  table.set(Operation::add, Lane::f32, binary<add>);
+  table.set(Operation::sub, Lane::f32, binary<sub>);
+  table.set(Operation::mul, Lane::f32, binary<mul>);
+  table.set(Operation::div, Lane::f32, binary<div>);
+  table.set(Operation::min, Lane::f32, binary<minimum>);
+  table.set(Operation::max, Lane::f32, binary<maximum>);
+  table.set(Operation::equal, Lane::f32, binary<equal>);
+  table.set(Operation::less, Lane::f32, binary<less>);
+  table.set(Operation::less_equal, Lane::f32, binary<less_equal>);
+  table.set(Operation::select, Lane::f32, select);
+  table.set(Operation::select, Lane::i32, select);
+  table.set(Operation::reduce_sum, Lane::f32, reduce<Sum>);
+  table.set(Operation::reduce_max, Lane::f32, reduce<Largest>);
+  table.set(Operation::reduce_min, Lane::f32, reduce<Smallest>);
+#if HWY_TARGET != HWY_EMU128
+  table.set(Operation::from_f16, Lane::f32, from_f16);
+  table.set(Operation::to_f16, Lane::f32, to_f16);
+#endif
+  return table;
+}
+
+#else
+
+LoopTable make_table() { return portable_loops(); }
+
+#endif
+
+const LoopTable* loop_table() {
+  static const LoopTable table = make_table();
+  return &table;
+}
+
+}  // namespace
+}  // namespace ingot::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ingot::cpu {
+
+HWY_EXPORT(loop_table);
+const LoopTable& best_loops() { return *HWY_DYNAMIC_DISPATCH(loop_table)(); }
+
+}  // namespace ingot::cpu
+#endif

@@ -1,0 +1,98 @@
+#include "cpu/run/executable.h"
+
+#include <chrono>
+
+#include "base/error.h"
+#include "cpu/run/float_mode.h"
+#include "cpu/run/kernels.h"
+
+namespace ingot::cpu {
+namespace {
+
+using Run = void (*)(const Call&);
+
+struct Kernel {
+  std::string_view name;
+  std::size_t config_bytes;
+  Run run;
+};
+
+template <class Config>
+constexpr Kernel kernel(Run run) {
+  return {Config::kKernel, sizeof(Config), run};
+}
+
+constexpr Kernel kKernels[] = {
+    kernel<MapConfig>(run_map),
+    kernel<ScanConfig>(run_scan),
+    kernel<SortConfig>(run_sort),
+    kernel<ScatterConfig>(run_scatter),
+};
+
+Run find_kernel(const plan::Launch& launch) {
+  for (const Kernel& kernel : kKernels) {
+    const std::size_t bytes = launch.config.size();
+    if (kernel.name == launch.kernel && bytes >= kernel.config_bytes && bytes % kConfigAlignment == 0) {
+      return kernel.run;
+    }
+  }
+  fail(Code::bad_engine, "the plan needs a CPU kernel '{}' that this release lacks; rebuild the engine",
+       launch.kernel);
+}
+
+class CpuExecutable final : public Executable {
+ public:
+  explicit CpuExecutable(const plan::Plan& plan) : plan_(plan) {
+    for (const plan::Block& block : plan.blocks) {
+      auto& stages = runs_.emplace_back();
+      for (const plan::Stage& stage : block.stages) {
+        auto& runs = stages.emplace_back();
+        for (const plan::Step& step : stage.steps) {
+          for (const plan::Launch& launch : step.variants) runs.push_back(find_kernel(launch));
+        }
+      }
+    }
+  }
+
+  void launch(std::uint32_t block, std::uint32_t stage, const Frame& frame) override {
+    run_steps(block, stage, frame, [] {});
+  }
+
+  void profile(std::uint32_t block, std::uint32_t stage, const Frame& frame,
+               std::span<double> seconds) override {
+    auto start = std::chrono::steady_clock::now();
+    std::size_t step = 0;
+    run_steps(block, stage, frame, [&] {
+      const auto now = std::chrono::steady_clock::now();
+      seconds[step++] = std::chrono::duration<double>(now - start).count();
+      start = now;
+    });
+  }
+
+ private:
+  template <class AfterStep>
+  void run_steps(std::uint32_t block, std::uint32_t stage, const Frame& frame, const AfterStep& after_step) {
+    const KernelFloatMode mode;
+    Team team(frame.threads);
+    const Run* runs = runs_[block][stage].data();
+    for (const plan::Step& step : plan_.blocks[block].stages[stage].steps) {
+      if (const plan::Launch* launch = frame.choose(step)) {
+        runs[launch - step.variants.data()](Call(*launch, frame, team));
+      }
+      runs += step.variants.size();
+      after_step();
+    }
+  }
+
+  const plan::Plan& plan_;
+  // By block and stage, one for each variant of each step.
+  std::vector<std::vector<std::vector<Run>>> runs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> make_executable(const plan::Plan& plan) {
+  return std::make_unique<CpuExecutable>(plan);
+}
+
+}  // namespace ingot::cpu

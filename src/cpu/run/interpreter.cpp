@@ -1,0 +1,271 @@
+#include "cpu/run/interpreter.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#include "cpu/kernels/copy.h"
+
+namespace ingot::cpu {
+namespace {
+
+using std::int64_t;
+
+// The offset of an element whose index is out of range.
+constexpr int64_t kNowhere = std::numeric_limits<int64_t>::min();
+
+Tile constant_tile(const void* value) { return {static_cast<std::byte*>(const_cast<void*>(value)), 0, 0}; }
+
+Tile dense_tile(std::byte* data, TileSize extent) {
+  return {data, extent.rows > 1 ? extent.columns : 0, extent.columns > 1 ? 1 : 0};
+}
+
+Tile tile_at(const Cursor& cursor, int element_bytes) {
+  return {cursor.base + cursor.offset * element_bytes, cursor.row_stride, cursor.column_stride};
+}
+
+// Widens `extent` to the axes along which `view` varies.
+template <class View>
+TileSize widened(TileSize extent, const View& view, TileSize size) {
+  return {view.row_stride != 0 ? size.rows : extent.rows, view.column_stride != 0 ? size.columns : extent.columns};
+}
+
+template <class View>
+TileSize extent_of(const View& view, TileSize size) {
+  return widened({1, 1}, view, size);
+}
+
+// Makes one long row of the tiles, if each of them allows it.
+void flatten(LoopCall& loop, int argument_count) {
+  if (loop.rows == 1) return;
+  const std::span<Tile> arguments(loop.arguments.data(), argument_count);
+  if (loop.columns == 1) {
+    const auto is_packed = [](const Tile& tile) { return tile.row_stride == 0 || tile.row_stride == 1; };
+    if (!is_packed(loop.result) || !std::all_of(arguments.begin(), arguments.end(), is_packed)) return;
+    for (Tile& tile : arguments) tile.column_stride = tile.row_stride;
+  } else {
+    const auto is_packed = [&](const Tile& tile) { return tile.row_stride == tile.column_stride * loop.columns; };
+    if (!is_packed(loop.result) || !std::all_of(arguments.begin(), arguments.end(), is_packed)) return;
+  }
+  loop.columns *= loop.rows;
+  loop.rows = 1;
+}
+
+template <class T>
+void count_up(const Cursor& iota, const Tile& result, TileSize extent) {
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    T* target = result.row<T>(row);
+    const int64_t first = iota.offset + row * iota.row_stride;
+    for (int64_t i = 0; i < extent.columns; ++i) target[i] = static_cast<T>(first + i * iota.column_stride);
+  }
+}
+
+template <class Index>
+void add_offsets(const Tile& indices, int64_t size, int64_t stride, const Tile& offsets, TileSize extent) {
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const Index* source = indices.row<Index>(row);
+    auto* target = offsets.row<int64_t>(row);
+    for (int64_t i = 0; i < extent.columns; ++i) {
+      const int64_t index = source[i * indices.column_stride];
+      const bool is_inside = index >= 0 && index < size && target[i] != kNowhere;
+      target[i] = is_inside ? target[i] + index * stride : kNowhere;
+    }
+  }
+}
+
+template <class T>
+void gather_elements(const Cursor& source, const Tile& offsets, const Tile& result, TileSize extent) {
+  const T* elements = reinterpret_cast<const T*>(source.base);
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const int64_t* row_offsets = offsets.row<int64_t>(row);
+    T* target = result.row<T>(row);
+    const int64_t first = source.offset + row * source.row_stride;
+    if (offsets.column_stride == 0 && *row_offsets == kNowhere) {
+      std::fill_n(target, extent.columns, T{0});
+    } else if (offsets.column_stride == 0 && source.column_stride == 1 && elements != nullptr) {
+      std::memcpy(target, elements + first + *row_offsets, extent.columns * sizeof(T));
+    } else {
+      for (int64_t i = 0; i < extent.columns; ++i) {
+        const int64_t offset = row_offsets[i * offsets.column_stride];
+        if (offset == kNowhere) {
+          target[i] = 0;
+          continue;
+        }
+        const int64_t position = first + i * source.column_stride + offset;
+        target[i] = elements != nullptr ? elements[position] : static_cast<T>(position);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Interpreter::Interpreter(const Call& call, const BytecodeProgram& program, std::span<const Cursor> cursors,
+                         int64_t tile_elements, Scratch& scratch)
+    : call_(call),
+      loops_(best_loops()),
+      code_(call[program.code]),
+      cursors_(cursors),
+      // The odd lines keep registers from sharing their sets in the cache.
+      register_bytes_(round_up(tile_elements * 8, 128) + 5 * int64_t{64}),
+      registers_(scratch.take<std::byte>((program.registers + 1) * register_bytes_)),
+      spare_register_(register_at(program.registers)),
+      values_(scratch.take<Tile>(program.code.count)) {
+  for (std::size_t i = 0; i < code_.size(); ++i) {
+    if (code_[i].action == Action::literal) values_[i] = constant_tile(&code_[i].bits);
+    if (code_[i].action == Action::size) {
+      auto* size = scratch.take<int64_t>(1);
+      *size = call[SizeRef{code_[i].operand}];
+      values_[i] = constant_tile(size);
+    }
+  }
+}
+
+void Interpreter::reduce_along(bool rows, bool columns) {
+  reduces_rows_ = rows;
+  reduces_columns_ = columns;
+}
+
+TileSize Interpreter::reduced(TileSize size) const {
+  return {reduces_rows_ ? 1 : size.rows, reduces_columns_ ? 1 : size.columns};
+}
+
+void Interpreter::start_reductions(Pass pass, TileSize size) {
+  const TileSize extent = reduced(size);
+  for (const int i : call_[pass]) {
+    const Bytecode& code = code_[i];
+    if (code.action != Action::reduce) continue;
+    values_[i] = dense_tile(register_at(code.result_register), extent);
+    copy_tile(constant_tile(&code.bits), values_[i], extent.rows, extent.columns, code.element_bytes);
+  }
+}
+
+void Interpreter::bank_reductions(Pass pass, TileSize size, bool is_first, bool is_last) {
+  const TileSize extent = reduced(size);
+  const int64_t count = extent.rows * extent.columns;
+  for (const int i : call_[pass]) {
+    const Bytecode& code = code_[i];
+    if (code.action != Action::reduce) continue;
+    const Tile recent{register_at(code.result_register), 0, 1};
+    const Tile banked{register_at(code.bank_register), 0, 1};
+    if (is_first) {
+      copy_tile(recent, banked, 1, count, code.element_bytes);
+    } else {
+      loops_.get(code.operation, code.lane)({{recent}, banked, 1, count, code.small_float});
+    }
+    copy_tile(is_last ? banked : constant_tile(&code.bits), recent, 1, count, code.element_bytes);
+  }
+}
+
+void Interpreter::run(Pass pass, TileSize size) {
+  for (const int i : call_[pass]) {
+    const Bytecode& code = code_[i];
+    switch (code.action) {
+      case Action::load: values_[i] = load(code, size); break;
+      case Action::gather: values_[i] = gather(code, size); break;
+      case Action::compute: values_[i] = compute(code, size); break;
+      case Action::reduce: reduce(code, values_[i], size); break;
+      case Action::store: store(code, size); break;
+      case Action::literal:
+      case Action::size: break;
+    }
+  }
+}
+
+Tile Interpreter::place_for(const Bytecode& code, TileSize extent, TileSize size) const {
+  if (code.is_stored) {
+    const Cursor& output = cursors_.back();
+    const TileSize wanted = extent_of(output, size);
+    if (wanted.rows == extent.rows && wanted.columns == extent.columns && output.column_stride == 1) {
+      return tile_at(output, code.element_bytes);
+    }
+  }
+  return dense_tile(register_at(code.result_register), extent);
+}
+
+Tile Interpreter::load(const Bytecode& code, TileSize size) const {
+  const Cursor& source = cursors_[code.operand];
+  if (source.base != nullptr && (source.column_stride == 0 || source.column_stride == 1)) {
+    return tile_at(source, code.element_bytes);
+  }
+  const TileSize extent = extent_of(source, size);
+  const Tile result = place_for(code, extent, size);
+  if (source.base != nullptr) {
+    copy_tile(tile_at(source, code.element_bytes), result, extent.rows, extent.columns, code.element_bytes);
+  } else if (code.element_bytes == 4) {
+    count_up<std::int32_t>(source, result, extent);
+  } else {
+    count_up<int64_t>(source, result, extent);
+  }
+  return result;
+}
+
+Tile Interpreter::gather_offsets(const Bytecode& code, TileSize size) const {
+  TileSize extent{1, 1};
+  for (const GatherIndex& index : call_[code.indices]) extent = widened(extent, values_[index.value], size);
+  const Tile offsets = dense_tile(spare_register_, extent);
+  std::fill_n(offsets.row<int64_t>(0), extent.rows * extent.columns, 0);
+  for (const GatherIndex& index : call_[code.indices]) {
+    const auto add = code_[index.value].element_bytes == 4 ? add_offsets<std::int32_t> : add_offsets<int64_t>;
+    add(values_[index.value], call_[index.size], call_[index.stride], offsets, extent);
+  }
+  return offsets;
+}
+
+Tile Interpreter::gather(const Bytecode& code, TileSize size) const {
+  Cursor source = cursors_[code.operand];
+  const Tile offsets = gather_offsets(code, size);
+  const int64_t first_offset = *offsets.row<int64_t>(0);
+  const bool is_one_place = offsets.row_stride == 0 && offsets.column_stride == 0 && first_offset != kNowhere;
+  if (is_one_place && source.base != nullptr && source.column_stride == 1) {
+    source.offset += first_offset;
+    return tile_at(source, code.element_bytes);
+  }
+
+  const TileSize extent = widened(extent_of(source, size), offsets, size);
+  const Tile result = place_for(code, extent, size);
+  switch (code.element_bytes) {
+    case 1: gather_elements<std::uint8_t>(source, offsets, result, extent); break;
+    case 2: gather_elements<std::uint16_t>(source, offsets, result, extent); break;
+    case 4: gather_elements<std::uint32_t>(source, offsets, result, extent); break;
+    default: gather_elements<std::uint64_t>(source, offsets, result, extent); break;
+  }
+  return result;
+}
+
+Tile Interpreter::compute(const Bytecode& code, TileSize size) const {
+  LoopCall loop;  // NOLINT(cppcoreguidelines-pro-type-member-init): clearing it would cost a small tile dearly.
+  TileSize extent{1, 1};
+  for (int i = 0; i < code.argument_count; ++i) {
+    loop.arguments[i] = values_[code.arguments[i]];
+    extent = widened(extent, loop.arguments[i], size);
+  }
+  const Tile result = place_for(code, extent, size);
+  loop.result = result;
+  loop.rows = extent.rows;
+  loop.columns = extent.columns;
+  loop.small_float = code.small_float;
+  flatten(loop, code.argument_count);
+  loops_.get(code.operation, code.lane)(loop);
+  return result;
+}
+
+void Interpreter::reduce(const Bytecode& code, const Tile& total, TileSize size) const {
+  Tile addends = values_[code.arguments[0]];
+  if (addends.column_stride == 0 && size.columns > 1) {
+    const Tile spread = dense_tile(spare_register_, size);
+    copy_tile(addends, spread, size.rows, size.columns, code.element_bytes);
+    addends = spread;
+  }
+  loops_.get(code.operation, code.lane)({{addends}, total, size.rows, size.columns, code.small_float});
+}
+
+void Interpreter::store(const Bytecode& code, TileSize size) const {
+  const Tile value = values_[code.arguments[0]];
+  const Tile output = tile_at(cursors_.back(), code.element_bytes);
+  if (value.data == output.data) return;
+  const TileSize extent = extent_of(output, size);
+  copy_tile(value, output, extent.rows, extent.columns, code.element_bytes);
+}
+
+}  // namespace ingot::cpu
