@@ -11,7 +11,8 @@ struct Draft {
   std::vector<GatherIndex> indices = {};
 };
 
-// Assigns registers, works out the passes over a long row, and writes the program. The last draft is the store.
+// Assigns registers, works out the passes over a long row, and writes the program. The last draft is the
+// store.
 BytecodeProgram assemble(std::vector<Draft> drafts, LaunchWriter& launch);
 
 }  // namespace ingot::cpu

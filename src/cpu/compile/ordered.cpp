@@ -41,16 +41,17 @@ void emit_sort(const Sort& sort, const Task& task, BlockBuilder& block) {
 void emit_scatter(const Scatter& scatter, const Task& task, BlockBuilder& block) {
   const Operand& data = task.inputs[0];
   LaunchWriter launch(block);
-  const ScatterConfig config{.data = launch.address(data),
-                             .targets = launch.address(task.inputs[1]),
-                             .updates = launch.address(task.inputs[2]),
-                             .output = launch.address(task.outputs[0]),
-                             .rows = launch.size(data.layout.shape[0]),
-                             .width = launch.size(data.layout.shape[1]),
-                             .count = launch.size(task.inputs[1].layout.shape[0]),
-                             .dtype = static_cast<std::int32_t>(data.dtype),
-                             .replaces = !scatter.combine.has_value(),
-                             .operation = encode_combiner(scatter.combine.value_or(ScalarOp::add), data.dtype)};
+  const ScatterConfig config{
+      .data = launch.address(data),
+      .targets = launch.address(task.inputs[1]),
+      .updates = launch.address(task.inputs[2]),
+      .output = launch.address(task.outputs[0]),
+      .rows = launch.size(data.layout.shape[0]),
+      .width = launch.size(data.layout.shape[1]),
+      .count = launch.size(task.inputs[1].layout.shape[0]),
+      .dtype = static_cast<std::int32_t>(data.dtype),
+      .replaces = !scatter.combine.has_value(),
+      .operation = encode_combiner(scatter.combine.value_or(ScalarOp::add), data.dtype)};
   launch.add_step("scatter", config);
 }
 

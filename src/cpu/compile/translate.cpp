@@ -114,7 +114,8 @@ class Translator {
 
   int compute(Operation operation, Lane lane, const std::vector<int>& arguments, std::size_t result_bytes,
               DType small_float = DType::f32) {
-    const Bytecode code{.action = Action::compute, .operation = operation, .lane = lane, .small_float = small_float};
+    const Bytecode code{
+        .action = Action::compute, .operation = operation, .lane = lane, .small_float = small_float};
     return add(with_arguments(code, arguments), result_bytes);
   }
   int compute(Operation operation, Lane lane, const std::vector<int>& arguments) {
@@ -138,7 +139,8 @@ class Translator {
     if (is_float(type) || spare_bits == 0) return value;
     if (!is_signed(type)) return low_bits(value, lane, bit_width(type));
     const int shift = integer(lane, spare_bits);
-    return compute(Operation::shift_right, lane, {compute(Operation::shift_left, lane, {value, shift}), shift});
+    return compute(Operation::shift_right, lane,
+                   {compute(Operation::shift_left, lane, {value, shift}), shift});
   }
 
   int cast(int value, DType from, DType to) {

@@ -34,6 +34,7 @@ void copy_elements(const Tile& from, const Tile& to, int64_t rows, int64_t colum
   }
 }
 
+#if HWY_TARGET != HWY_SCALAR
 void copy_float_rows(const Tile& from, const Tile& to, int64_t rows, int64_t columns) {
   for (int64_t row = 0; row < rows; ++row) {
     const float* source = from.row<float>(row);
@@ -44,7 +45,6 @@ void copy_float_rows(const Tile& from, const Tile& to, int64_t rows, int64_t col
   }
 }
 
-#if HWY_TARGET != HWY_SCALAR
 // Splitting each pair of vectors into its even and its odd lanes, log2(kLanes) times over, transposes them.
 HWY_INLINE void transpose_square(Vector (&square)[kLanes]) {
   for (int round = 1; round < kLanes; round *= 2) {

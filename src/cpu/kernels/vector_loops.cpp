@@ -97,13 +97,17 @@ HWY_INLINE Vector nan_if_any_lane_is(Vector x, Vector otherwise) {
 struct Largest {
   static constexpr float kIdentity = -INFINITY;
   static HWY_INLINE Vector combine(Vector a, Vector b) { return maximum(a, b); }
-  static HWY_INLINE Vector across_lanes(Vector x) { return nan_if_any_lane_is(x, hn::MaxOfLanes(Floats(), x)); }
+  static HWY_INLINE Vector across_lanes(Vector x) {
+    return nan_if_any_lane_is(x, hn::MaxOfLanes(Floats(), x));
+  }
 };
 
 struct Smallest {
   static constexpr float kIdentity = INFINITY;
   static HWY_INLINE Vector combine(Vector a, Vector b) { return minimum(a, b); }
-  static HWY_INLINE Vector across_lanes(Vector x) { return nan_if_any_lane_is(x, hn::MinOfLanes(Floats(), x)); }
+  static HWY_INLINE Vector across_lanes(Vector x) {
+    return nan_if_any_lane_is(x, hn::MinOfLanes(Floats(), x));
+  }
 };
 
 template <class Reduction>
@@ -117,11 +121,12 @@ HWY_INLINE Vector reduce_row(const float* x, int64_t count) {
   }
   for (; i + kLanes <= count; i += kLanes) chains[0] = Reduction::combine(chains[0], load(x + i));
   if (i < count) {
-    const Vector last = hn::IfThenElse(hn::FirstN(Floats(), count - i), load_first(x + i, count - i), identity);
+    const Vector last =
+        hn::IfThenElse(hn::FirstN(Floats(), count - i), load_first(x + i, count - i), identity);
     chains[1] = Reduction::combine(chains[1], last);
   }
-  return Reduction::across_lanes(Reduction::combine(Reduction::combine(chains[0], chains[1]),
-                                                    Reduction::combine(chains[2], chains[3])));
+  return Reduction::across_lanes(
+      Reduction::combine(Reduction::combine(chains[0], chains[1]), Reduction::combine(chains[2], chains[3])));
 }
 
 template <class Reduction>

@@ -30,7 +30,7 @@ struct Bytecode {
   Lane lane = Lane::f32;
   DType small_float = DType::f32;
   std::uint8_t element_bytes = 0;  // Of the result.
-  bool is_stored = false;  // Only the store reads it, so it may be computed in the output's place.
+  bool is_stored = false;          // Only the store reads it, so it may be computed in the output's place.
   std::uint16_t argument_count = 0;
   std::array<std::int32_t, 3> arguments{};  // Earlier instructions.
   std::int32_t operand = 0;

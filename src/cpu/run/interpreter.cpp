@@ -27,7 +27,8 @@ Tile tile_at(const Cursor& cursor, int element_bytes) {
 // Widens `extent` to the axes along which `view` varies.
 template <class View>
 TileSize widened(TileSize extent, const View& view, TileSize size) {
-  return {view.row_stride != 0 ? size.rows : extent.rows, view.column_stride != 0 ? size.columns : extent.columns};
+  return {view.row_stride != 0 ? size.rows : extent.rows,
+          view.column_stride != 0 ? size.columns : extent.columns};
 }
 
 template <class View>
@@ -44,7 +45,9 @@ void flatten(LoopCall& loop, int argument_count) {
     if (!is_packed(loop.result) || !std::all_of(arguments.begin(), arguments.end(), is_packed)) return;
     for (Tile& tile : arguments) tile.column_stride = tile.row_stride;
   } else {
-    const auto is_packed = [&](const Tile& tile) { return tile.row_stride == tile.column_stride * loop.columns; };
+    const auto is_packed = [&](const Tile& tile) {
+      return tile.row_stride == tile.column_stride * loop.columns;
+    };
     if (!is_packed(loop.result) || !std::all_of(arguments.begin(), arguments.end(), is_packed)) return;
   }
   loop.columns *= loop.rows;
@@ -234,7 +237,8 @@ Tile Interpreter::gather(const Bytecode& code, TileSize size) const {
 }
 
 Tile Interpreter::compute(const Bytecode& code, TileSize size) const {
-  LoopCall loop;  // NOLINT(cppcoreguidelines-pro-type-member-init): clearing it would cost a small tile dearly.
+  LoopCall
+      loop;  // NOLINT(cppcoreguidelines-pro-type-member-init): clearing it would cost a small tile dearly.
   TileSize extent{1, 1};
   for (int i = 0; i < code.argument_count; ++i) {
     loop.arguments[i] = values_[code.arguments[i]];

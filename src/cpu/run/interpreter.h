@@ -22,8 +22,8 @@ struct TileSize {
   std::int64_t columns;
 };
 
-// Runs bytecode over tiles, on one thread. A value is kept only along the axes of the tile on which it varies,
-// so what is the same across a row or a column is computed once.
+// Runs bytecode over tiles, on one thread. A value is kept only along the axes of the tile on which it
+// varies, so what is the same across a row or a column is computed once.
 class Interpreter {
  public:
   // The caller moves `cursors` from tile to tile. The output's is the last.

@@ -86,8 +86,8 @@ class MapWalker {
   // The row may be empty, so this cannot be left to its first tile.
   void store_once(Pass pass) {
     for (std::size_t i = 0; i < cursors_.size(); ++i) cursors_[i].offset = row_origins_[i];
-    interpreter_.run(pass, {tiling_.rows().is_reduced ? 1 : size_.rows,
-                            tiling_.columns().is_reduced ? 1 : size_.columns});
+    interpreter_.run(
+        pass, {tiling_.rows().is_reduced ? 1 : size_.rows, tiling_.columns().is_reduced ? 1 : size_.columns});
   }
 
   const Call& call_;

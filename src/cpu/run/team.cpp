@@ -90,7 +90,8 @@ void Team::share(std::int64_t count, std::int64_t members, Invoke invoke, const 
   }
 
   Worker* worker = workers_;
-  for (int member = 1; member < members; ++member, worker = worker->next) worker->offer(Job::join, &job, member);
+  for (int member = 1; member < members; ++member, worker = worker->next)
+    worker->offer(Job::join, &job, member);
   Job::join(&job, 0);
   worker = workers_;
   for (int member = 1; member < members; ++member, worker = worker->next) worker->withdraw();

@@ -62,7 +62,8 @@ class Team {
       Tasks tasks(count);
       body(tasks);
     } else {
-      share(count, members, [](const void* f, Tasks& tasks) { (*static_cast<const Body*>(f))(tasks); }, &body);
+      share(
+          count, members, [](const void* f, Tasks& tasks) { (*static_cast<const Body*>(f))(tasks); }, &body);
     }
   }
 

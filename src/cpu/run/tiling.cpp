@@ -57,7 +57,8 @@ class Planner {
     int64_t most = -1;
     for (std::size_t i = operands_.size(); i-- > 0;) {
       if (!operands_[i].address) continue;
-      const int64_t varying = std::count_if(axes_, axes_ + count_, [&](const Axis& a) { return a.strides[i] != 0; });
+      const int64_t varying =
+          std::count_if(axes_, axes_ + count_, [&](const Axis& a) { return a.strides[i] != 0; });
       if (varying > most) {
         most = varying;
         leader = i;
@@ -74,7 +75,8 @@ class Planner {
     };
     // An insertion sort, since std::stable_sort allocates.
     for (int i = 1; i < count_; ++i) {
-      for (int j = i; j > 0 && distance(axes_[j - 1]) < distance(axes_[j]); --j) std::swap(axes_[j - 1], axes_[j]);
+      for (int j = i; j > 0 && distance(axes_[j - 1]) < distance(axes_[j]); --j)
+        std::swap(axes_[j - 1], axes_[j]);
     }
   }
 

@@ -1,4 +1,5 @@
-// How a Map's iteration space is cut into tiles. It is decided for each run, from the actual sizes and strides.
+// How a Map's iteration space is cut into tiles. It is decided for each run, from the actual sizes and
+// strides.
 #pragma once
 
 #include "cpu/run/interpreter.h"
