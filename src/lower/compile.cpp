@@ -1,0 +1,91 @@
+#include "lower/compile.h"
+
+#include <algorithm>
+
+#include "ir/ops/control.h"
+#include "lower/lower.h"
+#include "passes/passes.h"
+
+namespace ingot {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  std::function<void(Graph&)> run;
+};
+
+std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options) {
+  const auto computes_in = [&](DType type) { return backend.computes_in(type); };
+  const auto has_kernel = [&](const Node& node) { return backend.has_kernel(node); };
+  const auto takes_epilogue = [&](const Node& node) { return backend.takes_epilogue(node); };
+  const auto keeps_f32 = [&](const Node& node) {
+    return std::any_of(node.origins.begin(), node.origins.end(), [&](int origin) {
+      return std::count(options.keep_f32.begin(), options.keep_f32.end(), node.graph->origin_name(origin)) >
+             0;
+    });
+  };
+  const auto narrow = [=, &backend, &options](Graph& graph) {
+    if (options.precision != DType::f32 && backend.computes_in(options.precision))
+      assign_precision(graph, options.precision, keeps_f32);
+  };
+  return {
+      {"match-attention", match_attention},
+      {"merge-products", merge_products},
+      {"widen-products", [=](Graph& graph) { widen_products(graph, computes_in); }},
+      {"prepare", [&](Graph& graph) { backend.prepare(graph); }},
+      {"expand-composites", [=](Graph& graph) { expand_composites(graph, has_kernel); }},
+      {"fuse-elementwise", [=](Graph& graph) { fuse_elementwise(graph, takes_epilogue); }},
+      {"fuse-epilogues", [=](Graph& graph) { fuse_epilogues(graph, takes_epilogue); }},
+      {"fuse-regions", fuse_regions},
+      {"assign-precision", narrow},
+  };
+}
+
+void optimize(Graph& graph, const std::vector<Pass>& passes, const CompileOptions& options) {
+  for (size_t i = 0; i < passes.size(); ++i) {
+    if (options.progress) options.progress("optimising", i, passes.size());
+    passes[i].run(graph);
+    if (options.after_pass) options.after_pass(passes[i].name, graph);
+  }
+  for (const Node* control : graph.controls) {
+    const auto* nested = control->as<Nested>();
+    if (nested == nullptr) continue;
+    for (const std::shared_ptr<Graph>& inner : nested->graphs()) optimize(*inner, passes, options);
+  }
+}
+
+std::vector<plan::SymbolInfo> describe(const SymbolTable& symbols) {
+  size_t profiles = 1;
+  for (int id = 0; id < symbols.size(); ++id) profiles = std::max(profiles, symbols[id].hints.size());
+  std::vector<plan::SymbolInfo> infos;
+  for (int id = 0; id < symbols.size(); ++id) {
+    plan::SymbolInfo& info = infos.emplace_back(plan::SymbolInfo{symbols[id].name});
+    for (size_t profile = 0; profile < profiles; ++profile) {
+      const SizeHint& hint = symbols[id].hints[std::min(profile, symbols[id].hints.size() - 1)];
+      info.min.push_back(hint.min);
+      info.opt.push_back(hint.opt);
+      info.max.push_back(hint.max);
+    }
+  }
+  return infos;
+}
+
+}  // namespace
+
+CompiledPlan compile(Graph& graph, Backend& backend, const CompileOptions& options) {
+  optimize(graph, pipeline(backend, options), options);
+
+  CompiledPlan compiled;
+  WeightTable weights;
+  compiled.plan.target = backend.target();
+  lower_graph(graph, backend, weights, compiled.plan);
+  compiled.plan.symbols = describe(graph.symbols());
+  compiled.weights = weights.values();
+  for (const Value weight : compiled.weights) {
+    compiled.plan.weight_bytes.push_back(product(weight.shape()).value() * size_of(weight.dtype()));
+  }
+  backend.finish(compiled.plan);
+  return compiled;
+}
+
+}  // namespace ingot

@@ -1,0 +1,317 @@
+#include "lower/lower.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/error.h"
+#include "ir/build.h"
+#include "ir/ops/control.h"
+#include "ir/ops/map.h"
+#include "ir/ops/sources.h"
+#include "ir/ops/views.h"
+#include "lower/placement.h"
+
+namespace ingot {
+namespace {
+
+Dim bytes_of(const Type& type) {
+  return product(type.shape) * static_cast<std::int64_t>(size_of(type.dtype));
+}
+
+// What a kernel moves for this operand, at the least.
+Dim traffic_of(const Operand& operand) {
+  Dim bytes = operand.is_iota ? 0 : static_cast<std::int64_t>(size_of(operand.dtype));
+  for (int axis = 0; axis < operand.layout.rank(); ++axis) {
+    if (operand.layout.strides[axis] != 0) bytes = bytes * operand.layout.shape[axis];
+  }
+  return bytes;
+}
+
+class Lowering {
+ public:
+  Lowering(const Graph& graph, Backend& backend, WeightTable& weights, plan::Plan& plan)
+      : graph_(graph),
+        backend_(backend),
+        weights_(weights),
+        plan_(plan),
+        block_(weights),
+        stages_(graph),
+        check_stages_(controls_before_requirements(graph)) {}
+
+  plan::Block run() {
+    std::vector<plan::Port> inputs = declare_inputs();
+    std::vector<std::uint32_t> output_buffers;
+    for (const NamedValue& output : graph_.outputs) {
+      const auto index = static_cast<std::uint32_t>(output_buffers.size());
+      output_buffers.push_back(
+          block_.add_buffer(plan::Buffer::Kind::output, bytes_of(output.value.type()), index));
+    }
+    homes_.merge(place_tensors(graph_, backend_, output_buffers, block_));
+
+    begin_stage();
+    for (const Node* node : graph_.nodes()) {
+      origins_.clear();
+      for (const int origin : node->origins) origins_.push_back(graph_.origin_name(origin));
+      if (node->op->is_control()) lower_control(*node);
+      if (needs_kernel(*node)) node->as<Concat>() != nullptr ? lower_concat(*node) : lower_kernel(*node);
+    }
+
+    origins_.clear();
+    std::vector<plan::Port> outputs;
+    for (const auto& [name, value] : graph_.outputs) {
+      const Operand place{.dtype = value.dtype(),
+                          .layout = Layout::dense(value.shape()),
+                          .buffer = output_buffers[outputs.size()]};
+      deliver(value, place);
+      outputs.push_back(port(name, value.type(), block_.address(place)));
+    }
+    return block_.finish(std::move(inputs), std::move(outputs));
+  }
+
+ private:
+  plan::Port port(std::string name, const Type& type, plan::Address address, const Dims& binds = {}) {
+    plan::Port result{.name = std::move(name), .dtype = type.dtype, .address = address};
+    for (const Dim& dim : type.shape) {
+      result.shape.push_back(block_.slot(dim));
+      result.shape_text.push_back(to_string(dim));
+      const bool binds_it = std::find(binds.begin(), binds.end(), dim) != binds.end() &&
+                            bound_.insert(dim.as_symbol()->id).second;
+      result.binds.push_back(binds_it ? dim.as_symbol()->id : -1);
+    }
+    return result;
+  }
+
+  std::vector<plan::Port> declare_inputs() {
+    std::vector<plan::Port> ports;
+    for (const auto& [name, value] : graph_.inputs) {
+      const auto index = static_cast<std::uint32_t>(ports.size());
+      const std::uint32_t buffer =
+          block_.add_buffer(plan::Buffer::Kind::input, bytes_of(value.type()), index);
+      block_.touch(buffer);
+      homes_[value] = {.dtype = value.dtype(), .layout = Layout::dense(value.shape()), .buffer = buffer};
+      Dims symbols = value.shape();
+      std::erase_if(symbols, [](const Dim& dim) { return dim.as_symbol() == nullptr; });
+      ports.push_back(port(name, value.type(), {buffer, block_.slot(0)}, symbols));
+    }
+    return ports;
+  }
+
+  void begin_stage() {
+    for (size_t i = 0; i < check_stages_.size(); ++i) {
+      if (check_stages_[i] != stage_) continue;
+      const Requirement& requirement = graph_.requirements[i];
+      plan::Check check{block_.slot(requirement.holds), graph_.message_of(requirement)};
+      for (const Dim& value : requirement.values) check.values.push_back(block_.slot(value));
+      block_.add_check(std::move(check));
+    }
+    // An output's shape is evaluated as early as it can be, so that callers can ask for it before a run.
+    for (const NamedValue& output : graph_.outputs) {
+      if (stages_.of(output.value.shape()) != stage_) continue;
+      for (const Dim& dim : output.value.shape()) block_.slot(dim);
+    }
+  }
+
+  // ---- Where values lie
+
+  Operand locate(Value value) {
+    if (const auto found = homes_.find(value); found != homes_.end()) return found->second;
+    Operand operand{.dtype = value.dtype(), .layout = Layout::dense(value.shape())};
+    if (const auto* view = producer<View>(value)) {
+      operand = apply_view(*view, value.node->inputs[0]);
+    } else if (producer<Iota>(value) != nullptr) {
+      operand.is_iota = true;
+    } else {
+      operand.stored = value;
+    }
+    operand.constant = value.is_constant() ? value : Value();
+    return homes_[value] = operand;
+  }
+
+  Operand apply_view(const View& view, Value source) {
+    Operand operand = locate(source);
+    std::optional<Layout> layout = view.apply(operand.layout);
+    if (!layout) {
+      // A broadcast may be vast. What it repeats is not, and in row-major order it usually has strides.
+      const ViewChain chain(source);
+      const auto repeat = std::find_if(chain.views.begin(), chain.views.end(),
+                                       [](const Node* at) { return at->as<Broadcast>(); });
+      if (repeat != chain.views.end()) {
+        const Value repeated = (*repeat)->inputs[0];
+        ViewChain rest = chain;
+        rest.views.assign(repeat, chain.views.end());
+        if (const std::optional<Layout> before = rest.apply(Layout::dense(repeated.shape())))
+          layout = view.apply(*before);
+        if (layout) source = repeated;
+      }
+      operand = relaid(source, Layout::dense(source.shape()));
+      if (!layout) layout = view.apply(operand.layout);
+    }
+    INGOT_ASSERT(layout.has_value());
+    operand.layout = *layout;
+    return operand;
+  }
+
+  // The value in a dense layout, which may be padded.
+  Operand relaid(Value value, const Layout& layout) {
+    for (const Operand& copy : copies_[value]) {
+      if (copy.layout == layout) return copy;
+    }
+    Operand operand{
+        .dtype = value.dtype(), .layout = layout, .constant = value.is_constant() ? value : Value()};
+    if (value.is_constant()) {
+      operand.stored = stored_as(value, layout);
+    } else {
+      operand = add_temporary(block_, value.dtype(), layout);
+      emit_copy(locate(value), operand);
+    }
+    copies_[value].push_back(operand);
+    return operand;
+  }
+
+  static Value stored_as(Value constant, const Layout& layout) {
+    AxisOrder order = layout.order();
+    Value stored = transpose(constant, order);
+    std::erase_if(order, [&](int axis) { return layout.shape[axis] == 1; });
+    if (order.empty() || product(layout.shape) == 0) return stored;
+    // As [rows, pitch], where a row is one element if the innermost axis, of size 1, is the padded one.
+    const bool has_rows = layout.strides[order.back()] == 1;
+    if (has_rows && order.size() == 1) return stored;
+    const Dim length = has_rows ? layout.shape[order.back()] : 1;
+    stored = reshape(stored, {floor_div(product(layout.shape), length), length});
+    return pad_to(stored, 1, layout.strides[order[order.size() - (has_rows ? 2 : 1)]]);
+  }
+
+  Operand dense(Value value) {
+    const Operand operand = locate(value);
+    // Nested blocks, like the main one, count on aligned inputs.
+    const bool fits = !operand.is_iota && operand.layout.is_dense() && operand.layout.offset == 0;
+    return fits ? operand : relaid(value, Layout::dense(value.shape()));
+  }
+
+  Operand readable(const Node& node, int index) {
+    const Value input = node.inputs[index];
+    if (is_ordered(node)) return dense(input);
+    Operand operand = locate(input);
+    if (node.as<Map>() != nullptr) return operand;
+    const auto* fused = node.as<Fused>();
+    const bool in_epilogue = fused != nullptr && index >= fused->anchor_inputs;
+    if ((in_epilogue || !operand.is_iota) && backend_.can_read(node, index, operand)) return operand;
+    return relaid(input, natural_input_layout(backend_, node, index));
+  }
+
+  // ---- Steps
+
+  void emit(const Task& task) {
+    Dim elements = 0;
+    Dim traffic = 0;
+    for (const Operand& output : task.outputs) elements = elements + product(output.layout.shape);
+    for (const auto* operands : {&task.inputs, &task.epilogue_inputs, &task.outputs}) {
+      for (const Operand& operand : *operands) traffic = traffic + traffic_of(operand);
+    }
+    if (elements == 0) return;
+    block_.begin_task(origins_, is_less(0, elements), traffic);
+    backend_.emit(task, block_);
+  }
+
+  void emit_copy(const Operand& from, const Operand& to) {
+    const Map copy(to.layout.shape, Program::copy(to.dtype), to.dtype);
+    emit({.op = &copy, .inputs = {from}, .outputs = {to}});
+  }
+
+  // Copies the value to `place`, unless it was written there.
+  void deliver(Value value, const Operand& place) {
+    const Operand found = locate(value);
+    const bool in_place =
+        !found.is_iota && !found.stored && found.buffer == place.buffer && found.layout == place.layout;
+    if (!in_place) emit_copy(found, place);
+  }
+
+  void lower_concat(const Node& node) {
+    const int axis = node.as<Concat>()->axis;
+    Dim start = 0;
+    for (const Value part : node.inputs) {
+      Operand place = homes_.at(node.output());
+      place.layout = place.layout.sliced(axis, start, part.dim(axis));
+      deliver(part, place);
+      start = start + part.dim(axis);
+    }
+  }
+
+  void lower_kernel(const Node& node) {
+    const auto* fused = node.as<Fused>();
+    Task task{.op = &anchor_of(node), .epilogue = fused != nullptr ? &fused->epilogue : nullptr};
+    for (int i = 0; i < std::ssize(node.inputs); ++i) {
+      (fused != nullptr && i >= fused->anchor_inputs ? task.epilogue_inputs : task.inputs)
+          .push_back(readable(node, i));
+    }
+    for (const Value result : node.outputs()) task.outputs.push_back(homes_.at(result));
+    emit(task);
+  }
+
+  // ---- Controls
+
+  void lower_control(const Node& node) {
+    std::vector<plan::Port> arguments;
+    for (const Value input : node.inputs)
+      arguments.push_back(port({}, input.type(), block_.address(dense(input))));
+    for (const plan::Port& argument : arguments) block_.touch(argument.address.buffer);
+
+    if (const auto* read = node.as<ReadDims>()) {
+      plan::ReadBack control{arguments[0].address};
+      for (const Dim& symbol : read->symbols) control.symbols.push_back(symbol.as_symbol()->id);
+      block_.end_stage(std::move(control));
+    } else if (const auto* branch = node.as<If>()) {
+      const Slot condition = block_.slot(branch->condition);
+      const std::uint32_t then_block = lower_graph(*branch->then_graph, backend_, weights_, plan_);
+      const std::uint32_t else_block = lower_graph(*branch->else_graph, backend_, weights_, plan_);
+      plan::Control& control =
+          block_.end_stage(plan::Branch{condition, then_block, else_block, std::move(arguments)});
+      std::get<plan::Branch>(control).results = declare_results(node);
+    } else {
+      const Loop& loop = *node.as<Loop>();
+      plan::Control& control = block_.end_stage(
+          plan::Repeat{block_.slot(loop.limit), loop.iteration.as_symbol()->id,
+                       lower_graph(*loop.body, backend_, weights_, plan_),
+                       static_cast<std::uint32_t>(loop.carried), loop.has_condition, std::move(arguments)});
+      std::get<plan::Repeat>(control).results = declare_results(node);
+    }
+    ++stage_;
+    begin_stage();
+  }
+
+  std::vector<plan::Port> declare_results(const Node& node) {
+    std::vector<plan::Port> ports;
+    for (const Value result : node.outputs()) {
+      const std::uint32_t buffer = block_.add_buffer(plan::Buffer::Kind::result, bytes_of(result.type()));
+      block_.touch(buffer);
+      homes_[result] = {.dtype = result.dtype(), .layout = Layout::dense(result.shape()), .buffer = buffer};
+      ports.push_back(port({}, result.type(), {buffer, block_.slot(0)}, node.as<Nested>()->binds));
+    }
+    return ports;
+  }
+
+  const Graph& graph_;
+  Backend& backend_;
+  WeightTable& weights_;
+  plan::Plan& plan_;
+  BlockBuilder block_;
+  Stages stages_;
+  std::vector<int> check_stages_;
+  int stage_ = 0;
+  Homes homes_;
+  std::unordered_map<Value, std::vector<Operand>> copies_;
+  std::unordered_set<int> bound_;  // Symbols that a port binds.
+  std::vector<std::string> origins_;
+};
+
+}  // namespace
+
+std::uint32_t lower_graph(const Graph& graph, Backend& backend, WeightTable& weights, plan::Plan& plan) {
+  const auto index = static_cast<std::uint32_t>(plan.blocks.size());
+  plan.blocks.emplace_back();
+  plan::Block block = Lowering(graph, backend, weights, plan).run();
+  plan.blocks[index] = std::move(block);
+  return index;
+}
+
+}  // namespace ingot

@@ -1,0 +1,227 @@
+#include "lower/placement.h"
+
+#include <algorithm>
+
+#include "ir/ops/composites.h"
+#include "ir/ops/control.h"
+#include "ir/ops/map.h"
+#include "ir/ops/ordered.h"
+#include "ir/ops/sources.h"
+#include "passes/rewrite.h"
+
+namespace ingot {
+namespace {
+
+constexpr int kPositionBeforeHead[] = {0, 2, 1, 3};
+
+bool is_spatial(const Node& node) {
+  return anchor_as<Conv>(node) != nullptr || anchor_as<Pool>(node) != nullptr;
+}
+bool takes_any_layout(const Node& node) { return node.as<Map>() != nullptr || node.as<Concat>() != nullptr; }
+
+// The layout that the chain's root must have for its end to have `layout`.
+std::optional<Layout> layout_of_root(const ViewChain& chain, Layout layout) {
+  if (!is_invertible(chain)) return std::nullopt;
+  std::optional<Layout> result = std::move(layout);
+  for (size_t i = chain.views.size(); result && i-- > 0;) {
+    const auto* permutation = chain.views[i]->as<Transpose>();
+    result = permutation != nullptr ? result->transposed(inverse(permutation->order))
+                                    : result->reshaped(chain.views[i]->inputs[0].shape());
+  }
+  return result;
+}
+
+class Placer {
+ public:
+  Placer(const Graph& graph, const Backend& backend, BlockBuilder& block)
+      : graph_(graph),
+        backend_(backend),
+        block_(block),
+        uses_(graph),
+        stages_(graph),
+        nodes_(graph.nodes()) {}
+
+  Homes place(std::span<const std::uint32_t> output_buffers) {
+    int stage = 0;
+    for (const Node* node : nodes_) {
+      if (node->op->is_control()) ++stage;
+      stage_of_[node] = stage;
+      if (!needs_kernel(*node)) continue;
+      for (const Value result : node->outputs()) preferred_[result] = preferred_layout(result);
+    }
+
+    for (size_t i = 0; i < graph_.outputs.size(); ++i) {
+      const Value output = graph_.outputs[i].value;
+      offer(output,
+            {.dtype = output.dtype(), .layout = Layout::dense(output.shape()), .buffer = output_buffers[i]},
+            output.shape());
+    }
+    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
+      if (!needs_kernel(**node)) continue;
+      for (const Value result : (*node)->outputs()) {
+        if (homes_.contains(result)) continue;
+        homes_[result] = add_temporary(block_, result.dtype(), preferred_.at(result));
+        buffer_shapes_[result] = result.shape();
+      }
+      if (const auto* joined = (*node)->as<Concat>()) offer_parts(**node, joined->axis);
+    }
+    return std::move(homes_);
+  }
+
+ private:
+  Layout preferred_layout(Value result) const {
+    const Node& node = *result.node;
+    if (is_ordered(node)) return Layout::dense(result.shape());
+    if (!takes_any_layout(node)) {
+      return Layout::dense(result.shape(), natural_output_order(node, result.index),
+                           backend_.pitch_multiple(node, result.dtype()));
+    }
+    for (const Use& use : uses_.through_views(result)) {
+      if (use.node == nullptr || takes_any_layout(*use.node)) continue;
+      const std::optional<Layout> wanted =
+          layout_of_root(ViewChain(use.value), natural_input_layout(backend_, *use.node, use.input));
+      if (wanted && stages_.of(wanted->strides) <= stage_of_.at(&node)) return *wanted;
+    }
+    return Layout::dense(result.shape(), order_of_inputs(node));
+  }
+
+  // That of the input that varies along the most axes, so that reads and writes run in step.
+  AxisOrder order_of_inputs(const Node& node) const {
+    const int rank = node.output().rank();
+    AxisOrder best = row_major(rank);
+    std::int64_t best_score = -1;
+    for (const Value input : node.inputs) {
+      const ViewChain chain(input);
+      if (chain.root.node->generated || chain.root.is_constant()) continue;
+      const auto source = preferred_.find(chain.root);
+      std::optional<Layout> layout =
+          chain.apply(source != preferred_.end() ? source->second : Layout::dense(chain.root.shape()));
+      if (!layout) layout = Layout::dense(input.shape());
+      const std::int64_t score = std::count_if(layout->strides.begin(), layout->strides.end(),
+                                               [](const Dim& stride) { return stride != 0; });
+      if (score <= best_score) continue;
+      best_score = score;
+      best = leading_order(*layout, rank);
+    }
+    return best;
+  }
+
+  // A gather's indexed axes stand in for the axes along which its table is broadcast.
+  static AxisOrder leading_order(Layout layout, int rank) {
+    for (int axis = rank - 1, indexed = layout.rank() - 1; axis >= 0 && indexed >= rank; --axis) {
+      if (layout.strides[axis] == 0 && layout.shape[axis] != 1)
+        layout.strides[axis] = layout.strides[indexed--];
+    }
+    layout.shape.resize(rank);
+    layout.strides.resize(rank);
+    return layout.order();
+  }
+
+  void offer_parts(const Node& concat, int axis) {
+    Dim start = 0;
+    for (const Value part : concat.inputs) {
+      Operand place = homes_.at(concat.output());
+      place.layout = place.layout.sliced(axis, start, part.dim(axis));
+      offer(part, place, Dims(buffer_shapes_.at(concat.output())));
+      start = start + part.dim(axis);
+    }
+  }
+
+  // Has the kernel behind `value` write to `place`, if it can.
+  void offer(Value value, Operand place, const Dims& buffer_shape) {
+    const ViewChain chain(value);
+    const Node& node = *chain.root.node;
+    const std::optional<Layout> layout = layout_of_root(chain, place.layout);
+    if (!layout || !needs_kernel(node) || homes_.contains(chain.root)) return;
+    place.layout = *layout;
+    const int known_in = std::max(
+        {stages_.of(buffer_shape), stages_.of(layout->strides), stages_.of(std::span(&layout->offset, 1))});
+    if (known_in > stage_of_.at(&node)) return;
+    if (is_ordered(node) ? !layout->is_dense()
+                         : !takes_any_layout(node) && !backend_.can_write(node, chain.root.index, place))
+      return;
+    homes_[chain.root] = std::move(place);
+    buffer_shapes_[chain.root] = buffer_shape;
+  }
+
+  const Graph& graph_;
+  const Backend& backend_;
+  BlockBuilder& block_;
+  Uses uses_;
+  Stages stages_;
+  std::vector<const Node*> nodes_;
+  std::unordered_map<const Node*, int> stage_of_;
+  std::unordered_map<Value, Layout> preferred_;
+  std::unordered_map<Value, Dims> buffer_shapes_;  // What the size of each home's buffer depends on.
+  Homes homes_;
+};
+
+}  // namespace
+
+Stages::Stages(const Graph& graph) {
+  int stage = 0;
+  for (const Node* control : graph.controls) {
+    ++stage;
+    const auto* read = control->as<ReadDims>();
+    for (const Dim& bound : read != nullptr ? read->symbols : control->as<Nested>()->binds)
+      bound_in_[bound.as_symbol()->id] = stage;
+  }
+}
+
+int Stages::of(std::span<const Dim> dims) const {
+  int latest = 0;
+  for (const Dim& dim : dims) {
+    dim.for_each_symbol([&](const Symbol& symbol) {
+      if (const auto found = bound_in_.find(symbol.id); found != bound_in_.end())
+        latest = std::max(latest, found->second);
+    });
+  }
+  return latest;
+}
+
+bool is_ordered(const Node& node) {
+  return node.as<Scan>() != nullptr || node.as<Sort>() != nullptr || node.as<Scatter>() != nullptr;
+}
+
+bool needs_kernel(const Node& node) {
+  return !node.constant && !node.op->is_control() && node.as<View>() == nullptr &&
+         node.as<Input>() == nullptr && node.as<Iota>() == nullptr;
+}
+
+AxisOrder natural_output_order(const Node& node, int index) {
+  const int rank = node.output(index).rank();
+  if (anchor_as<Attention>(node) != nullptr)
+    return {std::begin(kPositionBeforeHead), std::end(kPositionBeforeHead)};
+  return is_spatial(node) ? channels_last(rank) : row_major(rank);
+}
+
+AxisOrder natural_input_order(const Node& node, int index) {
+  const bool is_filter = anchor_as<Conv>(node) != nullptr && index == 1;
+  const bool is_mask = node.as<Attention>() != nullptr && index == 3;
+  const bool like_result = is_spatial(node) || anchor_as<Attention>(node) != nullptr;
+  return like_result && !is_filter && !is_mask ? natural_output_order(node, 0)
+                                               : row_major(node.inputs[index].rank());
+}
+
+Layout natural_input_layout(const Backend& backend, const Node& node, int index) {
+  const Value input = node.inputs[index];
+  if (node.op->is_control() || is_ordered(node)) return Layout::dense(input.shape());
+  return Layout::dense(input.shape(), natural_input_order(node, index),
+                       backend.pitch_multiple(node, input.dtype()));
+}
+
+Operand add_temporary(BlockBuilder& block, DType dtype, const Layout& layout) {
+  Dim last = 0;
+  for (int axis = 0; axis < layout.rank(); ++axis)
+    last = last + (layout.shape[axis] - 1) * layout.strides[axis];
+  const Dim elements = is_less(0, product(layout.shape)) * (last + 1);
+  const Dim bytes = elements * static_cast<std::int64_t>(size_of(dtype));
+  return {.dtype = dtype, .layout = layout, .buffer = block.add_buffer(plan::Buffer::Kind::temporary, bytes)};
+}
+
+Homes place_tensors(const Graph& graph, const Backend& backend, std::span<const std::uint32_t> output_buffers,
+                    BlockBuilder& block) {
+  return Placer(graph, backend, block).place(output_buffers);
+}
+
+}  // namespace ingot

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "lower/block_builder.h"
+
+namespace ingot {
+
+// Which stage of a block knows which symbols.
+class Stages {
+ public:
+  explicit Stages(const Graph& graph);
+  // The first stage in which all of them can be evaluated.
+  int of(std::span<const Dim> dims) const;
+
+ private:
+  std::unordered_map<int, int> bound_in_;
+};
+
+using Homes = std::unordered_map<Value, Operand>;
+
+// Decides where every tensor that a kernel writes will lie, and adds the buffers. A tensor that ends up in
+// an output or a concatenation is written there at once, where its kernel can.
+// The graph's outputs get the buffers `output_buffers`.
+Homes place_tensors(const Graph& graph, const Backend& backend, std::span<const std::uint32_t> output_buffers,
+                    BlockBuilder& block);
+
+// A new temporary with that layout.
+Operand add_temporary(BlockBuilder& block, DType dtype, const Layout& layout);
+
+// The dense layout in which the node's kernel certainly takes that input.
+Layout natural_input_layout(const Backend& backend, const Node& node, int index);
+
+// Scan, Sort and Scatter, whose operands are always dense.
+bool is_ordered(const Node& node);
+
+// Whether lowering gives the node a kernel.
+bool needs_kernel(const Node& node);
+
+}  // namespace ingot

@@ -1,0 +1,49 @@
+#include "base/dtype.h"
+#include "ir/build.h"
+#include "ir/ops/composites.h"
+#include "ir/ops/map.h"
+#include "ir/ops/recurrence.h"
+#include "ir/ops/sources.h"
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+namespace ingot {
+
+bool is_product(const Node& node) {
+  return anchor_as<MatMul>(node) != nullptr || anchor_as<Conv>(node) != nullptr ||
+         anchor_as<Attention>(node) != nullptr || anchor_as<Recurrence>(node) != nullptr;
+}
+
+void widen_products(Graph& graph, const std::function<bool(DType)>& computes_in) {
+  rewrite(graph, [&](const Node& node, Values inputs) -> Values {
+    if (!is_product(node) && node.as<Pool>() == nullptr) return {};
+    const DType narrow = node.types[0].dtype;
+    if (!is_float(narrow) || arithmetic_type(narrow) == narrow || computes_in(narrow)) return {};
+    for (Value& input : inputs) {
+      if (input.dtype() == narrow) input = cast(input, DType::f32);
+    }
+    Values results = graph.add(node.op, inputs);
+    for (Value& result : results) result = cast(result, narrow);
+    return results;
+  });
+}
+
+void expand_composites(Graph& graph, const NodePredicate& has_kernel) {
+  // A body may hold further composites.
+  for (bool expanded = true; expanded;) {
+    expanded = false;
+    rewrite(graph, [&](const Node& node, const Values& inputs) -> Values {
+      const bool is_optional =
+          is_product(node) || node.as<Softmax>() != nullptr || node.as<Pool>() != nullptr;
+      if (!is_optional || node.constant || has_kernel(node)) return {};
+      expanded = true;
+      return node.op->expand(inputs);
+    });
+  }
+  rewrite(graph, [&](const Node& node, const Values& /*inputs*/) -> Values {
+    const auto* dims = node.as<DimTensor>();
+    return dims != nullptr ? Values{dims->expand_in(graph)} : Values{};
+  });
+}
+
+}  // namespace ingot

@@ -1,0 +1,41 @@
+// The passes, in the order in which lower/compile.cpp runs them. Each keeps the graph's meaning, and looks
+// at one graph, not at those nested in it.
+#pragma once
+
+#include <functional>
+
+#include "ir/graph.h"
+
+namespace ingot {
+
+using NodePredicate = std::function<bool(const Node&)>;
+
+// MatMul, Conv, Attention and Recurrence: what runs on matrix units, and has operands of one float type.
+bool is_product(const Node& node);
+
+// matmul(softmax(matmul(q, k) * scale + mask), v) becomes Attention. Needs Maps still unfused.
+void match_attention(Graph& graph);
+
+// Products of one tensor with several constant matrices (Q, K and V) become one. Needs Maps still unfused.
+void merge_products(Graph& graph);
+
+// Products, and pools, in a narrow float type that `computes_in` refuses are done in f32.
+void widen_products(Graph& graph, const std::function<bool(DType)>& computes_in);
+
+// Replaces by its body every composite or product for which there is no kernel, and DimTensors by Maps.
+void expand_composites(Graph& graph, const NodePredicate& has_kernel);
+
+// Joins plain elementwise Maps, leaving each product the chain that can become its epilogue.
+void fuse_elementwise(Graph& graph, const NodePredicate& takes_epilogue);
+
+// A product and the Map that alone reads it become one Fused node.
+void fuse_epilogues(Graph& graph, const NodePredicate& takes_epilogue);
+
+// Joins the Maps that are left, with their gathers and reductions, into regions.
+void fuse_regions(Graph& graph);
+
+// Stores f32 tensors as `narrow` where that is safe, and gives products operands of that type.
+// Needs fusion done: arithmetic within a region stays in f32.
+void assign_precision(Graph& graph, DType narrow, const NodePredicate& keeps_f32);
+
+}  // namespace ingot

@@ -1,0 +1,119 @@
+#include "passes/rewrite.h"
+
+#include <algorithm>
+
+#include "ir/build.h"
+
+namespace ingot {
+
+void rewrite(Graph& graph, const Rule& rule) {
+  const std::vector<const Node*> nodes = graph.nodes();
+  std::vector<Values> replaced(graph.node_count());
+  const auto current = [&](Value old) { return replaced[old.node->id][old.index]; };
+  graph.controls.clear();
+  for (const Node* node : nodes) {
+    Values inputs;
+    for (const Value input : node->inputs) inputs.push_back(current(input));
+    graph.current_origins = node->origins;
+    Values results = rule(*node, inputs);
+    if (results.empty()) {
+      const bool unchanged = inputs == node->inputs && !node->op->is_control();
+      results = unchanged ? node->outputs() : graph.add(node->op, inputs);
+    }
+    replaced[node->id] = std::move(results);
+  }
+  for (NamedValue& output : graph.outputs) output.value = current(output.value);
+  graph.current_origins.clear();
+}
+
+void inherit_origins(const Node& node) {
+  std::vector<int>& origins = node.graph->current_origins;
+  origins.insert(origins.end(), node.origins.begin(), node.origins.end());
+  std::sort(origins.begin(), origins.end());
+  origins.erase(std::unique(origins.begin(), origins.end()), origins.end());
+}
+
+Value apply_views(const ViewChain& chain, Value root, int trailing) {
+  for (const Node* view : chain.views) root = view->as<View>()->apply_to_leading(root, trailing);
+  return root;
+}
+
+bool is_invertible(const ViewChain& chain) {
+  return std::all_of(chain.views.begin(), chain.views.end(), [](const Node* view) {
+    return view->as<Reshape>() != nullptr || view->as<Transpose>() != nullptr;
+  });
+}
+
+Value undo_views(const ViewChain& chain, Value value) {
+  for (size_t i = chain.views.size(); i-- > 0;) {
+    const Node& view = *chain.views[i];
+    const auto* permutation = view.as<Transpose>();
+    value = permutation != nullptr ? transpose(value, inverse(permutation->order))
+                                   : value.graph().emit(Reshape(view.inputs[0].shape()), {value});
+  }
+  return value;
+}
+
+int copies_behind(Value value) {
+  const ViewChain chain(value);
+  Layout layout = Layout::dense(chain.root.shape());
+  int copies = 0;
+  for (const Node* view : chain.views) {
+    const std::optional<Layout> next = view->as<View>()->apply(layout);
+    if (!next) ++copies;
+    layout = next ? *next : Layout::dense(view->types[0].shape);
+  }
+  return copies;
+}
+
+Uses::Uses(const Graph& graph) {
+  for (const Node* node : graph.nodes()) {
+    for (int i = 0; i < std::ssize(node->inputs); ++i)
+      uses_[node->inputs[i]].push_back({node, i, node->inputs[i]});
+  }
+  for (int i = 0; i < std::ssize(graph.outputs); ++i) {
+    uses_[graph.outputs[i].value].push_back({nullptr, i, graph.outputs[i].value});
+  }
+}
+
+std::span<const Use> Uses::direct(Value value) const {
+  const auto found = uses_.find(value);
+  return found == uses_.end() ? std::span<const Use>() : found->second;
+}
+
+std::vector<Use> Uses::through_views(Value value) const {
+  std::vector<Use> readers;
+  Values pending{value};
+  while (!pending.empty()) {
+    const Value next = pending.back();
+    pending.pop_back();
+    for (const Use& use : direct(next)) {
+      if (use.node != nullptr && use.node->as<View>() != nullptr) {
+        pending.push_back(use.node->output());
+      } else {
+        readers.push_back(use);
+      }
+    }
+  }
+  return readers;
+}
+
+const Node* Uses::sole_reader(Value value) const {
+  const std::vector<Use> readers = through_views(value);
+  const auto is_first = [&](const Use& use) {
+    return use.node == readers[0].node && use.value == readers[0].value;
+  };
+  return !readers.empty() && std::all_of(readers.begin(), readers.end(), is_first) ? readers[0].node
+                                                                                   : nullptr;
+}
+
+std::vector<int> depths_of(const Graph& graph) {
+  std::vector<int> depths(graph.node_count());
+  for (const Node* node : graph.nodes()) {
+    for (const Value input : node->inputs)
+      depths[node->id] = std::max(depths[node->id], depths[input.node->id] + 1);
+  }
+  return depths;
+}
+
+}  // namespace ingot
