@@ -46,6 +46,11 @@ struct Tile {
   }
 };
 
+// Whether a tile is read or written is for its user to say.
+inline Tile tile_of(const void* data, std::int64_t row_stride, std::int64_t column_stride = 1) {
+  return {static_cast<std::byte*>(const_cast<void*>(data)), row_stride, column_stride};
+}
+
 // Column strides are 1. They may be 0 where there is one column, for some but not all of several arguments,
 // and for the result of a reduction.
 struct LoopCall {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <span>
 
 #include "base/math.h"
@@ -32,6 +33,31 @@ class Call {
   template <class T = float>
   T* pointer(AddressRef address) const {
     return reinterpret_cast<T*>(frame_.address(launch_.addresses[address.index]));
+  }
+
+  // The address of the element with these leading indices.
+  template <class T = float>
+  T* at(const TensorRef& tensor, std::initializer_list<std::int64_t> indices) const {
+    T* element = pointer<T>(tensor.address);
+    int axis = 0;
+    for (const std::int64_t index : indices) element += index * (*this)[tensor.strides[axis++]];
+    return element;
+  }
+
+  // The offset of matrix number `index`, counting through leading axes of that shape.
+  std::int64_t batch_offset(const TensorRef& tensor, SizeList shape, std::int64_t index) const {
+    std::int64_t offset = 0;
+    for (int axis = shape.count - 1; axis >= 0 && index > 0; --axis) {
+      offset += index % (*this)[shape[axis]] * (*this)[tensor.strides[axis]];
+      index /= (*this)[shape[axis]];
+    }
+    return offset;
+  }
+
+  std::int64_t product(SizeList sizes) const {
+    std::int64_t total = 1;
+    for (int i = 0; i < sizes.count; ++i) total *= (*this)[sizes[i]];
+    return total;
   }
 
   Team& team() const { return team_; }

@@ -27,6 +27,14 @@ constexpr Kernel kKernels[] = {
     kernel<ScanConfig>(run_scan),
     kernel<SortConfig>(run_sort),
     kernel<ScatterConfig>(run_scatter),
+    kernel<PackConfig>(run_pack),
+    kernel<MatMulConfig>(run_matmul),
+    kernel<PadConfig>(run_pad),
+    kernel<ConvConfig>(run_conv),
+    kernel<WinogradConfig>(run_winograd),
+    kernel<ChannelwiseConfig>(run_channelwise),
+    kernel<AttentionConfig>(run_attention),
+    kernel<RecurrenceConfig>(run_recurrence),
 };
 
 Run find_kernel(const plan::Launch& launch) {

@@ -14,7 +14,7 @@ using std::int64_t;
 // The offset of an element whose index is out of range.
 constexpr int64_t kNowhere = std::numeric_limits<int64_t>::min();
 
-Tile constant_tile(const void* value) { return {static_cast<std::byte*>(const_cast<void*>(value)), 0, 0}; }
+Tile constant_tile(const void* value) { return tile_of(value, 0, 0); }
 
 Tile dense_tile(std::byte* data, TileSize extent) {
   return {data, extent.rows > 1 ? extent.columns : 0, extent.columns > 1 ? 1 : 0};

@@ -43,4 +43,101 @@ struct ScatterConfig {
   std::int32_t operation = 0;  // Unless it replaces.
 };
 
+// What becomes of the f32 sums of a product, seen as [batch..., rows, columns]. The kernel does the first
+// part in registers (see Destination), and the interpreter does the rest in place.
+struct EpilogueConfig {
+  SizeList batch;
+  // The epilogue's inputs, and then the output twice: as the input of `rest`, and as its output.
+  List<TensorRef> operands;
+  std::int32_t bias = -1;  // Into `operands`.
+  std::int32_t residual = -1;
+  std::uint32_t low_bits = 0;
+  std::uint32_t high_bits = 0;
+  BytecodeProgram rest;  // May be empty.
+};
+
+// Copies [batch..., depth, columns] into panels.
+struct PackConfig {
+  static constexpr std::string_view kKernel = "pack";
+  SizeList shape;
+  TensorRef matrices;
+  TensorRef panels;  // Its strides are those of the batch axes, and then from one panel to the next.
+};
+
+struct MatMulConfig {
+  static constexpr std::string_view kKernel = "matmul";
+  SizeRef rows, depth, columns;
+  TensorRef left;   // Strides for the batch axes and the rows.
+  TensorRef right;  // Packed. Strides for the batch axes.
+  EpilogueConfig epilogue;
+};
+
+// A window over a channels-last tensor. One of fewer than three axes gets leading ones of size 1.
+struct WindowConfig {
+  static constexpr int kAxes = 3;
+  AddressRef input;
+  SizeRef batch, batch_stride;
+  SizeList input_size, input_stride, output_size, pad_begin;
+  std::array<std::int32_t, kAxes> size{}, stride{}, dilation{};
+};
+
+// Copies a tensor of any layout into a dense channels-last one with its padding. The window's output is that.
+struct PadConfig {
+  static constexpr std::string_view kKernel = "pad";
+  WindowConfig window;
+  SizeRef channels, channel_stride;
+  AddressRef output;
+};
+
+struct ConvConfig {
+  static constexpr std::string_view kKernel = "conv";
+  WindowConfig window;
+  AddressRef weights;  // For each group, the panels of [taps * channels, filters].
+  std::int32_t groups = 1;
+  std::int32_t channels = 0;  // Of one group.
+  std::int32_t filters = 0;   // The same.
+  EpilogueConfig epilogue;
+};
+
+// A 3x3 convolution of stride 1. Either the filters or the input, whichever is the smaller, is transformed
+// whole into `shared`; the other is transformed piece by piece as it is needed.
+struct WinogradConfig {
+  static constexpr std::string_view kKernel = "winograd";
+  ConvConfig conv;
+  AddressRef shared;
+  SizeRef shares_input;
+  SizeRef position_stride;  // In `shared`.
+};
+
+struct ChannelwiseConfig {
+  static constexpr std::string_view kKernel = "channelwise";
+  enum class Kind : std::int32_t { convolution, max, sum };
+  Kind kind = Kind::convolution;
+  WindowConfig window;
+  SizeRef channels;
+  AddressRef weights;  // [taps, channels]
+  EpilogueConfig epilogue;
+};
+
+// See Attention in ir/ops/composites.h. Queries and the result are contiguous in depth.
+struct AttentionConfig {
+  static constexpr std::string_view kKernel = "attention";
+  SizeRef batch, heads, key_heads, queries, keys, depth, value_depth;
+  TensorRef query, key, value, bias, output;
+  std::uint32_t scale_bits = 0;
+  std::int32_t zero_undefined_rows = 0;
+};
+
+// See Recurrence in ir/ops/recurrence.h. All tensors are contiguous along their last axis.
+struct RecurrenceConfig {
+  static constexpr std::string_view kKernel = "recurrence";
+  SizeRef steps, batch, hidden;
+  std::int32_t gates = 0;  // Four for an LSTM, three for a GRU.
+  std::int32_t directions = 1;
+  std::int32_t last_is_backward = 0;
+  AddressRef weights;  // For each direction and gate, the panels of [hidden, hidden].
+  AddressRef states;   // Working space: [2, directions, batch, hidden].
+  TensorRef projected, lengths, first_hidden, first_cell_or_bias, output, last_hidden, last_cell;
+};
+
 }  // namespace ingot::cpu

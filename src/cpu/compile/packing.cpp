@@ -1,0 +1,63 @@
+#include "cpu/compile/packing.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "cpu/compile/launch_writer.h"
+#include "cpu/kernels/product.h"
+#include "cpu/run/launches.h"
+#include "ir/build.h"
+
+namespace ingot::cpu {
+namespace {
+
+// [batch..., depth..., columns] -> [batch..., panels, depth..., kPanelWidth]
+Value to_panels(Value matrices, int batch_axes) {
+  const Dim panels = ceil_div(matrices.dim(-1), kPanelWidth);
+  Dims shape = matrices.shape();
+  shape.back() = panels;
+  shape.emplace_back(kPanelWidth);
+  const Value padded = pad_to(matrices, matrices.rank() - 1, panels * kPanelWidth);
+  return move_axis(reshape(padded, shape), matrices.rank() - 1, batch_axes);
+}
+
+Packed pack_in_step(const Operand& weight, Layout matrices, int batch_axes, BlockBuilder& block) {
+  // A matrix that is broadcast over the batch is packed once.
+  for (int axis = 0; axis < batch_axes; ++axis) {
+    if (matrices.strides[axis] == 0) matrices.shape[axis] = 1;
+  }
+  Dims shape = matrices.shape;
+  shape.back() = kPanelWidth;
+  shape.insert(shape.begin() + batch_axes, ceil_div(matrices.shape.back(), kPanelWidth));
+  const Dims strides = Layout::dense(shape).strides;
+  const plan::Address panels = block.scratch(product(shape) * 4);
+
+  // To the kernel, all but the last depth axis are further batch axes.
+  Dims panel_strides(strides.begin(), strides.end() - 2);
+  std::rotate(panel_strides.begin() + batch_axes, panel_strides.begin() + batch_axes + 1,
+              panel_strides.end());
+  LaunchWriter launch(block);
+  const PackConfig config{
+      .shape = launch.sizes(matrices.shape),
+      .matrices = {.address = launch.address(weight), .strides = launch.sizes(matrices.strides)},
+      .panels = {.address = launch.address(panels), .strides = launch.sizes(panel_strides)}};
+  launch.add_step("pack", config);
+  return {panels, Dims(strides.begin(), strides.begin() + batch_axes)};
+}
+
+}  // namespace
+
+Packed pack(const Operand& weight, const MatrixView& view, BlockBuilder& block) {
+  const int batch_axes = static_cast<int>(view.shape.size()) - view.depth_axes - 1;
+  if (weight.constant) {
+    const Value panels = to_panels(transpose(reshape(weight.constant, view.shape), view.order), batch_axes);
+    const Dims strides = Layout::dense(panels.shape()).strides;
+    return {block.weight(panels), Dims(strides.begin(), strides.begin() + batch_axes)};
+  }
+  const std::optional<Layout> reshaped =
+      view.shape == weight.layout.shape ? weight.layout : weight.layout.reshaped(view.shape);
+  INGOT_ASSERT(reshaped.has_value());
+  return pack_in_step(weight, reshaped->transposed(view.order), batch_axes, block);
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,25 @@
+// Right-hand matrices in the panels that the product kernel reads (cpu/kernels/product.h).
+#pragma once
+
+#include "lower/block_builder.h"
+
+namespace ingot::cpu {
+
+struct Packed {
+  plan::Address address;
+  Dims batch_strides;  // In elements.
+};
+
+// Reshapes a weight to `shape`, and reorders its axes as [batch..., depth..., columns]. Both kinds of packing
+// start from this, so that a constant and a tensor of the run end in the same layout.
+struct MatrixView {
+  Dims shape;
+  AxisOrder order;
+  int depth_axes = 1;
+};
+
+// A constant is packed while building, by views and padding that an engine can undo. Anything else is packed
+// by a step that this adds, and its layout must allow the reshape.
+Packed pack(const Operand& weight, const MatrixView& view, BlockBuilder& block);
+
+}  // namespace ingot::cpu

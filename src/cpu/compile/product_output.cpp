@@ -1,0 +1,161 @@
+#include "cpu/compile/product_output.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "base/error.h"
+#include "cpu/compile/emit.h"
+#include "cpu/compile/translate.h"
+
+namespace ingot::cpu {
+namespace {
+
+// The start of an epilogue that a kernel does in registers; see Destination.
+struct InRegisters {
+  int bias = -1;  // An input of the epilogue.
+  int residual = -1;
+  float low = -INFINITY;
+  float high = INFINITY;
+  int result = -1;  // The instruction whose value that gives, or -1 for the accumulator.
+};
+
+// The one instruction that reads `value`, and reads it once; or -1.
+int only_reader(const Program& program, int value) {
+  int reader = -1;
+  for (int i = value + 1; i <= program.result(); ++i) {
+    for (const int argument : program.code[i].args) {
+      if (argument != value) continue;
+      if (reader >= 0) return -1;
+      reader = i;
+    }
+  }
+  return reader;
+}
+
+bool absorb_addend(InRegisters& part, const Instruction& addend, std::span<const Operand> inputs) {
+  if (addend.op != ScalarOp::load || part.low > -INFINITY || part.high < INFINITY) return false;
+  const Operand& input = inputs[addend.input];
+  const int column_axis = input.layout.rank() - 1;
+  if (input.dtype != DType::f32 || !input.layout.is_contiguous(column_axis)) return false;
+  const bool is_one_row = input.layout.strides[column_axis - 1] == 0;
+  int& role = is_one_row && part.bias < 0 ? part.bias : part.residual;
+  if (role >= 0) return false;
+  role = addend.input;
+  return true;
+}
+
+bool absorb_bound(InRegisters& part, ScalarOp op, const Instruction& bound) {
+  const auto value = static_cast<float>(bound.real);
+  if (bound.op != ScalarOp::literal || !(value >= part.low && value <= part.high)) return false;
+  (op == ScalarOp::max ? part.low : part.high) = value;
+  return true;
+}
+
+InRegisters match_register_part(const Program& program, std::span<const Operand> inputs) {
+  const auto is_accumulator = [](const Instruction& i) { return i.op == ScalarOp::accumulator; };
+  InRegisters part;
+  if (std::count_if(program.code.begin(), program.code.end(), is_accumulator) != 1) return part;
+  part.result = static_cast<int>(std::find_if(program.code.begin(), program.code.end(), is_accumulator) -
+                                 program.code.begin());
+  for (int reader = 0; (reader = only_reader(program, part.result)) >= 0; part.result = reader) {
+    const Instruction& next = program.code[reader];
+    if (next.args.size() != 2) break;
+    const Instruction& other = program.code[next.args[next.args[0] == part.result ? 1 : 0]];
+    const bool is_bound = next.op == ScalarOp::max || next.op == ScalarOp::min;
+    const bool is_absorbed = next.op == ScalarOp::add ? absorb_addend(part, other, inputs)
+                                                      : is_bound && absorb_bound(part, next.op, other);
+    if (!is_absorbed) break;
+  }
+  return part;
+}
+
+// The epilogue, with the accumulator and `also` loaded from input `sums`.
+Program reading_sums(Program program, int sums, int also = -1) {
+  for (int i = 0; i <= program.result(); ++i) {
+    if (program.code[i].op == ScalarOp::accumulator || i == also) {
+      program.code[i] = {.op = ScalarOp::load, .type = DType::f32, .input = sums};
+    }
+  }
+  return program;
+}
+
+}  // namespace
+
+std::optional<Layout> as_pixels(const Layout& image) {
+  AxisOrder axes = channels_last(image.rank());
+  axes.pop_back();
+  const std::optional<Dim> stride = image.merged_stride(axes);
+  if (!stride) return std::nullopt;
+  Dim pixels = 1;
+  for (const int axis : axes) pixels = pixels * image.shape[axis];
+  return Layout{{pixels, image.shape[1]}, {*stride, image.strides[1]}, image.offset};
+}
+
+ProductOutput::ProductOutput(const Task& task, Kind kind, BlockBuilder& block)
+    : task_(task), kind_(kind), block_(block), in_kernel_(can_apply_in_kernel()), sums_(task.outputs[0]) {
+  if (in_kernel_) return;
+  const Dims shape = sums_.layout.shape;
+  sums_ = block.scratch_tensor(DType::f32, shape);
+  if (kind == Kind::image) sums_.layout = Layout::dense(shape, channels_last(static_cast<int>(shape.size())));
+}
+
+std::optional<Layout> ProductOutput::as_matrices(const Layout& layout) const {
+  return kind_ == Kind::image ? as_pixels(layout) : layout;
+}
+
+bool ProductOutput::can_apply_in_kernel() const {
+  const auto is_matrix = [&](const Operand& operand) { return as_matrices(operand.layout).has_value(); };
+  return task_.outputs[0].dtype == DType::f32 &&
+         std::all_of(task_.epilogue_inputs.begin(), task_.epilogue_inputs.end(), is_matrix);
+}
+
+std::string ProductOutput::name_suffix() const {
+  return in_kernel_ && task_.epilogue != nullptr ? " + " + summary_of(*task_.epilogue) : "";
+}
+
+EpilogueConfig ProductOutput::config(LaunchWriter& launch) const {
+  const Program* epilogue = in_kernel_ ? task_.epilogue : nullptr;
+  std::vector<Operand> operands = epilogue != nullptr ? task_.epilogue_inputs : std::vector<Operand>();
+  const auto sums = static_cast<int>(operands.size());
+  operands.push_back(sums_);
+
+  std::vector<TensorRef> tensors;
+  for (Operand& operand : operands) {
+    const std::optional<Layout> matrices = as_matrices(operand.layout);
+    INGOT_ASSERT(matrices.has_value());
+    // The address first: a constant's is found from its own layout.
+    TensorRef tensor = launch.tensor(operand, 0);
+    operand.layout = *matrices;
+    tensor.strides = launch.sizes(operand.layout.strides);
+    tensors.push_back(tensor);
+  }
+  tensors.push_back(tensors.back());
+
+  const Dims& shape = operands.back().layout.shape;
+  const InRegisters part = epilogue != nullptr ? match_register_part(*epilogue, operands) : InRegisters();
+  EpilogueConfig config{.batch = launch.sizes(std::span(shape).first(shape.size() - 2)),
+                        .operands = launch.list(tensors),
+                        .bias = part.bias,
+                        .residual = part.residual,
+                        .low_bits = std::bit_cast<std::uint32_t>(part.low),
+                        .high_bits = std::bit_cast<std::uint32_t>(part.high)};
+  if (epilogue != nullptr && part.result != epilogue->result()) {
+    config.rest = translate(reading_sums(*epilogue, sums, part.result), operands,
+                            static_cast<int>(shape.size()), DType::f32, launch);
+  }
+  return config;
+}
+
+void ProductOutput::finish() const {
+  if (in_kernel_) return;
+  std::vector<Operand> inputs = task_.epilogue_inputs;
+  const Program program = task_.epilogue != nullptr
+                              ? reading_sums(*task_.epilogue, static_cast<int>(inputs.size()))
+                              : Program::copy(DType::f32);
+  inputs.push_back(sums_);
+  const Operand& output = task_.outputs[0];
+  emit_map(Map(output.layout.shape, program, output.dtype), inputs, output, block_);
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+
+#include "cpu/compile/launch_writer.h"
+#include "cpu/run/launches.h"
+
+namespace ingot::cpu {
+
+// [batch, channels, spatial...] as [pixels, channels], if strides can express that.
+std::optional<Layout> as_pixels(const Layout& image);
+
+// Decides how the sums of a product reach the task's output. Usually the kernel applies the whole epilogue.
+// If the result is not f32, or an operand's layout is no matrix, a Map does so afterwards.
+class ProductOutput {
+ public:
+  enum class Kind { matrices, image };
+
+  ProductOutput(const Task& task, Kind kind, BlockBuilder& block);
+
+  // What the kernel applies, to follow its name: " + add + max".
+  std::string name_suffix() const;
+  EpilogueConfig config(LaunchWriter& launch) const;
+  // Call it after adding the kernel's step.
+  void finish() const;
+
+ private:
+  std::optional<Layout> as_matrices(const Layout& layout) const;
+  bool can_apply_in_kernel() const;
+
+  const Task& task_;
+  Kind kind_;
+  BlockBuilder& block_;
+  bool in_kernel_;
+  Operand sums_;
+};
+
+}  // namespace ingot::cpu

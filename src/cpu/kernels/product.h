@@ -1,0 +1,46 @@
+// The product kernel, which does the arithmetic of matrix products, convolutions, attention and recurrences.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/kernels/destination.h"
+
+namespace ingot::cpu {
+
+// A right-hand matrix is packed as panels of [depth][kPanelWidth], on every instruction set. A row of a panel
+// is a cache line: one AVX-512 vector, two of AVX2 or four of NEON.
+constexpr std::int64_t kPanelWidth = 16;
+// The most columns that one call takes.
+constexpr std::int64_t kStripWidth = 4 * kPanelWidth;
+
+struct Panels {
+  const float* data = nullptr;
+  std::int64_t stride = 0;  // From one panel to the next.
+};
+
+// The left-hand matrix is read where it lies. Its rows are a stride apart; or, for a convolution, a row is
+// one run of `depth` elements for each tap of the window, at table[tap * stride + row] + offset.
+struct LeftRows {
+  const float* data = nullptr;
+  const float* const* table = nullptr;
+  std::int64_t stride = 0;
+  std::int64_t offset = 0;
+};
+
+struct Product {
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t taps = 1;
+  std::int64_t depth = 0;  // Of each tap.
+  LeftRows left;
+  Panels right;
+  Destination destination;
+  bool accumulates = false;  // Starts from what the destination holds, in place of its bias.
+  // The panels that the next call will read, as deep as these. They are fetched during this one.
+  Panels upcoming;
+  std::int64_t upcoming_panels = 0;
+};
+
+void multiply(const Product& product);
+
+}  // namespace ingot::cpu

@@ -1,0 +1,182 @@
+// What surrounds the inner loop of a product: covering it with register tiles, starting and finishing their
+// sums, and prefetching.
+#if defined(INGOT_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef INGOT_TILE_INL_H
+#undef INGOT_TILE_INL_H
+#else
+#define INGOT_TILE_INL_H
+#endif
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/math.h"
+#include "cpu/kernels/product.h"
+#include "cpu/kernels/simd-inl.h"
+
+// Cores that lack AVX-512 issue too few instructions in a cycle to hide the loop's own.
+#undef INGOT_UNROLL_DEPTH
+#if HWY_TARGET == HWY_AVX2
+#define INGOT_UNROLL_DEPTH _Pragma("GCC unroll 2")
+#else
+#define INGOT_UNROLL_DEPTH _Pragma("GCC unroll 1")
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::cpu::HWY_NAMESPACE {
+
+constexpr int kRegisters = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 32 : 16;
+constexpr int kMostVectors = kRegisters == 32 ? 4 : 2;
+constexpr int kMostRows = 8;  // Each needs an address register.
+
+// Beside its sums, a tile needs a row of the right-hand matrix and one element of the left.
+constexpr int rows_for(int vectors) { return std::min(kMostRows, (kRegisters - vectors - 1) / vectors); }
+
+// Tiles of one shape, each below the last.
+struct TileRun {
+  std::int64_t row;
+  std::int64_t column;
+  std::int64_t tiles;
+};
+
+// Spreads the fetching of the upcoming panels evenly over a product's tiles, one prefetch for each step in
+// depth, so that weights arrive from memory under the arithmetic and never in a burst.
+class Prefetcher {
+ public:
+  struct Stream {
+    const char* address;
+    std::int64_t step;
+  };
+
+  Prefetcher(const Product& product, std::int64_t tiles)
+      : idle_{reinterpret_cast<const char*>(product.right.data), 0},
+        panel_(product.upcoming),
+        panels_left_(product.upcoming_panels),
+        depth_(product.taps * product.depth) {
+    if (panels_left_ == 0) return;
+    constexpr std::int64_t kLine = kPanelWidth * sizeof(float);
+    step_ = ceil_div(kLine, std::max<std::int64_t>(1, tiles / panels_left_));
+    tiles_per_panel_ = ceil_div(kLine, step_);
+  }
+
+  HWY_INLINE Stream next_tile() {
+    if (panels_left_ == 0) return idle_;
+    const Stream stream{reinterpret_cast<const char*>(panel_.data) + tile_ * step_ * depth_, step_};
+    if (++tile_ == tiles_per_panel_) {
+      tile_ = 0;
+      panel_.data += panel_.stride;
+      --panels_left_;
+    }
+    return stream;
+  }
+
+ private:
+  Stream idle_;
+  Panels panel_;
+  std::int64_t panels_left_;
+  std::int64_t depth_;
+  std::int64_t step_ = 0;
+  std::int64_t tiles_per_panel_ = 0;
+  std::int64_t tile_ = 0;
+};
+
+// Into the second-level cache.
+HWY_INLINE void prefetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+template <int Rows>
+HWY_INLINE void find_rows(const float* (&rows)[Rows], const LeftRows& left, std::int64_t tap,
+                          std::int64_t row) {
+  if (left.table != nullptr) {
+    for (int r = 0; r < Rows; ++r) rows[r] = left.table[tap * left.stride + row + r] + left.offset;
+  } else {
+    for (int r = 0; r < Rows; ++r) rows[r] = left.data + (row + r) * left.stride + left.offset;
+  }
+}
+
+// Only a tile's last vector can be cut short by the edge of the matrix.
+template <int Vectors>
+HWY_INLINE Vector load_in_tile(const float* row, int vector, std::int64_t columns_left) {
+  const float* from = row + vector * kLanes;
+  return vector < Vectors - 1 ? load(from) : load_up_to(from, columns_left - vector * kLanes);
+}
+
+template <int Rows, int Vectors>
+HWY_INLINE void start_sums(Vector (&sums)[Rows][Vectors], const Product& product, std::int64_t row,
+                           std::int64_t column) {
+  const Destination& to = product.destination;
+  const std::int64_t left = product.columns - column;
+  if (product.accumulates) {
+    const float* data = to.data + row * to.row_stride + column;
+    for (int r = 0; r < Rows; ++r, data += to.row_stride) {
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = load_in_tile<Vectors>(data, v, left);
+    }
+    return;
+  }
+  for (int v = 0; v < Vectors; ++v) {
+    const Vector bias = to.bias != nullptr ? load_in_tile<Vectors>(to.bias + column, v, left) : zeros();
+    for (int r = 0; r < Rows; ++r) sums[r][v] = bias;
+  }
+}
+
+template <int Rows, int Vectors>
+HWY_INLINE void finish_sums(Vector (&sums)[Rows][Vectors], const Product& product, std::int64_t row,
+                            std::int64_t column) {
+  const Destination to = product.destination;
+  const std::int64_t left = product.columns - column;
+  if (to.residual != nullptr) {
+    const float* residual = to.residual + row * to.residual_stride + column;
+    for (int r = 0; r < Rows; ++r, residual += to.residual_stride) {
+      for (int v = 0; v < Vectors; ++v) sums[r][v] += load_in_tile<Vectors>(residual, v, left);
+    }
+  }
+  if (to.clamps()) {
+    for (int r = 0; r < Rows; ++r) {
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = clamp(sums[r][v], splat(to.low), splat(to.high));
+    }
+  }
+  constexpr int kLast = Vectors - 1;
+  float* data = to.data + row * to.row_stride + column;
+  for (int r = 0; r < Rows; ++r, data += to.row_stride) {
+    for (int v = 0; v < kLast; ++v) store(sums[r][v], data + v * kLanes);
+    store_up_to(sums[r][kLast], data + kLast * kLanes, left - kLast * kLanes);
+  }
+}
+
+using TileKernel = void (*)(const Product&, TileRun, Prefetcher&);
+
+template <template <int, int> class Tiles, int... Index>
+constexpr std::array<TileKernel, sizeof...(Index)> tile_kernels(
+    std::integer_sequence<int, Index...> /*all*/) {
+  return {Tiles<std::min(Index % kMostRows + 1, rows_for(Index / kMostRows + 1)),
+                Index / kMostRows + 1>::kKernel...};
+}
+
+// Tiles<Rows, Vectors>::kKernel computes tiles of that shape.
+template <template <int, int> class Tiles>
+HWY_INLINE void cover_with_tiles(const Product& product) {
+  static constexpr auto kKernels =
+      tile_kernels<Tiles>(std::make_integer_sequence<int, kMostVectors * kMostRows>());
+  constexpr std::int64_t kTileWidth = std::int64_t{kMostVectors} * kLanes;
+  const auto vectors_at = [&](std::int64_t column) {
+    return static_cast<int>(ceil_div(std::min(kTileWidth, product.columns - column), kLanes));
+  };
+  Prefetcher prefetcher(
+      product, ceil_div(product.columns, kTileWidth) * ceil_div(product.rows, rows_for(vectors_at(0))));
+
+  for (std::int64_t column = 0; column < product.columns; column += kTileWidth) {
+    const int vectors = vectors_at(column);
+    const TileKernel* by_rows = kKernels.data() + std::ptrdiff_t{vectors - 1} * kMostRows;
+    // A tile of one or two rows would wait on its own sums, so the rows are shared out evenly.
+    const std::int64_t tiles = ceil_div(product.rows, rows_for(vectors));
+    const std::int64_t height = product.rows / tiles;
+    const std::int64_t taller = product.rows % tiles;
+    if (taller > 0) by_rows[height](product, {0, column, taller}, prefetcher);
+    by_rows[height - 1](product, {taller * (height + 1), column, tiles - taller}, prefetcher);
+  }
+}
+
+}  // namespace ingot::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,185 @@
+#include "cpu/kernels/window.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/math.h"
+#include "cpu/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/window.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/kernels/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::cpu::HWY_NAMESPACE {
+namespace {
+
+using std::int64_t;
+
+struct Convolve {
+  static constexpr bool kHasWeights = true;
+  static constexpr float kIdentity = 0;
+  static HWY_INLINE Vector add(Vector total, Vector x, Vector weight) { return hn::MulAdd(x, weight, total); }
+};
+
+struct PoolSum {
+  static constexpr bool kHasWeights = false;
+  static constexpr float kIdentity = 0;
+  static HWY_INLINE Vector add(Vector total, Vector x, Vector /*weight*/) { return total + x; }
+};
+
+struct PoolMax {
+  static constexpr bool kHasWeights = false;
+  static constexpr float kIdentity = -INFINITY;
+  static HWY_INLINE Vector add(Vector total, Vector x, Vector /*weight*/) { return maximum(total, x); }
+};
+
+template <class Op>
+HWY_INLINE Vector start(const Destination& to, int64_t channel, int64_t left) {
+  return to.bias != nullptr ? load_up_to(to.bias + channel, left) : splat(Op::kIdentity);
+}
+
+HWY_INLINE void finish(Vector total, const Destination& to, int64_t pixel, int64_t channel, int64_t left) {
+  if (to.residual != nullptr) total += load_up_to(to.residual + pixel * to.residual_stride + channel, left);
+  store_up_to(clamp(total, splat(to.low), splat(to.high)), to.data + pixel * to.row_stride + channel, left);
+}
+
+// Vectors of channels at one pixel, for a window of any shape. `left` channels remain.
+template <class Op, int Vectors>
+HWY_INLINE void slide_any_at(const WindowRow& row, int64_t pixel, int64_t first_tap, int64_t end_tap,
+                             int64_t channel, int64_t left) {
+  Vector totals[Vectors];
+  for (int v = 0; v < Vectors; ++v) totals[v] = start<Op>(row.destination, channel + v * kLanes, left);
+  const int64_t origin = (row.first_input + pixel * row.stride) * row.pixel_stride + channel;
+  for (const WindowLine* line = row.lines; line != row.lines + row.line_count; ++line) {
+    for (int64_t tap = first_tap; tap < end_tap; ++tap) {
+      const float* input = line->input + (origin + tap * row.dilation * row.pixel_stride);
+      for (int v = 0; v < Vectors; ++v) {
+        Vector weight = zeros();
+        if (Op::kHasWeights)
+          weight = load_up_to(line->weights + tap * row.weight_stride + channel + v * kLanes, left);
+        totals[v] = Op::add(totals[v], load_up_to(input + v * kLanes, left), weight);
+      }
+    }
+  }
+  for (int v = 0; v < Vectors; ++v) finish(totals[v], row.destination, pixel, channel + v * kLanes, left);
+}
+
+template <class Op>
+HWY_NOINLINE void slide_any(const WindowRow& given) {
+  constexpr int kVectors = 4;
+  const WindowRow row = given;
+  for (int64_t pixel = 0; pixel < row.outputs; ++pixel) {
+    const int64_t origin = row.first_input + pixel * row.stride;
+    const int64_t first_tap = origin < 0 ? ceil_div(-origin, row.dilation) : 0;
+    int64_t end_tap = row.size;
+    if (origin + (row.size - 1) * row.dilation >= row.input_width) {
+      end_tap = ceil_div(std::max<int64_t>(row.input_width - origin, 0), row.dilation);
+    }
+    int64_t channel = 0;
+    for (; channel + kVectors * kLanes <= row.channels; channel += kVectors * kLanes) {
+      slide_any_at<Op, kVectors>(row, pixel, first_tap, end_tap, channel, kLanes);
+    }
+    for (; channel < row.channels; channel += kLanes) {
+      slide_any_at<Op, 1>(row, pixel, first_tap, end_tap, channel, row.channels - channel);
+    }
+  }
+}
+
+#if HWY_TARGET != HWY_SCALAR
+
+// Neighbouring outputs that share their loads: enough independent sums to keep the multipliers busy.
+constexpr int kBlock = 8;
+
+// A block of pixels, for a window of a common size. There is at least a whole vector of channels.
+template <class Op, int Size, int Stride, bool IsInside>
+HWY_NOINLINE void slide_block(const WindowRow& given, int64_t first_pixel) {
+  constexpr int kSpan = (kBlock - 1) * Stride + Size;
+  const WindowRow row = given;
+  const int64_t origin = row.first_input + first_pixel * Stride;
+  const int64_t pixels = row.outputs - first_pixel;
+  const Destination to = row.destination.at(first_pixel, 0);
+
+  for (int64_t next = 0; next < row.channels; next += kLanes) {
+    const int64_t channel = std::min(next, row.channels - kLanes);  // The last vector may overlap.
+    Vector totals[kBlock];
+    for (Vector& total : totals) total = start<Op>(to, channel, kLanes);
+
+    for (const WindowLine* line = row.lines; line != row.lines + row.line_count; ++line) {
+      Vector weights[Size];
+      for (int tap = 0; tap < Size; ++tap) {
+        weights[tap] = Op::kHasWeights ? load(line->weights + tap * row.weight_stride + channel) : zeros();
+      }
+      int64_t offset = origin * row.pixel_stride + channel;
+#pragma GCC unroll 32
+      for (int i = 0; i < kSpan; ++i, offset += row.pixel_stride) {
+        if (!IsInside && static_cast<uint64_t>(origin + i) >= static_cast<uint64_t>(row.input_width))
+          continue;
+        const Vector x = load(line->input + offset);
+#pragma GCC unroll 8
+        for (int pixel = 0; pixel < kBlock; ++pixel) {
+          const int tap = i - pixel * Stride;
+          if (tap >= 0 && tap < Size) totals[pixel] = Op::add(totals[pixel], x, weights[tap]);
+        }
+      }
+    }
+#pragma GCC unroll 8
+    for (int pixel = 0; pixel < kBlock; ++pixel) {
+      if (IsInside || pixel < pixels) finish(totals[pixel], to, pixel, channel, kLanes);
+    }
+  }
+}
+
+template <class Op, int Size, int Stride>
+bool slide_if_shaped(const WindowRow& row) {
+  if (row.size != Size || row.stride != Stride || row.dilation != 1 || row.channels < kLanes) return false;
+  for (int64_t pixel = 0; pixel < row.outputs; pixel += kBlock) {
+    const int64_t origin = row.first_input + pixel * Stride;
+    if (origin >= 0 && origin + (kBlock - 1) * Stride + Size <= row.input_width &&
+        pixel + kBlock <= row.outputs) {
+      slide_block<Op, Size, Stride, true>(row, pixel);
+    } else {
+      slide_block<Op, Size, Stride, false>(row, pixel);
+    }
+  }
+  return true;
+}
+
+#else
+
+template <class Op, int Size, int Stride>
+bool slide_if_shaped(const WindowRow& /*row*/) {
+  return false;
+}
+
+#endif
+
+void depthwise_row(const WindowRow& row) {
+  const bool is_done = slide_if_shaped<Convolve, 3, 1>(row) || slide_if_shaped<Convolve, 3, 2>(row) ||
+                       slide_if_shaped<Convolve, 5, 1>(row) || slide_if_shaped<Convolve, 5, 2>(row) ||
+                       slide_if_shaped<Convolve, 7, 1>(row);
+  if (!is_done) slide_any<Convolve>(row);
+}
+
+void max_row(const WindowRow& row) { slide_any<PoolMax>(row); }
+void sum_row(const WindowRow& row) { slide_any<PoolSum>(row); }
+
+}  // namespace
+}  // namespace ingot::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ingot::cpu {
+
+HWY_EXPORT(depthwise_row);
+HWY_EXPORT(max_row);
+HWY_EXPORT(sum_row);
+
+void convolve_depthwise(const WindowRow& row) { HWY_DYNAMIC_DISPATCH(depthwise_row)(row); }
+void pool_max(const WindowRow& row) { HWY_DYNAMIC_DISPATCH(max_row)(row); }
+void pool_sum(const WindowRow& row) { HWY_DYNAMIC_DISPATCH(sum_row)(row); }
+
+}  // namespace ingot::cpu
+#endif

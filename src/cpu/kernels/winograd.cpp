@@ -1,0 +1,163 @@
+#include "cpu/kernels/winograd.h"
+
+#include "cpu/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/winograd.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/kernels/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::cpu::HWY_NAMESPACE {
+namespace {
+
+using std::int64_t;
+
+// The polynomials are evaluated at 0, +-kNear, +-kFar and infinity. These points keep the transforms' entries
+// closer to 1 than the usual 1 and 2 do, and so round less.
+constexpr float kNear = 0.625F;
+constexpr float kFar = 1.5F;
+constexpr float kNear2 = kNear * kNear;
+constexpr float kFar2 = kFar * kFar;
+
+HWY_INLINE Vector plus_scaled(Vector x, float factor, Vector y) { return hn::MulAdd(splat(factor), y, x); }
+
+HWY_INLINE void filter_line(Vector a, Vector b, Vector c, Vector (&out)[kWinogradPatch]) {
+  constexpr float kNearScale = 1 / (2 * kNear2 * (kNear2 - kFar2));
+  constexpr float kFarScale = 1 / (2 * kFar2 * (kFar2 - kNear2));
+  const Vector near = plus_scaled(a * splat(kNearScale), kNear2 * kNearScale, c);
+  const Vector far = plus_scaled(a * splat(kFarScale), kFar2 * kFarScale, c);
+  out[0] = a * splat(1 / (kNear2 * kFar2));
+  out[1] = plus_scaled(near, kNear * kNearScale, b);
+  out[2] = hn::NegMulAdd(splat(kNear * kNearScale), b, near);
+  out[3] = plus_scaled(far, kFar * kFarScale, b);
+  out[4] = hn::NegMulAdd(splat(kFar * kFarScale), b, far);
+  out[5] = c;
+}
+
+HWY_INLINE void patch_line(const Vector (&x)[kWinogradPatch], Vector (&out)[kWinogradPatch]) {
+  const Vector near_even = plus_scaled(x[4], -kFar2, x[2]);
+  const Vector near_odd = plus_scaled(x[3], -kFar2, x[1]);
+  const Vector far_even = plus_scaled(x[4], -kNear2, x[2]);
+  const Vector far_odd = plus_scaled(x[3], -kNear2, x[1]);
+  out[0] = plus_scaled(near_even, -kNear2, plus_scaled(x[2], -kFar2, x[0]));
+  out[1] = plus_scaled(near_even, kNear, near_odd);
+  out[2] = hn::NegMulAdd(splat(kNear), near_odd, near_even);
+  out[3] = plus_scaled(far_even, kFar, far_odd);
+  out[4] = hn::NegMulAdd(splat(kFar), far_odd, far_even);
+  out[5] = plus_scaled(plus_scaled(x[5], -kFar2, x[3]), -kNear2, near_odd);
+}
+
+HWY_INLINE void sums_line(const Vector (&x)[kWinogradPatch], Vector (&out)[kWinogradTile]) {
+  const Vector near_even = x[1] + x[2];
+  const Vector near_odd = x[1] - x[2];
+  const Vector far_even = x[3] + x[4];
+  const Vector far_odd = x[3] - x[4];
+  out[0] = x[0] + near_even + far_even;
+  out[1] = plus_scaled(near_odd * splat(kNear), kFar, far_odd);
+  out[2] = plus_scaled(near_even * splat(kNear2), kFar2, far_even);
+  out[3] = plus_scaled(plus_scaled(x[5], kNear * kNear2, near_odd), kFar * kFar2, far_odd);
+}
+
+void filters_to_positions(const float* filters, int64_t tap_stride, int64_t count, Transformed to) {
+  for (int64_t i = 0; i < count; i += kLanes) {
+    Vector columns[3][kWinogradPatch];
+    for (int x = 0; x < 3; ++x) {
+      const float* tap = filters + x * tap_stride + i;
+      filter_line(load(tap), load(tap + 3 * tap_stride), load(tap + 6 * tap_stride), columns[x]);
+    }
+    float* target = to.data + i;
+#pragma GCC unroll 6
+    for (int y = 0; y < kWinogradPatch; ++y) {
+      Vector line[kWinogradPatch];
+      filter_line(columns[0][y], columns[1][y], columns[2][y], line);
+      for (int x = 0; x < kWinogradPatch; ++x, target += to.position_stride) store(line[x], target);
+    }
+  }
+}
+
+template <bool IsWhole>
+HWY_INLINE void patch_vector(const WinogradPatch& patch, int64_t channel, int64_t left, Transformed to) {
+  Vector rows[kWinogradPatch][kWinogradPatch];
+  for (int y = 0; y < kWinogradPatch; ++y) {
+    Vector line[kWinogradPatch];
+    const bool has_row = y >= patch.first_row && y < patch.end_row;
+    int64_t offset = patch.offset + y * patch.row_stride + channel;
+    for (int x = 0; x < kWinogradPatch; ++x, offset += patch.pixel_stride) {
+      const bool exists = IsWhole || (has_row && x >= patch.first_column && x < patch.end_column);
+      line[x] = exists ? load_up_to(patch.image + offset, left) : zeros();
+    }
+    patch_line(line, rows[y]);
+  }
+  for (int x = 0; x < kWinogradPatch; ++x) {
+    Vector line[kWinogradPatch];
+    patch_line({rows[0][x], rows[1][x], rows[2][x], rows[3][x], rows[4][x], rows[5][x]}, line);
+    for (int y = 0; y < kWinogradPatch; ++y) store(line[y], to.at(y * kWinogradPatch + x) + channel);
+  }
+}
+
+void patch_to_positions(const WinogradPatch& given, int64_t channels, Transformed to) {
+  const WinogradPatch patch = given;
+  int64_t channel = 0;
+  if (patch.end_row - patch.first_row == kWinogradPatch &&
+      patch.end_column - patch.first_column == kWinogradPatch) {
+    for (; channel + kLanes <= channels; channel += kLanes) patch_vector<true>(patch, channel, kLanes, to);
+  }
+  for (; channel < channels; channel += kLanes) patch_vector<false>(patch, channel, channels - channel, to);
+}
+
+void positions_to_tile(Transformed sums, int64_t channels, int rows, int columns, int64_t width,
+                       const Destination& destination) {
+  const Destination to = destination;
+  for (int64_t channel = 0; channel < channels; channel += kLanes) {
+    const int64_t left = channels - channel;
+    Vector partial[kWinogradPatch][kWinogradTile];
+    for (int x = 0; x < kWinogradPatch; ++x) {
+      Vector line[kWinogradPatch];
+      for (int y = 0; y < kWinogradPatch; ++y) line[y] = load(sums.at(y * kWinogradPatch + x) + channel);
+      sums_line(line, partial[x]);
+    }
+    const Vector bias = to.bias != nullptr ? load_up_to(to.bias + channel, left) : zeros();
+    for (int y = 0; y < kWinogradTile && y < rows; ++y) {
+      Vector line[kWinogradTile];
+      sums_line({partial[0][y], partial[1][y], partial[2][y], partial[3][y], partial[4][y], partial[5][y]},
+                line);
+      for (int x = 0; x < kWinogradTile && x < columns; ++x) {
+        const int64_t pixel = y * width + x;
+        Vector result = line[x] + bias;
+        if (to.residual != nullptr)
+          result += load_up_to(to.residual + pixel * to.residual_stride + channel, left);
+        store_up_to(clamp(result, splat(to.low), splat(to.high)), to.data + pixel * to.row_stride + channel,
+                    left);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ingot::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ingot::cpu {
+
+HWY_EXPORT(filters_to_positions);
+HWY_EXPORT(patch_to_positions);
+HWY_EXPORT(positions_to_tile);
+
+void transform_filters(const float* filters, std::int64_t tap_stride, std::int64_t count, Transformed to) {
+  HWY_DYNAMIC_DISPATCH(filters_to_positions)(filters, tap_stride, count, to);
+}
+
+void transform_patch(const WinogradPatch& patch, std::int64_t channels, Transformed to) {
+  HWY_DYNAMIC_DISPATCH(patch_to_positions)(patch, channels, to);
+}
+
+void transform_sums(Transformed sums, std::int64_t channels, int rows, int columns, std::int64_t width,
+                    const Destination& destination) {
+  HWY_DYNAMIC_DISPATCH(positions_to_tile)(sums, channels, rows, columns, width, destination);
+}
+
+}  // namespace ingot::cpu
+#endif

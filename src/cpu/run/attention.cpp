@@ -1,0 +1,192 @@
+// A task is one head's run of queries. It packs a block of keys and values, and passes all its queries over
+// that while it is in the cache, so the matrix of scores never exists whole.
+#include "cpu/kernels/attention.h"
+
+#include <bit>
+#include <limits>
+
+#include "cpu/kernels/copy.h"
+#include "cpu/run/blocking.h"
+#include "cpu/run/kernels.h"
+#include "cpu/run/scratch.h"
+
+namespace ingot::cpu {
+namespace {
+
+using std::int64_t;
+
+// The scores of this many queries and keys fit in the first-level cache.
+constexpr int64_t kQueryTile = 24;
+constexpr int64_t kKeyBlock = 256;
+constexpr int64_t kMostQueries = 768;
+
+class HeadAttention {
+ public:
+  HeadAttention(const Call& call, const AttentionConfig& config, int64_t most_queries, Scratch& scratch)
+      : call_(call),
+        config_(config),
+        keys_(call[config.keys]),
+        depth_(call[config.depth]),
+        value_depth_(call[config.value_depth]),
+        value_pitch_(round_up(value_depth_, kPanelWidth)),
+        key_blocks_(Split::at_most(keys_, kKeyBlock, kStripWidth)),
+        block_pitch_(round_up(key_blocks_.longest(), kPanelWidth)),
+        packed_keys_{scratch.take<float>(block_pitch_ * depth_), depth_ * kPanelWidth},
+        packed_values_{scratch.take<float>(block_pitch_ * value_pitch_), block_pitch_ * kPanelWidth},
+        scores_(scratch.take<float>(kQueryTile * block_pitch_)),
+        copied_bias_(scratch.take<float>(kQueryTile * block_pitch_)),
+        largest_(scratch.take<float>(most_queries)),
+        total_(scratch.take<float>(most_queries)),
+        values_(scratch.take<float>(most_queries * value_pitch_)),
+        unmasked_(scratch.take<KeyRange>(ceil_div(most_queries, kQueryTile))) {}
+
+  void run(int64_t image, int64_t head, Range queries) {
+    const int64_t key_head = head / (call_[config_.heads] / call_[config_.key_heads]);
+    query_ = rows_of(config_.query, image, head, queries.first);
+    bias_ = config_.bias.address ? rows_of(config_.bias, image, head, queries.first) : Tile{};
+    std::fill_n(largest_, queries.size, -std::numeric_limits<float>::infinity());
+    std::fill_n(total_, queries.size, 0.0F);
+    std::fill_n(values_, queries.size * value_pitch_, 0.0F);
+
+    const Split tiles = Split::at_most(queries.size, kQueryTile, 6);
+    const KeyRange wanted = find_unmasked(tiles);
+    for (int64_t i = 0; i < key_blocks_.parts(); ++i) {
+      const Range block = overlap(key_blocks_[i], wanted);
+      if (block.size <= 0) continue;
+      const Tile key = rows_of(config_.key, image, key_head, block.first);
+      const Tile value = rows_of(config_.value, image, key_head, block.first);
+      pack_panels(key.row<float>(0), key.column_stride, key.row_stride, depth_, block.size, packed_keys_);
+      pack_panels(value.row<float>(0), value.row_stride, value.column_stride, block.size, value_depth_,
+                  packed_values_);
+      for (int64_t tile = 0; tile < tiles.parts(); ++tile) {
+        const Range keys = overlap(block, unmasked_[tile]);
+        if (keys.size > 0) attend(tiles[tile], keys, keys.first - block.first);
+      }
+    }
+    // A sum over no keys is zero.
+    finish_softmax(running_at(0), queries.size, config_.zero_undefined_rows != 0 || keys_ == 0,
+                   rows_of(config_.output, image, head, queries.first));
+  }
+
+ private:
+  Tile rows_of(const TensorRef& tensor, int64_t image, int64_t head, int64_t row) const {
+    return tile_of(call_.at(tensor, {image, head, row}), call_[tensor.strides[2]], call_[tensor.strides[3]]);
+  }
+
+  RunningSoftmax running_at(int64_t query) const {
+    return {largest_ + query, total_ + query, tile_of(values_ + query * value_pitch_, value_pitch_),
+            value_depth_};
+  }
+
+  // It begins with a whole panel.
+  static Range overlap(Range block, KeyRange keys) {
+    const int64_t first = std::max(block.first, keys.first / kPanelWidth * kPanelWidth);
+    return {first, std::min(block.end(), keys.end) - first};
+  }
+
+  static KeyRange joined(KeyRange a, KeyRange b) {
+    return {std::min(a.first, b.first), std::max(a.end, b.end)};
+  }
+
+  // Notes the keys that each tile of queries can see, and returns those that any can.
+  KeyRange find_unmasked(const Split& tiles) {
+    KeyRange all{keys_, 0};
+    for (int64_t tile = 0; tile < tiles.parts(); ++tile) {
+      const Range queries = tiles[tile];
+      KeyRange range{0, keys_};
+      if (bias_.data != nullptr && bias_.column_stride == 1) {
+        range = unmasked_keys(bias_.row<float>(queries.end() - 1), keys_);
+        for (int64_t row = queries.first; row < queries.end() - 1 && bias_.row_stride != 0; ++row) {
+          range = joined(range, unmasked_keys(bias_.row<float>(row), keys_));
+        }
+      }
+      unmasked_[tile] = range;
+      all = joined(all, range);
+    }
+    return all;
+  }
+
+  // Contiguous along the keys.
+  Tile bias_of(Range queries, Range keys) const {
+    if (bias_.data == nullptr) return {};
+    const Tile bias = tile_of(bias_.row<float>(queries.first) + keys.first * bias_.column_stride,
+                              bias_.row_stride, bias_.column_stride);
+    if (bias.column_stride == 1) return bias;
+    const Tile copy = tile_of(copied_bias_, block_pitch_);
+    copy_tile(bias, copy, queries.size, keys.size, sizeof(float));
+    return copy;
+  }
+
+  // The keys begin at `packed_first` in the packed block.
+  void attend(Range queries, Range keys, int64_t packed_first) {
+    const Split key_strips = strips_of(keys.size);
+    for (int64_t i = 0; i < key_strips.parts(); ++i) {
+      const Range strip = key_strips[i];
+      multiply({.rows = queries.size,
+                .columns = strip.size,
+                .depth = depth_,
+                .left = {.data = query_.row<float>(queries.first), .stride = query_.row_stride},
+                .right = panels_at(packed_keys_, packed_first + strip.first),
+                .destination = {scores_ + strip.first, block_pitch_}});
+    }
+
+    weigh_scores(tile_of(scores_, block_pitch_), queries.size, keys.size,
+                 std::bit_cast<float>(config_.scale_bits), bias_of(queries, keys), running_at(queries.first));
+
+    const Panels values{packed_values_.data + packed_first * kPanelWidth, packed_values_.stride};
+    const Split value_strips = strips_of(value_depth_);
+    for (int64_t i = 0; i < value_strips.parts(); ++i) {
+      const Range strip = value_strips[i];
+      multiply({.rows = queries.size,
+                .columns = strip.size,
+                .depth = keys.size,
+                .left = {.data = scores_, .stride = block_pitch_},
+                .right = panels_at(values, strip.first),
+                .destination = {values_ + queries.first * value_pitch_ + strip.first, value_pitch_},
+                .accumulates = true});
+    }
+  }
+
+  const Call& call_;
+  const AttentionConfig& config_;
+  int64_t keys_;
+  int64_t depth_;
+  int64_t value_depth_;
+  int64_t value_pitch_;
+  Split key_blocks_;
+  int64_t block_pitch_;
+  Panels packed_keys_;
+  Panels packed_values_;
+  float* scores_;
+  float* copied_bias_;
+  float* largest_;
+  float* total_;
+  float* values_;
+  KeyRange* unmasked_;  // By tile of queries.
+  Tile query_{};
+  Tile bias_{};
+};
+
+}  // namespace
+
+void run_attention(const Call& call) {
+  const auto& config = call.config<AttentionConfig>();
+  const int64_t heads = call[config.heads];
+  const int64_t all_heads = call[config.batch] * heads;
+  const int64_t queries = call[config.queries];
+  const Split runs =
+      Split::balanced(queries, 2 * kQueryTile, kMostQueries, 6, all_heads, call.team().threads());
+  const int64_t work = vectors_in(all_heads * (queries + 8) * call[config.keys] *
+                                  (call[config.depth] + call[config.value_depth]));
+
+  call.team().run(all_heads * runs.parts(), work, [&](Tasks& tasks) {
+    Scratch scratch;
+    HeadAttention attention(call, config, runs.longest(), scratch);
+    while (const auto task = tasks.next()) {
+      const int64_t head = *task / runs.parts();
+      attention.run(head / heads, head % heads, runs[*task % runs.parts()]);
+    }
+  });
+}
+
+}  // namespace ingot::cpu

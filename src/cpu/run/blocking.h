@@ -1,0 +1,29 @@
+// How a product is cut up for the caches and the threads. A task is one block of rows by one strip of
+// columns.
+#pragma once
+
+#include "cpu/kernels/product.h"
+#include "cpu/run/split.h"
+
+namespace ingot::cpu {
+
+inline std::int64_t panels_in(std::int64_t columns) { return ceil_div(columns, kPanelWidth); }
+
+inline Split strips_of(std::int64_t columns) { return Split::at_most(columns, kStripWidth, kPanelWidth); }
+
+// The panels from `column` on.
+inline Panels panels_at(Panels panels, std::int64_t column) {
+  return {panels.data + column / kPanelWidth * panels.stride, panels.stride};
+}
+
+// A row of the left-hand matrix takes `row_elements` of cache, and each block makes `tasks_per_block` tasks.
+Split row_blocks_of(std::int64_t rows, std::int64_t row_elements, std::int64_t tasks_per_block, int threads);
+
+// The same as multiply(), but a deep product is taken in slices whose weights stay in the cache.
+void multiply_in_slices(const Product& product);
+
+// Copies a matrix of any layout into panels. What lies beyond its last column is left as it is.
+void pack_panels(const float* matrix, std::int64_t depth_stride, std::int64_t column_stride,
+                 std::int64_t depth, std::int64_t columns, Panels panels);
+
+}  // namespace ingot::cpu

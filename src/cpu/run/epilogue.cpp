@@ -1,0 +1,58 @@
+#include "cpu/run/epilogue.h"
+
+#include <bit>
+
+namespace ingot::cpu {
+
+Epilogue::Epilogue(const Call& call, const EpilogueConfig& config, Scratch& scratch)
+    : call_(call),
+      config_(config),
+      cursors_(scratch.take_span<Cursor>(config.operands.count)),
+      origins_(scratch.take<std::int64_t>(config.operands.count)) {
+  const std::span<const TensorRef> operands = call[config.operands];
+  const int row_axis = config.batch.count;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const TensorRef& operand = operands[i];
+    cursors_[i] = {operand.address ? call.pointer<std::byte>(operand.address) : nullptr, 0,
+                   call[operand.strides[row_axis]], call[operand.strides[row_axis + 1]]};
+  }
+  destination_.low = std::bit_cast<float>(config.low_bits);
+  destination_.high = std::bit_cast<float>(config.high_bits);
+  if (config.rest.code.count > 0) interpreter_.emplace(call, config.rest, cursors_, kTileElements, scratch);
+  move_to_matrix(0);
+}
+
+void Epilogue::move_to_matrix(std::int64_t index) {
+  const std::span<const TensorRef> operands = call_[config_.operands];
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    origins_[i] = call_.batch_offset(operands[i], config_.batch, index);
+    if (!operands[i].address) origins_[i] += call_[operands[i].iota_start];
+  }
+  const auto floats_of = [&](std::size_t i) {
+    return reinterpret_cast<float*>(cursors_[i].base) + origins_[i];
+  };
+  destination_.data = floats_of(operands.size() - 1);
+  destination_.row_stride = cursors_.back().row_stride;
+  if (config_.bias >= 0) destination_.bias = floats_of(config_.bias);
+  if (config_.residual >= 0) {
+    destination_.residual = floats_of(config_.residual);
+    destination_.residual_stride = cursors_[config_.residual].row_stride;
+  }
+}
+
+void Epilogue::interpret(Interpreter& interpreter, Range rows, Range columns) {
+  const std::int64_t tile_columns = std::min(columns.size, kTileElements);
+  const std::int64_t tile_rows = kTileElements / tile_columns;
+  for (std::int64_t row = rows.first; row < rows.end(); row += tile_rows) {
+    for (std::int64_t column = columns.first; column < columns.end(); column += tile_columns) {
+      for (std::size_t i = 0; i < cursors_.size(); ++i) {
+        Cursor& cursor = cursors_[i];
+        cursor.offset = origins_[i] + row * cursor.row_stride + column * cursor.column_stride;
+      }
+      interpreter.run(config_.rest.whole, {std::min(tile_rows, rows.end() - row),
+                                           std::min(tile_columns, columns.end() - column)});
+    }
+  }
+}
+
+}  // namespace ingot::cpu

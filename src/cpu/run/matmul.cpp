@@ -1,0 +1,71 @@
+#include "cpu/run/blocking.h"
+#include "cpu/run/epilogue.h"
+#include "cpu/run/kernels.h"
+
+namespace ingot::cpu {
+
+using std::int64_t;
+
+void run_pack(const Call& call) {
+  const auto& pack = call.config<PackConfig>();
+  const int depth_axis = pack.shape.count - 2;
+  const SizeList batch{pack.shape.first, depth_axis};
+  const int64_t depth = call[pack.shape[depth_axis]];
+  const int64_t depth_stride = call[pack.matrices.strides[depth_axis]];
+  const int64_t column_stride = call[pack.matrices.strides[depth_axis + 1]];
+  const Split strips = strips_of(call[pack.shape[depth_axis + 1]]);
+
+  call.team().for_each(
+      call.product(batch) * strips.parts(), 4 * vectors_in(call.product(pack.shape)), [&](int64_t task) {
+        const int64_t matrix = task / strips.parts();
+        const Range strip = strips[task % strips.parts()];
+        const float* source =
+            call.pointer(pack.matrices.address) + call.batch_offset(pack.matrices, batch, matrix);
+        const Panels panels{call.pointer(pack.panels.address) + call.batch_offset(pack.panels, batch, matrix),
+                            call[pack.panels.strides[depth_axis]]};
+        pack_panels(source + strip.first * column_stride, depth_stride, column_stride, depth, strip.size,
+                    panels_at(panels, strip.first));
+      });
+}
+
+void run_matmul(const Call& call) {
+  const auto& matmul = call.config<MatMulConfig>();
+  const SizeList batch = matmul.epilogue.batch;
+  const int64_t matrices = call.product(batch);
+  const int64_t rows = call[matmul.rows];
+  const int64_t depth = call[matmul.depth];
+  const int64_t columns = call[matmul.columns];
+  const int64_t left_stride = call[matmul.left.strides[batch.count]];
+
+  const Split strips = strips_of(columns);
+  const Split blocks = row_blocks_of(rows, depth, matrices * strips.parts(), call.team().threads());
+  const int64_t tasks_per_matrix = blocks.parts() * strips.parts();
+  const int64_t work = matrices * (rows + 2) * (depth + 4) * panels_in(columns);
+
+  call.team().run(matrices * tasks_per_matrix, work, [&](Tasks& tasks) {
+    Scratch scratch;
+    Epilogue epilogue(call, matmul.epilogue, scratch);
+    while (const auto task = tasks.next()) {
+      const int64_t matrix = *task / tasks_per_matrix;
+      const Range block = blocks[*task % tasks_per_matrix / strips.parts()];
+      const Range strip = strips[*task % strips.parts()];
+      const Range next_strip = strips[(*task + 1) % strips.parts()];
+      if (matrices > 1) epilogue.move_to_matrix(matrix);
+
+      const float* left = call.pointer(matmul.left.address) + call.batch_offset(matmul.left, batch, matrix);
+      const Panels right{call.pointer(matmul.right.address) + call.batch_offset(matmul.right, batch, matrix),
+                         depth * kPanelWidth};
+      multiply_in_slices({.rows = block.size,
+                          .columns = strip.size,
+                          .depth = depth,
+                          .left = {.data = left + block.first * left_stride, .stride = left_stride},
+                          .right = panels_at(right, strip.first),
+                          .destination = epilogue.destination().at(block.first, strip.first),
+                          .upcoming = panels_at(right, next_strip.first),
+                          .upcoming_panels = panels_in(next_strip.size)});
+      epilogue.complete(block, strip);
+    }
+  });
+}
+
+}  // namespace ingot::cpu

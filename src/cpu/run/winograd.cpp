@@ -1,0 +1,223 @@
+// Filters are transformed on every run, from the layout that the direct convolution reads. Stored
+// transformed, they would take four times the memory, and longer to fetch than they take to transform.
+#include "cpu/kernels/winograd.h"
+
+#include "cpu/run/blocking.h"
+#include "cpu/run/epilogue.h"
+#include "cpu/run/geometry.h"
+#include "cpu/run/kernels.h"
+
+namespace ingot::cpu {
+namespace {
+
+using std::int64_t;
+
+// The 36 arrays are walked side by side, so an odd count of cache lines keeps them in different sets.
+Transformed take_transformed(Scratch& scratch, int64_t elements) {
+  const int64_t stride = (panels_in(elements) | 1) * kPanelWidth;
+  return {scratch.take<float>(kWinogradPositions * stride), stride};
+}
+
+class Winograd {
+ public:
+  Winograd(const Call& call, const WinogradConfig& config)
+      : call_(call),
+        conv_(config.conv),
+        geometry_(call, conv_.window),
+        shared_{call.pointer(config.shared), call[config.position_stride]},
+        tiles_across_(ceil_div(geometry_.x.output_size, kWinogradTile)),
+        tiles_down_(ceil_div(geometry_.y.output_size, kWinogradTile)),
+        tiles_(geometry_.batch * tiles_down_ * tiles_across_),
+        pitch_(round_up(conv_.channels, kPanelWidth)),
+        tap_stride_(conv_.channels * kPanelWidth),
+        panels_(panels_in(conv_.filters)),
+        strips_(strips_of(conv_.filters)),
+        work_(kWinogradPositions * tiles_ * conv_.groups * conv_.channels * panels_) {}
+
+  // For many tiles. `shared` is [position][group][panel][channel][kPanelWidth].
+  void run_sharing_filters() const {
+    Team& team = call_.team();
+    const int64_t all_panels = conv_.groups * panels_;
+    team.for_each(all_panels, all_panels * conv_.channels * 4 * kWinogradPositions, [&](int64_t panel) {
+      transform_filters(call_.pointer(conv_.weights) + panel * 9 * tap_stride_, tap_stride_, tap_stride_,
+                        shared_ + panel * tap_stride_);
+    });
+
+    const int64_t longest = conv_.channels * conv_.filters > 64 * 128 ? 48 : 24;
+    const Split blocks = Split::balanced(tiles_, 6, longest, 1, conv_.groups, team.threads());
+    team.run(blocks.parts() * conv_.groups, work_, [&](Tasks& tasks) {
+      Scratch scratch;
+      Epilogue epilogue(call_, conv_.epilogue, scratch);
+      const Transformed patches = take_transformed(scratch, blocks.longest() * pitch_);
+      const Transformed sums = take_transformed(scratch, blocks.longest() * sums_pitch());
+      while (const auto task = tasks.next()) {
+        const Range block = blocks[*task / conv_.groups];
+        const int64_t group = *task % conv_.groups;
+        for (int64_t i = 0; i < block.size; ++i)
+          transform_input(block.first + i, group, patches + i * pitch_);
+        for (int64_t i = 0; i < strips_.parts(); ++i) {
+          multiply_by_shared_filters(patches, block.size, group, i, sums);
+          transform_output(sums, block, group, strips_[i], epilogue);
+        }
+      }
+    });
+  }
+
+  // For many filters. `shared` is [position][group][tile][pitch].
+  void run_sharing_input() const {
+    Team& team = call_.team();
+    team.for_each(tiles_ * conv_.groups, tiles_ * conv_.groups * pitch_ * 16, [&](int64_t task) {
+      const int64_t tile = task / conv_.groups;
+      const int64_t group = task % conv_.groups;
+      transform_input(tile, group, shared_ + (group * tiles_ + tile) * pitch_);
+    });
+
+    const int64_t tasks_per_block = conv_.groups * strips_.parts();
+    const Split blocks = Split::balanced(tiles_, 12, 108, 1, tasks_per_block, team.threads());
+    const Split slices = Split::at_most(conv_.channels, 32, kPanelWidth);
+    team.run(blocks.parts() * tasks_per_block, work_, [&](Tasks& tasks) {
+      Scratch scratch;
+      Epilogue epilogue(call_, conv_.epilogue, scratch);
+      const Transformed filters = take_transformed(scratch, slices.longest() * sums_pitch());
+      const Transformed sums = take_transformed(scratch, blocks.longest() * sums_pitch());
+      while (const auto task = tasks.next()) {
+        const Range block = blocks[*task / tasks_per_block];
+        const int64_t group = *task % tasks_per_block / strips_.parts();
+        const Range strip = strips_[*task % strips_.parts()];
+        for (int64_t i = 0; i < slices.parts(); ++i) {
+          multiply_shared_input(block, group, strip, slices[i], filters, sums);
+        }
+        transform_output(sums, block, group, strip, epilogue);
+      }
+    });
+  }
+
+ private:
+  struct TilePlace {
+    int64_t image, y, x;  // Of its first output.
+  };
+
+  TilePlace place_of(int64_t tile) const {
+    const int64_t row = tile / tiles_across_;
+    return {row / tiles_down_, row % tiles_down_ * kWinogradTile, tile % tiles_across_ * kWinogradTile};
+  }
+
+  int64_t sums_pitch() const { return round_up(strips_.longest(), kPanelWidth); }
+
+  void transform_input(int64_t tile, int64_t group, Transformed to) const {
+    const TilePlace place = place_of(tile);
+    const int64_t y = geometry_.y.source(place.y);
+    const int64_t x = geometry_.x.source(place.x);
+    const auto within_patch = [](int64_t i) {
+      return static_cast<int>(std::clamp<int64_t>(i, 0, kWinogradPatch));
+    };
+    transform_patch({.image = geometry_.input + place.image * geometry_.batch_stride + group * conv_.channels,
+                     .offset = y * geometry_.y.input_stride + x * geometry_.x.input_stride,
+                     .row_stride = geometry_.y.input_stride,
+                     .pixel_stride = geometry_.x.input_stride,
+                     .first_row = within_patch(-y),
+                     .end_row = within_patch(geometry_.y.input_size - y),
+                     .first_column = within_patch(-x),
+                     .end_column = within_patch(geometry_.x.input_size - x)},
+                    conv_.channels, to);
+  }
+
+  void multiply_by_shared_filters(Transformed patches, int64_t tiles, int64_t group, int64_t strip_index,
+                                  Transformed sums) const {
+    const auto filters_at = [&](int position, int64_t index) {
+      return panels_at({shared_.at(position) + group * panels_ * tap_stride_, tap_stride_},
+                       strips_[index].first);
+    };
+    const int64_t columns = strips_[strip_index].size;
+    for (int position = 0; position < kWinogradPositions; ++position) {
+      const bool is_last = position == kWinogradPositions - 1;
+      multiply_in_slices({.rows = tiles,
+                          .columns = columns,
+                          .depth = conv_.channels,
+                          .left = {.data = patches.at(position), .stride = pitch_},
+                          .right = filters_at(position, strip_index),
+                          .destination = {sums.at(position), sums_pitch()},
+                          .upcoming = is_last ? filters_at(0, (strip_index + 1) % strips_.parts())
+                                              : filters_at(position + 1, strip_index),
+                          .upcoming_panels = panels_in(columns)});
+    }
+  }
+
+  // Adds the part of the sums that comes from some of the channels.
+  void multiply_shared_input(Range tiles, int64_t group, Range strip, Range channels, Transformed filters,
+                             Transformed sums) const {
+    const int64_t panel_stride = 9 * tap_stride_;
+    const int64_t panels = panels_in(strip.size);
+    const int64_t slice_elements = channels.size * kPanelWidth;
+    const float* strip_weights =
+        panels_at({call_.pointer(conv_.weights) + group * panels_ * panel_stride, panel_stride}, strip.first)
+            .data;
+    const float* weights = strip_weights + channels.first * kPanelWidth;
+    for (int64_t panel = 0; panel < panels; ++panel) {
+      transform_filters(weights + panel * panel_stride, tap_stride_, slice_elements,
+                        filters + panel * slice_elements);
+    }
+
+    // Each position fetches one tap of one panel of the next slice, which may be the next strip's first.
+    const bool is_last = channels.end() == conv_.channels;
+    const float* upcoming = is_last ? strip_weights + panels * panel_stride : weights + slice_elements;
+    for (int position = 0; position < kWinogradPositions; ++position) {
+      const float* patches = shared_.at(position) + (group * tiles_ + tiles.first) * pitch_;
+      multiply({.rows = tiles.size,
+                .columns = strip.size,
+                .depth = channels.size,
+                .left = {.data = patches, .stride = pitch_, .offset = channels.first},
+                .right = {filters.at(position), slice_elements},
+                .destination = {sums.at(position), sums_pitch()},
+                .accumulates = channels.first > 0,
+                .upcoming = {upcoming + position * tap_stride_, 0},
+                .upcoming_panels = position < 9 * panels ? 1 : 0});
+    }
+  }
+
+  void transform_output(Transformed sums, Range tiles, int64_t group, Range strip, Epilogue& epilogue) const {
+    const int64_t height = geometry_.y.output_size;
+    const int64_t width = geometry_.x.output_size;
+    const Range filters{group * conv_.filters + strip.first, strip.size};
+    // One run of neighbouring tiles at a time.
+    for (int64_t tile = tiles.first; tile < tiles.end();) {
+      const TilePlace place = place_of(tile);
+      const int64_t first_pixel = (place.image * height + place.y) * width + place.x;
+      const auto rows = static_cast<int>(std::min<int64_t>(kWinogradTile, height - place.y));
+      const int64_t run = std::min(width - place.x, (tiles.end() - tile) * kWinogradTile);
+      for (int64_t x = 0; x < run; x += kWinogradTile, ++tile) {
+        transform_sums(sums + (tile - tiles.first) * sums_pitch(), strip.size, rows,
+                       static_cast<int>(std::min<int64_t>(kWinogradTile, run - x)), width,
+                       epilogue.destination().at(first_pixel + x, filters.first));
+      }
+      for (int y = 0; y < rows; ++y) epilogue.complete({first_pixel + y * width, run}, filters);
+    }
+  }
+
+  const Call& call_;
+  const ConvConfig& conv_;
+  Geometry geometry_;
+  Transformed shared_;
+  int64_t tiles_across_;
+  int64_t tiles_down_;
+  int64_t tiles_;
+  int64_t pitch_;       // From one tile's transformed channels to the next's.
+  int64_t tap_stride_;  // Within a panel of the weights; also the size of a transformed panel.
+  int64_t panels_;      // Of one group.
+  Split strips_;
+  int64_t work_;
+};
+
+}  // namespace
+
+void run_winograd(const Call& call) {
+  const auto& config = call.config<WinogradConfig>();
+  const Winograd winograd(call, config);
+  if (call[config.shares_input] != 0) {
+    winograd.run_sharing_input();
+  } else {
+    winograd.run_sharing_filters();
+  }
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,148 @@
+#include <cmath>
+
+#include "kernel_test.h"
+
+namespace ingot::cpu {
+namespace {
+
+INGOT_KERNEL_SUITE(Maps);
+
+// Of rank 1 to 4, with axes that are empty, short, or longer than a tile.
+Dims random_shape(Case& c, bool may_be_empty = true) {
+  Dims shape;
+  std::int64_t room = 30000;
+  for (std::int64_t axis = c.between(1, 4); axis > 0; --axis) {
+    auto size = c.one_of<std::int64_t>({1, 2, 3, 5, 16, 17, 40, 70, 300, 2100, 9000});
+    if (size > room) size = std::min<std::int64_t>(room, c.between(1, 7));
+    room /= size;
+    if (may_be_empty && c.between(0, 30) == 0) size = 0;
+    shape.insert(shape.begin() + c.between(0, static_cast<std::int64_t>(shape.size())), c.maybe_symbol(size));
+  }
+  return shape;
+}
+
+Dims with_some_ones(Case& c, Dims shape) {
+  for (Dim& size : shape) size = c.coin() ? size : Dim(1);
+  return shape;
+}
+
+std::vector<int> some_axes(Case& c, int rank) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (c.coin() || (axes.empty() && axis == rank - 1)) axes.push_back(axis);
+  }
+  return axes;
+}
+
+TEST_P(Maps, ElementwiseOnAnyLayout) {
+  for_seeds(40, [](Case& c) {
+    const Dims shape = random_shape(c);
+    const Value x = c.shuffled_input(shape);
+    const Value y = c.shuffled_input(with_some_ones(c, shape));
+    const Value z = c.shuffled_input(with_some_ones(c, shape));
+    const int axis = static_cast<int>(c.between(0, x.rank() - 1));
+    const Value position =
+        cast(coordinate(c.graph(), shape, axis, c.coin() ? DType::i32 : DType::i64), DType::f32);
+    const Value reversed = slice(x, axis, shape[axis] - 1, shape[axis], -1);
+    EXPECT_TRUE(c.matches({where(less(y, z), x * y, unary(ScalarOp::tanh, z) - reversed) + position}));
+  });
+}
+
+TEST_P(Maps, CopiesOfEverySizeOfElement) {
+  for_seeds(30, [](Case& c) {
+    const auto dtype = c.one_of<DType>({DType::u8, DType::f16, DType::f32, DType::i32, DType::i64});
+    const Dims shape = random_shape(c);
+    const Value x = c.shuffled_input(shape, dtype);
+    const Value y = broadcast_to(c.shuffled_input(with_some_ones(c, shape), dtype), shape);
+    EXPECT_TRUE(c.matches({x, concat({x, y}, static_cast<int>(c.between(0, x.rank() - 1)))}, 0));
+  });
+}
+
+TEST_P(Maps, ReductionsOverAnyAxes) {
+  for_seeds(60, [](Case& c) {
+    const auto dtype =
+        c.one_of<DType>({DType::f32, DType::f32, DType::f32, DType::f64, DType::i8, DType::i64});
+    const auto op = c.one_of<ScalarOp>({ScalarOp::reduce_sum, ScalarOp::reduce_max, ScalarOp::reduce_min});
+    const Dims shape = random_shape(c);
+    const Value x = c.shuffled_input(shape, dtype);
+    const Value broadcast = broadcast_to(c.input(with_some_ones(c, shape), dtype), shape);
+    const std::vector<int> axes = some_axes(c, x.rank());
+    EXPECT_TRUE(c.matches({reduce(op, x * x, axes), reduce(op, unary(ScalarOp::abs, broadcast), axes)}));
+  });
+}
+
+TEST_P(Maps, RowsWithSeveralReductions) {
+  for_seeds(40, [](Case& c) {
+    const Dims shape = random_shape(c);
+    const Value x = c.shuffled_input(shape);
+    const std::vector<int> axes = some_axes(c, x.rank());
+    const Value centred = x - mean(x, axes);
+    const Value normal = centred / unary(ScalarOp::sqrt, mean(centred * centred, axes) + 0.1);
+    EXPECT_TRUE(c.matches({normal * c.input(with_some_ones(c, shape)), softmax(x * 3, axes[0])}));
+  });
+}
+
+TEST_P(Maps, ALongSumKeepsItsSmallAddends) {
+  Case c(1);
+  const Value x =
+      broadcast_to(c.input(Array::from_reals(DType::f32, {1, 3}, std::vector{0.1, 0.7, 1.3})), {400000, 3});
+  const Value wide = broadcast_to(c.input({1, 70}), {20000, 70});
+  EXPECT_TRUE(c.matches({reduce(ScalarOp::reduce_sum, x, {0, 1}), reduce(ScalarOp::reduce_sum, wide, {0})}));
+}
+
+TEST_P(Maps, MaximumAndMinimumKeepANaN) {
+  for (const int position : {0, 17, 69}) {
+    std::vector<double> values(140, 1.0);
+    values[position] = NAN;
+    Case c(1);
+    const Value x = c.input(Array::from_reals(DType::f32, {2, 70}, values));
+    EXPECT_TRUE(c.matches({reduce(ScalarOp::reduce_max, x, {1}), reduce(ScalarOp::reduce_min, x, {1}),
+                           reduce(ScalarOp::reduce_max, x, {0}), reduce(ScalarOp::reduce_prod, x, {1})}));
+  }
+}
+
+TEST_P(Maps, GathersWithIndicesOutOfRange) {
+  for_seeds(50, [](Case& c) {
+    const Dims shape = random_shape(c);
+    const auto dtype = c.one_of<DType>({DType::f32, DType::f32, DType::u8, DType::bf16, DType::i64});
+    Dims source_shape = shape;
+    std::vector<AxisIndex> indices;
+    for (int axis = 0; axis < static_cast<int>(shape.size()); ++axis) {
+      if (c.coin()) {
+        indices.emplace_back(axis);
+        continue;
+      }
+      source_shape[axis] = c.between(0, 6);
+      const auto index_type = c.one_of<DType>({DType::i32, DType::i64, DType::u8});
+      indices.emplace_back(c.coin() ? c.input(with_some_ones(c, shape), index_type)
+                                    : coordinate(c.graph(), shape, axis, DType::i32) - 1);
+    }
+    c.input(shape);  // Binds the symbols.
+    EXPECT_TRUE(c.matches({gather(c.shuffled_input(source_shape, dtype), indices, shape)}, 0));
+  });
+}
+
+TEST_P(Maps, ScanSortAndScatter) {
+  for_seeds(20, [](Case& c) {
+    const auto dtype =
+        c.one_of<DType>({DType::f32, DType::f64, DType::i8, DType::u16, DType::i32, DType::i64});
+    const Value x = c.input({c.maybe_symbol(c.between(0, 9)), c.maybe_symbol(c.between(0, 300))}, dtype);
+    const Dim count = c.maybe_symbol(c.between(0, 12));
+    const auto combine =
+        c.one_of<std::optional<ScalarOp>>({std::nullopt, ScalarOp::add, ScalarOp::mul, ScalarOp::max});
+    const Value scattered =
+        scatter_rows(x, c.input({count}, DType::i64), c.input({count, x.dim(1)}, dtype), combine);
+    EXPECT_TRUE(c.matches(
+        {scan(ScalarOp::add, x, 1), scan(ScalarOp::mul, x, 0), argsort(x, 1, c.coin()), scattered}));
+  });
+}
+
+TEST_P(Maps, SortPutsNaNLastAndKeepsTiesInOrder) {
+  Case c(1);
+  const Value x = c.input(
+      Array::from_reals(DType::f32, {8}, std::vector<double>{NAN, 0.0, -0.0, INFINITY, -NAN, -1, 0.0, -2}));
+  EXPECT_TRUE(c.matches({argsort(x, 0, false), argsort(x, 0, true)}));
+}
+
+}  // namespace
+}  // namespace ingot::cpu

@@ -1,0 +1,137 @@
+// Matrix products, convolutions and pooling, with their epilogues.
+#include <cmath>
+
+#include "ir/ops/composites.h"
+#include "kernel_test.h"
+
+namespace ingot::cpu {
+namespace {
+
+INGOT_KERNEL_SUITE(Products);
+
+// Some of what may follow a product, in registers or not. Channels lie along `axis`.
+Value random_epilogue(Case& c, Value y, int axis) {
+  Dims per_channel(y.rank(), 1);
+  per_channel[axis] = y.dim(axis);
+  if (c.coin()) y = y + c.input(per_channel);
+  if (c.coin()) y = y + move_axis(c.input(move_axis(y, axis, -1).shape()), -1, axis);
+  switch (c.between(0, 7)) {
+    case 0: return maximum(y, 0);
+    case 1: return clamp(y, -0.5, 2);
+    case 2: return unary(ScalarOp::silu, y);
+    case 3: return maximum(y, 0) * y + c.shuffled_input(y.shape());
+    case 4:
+      return y +
+             cast(coordinate(c.graph(), y.shape(), static_cast<int>(c.between(0, y.rank() - 1))), DType::f32);
+    case 5: return cast(y, DType::f64);
+    default: return y;
+  }
+}
+
+Value weights_or_input(Case& c, const Sizes& shape) {
+  return c.between(0, 3) > 0 ? c.weights(shape, 0.2) : c.shuffled_input(to_dims(shape));
+}
+
+Window random_window(Case& c, int rank) {
+  Window window;
+  for (int axis = 0; axis < rank; ++axis) {
+    window.size.push_back(c.one_of<std::int64_t>({1, 2, 3, 3, rank < 3 ? 5 : 1, rank < 3 ? 7 : 2}));
+    window.stride.push_back(c.one_of<std::int64_t>({1, 1, 2, 2, 3}));
+    window.dilation.push_back(c.one_of<std::int64_t>({1, 1, 1, 2}));
+    window.pad_begin.emplace_back(c.between(0, window.size.back() / 2));
+    window.pad_end.emplace_back(c.between(0, window.size.back() / 2));
+  }
+  return window;
+}
+
+Value image_for(Case& c, const Window& window, std::int64_t channels) {
+  const std::int64_t most_extra = window.rank() == 1 ? 600 : window.rank() == 2 ? 18 : 4;
+  Dims shape = {c.maybe_symbol(c.between(1, 2)), channels};
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    const std::int64_t span = (window.size[axis] - 1) * window.dilation[axis] + 1;
+    const std::int64_t least = span - window.pad_begin[axis].value() - window.pad_end[axis].value();
+    shape.push_back(c.maybe_symbol(std::max<std::int64_t>(least, 1) + c.between(0, most_extra)));
+  }
+  if (c.coin()) return c.input(shape);
+  // Channels last, and a slice of a wider tensor.
+  shape.erase(shape.begin() + 1);
+  shape.emplace_back(channels + c.between(0, 1));
+  return slice(move_axis(c.input(shape), -1, 1), 1, 0, channels);
+}
+
+Value random_conv(Case& c, const Window& window, std::int64_t groups, std::int64_t channels,
+                  std::int64_t filters) {
+  Sizes shape = {groups * filters, channels};
+  shape.insert(shape.end(), window.size.begin(), window.size.end());
+  const Value x = image_for(c, window, groups * channels);
+  return random_epilogue(c, conv(x, weights_or_input(c, shape), window, groups), 1);
+}
+
+TEST_P(Products, MatMulByWeights) {
+  for_seeds(40, [](Case& c) {
+    const auto depth = c.one_of<std::int64_t>({1, 3, 16, 50, 900});
+    const std::int64_t columns = c.between(1, 150);
+    const Dim rows = c.maybe_symbol(c.one_of<std::int64_t>({0, 1, 2, 7, 13, 49, depth < 100 ? 300 : 20}));
+    const Value y = matmul(c.shuffled_input({rows, depth}), weights_or_input(c, {depth, columns}));
+    EXPECT_TRUE(c.matches({random_epilogue(c, y, 1)}));
+  });
+}
+
+TEST_P(Products, BatchedMatMul) {
+  for_seeds(30, [](Case& c) {
+    const Dim outer = c.maybe_symbol(c.between(1, 3));
+    const Dim depth = c.maybe_symbol(c.between(0, 40));
+    const Value a = c.shuffled_input({outer, 3, c.maybe_symbol(c.between(1, 30)), depth});
+    const Value b = c.shuffled_input({c.coin() ? outer : Dim(1), 3, depth, c.maybe_symbol(c.between(1, 80))});
+    EXPECT_TRUE(c.matches({random_epilogue(c, matmul(a, b), 3)}));
+  });
+}
+
+TEST_P(Products, AClampInRegistersKeepsANaN) {
+  Case c(1);
+  const Value x = c.input(Array::from_reals(DType::f32, {3, 1}, std::vector<double>{NAN, INFINITY, 1}));
+  EXPECT_TRUE(c.matches({clamp(matmul(x, c.weights({1, 20})), 0, 6)}));
+}
+
+TEST_P(Products, Convolutions) {
+  for_seeds(50, [](Case& c) {
+    const Window window = random_window(c, static_cast<int>(c.between(1, 3)));
+    const auto groups = c.one_of<std::int64_t>({1, 1, 3});
+    const auto channels = c.one_of<std::int64_t>({1, 3, 8, 17});
+    EXPECT_TRUE(c.matches({random_conv(c, window, groups, channels, c.between(1, groups == 1 ? 70 : 18))}));
+  });
+}
+
+TEST_P(Products, ConvolutionsDeeperThanASlice) {
+  for_seeds(4, [](Case& c) {
+    const Window window{{3, 2}, {3, 3}, {1, 1}, {1, 0}, {1, 1}};
+    EXPECT_TRUE(c.matches({random_conv(c, window, 1, c.coin() ? 150 : 800, 18)}));
+  });
+}
+
+TEST_P(Products, ThreeByThreeConvolutions) {
+  for_seeds(16, [](Case& c) {
+    const Window window{{3, 3}, {1, 1}, {1, 1}, {c.between(0, 2), 1}, {1, c.between(0, 2)}};
+    const auto groups = c.one_of<std::int64_t>({1, 1, 2});
+    EXPECT_TRUE(
+        c.matches({random_conv(c, window, groups, c.between(16, 70 / groups), c.between(16, 90 / groups))}));
+  });
+}
+
+TEST_P(Products, DepthwiseConvolutions) {
+  for_seeds(50, [](Case& c) {
+    const Window window = random_window(c, c.one_of<int>({1, 2, 2, 2, 3}));
+    EXPECT_TRUE(c.matches({random_conv(c, window, c.one_of<std::int64_t>({2, 16, 21, 135}), 1, 1)}));
+  });
+}
+
+TEST_P(Products, Pooling) {
+  for_seeds(30, [](Case& c) {
+    const Window window = random_window(c, static_cast<int>(c.between(1, 3)));
+    const Value x = image_for(c, window, c.one_of<std::int64_t>({1, 5, 16, 75}));
+    EXPECT_TRUE(c.matches({c.graph().emit(Pool(c.coin() ? Pool::Kind::max : Pool::Kind::sum, window), {x})}));
+  });
+}
+
+}  // namespace
+}  // namespace ingot::cpu

@@ -1,0 +1,67 @@
+// Attention and recurrences.
+#include <cfloat>
+#include <cmath>
+
+#include "ir/ops/composites.h"
+#include "ir/ops/recurrence.h"
+#include "kernel_test.h"
+
+namespace ingot::cpu {
+namespace {
+
+INGOT_KERNEL_SUITE(Sequences);
+
+// A band around the diagonal, which may leave a row no key at all.
+Value band_mask(Case& c, const Dims& shape) {
+  const Value query = coordinate(c.graph(), shape, 2);
+  const Value key = coordinate(c.graph(), shape, 3);
+  const Value ahead = key - query * static_cast<double>(c.between(1, 9));
+  const Value is_seen = less(ahead, static_cast<double>(c.between(-2, 20))) &
+                        greater(ahead, static_cast<double>(c.one_of<int>({-40, -1000})));
+  return select(is_seen, scalar(c.graph(), DType::f32, 0),
+                scalar(c.graph(), DType::f32, c.coin() ? -INFINITY : -FLT_MAX));
+}
+
+TEST_P(Sequences, Attention) {
+  for_seeds(40, [](Case& c) {
+    const Dim batch = c.maybe_symbol(c.between(1, 2));
+    const std::int64_t key_heads = c.between(1, 2);
+    const std::int64_t heads = key_heads * c.between(1, 2);
+    const Dim queries = c.maybe_symbol(c.one_of<std::int64_t>({1, 2, 7, 30, 61}));
+    const Dim keys = c.maybe_symbol(c.one_of<std::int64_t>({0, 1, 17, 64, 100, 530}));
+    const auto depth = c.one_of<std::int64_t>({3, 16, 20});
+    const auto value_depth = c.one_of<std::int64_t>({1, 16, 70});
+    Values inputs = {c.shuffled_input({batch, heads, queries, depth}),
+                     c.shuffled_input({batch, key_heads, keys, depth}),
+                     c.shuffled_input({batch, key_heads, keys, value_depth})};
+    const Dims scores = {batch, heads, queries, keys};
+    switch (c.between(0, 4)) {
+      case 0: break;
+      case 1: inputs.push_back(broadcast_to(c.input({batch, 1, 1, keys}), scores)); break;
+      case 2: inputs.push_back(c.shuffled_input(scores)); break;
+      default: inputs.push_back(broadcast_to(band_mask(c, scores), scores));
+    }
+    EXPECT_TRUE(c.matches({c.graph().emit(Attention(0.4, c.coin()), inputs)}));
+  });
+}
+
+TEST_P(Sequences, LstmAndGru) {
+  using Direction = Recurrence::Direction;
+  for_seeds(20, [](Case& c) {
+    const Recurrence op(c.coin() ? Recurrence::Cell::lstm : Recurrence::Cell::gru,
+                        c.one_of<Direction>({Direction::forward, Direction::backward, Direction::both}));
+    const std::int64_t directions = op.direction == Direction::both ? 2 : 1;
+    const auto hidden = c.one_of<std::int64_t>({1, 16, 23, 100});
+    const Dim batch = c.maybe_symbol(c.one_of<std::int64_t>({1, 3, hidden < 100 ? 50 : 2}));
+    const Sizes weights = {directions, op.gates() * hidden, hidden};
+    const Dims state = {directions, batch, hidden};
+    const Values inputs = {c.input({c.maybe_symbol(c.between(0, 6)), batch, directions, op.gates() * hidden}),
+                           c.coin() ? c.weights(weights, 0.2) : c.input(to_dims(weights), DType::f32, 0.2),
+                           c.input({batch}, DType::i32) + 3, c.shuffled_input(state),
+                           c.input(op.cell == Recurrence::Cell::lstm ? state : Dims{directions, hidden})};
+    EXPECT_TRUE(c.matches(c.graph().add(std::make_shared<Recurrence>(op), inputs)));
+  });
+}
+
+}  // namespace
+}  // namespace ingot::cpu
