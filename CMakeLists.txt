@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(Ingot VERSION 0.1.0 LANGUAGES CXX)
 
-option(INGOT_TESTS "Build the tests" ON)
+option(INGOT_TESTS "Build the tests and the examples" ON)
+option(INGOT_PYTHON "Build the Python package; needs nanobind" OFF)
 option(INGOT_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Layers.cmake)
@@ -16,12 +17,23 @@ ingot_layer(runtime USES ingot_shape)
 ingot_layer(ir USES ingot_shape)
 ingot_layer(passes USES ingot_ir)
 ingot_layer(lower USES ingot_passes)
+add_subdirectory(src/engine)
+add_subdirectory(src/import)
+add_subdirectory(src/cpu)
+include(cmake/WithoutCuda.cmake)
+ingot_layer(api USES ingot_engine ingot_cpu_run ingot_cuda_run)
+ingot_layer(deploy USES ingot_api)
+ingot_layer(builder USES ingot_api ingot_import ingot_cpu_compile ingot_cuda_compile)
+set_source_files_properties(src/api/engine.cpp PROPERTIES COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
 
-foreach(folder import engine cpu cuda)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
-    add_subdirectory(src/${folder})
-  endif()
-endforeach()
+# A program links one of these two. libingot has all that libingot_runtime has, and the compiler.
+ingot_library(ingot_runtime_shared NAME ingot_runtime OF deploy)
+ingot_library(ingot NAME ingot OF builder)
+add_subdirectory(src/cli)
+
+if(INGOT_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(INGOT_TESTS)
   enable_testing()

@@ -39,3 +39,18 @@ function(ingot_layer name)
   target_include_directories(ingot_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(ingot_${name} PUBLIC ${LAYER_USES})
 endfunction()
+
+# ingot_library(target NAME name OF layer): the shared library lib<name>, which exports the public API and
+# holds what that needs of the layer and of those below it.
+function(ingot_library target)
+  cmake_parse_arguments(LIBRARY "" "NAME;OF" "" ${ARGN})
+  add_library(${target} SHARED $<TARGET_OBJECTS:ingot_${LIBRARY_OF}> $<TARGET_OBJECTS:ingot_api>
+                               $<TARGET_OBJECTS:ingot_base>)
+  add_library(Ingot::${LIBRARY_NAME} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${LIBRARY_NAME}
+                                             LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${target} PRIVATE ingot_${LIBRARY_OF})
+  target_link_options(${target} PRIVATE LINKER:--no-undefined
+                                        LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+endfunction()

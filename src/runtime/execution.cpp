@@ -35,9 +35,9 @@ Execution::Execution(std::shared_ptr<const LoadedPlan> plan)
 void Execution::bind_input(std::size_t index, Binding memory, DType dtype, Integers shape) {
   check_type(main_.inputs[index], "input", dtype);
   Sizes& known = input_shapes_[index];
-  if (!inputs_[index] || !std::equal(known.begin(), known.end(), shape.begin(), shape.end())) {
-    check_rank(main_.inputs[index], shape);
-    bytes_of(dtype, shape);
+  check_rank(main_.inputs[index], shape);
+  if (!std::equal(known.begin(), known.end(), shape.begin(), shape.end())) {
+    bytes_of(dtype, shape);  // Refuses negative and absurd sizes.
     known.assign(shape.begin(), shape.end());
     resolved_ = false;
   }
@@ -56,6 +56,11 @@ void Execution::unbind_output(std::size_t index, bool on_host) {
   outputs_[index].wanted_on_host = on_host;
 }
 
+void Execution::unbind_all() {
+  for (auto& input : inputs_) input.reset();
+  for (std::size_t i = 0; i < outputs_.size(); ++i) unbind_output(i, false);
+}
+
 void Execution::set_arena(std::byte* memory, std::size_t bytes) {
   if (reinterpret_cast<std::uintptr_t>(memory) % plan::kAlignment != 0) {
     fail(Code::bad_argument, "activation memory must be aligned to {} bytes", plan::kAlignment);
@@ -64,7 +69,6 @@ void Execution::set_arena(std::byte* memory, std::size_t bytes) {
 }
 
 void Execution::resolve_shapes() {
-  if (resolved_) return;
   std::vector<std::string> missing;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     const plan::Port& port = main_.inputs[i];
@@ -72,6 +76,7 @@ void Execution::resolve_shapes() {
       missing.push_back(fmt::format("'{}' ({}{})", port.name, port.dtype, bracketed(port.shape_text)));
   }
   if (!missing.empty()) fail(Code::bad_argument, "the model also needs the input {}", join(missing, " and "));
+  if (resolved_) return;
   block_.set_shapes(input_shapes_, symbols_);
   resolved_ = true;
   has_run_ = false;

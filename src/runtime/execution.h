@@ -31,6 +31,8 @@ class Execution {
   void bind_output(std::size_t index, Binding memory, DType dtype, Integers shape);
   // Each run then allocates it, on the device or on the host; see `output`.
   void unbind_output(std::size_t index, bool on_host);
+  // Forgets every address, but not the work done for the last shapes.
+  void unbind_all();
   // In place of a leased arena. Null leases again.
   void set_arena(std::byte* memory, std::size_t bytes);
 

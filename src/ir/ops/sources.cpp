@@ -9,7 +9,7 @@
 
 namespace ingot {
 
-std::string Input::attributes() const { return std::to_string(position); }
+std::string Input::attributes() const { return fmt::format("{} {}", position, type); }
 std::vector<Type> Input::infer(const Values& /*inputs*/) const { return {type}; }
 
 std::string Constant::attributes() const {

@@ -1,14 +1,10 @@
 // Opens a model and its external data, and says what a file is if it is not one.
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <protozero/exception.hpp>
 #include <system_error>
 
 #include "base/error.h"
+#include "base/image.h"
 #include "import/onnx/format/model.h"
 #include "import/onnx/import.h"
 
@@ -88,23 +84,8 @@ std::string_view as_text(std::span<const std::byte> bytes) {
 }  // namespace
 
 Bytes map_file(const fs::path& path) {
-  const auto fail_with = [&](int error) {
-    fail(Code::io, "cannot read '{}': {}", path.string(), std::generic_category().message(error));
-  };
-  // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) fail_with(errno);
-  const std::unique_ptr<const int, void (*)(const int*)> closer(&descriptor,
-                                                                [](const int* file) { close(*file); });
-  struct stat status = {};
-  if (fstat(descriptor, &status) != 0) fail_with(errno);
-  if (!S_ISREG(status.st_mode)) fail(Code::io, "cannot read '{}': it is not a regular file", path.string());
-  const auto size = static_cast<std::size_t>(status.st_size);
-  if (size == 0) return {};
-  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (address == MAP_FAILED) fail_with(errno);
-  return {{static_cast<const char*>(address), size},
-          std::shared_ptr<void>(address, [size](void* mapping) { munmap(mapping, size); })};
+  Image image = ingot::map_file(path);
+  return {as_text(image.bytes), std::move(image.owner)};
 }
 
 Bytes map_external_file(const Model& model, std::string_view location) {

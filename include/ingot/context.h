@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ingot/info.h"
+#include "ingot/tensor.h"
+
+namespace ingot {
+
+// A cudaStream_t or CUstream. The CPU ignores it, and does all its work before a call returns.
+using Stream = void*;
+
+// The shapes and addresses of one user of an engine. It owns little else, keeps its engine alive, and is for
+// one thread at a time.
+class INGOT_API Context {
+ public:
+  Context(Context&&) noexcept;
+  Context& operator=(Context&&) noexcept;
+  ~Context();
+
+  // ---- The simple way
+
+  // Waits for the results, which are on the host. Those named in `into` are written there. It replaces
+  // whatever was bound.
+  std::map<std::string, Tensor> run(const std::map<std::string, TensorView>& inputs,
+                                    const std::map<std::string, TensorView>& into = {});
+
+  // ---- With the caller's memory and stream
+
+  // An input or an output. It stays bound, and its memory must last until the runs that use it end.
+  void bind(std::string_view name, const TensorView& tensor);
+  // Forgets every address. An output that is not bound is allocated by each run.
+  void unbind_all();
+  // For the inputs that are bound. Where it depends on their values, that of the last run.
+  Shape output_shape(std::string_view name);
+  // Once warm it neither waits nor allocates, unless the model reads sizes from its data or a tensor is on
+  // the host. It may be captured in a CUDA graph.
+  void enqueue(Stream stream = nullptr);
+  // Hands over an unbound output of the last run. It is on the device, and ordered on that run's stream.
+  Tensor take_output(std::string_view name);
+  void synchronize(Stream stream = nullptr);
+
+  // Runs one step at a time, and waits for each.
+  std::vector<StepInfo> profile(Stream stream = nullptr);
+
+  // What the bound inputs need for activations and scratch.
+  std::size_t activation_bytes();
+  // Device memory, aligned to 256 bytes, to use in place of the shared arena. Null goes back to that.
+  void set_activation_memory(void* memory, std::size_t bytes);
+
+  // Makes a loop of the run in progress fail with Code::cancelled. Safe from any thread.
+  void cancel();
+
+ private:
+  friend class Engine;
+  struct State;
+  explicit Context(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ingot

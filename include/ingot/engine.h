@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ingot/context.h"
+#include "ingot/info.h"
+#include "ingot/options.h"
+
+namespace ingot {
+
+// A compiled model with its weights and code on a device. Copies share them. Safe from any thread.
+class INGOT_API Engine {
+ public:
+  struct State;
+  explicit Engine(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  const State& state() const { return *state_; }
+
+  // `threads` bounds the CPU threads of its runs; 0 is all that the process may use.
+  Context create_context(int threads = 0) const;
+
+  const std::vector<TensorInfo>& inputs() const;
+  const std::vector<TensorInfo>& outputs() const;
+  // The model's and the user's own.
+  const std::map<std::string, std::string>& metadata() const;
+  // "cpu" or "cuda:N". Empty if it was built for a GPU that is not here, and so can only be saved.
+  std::string device() const;
+  // For inputs of these shapes; those not named have their typical ones.
+  MemoryNeed memory(const std::map<std::string, Shape>& input_shapes = {}) const;
+  const LoadReport& load_report() const;
+  EngineInfo info() const;
+
+  // The file appears whole or not at all.
+  void save(const std::filesystem::path& path) const;
+  // What `save` writes.
+  Bytes bytes() const;
+
+ private:
+  std::shared_ptr<const State> state_;
+};
+
+// Loads an engine. libingot also takes a model, which it builds once and then finds in the cache, and does
+// the same with an engine that holds no plan for this device. libingot_runtime refuses both.
+INGOT_API Engine load(const std::filesystem::path& path, const Options& options = {});
+INGOT_API Engine load(const Bytes& bytes, const Options& options = {});
+
+// Describes an engine file without touching a device. Takes a model as `load` does.
+INGOT_API EngineInfo inspect(const std::filesystem::path& path, const Options& options = {});
+
+// "0.1.0"
+INGOT_API std::string version();
+
+// The usable GPUs. If there are none, `reason` says why.
+INGOT_API int gpu_count(std::string* reason = nullptr);
+
+}  // namespace ingot

@@ -1,0 +1,85 @@
+// What an engine says about itself.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ingot/tensor.h"
+
+namespace ingot {
+
+struct TensorInfo {
+  std::string name;
+  DType dtype = DType::f32;
+  Shape shape;                    // -1 where the size is dynamic.
+  std::vector<std::string> axes;  // The same for people: "batch", "224", "2 * width".
+  Shape typical_shape;            // What the engine was tuned for.
+};
+
+// A dynamic dimension, with one hint for each profile.
+struct DimensionInfo {
+  std::string name;
+  Shape min;
+  Shape opt;
+  Shape max;
+};
+
+// Bytes on the device. The caller's inputs and outputs are not counted.
+struct MemoryNeed {
+  std::size_t weights = 0;
+  std::size_t code = 0;
+  std::size_t activations = 0;
+  std::size_t scratch = 0;  // What the kernels' working space adds to the activations.
+
+  std::size_t total() const { return weights + code + activations + scratch; }
+};
+
+// One kernel launch.
+struct StepInfo {
+  std::string name;
+  std::string kernel;
+  std::vector<std::string> nodes;  // The model's nodes that it computes.
+  std::int64_t flops = 0;
+  std::int64_t bytes_moved = 0;
+  double seconds = 0;  // Only in a profile.
+};
+
+struct PlanInfo {
+  std::string target;  // "cpu", "sm_90"
+  // Whether this release made it. If not, it will be rebuilt, and nothing more is known.
+  bool is_current = false;
+  std::vector<StepInfo> steps;  // At the typical shapes.
+  MemoryNeed typical_memory;
+  MemoryNeed largest_memory;  // At the largest shapes of any profile.
+};
+
+struct EngineInfo {
+  std::string producer;  // The release that built it.
+  std::string precision;
+  std::size_t file_bytes = 0;
+  std::map<std::string, std::string> metadata;
+  // These three are empty if no plan is current.
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  std::vector<DimensionInfo> dimensions;
+  std::vector<PlanInfo> plans;
+};
+
+// Where the seconds of a load went.
+struct LoadReport {
+  double driver = 0;
+  double map = 0;
+  double build = 0;  // Finding the model in the cache, or compiling it.
+  double verify = 0;
+  double upload = 0;
+  double code = 0;
+  // Why a model or a foreign plan had to be compiled. Empty if nothing was.
+  std::string cache_miss;
+
+  double total() const { return driver + map + build + verify + upload + code; }
+};
+
+}  // namespace ingot

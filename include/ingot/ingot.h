@@ -1,0 +1,9 @@
+// The whole public interface.
+#pragma once
+
+#include "ingot/benchmark.h"
+#include "ingot/build.h"
+#include "ingot/context.h"
+#include "ingot/engine.h"
+#include "ingot/error.h"
+#include "ingot/memory.h"

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "ingot/tensor.h"
+
+namespace ingot {
+
+// The sizes to tune for and to report memory at. They are hints: any shape that the model takes runs.
+struct ShapeRange {
+  ShapeRange() = default;
+  ShapeRange(const Shape& shape) : min(shape), opt(shape), max(shape) {}  // NOLINT(*-explicit-*)
+  ShapeRange(Shape min, Shape opt, Shape max)
+      : min(std::move(min)), opt(std::move(opt)), max(std::move(max)) {}
+
+  Shape min;
+  Shape opt;
+  Shape max;
+};
+
+// By the name of an input, or by that of a dynamic dimension, with shapes of one element.
+using Profile = std::map<std::string, ShapeRange>;
+
+enum class Verbosity : std::uint8_t {
+  note,    // What a user should hear once: a fall back to the CPU, a rebuilt plan.
+  detail,  // Where time went, why the cache missed.
+};
+
+struct Options {
+  // "auto", "cpu" or "cuda[:N]". A build also takes "sm_90", and lists: "sm_75,sm_86,cpu".
+  std::string device = "auto";
+  // The most that the engine and its runs may hold on the device: "512MiB", "2G", "25%". Empty is no bound.
+  std::string memory_limit;
+
+  // ---- For a model. An engine remembers those that it was built with.
+
+  // "fp32", "fp16" or "bf16". Empty keeps the model's own types.
+  std::string precision;
+  std::vector<Profile> profiles;
+  // By name: a type, a layout, or both, as in "fp16:nhwc". The empty name stands for all that hold floats.
+  std::map<std::string, std::string> input_formats;
+  std::map<std::string, std::string> output_formats;
+  // The model's nodes that stay in FP32 whatever the precision.
+  std::vector<std::string> keep_fp32;
+  // How long to search for the fastest kernels: 0 times nothing, 3 tries every candidate.
+  int effort = 1;
+  // Stored in the engine, beside the model's own.
+  std::map<std::string, std::string> metadata;
+
+  // ---- Both are called from the thread that builds or loads.
+
+  // It may throw, to cancel.
+  std::function<void(std::string_view phase, std::size_t done, std::size_t total)> progress;
+  std::function<void(Verbosity, std::string_view message)> log;
+};
+
+// A model or an engine in memory. The caller may free it once the call has returned.
+struct Bytes {
+  Bytes(const void* data, std::size_t size) : data(data), size(size) {}
+  template <class T>
+  Bytes(const std::vector<T>& bytes)
+      : Bytes(bytes.data(), bytes.size() * sizeof(T)) {}  // NOLINT(*-explicit-*)
+
+  const void* data;
+  std::size_t size;
+  // If set, it keeps the bytes alive and unchanged, which can save a copy.
+  std::shared_ptr<const void> owner;
+};
+
+}  // namespace ingot

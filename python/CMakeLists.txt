@@ -1,0 +1,22 @@
+# The package is assembled in <build>/python, with links to its sources.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${PROJECT_BINARY_DIR}/python/ingot)
+nanobind_add_module(ingot_python NB_SUPPRESS_WARNINGS NOMINSIZE native/convert.cpp native/module.cpp)
+target_link_libraries(ingot_python PRIVATE ingot)
+set_target_properties(ingot_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package}
+                                              INSTALL_RPATH "$ORIGIN")
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ingot ingot/*)
+foreach(source ${sources})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ingot/${source} ${package}/${source} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS ingot_python ingot LIBRARY DESTINATION ingot)
+  install(TARGETS ingot_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+endif()

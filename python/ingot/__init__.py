@@ -1,0 +1,50 @@
+"""Ingot compiles a trained network into an engine, and runs it on a GPU or a CPU.
+
+engine = ingot.build("model.onnx")
+outputs = engine(x)
+"""
+
+from ingot import _native
+from ingot.benchmark import Benchmark
+from ingot.context import Context
+from ingot.engine import Engine, build, load
+from ingot.error import Error
+from ingot.info import (
+    DimensionInfo,
+    EngineInfo,
+    LoadReport,
+    MemoryNeed,
+    MemoryUsage,
+    PlanInfo,
+    StepInfo,
+    TensorInfo,
+)
+from ingot.memory import memory_usage, set_memory_limit, trim_memory
+from ingot.options import Options
+from ingot.tensors import DeviceTensor
+
+__version__ = _native.version()
+gpu_count = _native.gpu_count
+
+__all__ = [
+    "Benchmark",
+    "Context",
+    "DeviceTensor",
+    "DimensionInfo",
+    "Engine",
+    "EngineInfo",
+    "Error",
+    "LoadReport",
+    "MemoryNeed",
+    "MemoryUsage",
+    "Options",
+    "PlanInfo",
+    "StepInfo",
+    "TensorInfo",
+    "build",
+    "gpu_count",
+    "load",
+    "memory_usage",
+    "set_memory_limit",
+    "trim_memory",
+]

@@ -1,0 +1,59 @@
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from ingot import _native
+from ingot.dtypes import DTYPES
+from ingot.error import Error
+from ingot.info import TensorInfo
+from ingot.tensors import DeviceTensor, input_item, output_item, stream_handle
+
+
+class Context:
+    """One user's place in an engine. It owns almost nothing, and threads that share it take turns."""
+
+    def __init__(
+        self,
+        engine: _native.Engine,
+        inputs: tuple[TensorInfo, ...],
+        outputs: tuple[TensorInfo, ...],
+        threads: int,
+    ) -> None:
+        self._native = _native.Context(engine, threads)
+        self._device = engine.device()
+        self._input_types = {tensor.name: tensor.dtype for tensor in inputs}
+        self._output_names = [tensor.name for tensor in outputs]
+        self._turn = threading.Lock()
+
+    def run(
+        self, inputs: Mapping[str, Any], out: Mapping[str, Any] | None = None, stream: Any = None
+    ) -> dict[str, Any]:
+        """Returns the outputs by name, in the model's order. Those named in `out` are written there.
+
+        NumPy arrays give NumPy arrays. If any tensor is on the GPU, the outputs are `DeviceTensor`s and the call
+        does not wait: all is ordered on `stream`, or on CUDA's default stream. The GIL is released meanwhile.
+        """
+        if not isinstance(inputs, Mapping):
+            raise Error(f"the inputs must be a dict by name; the model has {list(self._input_types)}")
+        out = out or {}
+        handle = stream_handle(stream)
+        given = [input_item(name, value, self._input_types.get(name), handle) for name, value in inputs.items()]
+        places = [output_item(name, value, handle) for name, value in out.items()]
+
+        made: list[Any]
+        with self._turn:
+            if any(number is None for _, _, number in given + places):
+                tensors = self._native.enqueue(given, places, handle)
+                ordinal = int(self._device.removeprefix("cuda:"))
+                made = [DeviceTensor(tensor, ordinal, self._native, handle) for tensor in tensors]
+            else:
+                parts = self._native.run(given, places)
+                made = [data.view(DTYPES[number]).reshape(shape) for data, number, shape in parts]
+        fresh = iter(made)
+        return {name: out[name] if name in out else next(fresh) for name in self._output_names}
+
+    def cancel(self) -> None:
+        """Makes a loop of the run in progress fail. For another thread to call."""
+        self._native.cancel()

@@ -1,0 +1,115 @@
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+from ingot import _native
+from ingot.context import Context
+from ingot.error import Error
+from ingot.info import EngineInfo, LoadReport, MemoryNeed, TensorInfo, engine_info, tensor_infos
+from ingot.options import Options, to_native
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class _Proto(Protocol):
+    def SerializeToString(self) -> bytes: ...  # noqa: N802
+
+
+Source = str | os.PathLike[str] | bytes | bytearray | memoryview | _Proto
+
+
+class Engine:
+    """A compiled model with its weights on a device. Safe from any thread. `build` and `load` make one."""
+
+    def __init__(self, native: _native.Engine) -> None:
+        self._native = native
+        self._idle: list[Context] = []
+        self.inputs: tuple[TensorInfo, ...] = tensor_infos(native.inputs())
+        self.outputs: tuple[TensorInfo, ...] = tensor_infos(native.outputs())
+
+    @property
+    def device(self) -> str | None:
+        """ "cpu" or "cuda:N". None if it was built for a GPU that is not here, and so can only be saved."""
+        return self._native.device() or None
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        return self._native.metadata()
+
+    @property
+    def load_report(self) -> LoadReport:
+        return LoadReport(**self._native.load_report())
+
+    def info(self) -> EngineInfo:
+        """All that `ingot inspect` prints."""
+        return engine_info(self._native.info())
+
+    def memory(self, shapes: Mapping[str, Sequence[int]] | None = None) -> MemoryNeed:
+        """For inputs of these shapes; those not named have their typical ones."""
+        return MemoryNeed(**self._native.memory({name: list(shape) for name, shape in (shapes or {}).items()}))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """The file appears whole or not at all."""
+        self._native.save(os.fspath(path))
+
+    def to_bytes(self) -> bytes:
+        return self._native.bytes()
+
+    def create_context(self, threads: int | None = None) -> Context:
+        """`threads` bounds the CPU threads of its runs."""
+        return Context(self._native, self.inputs, self.outputs, threads or 0)
+
+    def __call__(self, /, *inputs: Any, **named: Any) -> dict[str, Any]:
+        """Runs on inputs in the model's order, by keyword or in one dict. See `Context.run`."""
+        if len(inputs) == 1 and isinstance(inputs[0], Mapping):
+            feed = dict(inputs[0])
+        elif len(inputs) <= len(self.inputs):
+            feed = {tensor.name: value for tensor, value in zip(self.inputs, inputs, strict=False)}
+        else:
+            raise Error(f"{len(inputs)} inputs were given, but the model has {[t.name for t in self.inputs]}")
+        if twice := feed.keys() & named.keys():
+            raise Error(f"input '{min(twice)}' is given twice")
+        try:
+            context = self._idle.pop()
+        except IndexError:
+            context = self.create_context()
+        try:
+            return context.run(feed | named)
+        finally:
+            self._idle.append(context)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.to_bytes(), "cpu" if self.device == "cpu" else "auto")
+
+    def __repr__(self) -> str:
+        def listed(tensors: tuple[TensorInfo, ...]) -> str:
+            return ", ".join(f"{t.name}: {t.dtype}[{', '.join(map(str, t.shape))}]" for t in tensors)
+
+        return f"<ingot.Engine on {self.device}: ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
+
+
+def _path_or_bytes(source: Source) -> str | bytes:
+    if isinstance(source, str | os.PathLike):
+        return os.fsdecode(source)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source)
+    if hasattr(source, "SerializeToString"):
+        return source.SerializeToString()
+    raise Error(f"a {type(source).__name__} is not a model; export it to ONNX, and give the path or the bytes")
+
+
+def build(model: Source, **options: Unpack[Options]) -> Engine:
+    """Compiles an ONNX model, given as a path, as bytes or as a ModelProto. See `Options`."""
+    return Engine(_native.build(_path_or_bytes(model), to_native(options)))
+
+
+def load(source: Source, **options: Unpack[Options]) -> Engine:
+    """Loads an engine from a path or from bytes. Also takes a model, which is built once and then cached."""
+    return Engine(_native.load(_path_or_bytes(source), to_native(options)))
+
+
+def _unpickle(data: bytes, device: str) -> Engine:
+    return load(data, device=device)

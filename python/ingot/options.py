@@ -1,0 +1,87 @@
+"""The keyword arguments of `build` and `load`."""
+
+from __future__ import annotations
+
+import logging
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypedDict
+
+from ingot.error import Error
+
+_logger = logging.getLogger("ingot")
+_notes_given: set[str] = set()
+
+Shapes = Mapping[str, int | Sequence[int] | Sequence[Sequence[int]]]
+
+
+class Options(TypedDict, total=False):
+    device: str
+    """"auto", "cpu" or "cuda[:N]". A build also takes "sm_90", and lists: "sm_75,sm_86,cpu"."""
+    memory_limit: int | str | None
+    """The most that the engine and its runs may hold on the device: bytes, "512MiB" or "25%"."""
+    precision: str | None
+    """"fp32", "fp16" or "bf16". By default the model keeps its own types."""
+    shapes: Shapes | Sequence[Shapes] | None
+    """The sizes to tune for; any others run too. By input, a shape or (min, opt, max) shapes. By dynamic
+    dimension, a size or ((min,), (opt,), (max,)). A list gives several profiles."""
+    input_formats: Mapping[str, str] | str | None
+    """By name: a type, a layout or both, as in "fp16:nhwc". Text alone applies to all that hold floats."""
+    output_formats: Mapping[str, str] | str | None
+    keep_fp32: Sequence[str]
+    """The model's nodes that stay in FP32 whatever the precision."""
+    effort: int
+    """0 times no kernel, and 3 tries every candidate. By default 1."""
+    metadata: Mapping[str, str] | None
+    """Stored in the engine, beside the model's own."""
+    calibration: Iterable[Mapping[str, Any]] | None
+    """Feeds for an 8-bit precision. The float precisions take none."""
+    progress: Callable[[str, int, int], None] | None
+    """Called with the phase, the work done and the work in all. It may raise, to cancel."""
+
+
+def _shape_range(name: str, given: Any) -> list[list[int]]:
+    shapes = given if isinstance(given, Iterable) else [given]
+    if not any(isinstance(part, Iterable) for part in shapes):
+        shapes = [shapes] * 3
+    try:
+        low, typical, high = ([operator.index(size) for size in shape] for shape in shapes)
+    except (TypeError, ValueError):
+        raise Error(f"shapes['{name}'] is {given!r}; give a shape, or (min, opt, max) shapes") from None
+    return [low, typical, high]
+
+
+def _formats(given: Mapping[str, str] | str | None) -> dict[str, str]:
+    return {"": given} if isinstance(given, str) else dict(given or {})
+
+
+def _log(is_note: bool, message: str) -> None:
+    is_news = is_note and message not in _notes_given
+    if is_news:
+        _notes_given.add(message)
+    _logger.log(logging.WARNING if is_news else logging.DEBUG, "%s", message)
+
+
+def to_native(options: Options) -> dict[str, Any]:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise Error(f"'{min(unknown)}' is not an option; they are {', '.join(Options.__annotations__)}")
+    if options.get("calibration") is not None:
+        raise Error("calibration is for 8-bit precisions, which this release lacks", "unsupported")
+    shapes = options.get("shapes") or []
+    limit = options.get("memory_limit")
+    return {
+        "device": str(options.get("device", "auto")),
+        "memory_limit": "" if limit is None else str(limit),
+        "precision": options.get("precision") or "",
+        "profiles": [
+            {name: _shape_range(name, given) for name, given in profile.items()}
+            for profile in ([shapes] if isinstance(shapes, Mapping) else shapes)
+        ],
+        "input_formats": _formats(options.get("input_formats")),
+        "output_formats": _formats(options.get("output_formats")),
+        "keep_fp32": list(options.get("keep_fp32", ())),
+        "effort": options.get("effort", 1),
+        "metadata": {str(key): str(value) for key, value in (options.get("metadata") or {}).items()},
+        "progress": options.get("progress"),
+        "log": _log,
+    }

@@ -1,0 +1,105 @@
+"""Arrays and device tensors on their way to and from a run."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ingot import _native
+from ingot.dtypes import DTYPES, NUMBERS
+from ingot.error import Error
+
+# A tensor as the native module takes it.
+Item = tuple[str, object, int | None]
+
+_DLPACK_CUDA = 2
+# CUDA takes both 0 and 1 for its legacy default stream. DLPack takes only 1, and -1 for "do not wait".
+_DEFAULT_STREAM = 1
+
+
+def stream_handle(stream: Any) -> int:
+    """The CUstream behind a number, or behind a stream of PyTorch, CuPy or cuda.core."""
+    if stream is None or isinstance(stream, int):
+        return stream or _DEFAULT_STREAM
+    if hasattr(stream, "__cuda_stream__"):
+        return stream_handle(int(stream.__cuda_stream__()[1]))
+    for attribute in ("cuda_stream", "ptr"):
+        if hasattr(stream, attribute):
+            return stream_handle(int(getattr(stream, attribute)))
+    raise Error(f"{stream!r} is not a CUDA stream; give a stream or its handle")
+
+
+def is_on_gpu(value: Any) -> bool:
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
+        return False
+    return bool(value.__dlpack_device__()[0] == _DLPACK_CUDA)
+
+
+def input_item(name: str, value: Any, dtype: np.dtype[Any] | None, stream: int = _DEFAULT_STREAM) -> Item:
+    """Python's numbers and lists take `dtype`, the model's type. Arrays keep their own."""
+    if type(value) is np.ndarray and value.flags.c_contiguous and (number := NUMBERS.get(value.dtype)):
+        return name, value, number
+    try:
+        if is_on_gpu(value):
+            return name, value.__dlpack__(stream=stream), None
+        array = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError, BufferError) as error:
+        raise Error(f"input '{name}' cannot be used as a tensor: {error}", "bad_type") from error
+    if dtype is not None and not hasattr(value, "dtype") and np.can_cast(array.dtype, dtype, "same_kind"):
+        array = array.astype(dtype)
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder())
+    if array.dtype not in NUMBERS:
+        raise Error(f"input '{name}' holds {array.dtype}; give an array of numbers or bools", "bad_type")
+    return name, np.require(array, requirements="C"), NUMBERS[array.dtype]
+
+
+def output_item(name: str, value: Any, stream: int = _DEFAULT_STREAM) -> Item:
+    if is_on_gpu(value):
+        return name, value.__dlpack__(stream=stream), None
+    if isinstance(value, np.ndarray) and value.flags.c_contiguous and value.flags.writeable:
+        if number := NUMBERS.get(value.dtype):
+            return name, value, number
+    raise Error(f"out['{name}'] must be a device tensor, or a writable, C-contiguous NumPy array of numbers")
+
+
+class DeviceTensor:
+    """An output on the GPU. `torch.from_dlpack` and its kin take it without a copy.
+
+    Its memory is reused in the order of the stream that made it, so keep it until other streams are done.
+    """
+
+    def __init__(self, tensor: _native.Tensor, ordinal: int, context: _native.Context, stream: int) -> None:
+        self._tensor = tensor
+        self._ordinal = ordinal
+        self._context = context
+        self._stream = stream
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return DTYPES[self._tensor.dtype()]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._tensor.shape())
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CUDA, self._ordinal
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        if copy or dl_device not in (None, self.__dlpack_device__()):
+            raise BufferError("an Ingot tensor is only shared, on its own device; copy it afterwards")
+        if stream != -1 and stream_handle(stream) != self._stream:
+            self._context.synchronize(self._stream)
+        return self._tensor.capsule(self._ordinal)
+
+    def __repr__(self) -> str:
+        return f"DeviceTensor({self.dtype}{list(self.shape)}, cuda:{self._ordinal})"

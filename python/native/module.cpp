@@ -1,0 +1,159 @@
+// ingot._native: the public C++ API with plain arguments. The package's own modules make it Pythonic.
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <array>
+#include <optional>
+
+#include "convert.h"
+
+namespace ingot::python {
+namespace {
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+// The source is a path or bytes.
+template <class Open>
+Engine open_engine(nb::handle source, const nb::dict& settings, const Open& open) {
+  const Options options = to_options(settings);
+  if (nb::isinstance<nb::bytes>(source)) {
+    const Bytes bytes = to_bytes(nb::borrow<nb::bytes>(source));
+    return without_gil([&] { return open(bytes, options); });
+  }
+  const std::filesystem::path path = from_str(source);
+  return without_gil([&] { return open(path, options); });
+}
+
+class PythonContext {
+ public:
+  PythonContext(const Engine& engine, int threads)
+      : engine_(engine), device_(engine.device()), context_(engine.create_context(threads)) {}
+
+  // The outputs that are not in `into`, on the host and in the model's order.
+  nb::list run(const nb::list& inputs, const nb::list& into) {
+    const Views given(inputs, device_);
+    const Views places(into, device_);
+    const auto outputs = without_gil([&] { return context_.run(given.by_name, places.by_name); });
+    nb::list results;
+    for (const TensorInfo& output : engine_.outputs()) {
+      if (!places.by_name.contains(output.name)) results.append(to_numpy_parts(outputs.at(output.name)));
+    }
+    return results;
+  }
+
+  // The same on the device. The arguments are kept until the next call, since the work is not done yet.
+  nb::list enqueue(const nb::list& inputs, const nb::list& into, std::uintptr_t stream) {
+    std::array<Views, 2> arguments = {Views(inputs, device_), Views(into, device_)};
+    context_.unbind_all();
+    for (const Views& views : arguments) {
+      for (const auto& [name, view] : views.by_name) context_.bind(name, view);
+    }
+    without_gil([&] { context_.enqueue(to_stream(stream)); });
+    nb::list results;
+    for (const TensorInfo& output : engine_.outputs()) {
+      if (!arguments[1].by_name.contains(output.name)) results.append(context_.take_output(output.name));
+    }
+    in_flight_ = std::move(arguments);
+    return results;
+  }
+
+  void synchronize(std::uintptr_t stream) {
+    without_gil([&] { context_.synchronize(to_stream(stream)); });
+  }
+  void cancel() { context_.cancel(); }
+
+ private:
+  static Stream to_stream(std::uintptr_t handle) {
+    return reinterpret_cast<Stream>(handle);  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  Engine engine_;
+  std::string device_;
+  Context context_;
+  std::optional<std::array<Views, 2>> in_flight_;
+};
+
+void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  constexpr std::array kCodes = {"bad_argument", "bad_model",     "bad_engine", "bad_shape",
+                                 "bad_type",     "unsupported",   "io",         "no_device",
+                                 "device",       "out_of_memory", "cancelled",  "internal"};
+  static_assert(kCodes.size() == static_cast<std::size_t>(Code::internal) + 1);
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object type = nb::module_::import_("ingot.error").attr("Error");
+    PyErr_SetObject(type.ptr(), type(to_str(error.what()), kCodes[static_cast<int>(error.code())]).ptr());
+  }
+}
+
+void add_engine(nb::module_& module) {
+  nb::class_<Engine>(module, "Engine")
+      .def("inputs", [](const Engine& engine) { return to_dicts(engine.inputs()); })
+      .def("outputs", [](const Engine& engine) { return to_dicts(engine.outputs()); })
+      .def("metadata", [](const Engine& engine) { return to_dict(engine.metadata()); })
+      .def("device", &Engine::device)
+      .def("memory",
+           [](const Engine& engine, const std::map<std::string, Shape>& shapes) {
+             return to_dict(engine.memory(shapes));
+           })
+      .def("load_report", [](const Engine& engine) { return to_dict(engine.load_report()); })
+      .def("info", [](const Engine& engine) { return to_dict(engine.info()); })
+      .def("save",
+           [](const Engine& engine, nb::handle text) {
+             const std::string path = from_str(text);
+             without_gil([&] { engine.save(path); });
+           })
+      .def("bytes", [](const Engine& engine) {
+        const Bytes bytes = engine.bytes();
+        return nb::bytes(bytes.data, bytes.size);
+      });
+
+  module.def("build", [](nb::handle model, const nb::dict& options) {
+    return open_engine(model, options, [](const auto&... arguments) { return build(arguments...); });
+  });
+  module.def("load", [](nb::handle source, const nb::dict& options) {
+    return open_engine(source, options, [](const auto&... arguments) { return load(arguments...); });
+  });
+}
+
+void add_running(nb::module_& module) {
+  nb::class_<Tensor>(module, "Tensor")
+      .def("dtype", [](const Tensor& tensor) { return static_cast<int>(tensor.dtype); })
+      .def("shape", [](const Tensor& tensor) { return tensor.shape; })
+      .def("capsule", &to_capsule);
+
+  nb::class_<PythonContext>(module, "Context")
+      .def(nb::init<const Engine&, int>())
+      .def("run", &PythonContext::run)
+      .def("enqueue", &PythonContext::enqueue)
+      .def("synchronize", &PythonContext::synchronize)
+      .def("cancel", &PythonContext::cancel);
+
+  nb::class_<Benchmark>(module, "Benchmark")
+      .def("__init__",
+           [](Benchmark* self, const Engine& engine, const nb::list& inputs, int threads) {
+             new (self) Benchmark(engine, Views(inputs, "the host").by_name, threads);
+           })
+      .def("time", &Benchmark::time, nb::call_guard<nb::gil_scoped_release>())
+      .def("profile", [](Benchmark& benchmark, int runs) { return to_dicts(benchmark.profile(runs)); });
+}
+
+}  // namespace
+}  // namespace ingot::python
+
+NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
+  using namespace ingot;
+  nanobind::register_exception_translator(python::translate_error);
+  python::add_engine(module);
+  python::add_running(module);
+  module.def("version", &version);
+  module.def("gpu_count", [] { return gpu_count(); });
+  module.def("memory_usage", [](const std::string& device) { return python::to_dict(memory_usage(device)); });
+  module.def("set_memory_limit", &set_memory_limit);
+  module.def("trim_memory", &trim_memory);
+}

@@ -1,0 +1,144 @@
+#include "ingot/context.h"
+
+#include <atomic>
+
+#include "api/describe.h"
+#include "api/engine_state.h"
+#include "base/error.h"
+#include "runtime/execution.h"
+
+namespace ingot {
+
+struct Context::State {
+  State(const std::shared_ptr<const runtime::LoadedPlan>& loaded, int threads)
+      : plan(*loaded), main(loaded->main()), execution(loaded), threads(threads) {}
+
+  void enqueue(Stream stream, std::vector<runtime::StepTime>* profile = nullptr) {
+    cancelled = false;
+    execution.enqueue({.stream = stream, .threads = threads, .profile = profile, .cancelled = &cancelled});
+  }
+
+  Tensor take_output(std::size_t index, Location location) {
+    runtime::OwnedOutput output = execution.take_output(index);
+    const plan::Port& port = main.outputs[index];
+    if (!output.owner) {
+      fail(Code::bad_argument,
+           "there is no output '{}' to take: it is bound, was taken, or no run has made it", port.name);
+    }
+    return {{output.data, port.dtype, execution.output_shape(index), location}, std::move(output.owner)};
+  }
+
+  const runtime::LoadedPlan& plan;  // The execution keeps it alive.
+  const plan::Block& main;
+  runtime::Execution execution;
+  int threads;
+  std::atomic<bool> cancelled = false;
+};
+
+namespace {
+
+runtime::Binding binding_of(const TensorView& tensor, Location unspecified) {
+  const Location location = tensor.location == Location::unspecified ? unspecified : tensor.location;
+  return {static_cast<std::byte*>(tensor.data), location == Location::host};
+}
+
+}  // namespace
+
+Context Engine::create_context(int threads) const {
+  if (!state_->loaded) {
+    fail(Code::no_device,
+         "this engine was built for {}, which is not here; save it, or load it with the device auto",
+         state_->plan->target);
+  }
+  if (threads < 0) fail(Code::bad_argument, "a context cannot have {} threads; 0 stands for all", threads);
+  return Context(std::make_unique<Context::State>(state_->loaded, threads));
+}
+
+Context::Context(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Context::Context(Context&&) noexcept = default;
+Context& Context::operator=(Context&&) noexcept = default;
+Context::~Context() = default;
+
+std::map<std::string, Tensor> Context::run(const std::map<std::string, TensorView>& inputs,
+                                           const std::map<std::string, TensorView>& into) {
+  const plan::Block& main = state_->main;
+  runtime::Execution& execution = state_->execution;
+  // The views may dangle once this call returns, however it ends.
+  const std::unique_ptr<runtime::Execution, void (*)(runtime::Execution*)> unbind(
+      &execution, [](runtime::Execution* bound) { bound->unbind_all(); });
+  execution.unbind_all();
+  for (const auto& [name, tensor] : inputs) {
+    execution.bind_input(api::port_index(main.inputs, name, "input"), binding_of(tensor, Location::host),
+                         tensor.dtype, tensor.shape);
+  }
+  for (std::size_t i = 0; i < main.outputs.size(); ++i) execution.unbind_output(i, true);
+  for (const auto& [name, tensor] : into) {
+    execution.bind_output(api::port_index(main.outputs, name, "output"), binding_of(tensor, Location::host),
+                          tensor.dtype, tensor.shape);
+  }
+
+  const runtime::BorrowedStream stream(state_->plan.resources());
+  state_->enqueue(stream.get());
+  state_->plan.device().synchronize(stream.get());
+
+  std::map<std::string, Tensor> outputs;
+  for (std::size_t i = 0; i < main.outputs.size(); ++i) {
+    const std::string& name = main.outputs[i].name;
+    if (const auto given = into.find(name); given != into.end()) {
+      outputs[name] = {given->second, nullptr};
+      outputs[name].shape = execution.output_shape(i);
+    } else {
+      outputs[name] = state_->take_output(i, Location::host);
+    }
+  }
+  return outputs;
+}
+
+void Context::bind(std::string_view name, const TensorView& tensor) {
+  const plan::Block& main = state_->main;
+  const runtime::Binding memory = binding_of(tensor, Location::device);
+  if (api::find_port(main.inputs, name) < 0) {
+    if (const int output = api::find_port(main.outputs, name); output >= 0) {
+      state_->execution.bind_output(output, memory, tensor.dtype, tensor.shape);
+      return;
+    }
+  }
+  state_->execution.bind_input(api::port_index(main.inputs, name, "input"), memory, tensor.dtype,
+                               tensor.shape);
+}
+
+void Context::unbind_all() { state_->execution.unbind_all(); }
+
+Shape Context::output_shape(std::string_view name) {
+  return state_->execution.output_shape(api::port_index(state_->main.outputs, name, "output"));
+}
+
+void Context::enqueue(Stream stream) { state_->enqueue(stream); }
+
+Tensor Context::take_output(std::string_view name) {
+  const Location location = state_->plan.device().is_host() ? Location::host : Location::device;
+  return state_->take_output(api::port_index(state_->main.outputs, name, "output"), location);
+}
+
+void Context::synchronize(Stream stream) { state_->plan.device().synchronize(stream); }
+
+std::vector<StepInfo> Context::profile(Stream stream) {
+  std::vector<runtime::StepTime> times;
+  state_->enqueue(stream, &times);
+  std::vector<StepInfo> steps;
+  for (const runtime::StepTime& time : times) {
+    steps.push_back(api::describe_step(*time.step, *time.launch, time.flops, time.bytes_moved));
+    steps.back().seconds = time.seconds;
+  }
+  return steps;
+}
+
+std::size_t Context::activation_bytes() { return state_->execution.arena_bytes(); }
+
+void Context::set_activation_memory(void* memory, std::size_t bytes) {
+  state_->execution.set_arena(static_cast<std::byte*>(memory), bytes);
+}
+
+void Context::cancel() { state_->cancelled = true; }
+
+}  // namespace ingot

@@ -1,0 +1,24 @@
+// Plans and engine files in the public API's terms.
+#pragma once
+
+#include <vector>
+
+#include "engine/reader.h"
+#include "ingot/info.h"
+#include "plan/plan.h"
+
+namespace ingot::api {
+
+std::vector<TensorInfo> describe_ports(const plan::Plan& plan, const std::vector<plan::Port>& ports);
+
+StepInfo describe_step(const plan::Step& step, const plan::Launch& launch, std::int64_t flops,
+                       std::int64_t bytes_moved);
+
+EngineInfo describe_file(const engine::EngineFile& file);
+
+// The position of a port, or -1.
+int find_port(const std::vector<plan::Port>& ports, std::string_view name);
+// The same, but fails with the names that there are. `role` is "input" or "output".
+std::size_t port_index(const std::vector<plan::Port>& ports, std::string_view name, const char* role);
+
+}  // namespace ingot::api

@@ -1,0 +1,93 @@
+#include "api/devices.h"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <sstream>
+
+#include "base/error.h"
+#include "cpu/run/device.h"
+#include "cuda/run/device.h"
+#include "ingot/engine.h"
+
+namespace ingot::api {
+namespace {
+
+std::optional<int> number_after(std::string_view prefix, std::string_view text) {
+  if (!text.starts_with(prefix)) return std::nullopt;
+  int number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data() + prefix.size(), end, number);
+  return error == std::errc() && stop == end && number >= 0 ? std::optional(number) : std::nullopt;
+}
+
+Target cpu_target() { return {cpu::device().target(), &cpu::device()}; }
+
+Target gpu_target(int ordinal) {
+  Device& device = cuda::device(ordinal);
+  return {device.target(), &device, ordinal};
+}
+
+Target automatic_target(const Options& options, const Objection& objection) {
+  std::string reason;
+  if (cuda::device_count(&reason) > 0) {
+    try {
+      Target gpu = gpu_target(0);
+      reason = objection ? objection(*gpu.device) : "";
+      if (reason.empty()) return gpu;
+    } catch (const Error& error) {
+      reason = error.what();
+    }
+  }
+  log(options, Verbosity::note, "using the CPU: " + reason);
+  return cpu_target();
+}
+
+Target architecture_target(const std::string& name) {
+  for (int ordinal = 0; ordinal < cuda::device_count(); ++ordinal) {
+    if (Target gpu = gpu_target(ordinal); gpu.name == name) return gpu;
+  }
+  return {name};
+}
+
+Target resolve(const std::string& name, const Options& options, const Objection& objection) {
+  if (name == "auto") return automatic_target(options, objection);
+  if (name == "cpu") return cpu_target();
+  if (name == "cuda") return gpu_target(0);
+  if (const auto ordinal = number_after("cuda:", name)) return gpu_target(*ordinal);
+  if (number_after("sm_", name)) return architecture_target(name);
+  fail(Code::bad_argument,
+       "'{}' is not a device; use auto, cpu, cuda, cuda:N or an architecture such as sm_86", name);
+}
+
+}  // namespace
+
+std::vector<Target> resolve_targets(const Options& options, const Objection& objection) {
+  std::vector<Target> targets;
+  std::istringstream names(options.device.empty() ? "auto" : options.device);
+  for (std::string name; std::getline(names >> std::ws, name, ',');) {
+    Target target = resolve(name, options, objection);
+    const auto is_same = [&](const Target& other) { return other.name == target.name; };
+    if (std::none_of(targets.begin(), targets.end(), is_same)) targets.push_back(std::move(target));
+  }
+  if (targets.empty()) targets.push_back(resolve(options.device, options, objection));
+  return targets;
+}
+
+const Target& first_present(const std::vector<Target>& targets) {
+  for (const Target& target : targets) {
+    if (target.device != nullptr) return target;
+  }
+  std::string reason = "the GPUs here are of another architecture";
+  cuda::device_count(&reason);
+  fail(Code::no_device, "there is no {} GPU to run on ({}); use the device auto", targets.front().name,
+       reason);
+}
+
+void log(const Options& options, Verbosity verbosity, const std::string& message) {
+  if (options.log) options.log(verbosity, message);
+}
+
+}  // namespace ingot::api
+
+int ingot::gpu_count(std::string* reason) { return cuda::device_count(reason); }

@@ -1,0 +1,31 @@
+// From the names that users write to devices.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "ingot/options.h"
+#include "runtime/device.h"
+
+namespace ingot::api {
+
+// Something to build for or to load on.
+struct Target {
+  std::string name;          // "cpu", "sm_90"
+  Device* device = nullptr;  // Null for a GPU that is not here.
+  int ordinal = -1;          // Of a GPU that is.
+};
+
+// Says why "auto" should pass over a GPU, or gives empty text.
+using Objection = std::function<std::string(const Device& gpu)>;
+
+// Never empty. When "auto" falls back to the CPU, the log is told why.
+std::vector<Target> resolve_targets(const Options& options, const Objection& objection = {});
+
+// The first that is here. Fails with Code::no_device if none is.
+const Target& first_present(const std::vector<Target>& targets);
+
+void log(const Options& options, Verbosity verbosity, const std::string& message);
+
+}  // namespace ingot::api

@@ -1,0 +1,53 @@
+#include "ingot/engine.h"
+
+#include "api/describe.h"
+#include "api/engine_state.h"
+#include "base/error.h"
+#include "runtime/footprint.h"
+
+namespace ingot {
+
+const std::vector<TensorInfo>& Engine::inputs() const { return state_->inputs; }
+const std::vector<TensorInfo>& Engine::outputs() const { return state_->outputs; }
+const std::map<std::string, std::string>& Engine::metadata() const {
+  return state_->file.manifest().metadata;
+}
+std::string Engine::device() const { return state_->loaded ? state_->loaded->device().name() : ""; }
+const LoadReport& Engine::load_report() const { return state_->report; }
+EngineInfo Engine::info() const { return state_->info ? *state_->info : api::describe_file(state_->file); }
+
+MemoryNeed Engine::memory(const std::map<std::string, Shape>& input_shapes) const {
+  const plan::Plan& plan = *state_->plan;
+  const plan::Block& main = plan.blocks.front();
+  Sizes symbols = runtime::typical_symbols(plan);
+  for (const auto& [name, shape] : input_shapes) {
+    const plan::Port& port = main.inputs[api::port_index(main.inputs, name, "input")];
+    runtime::check_rank(port, shape);
+    runtime::bind_symbols(port, shape, symbols);
+  }
+  return runtime::memory_need(plan, symbols);
+}
+
+Bytes Engine::bytes() const {
+  const Image& image = state_->file.image();
+  if (!image.owner) {
+    fail(Code::bad_argument,
+         "this engine went to the GPU straight from the caller's bytes, and kept no copy; save those bytes, "
+         "or "
+         "give them an owner when loading");
+  }
+  Bytes bytes(image.bytes.data(), image.bytes.size());
+  bytes.owner = image.owner;
+  return bytes;
+}
+
+void Engine::save(const std::filesystem::path& path) const {
+  const Bytes image = bytes();
+  engine::FileSink sink(path);
+  sink.write({static_cast<const std::byte*>(image.data), image.size});
+  sink.commit();
+}
+
+std::string version() { return INGOT_VERSION; }
+
+}  // namespace ingot

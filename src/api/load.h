@@ -1,0 +1,50 @@
+// Loading, with a compiler at hand or without one.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "api/devices.h"
+#include "engine/reader.h"
+#include "ingot/engine.h"
+
+namespace ingot::api {
+
+// A model or an engine, as the caller gave it.
+struct Source {
+  explicit Source(const std::filesystem::path& path);
+  explicit Source(const Bytes& bytes);
+
+  Image image;
+  std::filesystem::path path;  // Empty for bytes.
+
+  // For messages.
+  std::string name() const { return path.empty() ? "the buffer" : "'" + path.string() + "'"; }
+};
+
+// What libingot adds to libingot_runtime.
+class Compiler {
+ public:
+  struct Result {
+    engine::EngineFile file;
+    std::string cache_miss;  // Empty for a hit.
+  };
+
+  virtual ~Compiler() = default;
+  // Why nothing can be compiled for a GPU, or empty text.
+  virtual std::string gpu_objection() const = 0;
+  // Both go through the cache.
+  virtual Result compile(const Source& model, const std::vector<Target>& targets,
+                         const Options& options) const = 0;
+  virtual Result replan(const engine::EngineFile& file, const Target& target,
+                        const Options& options) const = 0;
+};
+
+// `compiler` may be null.
+Engine load(const Source& source, const Options& options, const Compiler* compiler);
+EngineInfo inspect(const Source& source, const Options& options, const Compiler* compiler);
+
+// Puts a file on a device for which it has a plan. With no device, it can only be described and saved.
+Engine activate(engine::EngineFile file, Device* device, const Options& options, LoadReport report);
+
+}  // namespace ingot::api

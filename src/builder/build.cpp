@@ -1,0 +1,112 @@
+// The entry points of libingot. Those of libingot_runtime are in deploy/load.cpp.
+#include "ingot/build.h"
+
+#include <algorithm>
+
+#include "api/load.h"
+#include "builder/cache.h"
+#include "builder/compilation.h"
+#include "cuda/compile/backend.h"
+#include "runtime/stopwatch.h"
+
+namespace ingot {
+namespace {
+
+using builder::Compilation;
+using builder::SourceModel;
+
+// The caller's options, with those that shape the model as the engine was built. Its weights may have been
+// narrowed for good, so they cannot be chosen again.
+Options as_built(const engine::EngineFile& file, const Options& given) {
+  Options options = file.manifest().options;
+  options.device = given.device;
+  options.memory_limit = given.memory_limit;
+  options.progress = given.progress;
+  options.log = given.log;
+  return options;
+}
+
+class CachingCompiler final : public api::Compiler {
+ public:
+  std::string gpu_objection() const override {
+    std::string reason;
+    return cuda::compiler_available(&reason) ? "" : reason;
+  }
+
+  Result compile(const api::Source& source, const std::vector<api::Target>& targets,
+                 const Options& options) const override {
+    const SourceModel model(source);
+    std::vector<Image> content = {source.image};
+    for (const std::filesystem::path& path : model.external_files()) content.push_back(map_file(path));
+    return builder::build_or_load(builder::content_hash(content), targets, options,
+                                  [&] { return Compilation(model, targets, options); });
+  }
+
+  Result replan(const engine::EngineFile& file, const api::Target& target,
+                const Options& given) const override {
+    const Options options = as_built(file, given);
+    return builder::build_or_load(file.fingerprint(), {target}, options,
+                                  [&] { return Compilation(SourceModel(file), {target}, options); });
+  }
+};
+
+const CachingCompiler kCompiler;
+
+// Compiles a model, or the one inside an engine, and hands the result to `use`.
+void compile_anew(const api::Source& source, const Options& given,
+                  const std::function<void(const Compilation&, const std::vector<api::Target>&)>& use) {
+  std::optional<engine::EngineFile> file;
+  if (engine::starts_like_engine(source.image.bytes)) file.emplace(source.image, source.name());
+  const SourceModel model = file ? SourceModel(*file) : SourceModel(source);
+  const Options options = file ? as_built(*file, given) : given;
+  const auto targets = api::resolve_targets(options, [](const Device&) { return kCompiler.gpu_objection(); });
+  use(Compilation(model, targets, options), targets);
+  if (std::any_of(targets.begin(), targets.end(),
+                  [](const api::Target& target) { return target.name != "cpu"; })) {
+    builder::bound_cache(options);  // It has gained kernels.
+  }
+}
+
+Engine build_and_load(const api::Source& source, const Options& options) {
+  const runtime::Stopwatch watch;
+  Image image;
+  Device* device = nullptr;
+  compile_anew(source, options, [&](const Compilation& compilation, const std::vector<api::Target>& targets) {
+    image = compilation.to_memory();
+    for (const api::Target& target : targets) device = device != nullptr ? device : target.device;
+  });
+  return api::activate({image, "the engine"}, device, options, {.build = watch.seconds()});
+}
+
+}  // namespace
+
+Engine build(const std::filesystem::path& model, const Options& options) {
+  return build_and_load(api::Source(model), options);
+}
+
+Engine build(const Bytes& model, const Options& options) {
+  return build_and_load(api::Source(model), options);
+}
+
+void build_file(const std::filesystem::path& model, const std::filesystem::path& engine,
+                const Options& options) {
+  const api::Source source(model);
+  engine::FileSink sink(engine);  // First, so that a bad path costs no build.
+  compile_anew(source, options,
+               [&](const Compilation& compilation, const auto&) { compilation.write(sink); });
+  sink.commit();
+}
+
+Engine load(const std::filesystem::path& path, const Options& options) {
+  return api::load(api::Source(path), options, &kCompiler);
+}
+
+Engine load(const Bytes& bytes, const Options& options) {
+  return api::load(api::Source(bytes), options, &kCompiler);
+}
+
+EngineInfo inspect(const std::filesystem::path& path, const Options& options) {
+  return api::inspect(api::Source(path), options, &kCompiler);
+}
+
+}  // namespace ingot

@@ -1,0 +1,168 @@
+#include "builder/compilation.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "builder/cache.h"
+#include "builder/recipes.h"
+#include "cpu/compile/backend.h"
+#include "cuda/compile/backend.h"
+#include "engine/checksum.h"
+#include "engine/plan_codec.h"
+#include "engine/writer.h"
+#include "ir/evaluate.h"
+#include "runtime/byte_size.h"
+#include "runtime/resources.h"
+
+namespace ingot::builder {
+namespace {
+
+// How much is packed at once, on all cores, before it is written and freed.
+constexpr std::size_t kBatchBytes = 32 << 20;
+
+// The tighter of the engine's limit and the room that the process's leaves; 0 for neither.
+std::size_t tuning_limit(const api::Target& target, const Options& options) {
+  if (target.device == nullptr) return 0;
+  const std::size_t own = runtime::parse_byte_size(options.memory_limit, target.device->total_memory());
+  const MemoryUsage usage = runtime::Resources::of(*target.device).ledger.usage();
+  if (usage.limit == 0) return own;
+  const std::size_t room = std::max<std::size_t>(usage.limit - usage.total(), 1);
+  return own == 0 ? room : std::min(own, room);
+}
+
+std::unique_ptr<Backend> make_backend(const api::Target& target, const Options& options) {
+  const DType precision = parse_precision(options.precision);
+  const std::size_t memory_limit = tuning_limit(target, options);
+  if (target.device != nullptr && target.device->is_host()) return cpu::make_backend(precision);
+  if (std::string reason; !cuda::compiler_available(&reason)) {
+    fail(Code::no_device, "cannot compile for {}: {}", target.name, reason);
+  }
+  return cuda::make_backend({.target = target.name,
+                             .tuning_device = target.ordinal,
+                             .precision = precision,
+                             .effort = options.effort,
+                             .memory_limit = memory_limit,
+                             .cache_folder = kernel_cache_folder(),
+                             .progress = options.progress});
+}
+
+// INGOT_DUMP_IR names the pass after which to print the graph, or is 1 for all of them.
+void dump_if_asked(std::string_view pass, const Graph& graph) {
+  const char* wanted = std::getenv("INGOT_DUMP_IR");
+  if (wanted == nullptr || (pass != wanted && std::string_view(wanted) != "1")) return;
+  fmt::print(stderr, "---- after {}\n{}\n", pass, to_string(graph));
+}
+
+// Writes each distinct run of bytes once, so that plans for similar devices share their weights.
+class TensorWriter {
+ public:
+  explicit TensorWriter(engine::EngineWriter& writer) : writer_(writer) {}
+
+  engine::Extent append(const Array& dense) {
+    const std::span<const std::byte> bytes(dense.data, dense.bytes());
+    const auto [entry, is_new] =
+        written_.try_emplace({bytes.size(), engine::checksum(bytes), engine::checksum(bytes, 1)});
+    if (is_new) entry->second = writer_.append(bytes);
+    return entry->second;
+  }
+
+ private:
+  engine::EngineWriter& writer_;
+  std::map<std::array<std::uint64_t, 3>, engine::Extent> written_;
+};
+
+std::vector<engine::Extent> write_weights(const CompiledPlan& compiled, TensorWriter& writer,
+                                          const Options& options) {
+  const std::vector<std::uint64_t>& sizes = compiled.plan.weight_bytes;
+  std::vector<engine::Extent> extents;
+  while (extents.size() < sizes.size()) {
+    const std::size_t first = extents.size();
+    if (options.progress) options.progress("packing weights", first, sizes.size());
+    std::size_t end = first;
+    for (std::size_t bytes = 0; end < sizes.size() && bytes < kBatchBytes; ++end) bytes += sizes[end];
+    Arrays batch(end - first);
+    run_in_parallel(batch.size(), [&](std::size_t i) {
+      batch[i] = evaluate_constant(compiled.weights[first + i]).dense();
+    });
+    for (const Array& weight : batch) extents.push_back(writer.append(weight));
+  }
+  return extents;
+}
+
+}  // namespace
+
+DType parse_precision(const std::string& precision) {
+  if (precision.empty()) return DType::f32;
+  const std::optional<DType> type = parse_dtype(precision);
+  if (type == DType::f32 || type == DType::f16 || type == DType::bf16) return *type;
+  if (precision == "tf32" || precision == "int8" || precision == "fp8") {
+    fail(Code::unsupported, "this release has no {} precision; use fp32, fp16 or bf16", precision);
+  }
+  fail(Code::bad_argument, "'{}' is not a precision; use fp32, fp16 or bf16", precision);
+}
+
+Compilation::Compilation(const SourceModel& model, const std::vector<api::Target>& targets,
+                         const Options& options)
+    : options_(options) {
+  if (options.effort < 0 || options.effort > 3) {
+    fail(Code::bad_argument, "the effort is {}, but must be from 0 to 3", options.effort);
+  }
+  for (const api::Target& target : targets) {
+    const std::unique_ptr<Backend> backend = make_backend(target, options);
+    if (options.progress) options.progress("reading the model", 0, 1);
+    Graph& graph = *graphs_.emplace_back(model.import(options));
+    dump_if_asked("import", graph);
+    plans_.push_back(compile(graph, *backend,
+                             {.precision = parse_precision(options.precision),
+                              .keep_f32 = options.keep_fp32,
+                              .progress = options.progress,
+                              .after_pass = dump_if_asked}));
+  }
+  parts_ = model.parts();
+  metadata_ = options.metadata;
+  metadata_.merge(model.metadata());
+}
+
+void Compilation::write(engine::Sink& sink) const {
+  engine::EngineWriter writer(sink);
+  TensorWriter tensors(writer);
+  engine::Manifest manifest = {.producer = version(), .options = options_, .metadata = metadata_};
+
+  std::map<std::string, engine::Recipe> recipes;
+  for (const CompiledPlan& compiled : plans_) {
+    const engine::StoredPlan& stored = manifest.plans.emplace_back(engine::StoredPlan{
+        compiled.plan.target, std::string(engine::compiler_id()),
+        writer.append(engine::encode_plan(compiled.plan)), write_weights(compiled, tensors, options_)});
+    for (std::size_t i = 0; i < stored.weights.size(); ++i) {
+      for (engine::Recipe& recipe : recipes_in(compiled.weights[i], parse_precision(options_.precision))) {
+        recipe.offset = stored.weights[i].offset;
+        const auto [best, is_new] = recipes.try_emplace(recipe.initializer, recipe);
+        if (size_of(recipe.dtype) > size_of(best->second.dtype)) best->second = std::move(recipe);
+      }
+    }
+  }
+
+  // What no weight gives back is stored as it is, after the weights, where a load never touches it.
+  for (const auto& [name, array] : parts_.initializers) {
+    const auto packed = recipes.find(name);
+    manifest.recipes.push_back(
+        packed != recipes.end()
+            ? packed->second
+            : engine::Recipe{name, tensors.append(array.dense()).offset, array.dtype, array.shape});
+  }
+  manifest.source = writer.append(parts_.onnx);
+  writer.finish(std::move(manifest));
+}
+
+Image Compilation::to_memory() const {
+  std::size_t bytes = parts_.onnx.size();
+  for (const auto& [name, array] : parts_.initializers) bytes += array.bytes();
+  engine::MemorySink sink(2 * bytes * plans_.size());
+  write(sink);
+  return sink.image();
+}
+
+}  // namespace ingot::builder

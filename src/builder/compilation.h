@@ -1,0 +1,33 @@
+// From a model to the bytes of an engine.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "builder/model.h"
+#include "lower/compile.h"
+
+namespace ingot::builder {
+
+// The type that a precision option names; f32 for none.
+DType parse_precision(const std::string& precision);
+
+// A model compiled for each of some targets. Its weights are packed only as they are written, so it is
+// small, and can be written again if the first place fails.
+class Compilation {
+ public:
+  // `options` and the memory behind `model` must outlive it.
+  Compilation(const SourceModel& model, const std::vector<api::Target>& targets, const Options& options);
+
+  void write(engine::Sink& sink) const;
+  Image to_memory() const;
+
+ private:
+  const Options& options_;
+  std::vector<std::unique_ptr<Graph>> graphs_;
+  std::vector<CompiledPlan> plans_;
+  SourceModel::Parts parts_;
+  std::map<std::string, std::string> metadata_;
+};
+
+}  // namespace ingot::builder

@@ -1,0 +1,72 @@
+#include "builder/model.h"
+
+#include "base/error.h"
+#include "builder/formats.h"
+
+namespace ingot::builder {
+namespace {
+
+// Smaller initializers are cheaper to keep twice than to describe.
+constexpr std::size_t kLargeInitializerBytes = 1024;
+
+std::vector<SizeHint> hints_of(const std::string& name, const ShapeRange& range) {
+  const std::string shapes =
+      fmt::format("{}, {} and {}", bracketed(range.min), bracketed(range.opt), bracketed(range.max));
+  if (range.min.size() != range.opt.size() || range.max.size() != range.opt.size()) {
+    fail(Code::bad_argument, "the shapes for '{}' are {}; they must have the same number of axes", name,
+         shapes);
+  }
+  std::vector<SizeHint> hints;
+  for (std::size_t axis = 0; axis < range.opt.size(); ++axis) {
+    const SizeHint hint = {range.min[axis], range.opt[axis], range.max[axis]};
+    if (hint.min < 0 || hint.min > hint.opt || hint.opt > hint.max) {
+      fail(Code::bad_argument, "the shapes for '{}' are {}; on each axis, 0 <= min <= opt <= max must hold",
+           name, shapes);
+    }
+    hints.push_back(hint);
+  }
+  return hints;
+}
+
+}  // namespace
+
+SourceModel::SourceModel(const api::Source& source)
+    : model_(source.path.empty() ? onnx::parse_model(source.image.bytes, source.image.owner)
+                                 : onnx::open_model(source.path)) {}
+
+SourceModel::SourceModel(const engine::EngineFile& file)
+    : stored_onnx_(file.source()), stored_initializers_(file.initializers()) {
+  model_ = onnx::parse_model(stored_onnx_, file.image().owner);
+}
+
+std::unique_ptr<Graph> SourceModel::import(const Options& options) const {
+  onnx::ImportOptions import_options = {.initializers = stored_initializers_};
+  for (const Profile& profile : options.profiles) {
+    onnx::Profile& hints = import_options.profiles.emplace_back();
+    for (const auto& [name, range] : profile)
+      hints[name] = in_model_order(name, hints_of(name, range), options);
+  }
+  std::unique_ptr<Graph> graph = onnx::import_model(*model_, import_options);
+  apply_formats(*graph, options);
+  return graph;
+}
+
+std::map<std::string, std::string> SourceModel::metadata() const {
+  const auto pairs = onnx::metadata_of(*model_);
+  return {pairs.begin(), pairs.end()};
+}
+
+std::vector<std::filesystem::path> SourceModel::external_files() const {
+  return onnx::external_files_of(*model_);
+}
+
+SourceModel::Parts SourceModel::parts() const {
+  if (!stored_onnx_.empty()) return {stored_initializers_, {stored_onnx_.begin(), stored_onnx_.end()}};
+  std::map<std::string, Array> large = onnx::initializers_of(*model_);
+  std::erase_if(large, [](const auto& entry) { return entry.second.bytes() < kLargeInitializerBytes; });
+  std::set<std::string> names;
+  for (const auto& [name, array] : large) names.insert(name);
+  return {std::move(large), onnx::serialize_without(*model_, names)};
+}
+
+}  // namespace ingot::builder

@@ -1,0 +1,40 @@
+// A model to be compiled, whether it comes from an ONNX file or from inside an engine.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "api/load.h"
+#include "import/onnx/import.h"
+
+namespace ingot::builder {
+
+class SourceModel {
+ public:
+  explicit SourceModel(const api::Source& source);
+  // The file must outlive the result.
+  explicit SourceModel(const engine::EngineFile& file);
+
+  // With the shape hints and the input and output formats of `options`.
+  std::unique_ptr<Graph> import(const Options& options) const;
+
+  std::map<std::string, std::string> metadata() const;
+  std::vector<std::filesystem::path> external_files() const;
+
+  // What an engine stores: the large initializers, and the ONNX of all the rest.
+  struct Parts {
+    std::map<std::string, Array> initializers;
+    std::vector<std::byte> onnx;
+  };
+  Parts parts() const;
+
+ private:
+  std::shared_ptr<const onnx::Model> model_;
+  // These two are set for the model inside an engine.
+  std::span<const std::byte> stored_onnx_;
+  std::map<std::string, Array> stored_initializers_;
+};
+
+}  // namespace ingot::builder

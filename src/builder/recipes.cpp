@@ -1,0 +1,70 @@
+#include "builder/recipes.h"
+
+#include <algorithm>
+
+#include "base/dtype.h"
+#include "ir/ops/map.h"
+#include "ir/ops/sources.h"
+#include "ir/ops/views.h"
+
+namespace ingot::builder {
+namespace {
+
+using engine::Recipe;
+using Kind = engine::RecipeView::Kind;
+
+bool only_converts(const Map& map, DType precision) {
+  const std::vector<Instruction>& code = map.program.code;
+  if (code.front().op != ScalarOp::load || !code.front().args.empty()) return false;
+  return std::all_of(code.begin() + 1, code.end(), [&](const Instruction& instruction) {
+    return (instruction.op == ScalarOp::cast && instruction.type == arithmetic_type(map.dtype)) ||
+           (instruction.op == ScalarOp::round_to && instruction.storage == precision);
+  });
+}
+
+bool is_undoable_cast(const Node& node, DType precision) {
+  const Map* map = node.as<Map>();
+  if (map == nullptr || node.inputs.size() != 1 || !only_converts(*map, precision)) return false;
+  const DType from = node.inputs[0].dtype();
+  if (from == map->dtype) return true;
+  if (!is_float(from) || !is_float(map->dtype)) return false;
+  return size_of(map->dtype) > size_of(from) || (from == DType::f32 && map->dtype == precision);
+}
+
+// `recipe` leads from the weight to `value`.
+void walk(Value value, Recipe recipe, DType precision, std::vector<Recipe>& found) {
+  const Node& node = *value.node;
+  if (const auto* constant = node.as<Constant>()) {
+    recipe.initializer = constant->initializer;
+    if (!recipe.initializer.empty()) found.push_back(std::move(recipe));
+  } else if (node.as<Concat>() != nullptr) {
+    const int axis = node.as<Concat>()->axis;
+    std::int64_t start = 0;
+    for (const Value part : node.inputs) {
+      const std::int64_t size = part.dim(axis).value();
+      Recipe to_part = recipe;
+      to_part.views.push_back({Kind::slice, {axis, start, size}});
+      walk(part, std::move(to_part), precision, found);
+      start += size;
+    }
+  } else if (node.as<Reshape>() != nullptr) {
+    recipe.views.push_back({Kind::reshape, values_of(node.inputs[0].shape())});
+    walk(node.inputs[0], std::move(recipe), precision, found);
+  } else if (const auto* transpose = node.as<Transpose>()) {
+    const AxisOrder back = inverse(transpose->order);
+    recipe.views.push_back({Kind::transpose, {back.begin(), back.end()}});
+    walk(node.inputs[0], std::move(recipe), precision, found);
+  } else if (is_undoable_cast(node, precision)) {
+    walk(node.inputs[0], std::move(recipe), precision, found);
+  }
+}
+
+}  // namespace
+
+std::vector<Recipe> recipes_in(Value weight, DType precision) {
+  std::vector<Recipe> found;
+  walk(weight, {.dtype = weight.dtype(), .shape = values_of(weight.shape())}, precision, found);
+  return found;
+}
+
+}  // namespace ingot::builder

@@ -1,0 +1,12 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(STB_LIBRARY stb REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(ingot_cli ${sources})
+set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot)
+target_link_libraries(ingot_cli PRIVATE ingot_builder CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB
+                                        ${STB_LIBRARY})
+# Large header libraries that run once.
+set_source_files_properties(arguments.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,179 @@
+#include "cli/arguments.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "ingot/engine.h"
+
+namespace ingot::cli {
+namespace {
+
+using Strings = std::vector<std::string>;
+
+// An option that takes one value each time it is given, so that it never swallows the model's name.
+CLI::Option* add_repeated(CLI::App& command, const std::string& name, const std::string& form,
+                          const std::function<void(const Strings&)>& take, const std::string& help) {
+  return command.add_option_function<Strings>(name, take, help)->type_name(form)->allow_extra_args(false);
+}
+
+void add_build_options(CLI::App& command, Arguments& arguments) {
+  Options& options = arguments.options;
+  command
+      .add_option("--device", options.device,
+                  "auto, cpu, cuda[:N], or sm_XX; a list puts several plans in one engine")
+      ->type_name("DEVICE[,...]");
+  command.add_option("--precision", options.precision, "fp32, fp16 or bf16; by default the model's own")
+      ->type_name("TYPE");
+  command
+      .add_option("--memory-limit", options.memory_limit,
+                  "The most memory to use on the device: 512MiB, 2G, 25%")
+      ->type_name("SIZE");
+  add_repeated(
+      command, "--shape", "NAME=SHAPE",
+      [&](const Strings& flags) { options.profiles = parse_profiles(flags); },
+      "Sizes to tune for: INPUT=1x3x224x224, INPUT=MIN,OPT,MAX or DIMENSION=16,128,512");
+  add_repeated(
+      command, "--input-format", "[NAME=]FORMAT",
+      [&](const Strings& flags) { options.input_formats = parse_pairs(flags); },
+      "Take an input in another type or layout: fp16, uint8:nhwc");
+  add_repeated(
+      command, "--output-format", "[NAME=]FORMAT",
+      [&](const Strings& flags) { options.output_formats = parse_pairs(flags); }, "The same for an output");
+  add_repeated(
+      command, "--keep-fp32", "NODE", [&](const Strings& nodes) { options.keep_fp32 = nodes; },
+      "Keep a node in FP32 whatever the precision");
+  add_repeated(
+      command, "--metadata", "KEY=VALUE",
+      [&](const Strings& flags) { options.metadata = parse_metadata(flags); }, "Store a note in the engine");
+  command
+      .add_option("--effort", options.effort,
+                  "From 0, which times no kernel, to 3, which tries all; by default 1")
+      ->type_name("LEVEL");
+  command.add_flag("-v,--verbose", arguments.verbose, "Say where time goes, and why the cache misses");
+}
+
+void add_input_options(CLI::App& command, Arguments& arguments) {
+  add_repeated(
+      command, "-i,--input", "[NAME=]FILE", [&](const Strings& flags) { arguments.inputs = flags; },
+      "A .npy, .npz or ONNX .pb tensor, or a JPEG or PNG picture");
+  command.add_option("--threads", arguments.threads, "CPU threads; by default all")->type_name("N");
+
+  PictureOptions& picture = arguments.picture;
+  const auto add = [&](const std::string& name, const std::string& form, auto& value, auto parse,
+                       const std::string& help) {
+    command
+        .add_option_function<std::string>(
+            name, [&value, parse](const std::string& text) { value = parse(text); }, help)
+        ->type_name(form)
+        ->group("Pictures");
+  };
+  add("--resize", "HEIGHTxWIDTH", picture.size, parse_shape,
+      "The size to scale to, where the model leaves it open");
+  add("--crop", "SHARE", picture.crop, parse_number,
+      "Keep the aspect ratio, and this share of the middle: 0.875");
+  add("--scale", "FACTOR", picture.scale, parse_number,
+      "Multiplies the values 0 to 255; by default 1/255 for floats");
+  add("--mean", "R,G,B", picture.mean, parse_numbers, "Is then subtracted");
+  add("--std", "R,G,B", picture.deviation, parse_numbers, "Then divides");
+  command.add_flag("--imagenet", picture.imagenet, "ImageNet's usual crop, mean and deviation")
+      ->group("Pictures");
+}
+
+CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& name,
+                      void (*run)(const Arguments&), const std::string& help) {
+  return *app.add_subcommand(name, help)->callback([&arguments, run] { arguments.command = run; });
+}
+
+// A command that takes a model or an engine.
+CLI::App& add_model_command(CLI::App& app, Arguments& arguments, const std::string& name,
+                            void (*run)(const Arguments&), const std::string& help,
+                            bool takes_several = false) {
+  CLI::App& command = add_command(app, arguments, name, run, help);
+  CLI::Option* files =
+      command.add_option("MODEL", arguments.files, "An ONNX model or an engine")->required()->type_name("");
+  if (!takes_several) files->expected(1)->allow_extra_args(false);
+  add_build_options(command, arguments);
+  return command;
+}
+
+void add_commands(CLI::App& app, Arguments& arguments) {
+  CLI::App& build =
+      add_model_command(app, arguments, "build", build_command, "Compile a model into an engine file");
+  build
+      .add_option("-o,--output", arguments.output, "By default the model's name with .engine, in this folder")
+      ->type_name("FILE");
+
+  CLI::App& run = add_model_command(app, arguments, "run", run_command, "Run on inputs from files");
+  add_input_options(run, arguments);
+  run.add_option("-o,--output", arguments.output, "Write the outputs to a .npz, or the only one to a .npy")
+      ->type_name("FILE");
+  run.add_option("--top", arguments.top, "Print the best classes of each row")->type_name("N");
+  run.add_option("--labels", arguments.labels, "Class names, one on each line")->type_name("FILE");
+
+  CLI::App& bench = add_model_command(app, arguments, "bench", bench_command,
+                                      "Time one engine, or several side by side", true);
+  add_input_options(bench, arguments);
+  bench.add_flag("--profile", arguments.profile, "Also time each step");
+  bench
+      .add_option_function<int>(
+          "--runs", [&](int runs) { arguments.runs = runs; }, "By default 50, or fewer if they are slow")
+      ->type_name("N");
+  bench
+      .add_option_function<int>(
+          "--warmup", [&](int runs) { arguments.warmup = runs; }, "By default 20, or fewer if they are slow")
+      ->type_name("N");
+  bench.add_option("--rate", arguments.rate, "Also run from host memory at this pace, as from a camera")
+      ->type_name("PER_SECOND");
+  bench.add_flag("--json", arguments.json, "Print JSON");
+
+  CLI::App& inspect = add_model_command(app, arguments, "inspect", inspect_command,
+                                        "Describe inputs, outputs, memory and steps");
+  inspect.add_flag("--json", arguments.json, "Print JSON");
+
+  CLI::App& cache =
+      add_command(app, arguments, "cache", cache_command, "List or clear the cache of engines and kernels");
+  cache.add_option("ACTION", arguments.action, "list or clear")->type_name("");
+}
+
+void check_ranges(const Arguments& arguments) {
+  const auto require = [](bool holds, const char* message) {
+    if (!holds) fail(Code::bad_argument, "{}", message);
+  };
+  require(arguments.threads >= 0, "--threads cannot be negative");
+  require(arguments.top >= 0, "--top cannot be negative");
+  require(arguments.runs.value_or(1) > 0, "--runs must be at least 1");
+  require(arguments.warmup.value_or(0) >= 0, "--warmup cannot be negative");
+  require(arguments.rate >= 0, "--rate cannot be negative");
+  require(arguments.action == "list" || arguments.action == "clear",
+          "the cache's actions are list and clear");
+}
+
+}  // namespace
+
+std::optional<int> parse_arguments(int argc, char** argv, Arguments& arguments) {
+  CLI::App app("Ingot compiles a trained network into an engine, and runs it on a GPU or a CPU.", "ingot");
+  app.set_version_flag("--version", "ingot " + version());
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(38);
+  add_commands(app, arguments);
+  try {
+    app.parse(argc, argv);
+    check_ranges(arguments);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const std::runtime_error& error) {
+    const auto commands = app.get_subcommands();
+    fmt::print(stderr, "ingot: {}; see `ingot {}--help`\n", error.what(),
+               commands.empty() ? "" : commands.front()->get_name() + " ");
+    return kWrongCall;
+  }
+  if (arguments.command != nullptr) return std::nullopt;
+  fmt::print(stderr, "{}", app.help());
+  return kWrongCall;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,94 @@
+#include "cli/flags.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <sstream>
+
+#include "base/error.h"
+
+namespace ingot::cli {
+namespace {
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream(text);
+  for (std::string part; std::getline(stream >> std::ws, part, separator);) parts.push_back(part);
+  return parts;
+}
+
+template <class T>
+bool read_whole(const std::string& text, T& number) {
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  return error == std::errc() && stop == end;
+}
+
+}  // namespace
+
+double parse_number(const std::string& text) {
+  double number = 0;
+  if (!read_whole(text, number) || !std::isfinite(number))
+    fail(Code::bad_argument, "'{}' is not a number", text);
+  return number;
+}
+
+std::vector<double> parse_numbers(const std::string& text) {
+  std::vector<double> numbers;
+  for (const std::string& part : split(text, ',')) numbers.push_back(parse_number(part));
+  return numbers;
+}
+
+Shape parse_shape(const std::string& text) {
+  std::string spaced = text;
+  std::replace_if(spaced.begin(), spaced.end(), [](char c) { return c == 'x' || c == 'X'; }, ' ');
+  Shape shape;
+  for (const std::string& part : split(spaced, ' ')) {
+    if (!read_whole(part, shape.emplace_back()) || shape.back() < 0) {
+      fail(Code::bad_argument, "'{}' is not a shape; write it as in 1x3x224x224", text);
+    }
+  }
+  return shape;
+}
+
+std::vector<Profile> parse_profiles(const std::vector<std::string>& flags) {
+  std::vector<Profile> profiles;
+  for (const std::string& flag : flags) {
+    const std::size_t equals = flag.rfind('=');
+    const bool is_named = equals != std::string::npos && equals != 0;
+    const std::vector<std::string> shapes = split(is_named ? flag.substr(equals + 1) : "", ',');
+    if (shapes.size() != 1 && shapes.size() != 3) {
+      fail(Code::bad_argument, "--shape {} is neither NAME=1x3x224x224 nor NAME=MIN,OPT,MAX", flag);
+    }
+    const std::string name = flag.substr(0, equals);
+    if (profiles.empty() || profiles.back().contains(name)) profiles.emplace_back();
+    profiles.back()[name] = {parse_shape(shapes.front()), parse_shape(shapes[shapes.size() / 2]),
+                             parse_shape(shapes.back())};
+  }
+  return profiles;
+}
+
+std::map<std::string, std::string> parse_pairs(const std::vector<std::string>& flags) {
+  std::map<std::string, std::string> pairs;
+  for (const std::string& flag : flags) {
+    const std::size_t equals = flag.rfind('=');
+    if (equals == std::string::npos) {
+      pairs[""] = flag;
+    } else {
+      pairs[flag.substr(0, equals)] = flag.substr(equals + 1);
+    }
+  }
+  return pairs;
+}
+
+std::map<std::string, std::string> parse_metadata(const std::vector<std::string>& flags) {
+  std::map<std::string, std::string> pairs;
+  for (const std::string& flag : flags) {
+    const std::size_t equals = flag.find('=');
+    if (equals == std::string::npos) fail(Code::bad_argument, "--metadata {} is not KEY=VALUE", flag);
+    pairs[flag.substr(0, equals)] = flag.substr(equals + 1);
+  }
+  return pairs;
+}
+
+}  // namespace ingot::cli

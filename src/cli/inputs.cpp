@@ -1,0 +1,170 @@
+#include "cli/inputs.h"
+
+#include <algorithm>
+#include <random>
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/image.h"
+#include "cli/files/numpy.h"
+#include "cli/files/zip.h"
+#include "import/onnx/import.h"
+#include "runtime/shapes.h"
+
+namespace ingot::cli {
+namespace {
+
+class InputReader {
+ public:
+  InputReader(const Engine& engine, const PictureOptions& picture)
+      : ports_(engine.inputs()), picture_(picture) {}
+
+  void read(const std::string& name, const std::filesystem::path& path) {
+    const Image file = map_file(path);
+    try {
+      decode(name, file, path.extension() == ".pb");
+    } catch (const Error& error) {
+      fail(error.code(), "'{}': {}", path.string(), error.what());
+    }
+  }
+
+  Inputs take() { return std::move(inputs_); }
+
+ private:
+  void decode(const std::string& name, const Image& file, bool is_protobuf) {
+    if (is_npy(file.bytes)) {
+      add(port(name), read_npy(file.bytes));
+    } else if (is_zip(file.bytes)) {
+      add_archive(name, read_npz(file.bytes));
+    } else if (is_picture(file.bytes)) {
+      add(port(name), read_picture(file.bytes, port(name), picture_));
+    } else if (is_protobuf) {
+      auto [own_name, array] = onnx::parse_tensor(file.bytes);
+      add(port(name.empty() && find(own_name) != nullptr ? own_name : name), array);
+    } else {
+      fail(Code::bad_argument,
+           "it is {}; an input is a .npy, .npz or ONNX .pb tensor, or a JPEG or PNG picture",
+           file.bytes.empty() ? "empty" : "of no known kind");
+    }
+  }
+
+  void add_archive(const std::string& name, const NamedArrays& arrays) {
+    if (name.empty()) {
+      // numpy.savez calls the arrays that it is given without names arr_0, arr_1 and so on.
+      for (const auto& [key, array] : arrays)
+        add(port(key.starts_with("arr_") && !find(key) ? "" : key), array);
+      return;
+    }
+    for (const auto& [key, array] : arrays) {
+      if (key == name || arrays.size() == 1) return add(port(name), array);
+    }
+    fail(Code::bad_argument, "it holds no array named '{}'", name);
+  }
+
+  const TensorInfo* find(const std::string& name) const {
+    const auto found =
+        std::find_if(ports_.begin(), ports_.end(), [&](const auto& port) { return port.name == name; });
+    return found == ports_.end() ? nullptr : &*found;
+  }
+
+  const TensorInfo& port(const std::string& name) const {
+    std::vector<std::string> names;
+    for (const TensorInfo& port : ports_) {
+      if (name.empty() ? !inputs_.contains(port.name) : port.name == name) return port;
+      names.push_back("'" + port.name + "'");
+    }
+    const std::string known = names.empty() ? "none" : join(names);
+    if (name.empty()) fail(Code::bad_argument, "there are more tensors than inputs; the model has {}", known);
+    fail(Code::bad_argument, "the model has no input named '{}'; it has {}", name, known);
+  }
+
+  void add(const TensorInfo& port, const Array& array) {
+    if (!inputs_.emplace(port.name, array).second) {
+      fail(Code::bad_argument, "input '{}' is given twice", port.name);
+    }
+  }
+
+  const std::vector<TensorInfo>& ports_;
+  const PictureOptions& picture_;
+  Inputs inputs_;
+};
+
+// Both the name and the path may hold an equals sign.
+std::size_t end_of_name(const std::string& flag) {
+  std::error_code error;
+  if (std::filesystem::exists(flag, error)) return std::string::npos;
+  for (std::size_t at = flag.find('='); at != std::string::npos; at = flag.find('=', at + 1)) {
+    if (std::filesystem::exists(flag.substr(at + 1), error)) return at;
+  }
+  return flag.find('=');
+}
+
+// The sizes of the dynamic dimensions, as far as the profile and the tensors so far tell.
+std::map<std::string, std::int64_t> known_sizes(const Engine& engine, const Profile& profile,
+                                                const Inputs& inputs) {
+  std::map<std::string, std::int64_t> sizes;
+  for (const auto& [name, range] : profile) {
+    const auto& ports = engine.inputs();
+    const auto uses_it = [&name = name](const TensorInfo& port) {
+      return port.name == name || std::count(port.axes.begin(), port.axes.end(), name) > 0;
+    };
+    if (std::none_of(ports.begin(), ports.end(), uses_it)) {
+      fail(Code::bad_argument, "the model has no input or dimension named '{}'; `ingot inspect` lists them",
+           name);
+    }
+    if (range.opt.size() == 1) sizes[name] = range.opt.front();
+  }
+  for (const TensorInfo& port : engine.inputs()) {
+    const Shape shape = inputs.contains(port.name)    ? inputs.at(port.name).shape
+                        : profile.contains(port.name) ? profile.at(port.name).opt
+                                                      : Shape();
+    for (std::size_t axis = 0; axis < std::min(shape.size(), port.axes.size()); ++axis) {
+      sizes[port.axes[axis]] = shape[axis];
+    }
+  }
+  return sizes;
+}
+
+}  // namespace
+
+Inputs read_inputs(const Engine& engine, const Arguments& arguments) {
+  InputReader reader(engine, arguments.picture);
+  // Those with names go first, so that the others fill the gaps.
+  for (const std::string& flag : arguments.inputs) {
+    if (const auto at = end_of_name(flag); at != std::string::npos)
+      reader.read(flag.substr(0, at), flag.substr(at + 1));
+  }
+  for (const std::string& flag : arguments.inputs) {
+    if (end_of_name(flag) == std::string::npos) reader.read("", flag);
+  }
+  return reader.take();
+}
+
+void make_up_missing_inputs(const Engine& engine, const std::vector<Profile>& profiles, Inputs& inputs) {
+  const Profile profile = profiles.empty() ? Profile() : profiles.front();
+  const auto sizes = known_sizes(engine, profile, inputs);
+  std::mt19937 random(0);
+  std::normal_distribution<float> normal;
+  for (const TensorInfo& port : engine.inputs()) {
+    if (inputs.contains(port.name)) continue;
+    Shape shape = port.typical_shape;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (port.shape[axis] < 0 && sizes.contains(port.axes[axis])) shape[axis] = sizes.at(port.axes[axis]);
+    }
+    if (profile.contains(port.name)) shape = profile.at(port.name).opt;
+    runtime::bytes_of(DType::f32, shape);  // Refuses absurd sizes.
+    const Array values = Array::allocate(DType::f32, shape);
+    std::generate_n(values.as<float>(), values.count(),
+                    [&] { return is_float(port.dtype) ? normal(random) : 1; });
+    inputs[port.name] = values.converted(port.dtype);
+  }
+}
+
+std::map<std::string, TensorView> views_of(const Inputs& inputs) {
+  std::map<std::string, TensorView> views;
+  for (const auto& [name, array] : inputs)
+    views[name] = {array.data, array.dtype, array.shape, Location::host};
+  return views;
+}
+
+}  // namespace ingot::cli

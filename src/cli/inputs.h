@@ -1,0 +1,23 @@
+// The tensors that a command feeds to an engine.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "base/array.h"
+#include "cli/arguments.h"
+#include "ingot/engine.h"
+
+namespace ingot::cli {
+
+using Inputs = std::map<std::string, Array>;  // Each is dense.
+
+// A file that names no input goes to the first one that is still without a tensor.
+Inputs read_inputs(const Engine& engine, const Arguments& arguments);
+
+// Seeded normal values for floats and ones for the rest, in the first profile's shapes or the typical ones.
+void make_up_missing_inputs(const Engine& engine, const std::vector<Profile>& profiles, Inputs& inputs);
+
+std::map<std::string, TensorView> views_of(const Inputs& inputs);
+
+}  // namespace ingot::cli

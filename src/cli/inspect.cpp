@@ -1,0 +1,80 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/terminal.h"
+#include "runtime/byte_size.h"
+
+namespace ingot::cli {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+using runtime::format_byte_size;
+
+void print_section(std::string_view title, std::string_view alignment, const Rows& rows) {
+  if (rows.empty()) return;
+  fmt::print("\n{}\n", title);
+  print_table(alignment, rows);
+}
+
+void print_tensors(std::string_view title, const std::vector<TensorInfo>& tensors) {
+  Rows rows;
+  for (const TensorInfo& tensor : tensors)
+    rows.push_back({tensor.name, to_string(tensor.dtype) + bracketed(tensor.axes)});
+  print_section(title, "ll", rows);
+}
+
+void print_plan(const PlanInfo& plan) {
+  if (!plan.is_current) {
+    fmt::print(
+        "\nThe plan for {} is from another build of Ingot, and will be made again when it is loaded.\n",
+        plan.target);
+    return;
+  }
+  Rows memory = {{"shapes", "weights", "code", "activations", "scratch", "total"}};
+  for (const auto& [shapes, need] :
+       {std::pair("typical", plan.typical_memory), {"largest", plan.largest_memory}}) {
+    memory.push_back({shapes, format_byte_size(need.weights), format_byte_size(need.code),
+                      format_byte_size(need.activations), format_byte_size(need.scratch),
+                      format_byte_size(need.total())});
+  }
+  print_section("Memory on " + plan.target, "lrrrrr", memory);
+
+  Rows steps;
+  for (const StepInfo& step : plan.steps) {
+    steps.push_back({std::to_string(steps.size()), step.name, step.kernel, first_few(step.nodes)});
+  }
+  print_section("Steps on " + plan.target, "rlll", steps);
+}
+
+}  // namespace
+
+void inspect_command(const Arguments& arguments) {
+  const EngineInfo info = inspect(arguments.files.front(), BuildMonitor(arguments).options());
+  if (arguments.json) {
+    fmt::print("{}\n", to_json(info));
+    return;
+  }
+  fmt::print("An engine of {}, built by Ingot {} in {}\n", format_byte_size(info.file_bytes), info.producer,
+             info.precision.empty() ? "the model's own precision" : info.precision);
+  print_tensors("Inputs", info.inputs);
+  print_tensors("Outputs", info.outputs);
+
+  Rows dimensions;
+  for (const DimensionInfo& size : info.dimensions) {
+    for (std::size_t i = 0; i < size.opt.size(); ++i) {
+      dimensions.push_back(
+          {size.name, fmt::format("tuned for {}, from {} to {}", size.opt[i], size.min[i], size.max[i])});
+    }
+  }
+  print_section("Dynamic dimensions", "ll", dimensions);
+
+  Rows metadata;
+  for (const auto& [key, value] : info.metadata) {
+    const std::size_t shown = std::min<std::size_t>(value.find('\n'), 100);
+    metadata.push_back({key, value.size() > shown ? value.substr(0, shown) + "..." : value});
+  }
+  print_section("Metadata", "ll", metadata);
+  for (const PlanInfo& plan : info.plans) print_plan(plan);
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,107 @@
+#include "cli/json.h"
+
+#include <nlohmann/json.hpp>
+
+namespace ingot::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <class T>
+Json list_of(const std::vector<T>& items, Json (*convert)(const T&)) {
+  Json list = Json::array();
+  for (const T& item : items) list.push_back(convert(item));
+  return list;
+}
+
+Json tensor_json(const TensorInfo& tensor) {
+  return {{"name", tensor.name},
+          {"dtype", to_string(tensor.dtype)},
+          {"shape", tensor.shape},
+          {"axes", tensor.axes}};
+}
+
+Json dimension_json(const DimensionInfo& size) {
+  return {{"name", size.name}, {"min", size.min}, {"opt", size.opt}, {"max", size.max}};
+}
+
+Json memory_json(const MemoryNeed& need) {
+  return {{"weights", need.weights},
+          {"code", need.code},
+          {"activations", need.activations},
+          {"scratch", need.scratch},
+          {"total", need.total()}};
+}
+
+Json step_json(const StepInfo& step) {
+  Json json = {{"name", step.name},
+               {"kernel", step.kernel},
+               {"nodes", step.nodes},
+               {"flops", step.flops},
+               {"bytes_moved", step.bytes_moved}};
+  if (step.seconds > 0) json["ms"] = step.seconds * 1e3;
+  return json;
+}
+
+Json plan_json(const PlanInfo& plan) {
+  return {{"target", plan.target},
+          {"is_current", plan.is_current},
+          {"typical_memory", memory_json(plan.typical_memory)},
+          {"largest_memory", memory_json(plan.largest_memory)},
+          {"steps", list_of(plan.steps, step_json)}};
+}
+
+Json timing_json(const Timing& timing) {
+  return {{"runs", timing.runs},
+          {"median_ms", timing.median * 1e3},
+          {"min_ms", timing.min * 1e3},
+          {"p99_ms", timing.p99 * 1e3}};
+}
+
+Json load_json(const LoadReport& load) {
+  return {{"total_ms", load.total() * 1e3}, {"driver_ms", load.driver * 1e3},
+          {"map_ms", load.map * 1e3},       {"build_ms", load.build * 1e3},
+          {"verify_ms", load.verify * 1e3}, {"upload_ms", load.upload * 1e3},
+          {"code_ms", load.code * 1e3},     {"cache_miss", load.cache_miss}};
+}
+
+Json engine_json(const EngineTimes& times) {
+  Json json = {{"file", times.file},
+               {"device", times.device},
+               {"shapes", times.shapes},
+               {"load", load_json(times.load)},
+               {"memory", memory_json(times.memory)},
+               {"alone", timing_json(times.alone)}};
+  if (times.in_turn) json["in_turn"] = timing_json(*times.in_turn);
+  if (times.at_once) json["at_once"] = timing_json(*times.at_once);
+  if (times.paced) json["paced"] = timing_json(*times.paced);
+  if (!times.steps.empty()) json["steps"] = list_of(times.steps, step_json);
+  return json;
+}
+
+// Names in a model need not be valid UTF-8.
+std::string text_of(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace); }
+
+}  // namespace
+
+std::string to_json(const EngineInfo& info) {
+  return text_of({{"producer", info.producer},
+                  {"precision", info.precision},
+                  {"file_bytes", info.file_bytes},
+                  {"metadata", info.metadata},
+                  {"inputs", list_of(info.inputs, tensor_json)},
+                  {"outputs", list_of(info.outputs, tensor_json)},
+                  {"dimensions", list_of(info.dimensions, dimension_json)},
+                  {"plans", list_of(info.plans, plan_json)}});
+}
+
+std::string to_json(const BenchReport& report) {
+  Json json = {{"engines", list_of(report.engines, engine_json)}};
+  if (report.engines.size() > 1) {
+    json["round_in_turn_ms"] = report.round_in_turn * 1e3;
+    json["round_at_once_ms"] = report.round_at_once * 1e3;
+  }
+  return text_of(json);
+}
+
+}  // namespace ingot::cli

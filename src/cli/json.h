@@ -1,0 +1,14 @@
+// The --json forms. Times are in milliseconds, and sizes in bytes.
+#pragma once
+
+#include <string>
+
+#include "cli/measure.h"
+#include "ingot/info.h"
+
+namespace ingot::cli {
+
+std::string to_json(const EngineInfo& info);
+std::string to_json(const BenchReport& report);
+
+}  // namespace ingot::cli

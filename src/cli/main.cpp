@@ -1,0 +1,25 @@
+#include <csignal>
+#include <cstdio>
+#include <new>
+
+#include "cli/arguments.h"
+#include "ingot/error.h"
+
+int main(int argc, char** argv) {
+  try {
+    ingot::cli::Arguments arguments;
+    if (const auto status = ingot::cli::parse_arguments(argc, argv, arguments)) return *status;
+    arguments.command(arguments);
+    if (std::fflush(stdout) == 0) return 0;
+    std::perror("ingot: cannot write the results");
+  } catch (const ingot::Error& error) {
+    std::fprintf(stderr, "ingot: %s\n", error.what());
+    // Dying of the signal tells a shell's loop to stop too.
+    if (error.code() == ingot::Code::cancelled) std::raise(SIGINT);
+  } catch (const std::bad_alloc&) {
+    std::fputs("ingot: the host is out of memory\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "ingot: %s\n", error.what());
+  }
+  return 1;
+}

@@ -1,0 +1,138 @@
+#include "engine/reader.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/parallel.h"
+#include "engine/checksum.h"
+#include "engine/plan_codec.h"
+#include "runtime/shapes.h"
+
+namespace ingot::engine {
+namespace {
+
+// Less than this is verified faster than a thread starts.
+constexpr std::size_t kChunksPerJob = 4;
+
+bool lies_within(const Extent& extent, std::uint64_t size) {
+  return extent.offset <= size && extent.bytes <= size - extent.offset;
+}
+
+}  // namespace
+
+bool starts_like_engine(std::span<const std::byte> bytes) {
+  return !bytes.empty() &&
+         std::memcmp(bytes.data(), kMagic.data(), std::min(bytes.size(), kMagic.size())) == 0;
+}
+
+bool is_current(const StoredPlan& plan) { return plan.compiler == compiler_id(); }
+
+EngineFile::EngineFile(Image image, std::string name) : image_(std::move(image)), name_(std::move(name)) {
+  const std::span<const std::byte> bytes = image_.bytes;
+  if (!starts_like_engine(bytes)) {
+    fail(Code::bad_engine, "{} is not an Ingot engine; make one from the ONNX model with `ingot build`",
+         name_);
+  }
+  if (bytes.size() < sizeof(Header) + sizeof(Trailer)) refuse("is cut short");
+  Header header;
+  std::memcpy(&header, bytes.data(), sizeof header);
+  if (header.version != kFormatVersion) {
+    fail(Code::bad_engine, "{} has format version {}, but this release reads only version {}; upgrade Ingot",
+         name_, header.version, kFormatVersion);
+  }
+  std::memcpy(&trailer_, bytes.last(sizeof trailer_).data(), sizeof trailer_);
+  if (trailer_.magic != kMagic) refuse("is cut short");
+  if (!lies_within(trailer_.manifest, bytes.size())) refuse("is damaged");
+
+  const auto stored = bytes.subspan(trailer_.manifest.offset, trailer_.manifest.bytes);
+  if (checksum(stored) != trailer_.checksum) refuse("is damaged: its table of contents fails its checksum");
+  // A copy, since a caller's bytes need not be aligned.
+  manifest_ = decode_manifest(std::vector(stored.begin(), stored.end()));
+  if (manifest_.checksums.size() != (trailer_.manifest.offset + kChunkBytes - 1) / kChunkBytes) {
+    refuse("is damaged");
+  }
+  verified_ = std::vector<std::atomic<bool>>(manifest_.checksums.size());
+}
+
+void EngineFile::refuse(std::string_view cause) const {
+  fail(Code::bad_engine, "{} {}; copy it again, or build it again from the model", name_, cause);
+}
+
+void EngineFile::verify(std::span<const Extent> extents) const {
+  const auto contents = image_.bytes.first(trailer_.manifest.offset);
+  std::vector<std::size_t> chunks;
+  for (const Extent& extent : extents) {
+    if (!lies_within(extent, contents.size()) || extent.offset % plan::kAlignment != 0) refuse("is damaged");
+    for (auto i = extent.offset / kChunkBytes; i * kChunkBytes < extent.offset + extent.bytes; ++i) {
+      if (!verified_[i]) chunks.push_back(i);
+    }
+  }
+  std::sort(chunks.begin(), chunks.end());
+  chunks.erase(std::unique(chunks.begin(), chunks.end()), chunks.end());
+
+  run_in_parallel((chunks.size() + kChunksPerJob - 1) / kChunksPerJob, [&](std::size_t job) {
+    for (auto i = job * kChunksPerJob; i < std::min(chunks.size(), (job + 1) * kChunksPerJob); ++i) {
+      const auto rest = contents.subspan(chunks[i] * kChunkBytes);
+      if (checksum(rest.first(std::min(rest.size(), kChunkBytes))) != manifest_.checksums[chunks[i]]) {
+        refuse(fmt::format("is damaged: the bytes from {} fail their checksum", chunks[i] * kChunkBytes));
+      }
+      verified_[chunks[i]] = true;
+    }
+  });
+}
+
+plan::Plan EngineFile::plan(const StoredPlan& stored) const {
+  verify({&stored.tables, 1});
+  const auto tables = image_.bytes.subspan(stored.tables.offset, stored.tables.bytes);
+  const bool is_aligned = reinterpret_cast<std::uintptr_t>(tables.data()) % sizeof(std::int64_t) == 0;
+  plan::Plan plan = is_aligned ? decode_plan(tables) : decode_plan(std::vector(tables.begin(), tables.end()));
+  const auto has_size = [](const Extent& extent, std::uint64_t bytes) { return extent.bytes == bytes; };
+  if (!std::equal(stored.weights.begin(), stored.weights.end(), plan.weight_bytes.begin(),
+                  plan.weight_bytes.end(), has_size)) {
+    refuse("is damaged");
+  }
+  return plan;
+}
+
+std::vector<const std::byte*> EngineFile::weights(const StoredPlan& stored) const {
+  verify(stored.weights);
+  std::vector<const std::byte*> addresses;
+  addresses.reserve(stored.weights.size());
+  for (const Extent& weight : stored.weights) addresses.push_back(image_.bytes.data() + weight.offset);
+  return addresses;
+}
+
+std::span<const std::byte> EngineFile::source() const {
+  verify({&manifest_.source, 1});
+  return image_.bytes.subspan(manifest_.source.offset, manifest_.source.bytes);
+}
+
+std::map<std::string, Array> EngineFile::initializers() const {
+  std::vector<Extent> extents;
+  for (const Recipe& recipe : manifest_.recipes) {
+    if (!is_valid(recipe.dtype)) refuse("is damaged");
+    extents.push_back({recipe.offset, runtime::bytes_of(recipe.dtype, recipe.shape)});
+  }
+  verify(extents);
+
+  std::vector<Array> arrays(extents.size());
+  run_in_parallel(arrays.size(), [&](std::size_t i) {
+    const Recipe& recipe = manifest_.recipes[i];
+    arrays[i] =
+        unpack(recipe, Array::borrow(recipe.dtype, recipe.shape, &image_.bytes[recipe.offset], image_.owner));
+  });
+  std::map<std::string, Array> initializers;
+  for (std::size_t i = 0; i < arrays.size(); ++i) initializers[manifest_.recipes[i].initializer] = arrays[i];
+  return initializers;
+}
+
+void EngineFile::drop_pages() const {
+  if (image_.is_file)
+    madvise(const_cast<std::byte*>(image_.bytes.data()), image_.bytes.size(), MADV_DONTNEED);
+}
+
+}  // namespace ingot::engine
