@@ -1,4 +1,5 @@
 // Copies a model field by field, changing only its tensors.
+#include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 
 #include "import/onnx/format/fields.h"
