@@ -32,14 +32,16 @@ class Context:
     ) -> dict[str, Any]:
         """Returns the outputs by name, in the model's order. Those named in `out` are written there.
 
-        NumPy arrays give NumPy arrays. If any tensor is on the GPU, the outputs are `DeviceTensor`s and the call
-        does not wait: all is ordered on `stream`, or on CUDA's default stream. The GIL is released meanwhile.
+        NumPy arrays give NumPy arrays. If any tensor is on the GPU, the outputs are `DeviceTensor`s and the
+        call does not wait: all is ordered on `stream`, or on CUDA's default stream. The GIL is released.
         """
         if not isinstance(inputs, Mapping):
             raise Error(f"the inputs must be a dict by name; the model has {list(self._input_types)}")
         out = out or {}
         handle = stream_handle(stream)
-        given = [input_item(name, value, self._input_types.get(name), handle) for name, value in inputs.items()]
+        given = [
+            input_item(name, value, self._input_types.get(name), handle) for name, value in inputs.items()
+        ]
         places = [output_item(name, value, handle) for name, value in out.items()]
 
         made: list[Any]

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class _Proto(Protocol):
-    def SerializeToString(self) -> bytes: ...  # noqa: N802
+    def SerializeToString(self) -> bytes: ...
 
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | _Proto
@@ -49,7 +49,9 @@ class Engine:
 
     def memory(self, shapes: Mapping[str, Sequence[int]] | None = None) -> MemoryNeed:
         """For inputs of these shapes; those not named have their typical ones."""
-        return MemoryNeed(**self._native.memory({name: list(shape) for name, shape in (shapes or {}).items()}))
+        return MemoryNeed(
+            **self._native.memory({name: list(shape) for name, shape in (shapes or {}).items()})
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """The file appears whole or not at all."""
@@ -98,7 +100,9 @@ def _path_or_bytes(source: Source) -> str | bytes:
         return bytes(source)
     if hasattr(source, "SerializeToString"):
         return source.SerializeToString()
-    raise Error(f"a {type(source).__name__} is not a model; export it to ONNX, and give the path or the bytes")
+    raise Error(
+        f"a {type(source).__name__} is not a model; export it to ONNX, and give the path or the bytes"
+    )
 
 
 def build(model: Source, **options: Unpack[Options]) -> Engine:

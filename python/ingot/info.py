@@ -129,7 +129,7 @@ def engine_info(record: dict[str, Any]) -> EngineInfo:
         )
         for plan in record["plans"]
     )
-    nested = {
+    nested: dict[str, Any] = {
         "inputs": tensor_infos(record["inputs"]),
         "outputs": tensor_infos(record["outputs"]),
         "dimensions": tuple(DimensionInfo(**dimension) for dimension in record["dimensions"]),

@@ -58,9 +58,9 @@ def input_item(name: str, value: Any, dtype: np.dtype[Any] | None, stream: int =
 def output_item(name: str, value: Any, stream: int = _DEFAULT_STREAM) -> Item:
     if is_on_gpu(value):
         return name, value.__dlpack__(stream=stream), None
-    if isinstance(value, np.ndarray) and value.flags.c_contiguous and value.flags.writeable:
-        if number := NUMBERS.get(value.dtype):
-            return name, value, number
+    is_writable = isinstance(value, np.ndarray) and value.flags.c_contiguous and value.flags.writeable
+    if is_writable and value.dtype in NUMBERS:
+        return name, value, NUMBERS[value.dtype]
     raise Error(f"out['{name}'] must be a device tensor, or a writable, C-contiguous NumPy array of numbers")
 
 

@@ -1,0 +1,110 @@
+"""PyTorch on one GPU: the reference results, and the time of torch.compile under CUDA graphs in FP16.
+
+Rows compile side by side, one process each. They take turns on the GPU for all tuning and timing.
+"""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import models
+import numpy as np
+import suite
+import torch
+from suite import Row
+
+
+def in_fp16(value: Any) -> Any:
+    """A model or an input, as PyTorch runs it fastest."""
+    if isinstance(value, torch.nn.Module):
+        return value.half().to(memory_format=torch.channels_last)
+    value = value.half() if value.is_floating_point() else value
+    return value.contiguous(memory_format=torch.channels_last) if value.dim() == 4 else value
+
+
+@torch.no_grad()
+def prepare(name: str, references: dict[Row, Path], folder: Path) -> None:
+    """Exports a model, and saves each row's FP32 result with the error of PyTorch's own FP16."""
+    torch.backends.cudnn.allow_tf32 = False
+    model = models.build(name)
+    if not (folder / f"{name}.onnx").exists():
+        models.export(name, model, folder)
+    model = model.cuda()
+    inputs = {row: torch.from_numpy(row.sample()).cuda() for row in references}
+    exact = {row: model(x).cpu().numpy() for row, x in inputs.items()}
+    model = in_fp16(model)
+    for row, path in references.items():
+        error = suite.relative_error(model(in_fp16(inputs[row])).cpu().numpy(), exact[row])
+        np.savez(path, exact=exact[row], error=error)
+
+
+def median_ms(step: Callable[[], object]) -> float:
+    times = []
+    for _ in range(70):
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        step()
+        end.record()
+        end.synchronize()
+        times.append(start.elapsed_time(end))
+    return float(statistics.median(times[20:]))
+
+
+def capture(model: Callable[[torch.Tensor], torch.Tensor], x: torch.Tensor) -> Callable[[], None]:
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for _ in range(3):
+            model(x)
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        model(x)
+    return graph.replay
+
+
+def drop_attention_masks() -> None:
+    """While traced, transformers builds a mask that hides nothing, and so loses flash attention."""
+    from transformers import masking_utils
+
+    masking_utils._ignore_causal_mask_sdpa = lambda *_, **__: True
+    masking_utils._ignore_bidirectional_mask_sdpa = lambda *_, **__: True
+    masking_utils.find_packed_sequence_indices = lambda *_: None
+
+
+def tune_in_turn(turn: Any) -> None:
+    from torch._inductor.runtime.benchmarking import benchmarker
+
+    time_kernel = benchmarker.benchmark_gpu
+
+    def alone(*args: Any, **options: Any) -> Any:
+        with turn:
+            return time_kernel(*args, **options)
+
+    benchmarker.benchmark_gpu = alone
+
+
+@torch.no_grad()
+def time_compiled(row: Row, all_compiled: Any, turn: Any) -> float:
+    """`all_compiled` is a barrier for all the rows, and `turn` their lock on the GPU."""
+    try:
+        torch.backends.cudnn.benchmark = True
+        torch._inductor.config.freezing = True
+        drop_attention_masks()
+        tune_in_turn(turn)
+        model = in_fp16(models.build(row.model).cuda())
+        x = in_fp16(torch.from_numpy(row.sample()).cuda())
+        with turn:
+            model(x)  # cuDNN times its algorithms here.
+            torch.cuda.synchronize()
+        compiled = torch.compile(model, dynamic=False)
+        compiled(x)
+        torch.cuda.synchronize()
+    finally:
+        all_compiled.wait()
+    try:
+        with turn:
+            return median_ms(capture(compiled, x))
+    finally:
+        all_compiled.wait()  # A process that exits disturbs the GPU.
