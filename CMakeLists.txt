@@ -3,7 +3,7 @@ project(Ingot VERSION 0.1.0 LANGUAGES CXX)
 
 option(INGOT_TESTS "Build the tests and the examples" ON)
 option(INGOT_PYTHON "Build the Python package; needs nanobind" OFF)
-option(INGOT_WERROR "Treat warnings as errors" OFF)
+option(INGOT_WERROR "Treat warnings as errors" $ENV{INGOT_WERROR})
 
 include(cmake/Layers.cmake)
 

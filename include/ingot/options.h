@@ -16,7 +16,7 @@ namespace ingot {
 // The sizes to tune for and to report memory at. They are hints: any shape that the model takes runs.
 struct ShapeRange {
   ShapeRange() = default;
-  ShapeRange(const Shape& shape) : min(shape), opt(shape), max(shape) {}  // NOLINT(*-explicit-*)
+  ShapeRange(const Shape& shape) : min(shape), opt(shape), max(shape) {}
   ShapeRange(Shape min, Shape opt, Shape max)
       : min(std::move(min)), opt(std::move(opt)), max(std::move(max)) {}
 
@@ -66,7 +66,7 @@ struct Bytes {
   Bytes(const void* data, std::size_t size) : data(data), size(size) {}
   template <class T>
   Bytes(const std::vector<T>& bytes)
-      : Bytes(bytes.data(), bytes.size() * sizeof(T)) {}  // NOLINT(*-explicit-*)
+      : Bytes(bytes.data(), bytes.size() * sizeof(T)) {}
 
   const void* data;
   std::size_t size;

@@ -69,7 +69,7 @@ class PythonContext {
 
  private:
   static Stream to_stream(std::uintptr_t handle) {
-    return reinterpret_cast<Stream>(handle);  // NOLINT(performance-no-int-to-ptr)
+    return reinterpret_cast<Stream>(handle);
   }
 
   Engine engine_;
@@ -146,7 +146,7 @@ void add_running(nb::module_& module) {
 }  // namespace
 }  // namespace ingot::python
 
-NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
+NB_MODULE(_native, module) {
   using namespace ingot;
   nanobind::register_exception_translator(python::translate_error);
   python::add_engine(module);
