@@ -130,4 +130,13 @@ std::optional<Dims> InputShapes::shape_of(const ValueInfoProto& input) {
   return shape;
 }
 
+Dims InputShapes::shape_like(std::string_view tensor, const Sizes& example) {
+  Dims shape;
+  for (const std::int64_t size : example) {
+    const std::vector<SizeHint> hints(std::max<std::size_t>(profiles_.size(), 1), {size, size, size});
+    shape.push_back(symbols_.declare(fmt::format("{}.{}", tensor, shape.size()), hints));
+  }
+  return shape;
+}
+
 }  // namespace ingot::onnx

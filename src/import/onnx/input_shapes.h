@@ -14,6 +14,8 @@ class InputShapes {
 
   // Nothing if neither the model nor a profile gives its rank.
   std::optional<Dims> shape_of(const ValueInfoProto& input);
+  // For a tensor whose shape is not declared: a symbol for each axis of an example.
+  Dims shape_like(std::string_view tensor, const Sizes& example);
 
  private:
   void check(const std::string& key, const std::vector<SizeHint>& hints) const;

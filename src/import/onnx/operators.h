@@ -19,18 +19,32 @@ struct Operator {
 
 using Operators = std::vector<Operator>;
 
+
 Operators activation_operators();
 Operators arithmetic_operators();
+Operators attention_operators();
+Operators bit_operators();
+Operators branch_operators();
 Operators constant_operators();
 Operators convolution_operators();
+Operators einsum_operators();
 Operators gather_operators();
+Operators loop_operators();
+Operators loss_operators();
+Operators microsoft_attention_operators();
 Operators normalization_operators();
 Operators pooling_operators();
 Operators product_operators();
+Operators quantization_operators();
+Operators random_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
+Operators sampling_operators();
+Operators selection_operators();
+Operators sequence_operators();
 Operators shape_operators();
+Operators signal_operators();
 Operators slice_operators();
 
 // Null if there is none.

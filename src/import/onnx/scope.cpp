@@ -32,12 +32,14 @@ Scope Scope::nested() {
   scope.caller_attributes_ = caller_attributes_;
   scope.label_prefix_ = label_prefix_;
   scope.depth_ = depth_ + 1;
+  scope.iterations_ = iterations_;
   scope.parent_ = this;
   return scope;
 }
 
-Scope Scope::nested(Graph& graph, Capture capture) {
+Scope Scope::nested(Graph& graph, Capture capture, std::optional<Dim> iteration) {
   Scope scope = nested();
+  if (iteration) scope.iterations_.push_back(*iteration);
   scope.graph_ = &graph;
   scope.capture_ = std::move(capture);
   return scope;
@@ -49,6 +51,17 @@ int Scope::opset(std::string_view domain) const {
   }
   if (domain.empty()) fail(Code::bad_model, "the model does not say which ONNX opset it uses");
   return 1;
+}
+
+bool Scope::decide(const Dim& condition, std::string_view what) {
+  if (condition.is_constant()) return condition != 0;
+  const std::int64_t value = condition.evaluate([&](const Symbol& symbol) {
+    const auto found = import_->input_sizes.find(symbol.id);
+    if (found != import_->input_sizes.end()) return found->second;
+    throw NotConstant(dim_scalar(*graph_, condition), fmt::format("{} must be known when the engine is built", what));
+  });
+  import_->assumed.push_back(is_equal(condition, value));
+  return value != 0;
 }
 
 Attributes Scope::attributes_of(const NodeProto& node) const {

@@ -14,6 +14,9 @@ struct Import {
   const Model& model;
   const ImportOptions& options;
   std::int64_t nodes_imported = 0;
+  // When importing for a feed: the sizes of its tensors, by Symbol::id, and the conditions that they decided.
+  std::map<int, std::int64_t> input_sizes;
+  Dims assumed;
 };
 
 using Attributes = std::map<std::string_view, const AttributeProto*>;
@@ -27,10 +30,14 @@ class Scope {
   Scope(Import& import, Graph& graph);
   // For a nested ONNX graph that becomes part of the same graph, or of one nested in it.
   Scope nested();
-  Scope nested(Graph& graph, Capture capture);
+  Scope nested(Graph& graph, Capture capture, std::optional<Dim> iteration = {});
 
   Graph& graph() const { return *graph_; }
   int opset(std::string_view domain) const;
+  // The counters of the loops around it.
+  const Dims& iterations() const { return iterations_; }
+  // Settles a condition while building, if need be by the sizes of the feed. Throws NotConstant.
+  bool decide(const Dim& condition, std::string_view what);
   // The node's attributes, with those that refer to the calling node's filled in.
   Attributes attributes_of(const NodeProto& node) const;
 
@@ -53,6 +60,7 @@ class Scope {
   Attributes caller_attributes_;
   std::string label_prefix_;  // Tells the nodes of a function's calls apart.
   int depth_ = 0;
+  Dims iterations_;
   Scope* parent_ = nullptr;
   Capture capture_;
   std::unordered_map<std::string_view, Item> items_;

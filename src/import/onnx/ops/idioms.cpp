@@ -21,12 +21,6 @@ Value log_softmax(Value x, int axis) {
   return cast(shifted - unary(ScalarOp::log, total), x.dtype());
 }
 
-Value cubic_weight(Value distance, double a) {
-  const Value near = ((a + 2) * distance - (a + 3)) * square(distance) + 1;
-  const Value far = ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a;
-  return where(less_equal(distance, 1), near, where(less(distance, 2), far, 0));
-}
-
 Value modulo(Value a, Value b) {
   const Value remainder = binary(ScalarOp::rem, a, b);
   if (!is_float(a.dtype()) && !is_signed(a.dtype())) return remainder;
@@ -92,6 +86,23 @@ Value stack(const Values& parts, int axis) {
   Values expanded;
   for (const Value part : parts) expanded.push_back(unsqueeze(part, axis));
   return concat(std::move(expanded), axis);
+}
+
+Values split(Value x, int axis, const Dims& sizes) {
+  Dim total;
+  for (const Dim& size : sizes) {
+    x.graph().require(is_at_most(0, size), "a part would have {} elements", {size});
+    total = total + size;
+  }
+  x.graph().require(is_equal(total, x.dim(axis)), "the parts have {} elements in all, but the axis has {}",
+                       {total, x.dim(axis)});
+  Values parts;
+  Dim start;
+  for (const Dim& size : sizes) {
+    parts.push_back(slice(x, axis, start, size));
+    start = start + size;
+  }
+  return parts;
 }
 
 Value repeat_each(Value x, int axis, const Dim& times) {

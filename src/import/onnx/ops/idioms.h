@@ -18,8 +18,6 @@ Value is_nan(Value x);
 Value square(Value x);
 Value softplus(Value x);
 Value log_softmax(Value x, int axis);
-// Keys' cubic convolution filter with parameter `a`, at a distance that is not negative.
-Value cubic_weight(Value distance, double a);
 // With the sign of the divisor.
 Value modulo(Value a, Value b);
 // A size as a scalar of any type.
@@ -44,6 +42,8 @@ Value align_at(Value x, int axis, int rank);
 Value pick(Value x, int axis, const Dim& index);
 Value flip(Value x, int axis);
 Value stack(const Values& parts, int axis);
+// The sizes must add up to that of the axis.
+Values split(Value x, int axis, const Dims& sizes);
 // Each element `times` over, in place.
 Value repeat_each(Value x, int axis, const Dim& times);
 

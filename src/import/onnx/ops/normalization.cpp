@@ -107,13 +107,13 @@ Results lower_microsoft_group_norm(Call& call) {
 Results lower_mean_variance_norm(Call& call) {
   const Value x = widen(call.input(0));
   std::vector<int> axes = normalize_axes(call.has("axes") ? call.integers("axes") : Sizes{0, 2, 3}, x.rank());
-  std::ranges::sort(axes);
+  if (axes.empty()) axes = axis_range(0, x.rank());
   const Value deviation = x - mean(x, axes);
-  const Value spread = unary(ScalarOp::sqrt, mean(square(deviation), axes) + call.real("epsilon", 0));
-  return cast(deviation / (spread + 1e-9), call.input(0).dtype());
+  const Value spread = unary(ScalarOp::sqrt, mean(square(deviation), axes));
+  return cast(deviation / (spread + call.real("epsilon", 1e-9)), call.input(0).dtype());
 }
 
-Results lower_lp_norm(Call& call) {
+Results lower_lp_normalization(Call& call) {
   const Value x = widen(call.input(0));
   const std::vector<int> axes = {call.axis(x.rank(), -1)};
   const std::int64_t p = call.integer("p", 2);
@@ -177,7 +177,7 @@ Operators normalization_operators() {
       {"InstanceNormalization", lower_instance_norm},
       {"LRN", lower_lrn},
       {"LayerNormalization", lower_layer_norm},
-      {"LpNormalization", lower_lp_norm},
+      {"LpNormalization", lower_lp_normalization},
       {"MeanVarianceNormalization", lower_mean_variance_norm},
       {"RMSNormalization", lower_rms_norm},
       {"SimplifiedLayerNormalization", lower_rms_norm, "ONNX Runtime's name for RMSNormalization."},

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "import/onnx/ops/idioms.h"
+#include "ir/nested.h"
 
 namespace ingot::onnx {
 namespace {
@@ -11,14 +12,14 @@ using Reduction = Value (*)(Value x, const Axes& axes);
 
 template <ScalarOp op>
 Value plain(Value x, const Axes& axes) {
-  return axes.empty() ? x : reduce(op, x, axes);
+  return reduce(op, x, axes);
 }
 
 constexpr Reduction kSum = plain<ScalarOp::reduce_sum>;
 
 Value as_real(Value x) { return is_float(x.dtype()) ? x : cast(x, DType::f64); }
 
-Value average(Value x, const Axes& axes) { return axes.empty() ? x : mean(x, axes); }
+Value average(Value x, const Axes& axes) { return mean(x, axes); }
 Value sum_of_magnitudes(Value x, const Axes& axes) { return kSum(unary(ScalarOp::abs, x), axes); }
 Value sum_of_squares(Value x, const Axes& axes) { return kSum(square(x), axes); }
 Value length(Value x, const Axes& axes) { return unary(ScalarOp::sqrt, sum_of_squares(as_real(x), axes)); }
@@ -44,7 +45,7 @@ Value reduce_over_axes(Call& call, Reduction reduction) {
   const Value x = call.input(0);
   Axes axes = normalize_axes(call.has_input(1) ? call.constant_integers(1) : call.integers("axes"), x.rank());
   if (!call.flag("noop_with_empty_axes") && axes.empty()) axes = axis_range(0, x.rank());
-  std::ranges::sort(axes);
+  
   return drop_axes(call, cast(reduction(widen(x), axes), x.dtype()), axes);
 }
 
@@ -73,6 +74,27 @@ Results lower_cumulative(Call& call) {
   return reverse ? flip(x, axis) : x;
 }
 
+// Each pass doubles the span that an element covers. A plain running sum of exponentials would underflow
+// wherever the early elements are far below the later ones.
+Results lower_log_cum_sum_exp(Call& call) {
+  const Value x = widen(call.input(0));
+  Graph& graph = call.graph();
+  const int axis = call.axis(x.rank(), 0);
+  Dim passes;
+  for (int bit = 0; bit < 31; ++bit) passes = passes + is_less(1 << bit, x.dim(axis));
+  const Value position = align_at(positions(graph, x.dim(axis)), axis, x.rank());
+
+  LoopBuilder loop(graph, passes);
+  const Value own = loop.carry(x);
+  const Value span = binary(ScalarOp::shift_left, scalar(loop.body(), position.dtype(), 1),
+                            size_as(loop.body(), loop.iteration(), position.dtype()));
+  const Value source = loop.capture(position) - span;
+  const Value earlier = where(less(source, 0), -kInfinity, take_along(own, axis, broadcast_to(source, own.shape())));
+  const Value gap = where(equal(own, earlier), 0, unary(ScalarOp::abs, own - earlier));
+  const Value both = maximum(own, earlier) + unary(ScalarOp::log1p, unary(ScalarOp::exp, -gap));
+  return cast(loop.finish({both}, {}).front(), call.input(0).dtype());
+}
+
 }  // namespace
 
 Operators reduction_operators() {
@@ -81,7 +103,8 @@ Operators reduction_operators() {
       {"ArgMin", lower_arg_extreme<ScalarOp::reduce_min>},
       {"CumProd", lower_cumulative<ScalarOp::mul>},
       {"CumSum", lower_cumulative<ScalarOp::add>},
-      {"ReduceL1", lower_reduce<sum_of_magnitudes>},
+      {"LogCumSumExp", lower_log_cum_sum_exp},
+{"ReduceL1", lower_reduce<sum_of_magnitudes>},
       {"ReduceL2", lower_reduce<length>},
       {"ReduceLogSum", lower_reduce<log_of_sum>},
       {"ReduceLogSumExp", lower_reduce<log_sum_exp>},

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "import/onnx/ops/idioms.h"
+#include "import/onnx/ops/taps.h"
 #include "ir/ops/views.h"
 
 namespace ingot::onnx {
@@ -28,12 +29,6 @@ struct Axis {
   std::optional<double> known_scale;
   Value crop_start;
   Value crop_end;
-};
-
-// One of the input elements that a result is a weighted sum of.
-struct Tap {
-  Value index;
-  Value weight;
 };
 
 Value real_size(Graph& graph, const Dim& size) { return size_as(graph, size, DType::f32); }
@@ -120,10 +115,6 @@ Value source_coordinates(const Axis& axis, const Settings& settings) {
   return centred + input * 0.5 * (1 - real_size(graph, axis.output) / (axis.scale * input));
 }
 
-Value clamped_index(Value coordinate, const Axis& axis) {
-  return clamp(cast(coordinate, DType::i32), 0, size_as(coordinate.graph(), axis.input - 1, DType::i32));
-}
-
 Value nearest_index(const Axis& axis, const Settings& settings) {
   Graph& graph = axis.scale.graph();
   const double scale = axis.known_scale.value_or(0.5);
@@ -136,13 +127,13 @@ Value nearest_index(const Axis& axis, const Settings& settings) {
   const Value x = source_coordinates(axis, settings);
   const Value below = unary(ScalarOp::floor, x);
   const Value above = unary(ScalarOp::ceil, x);
-  if (settings.rounding == "floor") return clamped_index(below, axis);
-  if (settings.rounding == "ceil") return clamped_index(above, axis);
+  if (settings.rounding == "floor") return clamped_index(below, axis.input);
+  if (settings.rounding == "ceil") return clamped_index(above, axis.input);
   // Before opset 11 there was no rule; this is ONNX Runtime's.
-  if (!rounds_to_nearest) return clamped_index(select(less(axis.scale, 1), above, below), axis);
+  if (!rounds_to_nearest) return clamped_index(select(less(axis.scale, 1), above, below), axis.input);
   const Value goes_up =
       settings.rounding == "round_prefer_ceil" ? greater_equal(x - below, 0.5) : greater(x - below, 0.5);
-  return clamped_index(select(goes_up, above, below), axis);
+  return clamped_index(select(goes_up, above, below), axis.input);
 }
 
 Value filter_weight(Value distance, const Settings& settings) {
@@ -152,38 +143,27 @@ Value filter_weight(Value distance, const Settings& settings) {
 
 std::vector<Tap> taps_of(const Axis& axis, const Settings& settings) {
   const Value x = source_coordinates(axis, settings);
-  const Value below = unary(ScalarOp::floor, x);
-  if (settings.mode != "cubic") {
-    return {{clamped_index(below, axis), 1 - (x - below)}, {clamped_index(below + 1, axis), x - below}};
-  }
-  std::vector<Tap> taps;
-  for (const int offset : {-1, 0, 1, 2}) {
-    const Value source = below + offset;
-    taps.push_back({clamped_index(source, axis), filter_weight(source - x, settings)});
-    if (settings.exclude_outside)
-      taps.back().weight = where(is_inside(source, axis.input), taps.back().weight, 0);
-  }
-  if (settings.exclude_outside) {
-    const Value total = taps[0].weight + taps[1].weight + taps[2].weight + taps[3].weight;
-    for (Tap& tap : taps) tap.weight = tap.weight / total;
-  }
+  if (settings.mode != "cubic") return linear_taps(x);
+  std::vector<Tap> taps = cubic_taps(x, settings.cubic_a);
+  if (!settings.exclude_outside) return taps;
+  for (Tap& tap : taps) tap.weight = where(is_inside(tap.index, axis.input), tap.weight, 0);
+  const Value total = taps[0].weight + taps[1].weight + taps[2].weight + taps[3].weight;
+  for (Tap& tap : taps) tap.weight = tap.weight / total;
   return taps;
 }
 
-// One gather of x for each combination of the axes' taps.
-Value blend(Value x, std::span<const Axis> axes, const Settings& settings, std::vector<AxisIndex> sources,
-            Dims shape) {
-  if (axes.empty()) return to_float(gather(x, sources, shape));
-  const Axis& axis = axes.front();
-  shape[axis.index] = axis.output;
-  Value sum;
-  for (const Tap& tap : taps_of(axis, settings)) {
-    sources[axis.index] = align_at(tap.index, axis.index, x.rank());
-    const Value part = blend(x, axes.subspan(1), settings, sources, shape);
-    const Value term = part * cast(align_at(tap.weight, axis.index, x.rank()), part.dtype());
-    sum = sum ? sum + term : term;
+Value filtered(Value x, std::span<const Axis> axes, const Settings& settings) {
+  Dims shape = x.shape();
+  std::vector<AxisTaps> all_taps;
+  for (const Axis& axis : axes) {
+    shape[axis.index] = axis.output;
+    std::vector<Tap> taps = taps_of(axis, settings);
+    for (Tap& tap : taps) {
+      tap = {align_at(clamped_index(tap.index, axis.input), axis.index, x.rank()), align_at(tap.weight, axis.index, x.rank())};
+    }
+    all_taps.push_back({axis.index, std::move(taps)});
   }
-  return sum;
+  return blend(x, same_axes(x.rank()), all_taps, shape);
 }
 
 // When shrinking, the filter widens so that it covers every input element.
@@ -198,7 +178,7 @@ Value antialiased(Value x, const Axis& axis, const Settings& settings) {
   Value weight = filter_weight((source - centre) * minimum(axis.scale, 1), settings);
   if (settings.exclude_outside) weight = where(is_inside(source, axis.input), weight, 0);
   weight = weight / reduce(ScalarOp::reduce_sum, weight, {1});
-  const Value window = to_float(take(x, axis.index, clamped_index(source, axis)));
+  const Value window = to_float(take(x, axis.index, clamped_index(source, axis.input)));
   const Value terms = window * cast(align_at(weight, axis.index, window.rank()), window.dtype());
   return squeeze(reduce(ScalarOp::reduce_sum, terms, {axis.index + 1}), axis.index + 1);
 }
@@ -219,7 +199,7 @@ Value interpolate(Value x, std::span<const Axis> axes, const Settings& settings)
   Value y = x;
   for (; !axes.empty(); axes = axes.subspan(together)) {
     y = settings.antialias ? antialiased(y, axes.front(), settings)
-                           : blend(y, axes.first(together), settings, same_axes(y.rank()), y.shape());
+                           : filtered(y, axes.first(together), settings);
   }
   if (is_float(x.dtype())) return cast(y, x.dtype());
   // As in ONNX Runtime, only the filters that may overshoot round; the plain linear one truncates.

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "import/onnx/ops/idioms.h"
+#include "import/onnx/scope.h"
 
 namespace ingot::onnx {
 namespace {
@@ -61,9 +62,7 @@ Results lower_squeeze(Call& call) {
   std::vector<int> axes = normalize_axes(axes_of(call), x.rank());
   if (axes.empty()) {
     for (int axis = 0; axis < x.rank(); ++axis) {
-      const Dim& size = x.dim(axis);
-      if (is_equal(size, 1) != 0 && call.constant_size(size, "a size that may be squeezed") == 1)
-        axes.push_back(axis);
+      if (call.scope().decide(is_equal(x.dim(axis), 1), "which sizes are 1")) axes.push_back(axis);
     }
   }
   std::ranges::sort(axes, std::greater());

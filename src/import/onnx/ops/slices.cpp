@@ -65,21 +65,7 @@ Dims split_sizes(Call& call, const Dim& total) {
 Results lower_split(Call& call) {
   const Value x = call.input(0);
   const int axis = call.axis(x.rank(), 0);
-  const Dims sizes = split_sizes(call, x.dim(axis));
-  Dim total;
-  for (const Dim& size : sizes) {
-    call.graph().require(is_at_most(0, size), "a part would have {} elements", {size});
-    total = total + size;
-  }
-  call.graph().require(is_equal(total, x.dim(axis)), "the parts have {} elements in all, but the axis has {}",
-                       {total, x.dim(axis)});
-  Values parts;
-  Dim start;
-  for (const Dim& size : sizes) {
-    parts.push_back(slice(x, axis, start, size));
-    start = start + size;
-  }
-  return parts;
+  return split(x, axis, split_sizes(call, x.dim(axis)));
 }
 
 Results lower_concat(Call& call) {

@@ -1,0 +1,191 @@
+// Quantised operators, as the arithmetic that defines them.
+#include "import/onnx/ops/bits.h"
+#include "import/onnx/ops/idioms.h"
+#include "import/onnx/ops/windows.h"
+
+namespace ingot::onnx {
+namespace {
+
+// Makes a scale or a zero point broadcast against x: it is one number, one for each position along `axis`,
+// or one for each block along it.
+Value spread_over(Value parameter, Value x, std::int64_t axis, std::int64_t block = 0) {
+  if (!parameter) return {};
+  if (product(parameter.shape()) == 1) return as_scalar(parameter);
+  const int along = normalize_axis(axis, x.rank());
+  if (block <= 0) return parameter.rank() == 1 ? align_at(parameter, along, x.rank()) : parameter;
+  if (parameter.rank() != x.rank()) fail(Code::bad_shape, "{} cannot hold the blocks of {}", parameter.type(), x.type());
+  const Value blocks = expect_size(parameter, along, ceil_div(x.dim(along), block), "the axis of blocks");
+  return slice(repeat_each(blocks, along, block), along, 0, x.dim(along));
+}
+
+// `zero` may be null.
+Value less_zero_point(Value x, Value zero, DType dtype) { return zero ? cast(x, dtype) - cast(zero, dtype) : cast(x, dtype); }
+
+Value round_into(Value steps, Value zero, DType to, bool saturate = true) {
+  steps = widen(steps);
+  if (is_integer(to)) steps = unary(ScalarOp::round, steps);
+  if (zero) steps = steps + cast(zero, steps.dtype());
+  if (is_float(to)) return cast(saturate ? clamp(steps, -largest_finite(to), largest_finite(to)) : steps, to);
+  if (bit_width(to) > 16) steps = cast(steps, DType::f64);
+  return cast(clamp(steps, static_cast<double>(lowest_integer(to)), static_cast<double>(highest_integer(to))), to);
+}
+
+Value parameter_of(Call& call, int input) {
+  return spread_over(call.optional_input(input), call.input(0), call.integer("axis", 1), call.integer("block_size", 0));
+}
+
+Results lower_quantize(Call& call) {
+  const Value x = call.input(0);
+  const DType scale_type = call.input(1).dtype();
+  const Value zero = parameter_of(call, 2);
+  const DType precision = call.dtype("precision", scale_type == DType::f8e8m0 ? DType::f32 : scale_type);
+  const Value steps = widen(cast(x, precision)) / widen(cast(parameter_of(call, 1), precision));
+  const DType to = call.dtype("output_dtype", zero ? zero.dtype() : DType::u8);
+  return round_into(cast(steps, precision), zero, to, call.flag("saturate", true));
+}
+
+Results lower_dequantize(Call& call) {
+  const DType to = call.dtype("output_dtype", call.input(1).dtype());
+  const Value steps = less_zero_point(call.input(0), parameter_of(call, 2), DType::f32);
+  return cast(steps * cast(parameter_of(call, 1), DType::f32), to);
+}
+
+struct Quantized {
+  Value values;
+  Value scale;
+  Value zero;
+};
+
+Quantized quantize_dynamically(Value x) {
+  const std::vector<int> axes = axis_range(0, x.rank());
+  const Value low = as_scalar(minimum(reduce(ScalarOp::reduce_min, x, axes), 0));
+  const Value high = as_scalar(maximum(reduce(ScalarOp::reduce_max, x, axes), 0));
+  const Value scale = where(equal(low, high), 1, (high - low) / 255);
+  const Value zero = round_into(-low / scale, {}, DType::u8);
+  return {round_into(x / scale, zero, DType::u8), scale, zero};
+}
+
+Results lower_dynamic_quantize(Call& call) {
+  const Quantized y = quantize_dynamically(call.input(0));
+  return {y.values, y.scale, y.zero};
+}
+
+// A vector of parameters goes along the rows of `a` or the columns of `b`.
+Value integer_product(Value a, Value a_zero, Value b, Value b_zero) {
+  const DType dtype = is_float(a.dtype()) || is_float(b.dtype()) ? DType::f32 : DType::i32;
+  return matmul(less_zero_point(a, spread_over(a_zero, a, -2), dtype), less_zero_point(b, spread_over(b_zero, b, -1), dtype));
+}
+
+// The product of two quantised matrices, as f32 multiples of `unit`.
+Value real_product(const Quantized& a, const Quantized& b, Value unit = {}) {
+  const Value sums = cast(integer_product(a.values, a.zero, b.values, b.zero), DType::f32);
+  const Value scale = widen(spread_over(a.scale, sums, -2)) * widen(spread_over(b.scale, sums, -1));
+  return sums * (unit ? scale / widen(spread_over(unit, sums, -2)) : scale);
+}
+
+Quantized quantized_input(Call& call, int first) { return {call.input(first), call.input(first + 1), call.optional_input(first + 2)}; }
+
+Results lower_matmul_integer(Call& call) {
+  return integer_product(call.input(0), call.optional_input(2), call.input(1), call.optional_input(3));
+}
+
+Results lower_qlinear_matmul(Call& call) {
+  const Value steps = real_product(quantized_input(call, 0), quantized_input(call, 3), call.input(6));
+  return round_into(steps, spread_over(call.input(7), steps, -2), call.input(7).dtype());
+}
+
+Value plus_optional(Value y, Value bias) { return bias ? y + cast(bias, y.dtype()) : y; }
+
+Results lower_dynamic_quantize_matmul(Call& call) {
+  return plus_optional(real_product(quantize_dynamically(call.input(0)), quantized_input(call, 1)), call.optional_input(4));
+}
+
+Results lower_matmul_integer_to_float(Call& call) {
+  const Value y = real_product({call.input(0), call.input(2), call.optional_input(4)}, {call.input(1), call.input(3), call.optional_input(5)});
+  return cast(plus_optional(y, call.optional_input(6)), call.input(2).dtype());
+}
+
+Value integer_conv(Call& call, Value x, Value x_zero, Value weights, Value weight_zero) {
+  return convolve(call, less_zero_point(x, spread_over(x_zero, x, 1), DType::i32),
+                  less_zero_point(weights, spread_over(weight_zero, weights, 0), DType::i32));
+}
+
+Results lower_conv_integer(Call& call) {
+  return integer_conv(call, call.input(0), call.optional_input(2), call.input(1), call.optional_input(3));
+}
+
+Results lower_qlinear_conv(Call& call) {
+  const Quantized x = quantized_input(call, 0);
+  const Quantized weights = quantized_input(call, 3);
+  Value sums = integer_conv(call, x.values, x.zero, weights.values, weights.zero);
+  sums = plus_optional(sums, spread_over(call.optional_input(8), sums, 1));
+  const Value scale = as_scalar(x.scale) * spread_over(weights.scale, sums, 1) / as_scalar(call.input(6));
+  return round_into(cast(sums, DType::f32) * scale, as_scalar(call.input(7)), call.input(7).dtype());
+}
+
+Value real_input(Call& call, int first) {
+  const Quantized x = quantized_input(call, first);
+  return less_zero_point(x.values, x.zero ? as_scalar(x.zero) : Value(), DType::f32) * as_scalar(x.scale);
+}
+
+// Quantises to the type of input 0, with the scale and zero point that begin at input `first`.
+Value quantized_result(Call& call, Value y, int first) {
+  const Value zero = call.has_input(first + 1) ? as_scalar(call.input(first + 1)) : Value();
+  return round_into(y / as_scalar(call.input(first)), zero, call.input(0).dtype());
+}
+
+template <ScalarOp op>
+Results lower_qlinear_binary(Call& call) {
+  return quantized_result(call, binary(op, real_input(call, 0), real_input(call, 3)), 6);
+}
+
+Results lower_qlinear_global_average_pool(Call& call) {
+  const int rank = call.input_of_min_rank(0, 3).rank();
+  const int first = call.flag("channels_last") ? 1 : 2;
+  return quantized_result(call, mean(real_input(call, 0), axis_range(first, first + rank - 2)), 3);
+}
+
+Results lower_matmul_n_bits(Call& call) {
+  const Value x = call.input(0);
+  const std::int64_t depth = per_axis(call, "K", 1, 1).front();
+  const std::int64_t columns = per_axis(call, "N", 1, 1).front();
+  const std::int64_t block = per_axis(call, "block_size", 1, 1).front();
+  const std::int64_t bits = call.integer("bits", 4);
+  if (bits < 2 || bits > 8) fail(Code::unsupported, "'bits' is {}, but must be from 2 to 8", bits);
+  if (call.flag("weight_prepacked")) fail(Code::unsupported, "weights that are packed for another runtime are not supported");
+  call.ignore("accuracy_level");  // The least accuracy that will do.
+  const Dim blocks = ceil_div(Dim(depth), block);
+  const auto by_column = [&](Value all) { return reshape(all, {columns, floor_div(product(all.shape()), columns)}); };
+  const auto unpacked = [&](Value words, const Dim& count) { return unpack_fields(by_column(words), static_cast<int>(bits), count); };
+
+  const Value codes = unpacked(call.input(1), depth);
+  Value zero = call.optional_input(3);
+  if (zero) zero = zero.dtype() == DType::u8 ? unpacked(zero, blocks) : by_column(zero);
+  zero = zero ? spread_over(zero, codes, 1, block) : scalar(call.graph(), DType::f32, 1 << (bits - 1));
+  const Value weights = less_zero_point(codes, zero, DType::f32) * cast(spread_over(by_column(call.input(2)), codes, 1, block), DType::f32);
+  return plus_optional(matmul(x, transpose(cast(weights, x.dtype()), {1, 0})), call.optional_input(5));
+}
+
+}  // namespace
+
+Operators quantization_operators() {
+  return {
+      {"ConvInteger", lower_conv_integer},
+      {"DequantizeLinear", lower_dequantize},
+      {"DynamicQuantizeLinear", lower_dynamic_quantize},
+      {"MatMulInteger", lower_matmul_integer},
+      {"QLinearConv", lower_qlinear_conv},
+      {"QLinearMatMul", lower_qlinear_matmul},
+      {"QuantizeLinear", lower_quantize},
+      {"com.microsoft.DequantizeLinear", lower_dequantize},
+      {"com.microsoft.DynamicQuantizeMatMul", lower_dynamic_quantize_matmul},
+      {"com.microsoft.MatMulIntegerToFloat", lower_matmul_integer_to_float},
+      {"com.microsoft.MatMulNBits", lower_matmul_n_bits, "The weights are expanded while building. No `g_idx`."},
+      {"com.microsoft.QLinearAdd", lower_qlinear_binary<ScalarOp::add>},
+      {"com.microsoft.QLinearGlobalAveragePool", lower_qlinear_global_average_pool},
+      {"com.microsoft.QLinearMul", lower_qlinear_binary<ScalarOp::mul>},
+      {"com.microsoft.QuantizeLinear", lower_quantize},
+  };
+}
+
+}  // namespace ingot::onnx
