@@ -12,6 +12,10 @@
 
 namespace ingot {
 
+namespace api {
+class Dispatcher;
+}
+
 // A cudaStream_t or CUstream. The CPU ignores it, and does all its work before a call returns.
 using Stream = void*;
 
@@ -60,7 +64,10 @@ class INGOT_API Context {
   friend class Engine;
   struct State;
   explicit Context(std::unique_ptr<State> state);
+  explicit Context(std::unique_ptr<api::Dispatcher> dispatcher);
+  // One of the two is set.
   std::unique_ptr<State> state_;
+  std::unique_ptr<api::Dispatcher> dispatcher_;
 };
 
 }  // namespace ingot

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -47,5 +49,8 @@ struct INGOT_API Tensor : TensorView {
 
   std::shared_ptr<const void> owner;
 };
+
+// "name[index]". A sequence passes in and out of a run as one tensor for each element, under these names.
+INGOT_API std::string element_name(std::string_view sequence, std::size_t index);
 
 }  // namespace ingot

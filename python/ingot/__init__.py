@@ -4,6 +4,9 @@ engine = ingot.build("model.onnx")
 outputs = engine(x)
 """
 
+from importlib import import_module
+from types import ModuleType
+
 from ingot import _native
 from ingot.benchmark import Benchmark
 from ingot.context import Context
@@ -48,3 +51,10 @@ __all__ = [
     "set_memory_limit",
     "trim_memory",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # Only `ingot.backend` needs the onnx package, so it is imported on first use.
+    if name == "backend":
+        return import_module("ingot.backend")
+    raise AttributeError(f"module 'ingot' has no attribute '{name}'")

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from ingot import _native
+from ingot import _native, sequences
 from ingot.dtypes import DTYPES
 from ingot.error import Error
 from ingot.info import TensorInfo
@@ -24,7 +24,8 @@ class Context:
         self._native = _native.Context(engine, threads)
         self._device = engine.device()
         self._input_types = {tensor.name: tensor.dtype for tensor in inputs}
-        self._output_names = [tensor.name for tensor in outputs]
+        self._outputs = outputs
+        self._containers = tuple(tensor for tensor in inputs if tensor.is_sequence or tensor.is_optional)
         self._turn = threading.Lock()
 
     def run(
@@ -37,6 +38,8 @@ class Context:
         """
         if not isinstance(inputs, Mapping):
             raise Error(f"the inputs must be a dict by name; the model has {list(self._input_types)}")
+        if self._containers:
+            inputs = sequences.flatten(inputs, self._containers)
         out = out or {}
         handle = stream_handle(stream)
         given = [
@@ -44,17 +47,26 @@ class Context:
         ]
         places = [output_item(name, value, handle) for name, value in out.items()]
 
-        made: list[Any]
+        made: dict[str, Any]
         with self._turn:
             if any(number is None for _, _, number in given + places):
                 tensors = self._native.enqueue(given, places, handle)
                 ordinal = int(self._device.removeprefix("cuda:"))
-                made = [DeviceTensor(tensor, ordinal, self._native, handle) for tensor in tensors]
+                fresh = [info.name for info in self._outputs if info.name not in out]
+                made = {
+                    name: DeviceTensor(tensor, ordinal, self._native, handle)
+                    for name, tensor in zip(fresh, tensors, strict=True)
+                }
             else:
                 parts = self._native.run(given, places)
-                made = [data.view(DTYPES[number]).reshape(shape) for data, number, shape in parts]
-        fresh = iter(made)
-        return {name: out[name] if name in out else next(fresh) for name in self._output_names}
+                made = {
+                    name: data.view(DTYPES[number]).reshape(shape) for name, (data, number, shape) in parts.items()
+                }
+        made.update(out)
+        return {
+            info.name: made[info.name] if info.name in made else sequences.gather(made, info)
+            for info in self._outputs
+        }
 
     def cancel(self) -> None:
         """Makes a loop of the run in progress fail. For another thread to call."""

@@ -18,6 +18,10 @@ class TensorInfo:
     """A dynamic size is a name or an expression: "batch", "2 * width"."""
     typical_shape: tuple[int, ...]
     """What the engine was tuned for."""
+    is_sequence: bool = False
+    """A sequence is a list of arrays, which the other fields describe."""
+    is_optional: bool = False
+    """An optional may be None."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,8 @@ def tensor_infos(records: list[dict[str, Any]]) -> tuple[TensorInfo, ...]:
                 for size, text in zip(record["shape"], record["axes"], strict=True)
             ),
             record["typical_shape"],
+            record["is_sequence"],
+            record["is_optional"],
         )
         for record in records
     )

@@ -34,14 +34,14 @@ class PythonContext {
   PythonContext(const Engine& engine, int threads)
       : engine_(engine), device_(engine.device()), context_(engine.create_context(threads)) {}
 
-  // The outputs that are not in `into`, on the host and in the model's order.
-  nb::list run(const nb::list& inputs, const nb::list& into) {
+  // The outputs that are not in `into`, on the host and by name.
+  nb::dict run(const nb::list& inputs, const nb::list& into) {
     const Views given(inputs, device_);
     const Views places(into, device_);
     const auto outputs = without_gil([&] { return context_.run(given.by_name, places.by_name); });
-    nb::list results;
-    for (const TensorInfo& output : engine_.outputs()) {
-      if (!places.by_name.contains(output.name)) results.append(to_numpy_parts(outputs.at(output.name)));
+    nb::dict results;
+    for (const auto& [name, tensor] : outputs) {
+      if (!places.by_name.contains(name)) results[to_str(name)] = to_numpy_parts(tensor);
     }
     return results;
   }

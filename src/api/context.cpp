@@ -45,22 +45,25 @@ runtime::Binding binding_of(const TensorView& tensor, Location unspecified) {
 }  // namespace
 
 Context Engine::create_context(int threads) const {
+  if (state_->variants) return Context(std::make_unique<api::Dispatcher>(*this, threads));
   if (!state_->loaded) {
     fail(Code::no_device,
          "this engine was built for {}, which is not here; save it, or load it with the device auto",
-         state_->plan->target);
+         state_->plan ? state_->plan->target : "a GPU");
   }
   if (threads < 0) fail(Code::bad_argument, "a context cannot have {} threads; 0 stands for all", threads);
   return Context(std::make_unique<Context::State>(state_->loaded, threads));
 }
 
 Context::Context(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Context::Context(std::unique_ptr<api::Dispatcher> dispatcher) : dispatcher_(std::move(dispatcher)) {}
 Context::Context(Context&&) noexcept = default;
 Context& Context::operator=(Context&&) noexcept = default;
 Context::~Context() = default;
 
 std::map<std::string, Tensor> Context::run(const std::map<std::string, TensorView>& inputs,
                                            const std::map<std::string, TensorView>& into) {
+  if (dispatcher_) return dispatcher_->run(inputs, into);
   const plan::Block& main = state_->main;
   runtime::Execution& execution = state_->execution;
   // The views may dangle once this call returns, however it ends.
@@ -95,6 +98,7 @@ std::map<std::string, Tensor> Context::run(const std::map<std::string, TensorVie
 }
 
 void Context::bind(std::string_view name, const TensorView& tensor) {
+  if (dispatcher_) return dispatcher_->bind(name, tensor);
   const plan::Block& main = state_->main;
   const runtime::Binding memory = binding_of(tensor, Location::device);
   if (api::find_port(main.inputs, name) < 0) {
@@ -107,22 +111,31 @@ void Context::bind(std::string_view name, const TensorView& tensor) {
                                tensor.shape);
 }
 
-void Context::unbind_all() { state_->execution.unbind_all(); }
+void Context::unbind_all() {
+  if (dispatcher_) return dispatcher_->unbind_all();
+  state_->execution.unbind_all(); }
 
 Shape Context::output_shape(std::string_view name) {
+  if (dispatcher_) return dispatcher_->bound().output_shape(name);
   return state_->execution.output_shape(api::port_index(state_->main.outputs, name, "output"));
 }
 
-void Context::enqueue(Stream stream) { state_->enqueue(stream); }
+void Context::enqueue(Stream stream) {
+  if (dispatcher_) return dispatcher_->bound().enqueue(stream);
+  state_->enqueue(stream); }
 
 Tensor Context::take_output(std::string_view name) {
+  if (dispatcher_) return dispatcher_->last().take_output(name);
   const Location location = state_->plan.device().is_host() ? Location::host : Location::device;
   return state_->take_output(api::port_index(state_->main.outputs, name, "output"), location);
 }
 
-void Context::synchronize(Stream stream) { state_->plan.device().synchronize(stream); }
+void Context::synchronize(Stream stream) {
+  if (dispatcher_) return dispatcher_->last().synchronize(stream);
+  state_->plan.device().synchronize(stream); }
 
 std::vector<StepInfo> Context::profile(Stream stream) {
+  if (dispatcher_) return dispatcher_->bound().profile(stream);
   std::vector<runtime::StepTime> times;
   state_->enqueue(stream, &times);
   std::vector<StepInfo> steps;
@@ -133,12 +146,17 @@ std::vector<StepInfo> Context::profile(Stream stream) {
   return steps;
 }
 
-std::size_t Context::activation_bytes() { return state_->execution.arena_bytes(); }
+std::size_t Context::activation_bytes() {
+  if (dispatcher_) return dispatcher_->bound().activation_bytes();
+  return state_->execution.arena_bytes(); }
 
 void Context::set_activation_memory(void* memory, std::size_t bytes) {
+  if (dispatcher_) return dispatcher_->set_activation_memory(memory, bytes);
   state_->execution.set_arena(static_cast<std::byte*>(memory), bytes);
 }
 
-void Context::cancel() { state_->cancelled = true; }
+void Context::cancel() {
+  if (dispatcher_) return dispatcher_->cancel();
+  state_->cancelled = true; }
 
 }  // namespace ingot

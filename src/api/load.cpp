@@ -67,7 +67,7 @@ Engine load_model(const Source& source, const Options& options, const Compiler& 
   Compiler::Result built = compiler.compile(source, targets, options);
   report.build = watch.lap();
   report.cache_miss = std::move(built.cache_miss);
-  return activate(std::move(built.file), device, options, std::move(report));
+  return activate(std::move(built.file), device, options, std::move(report), &compiler);
 }
 
 Engine load_engine(const Source& source, const Options& options, const Compiler* compiler) {
@@ -75,6 +75,10 @@ Engine load_engine(const Source& source, const Options& options, const Compiler*
   LoadReport report;
   engine::EngineFile file(source.image, source.name());
   report.map = watch.lap();
+  const bool is_planned = !file.manifest().plans.empty();
+  if (!is_planned && compiler == nullptr) {
+    fail(Code::bad_engine, "{} is specialised on its inputs as it runs, and libingot_runtime cannot compile; link libingot", file.name());
+  }
   const std::vector<Target> targets = resolve_targets(options, [&](const Device& gpu) -> std::string {
     if (plan_for(file, gpu) != nullptr) return {};
     return compiler != nullptr ? compiler->gpu_objection() : mismatch(file, gpu);
@@ -82,7 +86,7 @@ Engine load_engine(const Source& source, const Options& options, const Compiler*
   const Target& target = first_present(targets);
   report.driver = watch.lap();
 
-  if (plan_for(file, *target.device) == nullptr) {
+  if (is_planned && plan_for(file, *target.device) == nullptr) {
     const std::string cause = mismatch(file, *target.device);
     if (compiler == nullptr) {
       fail(Code::bad_engine,
@@ -98,7 +102,18 @@ Engine load_engine(const Source& source, const Options& options, const Compiler*
     file = std::move(rebuilt.file);
     report.build = watch.lap();
   }
-  return activate(std::move(file), target.device, options, std::move(report));
+  return activate(std::move(file), target.device, options, std::move(report), compiler);
+}
+
+Engine activate_unplanned(engine::EngineFile file, Device* device, const Options& options, LoadReport report, const Compiler& compiler) {
+  const auto state = std::make_shared<Engine::State>(Engine::State{with_lasting_image(std::move(file))});
+  state->report = std::move(report);
+  if (device == nullptr) return Engine(state);
+  state->device = device;
+  state->variants = compiler.variants(state->file, *device, options);
+  state->inputs = state->variants->inputs();
+  state->outputs = state->variants->outputs();
+  return Engine(state);
 }
 
 }  // namespace
@@ -108,7 +123,11 @@ Source::Source(const std::filesystem::path& path) : image(map_file(path)), path(
 Source::Source(const Bytes& bytes)
     : image{{static_cast<const std::byte*>(bytes.data), bytes.size}, bytes.owner} {}
 
-Engine activate(engine::EngineFile file, Device* device, const Options& options, LoadReport report) {
+Engine activate(engine::EngineFile file, Device* device, const Options& options, LoadReport report, const Compiler* compiler) {
+  if (file.manifest().plans.empty()) {
+    INGOT_ASSERT(compiler != nullptr);
+    return activate_unplanned(std::move(file), device, options, std::move(report), *compiler);
+  }
   runtime::Stopwatch watch;
   if (device != nullptr && device->is_host()) file = with_lasting_image(std::move(file));
   report.map += watch.lap();
@@ -119,6 +138,7 @@ Engine activate(engine::EngineFile file, Device* device, const Options& options,
   } else {
     const engine::StoredPlan* stored = plan_for(state->file, *device);
     INGOT_ASSERT(stored != nullptr);
+    state->device = device;
     plan::Plan plan = state->file.plan(*stored);
     runtime::HostWeights weights = {state->file.weights(*stored), state->file.image().owner};
     report.verify = watch.lap();

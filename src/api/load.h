@@ -5,6 +5,7 @@
 #include <string>
 
 #include "api/devices.h"
+#include "api/variants.h"
 #include "engine/reader.h"
 #include "ingot/engine.h"
 
@@ -38,6 +39,8 @@ class Compiler {
                          const Options& options) const = 0;
   virtual Result replan(const engine::EngineFile& file, const Target& target,
                         const Options& options) const = 0;
+  // For a file that has no plan at all.
+  virtual std::unique_ptr<Variants> variants(const engine::EngineFile& file, const Device& device, const Options& options) const = 0;
 };
 
 // `compiler` may be null.
@@ -45,6 +48,7 @@ Engine load(const Source& source, const Options& options, const Compiler* compil
 EngineInfo inspect(const Source& source, const Options& options, const Compiler* compiler);
 
 // Puts a file on a device for which it has a plan. With no device, it can only be described and saved.
-Engine activate(engine::EngineFile file, Device* device, const Options& options, LoadReport report);
+// A file with no plan at all needs the compiler.
+Engine activate(engine::EngineFile file, Device* device, const Options& options, LoadReport report, const Compiler* compiler);
 
 }  // namespace ingot::api

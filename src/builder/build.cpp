@@ -6,6 +6,7 @@
 #include "api/load.h"
 #include "builder/cache.h"
 #include "builder/compilation.h"
+#include "builder/variants.h"
 #include "cuda/compile/backend.h"
 #include "runtime/stopwatch.h"
 
@@ -48,6 +49,12 @@ class CachingCompiler final : public api::Compiler {
     return builder::build_or_load(file.fingerprint(), {target}, options,
                                   [&] { return Compilation(SourceModel(file), {target}, options); });
   }
+
+  std::unique_ptr<api::Variants> variants(const engine::EngineFile& file, const Device& device, const Options& given) const override {
+    Options options = as_built(file, given);
+    options.device = device.name();
+    return builder::variants_of(file, std::move(options));
+  }
 };
 
 const CachingCompiler kCompiler;
@@ -75,7 +82,7 @@ Engine build_and_load(const api::Source& source, const Options& options) {
     image = compilation.to_memory();
     for (const api::Target& target : targets) device = device != nullptr ? device : target.device;
   });
-  return api::activate({image, "the engine"}, device, options, {.build = watch.seconds()});
+  return api::activate({image, "the engine"}, device, options, {.build = watch.seconds()}, &kCompiler);
 }
 
 }  // namespace

@@ -110,20 +110,33 @@ Compilation::Compilation(const SourceModel& model, const std::vector<api::Target
   if (options.effort < 0 || options.effort > 3) {
     fail(Code::bad_argument, "the effort is {}, but must be from 0 to 3", options.effort);
   }
-  for (const api::Target& target : targets) {
-    const std::unique_ptr<Backend> backend = make_backend(target, options);
-    if (options.progress) options.progress("reading the model", 0, 1);
-    Graph& graph = *graphs_.emplace_back(model.import(options));
-    dump_if_asked("import", graph);
-    plans_.push_back(compile(graph, *backend,
-                             {.precision = parse_precision(options.precision),
-                              .keep_f32 = options.keep_fp32,
-                              .progress = options.progress,
-                              .after_pass = dump_if_asked}));
+  parse_precision(options.precision);
+  try {
+    for (const api::Target& target : targets) {
+      if (options.progress) options.progress("reading the model", 0, 1);
+      add_plan(model.import(options), target);
+    }
+  } catch (const onnx::NeedsInputs& reason) {
+    api::log(options, Verbosity::note, fmt::format("{}; so the engine is specialised on its inputs as it runs, which needs libingot", reason.what()));
   }
   parts_ = model.parts();
   metadata_ = options.metadata;
   metadata_.merge(model.metadata());
+}
+
+Compilation::Compilation(std::unique_ptr<Graph> graph, const api::Target& target, const Options& options)
+    : options_(options) {
+  add_plan(std::move(graph), target);
+}
+
+void Compilation::add_plan(std::unique_ptr<Graph> graph, const api::Target& target) {
+  dump_if_asked("import", *graph);
+  plans_.push_back(compile(*graph, *make_backend(target, options_),
+                           {.precision = parse_precision(options_.precision),
+                            .keep_f32 = options_.keep_fp32,
+                            .progress = options_.progress,
+                            .after_pass = dump_if_asked}));
+  graphs_.push_back(std::move(graph));
 }
 
 void Compilation::write(engine::Sink& sink) const {

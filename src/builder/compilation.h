@@ -16,13 +16,17 @@ DType parse_precision(const std::string& precision);
 // small, and can be written again if the first place fails.
 class Compilation {
  public:
-  // `options` and the memory behind `model` must outlive it.
+  // `options` and the memory behind `model` must outlive it. A model that needs its inputs gets no plan.
   Compilation(const SourceModel& model, const std::vector<api::Target>& targets, const Options& options);
+  // One variant of a model. Its engine has no source, since it is never planned again.
+  Compilation(std::unique_ptr<Graph> graph, const api::Target& target, const Options& options);
 
   void write(engine::Sink& sink) const;
   Image to_memory() const;
 
  private:
+  void add_plan(std::unique_ptr<Graph> graph, const api::Target& target);
+
   const Options& options_;
   std::vector<std::unique_ptr<Graph>> graphs_;
   std::vector<CompiledPlan> plans_;

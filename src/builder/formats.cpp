@@ -13,8 +13,6 @@
 namespace ingot::builder {
 namespace {
 
-using Formats = std::map<std::string, std::string>;
-
 constexpr int kPictureRank = 4;
 
 struct Format {
@@ -109,6 +107,22 @@ std::vector<SizeHint> in_model_order(const std::string& input, std::vector<SizeH
                                      const Options& options) {
   if (!format_of(options.input_formats, input, static_cast<int>(hints.size()), false).nhwc) return hints;
   return permuted(hints, inverse(channels_last(kPictureRank)));
+}
+
+Array in_model_order(const std::string& input, const Array& tensor, const Options& options) {
+  if (!format_of(options.input_formats, input, tensor.rank(), false).nhwc) return tensor;
+  return tensor.transposed(inverse(channels_last(kPictureRank)));
+}
+
+TensorInfo in_format(TensorInfo tensor, const Formats& formats) {
+  const Format format = format_of(formats, tensor.name, static_cast<int>(tensor.shape.size()), is_float(tensor.dtype));
+  tensor.dtype = format.dtype.value_or(tensor.dtype);
+  if (!format.nhwc) return tensor;
+  const AxisOrder order = channels_last(kPictureRank);
+  tensor.shape = permuted(tensor.shape, order);
+  tensor.axes = permuted(tensor.axes, order);
+  tensor.typical_shape = permuted(tensor.typical_shape, order);
+  return tensor;
 }
 
 }  // namespace ingot::builder

@@ -5,15 +5,22 @@
 #include <string>
 #include <vector>
 
+#include "ingot/info.h"
 #include "ingot/options.h"
 #include "ir/graph.h"
 
 namespace ingot::builder {
 
+using Formats = std::map<std::string, std::string>;
+
 void apply_formats(Graph& graph, const Options& options);
+// A tensor of the model as the engine takes or gives it.
+TensorInfo in_format(TensorInfo tensor, const Formats& formats);
 
 // A shape is given as the engine takes it. This puts its axes in the order in which the model has them.
 std::vector<SizeHint> in_model_order(const std::string& input, std::vector<SizeHint> hints,
                                      const Options& options);
+
+Array in_model_order(const std::string& input, const Array& tensor, const Options& options);
 
 }  // namespace ingot::builder

@@ -39,16 +39,27 @@ SourceModel::SourceModel(const engine::EngineFile& file)
   model_ = onnx::parse_model(stored_onnx_, file.image().owner);
 }
 
-std::unique_ptr<Graph> SourceModel::import(const Options& options) const {
-  onnx::ImportOptions import_options = {.initializers = stored_initializers_};
+onnx::ImportOptions SourceModel::import_options(const Options& options) const {
+  onnx::ImportOptions result = {.initializers = stored_initializers_};
   for (const Profile& profile : options.profiles) {
-    onnx::Profile& hints = import_options.profiles.emplace_back();
-    for (const auto& [name, range] : profile)
+    onnx::Profile& hints = result.profiles.emplace_back();
+    for (const auto& [name, range] : profile) {
       hints[name] = in_model_order(name, hints_of(name, range), options);
+    }
   }
-  std::unique_ptr<Graph> graph = onnx::import_model(*model_, import_options);
+  return result;
+}
+
+std::unique_ptr<Graph> SourceModel::import(const Options& options) const {
+  std::unique_ptr<Graph> graph = onnx::import_model(*model_, import_options(options));
   apply_formats(*graph, options);
   return graph;
+}
+
+onnx::Specialization SourceModel::import_for(const onnx::Feed& feed, const Options& options) const {
+  onnx::Specialization special = onnx::import_for(*model_, feed, import_options(options));
+  apply_formats(*special.graph, options);
+  return special;
 }
 
 std::map<std::string, std::string> SourceModel::metadata() const {

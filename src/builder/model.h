@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "api/load.h"
-#include "import/onnx/import.h"
+#include "import/onnx/specialize.h"
 
 namespace ingot::builder {
 
@@ -19,6 +19,9 @@ class SourceModel {
 
   // With the shape hints and the input and output formats of `options`.
   std::unique_ptr<Graph> import(const Options& options) const;
+  onnx::Specialization import_for(const onnx::Feed& feed, const Options& options) const;
+
+  const onnx::Model& proto() const { return *model_; }
 
   std::map<std::string, std::string> metadata() const;
   std::vector<std::filesystem::path> external_files() const;
@@ -31,6 +34,8 @@ class SourceModel {
   Parts parts() const;
 
  private:
+  onnx::ImportOptions import_options(const Options& options) const;
+
   std::shared_ptr<const onnx::Model> model_;
   // These two are set for the model inside an engine.
   std::span<const std::byte> stored_onnx_;

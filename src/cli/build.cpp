@@ -27,7 +27,7 @@ void build_command(const Arguments& arguments) {
   for (const PlanInfo& plan : info.plans)
     targets.push_back(fmt::format("{} ({} steps)", plan.target, plan.steps.size()));
   fmt::print("{}: {} for {}, built in {}\n", output.string(), runtime::format_byte_size(info.file_bytes),
-             join(targets), format_seconds(seconds));
+             targets.empty() ? "any device" : join(targets), format_seconds(seconds));
   if (!arguments.options.profiles.empty() || info.dimensions.empty()) return;
   std::vector<std::string> sizes;
   for (const DimensionInfo& dimension : info.dimensions) {

@@ -97,8 +97,15 @@ void run_command(const Arguments& arguments) {
   const auto tensors = engine.create_context(arguments.threads).run(views_of(inputs));
   NamedArrays outputs;
   for (const TensorInfo& info : engine.outputs()) {
-    const Tensor& tensor = tensors.at(info.name);
-    outputs.emplace_back(info.name, Array::borrow(tensor.dtype, tensor.shape, tensor.data, tensor.owner));
+    const auto add = [&](const std::string& name) {
+      const auto found = tensors.find(name);
+      if (found == tensors.end()) return false;
+      const Tensor& tensor = found->second;
+      outputs.emplace_back(name, Array::borrow(tensor.dtype, tensor.shape, tensor.data, tensor.owner));
+      return true;
+    };
+    add(info.name);
+    for (std::size_t i = 0; info.is_sequence && add(element_name(info.name, i));) ++i;
   }
 
   if (!outputs.empty() && (arguments.top > 0 || !labels.empty())) {
@@ -107,7 +114,7 @@ void run_command(const Arguments& arguments) {
     for (const auto& [name, array] : outputs) print_summary(name, array);
   }
   if (!file) return;
-  file->write(to_npy ? write_npy(outputs.front().second) : write_npz(outputs));
+  file->write(to_npy && !outputs.empty() ? write_npy(outputs.front().second) : write_npz(outputs));
   file->commit();
 }
 

@@ -9,8 +9,6 @@ std::string_view bytes_of(const Array& dense) { return {dense.as<const char>(), 
 
 }  // namespace
 
-std::string element_name(std::string_view sequence, std::size_t index) { return fmt::format("{}[{}]", sequence, index); }
-
 bool Assumptions::hold_for(const Feed& feed) const {
   if (feed.size() != shapes.size()) return false;
   std::map<int, std::int64_t> sizes;
@@ -27,7 +25,7 @@ bool Assumptions::hold_for(const Feed& feed) const {
   const auto is_same = [&](const auto& entry) {
     const Array& given = feed.at(entry.first);
     return given.dtype == entry.second.dtype && given.shape == entry.second.shape &&
-           (given.count() == 0 || (given.data != nullptr && bytes_of(given) == bytes_of(entry.second)));
+           (given.count() == 0 || (given.data != nullptr && bytes_of(given.dense()) == bytes_of(entry.second)));
   };
   return std::ranges::all_of(conditions, is_met) && std::ranges::all_of(values, is_same);
 }

@@ -8,6 +8,7 @@
 #include "import/onnx/operators.h"
 #include "import/onnx/scope.h"
 #include "import/onnx/specialize.h"
+#include "ingot/tensor.h"
 #include "ir/ops/control.h"
 #include "ir/ops/sources.h"
 

@@ -28,10 +28,7 @@ struct Declaration {
 std::vector<Declaration> declared_inputs(const Model& model);
 std::vector<Declaration> declared_outputs(const Model& model);
 
-// "name[index]": the tensor that stands for one element of a sequence.
-std::string element_name(std::string_view sequence, std::size_t index);
-
-// The tensors of one run, by name. An empty optional is left out. One that is on a device has no `data`.
+// The tensors of one run, by name or by element_name. An empty optional is left out. One that is on a device has no `data`.
 using Feed = std::map<std::string, Array>;
 
 // What a specialised graph takes for granted. It still has every input of the feed.

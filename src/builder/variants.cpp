@@ -1,0 +1,88 @@
+#include "builder/variants.h"
+
+#include <algorithm>
+#include <list>
+
+#include "builder/cache.h"
+#include "builder/formats.h"
+#include "engine/checksum.h"
+
+namespace ingot::builder {
+namespace {
+
+// Each holds its own copy of the weights. One that is dropped comes back from the cache.
+constexpr std::size_t kMostLoaded = 8;
+
+std::vector<TensorInfo> describe(const std::vector<onnx::Declaration>& declarations, const Formats& formats) {
+  std::vector<TensorInfo> tensors;
+  for (const onnx::Declaration& declared : declarations) {
+    TensorInfo tensor = {declared.name,  declared.dtype,       declared.shape,      declared.axes,
+                         declared.shape, declared.is_sequence, declared.is_optional};
+    std::ranges::replace(tensor.typical_shape, -1, 1);
+    tensors.push_back(in_format(std::move(tensor), formats));
+  }
+  return tensors;
+}
+
+class CachedVariants final : public api::Variants {
+ public:
+  CachedVariants(const engine::EngineFile& file, Options options)
+      : fingerprint_(file.fingerprint()), model_(file), options_(std::move(options)) {}
+
+  std::vector<TensorInfo> inputs() const override {
+    return describe(onnx::declared_inputs(model_.proto()), options_.input_formats);
+  }
+  std::vector<TensorInfo> outputs() const override {
+    return describe(onnx::declared_outputs(model_.proto()), options_.output_formats);
+  }
+
+  std::shared_ptr<const api::Variant> select(const api::Views& inputs) const override {
+    onnx::Feed feed;
+    for (const auto& [name, view] : inputs) {
+      const void* data = view.location == Location::host ? view.data : nullptr;
+      feed[name] = in_model_order(name, Array::borrow(view.dtype, view.shape, data, nullptr), options_);
+    }
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::find_if(loaded_, [&](const Entry& entry) { return entry.assumptions.hold_for(feed); });
+    if (found != loaded_.end()) {
+      loaded_.splice(loaded_.begin(), loaded_, found);
+    } else {
+      if (loaded_.size() == kMostLoaded) loaded_.pop_back();
+      loaded_.push_front(specialize(feed));
+    }
+    return loaded_.front().variant;
+  }
+
+ private:
+  struct Entry {
+    onnx::Assumptions assumptions;
+    std::shared_ptr<const api::Variant> variant;
+  };
+
+  Entry specialize(const onnx::Feed& feed) const {
+    onnx::Specialization special = model_.import_for(feed, options_);
+    const std::string key = special.assumptions.key();
+    const std::vector<api::Target> targets = api::resolve_targets(options_, [](const Device&) { return ""; });
+    api::Compiler::Result built = build_or_load(engine::checksum(std::as_bytes(std::span(key)), fingerprint_), targets, options_,
+                                                [&] { return Compilation(std::move(special.graph), targets.front(), options_); });
+    Engine engine = api::activate(std::move(built.file), targets.front().device, options_, {}, nullptr);
+    return {std::move(special.assumptions), std::make_shared<api::Variant>(api::Variant{std::move(engine), std::move(special.stacked_parts)})};
+  }
+
+  std::uint64_t fingerprint_;
+  SourceModel model_;
+  Options options_;
+  mutable std::mutex mutex_;
+  mutable std::list<Entry> loaded_;  // The most recently used first.
+};
+
+}  // namespace
+
+std::unique_ptr<api::Variants> variants_of(const engine::EngineFile& file, Options options) {
+  // Variants are built during runs, when whatever these refer to may be gone.
+  options.progress = nullptr;
+  options.log = nullptr;
+  return std::make_unique<CachedVariants>(file, std::move(options));
+}
+
+}  // namespace ingot::builder
