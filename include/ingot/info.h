@@ -17,8 +17,8 @@ struct TensorInfo {
   Shape shape;                    // -1 where the size is dynamic.
   std::vector<std::string> axes;  // The same for people: "batch", "224", "2 * width".
   Shape typical_shape;            // What the engine was tuned for.
-  bool is_sequence = false;  // The rest then describes its elements; see element_name.
-  bool is_optional = false;  // It is left out where it is empty.
+  bool is_sequence = false;       // The rest then describes its elements; see element_name.
+  bool is_optional = false;       // It is left out where it is empty.
 };
 
 // A dynamic dimension, with one hint for each profile.

@@ -189,7 +189,8 @@ nb::dict to_dict(const std::map<std::string, std::string>& texts) {
 nb::dict to_dict(const TensorInfo& tensor) {
   return record("name"_a = to_str(tensor.name), "dtype"_a = static_cast<int>(tensor.dtype),
                 "shape"_a = to_tuple(tensor.shape), "axes"_a = to_tuple(tensor.axes),
-                "typical_shape"_a = to_tuple(tensor.typical_shape), "is_sequence"_a = tensor.is_sequence, "is_optional"_a = tensor.is_optional);
+                "typical_shape"_a = to_tuple(tensor.typical_shape), "is_sequence"_a = tensor.is_sequence,
+                "is_optional"_a = tensor.is_optional);
 }
 
 nb::dict to_dict(const DimensionInfo& dimension) {

@@ -68,9 +68,7 @@ class PythonContext {
   void cancel() { context_.cancel(); }
 
  private:
-  static Stream to_stream(std::uintptr_t handle) {
-    return reinterpret_cast<Stream>(handle);
-  }
+  static Stream to_stream(std::uintptr_t handle) { return reinterpret_cast<Stream>(handle); }
 
   Engine engine_;
   std::string device_;

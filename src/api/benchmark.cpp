@@ -44,7 +44,8 @@ Benchmark::Benchmark(const Engine& engine, const std::map<std::string, TensorVie
     if (input.bytes() != 0) device.upload(copy->data(), input.as<std::byte>(), input.bytes(), stream);
     // A variant may be chosen by the values of its inputs, which it then needs on the host.
     const bool stays_on_host = engine.state().variants && input.bytes() <= kSmallInputBytes;
-    const Tensor kept = stays_on_host ? copy_on_host(input) : Tensor({copy->data(), input.dtype, input.shape}, copy);
+    const Tensor kept =
+        stays_on_host ? copy_on_host(input) : Tensor({copy->data(), input.dtype, input.shape}, copy);
     context.bind(name, kept);
     state_->memory.push_back(kept.owner);
   }

@@ -113,7 +113,8 @@ void Context::bind(std::string_view name, const TensorView& tensor) {
 
 void Context::unbind_all() {
   if (dispatcher_) return dispatcher_->unbind_all();
-  state_->execution.unbind_all(); }
+  state_->execution.unbind_all();
+}
 
 Shape Context::output_shape(std::string_view name) {
   if (dispatcher_) return dispatcher_->bound().output_shape(name);
@@ -122,7 +123,8 @@ Shape Context::output_shape(std::string_view name) {
 
 void Context::enqueue(Stream stream) {
   if (dispatcher_) return dispatcher_->bound().enqueue(stream);
-  state_->enqueue(stream); }
+  state_->enqueue(stream);
+}
 
 Tensor Context::take_output(std::string_view name) {
   if (dispatcher_) return dispatcher_->last().take_output(name);
@@ -132,7 +134,8 @@ Tensor Context::take_output(std::string_view name) {
 
 void Context::synchronize(Stream stream) {
   if (dispatcher_) return dispatcher_->last().synchronize(stream);
-  state_->plan.device().synchronize(stream); }
+  state_->plan.device().synchronize(stream);
+}
 
 std::vector<StepInfo> Context::profile(Stream stream) {
   if (dispatcher_) return dispatcher_->bound().profile(stream);
@@ -148,7 +151,8 @@ std::vector<StepInfo> Context::profile(Stream stream) {
 
 std::size_t Context::activation_bytes() {
   if (dispatcher_) return dispatcher_->bound().activation_bytes();
-  return state_->execution.arena_bytes(); }
+  return state_->execution.arena_bytes();
+}
 
 void Context::set_activation_memory(void* memory, std::size_t bytes) {
   if (dispatcher_) return dispatcher_->set_activation_memory(memory, bytes);
@@ -157,6 +161,7 @@ void Context::set_activation_memory(void* memory, std::size_t bytes) {
 
 void Context::cancel() {
   if (dispatcher_) return dispatcher_->cancel();
-  state_->cancelled = true; }
+  state_->cancelled = true;
+}
 
 }  // namespace ingot

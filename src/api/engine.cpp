@@ -17,7 +17,8 @@ const LoadReport& Engine::load_report() const { return state_->report; }
 EngineInfo Engine::info() const { return state_->info ? *state_->info : api::describe_file(state_->file); }
 
 MemoryNeed Engine::memory(const std::map<std::string, Shape>& input_shapes) const {
-  if (!state_->plan) fail(Code::unsupported, "this model is specialised on its inputs, so only a run can tell its memory");
+  if (!state_->plan)
+    fail(Code::unsupported, "this model is specialised on its inputs, so only a run can tell its memory");
   const plan::Plan& plan = *state_->plan;
   const plan::Block& main = plan.blocks.front();
   Sizes symbols = runtime::typical_symbols(plan);

@@ -77,7 +77,9 @@ Engine load_engine(const Source& source, const Options& options, const Compiler*
   report.map = watch.lap();
   const bool is_planned = !file.manifest().plans.empty();
   if (!is_planned && compiler == nullptr) {
-    fail(Code::bad_engine, "{} is specialised on its inputs as it runs, and libingot_runtime cannot compile; link libingot", file.name());
+    fail(Code::bad_engine,
+         "{} is specialised on its inputs as it runs, and libingot_runtime cannot compile; link libingot",
+         file.name());
   }
   const std::vector<Target> targets = resolve_targets(options, [&](const Device& gpu) -> std::string {
     if (plan_for(file, gpu) != nullptr) return {};
@@ -105,7 +107,8 @@ Engine load_engine(const Source& source, const Options& options, const Compiler*
   return activate(std::move(file), target.device, options, std::move(report), compiler);
 }
 
-Engine activate_unplanned(engine::EngineFile file, Device* device, const Options& options, LoadReport report, const Compiler& compiler) {
+Engine activate_unplanned(engine::EngineFile file, Device* device, const Options& options, LoadReport report,
+                          const Compiler& compiler) {
   const auto state = std::make_shared<Engine::State>(Engine::State{with_lasting_image(std::move(file))});
   state->report = std::move(report);
   if (device == nullptr) return Engine(state);
@@ -123,7 +126,8 @@ Source::Source(const std::filesystem::path& path) : image(map_file(path)), path(
 Source::Source(const Bytes& bytes)
     : image{{static_cast<const std::byte*>(bytes.data), bytes.size}, bytes.owner} {}
 
-Engine activate(engine::EngineFile file, Device* device, const Options& options, LoadReport report, const Compiler* compiler) {
+Engine activate(engine::EngineFile file, Device* device, const Options& options, LoadReport report,
+                const Compiler* compiler) {
   if (file.manifest().plans.empty()) {
     INGOT_ASSERT(compiler != nullptr);
     return activate_unplanned(std::move(file), device, options, std::move(report), *compiler);

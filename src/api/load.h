@@ -40,7 +40,8 @@ class Compiler {
   virtual Result replan(const engine::EngineFile& file, const Target& target,
                         const Options& options) const = 0;
   // For a file that has no plan at all.
-  virtual std::unique_ptr<Variants> variants(const engine::EngineFile& file, const Device& device, const Options& options) const = 0;
+  virtual std::unique_ptr<Variants> variants(const engine::EngineFile& file, const Device& device,
+                                             const Options& options) const = 0;
 };
 
 // `compiler` may be null.
@@ -49,6 +50,7 @@ EngineInfo inspect(const Source& source, const Options& options, const Compiler*
 
 // Puts a file on a device for which it has a plan. With no device, it can only be described and saved.
 // A file with no plan at all needs the compiler.
-Engine activate(engine::EngineFile file, Device* device, const Options& options, LoadReport report, const Compiler* compiler);
+Engine activate(engine::EngineFile file, Device* device, const Options& options, LoadReport report,
+                const Compiler* compiler);
 
 }  // namespace ingot::api

@@ -25,7 +25,8 @@ void unstack(const std::string& sequence, const Variant& variant, std::map<std::
       element.data = element.as<std::byte>() + i * element.bytes();
     }
   }
-  for (std::size_t i = 0; i < elements.size(); ++i) outputs[element_name(sequence, i)] = std::move(elements[i]);
+  for (std::size_t i = 0; i < elements.size(); ++i)
+    outputs[element_name(sequence, i)] = std::move(elements[i]);
 }
 
 }  // namespace

@@ -50,7 +50,8 @@ class CachingCompiler final : public api::Compiler {
                                   [&] { return Compilation(SourceModel(file), {target}, options); });
   }
 
-  std::unique_ptr<api::Variants> variants(const engine::EngineFile& file, const Device& device, const Options& given) const override {
+  std::unique_ptr<api::Variants> variants(const engine::EngineFile& file, const Device& device,
+                                          const Options& given) const override {
     Options options = as_built(file, given);
     options.device = device.name();
     return builder::variants_of(file, std::move(options));

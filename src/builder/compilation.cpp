@@ -117,7 +117,9 @@ Compilation::Compilation(const SourceModel& model, const std::vector<api::Target
       add_plan(model.import(options), target);
     }
   } catch (const onnx::NeedsInputs& reason) {
-    api::log(options, Verbosity::note, fmt::format("{}; so the engine is specialised on its inputs as it runs, which needs libingot", reason.what()));
+    api::log(options, Verbosity::note,
+             fmt::format("{}; so the engine is specialised on its inputs as it runs, which needs libingot",
+                         reason.what()));
   }
   parts_ = model.parts();
   metadata_ = options.metadata;

@@ -115,7 +115,8 @@ Array in_model_order(const std::string& input, const Array& tensor, const Option
 }
 
 TensorInfo in_format(TensorInfo tensor, const Formats& formats) {
-  const Format format = format_of(formats, tensor.name, static_cast<int>(tensor.shape.size()), is_float(tensor.dtype));
+  const Format format =
+      format_of(formats, tensor.name, static_cast<int>(tensor.shape.size()), is_float(tensor.dtype));
   tensor.dtype = format.dtype.value_or(tensor.dtype);
   if (!format.nhwc) return tensor;
   const AxisOrder order = channels_last(kPictureRank);

@@ -43,7 +43,8 @@ class CachedVariants final : public api::Variants {
       feed[name] = in_model_order(name, Array::borrow(view.dtype, view.shape, data, nullptr), options_);
     }
     const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find_if(loaded_, [&](const Entry& entry) { return entry.assumptions.hold_for(feed); });
+    const auto found =
+        std::ranges::find_if(loaded_, [&](const Entry& entry) { return entry.assumptions.hold_for(feed); });
     if (found != loaded_.end()) {
       loaded_.splice(loaded_.begin(), loaded_, found);
     } else {
@@ -63,10 +64,12 @@ class CachedVariants final : public api::Variants {
     onnx::Specialization special = model_.import_for(feed, options_);
     const std::string key = special.assumptions.key();
     const std::vector<api::Target> targets = api::resolve_targets(options_, [](const Device&) { return ""; });
-    api::Compiler::Result built = build_or_load(engine::checksum(std::as_bytes(std::span(key)), fingerprint_), targets, options_,
-                                                [&] { return Compilation(std::move(special.graph), targets.front(), options_); });
+    api::Compiler::Result built =
+        build_or_load(engine::checksum(std::as_bytes(std::span(key)), fingerprint_), targets, options_,
+                      [&] { return Compilation(std::move(special.graph), targets.front(), options_); });
     Engine engine = api::activate(std::move(built.file), targets.front().device, options_, {}, nullptr);
-    return {std::move(special.assumptions), std::make_shared<api::Variant>(api::Variant{std::move(engine), std::move(special.stacked_parts)})};
+    return {std::move(special.assumptions), std::make_shared<api::Variant>(api::Variant{
+                                                std::move(engine), std::move(special.stacked_parts)})};
   }
 
   std::uint64_t fingerprint_;

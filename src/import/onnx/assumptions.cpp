@@ -16,7 +16,8 @@ bool Assumptions::hold_for(const Feed& feed) const {
     const auto given = feed.find(name);
     if (given == feed.end() || given->second.shape.size() != shape.size()) return false;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      if (const Symbol* symbol = shape[axis].as_symbol()) sizes.emplace(symbol->id, given->second.shape[axis]);
+      if (const Symbol* symbol = shape[axis].as_symbol())
+        sizes.emplace(symbol->id, given->second.shape[axis]);
     }
   }
   const auto is_met = [&](const Dim& condition) {
@@ -25,14 +26,16 @@ bool Assumptions::hold_for(const Feed& feed) const {
   const auto is_same = [&](const auto& entry) {
     const Array& given = feed.at(entry.first);
     return given.dtype == entry.second.dtype && given.shape == entry.second.shape &&
-           (given.count() == 0 || (given.data != nullptr && bytes_of(given.dense()) == bytes_of(entry.second)));
+           (given.count() == 0 ||
+            (given.data != nullptr && bytes_of(given.dense()) == bytes_of(entry.second)));
   };
   return std::ranges::all_of(conditions, is_met) && std::ranges::all_of(values, is_same);
 }
 
 std::string Assumptions::key() const {
   std::string text = bracketed(conditions);
-  for (const auto& [name, shape] : shapes) text += fmt::format("{}:{}{}", name.size(), name, bracketed(shape));
+  for (const auto& [name, shape] : shapes)
+    text += fmt::format("{}:{}{}", name.size(), name, bracketed(shape));
   for (const auto& [name, array] : values) {
     text += fmt::format("{}:{}{}={}", name.size(), name, bracketed(array.shape), bytes_of(array));
   }

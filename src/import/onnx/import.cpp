@@ -37,7 +37,9 @@ Declaration declaration_of(const ValueInfoProto& info, std::string_view role) {
   for (const DimensionProto& dimension : info.shape.value_or(std::vector<DimensionProto>())) {
     const std::int64_t size = std::max<std::int64_t>(dimension.value.value_or(-1), -1);
     declaration.shape.push_back(size);
-    declaration.axes.emplace_back(size >= 0 ? std::to_string(size) : dimension.param.empty() ? "?" : dimension.param);
+    declaration.axes.emplace_back(size >= 0                 ? std::to_string(size)
+                                  : dimension.param.empty() ? "?"
+                                                            : dimension.param);
   }
   return declaration;
 }
@@ -55,7 +57,8 @@ Causes causes_of(Value value) {
   const Graph& graph = value.graph();
   Causes causes;
   const auto note = [&](const Dims& dims) {
-    for (const Dim& dim : dims) dim.for_each_symbol([&](const Symbol& symbol) { causes.symbols.insert(symbol.id); });
+    for (const Dim& dim : dims)
+      dim.for_each_symbol([&](const Symbol& symbol) { causes.symbols.insert(symbol.id); });
   };
   const auto walk = [&](const Node* root) {
     for (const Node* node : nodes_behind(std::span(&root, 1))) {
@@ -98,7 +101,9 @@ class Attempt {
     std::erase_if(causes.symbols, [&](int id) { return !input_symbols_.contains(id); });
     const auto is_large = [&](const NamedValue& input) {
       const Dim count = product(input.value.shape());
-      const std::int64_t known = feed_ != nullptr ? feed_->at(input.name).count() : count.is_constant() ? count.value() : 0;
+      const std::int64_t known = feed_ != nullptr      ? feed_->at(input.name).count()
+                                 : count.is_constant() ? count.value()
+                                                       : 0;
       return causes.values.contains(input.name) && known > kLargestFixedInput;
     };
     if (std::ranges::any_of(result_.graph->inputs, is_large)) causes.values.clear();
@@ -113,13 +118,18 @@ class Attempt {
     const std::string& name = declared.name;
     std::optional<Dims> shape = input.is_sequence ? std::nullopt : shapes.shape_of(input);
     if (feed_ == nullptr) {
-      if (input.is_optional || !shape) throw NeedsInputs(fmt::format("input '{}' is not a tensor of a declared rank", name));
+      if (input.is_optional || !shape)
+        throw NeedsInputs(fmt::format("input '{}' is not a tensor of a declared rank", name));
       return add_tensor(name, declared.dtype, *shape);
     }
-    const auto given_shape = [&](const std::string& tensor) { return shapes.shape_like(tensor, feed_->at(tensor).shape); };
-    if (!input.is_sequence && feed_->contains(name)) return add_tensor(name, declared.dtype, shape ? *shape : given_shape(name));
+    const auto given_shape = [&](const std::string& tensor) {
+      return shapes.shape_like(tensor, feed_->at(tensor).shape);
+    };
+    if (!input.is_sequence && feed_->contains(name))
+      return add_tensor(name, declared.dtype, shape ? *shape : given_shape(name));
     Sequence sequence = {declared.dtype};
-    for (std::string element; input.is_sequence && feed_->contains(element = element_name(name, sequence.parts.size()));) {
+    for (std::string element;
+         input.is_sequence && feed_->contains(element = element_name(name, sequence.parts.size()));) {
       sequence.parts.push_back({add_tensor(element, declared.dtype, given_shape(element))});
     }
     if (input.is_optional && sequence.parts.empty()) return {};
@@ -128,18 +138,21 @@ class Attempt {
   }
 
   Value add_tensor(const std::string& name, DType dtype, Dims shape) {
-    for (const Dim& size : shape) size.for_each_symbol([&](const Symbol& symbol) { input_symbols_.insert(symbol.id); });
+    for (const Dim& size : shape)
+      size.for_each_symbol([&](const Symbol& symbol) { input_symbols_.insert(symbol.id); });
     if (feed_ == nullptr) return graph().add_input(name, {dtype, shape});
     const Array& given = feed_->at(name);
     if (given.shape.size() != shape.size()) {
-      fail(Code::bad_shape, "input '{}' has shape {}, but the model takes {}", name, bracketed(given.shape), bracketed(shape));
+      fail(Code::bad_shape, "input '{}' has shape {}, but the model takes {}", name, bracketed(given.shape),
+           bracketed(shape));
     }
     result_.assumptions.shapes[name] = shape;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
       const Symbol* symbol = shape[axis].as_symbol();
       if (symbol == nullptr) continue;
       const std::int64_t size = import_.input_sizes.emplace(symbol->id, given.shape[axis]).first->second;
-      if (fixed_.symbols.contains(symbol->id)) import_.assumed.push_back(is_equal(std::exchange(shape[axis], size), size));
+      if (fixed_.symbols.contains(symbol->id))
+        import_.assumed.push_back(is_equal(std::exchange(shape[axis], size), size));
     }
     const Value input = graph().add_input(name, {dtype, shape});
     return fixed_.values.contains(name) ? fixed_value(name, input.type()) : input;
@@ -147,7 +160,8 @@ class Attempt {
 
   Value fixed_value(const std::string& name, const Type& type) {
     const Array& given = feed_->at(name);
-    if (given.dtype != type.dtype) fail(Code::bad_type, "input '{}' is {}, but the model takes {}", name, given.dtype, type.dtype);
+    if (given.dtype != type.dtype)
+      fail(Code::bad_type, "input '{}' is {}, but the model takes {}", name, given.dtype, type.dtype);
     if (given.data == nullptr && given.count() > 0) {
       fail(Code::bad_argument, "input '{}' decides a rank or an axis, so it must be on the host", name);
     }
@@ -162,7 +176,8 @@ class Attempt {
     if (feed_ == nullptr && !item.tensor) throw NeedsInputs(fmt::format("output '{}' is not a tensor", name));
     if (item.tensor) graph().add_output(name, item.tensor);
     if (!item.sequence) return;
-    if (!declared.is_sequence) fail(Code::bad_model, "output '{}' is a sequence, but is not declared as one", name);
+    if (!declared.is_sequence)
+      fail(Code::bad_model, "output '{}' is a sequence, but is not declared as one", name);
     for (std::size_t i = 0; i < item.sequence->parts.size(); ++i) {
       const Sequence::Part& part = item.sequence->parts[i];
       graph().add_output(element_name(name, i), part.value);
@@ -209,14 +224,16 @@ Specialization import_for(const Model& model, const Feed& feed, const ImportOpti
 
 std::vector<Declaration> declared_inputs(const Model& model) {
   std::vector<Declaration> inputs;
-  for (const ValueInfoProto* input : fed_inputs(model.graph)) inputs.push_back(declaration_of(*input, "input"));
+  for (const ValueInfoProto* input : fed_inputs(model.graph))
+    inputs.push_back(declaration_of(*input, "input"));
   return inputs;
 }
 
 std::vector<Declaration> declared_outputs(const Model& model) {
   std::vector<Declaration> outputs;
   outputs.reserve(model.graph.outputs.size());
-  for (const ValueInfoProto& output : model.graph.outputs) outputs.push_back(declaration_of(output, "output"));
+  for (const ValueInfoProto& output : model.graph.outputs)
+    outputs.push_back(declaration_of(output, "output"));
   return outputs;
 }
 

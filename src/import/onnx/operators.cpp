@@ -9,33 +9,16 @@ const std::map<std::string_view, Operator>& table() {
   static const std::map<std::string_view, Operator> operators = [] {
     std::map<std::string_view, Operator> all;
     for (const auto family : {
-activation_operators,
-arithmetic_operators,
-attention_operators,
-bit_operators,
-branch_operators,
-constant_operators,
-convolution_operators,
-einsum_operators,
-gather_operators,
-loop_operators,
-loss_operators,
-microsoft_attention_operators,
-normalization_operators,
-pooling_operators,
-product_operators,
-quantization_operators,
-random_operators,
-recurrent_operators,
-reduction_operators,
-resize_operators,
-sampling_operators,
-selection_operators,
-sequence_operators,
-shape_operators,
-signal_operators,
-slice_operators,
-}) {
+             activation_operators,    arithmetic_operators, attention_operators,
+             bit_operators,           branch_operators,     constant_operators,
+             convolution_operators,   einsum_operators,     gather_operators,
+             loop_operators,          loss_operators,       microsoft_attention_operators,
+             normalization_operators, pooling_operators,    product_operators,
+             quantization_operators,  random_operators,     recurrent_operators,
+             reduction_operators,     resize_operators,     sampling_operators,
+             selection_operators,     sequence_operators,   shape_operators,
+             signal_operators,        slice_operators,
+         }) {
       for (const Operator& entry : family()) INGOT_ASSERT(all.emplace(entry.name, entry).second);
     }
     return all;

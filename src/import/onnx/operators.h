@@ -19,7 +19,6 @@ struct Operator {
 
 using Operators = std::vector<Operator>;
 
-
 Operators activation_operators();
 Operators arithmetic_operators();
 Operators attention_operators();

@@ -58,7 +58,8 @@ bool Scope::decide(const Dim& condition, std::string_view what) {
   const std::int64_t value = condition.evaluate([&](const Symbol& symbol) {
     const auto found = import_->input_sizes.find(symbol.id);
     if (found != import_->input_sizes.end()) return found->second;
-    throw NotConstant(dim_scalar(*graph_, condition), fmt::format("{} must be known when the engine is built", what));
+    throw NotConstant(dim_scalar(*graph_, condition),
+                      fmt::format("{} must be known when the engine is built", what));
   });
   import_->assumed.push_back(is_equal(condition, value));
   return value != 0;

@@ -28,7 +28,8 @@ struct Declaration {
 std::vector<Declaration> declared_inputs(const Model& model);
 std::vector<Declaration> declared_outputs(const Model& model);
 
-// The tensors of one run, by name or by element_name. An empty optional is left out. One that is on a device has no `data`.
+// The tensors of one run, by name or by element_name. An empty optional is left out. One that is on a device
+// has no `data`.
 using Feed = std::map<std::string, Array>;
 
 // What a specialised graph takes for granted. It still has every input of the feed.

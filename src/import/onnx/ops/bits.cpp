@@ -33,10 +33,12 @@ struct Packing {
     const std::int64_t bits = call.integer("bits", 0);
     radix = bits >= 1 && bits <= 8 ? 1 << bits : call.integer("radix");
     const std::int64_t digits = call.integer("group_size", 1);
-    if (radix < 2 || radix > 256 || digits < 1) fail(Code::bad_model, "it cannot pack {} digits of base {}", digits, radix);
+    if (radix < 2 || radix > 256 || digits < 1)
+      fail(Code::bad_model, "it cannot pack {} digits of base {}", digits, radix);
     std::int64_t power = 1;
     for (std::int64_t i = 0; i < digits; ++i) {
-      if (power > INT64_MAX / radix) fail(Code::bad_model, "{} digits of base {} take more than 63 bits", digits, radix);
+      if (power > INT64_MAX / radix)
+        fail(Code::bad_model, "{} digits of base {} take more than 63 bits", digits, radix);
       powers.push_back(power);
       power *= radix;
     }
@@ -44,7 +46,9 @@ struct Packing {
   }
 
   std::int64_t digits() const { return std::ssize(powers); }
-  Value place_values(Graph& graph) const { return constant(graph, Array::from_integers(DType::u64, {digits()}, powers)); }
+  Value place_values(Graph& graph) const {
+    return constant(graph, Array::from_integers(DType::u64, {digits()}, powers));
+  }
 
   std::int64_t radix = 0;
   Sizes powers;
@@ -57,10 +61,13 @@ Results lower_pack(Call& call) {
   const Packing packing(call);
   const DType word = call.dtype("output_type", DType::u8);
   const Dim groups = ceil_div(codes.dim(-1), packing.digits());
-  const Value digits = split_axis(pad_to(codes, -1, groups * packing.digits()), codes.rank() - 1, {groups, packing.digits()});
-  const Value numbers = squeeze(reduce(ScalarOp::reduce_sum, digits * packing.place_values(call.graph()), {-1}), -1);
+  const Value digits =
+      split_axis(pad_to(codes, -1, groups * packing.digits()), codes.rank() - 1, {groups, packing.digits()});
+  const Value numbers =
+      squeeze(reduce(ScalarOp::reduce_sum, digits * packing.place_values(call.graph()), {-1}), -1);
   if (word != DType::u8 && word != DType::u32) fail(Code::bad_type, "it cannot pack into {}", word);
-  const Value words = regroup_bits(numbers, packing.width, bit_width(word), ceil_div(groups * packing.width, bit_width(word)));
+  const Value words = regroup_bits(numbers, packing.width, bit_width(word),
+                                   ceil_div(groups * packing.width, bit_width(word)));
   return move_axis(cast(words, word), -1, axis);
 }
 
@@ -70,8 +77,10 @@ Results lower_unpack(Call& call) {
   const Packing packing(call);
   const Dim count = sizes_in(as_scalar(call.input(1))).front();
   const Value numbers = unsqueeze(unpack_fields(words, packing.width, ceil_div(count, packing.digits())), -1);
-  const Value digits = binary(ScalarOp::rem, numbers / packing.place_values(call.graph()), integer_scalar(call.graph(), DType::u64, packing.radix));
-  return move_axis(slice(merge_axes(cast(digits, DType::u8), words.rank() - 1, words.rank() + 1), -1, 0, count), -1, axis);
+  const Value digits = binary(ScalarOp::rem, numbers / packing.place_values(call.graph()),
+                              integer_scalar(call.graph(), DType::u64, packing.radix));
+  return move_axis(
+      slice(merge_axes(cast(digits, DType::u8), words.rank() - 1, words.rank() + 1), -1, 0, count), -1, axis);
 }
 
 Results lower_bit_cast(Call& call) {
@@ -84,9 +93,11 @@ Results lower_bit_cast(Call& call) {
 }  // namespace
 
 Value unpack_fields(Value words, int width, const Dim& count) {
-  if (words.dtype() != DType::u8 && words.dtype() != DType::u32) fail(Code::bad_type, "it cannot unpack {}", words.dtype());
+  if (words.dtype() != DType::u8 && words.dtype() != DType::u32)
+    fail(Code::bad_type, "it cannot unpack {}", words.dtype());
   const int word_bits = bit_width(words.dtype());
-  words.graph().require(is_at_most(count * width, words.dim(-1) * word_bits), "{} words are too few for {} fields", {words.dim(-1), count});
+  words.graph().require(is_at_most(count * width, words.dim(-1) * word_bits),
+                        "{} words are too few for {} fields", {words.dim(-1), count});
   return regroup_bits(words, word_bits, width, count);
 }
 

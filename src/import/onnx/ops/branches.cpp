@@ -19,7 +19,8 @@ bool have_same_structure(const Item& a, const Item& b) {
   const auto alike = [](const Sequence::Part& x, const Sequence::Part& y) {
     return x.is_stack == y.is_stack && x.value.rank() == y.value.rank();
   };
-  return a.sequence.has_value() == b.sequence.has_value() && std::ranges::equal(parts_of(a), parts_of(b), alike);
+  return a.sequence.has_value() == b.sequence.has_value() &&
+         std::ranges::equal(parts_of(a), parts_of(b), alike);
 }
 
 // Sequences of different lengths agree once each is a single stack.
@@ -40,7 +41,8 @@ class Branching {
         then_(call.subgraph("then_branch")),
         else_(call.subgraph("else_branch")),
         condition_(1 - is_equal(call.dim(0), 0)) {
-    if (then_.outputs.size() != else_.outputs.size()) fail(Code::bad_model, "its branches differ in their number of outputs");
+    if (then_.outputs.size() != else_.outputs.size())
+      fail(Code::bad_model, "its branches differ in their number of outputs");
   }
 
   Items lower() {
@@ -61,7 +63,8 @@ class Branching {
     IfBuilder builder(call_.graph(), condition_);
     Items results[2];
     for (const bool taken : {true, false}) {
-      Scope scope = call_.scope().nested(builder.branch(taken), [&](Value value) { return builder.capture(value, taken); });
+      Scope scope = call_.scope().nested(builder.branch(taken),
+                                         [&](Value value) { return builder.capture(value, taken); });
       try {
         results[taken ? 1 : 0] = scope.run(taken ? then_ : else_);
       } catch (const Error& error) {

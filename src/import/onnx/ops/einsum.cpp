@@ -45,7 +45,8 @@ Labels parse_term(std::string_view term, int ellipsis_axes) {
 
 Dims sizes_for(const Operand& x, std::string_view labels) {
   Dims sizes;
-  for (const char label : labels) sizes.push_back(contains(x.labels, label) ? x.value.shape()[x.labels.find(label)] : 1);
+  for (const char label : labels)
+    sizes.push_back(contains(x.labels, label) ? x.value.shape()[x.labels.find(label)] : 1);
   return sizes;
 }
 
@@ -65,7 +66,8 @@ Operand take_diagonals(const Operand& x) {
   std::vector<AxisIndex> sources;
   for (int axis = 0; axis < x.value.rank(); ++axis) {
     const int position = static_cast<int>(distinct.find(x.labels[axis]));
-    x.value.graph().require(is_equal(x.value.dim(axis), shape[position]), "a diagonal has sides {} and {}", {x.value.dim(axis), shape[position]});
+    x.value.graph().require(is_equal(x.value.dim(axis), shape[position]), "a diagonal has sides {} and {}",
+                            {x.value.dim(axis), shape[position]});
     sources.emplace_back(coordinate(x.value.graph(), shape, position));
   }
   return {gather(x.value, sources, shape), distinct};
@@ -91,11 +93,13 @@ Operand contract(Operand a, Operand b, const Labels& needed) {
 
   const Dims inner_sizes = broadcast_shapes(a.value.graph(), sizes_for(a, inner), sizes_for(b, inner));
   const auto as_matrices = [&](const Operand& x, const Labels& outer) {
-    const Value whole = broadcast_to(arranged(x, batch + outer + inner), joined(sizes_for(x, batch + outer), inner_sizes));
+    const Value whole =
+        broadcast_to(arranged(x, batch + outer + inner), joined(sizes_for(x, batch + outer), inner_sizes));
     return reshape(whole, joined(sizes_for(x, batch), {product(sizes_for(x, outer)), product(inner_sizes)}));
   };
   const Value y = matmul(as_matrices(a, rows), move_axis(as_matrices(b, columns), -1, -2));
-  return {reshape(y, joined(joined(sizes_of(y, 0, y.rank() - 2), sizes_for(a, rows)), sizes_for(b, columns))), result};
+  return {reshape(y, joined(joined(sizes_of(y, 0, y.rank() - 2), sizes_for(a, rows)), sizes_for(b, columns))),
+          result};
 }
 
 std::vector<Operand> parse_operands(std::string_view terms, const Values& inputs) {
@@ -107,7 +111,8 @@ std::vector<Operand> parse_operands(std::string_view terms, const Values& inputs
     const std::string_view term = terms.substr(0, terms.find(','));
     terms.remove_prefix(std::min(terms.size(), term.size() + 1));
     const Labels labels = parse_term(term, input.rank() - static_cast<int>(parse_term(term, 0).size()));
-    if (labels.size() != input.rank()) fail(Code::bad_shape, "the term '{}' does not fit {}", term, input.type());
+    if (labels.size() != input.rank())
+      fail(Code::bad_shape, "the term '{}' does not fit {}", term, input.type());
     operands.push_back({input, labels});
   }
   return operands;

@@ -95,7 +95,7 @@ Values split(Value x, int axis, const Dims& sizes) {
     total = total + size;
   }
   x.graph().require(is_equal(total, x.dim(axis)), "the parts have {} elements in all, but the axis has {}",
-                       {total, x.dim(axis)});
+                    {total, x.dim(axis)});
   Values parts;
   Dim start;
   for (const Dim& size : sizes) {

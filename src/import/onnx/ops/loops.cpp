@@ -19,7 +19,8 @@ struct Iteration {
 };
 
 // Imports one iteration into `scope`. `capture` brings values of the enclosing graph there.
-using Body = std::function<Iteration(Scope& scope, const Scope::Capture& capture, const Dim& number, const Items& state)>;
+using Body = std::function<Iteration(Scope& scope, const Scope::Capture& capture, const Dim& number,
+                                     const Items& state)>;
 
 // How a loop's state gets from one iteration to the next.
 struct Carriage {
@@ -74,7 +75,8 @@ class LoopImport {
   }
 
   static Value uniform_stack(const Sequence& sequence) {
-    if (sequence.parts.empty() || !has_one_shape(sequence)) needs_unrolling("the tensors of a sequence differ in shape");
+    if (sequence.parts.empty() || !has_one_shape(sequence))
+      needs_unrolling("the tensors of a sequence differ in shape");
     return as_stack(sequence);
   }
 
@@ -186,7 +188,8 @@ class LoopImport {
 // From a body's results: the state, and then the outputs.
 Iteration iteration_of(std::span<const Item> results, std::size_t state_size) {
   if (results.size() < state_size) fail(Code::bad_model, "its body has too few outputs");
-  Iteration iteration = {.state = {results.begin(), results.begin() + static_cast<std::ptrdiff_t>(state_size)}};
+  Iteration iteration = {
+      .state = {results.begin(), results.begin() + static_cast<std::ptrdiff_t>(state_size)}};
   for (const Item& output : results.subspan(state_size)) {
     if (!output.tensor) fail(Code::bad_model, "the outputs that it stacks must be tensors");
     iteration.outputs.push_back(output.tensor);
@@ -225,13 +228,15 @@ Results lower_loop(Call& call) {
   if (graph.inputs.size() < state.size() + 2 || graph.outputs.size() < state.size() + 1) {
     fail(Code::bad_model, "its body does not take and give its {} carried values", state.size());
   }
-  const Body body = [&](Scope& scope, const Scope::Capture& /*capture*/, const Dim& number, const Items& current) {
+  const Body body = [&](Scope& scope, const Scope::Capture& /*capture*/, const Dim& number,
+                        const Items& current) {
     // The two leading inputs have whichever rank the body declares.
     const auto shaped = [&](Value value, int input) {
       const auto& declared = graph.inputs[input].shape;
       return declared && declared->size() == 1 ? reshape(value, {1}) : value;
     };
-    Items arguments = {shaped(dim_scalar(scope.graph(), number), 0), shaped(scalar(scope.graph(), DType::boolean, 1), 1)};
+    Items arguments = {shaped(dim_scalar(scope.graph(), number), 0),
+                       shaped(scalar(scope.graph(), DType::boolean, 1), 1)};
     arguments.insert(arguments.end(), current.begin(), current.end());
     const Items results = scope.run(graph, arguments);
     if (!results.front().tensor) fail(Code::bad_model, "its body must give a condition first");
@@ -239,7 +244,8 @@ Results lower_loop(Call& call) {
     iteration.goes_on = as_scalar(cast(results.front().tensor, DType::boolean));
     return iteration;
   };
-  LoopImport loop(call.scope(), call.has_input(0) ? call.dim(0) : INT64_MAX, call.optional_input(1), state, body);
+  LoopImport loop(call.scope(), call.has_input(0) ? call.dim(0) : INT64_MAX, call.optional_input(1), state,
+                  body);
   for (std::size_t i = 0; i < state.size(); ++i) {
     if (only_appends(graph, graph.inputs[i + 2].name, graph.outputs[i + 1].name)) loop.mark_growing(i);
   }
@@ -250,7 +256,8 @@ Results lower_loop(Call& call) {
 Items scan_rows(Scope& outer, const GraphProto& graph, const Items& state, Values scanned) {
   const Dim steps = scanned.front().dim(0);
   for (Value& x : scanned) x = expect_size(x, 0, steps, "a scanned axis");
-  const Body body = [&](Scope& scope, const Scope::Capture& capture, const Dim& number, const Items& current) {
+  const Body body = [&](Scope& scope, const Scope::Capture& capture, const Dim& number,
+                        const Items& current) {
     Items arguments = current;
     for (const Value x : scanned) arguments.emplace_back(pick(capture(x), 0, number));
     return iteration_of(scope.run(graph, arguments), current.size());
@@ -258,11 +265,14 @@ Items scan_rows(Scope& outer, const GraphProto& graph, const Items& state, Value
   return LoopImport(outer, steps, {}, state, body).lower();
 }
 
-std::int64_t entry_or_zero(const Sizes& values, std::size_t index) { return index < values.size() ? values[index] : 0; }
+std::int64_t entry_or_zero(const Sizes& values, std::size_t index) {
+  return index < values.size() ? values[index] : 0;
+}
 
 std::size_t state_size_of(Call& call, std::size_t inputs) {
   const std::int64_t scanned = call.integer("num_scan_inputs");
-  if (scanned < 1 || scanned > inputs) fail(Code::bad_model, "it cannot scan {} of its {} inputs", scanned, inputs);
+  if (scanned < 1 || scanned > inputs)
+    fail(Code::bad_model, "it cannot scan {} of its {} inputs", scanned, inputs);
   return inputs - scanned;
 }
 
@@ -271,9 +281,11 @@ Results lower_batched_scan(Call& call) {
   const GraphProto& graph = call.subgraph("body");
   const Sizes directions = call.integers("directions");
   Values inputs = {call.input_of_min_rank(1, 1)};
-  for (int i = 2; i < call.input_count(); ++i) inputs.push_back(expect_size(call.input_of_min_rank(i, 1), 0, inputs[0].dim(0), "the batch"));
+  for (int i = 2; i < call.input_count(); ++i)
+    inputs.push_back(expect_size(call.input_of_min_rank(i, 1), 0, inputs[0].dim(0), "the batch"));
   const std::size_t state_size = state_size_of(call, inputs.size());
-  const Body body = [&](Scope& scope, const Scope::Capture& capture, const Dim& number, const Items& /*current*/) {
+  const Body body = [&](Scope& scope, const Scope::Capture& capture, const Dim& number,
+                        const Items& /*current*/) {
     Items state;
     Values scanned;
     for (const Value input : inputs) {
@@ -308,7 +320,8 @@ Results lower_scan(Call& call) {
   Items results = scan_rows(call.scope(), call.subgraph("body"), state, scanned);
   for (std::size_t i = 0; state_size + i < results.size(); ++i) {
     Value& y = results[state_size + i].tensor;
-    y = move_axis(entry_or_zero(output_directions, i) != 0 ? flip(y, 0) : y, 0, normalize_axis(entry_or_zero(output_axes, i), y.rank()));
+    y = move_axis(entry_or_zero(output_directions, i) != 0 ? flip(y, 0) : y, 0,
+                  normalize_axis(entry_or_zero(output_axes, i), y.rank()));
   }
   return results;
 }
@@ -317,7 +330,8 @@ Results lower_scan(Call& call) {
 
 Operators loop_operators() {
   return {
-      {"Loop", lower_loop, "State that changes rank, and sequences of unlike shapes, unroll it and may specialise the engine."},
+      {"Loop", lower_loop,
+       "State that changes rank, and sequences of unlike shapes, unroll it and may specialise the engine."},
       {"Scan", lower_scan, "No `sequence_lens` (opset 8)."},
   };
 }

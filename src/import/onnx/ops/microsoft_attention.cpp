@@ -22,12 +22,14 @@ Value visible_keys(Call& call, const AttentionProblem& problem, Value mask) {
 }
 
 // What Attention and MultiHeadAttention do once they have their heads.
-Value attend_with_masks(Call& call, AttentionProblem problem, const Dim& past, int mask_input, int bias_input) {
+Value attend_with_masks(Call& call, AttentionProblem problem, const Dim& past, int mask_input,
+                        int bias_input) {
   problem.scale = attention_scale(call, problem.queries);
   const double penalty = call.real("mask_filter_value", -10000);
   if (call.has_input(mask_input)) problem.mask(visible_keys(call, problem, call.input(mask_input)), penalty);
   if (call.flag("unidirectional")) {
-    problem.mask(less_equal(problem.key_position(), problem.query_position() + size_as(call.graph(), past, DType::i32)));
+    problem.mask(less_equal(problem.key_position(),
+                            problem.query_position() + size_as(call.graph(), past, DType::i32)));
   }
   if (call.has_input(bias_input)) problem.add_bias(call.input(bias_input));
   return join_heads(problem.attend());
@@ -43,11 +45,13 @@ Results lower_fused_attention(Call& call) {
   call.ignore("rotary_embedding_dim");
   Value projected = matmul(call.input_of_rank(0, 3), call.input_of_rank(1, 2));
   if (call.has_input(2)) projected = projected + call.input_of_rank(2, 1);
-  const Dims widths = call.has("qkv_hidden_sizes") ? to_dims(call.integers("qkv_hidden_sizes")) : Dims(3, floor_div(projected.dim(2), 3));
+  const Dims widths = call.has("qkv_hidden_sizes") ? to_dims(call.integers("qkv_hidden_sizes"))
+                                                   : Dims(3, floor_div(projected.dim(2), 3));
   if (widths.size() != 3) fail(Code::bad_model, "'qkv_hidden_sizes' must have three values");
   const Values parts = split(projected, 2, widths);
   const std::int64_t heads = call.integer("num_heads");
-  AttentionProblem problem = {split_heads(parts[0], heads), split_heads(parts[1], heads), split_heads(parts[2], heads)};
+  AttentionProblem problem = {split_heads(parts[0], heads), split_heads(parts[1], heads),
+                              split_heads(parts[2], heads)};
   Dim past;
   if (call.has_input(4)) {
     const Value both = expect_size(call.input_of_rank(4, 5), 0, 2, "the first axis of the past");
@@ -60,7 +64,8 @@ Results lower_fused_attention(Call& call) {
   return {y, stack({problem.keys, problem.values}, 0)};
 }
 
-// Queries, keys and values come apart, packed as [batch, positions, heads, 3 or 2, depth], or by heads already.
+// Queries, keys and values come apart, packed as [batch, positions, heads, 3 or 2, depth], or by heads
+// already.
 Values multi_head_operands(Call& call) {
   const std::int64_t heads = call.integer("num_heads");
   Values operands;
@@ -80,7 +85,8 @@ Values multi_head_operands(Call& call) {
   for (const Value x : operands) widths.push_back(x.dim(1) * x.dim(3));
   const Values biases = split(call.input_of_rank(3, 1), 0, widths);
   for (int i = 0; i < 3; ++i) {
-    if (takes_bias[i]) operands[i] = operands[i] + reshape(biases[i], {operands[i].dim(1), 1, operands[i].dim(3)});
+    if (takes_bias[i])
+      operands[i] = operands[i] + reshape(biases[i], {operands[i].dim(1), 1, operands[i].dim(3)});
   }
   return operands;
 }
@@ -101,7 +107,8 @@ Value position_ids(Value ids, const Dim& count) {
   ids = cast(ids, DType::i64);
   if (ids.rank() == 2 && ids.dim(1) == count) return ids;
   if (product(ids.shape()) == 1) return reshape(ids, {1, 1}) + iota(ids.graph(), count);
-  if (ids.rank() != 2) fail(Code::bad_shape, "its position ids are {}, but must be [batch, positions]", ids.type());
+  if (ids.rank() != 2)
+    fail(Code::bad_shape, "its position ids are {}, but must be [batch, positions]", ids.type());
   return expect_size(ids, 1, count, "a row of position ids");
 }
 
@@ -116,11 +123,15 @@ Results lower_microsoft_rotary_embedding(Call& call) {
   const Value cos = call.input_of_rank(2, 2);
   const std::int64_t heads = call.integer("num_heads", 0);
   const std::int64_t rotated = call.integer("rotary_embedding_dim", 0);
-  const Value x = given.rank() == 3 ? split_heads(given, heads > 0 ? heads : floor_div(given.dim(2), cos.dim(1) * 2)) : call.input_of_rank(0, 4);
+  const Value x = given.rank() == 3
+                      ? split_heads(given, heads > 0 ? heads : floor_div(given.dim(2), cos.dim(1) * 2))
+                      : call.input_of_rank(0, 4);
   const Dim pairs = floor_div(rotated > 0 ? rotated : x.dim(3), 2);
-  call.graph().require(is_at_most(pairs, cos.dim(1)), "its tables have {} angles for {} pairs", {cos.dim(1), pairs});
+  call.graph().require(is_at_most(pairs, cos.dim(1)), "its tables have {} angles for {} pairs",
+                       {cos.dim(1), pairs});
   const Value sin = expect_size(call.input_of_rank(3, 2), 1, cos.dim(1), "a row of sines");
-  const Value y = rotate_at(x, position_ids(call.input(1), x.dim(2)), slice(cos, 1, 0, pairs), slice(sin, 1, 0, pairs), call.flag("interleaved"));
+  const Value y = rotate_at(x, position_ids(call.input(1), x.dim(2)), slice(cos, 1, 0, pairs),
+                            slice(sin, 1, 0, pairs), call.flag("interleaved"));
   return given.rank() == 3 ? join_heads(y) : y;
 }
 
@@ -136,9 +147,11 @@ AttentionProblem grouped_operands(Call& call) {
   const std::int64_t heads = call.integer("num_heads");
   const std::int64_t key_heads = call.integer("kv_num_heads");
   if (call.has_input(1)) {
-    return {split_heads(call.input(0), heads), split_heads(call.input(1), key_heads), split_heads(call.input(2), key_heads)};
+    return {split_heads(call.input(0), heads), split_heads(call.input(1), key_heads),
+            split_heads(call.input(2), key_heads)};
   }
-  const Values parts = split(split_heads(call.input(0), heads + 2 * key_heads), 1, {heads, key_heads, key_heads});
+  const Values parts =
+      split(split_heads(call.input(0), heads + 2 * key_heads), 1, {heads, key_heads, key_heads});
   return {parts[0], parts[1], parts[2]};
 }
 
@@ -156,12 +169,15 @@ Results lower_group_query_attention(Call& call) {
   for (const int input : {7, 8, 9}) call.ignore_input(input);
   const bool interleaved = call.flag("rotary_interleaved");
   if (call.flag("do_rotary")) {
-    const Value ids = call.has_input(9) ? position_ids(call.input(9), count) : merge_axes(start, 1, 4) + iota(graph, count, DType::i32);
+    const Value ids = call.has_input(9) ? position_ids(call.input(9), count)
+                                        : merge_axes(start, 1, 4) + iota(graph, count, DType::i32);
     for (Value* x : {&problem.queries, &problem.keys}) {
       *x = rotate_at(*x, ids, call.input_of_rank(7, 2), call.input_of_rank(8, 2), interleaved);
     }
   }
-  const auto cache = [&](int input) { return call.has_input(input) ? call.input_of_rank(input, 4) : Value(); };
+  const auto cache = [&](int input) {
+    return call.has_input(input) ? call.input_of_rank(input, 4) : Value();
+  };
   const Dim capacity = cache(3) ? max(total, cache(3).dim(2)) : total;
   const Value keys = append_to_cache(cache(3), problem.keys, start, capacity);
   const Value values = append_to_cache(cache(4), problem.values, start, capacity);
@@ -189,7 +205,8 @@ Operators microsoft_attention_operators() {
   return {
       {"com.microsoft.Attention", lower_fused_attention, "No rotary embedding, and no shared past buffer."},
       {"com.microsoft.GroupQueryAttention", lower_group_query_attention, "No quantised or sliding cache."},
-      {"com.microsoft.MultiHeadAttention", lower_multi_head_attention, "No shared past buffer, and no beam indirection."},
+      {"com.microsoft.MultiHeadAttention", lower_multi_head_attention,
+       "No shared past buffer, and no beam indirection."},
       {"com.microsoft.RotaryEmbedding", lower_microsoft_rotary_embedding},
   };
 }

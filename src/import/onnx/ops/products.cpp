@@ -44,7 +44,8 @@ Results lower_grouped_matmul(Call& call) {
   const Value x = call.input_of_rank(0, 2);
   const Value weights = transposed_if(!call.flag("transB"), call.input_of_rank(1, 3));
   const Value groups = expect_size(call.input_of_rank(2, 2), 0, x.dim(0), "the list of groups");
-  const Value row = reshape(expect_size(x, 1, weights.dim(2), "the inner axis"), {x.dim(0), 1, 1, weights.dim(2)});
+  const Value row =
+      reshape(expect_size(x, 1, weights.dim(2), "the inner axis"), {x.dim(0), 1, 1, weights.dim(2)});
   const Value y = squeeze(reduce(ScalarOp::reduce_sum, widen(row) * widen(take(weights, 0, groups)), {3}), 3);
   return cast(call.has_input(3) ? y + widen(take(call.input_of_rank(3, 2), 0, groups)) : y, x.dtype());
 }
@@ -53,7 +54,8 @@ Results lower_grouped_matmul(Call& call) {
 Results lower_det(Call& call) {
   const Value x = call.input_of_min_rank(0, 2);
   const Dims batch = sizes_of(x, 0, x.rank() - 2);
-  const Value matrices = merge_axes(widen(expect_size(x, -2, x.dim(-1), "a square matrix's height")), 0, x.rank() - 2);
+  const Value matrices =
+      merge_axes(widen(expect_size(x, -2, x.dim(-1), "a square matrix's height")), 0, x.rank() - 2);
 
   LoopBuilder loop(call.graph(), x.dim(-1));
   const Value a = loop.carry(matrices);
@@ -62,13 +64,15 @@ Results lower_det(Call& call) {
   const Value k = dim_scalar(loop.body(), loop.iteration());
   const Value row = coordinate(loop.body(), a.shape(), 1);
   const Value magnitude = where(less(row, k), -1, unary(ScalarOp::abs, column(a)));
-  const Value best = first_true(equal(magnitude, reduce(ScalarOp::reduce_max, magnitude, {1})) | is_nan(magnitude), 1);
+  const Value best =
+      first_true(equal(magnitude, reduce(ScalarOp::reduce_max, magnitude, {1})) | is_nan(magnitude), 1);
   const Value order = where(equal(row, k), best, where(equal(row, best), k, row));
   const Value swapped = take_along(a, 1, broadcast_to(order, a.shape()));
   const Value pivot_row = slice(swapped, 1, loop.iteration(), 1);
   const Value pivot = column(pivot_row);
   const Value factor = where(less_equal(row, k) | equal(pivot, 0), 0, column(swapped) / pivot);
-  const Values last = loop.finish({swapped - factor * pivot_row, determinant * where(equal(best, k), pivot, -pivot)}, {});
+  const Values last =
+      loop.finish({swapped - factor * pivot_row, determinant * where(equal(best, k), pivot, -pivot)}, {});
   return cast(reshape(last[1], batch), x.dtype());
 }
 
@@ -77,8 +81,8 @@ Results lower_det(Call& call) {
 Operators product_operators() {
   return {
       {"Det", lower_det},
-{"Gemm", lower_gemm},
-{"GroupedMatMul", lower_grouped_matmul},
+      {"Gemm", lower_gemm},
+      {"GroupedMatMul", lower_grouped_matmul},
       {"MatMul", [](Call& call) -> Results { return matmul(call.input(0), call.input(1)); }},
       {"com.microsoft.FusedMatMul", lower_fused_matmul},
   };

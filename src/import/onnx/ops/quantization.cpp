@@ -13,13 +13,16 @@ Value spread_over(Value parameter, Value x, std::int64_t axis, std::int64_t bloc
   if (product(parameter.shape()) == 1) return as_scalar(parameter);
   const int along = normalize_axis(axis, x.rank());
   if (block <= 0) return parameter.rank() == 1 ? align_at(parameter, along, x.rank()) : parameter;
-  if (parameter.rank() != x.rank()) fail(Code::bad_shape, "{} cannot hold the blocks of {}", parameter.type(), x.type());
+  if (parameter.rank() != x.rank())
+    fail(Code::bad_shape, "{} cannot hold the blocks of {}", parameter.type(), x.type());
   const Value blocks = expect_size(parameter, along, ceil_div(x.dim(along), block), "the axis of blocks");
   return slice(repeat_each(blocks, along, block), along, 0, x.dim(along));
 }
 
 // `zero` may be null.
-Value less_zero_point(Value x, Value zero, DType dtype) { return zero ? cast(x, dtype) - cast(zero, dtype) : cast(x, dtype); }
+Value less_zero_point(Value x, Value zero, DType dtype) {
+  return zero ? cast(x, dtype) - cast(zero, dtype) : cast(x, dtype);
+}
 
 Value round_into(Value steps, Value zero, DType to, bool saturate = true) {
   steps = widen(steps);
@@ -27,11 +30,13 @@ Value round_into(Value steps, Value zero, DType to, bool saturate = true) {
   if (zero) steps = steps + cast(zero, steps.dtype());
   if (is_float(to)) return cast(saturate ? clamp(steps, -largest_finite(to), largest_finite(to)) : steps, to);
   if (bit_width(to) > 16) steps = cast(steps, DType::f64);
-  return cast(clamp(steps, static_cast<double>(lowest_integer(to)), static_cast<double>(highest_integer(to))), to);
+  return cast(clamp(steps, static_cast<double>(lowest_integer(to)), static_cast<double>(highest_integer(to))),
+              to);
 }
 
 Value parameter_of(Call& call, int input) {
-  return spread_over(call.optional_input(input), call.input(0), call.integer("axis", 1), call.integer("block_size", 0));
+  return spread_over(call.optional_input(input), call.input(0), call.integer("axis", 1),
+                     call.integer("block_size", 0));
 }
 
 Results lower_quantize(Call& call) {
@@ -73,7 +78,8 @@ Results lower_dynamic_quantize(Call& call) {
 // A vector of parameters goes along the rows of `a` or the columns of `b`.
 Value integer_product(Value a, Value a_zero, Value b, Value b_zero) {
   const DType dtype = is_float(a.dtype()) || is_float(b.dtype()) ? DType::f32 : DType::i32;
-  return matmul(less_zero_point(a, spread_over(a_zero, a, -2), dtype), less_zero_point(b, spread_over(b_zero, b, -1), dtype));
+  return matmul(less_zero_point(a, spread_over(a_zero, a, -2), dtype),
+                less_zero_point(b, spread_over(b_zero, b, -1), dtype));
 }
 
 // The product of two quantised matrices, as f32 multiples of `unit`.
@@ -83,7 +89,9 @@ Value real_product(const Quantized& a, const Quantized& b, Value unit = {}) {
   return sums * (unit ? scale / widen(spread_over(unit, sums, -2)) : scale);
 }
 
-Quantized quantized_input(Call& call, int first) { return {call.input(first), call.input(first + 1), call.optional_input(first + 2)}; }
+Quantized quantized_input(Call& call, int first) {
+  return {call.input(first), call.input(first + 1), call.optional_input(first + 2)};
+}
 
 Results lower_matmul_integer(Call& call) {
   return integer_product(call.input(0), call.optional_input(2), call.input(1), call.optional_input(3));
@@ -97,11 +105,13 @@ Results lower_qlinear_matmul(Call& call) {
 Value plus_optional(Value y, Value bias) { return bias ? y + cast(bias, y.dtype()) : y; }
 
 Results lower_dynamic_quantize_matmul(Call& call) {
-  return plus_optional(real_product(quantize_dynamically(call.input(0)), quantized_input(call, 1)), call.optional_input(4));
+  return plus_optional(real_product(quantize_dynamically(call.input(0)), quantized_input(call, 1)),
+                       call.optional_input(4));
 }
 
 Results lower_matmul_integer_to_float(Call& call) {
-  const Value y = real_product({call.input(0), call.input(2), call.optional_input(4)}, {call.input(1), call.input(3), call.optional_input(5)});
+  const Value y = real_product({call.input(0), call.input(2), call.optional_input(4)},
+                               {call.input(1), call.input(3), call.optional_input(5)});
   return cast(plus_optional(y, call.optional_input(6)), call.input(2).dtype());
 }
 
@@ -152,17 +162,23 @@ Results lower_matmul_n_bits(Call& call) {
   const std::int64_t block = per_axis(call, "block_size", 1, 1).front();
   const std::int64_t bits = call.integer("bits", 4);
   if (bits < 2 || bits > 8) fail(Code::unsupported, "'bits' is {}, but must be from 2 to 8", bits);
-  if (call.flag("weight_prepacked")) fail(Code::unsupported, "weights that are packed for another runtime are not supported");
+  if (call.flag("weight_prepacked"))
+    fail(Code::unsupported, "weights that are packed for another runtime are not supported");
   call.ignore("accuracy_level");  // The least accuracy that will do.
   const Dim blocks = ceil_div(Dim(depth), block);
-  const auto by_column = [&](Value all) { return reshape(all, {columns, floor_div(product(all.shape()), columns)}); };
-  const auto unpacked = [&](Value words, const Dim& count) { return unpack_fields(by_column(words), static_cast<int>(bits), count); };
+  const auto by_column = [&](Value all) {
+    return reshape(all, {columns, floor_div(product(all.shape()), columns)});
+  };
+  const auto unpacked = [&](Value words, const Dim& count) {
+    return unpack_fields(by_column(words), static_cast<int>(bits), count);
+  };
 
   const Value codes = unpacked(call.input(1), depth);
   Value zero = call.optional_input(3);
   if (zero) zero = zero.dtype() == DType::u8 ? unpacked(zero, blocks) : by_column(zero);
   zero = zero ? spread_over(zero, codes, 1, block) : scalar(call.graph(), DType::f32, 1 << (bits - 1));
-  const Value weights = less_zero_point(codes, zero, DType::f32) * cast(spread_over(by_column(call.input(2)), codes, 1, block), DType::f32);
+  const Value weights = less_zero_point(codes, zero, DType::f32) *
+                        cast(spread_over(by_column(call.input(2)), codes, 1, block), DType::f32);
   return plus_optional(matmul(x, transpose(cast(weights, x.dtype()), {1, 0})), call.optional_input(5));
 }
 
@@ -180,7 +196,8 @@ Operators quantization_operators() {
       {"com.microsoft.DequantizeLinear", lower_dequantize},
       {"com.microsoft.DynamicQuantizeMatMul", lower_dynamic_quantize_matmul},
       {"com.microsoft.MatMulIntegerToFloat", lower_matmul_integer_to_float},
-      {"com.microsoft.MatMulNBits", lower_matmul_n_bits, "The weights are expanded while building. No `g_idx`."},
+      {"com.microsoft.MatMulNBits", lower_matmul_n_bits,
+       "The weights are expanded while building. No `g_idx`."},
       {"com.microsoft.QLinearAdd", lower_qlinear_binary<ScalarOp::add>},
       {"com.microsoft.QLinearGlobalAveragePool", lower_qlinear_global_average_pool},
       {"com.microsoft.QLinearMul", lower_qlinear_binary<ScalarOp::mul>},

@@ -22,8 +22,10 @@ Value mix(Value x) {
 Value uniform(Call& call, const Dims& shape, int stream = 0) {
   Graph& graph = call.graph();
   const double seed = call.real("seed", graph.current_origins.front());
-  Value key = mix(mix(scalar(graph, DType::u32, std::bit_cast<std::uint32_t>(static_cast<float>(seed)))) + stream + 1);
-  for (const Dim& iteration : call.scope().iterations()) key = mix(key + size_as(graph, iteration + 1, DType::u32));
+  Value key = mix(mix(scalar(graph, DType::u32, std::bit_cast<std::uint32_t>(static_cast<float>(seed)))) +
+                  stream + 1);
+  for (const Dim& iteration : call.scope().iterations())
+    key = mix(key + size_as(graph, iteration + 1, DType::u32));
   const Value bits = mix(mix(reshape(iota(graph, product(shape), DType::u32), shape)) + key);
   return (cast(binary(ScalarOp::shift_right, bits, scalar_like(bits, 9)), DType::f32) + 0.5) * 0x1p-23;
 }
@@ -51,7 +53,9 @@ Results lower_random_like(Call& call) {
   return cast(draw(call, x.shape()), call.dtype("dtype", x.dtype()));
 }
 
-Value draw_bernoulli(Call& call, const Dims& shape) { return less(uniform(call, shape), cast(call.input(0), DType::f32)); }
+Value draw_bernoulli(Call& call, const Dims& shape) {
+  return less(uniform(call, shape), cast(call.input(0), DType::f32));
+}
 
 // The largest of the logits plus Gumbel noise.
 Results lower_multinomial(Call& call) {
@@ -70,7 +74,8 @@ Results lower_dropout(Call& call) {
   if (!training || uniform_value(training) == 0.0) {
     return {x, full(call.graph(), x.shape(), call.opset() < 10 ? x.dtype() : DType::boolean, 1)};
   }
-  const Value given = call.has_input(1) ? cast(as_scalar(call.input(1)), DType::f32) : scalar(call.graph(), DType::f32, 0.5);
+  const Value given =
+      call.has_input(1) ? cast(as_scalar(call.input(1)), DType::f32) : scalar(call.graph(), DType::f32, 0.5);
   const Value ratio = where(as_scalar(training), given, 0);
   const Value is_kept = greater(uniform(call, x.shape()), ratio);
   return {where(is_kept, x / cast(1 - ratio, x.dtype()), 0), is_kept};

@@ -45,7 +45,7 @@ Value reduce_over_axes(Call& call, Reduction reduction) {
   const Value x = call.input(0);
   Axes axes = normalize_axes(call.has_input(1) ? call.constant_integers(1) : call.integers("axes"), x.rank());
   if (!call.flag("noop_with_empty_axes") && axes.empty()) axes = axis_range(0, x.rank());
-  
+
   return drop_axes(call, cast(reduction(widen(x), axes), x.dtype()), axes);
 }
 
@@ -89,7 +89,8 @@ Results lower_log_cum_sum_exp(Call& call) {
   const Value span = binary(ScalarOp::shift_left, scalar(loop.body(), position.dtype(), 1),
                             size_as(loop.body(), loop.iteration(), position.dtype()));
   const Value source = loop.capture(position) - span;
-  const Value earlier = where(less(source, 0), -kInfinity, take_along(own, axis, broadcast_to(source, own.shape())));
+  const Value earlier =
+      where(less(source, 0), -kInfinity, take_along(own, axis, broadcast_to(source, own.shape())));
   const Value gap = where(equal(own, earlier), 0, unary(ScalarOp::abs, own - earlier));
   const Value both = maximum(own, earlier) + unary(ScalarOp::log1p, unary(ScalarOp::exp, -gap));
   return cast(loop.finish({both}, {}).front(), call.input(0).dtype());
@@ -104,7 +105,7 @@ Operators reduction_operators() {
       {"CumProd", lower_cumulative<ScalarOp::mul>},
       {"CumSum", lower_cumulative<ScalarOp::add>},
       {"LogCumSumExp", lower_log_cum_sum_exp},
-{"ReduceL1", lower_reduce<sum_of_magnitudes>},
+      {"ReduceL1", lower_reduce<sum_of_magnitudes>},
       {"ReduceL2", lower_reduce<length>},
       {"ReduceLogSum", lower_reduce<log_of_sum>},
       {"ReduceLogSumExp", lower_reduce<log_sum_exp>},

@@ -159,7 +159,8 @@ Value filtered(Value x, std::span<const Axis> axes, const Settings& settings) {
     shape[axis.index] = axis.output;
     std::vector<Tap> taps = taps_of(axis, settings);
     for (Tap& tap : taps) {
-      tap = {align_at(clamped_index(tap.index, axis.input), axis.index, x.rank()), align_at(tap.weight, axis.index, x.rank())};
+      tap = {align_at(clamped_index(tap.index, axis.input), axis.index, x.rank()),
+             align_at(tap.weight, axis.index, x.rank())};
     }
     all_taps.push_back({axis.index, std::move(taps)});
   }

@@ -11,7 +11,8 @@ namespace {
 constexpr int kMaxSampledAxes = 4;
 
 void check_sampled_axes(int count) {
-  if (count > kMaxSampledAxes) fail(Code::unsupported, "it samples {} axes; the limit is {}", count, kMaxSampledAxes);
+  if (count > kMaxSampledAxes)
+    fail(Code::unsupported, "it samples {} axes; the limit is {}", count, kMaxSampledAxes);
 }
 
 // Folds a coordinate into [low, high], as between two mirrors.
@@ -36,7 +37,9 @@ Results lower_grid_sample(Call& call) {
     const Dim& size = x.dim(i + 2);
     const Value low = scalar_like(grid, -margin);
     const Value high = size_as(call.graph(), size - 1, grid.dtype()) + margin;
-    const auto fold = [&](Value position) { return padding == "reflection" ? reflect(position, low, high) : position; };
+    const auto fold = [&](Value position) {
+      return padding == "reflection" ? reflect(position, low, high) : position;
+    };
     // The grid lists the last axis first.
     const Value position = (pick(grid, grid.rank() - 1, rank - 1 - i) + 1) * 0.5 * (high - low) + low;
     std::vector<Tap> taps = {{unary(ScalarOp::round, fold(position)), scalar_like(grid, 1)}};
@@ -45,7 +48,8 @@ Results lower_grid_sample(Call& call) {
       taps = cubic_taps(position, -0.75);
       for (Tap& tap : taps) tap.index = fold(tap.index);
     }
-    for (Tap& tap : taps) tap.index = padding == "zeros" ? unclamped_index(tap.index, size) : clamped_index(tap.index, size);
+    for (Tap& tap : taps)
+      tap.index = padding == "zeros" ? unclamped_index(tap.index, size) : clamped_index(tap.index, size);
     axes.push_back({i + 2, std::move(taps)});
   }
   const Dims shape = joined(sizes_of(x, 0, 2), sizes_of(grid, 2, rank + 2));
@@ -59,8 +63,11 @@ Results lower_affine_grid(Call& call) {
   if (size.size() != 4 && size.size() != 5) fail(Code::bad_shape, "its size must have 4 or 5 elements");
   const int rank = static_cast<int>(size.size()) - 2;
   const bool aligns_corners = call.flag("align_corners");
-  const Value matrix = expect_size(expect_size(theta, 1, rank, "theta's height"), 2, rank + 1, "theta's width");
-  const auto column = [&](int index) { return split_axis(pick(matrix, 2, index), 1, joined(Dims(rank, 1), {rank})); };
+  const Value matrix =
+      expect_size(expect_size(theta, 1, rank, "theta's height"), 2, rank + 1, "theta's width");
+  const auto column = [&](int index) {
+    return split_axis(pick(matrix, 2, index), 1, joined(Dims(rank, 1), {rank}));
+  };
   Value grid = column(rank);
   for (int i = 0; i < rank; ++i) {
     const Dim& count = size[i + 2];
@@ -84,11 +91,18 @@ Results lower_roi_align(Call& call) {
   constexpr int kRank = 6;
   const Value x = call.input_of_rank(0, 4);
   const Value regions = expect_size(to_float(call.input_of_rank(1, 2)), 1, 4, "a region");
-  const bool is_centred = call.opset() >= 16 && call.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  const bool is_centred =
+      call.opset() >= 16 &&
+      call.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == "half_pixel";
   const Value corners = regions * call.real("spatial_scale", 1) - (is_centred ? 0.5 : 0);
   const std::int64_t ratio = per_axis(call, "sampling_ratio", 1, 0).front();
   const bool averages = call.choice("mode", {"avg", "max"}) == "avg";
-  Dims shape = {regions.dim(0), x.dim(1), per_axis(call, "output_height", 1, 1).front(), per_axis(call, "output_width", 1, 1).front(), 1, 1};
+  Dims shape = {regions.dim(0),
+                x.dim(1),
+                per_axis(call, "output_height", 1, 1).front(),
+                per_axis(call, "output_width", 1, 1).front(),
+                1,
+                1};
 
   std::vector<AxisTaps> axes;
   Value is_sample = scalar(graph, DType::boolean, 1);
@@ -97,11 +111,13 @@ Results lower_roi_align(Call& call) {
     const Dim& size = x.dim(2 + i);
     const Value start = align_at(pick(corners, 1, 1 - i), 0, kRank);
     const Value extent = align_at(pick(corners, 1, 3 - i), 0, kRank) - start;
-    const Value bin = (is_centred ? extent : maximum(extent, 1)) / size_as(graph, shape[2 + i], regions.dtype());
+    const Value bin =
+        (is_centred ? extent : maximum(extent, 1)) / size_as(graph, shape[2 + i], regions.dtype());
     const Value samples = ratio > 0 ? size_as(graph, ratio, regions.dtype()) : unary(ScalarOp::ceil, bin);
     shape[4 + i] = ratio > 0 ? ratio : largest_count(samples);
     const Value sample = coordinate(graph, shape, 4 + i, regions.dtype());
-    const Value position = start + coordinate(graph, shape, 2 + i, regions.dtype()) * bin + (sample + 0.5) * bin / samples;
+    const Value position =
+        start + coordinate(graph, shape, 2 + i, regions.dtype()) * bin + (sample + 0.5) * bin / samples;
     const Value limit = size_as(graph, size, regions.dtype());
     const Value is_near = greater_equal(position, -1) & less_equal(position, limit);
     std::vector<Tap> taps = linear_taps(clamp(position, 0, limit - 1));
@@ -113,8 +129,9 @@ Results lower_roi_align(Call& call) {
   const std::vector<AxisIndex> sources = {align_at(call.input_of_rank(2, 1), 0, kRank), 1, 2, 3};
   // ONNX defines the maximum over the weighted taps, not over the interpolated values.
   const Value values = blend(x, sources, axes, shape, averages ? ScalarOp::add : ScalarOp::max);
-  const Value pooled = averages ? reduce(ScalarOp::reduce_sum, where(is_sample, values, 0), {4, 5}) / maximum(count, 1)
-                                : reduce(ScalarOp::reduce_max, where(is_sample, values, -kInfinity), {4, 5});
+  const Value pooled =
+      averages ? reduce(ScalarOp::reduce_sum, where(is_sample, values, 0), {4, 5}) / maximum(count, 1)
+               : reduce(ScalarOp::reduce_max, where(is_sample, values, -kInfinity), {4, 5});
   return cast(merge_axes(where(equal(pooled, -kInfinity), 0, pooled), 3, kRank), x.dtype());
 }
 
@@ -133,7 +150,8 @@ Results lower_max_roi_pool(Call& call) {
   Value is_member = scalar(graph, DType::boolean, 1);
   for (int i = 0; i < 2; ++i) {
     const Value start = align_at(pick(corners, 1, 2 - i), 0, kRank);
-    const Value bin = maximum(align_at(pick(corners, 1, 4 - i), 0, kRank) - start + 1, 1) / static_cast<double>(bins[i]);
+    const Value bin =
+        maximum(align_at(pick(corners, 1, 4 - i), 0, kRank) - start + 1, 1) / static_cast<double>(bins[i]);
     const Value number = coordinate(graph, shape, 2 + i, DType::f32);
     const Value limit = size_as(graph, x.dim(2 + i), DType::f32);
     const Value first = clamp(unary(ScalarOp::floor, number * bin) + start, 0, limit);
@@ -143,7 +161,8 @@ Results lower_max_roi_pool(Call& call) {
     sources.emplace_back(cast(position, DType::i32));
     is_member = is_member & less(position, last);
   }
-  const Value pooled = reduce(ScalarOp::reduce_max, where(is_member, gather(x, sources, shape), -kInfinity), {4, 5});
+  const Value pooled =
+      reduce(ScalarOp::reduce_max, where(is_member, gather(x, sources, shape), -kInfinity), {4, 5});
   return merge_axes(where(equal(pooled, -kInfinity), 0, pooled), 3, kRank);
 }
 
@@ -161,19 +180,25 @@ Results lower_deform_conv(Call& call) {
   Dims output;
   for (int i = 0; i < rank; ++i) output.push_back(window.output_size(i, x.dim(i + 2)));
   const Dims shape = joined({x.dim(0), offset_groups, floor_div(x.dim(1), offset_groups), tap_count}, output);
-  const Value offsets = reshape(to_float(call.input(2)), joined({x.dim(0), offset_groups, 1, tap_count, rank}, output));
+  const Value offsets =
+      reshape(to_float(call.input(2)), joined({x.dim(0), offset_groups, 1, tap_count, rank}, output));
 
   std::vector<AxisTaps> axes;
   for (int i = 0; i < rank; ++i) {
     const auto number = [&](const Dim& size) { return dim_scalar(graph, size); };
-    const Value tap = binary(ScalarOp::rem, coordinate(graph, shape, 3) / number(product(std::span(window.size).subspan(i + 1))), number(window.size[i]));
-    const Value regular = coordinate(graph, shape, 4 + i) * number(window.stride[i]) + tap * number(window.dilation[i]) - number(window.pad_begin[i]);
+    const Value tap = binary(
+        ScalarOp::rem, coordinate(graph, shape, 3) / number(product(std::span(window.size).subspan(i + 1))),
+        number(window.size[i]));
+    const Value regular = coordinate(graph, shape, 4 + i) * number(window.stride[i]) +
+                          tap * number(window.dilation[i]) - number(window.pad_begin[i]);
     std::vector<Tap> taps = linear_taps(cast(regular, offsets.dtype()) + pick(offsets, 4, i));
     for (Tap& corner : taps) corner.index = unclamped_index(corner.index, x.dim(i + 2));
     axes.push_back({i + 3, std::move(taps)});
   }
   Value samples = blend(split_axis(x, 1, {shape[1], shape[2]}), same_axes(rank + 3), axes, shape);
-  if (call.has_input(4)) samples = samples * reshape(to_float(call.input(4)), joined({x.dim(0), offset_groups, 1, tap_count}, output));
+  if (call.has_input(4))
+    samples =
+        samples * reshape(to_float(call.input(4)), joined({x.dim(0), offset_groups, 1, tap_count}, output));
 
   const Dim depth = weights.dim(1) * tap_count;
   const Value columns = reshape(cast(samples, x.dtype()), {x.dim(0), groups, depth, product(output)});

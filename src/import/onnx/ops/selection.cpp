@@ -6,12 +6,15 @@ namespace ingot::onnx {
 namespace {
 
 // A vector of `size` zeros with values[i] written, or added, at targets[i].
-Value scatter_vector(const Dim& size, Value targets, Value values, std::optional<ScalarOp> combine = std::nullopt) {
+Value scatter_vector(const Dim& size, Value targets, Value values,
+                     std::optional<ScalarOp> combine = std::nullopt) {
   const Value zeros = full(values.graph(), {size, 1}, values.dtype(), 0);
   return squeeze(scatter_rows(zeros, targets, unsqueeze(values, 1), combine), 1);
 }
 
-Value count_true(Value mask, int axis) { return reduce(ScalarOp::reduce_sum, cast(mask, DType::i64), {axis}); }
+Value count_true(Value mask, int axis) {
+  return reduce(ScalarOp::reduce_sum, cast(mask, DType::i64), {axis});
+}
 
 // How many true elements come before each true one along an axis.
 Value rank_among_true(Value mask, int axis) { return scan(ScalarOp::add, cast(mask, DType::i64), axis) - 1; }
@@ -55,7 +58,8 @@ Results lower_top_k(Call& call) {
   const int axis = call.axis(x.rank(), -1);
   const Dims k = call.opset() < 10 ? Dims{call.integer("k")} : call.sizes(1);
   if (k.size() != 1) fail(Code::bad_shape, "K must be one number");
-  call.graph().require(is_at_most(0, k[0]) * is_at_most(k[0], x.dim(axis)), "K is {}, but the axis has {} elements", {k[0], x.dim(axis)});
+  call.graph().require(is_at_most(0, k[0]) * is_at_most(k[0], x.dim(axis)),
+                       "K is {}, but the axis has {} elements", {k[0], x.dim(axis)});
   call.ignore("sorted");
   const Value indices = slice(argsort(x, axis, call.flag("largest", true)), axis, 0, k[0]);
   return {take_along(x, axis, indices), indices};
@@ -104,9 +108,12 @@ Value ordered_corners(Value boxes, bool are_centred) {
 
 // Of boxes [4, ...] with ordered corners.
 Value overlap_exceeds(Value a, Value b, Value threshold) {
-  const auto area = [](Value box) { return (pick(box, 0, 2) - pick(box, 0, 0)) * (pick(box, 0, 3) - pick(box, 0, 1)); };
+  const auto area = [](Value box) {
+    return (pick(box, 0, 2) - pick(box, 0, 0)) * (pick(box, 0, 3) - pick(box, 0, 1));
+  };
   const auto shared = [&](int axis) {
-    return maximum(minimum(pick(a, 0, axis + 2), pick(b, 0, axis + 2)) - maximum(pick(a, 0, axis), pick(b, 0, axis)), 0);
+    return maximum(
+        minimum(pick(a, 0, axis + 2), pick(b, 0, axis + 2)) - maximum(pick(a, 0, axis), pick(b, 0, axis)), 0);
   };
   const Value intersection = shared(0) * shared(1);
   return greater(intersection, 0) & greater(intersection / (area(a) + area(b) - intersection), threshold);
@@ -125,14 +132,16 @@ Value suppress(Value boxes, Value scores, Value is_candidate, Value threshold, c
   const Value best_box = take_along(all_boxes, 2, broadcast_to(best, {4, scores.dim(0), 1}));
   const Value survives = alive & ~overlap_exceeds(all_boxes, best_box, loop.capture(threshold)) &
                          ~equal(coordinate(loop.body(), scores.shape(), 1), best);
-  return loop.finish({any(survives), survives}, {squeeze(where(take_along(alive, 1, best), best, -1), 1)}).back();
+  return loop.finish({any(survives), survives}, {squeeze(where(take_along(alive, 1, best), best, -1), 1)})
+      .back();
 }
 
 Results lower_non_max_suppression(Call& call) {
   Graph& graph = call.graph();
   const Value all_scores = call.input_of_rank(1, 3);
   Value boxes = expect_size(call.input_of_rank(0, 3), 2, 4, "a box");
-  boxes = expect_size(expect_size(boxes, 0, all_scores.dim(0), "the batch of boxes"), 1, all_scores.dim(2), "the list of boxes");
+  boxes = expect_size(expect_size(boxes, 0, all_scores.dim(0), "the batch of boxes"), 1, all_scores.dim(2),
+                      "the list of boxes");
   const Value scores = merge_axes(all_scores, 0, 2);
   const Dim rows = scores.dim(0);
   const Value passes = call.has_input(4) ? greater(scores, as_scalar(call.input(4))) : ~is_nan(scores);
@@ -143,13 +152,17 @@ Results lower_non_max_suppression(Call& call) {
   const Dims shape = {rows, width};
   const Value slot = coordinate(graph, shape, 0) * dim_scalar(graph, width) + rank_among_true(passes, 1);
   const Value box_number = broadcast_to(coordinate(graph, scores.shape(), 1), scores.shape());
-  const Value candidates = reshape(scatter_vector(rows * width, flatten(where(passes, slot, -1)), flatten(box_number)), shape);
+  const Value candidates =
+      reshape(scatter_vector(rows * width, flatten(where(passes, slot, -1)), flatten(box_number)), shape);
   const Value image = coordinate(graph, shape, 0) / dim_scalar(graph, all_scores.dim(1));
-  const Value corners = gather(ordered_corners(boxes, call.flag("center_point_box")), {image, candidates, 0}, {4, rows, width});
+  const Value corners =
+      gather(ordered_corners(boxes, call.flag("center_point_box")), {image, candidates, 0}, {4, rows, width});
 
   const Value threshold = call.has_input(3) ? as_scalar(call.input(3)) : scalar_like(boxes, 0);
-  const Value kept = transpose(suppress(corners, take_along(scores, 1, candidates), less(coordinate(graph, shape, 1), counts), threshold,
-                                        call.has_input(2) ? call.dim(2) : 0), {1, 0});
+  const Value kept = transpose(
+      suppress(corners, take_along(scores, 1, candidates), less(coordinate(graph, shape, 1), counts),
+               threshold, call.has_input(2) ? call.dim(2) : 0),
+      {1, 0});
   const Value found = true_positions(flatten(greater_equal(kept, 0)));
   Values columns = unravel(found, {all_scores.dim(0), all_scores.dim(1), kept.dim(1)});
   columns[2] = take(flatten(take_along(candidates, 1, kept)), 0, found);
@@ -160,10 +173,8 @@ Results lower_non_max_suppression(Call& call) {
 
 Operators selection_operators() {
   return {
-      {"Compress", lower_compress},
-      {"NonMaxSuppression", lower_non_max_suppression},
-      {"NonZero", lower_non_zero},
-      {"TopK", lower_top_k},
+      {"Compress", lower_compress}, {"NonMaxSuppression", lower_non_max_suppression},
+      {"NonZero", lower_non_zero},  {"TopK", lower_top_k},
       {"Unique", lower_unique},
   };
 }

@@ -17,11 +17,14 @@ Dim count_of(const Sequence::Part& part) { return part.is_stack ? part.value.dim
 
 Value stacked(const Sequence::Part& part) { return part.is_stack ? part.value : unsqueeze(part.value, 0); }
 
-Dims element_shape(const Sequence::Part& part) { return sizes_of(part.value, part.is_stack ? 1 : 0, part.value.rank()); }
+Dims element_shape(const Sequence::Part& part) {
+  return sizes_of(part.value, part.is_stack ? 1 : 0, part.value.rank());
+}
 
 Dim checked_position(Graph& graph, const Dim& position, const Dim& length, const Dim& limit) {
   const Dim wrapped = position + is_less(position, 0) * length;
-  graph.require(is_at_most(0, wrapped) * is_less(wrapped, limit), "position {} is outside a sequence of {}", {position, length});
+  graph.require(is_at_most(0, wrapped) * is_less(wrapped, limit), "position {} is outside a sequence of {}",
+                {position, length});
   return wrapped;
 }
 
@@ -36,9 +39,11 @@ std::pair<Parts, Parts> cut_at(Scope& scope, const Sequence& sequence, const Dim
     if (part.is_stack) {
       const Dim before = max(min(position - start, count_of(part)), 0);
       if (before != 0) sides.first.push_back({slice(part.value, 0, 0, before), true});
-      if (before != count_of(part)) sides.second.push_back({slice(part.value, 0, before, count_of(part) - before), true});
+      if (before != count_of(part))
+        sides.second.push_back({slice(part.value, 0, before, count_of(part) - before), true});
     } else {
-      (scope.decide(is_less(start, position), "a position in a sequence") ? sides.first : sides.second).push_back(part);
+      (scope.decide(is_less(start, position), "a position in a sequence") ? sides.first : sides.second)
+          .push_back(part);
     }
     start = start + count_of(part);
   }
@@ -54,7 +59,8 @@ Results lower_sequence_construct(Call& call) {
 Results lower_sequence_insert(Call& call) {
   const Sequence sequence = call.sequence(0);
   const Dim length = length_of(sequence);
-  const Dim position = call.has_input(2) ? checked_position(call.graph(), call.dim(2), length, length + 1) : length;
+  const Dim position =
+      call.has_input(2) ? checked_position(call.graph(), call.dim(2), length, length + 1) : length;
   auto [parts, rest] = cut_at(call.scope(), sequence, position);
   parts.push_back({call.input(1)});
   parts.insert(parts.end(), rest.begin(), rest.end());
@@ -83,8 +89,10 @@ Results lower_split_to_sequence(Call& call) {
   const Dim size = call.has_input(1) ? call.dim(1) : 1;
   call.graph().require(is_less(0, size), "it cannot split into parts of {} elements", {size});
   const Dim count = max(floor_div(x.dim(axis), size), 0);
-  const Value whole_parts = move_axis(split_axis(slice(x, axis, 0, count * size), axis, {count, size}), axis, 0);
-  sequence.parts.push_back({keeps_axis || call.has_input(1) ? whole_parts : squeeze(whole_parts, axis + 1), true});
+  const Value whole_parts =
+      move_axis(split_axis(slice(x, axis, 0, count * size), axis, {count, size}), axis, 0);
+  sequence.parts.push_back(
+      {keeps_axis || call.has_input(1) ? whole_parts : squeeze(whole_parts, axis + 1), true});
   const Dim left = x.dim(axis) - count * size;
   if (left != 0) {
     const Dim is_there = is_less(0, left);
@@ -101,7 +109,8 @@ Results lower_concat_from_sequence(Call& call) {
   const int axis = call.axis(rank);
   Values parts;
   for (const Sequence::Part& part : sequence.parts) {
-    if (element_shape(part).size() != rank) fail(Code::bad_shape, "the elements of its sequence differ in rank");
+    if (element_shape(part).size() != rank)
+      fail(Code::bad_shape, "the elements of its sequence differ in rank");
     parts.push_back(merge_axes(move_axis(stacked(part), 0, axis), axis, axis + 2));
   }
   return concat(std::move(parts), axis);
@@ -144,7 +153,8 @@ Results lower_sequence_map(Call& call) {
   for (Item& argument : arguments) argument = argument.mapped(capture);
   Values results;
   try {
-    for (const Item& result : map_position(scope, body, arguments, loop.iteration())) results.push_back(result.tensor);
+    for (const Item& result : map_position(scope, body, arguments, loop.iteration()))
+      results.push_back(result.tensor);
   } catch (const NotConstant& error) {
     throw NotConstant(dim_scalar(call.graph(), length), error.what());
   }
@@ -172,7 +182,9 @@ Dim length_of(const Sequence& sequence) {
 }
 
 bool has_one_shape(const Sequence& sequence) {
-  return std::ranges::all_of(sequence.parts, [&](const auto& part) { return element_shape(part) == element_shape(sequence.parts.front()); });
+  return std::ranges::all_of(sequence.parts, [&](const auto& part) {
+    return element_shape(part) == element_shape(sequence.parts.front());
+  });
 }
 
 Value element_at(Scope& scope, const Sequence& sequence, const Dim& position) {
@@ -209,13 +221,18 @@ Operators sequence_operators() {
       {"ConcatFromSequence", lower_concat_from_sequence},
       {"Optional", lower_optional},
       {"OptionalGetElement", lower_optional_get_element},
-      {"OptionalHasElement", [](Call& call) -> Results { return scalar(call.graph(), DType::boolean, call.item(0).is_empty() ? 0 : 1); }},
-      {"SequenceAt", [](Call& call) -> Results { return element_at(call.scope(), call.sequence(0), call.dim(1)); }},
+      {"OptionalHasElement",
+       [](Call& call) -> Results {
+         return scalar(call.graph(), DType::boolean, call.item(0).is_empty() ? 0 : 1);
+       }},
+      {"SequenceAt",
+       [](Call& call) -> Results { return element_at(call.scope(), call.sequence(0), call.dim(1)); }},
       {"SequenceConstruct", lower_sequence_construct},
       {"SequenceEmpty", [](Call& call) -> Results { return Sequence{call.dtype("dtype", DType::f32)}; }},
       {"SequenceErase", lower_sequence_erase},
       {"SequenceInsert", lower_sequence_insert},
-      {"SequenceLength", [](Call& call) -> Results { return dim_scalar(call.graph(), length_of(call.sequence(0))); }},
+      {"SequenceLength",
+       [](Call& call) -> Results { return dim_scalar(call.graph(), length_of(call.sequence(0))); }},
       {"SequenceMap", lower_sequence_map},
       {"SplitToSequence", lower_split_to_sequence},
   };

@@ -25,7 +25,8 @@ struct Complex {
 
 Complex multiply(const Complex& a, const Complex& b, Value (*times)(Value, Value)) {
   if (!a.imaginary) return {times(a.real, b.real), times(a.real, b.imaginary)};
-  return {times(a.real, b.real) - times(a.imaginary, b.imaginary), times(a.real, b.imaginary) + times(a.imaginary, b.real)};
+  return {times(a.real, b.real) - times(a.imaginary, b.imaginary),
+          times(a.real, b.imaginary) + times(a.imaginary, b.real)};
 }
 
 Complex operator*(const Complex& a, const Complex& b) {
@@ -37,12 +38,15 @@ Complex roots_of_unity(Value steps, std::int64_t period, DType dtype) {
   const Value within = binary(ScalarOp::rem, steps, dim_scalar(steps.graph(), period));
   const Value angle = cast(within, DType::f64) * (-2 * std::numbers::pi / static_cast<double>(period));
   // Stored, so that no kernel computes them again for each signal.
-  const auto table = [&](ScalarOp op) { return constant(steps.graph(), constant_array(cast(unary(op, angle), dtype), "a table")); };
+  const auto table = [&](ScalarOp op) {
+    return constant(steps.graph(), constant_array(cast(unary(op, angle), dtype), "a table"));
+  };
   return {table(ScalarOp::cos), table(ScalarOp::sin)};
 }
 
 Complex root_table(Value like, std::int64_t rows, std::int64_t columns, std::int64_t period) {
-  return roots_of_unity(unsqueeze(iota(like.graph(), rows), 1) * iota(like.graph(), columns), period, like.dtype());
+  return roots_of_unity(unsqueeze(iota(like.graph(), rows), 1) * iota(like.graph(), columns), period,
+                        like.dtype());
 }
 
 Complex transform(const Complex& x, std::int64_t outputs);
@@ -51,7 +55,8 @@ Complex transform(const Complex& x, std::int64_t outputs);
 Complex transform_in_two(const Complex& x, std::int64_t n, std::int64_t inner) {
   const int axis = x.real.rank() - 1;
   const auto swapped = [](Value part) { return move_axis(part, -1, -2); };
-  const Complex columns = x.mapped([&](Value part) { return swapped(split_axis(part, axis, {inner, n / inner})); });
+  const Complex columns =
+      x.mapped([&](Value part) { return swapped(split_axis(part, axis, {inner, n / inner})); });
   const Complex twiddled = transform(columns, inner) * root_table(x.real, n / inner, inner, n);
   return transform(twiddled.mapped(swapped), n / inner).mapped([&](Value part) {
     return merge_axes(swapped(part), axis, axis + 2);
@@ -68,7 +73,8 @@ Complex transform_by_chirp(const Complex& x, std::int64_t n) {
   const Complex padded = (x * chirp).mapped([&](Value part) { return pad_to(part, -1, size); });
   const Complex spectrum = transform(padded, size) * transform(filter, size);
   const Complex convolved = transform(spectrum.conjugate(), size).conjugate();
-  return convolved.mapped([&](Value part) { return slice(part, -1, 0, n) / static_cast<double>(size); }) * chirp;
+  return convolved.mapped([&](Value part) { return slice(part, -1, 0, n) / static_cast<double>(size); }) *
+         chirp;
 }
 
 // The first `outputs` frequencies along the last axis.
@@ -84,13 +90,15 @@ Complex transform(const Complex& x, std::int64_t outputs) {
 // From [..., 1] or [..., 2].
 Complex as_complex(Call& call, Value x) {
   const std::int64_t parts = call.constant_size(x.dim(-1), "the last size of its signal");
-  if (parts != 1 && parts != 2) fail(Code::bad_shape, "its signal is {}, but its last size must be 1 or 2", x.type());
+  if (parts != 1 && parts != 2)
+    fail(Code::bad_shape, "its signal is {}, but its last size must be 1 or 2", x.type());
   return {widen(pick(x, x.rank() - 1, 0)), parts == 2 ? widen(pick(x, x.rank() - 1, 1)) : Value()};
 }
 
 std::int64_t transform_length(Call& call, const Dim& length) {
   const std::int64_t n = call.constant_size(length, "the length of its transform");
-  if (n < 1 || n > kLongestTransform) fail(Code::unsupported, "its length is {}, but must be from 1 to {}", n, kLongestTransform);
+  if (n < 1 || n > kLongestTransform)
+    fail(Code::unsupported, "its length is {}, but must be from 1 to {}", n, kLongestTransform);
   return n;
 }
 
@@ -105,7 +113,8 @@ Complex mirror_spectrum(const Complex& half, std::int64_t n) {
 Results lower_dft(Call& call) {
   const Value x = call.input_of_min_rank(0, 2);
   const std::int64_t default_axis = call.opset() < 20 ? 1 : -2;
-  const int axis = normalize_axis(call.has_input(2) ? call.constant_integer(2) : call.integer("axis", default_axis), x.rank());
+  const int axis = normalize_axis(
+      call.has_input(2) ? call.constant_integer(2) : call.integer("axis", default_axis), x.rank());
   const bool inverse = call.flag("inverse");
   const bool one_sided = call.flag("onesided");
   const bool to_real = inverse && one_sided;
@@ -113,10 +122,14 @@ Results lower_dft(Call& call) {
   const std::int64_t n = transform_length(call, call.has_input(1) ? call.dim(1) : natural);
 
   Complex signal = as_complex(call, x).mapped([&](Value part) { return move_axis(part, axis, -1); });
-  signal = to_real ? mirror_spectrum(signal, n)
-                   : signal.mapped([&](Value part) { return pad_axis(part, part.rank() - 1, 0, n - part.dim(-1)); });
-  Complex y = inverse ? transform(signal.conjugate(), n).conjugate() : transform(signal, one_sided ? n / 2 + 1 : n);
-  y = y.mapped([&](Value part) { return cast(move_axis(inverse ? part / static_cast<double>(n) : part, -1, axis), x.dtype()); });
+  signal = to_real ? mirror_spectrum(signal, n) : signal.mapped([&](Value part) {
+    return pad_axis(part, part.rank() - 1, 0, n - part.dim(-1));
+  });
+  Complex y =
+      inverse ? transform(signal.conjugate(), n).conjugate() : transform(signal, one_sided ? n / 2 + 1 : n);
+  y = y.mapped([&](Value part) {
+    return cast(move_axis(inverse ? part / static_cast<double>(n) : part, -1, axis), x.dtype());
+  });
   return to_real ? unsqueeze(y.real, -1) : stack({y.real, y.imaginary}, -1);
 }
 
@@ -129,10 +142,12 @@ Results lower_stft(Call& call) {
   if (window) call.ignore_input(3);
   const std::int64_t n = transform_length(call, window ? window.dim(0) : call.dim(3));
   graph.require(is_less(0, step), "the step between frames is {}", {step});
-  graph.require(is_at_most(n, x.dim(1)), "a signal of {} samples is shorter than a frame of {}", {x.dim(1), n});
+  graph.require(is_at_most(n, x.dim(1)), "a signal of {} samples is shorter than a frame of {}",
+                {x.dim(1), n});
   const Dim frames = max(floor_div(x.dim(1) - n, step) + 1, 0);
   const Value sample = unsqueeze(iota(graph, frames), 1) * dim_scalar(graph, step) + iota(graph, n);
-  const Complex framed = as_complex(call, x).mapped([&](Value part) { return window ? take(part, 1, sample) * window : take(part, 1, sample); });
+  const Complex framed = as_complex(call, x).mapped(
+      [&](Value part) { return window ? take(part, 1, sample) * window : take(part, 1, sample); });
   const Complex y = transform(framed, call.flag("onesided", true) ? n / 2 + 1 : n);
   return cast(stack({y.real, y.imaginary}, -1), x.dtype());
 }
@@ -165,7 +180,8 @@ Results lower_mel_weight_matrix(Call& call) {
   const Value centre = slice(edges, 0, 1, bands);
   const Value right = slice(edges, 0, 2, bands);
   const Value bin = unsqueeze(iota(graph, floor_div(length, 2) + 1, DType::f64), 1);
-  const Value slope = where(less(bin, centre), (bin - left) / (centre - left), (right - bin) / (right - centre));
+  const Value slope =
+      where(less(bin, centre), (bin - left) / (centre - left), (right - bin) / (right - centre));
   return cast(where(equal(bin, centre), 1, maximum(slope, 0)), call.dtype("output_datatype", DType::f32));
 }
 
