@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <numbers>
@@ -81,8 +82,14 @@ void reduce(const LoopCall& call) {
     const T* x = call.arguments[0].row<T>(row);
     T* result = call.result.row<T>(row);
     if (call.result.column_stride == 0) {
-      T total = x[0];
-      for (int64_t i = 1; i < columns; ++i) total = Combine(total, x[i]);
+      // In short runs, so that a sum rounds little.
+      constexpr int64_t kRun = 64;
+      T total = T();
+      for (int64_t first = 0; first < columns; first += kRun) {
+        T run = x[first];
+        for (int64_t i = first + 1; i < std::min(columns, first + kRun); ++i) run = Combine(run, x[i]);
+        total = first == 0 ? run : Combine(total, run);
+      }
       *result = Combine(*result, total);
     } else {
       for (int64_t i = 0; i < columns; ++i) result[i] = Combine(result[i], x[i]);

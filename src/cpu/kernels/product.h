@@ -18,8 +18,9 @@ struct Panels {
   std::int64_t stride = 0;  // From one panel to the next.
 };
 
-// The left-hand matrix is read where it lies. Its rows are a stride apart; or, for a convolution, a row is
-// one run of `depth` elements for each tap of the window, at table[tap * stride + row] + offset.
+// The left-hand matrix is read where it lies. Its rows are `stride` apart. For a convolution that is only
+// usually so: a row is one run of `depth` elements for each tap of the window, at table[tap * rows + row] +
+// offset.
 struct LeftRows {
   const float* data = nullptr;
   const float* const* table = nullptr;

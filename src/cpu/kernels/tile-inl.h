@@ -84,11 +84,19 @@ class Prefetcher {
 // Into the second-level cache.
 HWY_INLINE void prefetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
 
+template <int Rows, int Vectors>
+HWY_INLINE void prefetch_tile(const float* data, std::int64_t row_stride) {
+  for (int r = 0; r < Rows; ++r, data += row_stride) {
+    for (int column = 0; column < Vectors * kLanes; column += kPanelWidth) prefetch_far(data + column);
+  }
+}
+
 template <int Rows>
-HWY_INLINE void find_rows(const float* (&rows)[Rows], const LeftRows& left, std::int64_t tap,
+HWY_INLINE void find_rows(const float* (&rows)[Rows], const Product& product, std::int64_t tap,
                           std::int64_t row) {
+  const LeftRows& left = product.left;
   if (left.table != nullptr) {
-    for (int r = 0; r < Rows; ++r) rows[r] = left.table[tap * left.stride + row + r] + left.offset;
+    for (int r = 0; r < Rows; ++r) rows[r] = left.table[tap * product.rows + row + r] + left.offset;
   } else {
     for (int r = 0; r < Rows; ++r) rows[r] = left.data + (row + r) * left.stride + left.offset;
   }

@@ -13,7 +13,7 @@ Split row_blocks_of(int64_t rows, int64_t row_elements, int64_t tasks_per_block,
 }
 
 void multiply_in_slices(const Product& product) {
-  const int64_t kSliceDepth = 384;
+  constexpr int64_t kSliceDepth = 384;
   const int64_t total_depth = product.taps * product.depth;
   if (total_depth <= kSliceDepth) return multiply(product);
 
@@ -26,8 +26,7 @@ void multiply_in_slices(const Product& product) {
     for (int64_t j = 0; j < depths.parts(); ++j) {
       slice.taps = taps[i].size;
       slice.depth = depths[j].size;
-      if (product.left.table != nullptr)
-        slice.left.table = product.left.table + taps[i].first * product.left.stride;
+      if (product.left.table != nullptr) slice.left.table = product.left.table + taps[i].first * product.rows;
       slice.left.offset = product.left.offset + depths[j].first;
 
       const float* next_weights = slice.right.data + slice.taps * slice.depth * kPanelWidth;

@@ -74,7 +74,7 @@ class Winograd {
 
     const int64_t tasks_per_block = conv_.groups * strips_.parts();
     const Split blocks = Split::balanced(tiles_, 12, 108, 1, tasks_per_block, team.threads());
-    const Split slices = Split::at_most(conv_.channels, 32, kPanelWidth);
+    const Split slices = Split::at_most(conv_.channels, 64, kPanelWidth);
     team.run(blocks.parts() * tasks_per_block, work_, [&](Tasks& tasks) {
       Scratch scratch;
       Epilogue epilogue(call_, conv_.epilogue, scratch);
