@@ -101,11 +101,18 @@ Value to_e8m0(Value x, std::string_view rounding, bool saturate) {
   const double carry = rounding == "up" ? kUnit - 1 : rounding == "nearest" ? kUnit / 2 : 0;
   const Value bits = bitcast(minimum(magnitude, largest_finite(DType::f32)), DType::i32);
   const Value power = bitcast((bits + carry) / kUnit * kUnit, DType::f32);
-  const double smallest = std::ldexp(1, -127);
   const double largest = std::ldexp(1, 127);
-  const Value bounded = where(less_equal(magnitude, smallest), smallest, clamp(power, smallest, largest));
-  const Value is_lost = is_nan(magnitude) | greater(power, largest) | less(magnitude, smallest);
-  return cast(where(saturate ? is_nan(magnitude) : is_lost, std::nan(""), bounded), DType::f8e8m0);
+  Value is_lost = is_nan(magnitude);
+  if (!saturate) is_lost = is_lost | greater(power, largest) | equal(magnitude, 0);
+  return cast(where(is_lost, std::nan(""), minimum(power, largest)), DType::f8e8m0);
+}
+
+// ONNX leaves a float that is out of range undefined. Its tests expect ml_dtypes' answer, which is 0.
+Value to_sub_byte_integer(Value x, DType to) {
+  const Value whole = cast(x, DType::i64);
+  const Value fits = greater_equal(whole, static_cast<double>(lowest_integer(to))) &
+                     less_equal(whole, static_cast<double>(highest_integer(to)));
+  return cast(where(fits, whole, 0), to);
 }
 
 Value convert(Call& call, DType to) {
@@ -113,6 +120,7 @@ Value convert(Call& call, DType to) {
   const bool saturate = call.flag("saturate", true);
   const std::string_view rounding = call.choice("round_mode", {"up", "down", "nearest"});
   if (x.dtype() == to) return x;
+  if (is_integer(to) && bit_width(to) < 8 && is_float(x.dtype())) return to_sub_byte_integer(x, to);
   if (is_integer(to)) return cast_to_integer(x, to);
   if (to == DType::f8e8m0) return to_e8m0(x, rounding, saturate);
   if (!is_float(to) || bit_width(to) != 8 || !saturate) return cast(x, to);

@@ -54,17 +54,25 @@ Results lower_gather_nd(Call& call) {
   return gather(x, sources, shape);
 }
 
-std::optional<ScalarOp> scatter_reduction(Call& call) {
-  const std::string_view name = call.choice("reduction", {"none", "add", "mul", "max", "min"});
-  if (name == "none") return std::nullopt;
-  if (name == "add") return ScalarOp::add;
-  if (name == "mul") return ScalarOp::mul;
-  return name == "max" ? ScalarOp::max : ScalarOp::min;
+Value scatter_reducing(Value rows, Value targets, Value updates, std::string_view reduction) {
+  if (reduction == "none") return scatter_rows(rows, targets, updates);
+  if (reduction == "add") return scatter_rows(rows, targets, updates, ScalarOp::add);
+  if (reduction == "mul") return scatter_rows(rows, targets, updates, ScalarOp::mul);
+  if (reduction == "max") return scatter_rows(rows, targets, updates, ScalarOp::max);
+  if (reduction == "min") return scatter_rows(rows, targets, updates, ScalarOp::min);
+  // A mean, whose sum must not wrap.
+  const DType wide = is_float(rows.dtype())    ? arithmetic_type(rows.dtype())
+                     : is_signed(rows.dtype()) ? DType::i64
+                                               : DType::u64;
+  const auto ones = [&](Value like) { return full(rows.graph(), {like.dim(0), 1}, wide, 1); };
+  const Value sum = scatter_rows(cast(rows, wide), targets, cast(updates, wide), ScalarOp::add);
+  const Value count = scatter_rows(ones(rows), targets, ones(updates), ScalarOp::add);
+  return cast((is_float(wide) ? sum : sum - modulo(sum, count)) / count, rows.dtype());
 }
 
 // `coordinates` address the leading axes of x. They broadcast to `places`, with which `updates` begins.
 Value scatter_at(Value x, const Values& coordinates, const Dims& places, Value updates,
-                 std::optional<ScalarOp> combine) {
+                 std::string_view reduction) {
   Graph& graph = x.graph();
   const int depth = static_cast<int>(coordinates.size());
   Value row = scalar(graph, DType::i64, 0);
@@ -78,7 +86,11 @@ Value scatter_at(Value x, const Values& coordinates, const Dims& places, Value u
   const Dim width = product(sizes_of(x, depth, x.rank()));
   const Value targets = reshape(broadcast_to(where(inside, row, -1), places), {count});
   const Value rows = reshape(x, {product(sizes_of(x, 0, depth)), width});
-  return reshape(scatter_rows(rows, targets, reshape(updates, {count, width}), combine), x.shape());
+  return reshape(scatter_reducing(rows, targets, reshape(updates, {count, width}), reduction), x.shape());
+}
+
+std::string_view scatter_reduction(Call& call) {
+  return call.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
 }
 
 Results lower_scatter_elements(Call& call) {
@@ -134,14 +146,9 @@ Results lower_max_unpool(Call& call) {
   Dims shape = x.shape();
   for (int i = 0; i < rank; ++i)
     shape[i + 2] = (shape[i + 2] - 1) * strides[i] + kernel[i] - pads[i] - pads[rank + i];
+  if (call.has_input(2)) shape = call.sizes(2);
   const Value flat = full(call.graph(), {product(shape)}, x.dtype(), 0);
-  const Value unpooled = reshape(scatter_at(flat, {call.input(1)}, x.shape(), x, std::nullopt), shape);
-  if (!call.has_input(2)) return unpooled;
-  Dims growth = call.sizes(2);
-  if (growth.size() != shape.size())
-    fail(Code::bad_shape, "its output shape must have {} axes", shape.size());
-  for (std::size_t i = 0; i < shape.size(); ++i) growth[i] = growth[i] - shape[i];
-  return pad(unpooled, Dims(shape.size()), growth);
+  return reshape(scatter_at(flat, {call.input(1)}, x.shape(), x, "none"), shape);
 }
 
 }  // namespace

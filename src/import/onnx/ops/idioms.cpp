@@ -17,8 +17,12 @@ Value softplus(Value x) {
 Value log_softmax(Value x, int axis) {
   const Value wide = widen(x);
   const Value shifted = wide - reduce(ScalarOp::reduce_max, wide, {axis});
-  const Value total = reduce(ScalarOp::reduce_sum, unary(ScalarOp::exp, shifted), {axis});
-  return cast(shifted - unary(ScalarOp::log, total), x.dtype());
+  // The largest element's own 1 stays out of the sum, which would round a confident row's loss to zero.
+  const Value is_largest = equal(shifted, 0);
+  const Value ties = reduce(ScalarOp::reduce_sum, cast(is_largest, wide.dtype()), {axis}) - 1;
+  const Value rest =
+      reduce(ScalarOp::reduce_sum, where(is_largest, 0, unary(ScalarOp::exp, shifted)), {axis});
+  return cast(shifted - unary(ScalarOp::log1p, rest + ties), x.dtype());
 }
 
 Value modulo(Value a, Value b) {
