@@ -118,6 +118,32 @@ TEST_P(Products, ThreeByThreeConvolutions) {
   });
 }
 
+// With operands that bf16 holds exactly, only the order of the sums differs from the reference.
+TEST_P(Products, InBf16) {
+  for_seeds(20, [](Case& c) {
+    const auto exact = [](Value x) { return unary(ScalarOp::round, x * 8) / 8; };
+    const auto channels = c.one_of<std::int64_t>({32, 33, 50, 100});
+    const std::int64_t filters = c.between(32, 80);
+    const Value rows = exact(c.shuffled_input({c.maybe_symbol(c.between(1, 70)), channels * 9}));
+    const Window window = random_window(c, static_cast<int>(c.between(1, 2)));
+    const std::int64_t groups = c.between(1, 2);
+    Sizes shape = {groups * filters, channels};
+    shape.insert(shape.end(), window.size.begin(), window.size.end());
+    const Value image =
+        conv(exact(image_for(c, window, groups * channels)), exact(c.weights(shape)), window, groups);
+    const Value product = matmul(rows, exact(c.weights({channels * 9, filters})));
+    EXPECT_TRUE(c.matches({random_epilogue(c, product, 1), random_epilogue(c, image, 1)}, 1e-5, DType::bf16));
+  });
+}
+
+TEST_P(Products, Bf16RoundsItsOperands) {
+  for (const double tolerance : {1e-4, 5e-3}) {
+    Case c(1);
+    const auto result = c.matches({matmul(c.input({9, 64}), c.weights({64, 64}))}, tolerance, DType::bf16);
+    EXPECT_EQ(static_cast<bool>(result), tolerance > 1e-3);
+  }
+}
+
 TEST_P(Products, DepthwiseConvolutions) {
   for_seeds(50, [](Case& c) {
     const Window window = random_window(c, c.one_of<int>({1, 2, 2, 2, 3}));

@@ -41,7 +41,8 @@ TEST_P(Sequences, Attention) {
       case 2: inputs.push_back(c.shuffled_input(scores)); break;
       default: inputs.push_back(broadcast_to(band_mask(c, scores), scores));
     }
-    EXPECT_TRUE(c.matches({c.graph().emit(Attention(0.4, c.coin()), inputs)}));
+    const Value result = c.graph().emit(Attention(0.4, c.coin()), inputs);
+    EXPECT_TRUE(c.between(0, 2) > 0 ? c.matches({result}) : c.matches({result}, 3e-2, DType::bf16));
   });
 }
 

@@ -25,6 +25,8 @@ bool has_contiguous_rows(const Operand& operand) {
 
 class CpuBackend final : public Backend {
  public:
+  explicit CpuBackend(DType precision) : precision_(precision) {}
+
   std::string target() const override { return "cpu"; }
   bool computes_in(DType /*type*/) const override { return false; }
 
@@ -77,17 +79,21 @@ class CpuBackend final : public Backend {
     if (const auto* scatter = task.as<Scatter>()) return emit_scatter(*scatter, task, block);
 
     INGOT_ASSERT(task.inputs[0].dtype == DType::f32);
-    if (task.as<MatMul>() != nullptr) return emit_matmul(task, block);
-    if (const auto* conv = task.as<Conv>()) return emit_conv(*conv, task, block);
+    if (task.as<MatMul>() != nullptr) return emit_matmul(task, precision_, block);
+    if (const auto* conv = task.as<Conv>()) return emit_conv(*conv, task, precision_, block);
     if (const auto* pool = task.as<Pool>()) return emit_pool(*pool, task, block);
-    if (const auto* attention = task.as<Attention>()) return emit_attention(*attention, task, block);
+    if (const auto* attention = task.as<Attention>())
+      return emit_attention(*attention, task, precision_, block);
     if (const auto* recurrence = task.as<Recurrence>()) return emit_recurrence(*recurrence, task, block);
     fail(Code::internal, "internal error: the CPU has no kernel for {}", task.op->name());
   }
+
+ private:
+  DType precision_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(DType /*precision*/) { return std::make_unique<CpuBackend>(); }
+std::unique_ptr<Backend> make_backend(DType precision) { return std::make_unique<CpuBackend>(precision); }
 
 }  // namespace ingot::cpu

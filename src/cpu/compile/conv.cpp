@@ -107,21 +107,24 @@ void emit_channelwise(std::string_view name, ChannelwiseConfig::Kind kind, const
 // Every convolution but a depthwise one.
 class ConvEmitter {
  public:
-  ConvEmitter(const Conv& conv, const Task& task, BlockBuilder& block)
+  ConvEmitter(const Conv& conv, const Task& task, DType precision, BlockBuilder& block)
       : conv_(conv),
         block_(block),
         shape_(task.outputs[0].layout.shape),
         channels_(task.inputs[1].layout.shape[1].value()),
         filters_(shape_[1].value() / conv.groups),
         taps_(ingot::product(conv.window.size)),
-        weights_(pack(task.inputs[1], {{conv.groups, filters_, channels_, taps_}, {0, 3, 2, 1}, 2}, block)
+        in_pairs_(precision == DType::bf16 && prefers_pairs(task.inputs[1])),
+        weights_(pack(task.inputs[1], {{conv.groups, filters_, channels_, taps_}, {0, 3, 2, 1}, 2, in_pairs_},
+                      block)
                      .address),
         source_(read(task.inputs[0])),
         output_(task, ProductOutput::Kind::image, block) {}
 
   void emit() const {
     std::vector<LaunchSpec> variants;
-    const Dim prefers_winograd = winograd_guard();
+    const Dim prefers_winograd =
+        in_pairs_ || !can_use_winograd() ? 0 : is_less(winograd_cost(), direct_cost());
     const std::optional<Layout> pixels = as_pixels(source_.layout);
     if (prefers_winograd != 0) variants.push_back(winograd(prefers_winograd));
     if (prefers_winograd != 1) {
@@ -134,7 +137,20 @@ class ConvEmitter {
   }
 
  private:
+  // Winograd's transforms would magnify the rounding to bf16. Where it is faster in f32, it stays f32.
+  bool prefers_pairs(const Operand& weights) const {
+    return suits_pairs(weights, channels_, filters_) &&
+           (!can_use_winograd() || 5 * winograd_cost().typical() > 2 * direct_cost().typical());
+  }
+
+  // The 32-bit words that a pixel's channels take, in one group.
+  std::int64_t depth() const { return in_pairs_ ? channels_ / 2 : channels_; }
+
   WindowSource read(const Operand& input) const {
+    if (in_pairs_) {
+      const Operand pairs = to_pairs(input, channels_last(input.layout.rank()), block_);
+      return {block_.address(pairs), pairs.layout, conv_.window};
+    }
     const WindowSource source{block_.address(input), input.layout, conv_.window};
     const bool is_ready = conv_.window.is_pointwise() && input.layout.is_contiguous(1);
     return stages_input(conv_, channels_) && !is_ready ? stage(source, block_) : source;
@@ -146,6 +162,7 @@ class ConvEmitter {
             .groups = static_cast<std::int32_t>(conv_.groups),
             .channels = static_cast<std::int32_t>(channels),
             .filters = static_cast<std::int32_t>(filters_),
+            .in_pairs = in_pairs_,
             .epilogue = output_.config(launch)};
   }
 
@@ -153,10 +170,11 @@ class ConvEmitter {
     LaunchWriter launch(block_);
     return launch.finish(MatMulConfig{
         .rows = launch.size(pixels.shape[0]),
-        .depth = launch.size(channels_),
+        .depth = launch.size(depth()),
         .columns = launch.size(filters_),
         .left = {.address = launch.address(source_.address), .strides = launch.sizes(pixels.strides)},
         .right = {.address = launch.address(weights_)},
+        .in_pairs = in_pairs_,
         .epilogue = output_.config(launch)});
   }
 
@@ -164,9 +182,9 @@ class ConvEmitter {
     // Where a row of the window is contiguous and never padded, it is one tap of as many more channels.
     WindowSource source = source_;
     Window& window = source.window;
-    std::int64_t channels = channels_;
+    std::int64_t channels = depth();
     if (conv_.groups == 1 && window.dilation.back() == 1 && window.pad_begin.back() == 0 &&
-        window.pad_end.back() == 0 && source.layout.strides.back() == channels_) {
+        window.pad_end.back() == 0 && source.layout.strides.back() == channels) {
       channels *= std::exchange(window.size.back(), 1);
     }
     LaunchWriter launch(block_);
@@ -177,17 +195,19 @@ class ConvEmitter {
     return shape_[0] * ceil_div(shape_[2], kWinogradTile) * ceil_div(shape_[3], kWinogradTile);
   }
 
-  // Compares the times, in units of one multiplication by all the weights of a tap.
-  Dim winograd_guard() const {
+  bool can_use_winograd() const {
     const Window& window = conv_.window;
     const Sizes ones{1, 1};
-    if (window.size != Sizes{3, 3} || window.stride != ones || window.dilation != ones ||
-        std::min(channels_, filters_) < 16) {
-      return 0;
-    }
+    return window.size == Sizes{3, 3} && window.stride == ones && window.dilation == ones &&
+           std::min(channels_, filters_) >= kPanelWidth;
+  }
+
+  // Measured times, in units of one pixel's multiplication by all the weights of one tap.
+  Dim direct_cost() const { return shape_[0] * shape_[2] * shape_[3] * taps_; }
+  Dim winograd_cost() const {
     const std::int64_t kFilterTransform = 300;
-    const std::int64_t per_tile = kWinogradPositions + 4 + 400 / filters_ + 300 / channels_;
-    return is_less(winograd_tiles() * per_tile + kFilterTransform, shape_[0] * shape_[2] * shape_[3] * taps_);
+    const std::int64_t tile_transforms = 4 + 400 / filters_ + 300 / channels_;
+    return winograd_tiles() * (kWinogradPositions + tile_transforms) + kFilterTransform;
   }
 
   LaunchSpec winograd(const Dim& guard) const {
@@ -212,6 +232,7 @@ class ConvEmitter {
   std::int64_t channels_;  // Of one group.
   std::int64_t filters_;   // The same.
   std::int64_t taps_;
+  bool in_pairs_;
   plan::Address weights_;
   WindowSource source_;
   ProductOutput output_;
@@ -224,11 +245,11 @@ bool stages_input(const Conv& conv, const Dim& channels) {
   return conv.groups == 1 && channels.value() < kPanelWidth;
 }
 
-void emit_conv(const Conv& conv, const Task& task, BlockBuilder& block) {
+void emit_conv(const Conv& conv, const Task& task, DType precision, BlockBuilder& block) {
   if (is_depthwise(conv, task.inputs[1].layout.shape)) {
     emit_channelwise("depthwise", ChannelwiseConfig::Kind::convolution, conv.window, task, block);
   } else {
-    ConvEmitter(conv, task, block).emit();
+    ConvEmitter(conv, task, precision, block).emit();
   }
 }
 

@@ -4,21 +4,24 @@
 
 namespace ingot::cpu {
 
-void emit_matmul(const Task& task, BlockBuilder& block) {
-  const Operand& left = task.inputs[0];
+void emit_matmul(const Task& task, DType precision, BlockBuilder& block) {
   const Operand& right = task.inputs[1];
-  const int rank = left.layout.rank();
-  const Dim& depth = left.layout.shape[rank - 1];
-  const Packed packed = pack(right, {right.layout.shape, row_major(rank)}, block);
+  const int rank = right.layout.rank();
+  const Dim& depth = right.layout.shape[rank - 2];
+  const bool in_pairs = precision == DType::bf16 && suits_pairs(right, depth, right.layout.shape.back());
+  const Operand left = in_pairs ? to_pairs(task.inputs[0], row_major(rank), block) : task.inputs[0];
+  const Packed packed =
+      pack(right, {.shape = right.layout.shape, .order = row_major(rank), .in_pairs = in_pairs}, block);
 
   const ProductOutput output(task, ProductOutput::Kind::matrices, block);
   LaunchWriter launch(block);
   const MatMulConfig config{
       .rows = launch.size(left.layout.shape[rank - 2]),
-      .depth = launch.size(depth),
+      .depth = launch.size(left.layout.shape.back()),
       .columns = launch.size(right.layout.shape[rank - 1]),
       .left = launch.tensor(left, rank - 1),
       .right = {.address = launch.address(packed.address), .strides = launch.sizes(packed.batch_strides)},
+      .in_pairs = in_pairs,
       .epilogue = output.config(launch)};
   launch.add_step("matmul" + output.name_suffix(), config, 2 * depth * product(task.outputs[0].layout.shape));
   output.finish();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "cpu/compile/emit.h"
 #include "cpu/compile/launch_writer.h"
 #include "cpu/kernels/product.h"
 #include "cpu/run/launches.h"
@@ -19,6 +20,14 @@ Value to_panels(Value matrices, int batch_axes) {
   shape.emplace_back(kPanelWidth);
   const Value padded = pad_to(matrices, matrices.rank() - 1, panels * kPanelWidth);
   return move_axis(reshape(padded, shape), matrices.rank() - 1, batch_axes);
+}
+
+// [..., depth, kPanelWidth] -> [..., depth / 2, kPanelWidth, 2]
+Value pair_rows(Value panels) {
+  Dims shape = panels.shape();
+  shape[shape.size() - 2] = floor_div(panels.dim(-2), 2);
+  shape.insert(shape.end() - 1, 2);
+  return move_axis(reshape(panels, shape), -2, -1);
 }
 
 Packed pack_in_step(const Operand& weight, Layout matrices, int batch_axes, BlockBuilder& block) {
@@ -47,11 +56,31 @@ Packed pack_in_step(const Operand& weight, Layout matrices, int batch_axes, Bloc
 
 }  // namespace
 
+bool suits_pairs(const Operand& weights, const Dim& depth, const Dim& columns) {
+  constexpr std::int64_t kLeast = 32;
+  return weights.constant && depth.value() % 2 == 0 && depth.value() >= kLeast && columns.value() >= kLeast;
+}
+
+Operand to_pairs(const Operand& tensor, const AxisOrder& order, BlockBuilder& block) {
+  Dims shape = tensor.layout.shape;
+  Operand copy = block.scratch_tensor(DType::bf16, shape);
+  copy.layout = Layout::dense(shape, order);
+  emit_map(Map(shape, Program::copy(DType::f32), DType::bf16), {&tensor, 1}, copy, block);
+
+  shape[order.back()] = floor_div(shape[order.back()], 2);
+  copy.dtype = DType::f32;
+  copy.layout = Layout::dense(shape, order);
+  return copy;
+}
+
 Packed pack(const Operand& weight, const MatrixView& view, BlockBuilder& block) {
   const int batch_axes = static_cast<int>(view.shape.size()) - view.depth_axes - 1;
   if (weight.constant) {
-    const Value panels = to_panels(transpose(reshape(weight.constant, view.shape), view.order), batch_axes);
-    const Dims strides = Layout::dense(panels.shape()).strides;
+    const Value elements = view.in_pairs ? cast(weight.constant, DType::bf16) : weight.constant;
+    Value panels = to_panels(transpose(reshape(elements, view.shape), view.order), batch_axes);
+    if (view.in_pairs) panels = pair_rows(panels);
+    const Dims strides =
+        Layout::dense(Dims(panels.shape().begin(), panels.shape().end() - (view.in_pairs ? 1 : 0))).strides;
     return {block.weight(panels), Dims(strides.begin(), strides.begin() + batch_axes)};
   }
   const std::optional<Layout> reshaped =

@@ -20,6 +20,9 @@ struct Destination {
     return low > -std::numeric_limits<float>::infinity() || high < std::numeric_limits<float>::infinity();
   }
 
+  // For sums that a later call will add to.
+  Destination unfinished() const { return {data, row_stride, bias}; }
+
   Destination at(std::int64_t row, std::int64_t column) const {
     Destination moved = *this;
     moved.data += row * row_stride + column;

@@ -75,24 +75,31 @@ void select(const LoopCall& call) {
   }
 }
 
+// In short runs, so that a sum rounds little.
+template <class T, auto Combine>
+T combine_all(const T* x, int64_t count, int64_t stride) {
+  constexpr int64_t kRun = 64;
+  T total = T();
+  for (int64_t first = 0; first < count; first += kRun) {
+    T run = x[first * stride];
+    for (int64_t i = first + 1; i < std::min(count, first + kRun); ++i) run = Combine(run, x[i * stride]);
+    total = first == 0 ? run : Combine(total, run);
+  }
+  return total;
+}
+
 template <class T, auto Combine>
 void reduce(const LoopCall& call) {
-  const int64_t columns = call.columns;
-  for (int64_t row = 0; row < call.rows; ++row) {
-    const T* x = call.arguments[0].row<T>(row);
-    T* result = call.result.row<T>(row);
-    if (call.result.column_stride == 0) {
-      // In short runs, so that a sum rounds little.
-      constexpr int64_t kRun = 64;
-      T total = T();
-      for (int64_t first = 0; first < columns; first += kRun) {
-        T run = x[first];
-        for (int64_t i = first + 1; i < std::min(columns, first + kRun); ++i) run = Combine(run, x[i]);
-        total = first == 0 ? run : Combine(total, run);
-      }
-      *result = Combine(*result, total);
-    } else {
-      for (int64_t i = 0; i < columns; ++i) result[i] = Combine(result[i], x[i]);
+  const Tile x = call.arguments[0];
+  if (call.result.column_stride == 0) {
+    for (int64_t row = 0; row < call.rows; ++row) {
+      T* result = call.result.row<T>(row);
+      *result = Combine(*result, combine_all<T, Combine>(x.row<T>(row), call.columns, 1));
+    }
+  } else {
+    T* result = call.result.row<T>(0);
+    for (int64_t i = 0; i < call.columns; ++i) {
+      result[i] = Combine(result[i], combine_all<T, Combine>(x.row<T>(0) + i, call.rows, x.row_stride));
     }
   }
 }

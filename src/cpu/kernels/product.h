@@ -33,6 +33,8 @@ struct Product {
   std::int64_t columns = 0;
   std::int64_t taps = 1;
   std::int64_t depth = 0;  // Of each tap.
+  // Each "float" of both matrices is two bf16, neighbours in depth, and `depth` counts such pairs.
+  bool in_pairs = false;
   LeftRows left;
   Panels right;
   Destination destination;

@@ -87,6 +87,15 @@ HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) { return at_most(at_l
 HWY_INLINE Vector maximum(Vector a, Vector b) { return hn::IfThenElse(hn::IsNaN(b), b, at_least(a, b)); }
 HWY_INLINE Vector minimum(Vector a, Vector b) { return hn::IfThenElse(hn::IsNaN(b), b, at_most(a, b)); }
 
+using Words = hn::RebindToUnsigned<Floats>;
+
+// To nearest even, where Highway's conversion truncates. The result is in the high half of each lane.
+HWY_INLINE hn::Vec<Words> round_to_bf16(Vector x) {
+  const auto bits = hn::BitCast(Words(), x);
+  const auto rounded = bits + hn::Set(Words(), 0x7fff) + (hn::ShiftRight<16>(bits) & hn::Set(Words(), 1));
+  return hn::IfThenElse(hn::RebindMask(Words(), hn::IsNaN(x)), bits | hn::Set(Words(), 0x400000), rounded);
+}
+
 HWY_INLINE float sum_of_lanes(Vector x) { return hn::GetLane(hn::SumOfLanes(Floats(), x)); }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

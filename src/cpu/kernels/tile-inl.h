@@ -1,5 +1,4 @@
-// What surrounds the inner loop of a product: covering it with register tiles, starting and finishing their
-// sums, and prefetching.
+// A product as register tiles, for any arithmetic on 32-bit words.
 #if defined(INGOT_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef INGOT_TILE_INL_H
 #undef INGOT_TILE_INL_H
@@ -151,20 +150,64 @@ HWY_INLINE void finish_sums(Vector (&sums)[Rows][Vectors], const Product& produc
   }
 }
 
-using TileKernel = void (*)(const Product&, TileRun, Prefetcher&);
+// The sums of a tile stay in registers for its whole depth.
+template <class Arithmetic, int Rows, int Vectors>
+HWY_NOINLINE void multiply_tiles(const Product& product, TileRun run, Prefetcher& prefetcher) {
+  const float* right =
+      product.right.data + run.column / kPanelWidth * product.right.stride + run.column % kPanelWidth;
+  const std::int64_t panel_stride = product.right.stride;
+  const std::int64_t depth = product.depth;
+  const std::int64_t next_tile = Rows * product.left.stride;
 
-template <template <int, int> class Tiles, int... Index>
-constexpr std::array<TileKernel, sizeof...(Index)> tile_kernels(
-    std::integer_sequence<int, Index...> /*all*/) {
-  return {Tiles<std::min(Index % kMostRows + 1, rows_for(Index / kMostRows + 1)),
-                Index / kMostRows + 1>::kKernel...};
+  for (std::int64_t row = run.row; row < run.row + run.tiles * Rows; row += Rows) {
+    if (product.destination.residual != nullptr)
+      prefetch_tile<Rows, Vectors>(
+          product.destination.residual + row * product.destination.residual_stride + run.column,
+          product.destination.residual_stride);
+    Vector sums[Rows][Vectors];
+    start_sums(sums, product, row, run.column);
+    auto [upcoming, upcoming_step] = prefetcher.next_tile();
+
+    const float* weights = right;
+    for (std::int64_t tap = 0; tap < product.taps; ++tap) {
+      const float* left[Rows];
+      find_rows(left, product, tap, row);
+      for (std::int64_t k = 0; k < depth;) {
+        for (int r = 0; r < Rows; ++r) prefetch_far(left[r] + k + next_tile);
+        const std::int64_t line_end = std::min(depth, k + kPanelWidth);
+        INGOT_UNROLL_DEPTH
+        for (; k < line_end; ++k, weights += kPanelWidth, upcoming += upcoming_step) {
+          prefetch_far(upcoming);
+          Vector columns[Vectors];
+          for (int v = 0; v < Vectors; ++v) {
+            columns[v] = load(weights + v * kLanes / kPanelWidth * panel_stride + v * kLanes % kPanelWidth);
+          }
+          for (int r = 0; r < Rows; ++r) {
+            const Vector element = splat(left[r][k]);
+            for (int v = 0; v < Vectors; ++v)
+              sums[r][v] = Arithmetic::multiply_add(element, columns[v], sums[r][v]);
+          }
+        }
+      }
+    }
+    finish_sums(sums, product, row, run.column);
+  }
 }
 
-// Tiles<Rows, Vectors>::kKernel computes tiles of that shape.
-template <template <int, int> class Tiles>
+using TileKernel = void (*)(const Product&, TileRun, Prefetcher&);
+
+// By count of vectors, and then of rows. Shapes that do not fit the registers repeat the tallest that does.
+template <class Arithmetic, int... Index>
+constexpr std::array<TileKernel, sizeof...(Index)> tile_kernels(
+    std::integer_sequence<int, Index...> /*all*/) {
+  return {multiply_tiles<Arithmetic, std::min(Index % kMostRows + 1, rows_for(Index / kMostRows + 1)),
+                         Index / kMostRows + 1>...};
+}
+
+template <class Arithmetic>
 HWY_INLINE void cover_with_tiles(const Product& product) {
   static constexpr auto kKernels =
-      tile_kernels<Tiles>(std::make_integer_sequence<int, kMostVectors * kMostRows>());
+      tile_kernels<Arithmetic>(std::make_integer_sequence<int, kMostVectors * kMostRows>());
   constexpr std::int64_t kTileWidth = std::int64_t{kMostVectors} * kLanes;
   const auto vectors_at = [&](std::int64_t column) {
     return static_cast<int>(ceil_div(std::min(kTileWidth, product.columns - column), kLanes));

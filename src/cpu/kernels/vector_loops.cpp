@@ -180,6 +180,26 @@ HWY_INLINE Vector truncate_to_i32(Vector x) {
   return hn::BitCast(Floats(), hn::LoadU(Integers(), wrapped));
 }
 
+using Shorts = hn::Rebind<std::uint16_t, Floats>;
+
+HWY_INLINE hn::Vec<Shorts> bf16_bits(Vector x) {
+  return hn::DemoteTo(Shorts(), hn::BitCast(Integers(), hn::ShiftRight<16>(round_to_bf16(x))));
+}
+
+void to_bf16(const LoopCall& call) {
+  const int64_t columns = call.columns;
+  for (int64_t row = 0; row < call.rows; ++row) {
+    const float* x = call.arguments[0].row<float>(row);
+    auto* result = call.result.row<std::uint16_t>(row);
+    int64_t i = 0;
+    for (; i + kLanes <= columns; i += kLanes) hn::StoreU(bf16_bits(load(x + i)), Shorts(), result + i);
+    if (i == columns) continue;
+    std::uint16_t last[kLanes];
+    hn::StoreU(bf16_bits(load_first(x + i, columns - i)), Shorts(), last);
+    std::memcpy(result + i, last, (columns - i) * sizeof(*result));
+  }
+}
+
 #if HWY_TARGET != HWY_EMU128  // Its conversion to f16 truncates.
 using Halves = hn::Rebind<hwy::float16_t, Floats>;
 
@@ -217,6 +237,7 @@ void to_f16(const LoopCall& call) {
 LoopTable make_table() {
   LoopTable table = portable_loops();
   table.set(Operation::to_i32, Lane::f32, unary<truncate_to_i32>);
+  table.set(Operation::to_bf16, Lane::f32, to_bf16);
   table.set(Operation::neg, Lane::f32, unary<neg>);
   table.set(Operation::abs, Lane::f32, unary<abs>);
   table.set(Operation::floor, Lane::f32, unary<floor>);

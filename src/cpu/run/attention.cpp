@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "cpu/kernels/copy.h"
+#include "cpu/kernels/pairs.h"
 #include "cpu/run/blocking.h"
 #include "cpu/run/kernels.h"
 #include "cpu/run/scratch.h"
@@ -28,6 +29,7 @@ class HeadAttention {
         keys_(call[config.keys]),
         depth_(call[config.depth]),
         value_depth_(call[config.value_depth]),
+        in_pairs_(config.may_use_bf16 != 0 && depth_ % 2 == 0 && has_pair_instruction()),
         value_pitch_(round_up(value_depth_, kPanelWidth)),
         key_blocks_(Split::at_most(keys_, kKeyBlock, kStripWidth)),
         block_pitch_(round_up(key_blocks_.longest(), kPanelWidth)),
@@ -35,6 +37,8 @@ class HeadAttention {
         packed_values_{scratch.take<float>(block_pitch_ * value_pitch_), block_pitch_ * kPanelWidth},
         scores_(scratch.take<float>(kQueryTile * block_pitch_)),
         copied_bias_(scratch.take<float>(kQueryTile * block_pitch_)),
+        paired_queries_(scratch.take<float>(in_pairs_ ? most_queries * depth_ / 2 : 0)),
+        paired_weights_(scratch.take<float>(in_pairs_ ? kQueryTile * block_pitch_ : 0)),
         largest_(scratch.take<float>(most_queries)),
         total_(scratch.take<float>(most_queries)),
         values_(scratch.take<float>(most_queries * value_pitch_)),
@@ -43,6 +47,7 @@ class HeadAttention {
   void run(int64_t image, int64_t head, Range queries) {
     const int64_t key_head = head / (call_[config_.heads] / call_[config_.key_heads]);
     query_ = rows_of(config_.query, image, head, queries.first);
+    if (in_pairs_) query_ = paired(query_, queries.size, depth_, tile_of(paired_queries_, depth_ / 2));
     bias_ = config_.bias.address ? rows_of(config_.bias, image, head, queries.first) : Tile{};
     std::fill_n(largest_, queries.size, -std::numeric_limits<float>::infinity());
     std::fill_n(total_, queries.size, 0.0F);
@@ -53,11 +58,8 @@ class HeadAttention {
     for (int64_t i = 0; i < key_blocks_.parts(); ++i) {
       const Range block = overlap(key_blocks_[i], wanted);
       if (block.size <= 0) continue;
-      const Tile key = rows_of(config_.key, image, key_head, block.first);
-      const Tile value = rows_of(config_.value, image, key_head, block.first);
-      pack_panels(key.row<float>(0), key.column_stride, key.row_stride, depth_, block.size, packed_keys_);
-      pack_panels(value.row<float>(0), value.row_stride, value.column_stride, block.size, value_depth_,
-                  packed_values_);
+      pack_block(rows_of(config_.key, image, key_head, block.first),
+                 rows_of(config_.value, image, key_head, block.first), block.size);
       for (int64_t tile = 0; tile < tiles.parts(); ++tile) {
         const Range keys = overlap(block, unmasked_[tile]);
         if (keys.size > 0) attend(tiles[tile], keys, keys.first - block.first);
@@ -76,6 +78,23 @@ class HeadAttention {
   RunningSoftmax running_at(int64_t query) const {
     return {largest_ + query, total_ + query, tile_of(values_ + query * value_pitch_, value_pitch_),
             value_depth_};
+  }
+
+  // The depth of a product, in 32-bit words.
+  int64_t words(int64_t depth) const { return in_pairs_ ? ceil_div(depth, 2) : depth; }
+
+  static Tile paired(const Tile& from, int64_t rows, int64_t columns, const Tile& to) {
+    pair_columns(from, rows, columns, to);
+    return to;
+  }
+
+  void pack_block(const Tile& key, const Tile& value, int64_t keys) const {
+    pack_panels(key.row<float>(0), key.column_stride, key.row_stride, depth_, keys, packed_keys_);
+    pack_panels(value.row<float>(0), value.row_stride, value.column_stride, keys, value_depth_,
+                packed_values_);
+    if (!in_pairs_) return;
+    pair_rows(packed_keys_, panels_in(keys), depth_);
+    pair_rows(packed_values_, panels_in(value_depth_), keys);
   }
 
   // It begins with a whole panel.
@@ -124,7 +143,8 @@ class HeadAttention {
       const Range strip = key_strips[i];
       multiply({.rows = queries.size,
                 .columns = strip.size,
-                .depth = depth_,
+                .depth = words(depth_),
+                .in_pairs = in_pairs_,
                 .left = {.data = query_.row<float>(queries.first), .stride = query_.row_stride},
                 .right = panels_at(packed_keys_, packed_first + strip.first),
                 .destination = {scores_ + strip.first, block_pitch_}});
@@ -133,14 +153,20 @@ class HeadAttention {
     weigh_scores(tile_of(scores_, block_pitch_), queries.size, keys.size,
                  std::bit_cast<float>(config_.scale_bits), bias_of(queries, keys), running_at(queries.first));
 
-    const Panels values{packed_values_.data + packed_first * kPanelWidth, packed_values_.stride};
+    Tile weights = tile_of(scores_, block_pitch_);
+    if (in_pairs_) {
+      weights = paired(weights, queries.size, round_up(keys.size, kPanelWidth),
+                       tile_of(paired_weights_, block_pitch_ / 2));
+    }
+    const Panels values{packed_values_.data + words(packed_first) * kPanelWidth, packed_values_.stride};
     const Split value_strips = strips_of(value_depth_);
     for (int64_t i = 0; i < value_strips.parts(); ++i) {
       const Range strip = value_strips[i];
       multiply({.rows = queries.size,
                 .columns = strip.size,
-                .depth = keys.size,
-                .left = {.data = scores_, .stride = block_pitch_},
+                .depth = words(keys.size),
+                .in_pairs = in_pairs_,
+                .left = {.data = weights.row<float>(0), .stride = weights.row_stride},
                 .right = panels_at(values, strip.first),
                 .destination = {values_ + queries.first * value_pitch_ + strip.first, value_pitch_},
                 .accumulates = true});
@@ -152,6 +178,7 @@ class HeadAttention {
   int64_t keys_;
   int64_t depth_;
   int64_t value_depth_;
+  bool in_pairs_;
   int64_t value_pitch_;
   Split key_blocks_;
   int64_t block_pitch_;
@@ -159,6 +186,8 @@ class HeadAttention {
   Panels packed_values_;
   float* scores_;
   float* copied_bias_;
+  float* paired_queries_;
+  float* paired_weights_;
   float* largest_;
   float* total_;
   float* values_;

@@ -31,8 +31,7 @@ void multiply_in_slices(const Product& product) {
 
       const float* next_weights = slice.right.data + slice.taps * slice.depth * kPanelWidth;
       const bool is_last = i == taps.parts() - 1 && j == depths.parts() - 1;
-      slice.destination = is_last ? to : Destination{to.data, to.row_stride};
-      slice.destination.bias = to.bias;
+      slice.destination = is_last ? to : to.unfinished();
       slice.upcoming = is_last ? product.upcoming : Panels{next_weights, product.right.stride};
       slice.upcoming_panels = is_last ? product.upcoming_panels : panels_in(product.columns);
       multiply(slice);

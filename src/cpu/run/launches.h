@@ -67,8 +67,9 @@ struct PackConfig {
 struct MatMulConfig {
   static constexpr std::string_view kKernel = "matmul";
   SizeRef rows, depth, columns;
-  TensorRef left;   // Strides for the batch axes and the rows.
-  TensorRef right;  // Packed. Strides for the batch axes.
+  TensorRef left;             // Strides for the batch axes and the rows.
+  TensorRef right;            // Packed. Strides for the batch axes.
+  std::int32_t in_pairs = 0;  // See Product. Sizes and strides then count pairs.
   EpilogueConfig epilogue;
 };
 
@@ -96,6 +97,7 @@ struct ConvConfig {
   std::int32_t groups = 1;
   std::int32_t channels = 0;  // Of one group.
   std::int32_t filters = 0;   // The same.
+  std::int32_t in_pairs = 0;  // As in MatMulConfig.
   EpilogueConfig epilogue;
 };
 
@@ -126,6 +128,7 @@ struct AttentionConfig {
   TensorRef query, key, value, bias, output;
   std::uint32_t scale_bits = 0;
   std::int32_t zero_undefined_rows = 0;
+  std::int32_t may_use_bf16 = 0;
 };
 
 // See Recurrence in ir/ops/recurrence.h. All tensors are contiguous along their last axis.
