@@ -44,7 +44,8 @@ struct Options {
   // "fp32", "fp16" or "bf16". Empty keeps the model's own types.
   std::string precision;
   std::vector<Profile> profiles;
-  // By name: a type, a layout, or both, as in "fp16:nhwc". The empty name stands for all that hold floats.
+  // By name, as in "fp16" or "uint8:nhwc:bgr:scale1/255:mean0.5:std0.25". The empty name stands for all that
+  // hold floats.
   std::map<std::string, std::string> input_formats;
   std::map<std::string, std::string> output_formats;
   // The model's nodes that stay in FP32 whatever the precision.
@@ -65,8 +66,7 @@ struct Options {
 struct Bytes {
   Bytes(const void* data, std::size_t size) : data(data), size(size) {}
   template <class T>
-  Bytes(const std::vector<T>& bytes)
-      : Bytes(bytes.data(), bytes.size() * sizeof(T)) {}
+  Bytes(const std::vector<T>& bytes) : Bytes(bytes.data(), bytes.size() * sizeof(T)) {}
 
   const void* data;
   std::size_t size;

@@ -9,6 +9,7 @@ from types import ModuleType
 
 from ingot import _native
 from ingot.benchmark import Benchmark
+from ingot.checking import CheckReport, check
 from ingot.context import Context
 from ingot.engine import Engine, build, load
 from ingot.error import Error
@@ -31,6 +32,7 @@ gpu_count = _native.gpu_count
 
 __all__ = [
     "Benchmark",
+    "CheckReport",
     "Context",
     "DeviceTensor",
     "DimensionInfo",
@@ -45,6 +47,7 @@ __all__ = [
     "StepInfo",
     "TensorInfo",
     "build",
+    "check",
     "gpu_count",
     "load",
     "memory_usage",

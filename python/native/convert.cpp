@@ -234,4 +234,11 @@ nb::dict to_dict(const LoadReport& report) {
                 "total"_a = report.total(), "cache_miss"_a = to_str(report.cache_miss));
 }
 
+nb::dict to_dict(const CheckReport& report) {
+  const nb::dict errors;
+  for (const OutputCheck& output : report.outputs) errors[to_str(output.name)] = output.error;
+  return record("passed"_a = report.passed, "tolerance"_a = report.tolerance, "errors"_a = errors,
+                "node"_a = to_str(report.node), "finding"_a = to_str(report.finding));
+}
+
 }  // namespace ingot::python

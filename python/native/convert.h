@@ -42,6 +42,7 @@ nb::dict to_dict(const StepInfo& step);
 nb::dict to_dict(const PlanInfo& plan);
 nb::dict to_dict(const EngineInfo& info);
 nb::dict to_dict(const LoadReport& report);
+nb::dict to_dict(const CheckReport& report);
 
 template <class T>
 nb::list to_dicts(const std::vector<T>& items) {

@@ -132,6 +132,11 @@ void add_running(nb::module_& module) {
       .def("synchronize", &PythonContext::synchronize)
       .def("cancel", &PythonContext::cancel);
 
+  module.def("check", [](const Engine& engine, const nb::list& inputs, double tolerance) {
+    const Views given(inputs, "the host");
+    return to_dict(without_gil([&] { return check(engine, given.by_name, tolerance); }));
+  });
+
   nb::class_<Benchmark>(module, "Benchmark")
       .def("__init__",
            [](Benchmark* self, const Engine& engine, const nb::list& inputs, int threads) {

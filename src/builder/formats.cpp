@@ -1,6 +1,7 @@
 #include "builder/formats.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <sstream>
 
@@ -15,10 +16,40 @@ namespace {
 
 constexpr int kPictureRank = 4;
 
+// The model's value is (the caller's * scale - mean) / deviation. Each list is empty, or has one number, or
+// one for each of the model's channels.
 struct Format {
   std::optional<DType> dtype;
   bool nhwc = false;
+  bool bgr = false;
+  std::vector<double> scale;
+  std::vector<double> mean;
+  std::vector<double> deviation;
+
+  bool is_for_pictures() const {
+    return nhwc || bgr || scale.size() > 1 || mean.size() > 1 || deviation.size() > 1;
+  }
+  bool changes_values() const { return !scale.empty() || !mean.empty() || !deviation.empty(); }
 };
+
+// "0.5,0.25" or "1/255"
+std::vector<double> parse_numbers(const std::string& text, const std::string& format) {
+  std::vector<double> numbers;
+  std::istringstream stream(text);
+  stream.imbue(std::locale::classic());
+  for (char joint = ','; joint == ',' || joint == '/';) {
+    double number = 0;
+    if (!(stream >> number)) break;
+    if (joint == ',') {
+      numbers.push_back(number);
+    } else {
+      numbers.back() /= number;
+    }
+    if (!(stream >> joint) && std::isfinite(numbers.back())) return numbers;
+  }
+  fail(Code::bad_argument, "'{}' in the format '{}' is not a list of numbers, such as 1/255 or 0.5,0.4,0.3",
+       text, format);
+}
 
 Format parse_format(const std::string& text) {
   Format format;
@@ -26,27 +57,41 @@ Format parse_format(const std::string& text) {
   for (std::string word; std::getline(words, word, ':');) {
     if (word == "nhwc" || word == "nchw") {
       format.nhwc = word == "nhwc";
+    } else if (word == "bgr" || word == "rgb") {
+      format.bgr = word == "bgr";
+    } else if (word.starts_with("scale")) {
+      format.scale = parse_numbers(word.substr(5), text);
+    } else if (word.starts_with("mean")) {
+      format.mean = parse_numbers(word.substr(4), text);
+    } else if (word.starts_with("std")) {
+      format.deviation = parse_numbers(word.substr(3), text);
     } else if (const std::optional<DType> dtype = parse_dtype(word)) {
       format.dtype = dtype;
     } else {
       fail(Code::bad_argument,
-           "'{}' in the format '{}' is neither a type, such as fp16 or uint8, nor nhwc or nchw", word, text);
+           "'{}' in the format '{}' is neither a type, such as fp16 or uint8, nor nhwc, nchw, bgr, rgb, "
+           "scaleN, meanN or stdN",
+           word, text);
     }
   }
   return format;
 }
 
-// The format without a name gives its type to what holds floats, and its layout to what has four axes.
+// The format without a name applies to what holds floats; and if it is for pictures, more than its type
+// applies only to what has four axes.
 Format format_of(const Formats& formats, const std::string& name, int rank, bool holds_floats) {
   if (const auto own = formats.find(name); own != formats.end()) {
-    const Format format = parse_format(own->second);
-    if (format.nhwc && rank != kPictureRank) {
-      fail(Code::bad_argument, "'{}' has {} axes, but nhwc is a layout of four", name, rank);
+    Format format = parse_format(own->second);
+    if (format.is_for_pictures() && rank != kPictureRank) {
+      fail(Code::bad_argument, "'{}' has {} axes, but the format '{}' is for pictures, which have four", name,
+           rank, own->second);
     }
     return format;
   }
-  const Format general = formats.contains("") ? parse_format(formats.at("")) : Format();
-  return {holds_floats ? general.dtype : std::nullopt, general.nhwc && rank == kPictureRank};
+  Format general = formats.contains("") ? parse_format(formats.at("")) : Format();
+  if (general.is_for_pictures() && rank != kPictureRank)
+    general = {general.changes_values() ? std::nullopt : general.dtype};
+  return holds_floats ? general : Format{.nhwc = general.nhwc};
 }
 
 Format format_of(const Formats& formats, const NamedValue& tensor) {
@@ -71,6 +116,48 @@ std::vector<T> permuted(const std::vector<T>& items, const AxisOrder& order) {
   return result;
 }
 
+Value per_channel(Value x, const std::vector<double>& numbers, double fallback) {
+  if (numbers.size() <= 1) return scalar_like(x, numbers.empty() ? fallback : numbers.front());
+  x.graph().require(is_equal(x.dim(1), std::ssize(numbers)), "a format has {} numbers for {} channels",
+                    {std::ssize(numbers), x.dim(1)});
+  return constant(x.graph(), Array::from_reals(x.dtype(), {std::ssize(numbers), 1, 1}, numbers));
+}
+
+Value swap_red_and_blue(Value x) {
+  return slice(expect_size(x, 1, 3, "the channel axis of a BGR picture"), 1, 2, 3, -1);
+}
+
+// Floats round to the nearest integer that the type has.
+Value convert(Value x, DType to) {
+  if (!is_float(x.dtype()) || !is_integer(to)) return cast(x, to);
+  const Value whole = unary(ScalarOp::round, cast(x, bit_width(to) > 16 ? DType::f64 : DType::f32));
+  return cast(clamp(whole, static_cast<double>(lowest_integer(to)),
+                    to == DType::u64 ? 0x1p64 : static_cast<double>(highest_integer(to))),
+              to);
+}
+
+Value from_format(Value x, const Format& format, DType dtype) {
+  if (format.nhwc) x = transpose(x, inverse(channels_last(kPictureRank)));
+  if (format.bgr) x = swap_red_and_blue(x);
+  if (!format.changes_values()) return convert(x, dtype);
+  x = cast(x, DType::f32);
+  const Value deviation = per_channel(x, format.deviation, 1);
+  return convert(
+      x * (per_channel(x, format.scale, 1) / deviation) - per_channel(x, format.mean, 0) / deviation, dtype);
+}
+
+Value to_format(Value x, const Format& format) {
+  const DType dtype = format.dtype.value_or(x.dtype());
+  if (format.changes_values()) {
+    x = cast(x, DType::f32);
+    x = (x * per_channel(x, format.deviation, 1) + per_channel(x, format.mean, 0)) /
+        per_channel(x, format.scale, 1);
+  }
+  x = convert(x, dtype);
+  if (format.bgr) x = swap_red_and_blue(x);
+  return format.nhwc ? transpose(x, channels_last(kPictureRank)) : x;
+}
+
 void convert_inputs(Graph& graph, const Formats& formats) {
   std::unordered_map<Value, Value> converted;
   for (int position = 0; position < graph.inputs.size(); ++position) {
@@ -80,9 +167,7 @@ void convert_inputs(Graph& graph, const Formats& formats) {
     const Dims shape = format.nhwc ? permuted(old.shape(), channels_last(kPictureRank)) : old.shape();
     const Type type = {format.dtype.value_or(old.dtype()), shape};
     input.value = graph.emit(Input(position, type), {});
-    const Value ordered =
-        format.nhwc ? transpose(input.value, inverse(channels_last(kPictureRank))) : input.value;
-    converted[old] = cast(ordered, old.dtype());
+    converted[old] = from_format(input.value, format, old.dtype());
   }
   rewrite(graph, [&](const Node& node, const Values& /*inputs*/) {
     const auto found = converted.find(node.output());
@@ -97,9 +182,7 @@ void apply_formats(Graph& graph, const Options& options) {
   check_names(options.output_formats, graph.outputs, "output");
   if (!options.input_formats.empty()) convert_inputs(graph, options.input_formats);
   for (NamedValue& output : graph.outputs) {
-    const Format format = format_of(options.output_formats, output);
-    if (format.dtype) output.value = cast(output.value, *format.dtype);
-    if (format.nhwc) output.value = transpose(output.value, channels_last(kPictureRank));
+    output.value = to_format(output.value, format_of(options.output_formats, output));
   }
 }
 
@@ -112,6 +195,11 @@ std::vector<SizeHint> in_model_order(const std::string& input, std::vector<SizeH
 Array in_model_order(const std::string& input, const Array& tensor, const Options& options) {
   if (!format_of(options.input_formats, input, tensor.rank(), false).nhwc) return tensor;
   return tensor.transposed(inverse(channels_last(kPictureRank)));
+}
+
+Array in_channel_order(const TensorInfo& input, const Array& picture, const Formats& formats) {
+  const Format format = format_of(formats, input.name, picture.rank(), true);
+  return format.bgr ? picture.sliced(format.nhwc ? 3 : 1, 2, 3, -1).dense() : picture;
 }
 
 TensorInfo in_format(TensorInfo tensor, const Formats& formats) {

@@ -1,5 +1,5 @@
-// Inputs and outputs in another type or layout than the model's. The conversions become part of the graph,
-// where they fuse with their neighbours.
+// Inputs and outputs in another type, layout or range than the model's. The conversions become part of the
+// graph, where they fuse with their neighbours.
 #pragma once
 
 #include <string>
@@ -16,6 +16,9 @@ using Formats = std::map<std::string, std::string>;
 void apply_formats(Graph& graph, const Options& options);
 // A tensor of the model as the engine takes or gives it.
 TensorInfo in_format(TensorInfo tensor, const Formats& formats);
+
+// A picture that is RGB, and otherwise as the engine takes it, with its channels in the order of the format.
+Array in_channel_order(const TensorInfo& input, const Array& picture, const Formats& formats);
 
 // A shape is given as the engine takes it. This puts its axes in the order in which the model has them.
 std::vector<SizeHint> in_model_order(const std::string& input, std::vector<SizeHint> hints,

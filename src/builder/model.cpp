@@ -56,8 +56,11 @@ std::unique_ptr<Graph> SourceModel::import(const Options& options) const {
   return graph;
 }
 
-onnx::Specialization SourceModel::import_for(const onnx::Feed& feed, const Options& options) const {
-  onnx::Specialization special = onnx::import_for(*model_, feed, import_options(options));
+onnx::Specialization SourceModel::import_for(const onnx::Feed& feed, const Options& options,
+                                             std::vector<std::string> outputs) const {
+  onnx::ImportOptions chosen = import_options(options);
+  chosen.outputs = std::move(outputs);
+  onnx::Specialization special = onnx::import_for(*model_, feed, chosen);
   apply_formats(*special.graph, options);
   return special;
 }

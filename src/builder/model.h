@@ -19,7 +19,9 @@ class SourceModel {
 
   // With the shape hints and the input and output formats of `options`.
   std::unique_ptr<Graph> import(const Options& options) const;
-  onnx::Specialization import_for(const onnx::Feed& feed, const Options& options) const;
+  // `outputs` names tensors to give in place of the model's own outputs.
+  onnx::Specialization import_for(const onnx::Feed& feed, const Options& options,
+                                  std::vector<std::string> outputs = {}) const;
 
   const onnx::Model& proto() const { return *model_; }
 

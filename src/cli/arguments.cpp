@@ -39,7 +39,7 @@ void add_build_options(CLI::App& command, Arguments& arguments) {
   add_repeated(
       command, "--input-format", "[NAME=]FORMAT",
       [&](const Strings& flags) { options.input_formats = parse_pairs(flags); },
-      "Take an input in another type or layout: fp16, uint8:nhwc");
+      "Take an input in another form: fp16, uint8:nhwc:bgr:scale1/255:mean0.5:std0.25");
   add_repeated(
       command, "--output-format", "[NAME=]FORMAT",
       [&](const Strings& flags) { options.output_formats = parse_pairs(flags); }, "The same for an output");
@@ -134,6 +134,14 @@ void add_commands(CLI::App& app, Arguments& arguments) {
                                         "Describe inputs, outputs, memory and steps");
   inspect.add_flag("--json", arguments.json, "Print JSON");
 
+  CLI::App& check = add_model_command(app, arguments, "check", check_command,
+                                      "Compare with the reference, and name the first node that differs");
+  add_input_options(check, arguments);
+  check
+      .add_option("--tolerance", arguments.tolerance,
+                  "Relative; by default 1e-4, or 2e-2 in FP16 and 0.1 in BF16")
+      ->type_name("ERROR");
+
   CLI::App& cache =
       add_command(app, arguments, "cache", cache_command, "List or clear the cache of engines and kernels");
   cache.add_option("ACTION", arguments.action, "list or clear")->type_name("");
@@ -147,6 +155,7 @@ void check_ranges(const Arguments& arguments) {
   require(arguments.top >= 0, "--top cannot be negative");
   require(arguments.runs.value_or(1) > 0, "--runs must be at least 1");
   require(arguments.warmup.value_or(0) >= 0, "--warmup cannot be negative");
+  require(arguments.tolerance >= 0, "--tolerance cannot be negative");
   require(arguments.rate >= 0, "--rate cannot be negative");
   require(arguments.action == "list" || arguments.action == "clear",
           "the cache's actions are list and clear");

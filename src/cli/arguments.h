@@ -36,6 +36,9 @@ struct Arguments {
   std::optional<int> warmup;
   double rate = 0;
 
+  // check
+  double tolerance = 0;
+
   // cache
   std::string action = "list";
 };

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <random>
 
+#include "api/engine_state.h"
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/image.h"
+#include "builder/formats.h"
 #include "cli/files/numpy.h"
 #include "cli/files/zip.h"
 #include "import/onnx/import.h"
@@ -17,7 +19,9 @@ namespace {
 class InputReader {
  public:
   InputReader(const Engine& engine, const PictureOptions& picture)
-      : ports_(engine.inputs()), picture_(picture) {}
+      : ports_(engine.inputs()),
+        formats_(engine.state().file.manifest().options.input_formats),
+        picture_(picture) {}
 
   void read(const std::string& name, const std::filesystem::path& path) {
     const Image file = map_file(path);
@@ -37,7 +41,8 @@ class InputReader {
     } else if (is_zip(file.bytes)) {
       add_archive(name, read_npz(file.bytes));
     } else if (is_picture(file.bytes)) {
-      add(port(name), read_picture(file.bytes, port(name), picture_));
+      add(port(name),
+          builder::in_channel_order(port(name), read_picture(file.bytes, port(name), picture_), formats_));
     } else if (is_protobuf) {
       auto [own_name, array] = onnx::parse_tensor(file.bytes);
       add(port(name.empty() && find(own_name) != nullptr ? own_name : name), array);
@@ -85,6 +90,7 @@ class InputReader {
   }
 
   const std::vector<TensorInfo>& ports_;
+  const builder::Formats& formats_;
   const PictureOptions& picture_;
   Inputs inputs_;
 };

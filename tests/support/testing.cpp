@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/compare.h"
 #include "base/dtype.h"
 #include "base/math.h"
 
@@ -25,19 +26,7 @@ Array random_array(Random& random, DType dtype, Sizes shape, double deviation) {
 }
 
 double relative_error(const Array& actual, const Array& expected) {
-  const std::vector<double> got = actual.reals();
-  const std::vector<double> wanted = expected.reals();
-  double difference = 0;
-  double norm = 0;
-  for (size_t i = 0; i < wanted.size(); ++i) {
-    if (std::isfinite(got[i]) && std::isfinite(wanted[i])) {
-      difference += (got[i] - wanted[i]) * (got[i] - wanted[i]);
-      norm += wanted[i] * wanted[i];
-    } else if (got[i] != wanted[i] && !(std::isnan(got[i]) && std::isnan(wanted[i]))) {
-      return std::numeric_limits<double>::infinity();
-    }
-  }
-  return difference == 0 ? 0 : std::sqrt(difference / norm);
+  return relative_difference(actual, expected);
 }
 
 ::testing::AssertionResult are_close(const Arrays& actual, const Arrays& expected, double tolerance) {

@@ -89,7 +89,12 @@ class Attempt {
     InputShapes shapes(inputs, import_.options.profiles, graph().symbols());
     for (const ValueInfoProto* input : inputs) scope_.define(input->name, add_input(*input, shapes));
     const Items outputs = scope_.run(main);
-    for (std::size_t i = 0; i < outputs.size(); ++i) add_output(main.outputs[i], outputs[i]);
+    const std::vector<std::string>& chosen = import_.options.outputs;
+    for (std::size_t i = 0; chosen.empty() && i < outputs.size(); ++i)
+      add_output(main.outputs[i], outputs[i]);
+    for (const std::string& name : chosen) {
+      if (const Value tensor = scope_.find(name).tensor) graph().add_output(name, tensor);
+    }
     result_.assumptions.conditions = std::move(import_.assumed);
     return std::move(result_);
   }

@@ -31,6 +31,17 @@ std::vector<std::filesystem::path> external_files_of(const Model& model);
 // The model as ONNX bytes that refer to no file. The named initializers keep their type and shape, but lose
 // their elements, which must come back through ImportOptions::initializers.
 std::vector<std::byte> serialize_without(const Model& model, const std::set<std::string>& initializers);
+
+struct NodeSummary {
+  std::string label;  // As Graph::origin_name has it.
+  std::string op_type;
+  std::vector<std::string> inputs;  // With what its nested graphs read.
+  std::vector<std::string> outputs;
+};
+
+// The main graph's nodes, each after those that it reads.
+std::vector<NodeSummary> nodes_of(const Model& model);
+
 // A serialised TensorProto.
 std::pair<std::string, Array> parse_tensor(std::span<const std::byte> bytes);
 
@@ -42,6 +53,8 @@ struct ImportOptions {
   std::vector<Profile> profiles;
   // Elements for initializers, in place of the model's own. They are converted to the declared type.
   std::map<std::string, Array> initializers;
+  // Tensors of the main graph to give in place of its outputs.
+  std::vector<std::string> outputs;
 };
 
 // The graph keeps alive all that it needs of the model. Unsupported operators are all listed in one error.

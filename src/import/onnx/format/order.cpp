@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "import/onnx/format/model.h"
+#include "import/onnx/import.h"
 
 namespace ingot::onnx {
 namespace {
@@ -62,6 +63,19 @@ class Walk {
 };
 
 }  // namespace
+
+std::vector<NodeSummary> nodes_of(const Model& model) {
+  std::vector<NodeSummary> summaries;
+  for (const NodeProto& node : model.graph.nodes) {
+    const Names inputs = names_read_by(node);
+    summaries.push_back({node.label(),
+                         std::string(node.op_type),
+                         {inputs.begin(), inputs.end()},
+                         {node.outputs.begin(), node.outputs.end()}});
+    std::erase(summaries.back().outputs, "");
+  }
+  return summaries;
+}
 
 void order_nodes(GraphProto& graph) {
   const std::size_t count = graph.nodes.size();
