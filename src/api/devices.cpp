@@ -45,7 +45,7 @@ Target automatic_target(const Options& options, const Objection& objection) {
 
 Target architecture_target(const std::string& name) {
   for (int ordinal = 0; ordinal < cuda::device_count(); ++ordinal) {
-    if (Target gpu = gpu_target(ordinal); gpu.name == name) return gpu;
+    if (cuda::device(ordinal).can_run(name)) return {name, &cuda::device(ordinal), ordinal};
   }
   return {name};
 }
@@ -55,7 +55,7 @@ Target resolve(const std::string& name, const Options& options, const Objection&
   if (name == "cpu") return cpu_target();
   if (name == "cuda") return gpu_target(0);
   if (const auto ordinal = number_after("cuda:", name)) return gpu_target(*ordinal);
-  if (number_after("sm_", name)) return architecture_target(name);
+  if (number_after("sm_", name.substr(0, name.find('-')))) return architecture_target(name);
   fail(Code::bad_argument,
        "'{}' is not a device; use auto, cpu, cuda, cuda:N or an architecture such as sm_86", name);
 }

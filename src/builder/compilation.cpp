@@ -46,7 +46,8 @@ std::unique_ptr<Backend> make_backend(const api::Target& target, const Options& 
                              .effort = options.effort,
                              .memory_limit = memory_limit,
                              .cache_folder = kernel_cache_folder(),
-                             .progress = options.progress});
+                             .progress = options.progress,
+                             .tf32 = options.precision == "tf32"});
 }
 
 // INGOT_DUMP_IR names the pass after which to print the graph, or is 1 for all of them.
@@ -95,13 +96,13 @@ std::vector<engine::Extent> write_weights(const CompiledPlan& compiled, TensorWr
 }  // namespace
 
 DType parse_precision(const std::string& precision) {
-  if (precision.empty()) return DType::f32;
+  if (precision.empty() || precision == "tf32") return DType::f32;
   const std::optional<DType> type = parse_dtype(precision);
   if (type == DType::f32 || type == DType::f16 || type == DType::bf16) return *type;
-  if (precision == "tf32" || precision == "int8" || precision == "fp8") {
-    fail(Code::unsupported, "this release has no {} precision; use fp32, fp16 or bf16", precision);
+  if (precision == "int8" || precision == "fp8") {
+    fail(Code::unsupported, "this release has no {} precision; use fp32, tf32, fp16 or bf16", precision);
   }
-  fail(Code::bad_argument, "'{}' is not a precision; use fp32, fp16 or bf16", precision);
+  fail(Code::bad_argument, "'{}' is not a precision; use fp32, tf32, fp16 or bf16", precision);
 }
 
 Compilation::Compilation(const SourceModel& model, const std::vector<api::Target>& targets,

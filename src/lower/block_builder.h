@@ -44,6 +44,8 @@ class BlockBuilder {
   plan::Address scratch(const Dim& bytes);
   // The same, as a dense row-major tensor.
   Operand scratch_tensor(DType dtype, Dims shape);
+  // Scratch that later tasks of this block can find again. Nothing until it is set.
+  std::optional<plan::Address>& shared_scratch(const std::string& key) { return shared_scratch_[key]; }
   // The first variant whose guard holds runs; the last one's must be 1, unless the step may be skipped.
   // `flops` is for profiles.
   void add_step(std::string name, std::vector<LaunchSpec> variants, const Dim& flops = 0);
@@ -67,6 +69,7 @@ class BlockBuilder {
   std::map<std::tuple<ShapeOp, std::int64_t, std::int64_t>, Slot> slots_;
   std::unordered_map<std::uint32_t, std::uint32_t> weight_buffers_;
   std::vector<std::optional<Dim>> unused_sizes_;  // By buffer, until it is first used.
+  std::map<std::string, std::optional<plan::Address>> shared_scratch_;
   std::uint32_t step_count_ = 0;
   std::vector<std::string> origins_;
   Dim has_work_ = 1;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/ops/composites.h"
 #include "ir/ops/control.h"
 #include "lower/lower.h"
 #include "passes/passes.h"
@@ -16,13 +17,16 @@ struct Pass {
 
 std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options) {
   const auto computes_in = [&](DType type) { return backend.computes_in(type); };
-  const auto has_kernel = [&](const Node& node) { return backend.has_kernel(node); };
   const auto takes_epilogue = [&](const Node& node) { return backend.takes_epilogue(node); };
   const auto keeps_f32 = [&](const Node& node) {
     return std::any_of(node.origins.begin(), node.origins.end(), [&](int origin) {
       return std::count(options.keep_f32.begin(), options.keep_f32.end(), node.graph->origin_name(origin)) >
              0;
     });
+  };
+  const auto has_kernel = [=, &backend](const Node& node) {
+    // A back end that has an attention kernel for the narrow type may have none for f32.
+    return backend.has_kernel(node) && !(node.as<Attention>() != nullptr && keeps_f32(node));
   };
   const auto narrow = [=, &backend, &options](Graph& graph) {
     if (options.precision != DType::f32 && backend.computes_in(options.precision))

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "lower/backend.h"
@@ -21,6 +22,10 @@ struct BackendOptions {
   // Where cubins and timings are kept between builds; empty keeps none.
   std::filesystem::path cache_folder;
   ProgressHook progress;
+  // Products of f32 run on the tensor cores, with operands rounded to TF32.
+  bool tf32 = false;
+  // For tests: every step takes this one of its candidates, counted round, and nothing is timed.
+  std::optional<int> forced_candidate;
 };
 
 // Whether NVRTC can be loaded. If not, `reason` says why and how to get it.

@@ -5,10 +5,10 @@
 #include "base/math.h"
 #include "kernel_test.h"
 
-namespace ingot::cpu {
+namespace ingot::testing {
 namespace {
 
-INGOT_KERNEL_SUITE(Scalars);
+INGOT_KERNEL_SUITE(Scalars, machines());
 
 using enum ScalarOp;
 
@@ -121,4 +121,4 @@ TEST_P(Scalars, BoolsAreLogical) {
 }
 
 }  // namespace
-}  // namespace ingot::cpu
+}  // namespace ingot::testing

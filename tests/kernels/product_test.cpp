@@ -4,10 +4,10 @@
 #include "ir/ops/composites.h"
 #include "kernel_test.h"
 
-namespace ingot::cpu {
+namespace ingot::testing {
 namespace {
 
-INGOT_KERNEL_SUITE(Products);
+INGOT_KERNEL_SUITE(Products, machines_for_products());
 
 // Some of what may follow a product, in registers or not. Channels lie along `axis`.
 Value random_epilogue(Case& c, Value y, int axis) {
@@ -160,4 +160,4 @@ TEST_P(Products, Pooling) {
 }
 
 }  // namespace
-}  // namespace ingot::cpu
+}  // namespace ingot::testing

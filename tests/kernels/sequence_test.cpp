@@ -6,10 +6,10 @@
 #include "ir/ops/recurrence.h"
 #include "kernel_test.h"
 
-namespace ingot::cpu {
+namespace ingot::testing {
 namespace {
 
-INGOT_KERNEL_SUITE(Sequences);
+INGOT_KERNEL_SUITE(Sequences, machines_for_products());
 
 // A band around the diagonal, which may leave a row no key at all.
 Value band_mask(Case& c, const Dims& shape) {
@@ -65,4 +65,4 @@ TEST_P(Sequences, LstmAndGru) {
 }
 
 }  // namespace
-}  // namespace ingot::cpu
+}  // namespace ingot::testing

@@ -2,10 +2,10 @@
 
 #include "kernel_test.h"
 
-namespace ingot::cpu {
+namespace ingot::testing {
 namespace {
 
-INGOT_KERNEL_SUITE(Maps);
+INGOT_KERNEL_SUITE(Maps, machines());
 
 // Of rank 1 to 4, with axes that are empty, short, or longer than a tile.
 Dims random_shape(Case& c, bool may_be_empty = true) {
@@ -145,4 +145,4 @@ TEST_P(Maps, SortPutsNaNLastAndKeepsTiesInOrder) {
 }
 
 }  // namespace
-}  // namespace ingot::cpu
+}  // namespace ingot::testing

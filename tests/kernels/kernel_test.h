@@ -1,22 +1,23 @@
-// A fixture that runs each test on every instruction set that this processor has.
+// A fixture that runs each test on every instruction set that this processor has, and on the GPU.
 #pragma once
 
-#include "cpu/compile/backend.h"
-#include "cpu/kernels/dispatch.h"
-#include "cpu/run/device.h"
 #include "support/testing.h"
 
-namespace ingot::cpu {
+namespace ingot::testing {
+
+// The CPU's instruction sets, and "gpu".
+std::vector<std::string> machines();
+// Also "gpu_f16", and "gpu_f16_mma", which is limited to the kernels of older GPUs.
+std::vector<std::string> machines_for_products();
 
 // A graph under construction, with the data to feed it.
 class Case {
  public:
-  explicit Case(std::uint64_t seed) : random_(seed) {}
+  // On a GPU, the seed also says which of its candidates each step takes.
+  explicit Case(std::uint64_t seed) : seed_(seed), random_(seed) {}
 
   Graph& graph() { return graph_; }
-  std::int64_t between(std::int64_t low, std::int64_t high) {
-    return testing::random_integer(random_, low, high);
-  }
+  std::int64_t between(std::int64_t low, std::int64_t high) { return random_integer(random_, low, high); }
   bool coin() { return between(0, 1) == 1; }
   template <class T>
   T one_of(const std::vector<T>& choices) {
@@ -38,7 +39,8 @@ class Case {
                                      DType precision = DType::f32);
 
  private:
-  testing::Random random_;
+  std::uint64_t seed_;
+  Random random_;
   Graph graph_;
   Sizes symbol_values_;
   Arrays feed_;
@@ -46,16 +48,16 @@ class Case {
 
 class KernelTest : public ::testing::TestWithParam<std::string> {
  protected:
-  void SetUp() override { use_instruction_set(GetParam()); }
-  void TearDown() override { use_instruction_set(available_instruction_sets().front()); }
+  void SetUp() override;
+  void TearDown() override;
 
-  // Each instruction set gets seeds of its own, so that together they cover more shapes.
+  // Each machine gets seeds of its own, so that together they cover more shapes.
   static void for_seeds(int count, const std::function<void(Case&)>& test);
 };
 
-#define INGOT_KERNEL_SUITE(Suite)                                                      \
-  using Suite = KernelTest;                                                            \
-  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::ValuesIn(available_instruction_sets()), \
+#define INGOT_KERNEL_SUITE(Suite, machines)                        \
+  using Suite = KernelTest;                                        \
+  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::ValuesIn(machines), \
                            [](const auto& test) { return test.param; })
 
-}  // namespace ingot::cpu
+}  // namespace ingot::testing

@@ -1,0 +1,12 @@
+ingot_layer(cuda_run FOLDER cuda/run USES ingot_runtime ${CMAKE_DL_LIBS})
+ingot_layer(cuda_compile FOLDER cuda/compile USES ingot_lower ingot_cuda_run)
+
+# NVRTC compiles the kernels when an engine is built, so their text goes into the library.
+file(GLOB kernels CONFIGURE_DEPENDS kernels/*)
+set(embedded ${PROJECT_BINARY_DIR}/generated/cuda/kernel_headers.cpp)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/kernels -DOUTPUT=${embedded}
+          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
+  DEPENDS ${kernels})
+target_sources(ingot_cuda_compile PRIVATE ${embedded})

@@ -1,0 +1,37 @@
+// The kernel families. Each `can_` says which nodes its `emit_` takes.
+#pragma once
+
+#include "cuda/compile/emitter.h"
+#include "ir/ops/map.h"
+
+namespace ingot::cuda {
+
+void emit_region(const Emitter& emitter, const Map& map, std::span<const Operand> inputs,
+                 const Operand& output, const Dim& only_if = 1);
+void emit_copy(const Emitter& emitter, const Operand& from, const Operand& to);
+// A scratch copy in that order, its innermost axis padded to 16 bytes.
+Operand aligned_copy(const Emitter& emitter, const Operand& from, const AxisOrder& order, DType type);
+
+// Whether `axis` is contiguous, and all else keeps its rows aligned to 16 bytes, as TMA and cp.async need.
+bool has_aligned_rows(const Operand& operand, int axis);
+
+// MatMul and Conv, in f32 or a 16-bit float.
+bool can_multiply(const Node& node);
+bool can_read_for_product(const Node& node, int index, const Operand& operand);
+void emit_product(const Emitter& emitter, const Task& task);
+
+// Attention, given that it will be in a 16-bit float.
+bool can_attend(const Node& node, const Target& target);
+bool is_attention_layout(const Operand& operand);
+void emit_attention(const Emitter& emitter, const Task& task);
+
+bool can_recur(const Node& node);
+void emit_recurrence(const Emitter& emitter, const Task& task);
+
+// Scan, Sort and Scatter.
+void emit_ordered(const Emitter& emitter, const Task& task);
+
+// Restates convolutions and reductions in the forms that these kernels are fast at.
+void prepare_graph(Graph& graph, const Target& target);
+
+}  // namespace ingot::cuda

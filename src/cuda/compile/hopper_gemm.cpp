@@ -1,0 +1,133 @@
+// Products with constant weights, on TMA and wgmma.
+#include "cuda/compile/hopper_tiles.h"
+#include "cuda/compile/product.h"
+
+namespace ingot::cuda {
+namespace {
+
+// The last position of the first tap, from the input's end.
+Dim upper_corner(const SpatialAxis& axis) { return axis.pad_end - (axis.filter - 1) * axis.dilation; }
+
+TensorMapSpec input_map(const Product& product, const HopperTile& tile) {
+  const Dim channels = product.channels * product.inner.count;
+  if (!product.is_convolution)
+    return {product.input, {channels, product.rows}, {product.input_pitch}, {tile.k, tile.m}};
+  const SpatialAxis& x = product.spatial[0];
+  const SpatialAxis& y = product.spatial[1];
+  return {.base = product.input,
+          .sizes = {channels, x.input, y.input, product.images},
+          .strides = {x.pitch, y.pitch, product.input_pitch},
+          .box = {tile.k, tile.m},
+          .lower_corner = {-x.pad_begin, -y.pad_begin},
+          .upper_corner = {upper_corner(x), upper_corner(y)},
+          .steps = {static_cast<int>(x.stride), static_cast<int>(y.stride)}};
+}
+
+void add_window(KernelBuilder& kernel, const Product& product) {
+  const SpatialAxis& x = product.spatial[0];
+  const SpatialAxis& y = product.spatial[1];
+  kernel.constant("bool", "kGrouped", product.inner.count != 1);
+  kernel.size("channels", product.channels);
+  kernel.size("tap_pitch", product.tap_pitch);
+  kernel.size("group_columns", product.columns);
+  kernel.size("filter_width", x.filter);
+  kernel.size("output_width", x.output);
+  kernel.size("output_height", y.output);
+  kernel.size("stride_x", x.stride);
+  kernel.size("stride_y", y.stride);
+  kernel.size("dilation_x", x.dilation);
+  kernel.size("dilation_y", y.dilation);
+  kernel.size("pad_x", x.pad_begin);
+  kernel.size("pad_y", y.pad_begin);
+}
+
+Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmShape& shape,
+                   const GemmConfig& config, bool backwards) {
+  const HopperTile& tile = config.tile;
+  KernelBuilder kernel(emitter.target, tile.persistent() ? "persistent_gemm.cuh" : "small_gemm.cuh");
+  kernel.constant("bool", "kConvolution", product.is_convolution);
+  kernel.map("input_map", input_map(product, tile));
+  kernel.map("weight_map", {product.weights,
+                            {product.depth, shape.columns},
+                            {product.weight_pitch},
+                            {tile.k, tile.n / tile.share}});
+  kernel.pointer("bias", DType::f32, *product.padded_bias);
+  kernel.size("rows", product.rows);
+  kernel.size("columns", shape.columns);
+  kernel.size("steps", shape.steps());
+  kernel.size("stages", config.stages);
+  if (product.is_convolution) add_window(kernel, product);
+
+  const Dim tiles = ceil_div(product.rows, tile.m * tile.share) * ceil_div(Dim(shape.columns), tile.n);
+  Dim clusters = tiles;
+  if (tile.persistent()) {
+    kernel.map("output_map", product.epilogue.output().tensor_map(emitter.block, 16),
+               KernelBuilder::Use::write);
+    if (const Matrix* staged = product.epilogue.stageable())
+      kernel.map("staged_map", staged->tensor_map(emitter.block, 16));
+    kernel.size("backwards", backwards ? 1 : 0);
+    clusters = min(tiles, emitter.target.processors * tile.blocks_per_processor() / tile.share);
+  }
+  product.epilogue.define(kernel, emitter.block, tile.persistent() ? 2 : 4, tile.persistent());
+
+  const int cluster = tile.share * tile.split;
+  const std::string entry =
+      fmt::format("{}Gemm<{}, {}, Args, Epilogue>::run", tile.persistent() ? "Persistent" : "Small",
+                  tile_expression(tile), product.type);
+  return kernel.finish(to_string(config), entry,
+                       {clusters * cluster, tile.threads(), tile.shared_bytes(config.stages), cluster,
+                        tile.blocks_per_processor()});
+}
+
+}  // namespace
+
+Dim suits_hopper(const Product& product, const Target& target) {
+  if (!target.has_wgmma || size_of(product.type) != 2 || !product.has_constant_weights) return 0;
+  // TMA has no stride of zero, and no empty tensor.
+  const auto moves = [](const Dim& size, const Dim& stride) { return size == 1 || stride != 0; };
+  if (!product.is_convolution) return moves(product.rows, product.input_pitch) ? 1 : 0;
+  if (!moves(product.images, product.input_pitch)) return 0;
+  if (product.inner.count != 1 && (product.channels.value() % 16 != 0 || product.columns.value() % 16 != 0))
+    return 0;
+
+  const SpatialAxis& z = product.spatial[2];
+  if (z.input != 1 || z.output != 1 || z.filter != 1 || z.pad_begin != 0) return 0;
+  Dim fits = 1;
+  for (const SpatialAxis& axis : std::span(product.spatial).first(2)) {
+    if (axis.stride > 8 || (axis.filter - 1) * axis.dilation > 127 || !moves(axis.input, axis.pitch))
+      return 0;
+    // A corner is a signed byte.
+    for (const Dim& pad : {axis.pad_begin, axis.pad_end})
+      fits = fits * is_at_most(0, pad) * is_less(pad, 128);
+    const bool empty_stays_empty =
+        provably(is_at_most(axis.pad_begin + axis.pad_end, (axis.filter - 1) * axis.dilation));
+    if (!empty_stays_empty) fits = fits * is_less(0, axis.input);
+  }
+  return fits;
+}
+
+std::vector<Choice> hopper_choices(const Emitter& emitter, const Product& product) {
+  const Epilogue& epilogue = product.epilogue;
+  const bool backwards = emitter.choose_backwards();
+  return choices_by_size(
+      emitter, product.rows, epilogue.output().operand.dtype, product.signature(),
+      [&](std::int64_t rows, const SizeAt&) {
+        const GemmShape shape{.rows = rows,
+                              .columns = epilogue.output().columns.value(),
+                              .channels = product.channels.value(),
+                              .taps = product.taps(),
+                              .group_columns = product.inner.count != 1 ? product.columns.value() : 0,
+                              .plain_output = epilogue.output().is_plain(),
+                              .has_residual = epilogue.stageable() != nullptr,
+                              .epilogue_cost = epilogue.cost()};
+        Options options;
+        for (const GemmConfig& config : hopper_configs(shape, emitter.target)) {
+          options.push_back({to_string(config), [&, shape, config] {
+                               return make_kernel(emitter, product, shape, config, backwards);
+                             }});
+        }
+        return options;
+      });
+}
+
+}  // namespace ingot::cuda

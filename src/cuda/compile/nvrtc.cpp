@@ -1,0 +1,178 @@
+#include "cuda/compile/nvrtc.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+
+#include <cstdlib>
+#include <memory>
+#include <vector>
+
+#include "base/error.h"
+#include "cuda/compile/backend.h"
+#include "cuda/compile/kernel_headers.h"
+
+namespace ingot::cuda {
+namespace {
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::vector<std::string> matching(const std::string& pattern) {
+  glob_t found{};
+  std::vector<std::string> paths;
+  if (glob(pattern.c_str(), 0, nullptr, &found) == 0)
+    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
+}
+
+// Toolkits, and NVIDIA's wheels: beside this library's package, or in a virtual environment.
+std::vector<std::string> folders_to_search() {
+  std::vector<std::string> folders;
+  for (const std::string& toolkit :
+       {variable("CUDA_HOME"), variable("CUDA_PATH"), std::string("/usr/local/cuda")}) {
+    if (!toolkit.empty()) folders.push_back(toolkit + "/lib64");
+  }
+  Dl_info self{};
+  if (dladdr(reinterpret_cast<const void*>(&variable), &self) != 0) {
+    const std::string here = std::filesystem::path(self.dli_fname).parent_path();
+    for (const char* packages :
+         {"/..", "/../../.venv/lib/python3*/site-packages", "/../../../.venv/lib/python3*/site-packages"}) {
+      folders.push_back(here + packages + "/nvidia/*/lib");
+    }
+  }
+  if (const std::string environment = variable("VIRTUAL_ENV"); !environment.empty()) {
+    folders.push_back(environment + "/lib/python3*/site-packages/nvidia/*/lib");
+  }
+  return folders;
+}
+
+void* open_at(const std::string& path) {
+  // NVRTC opens its builtins by name, and would not look beside itself.
+  for (const std::string& builtins :
+       matching(path.substr(0, path.rfind('/')) + "/libnvrtc-builtins.so.*.*")) {
+    dlopen(builtins.c_str(), RTLD_NOW);
+  }
+  return dlopen(path.c_str(), RTLD_NOW);
+}
+
+void* open_library(int major) {
+  const std::string name = fmt::format("libnvrtc.so.{}", major);
+  if (void* library = dlopen(name.c_str(), RTLD_NOW)) return library;
+  for (const std::string& folder : folders_to_search()) {
+    for (const std::string& path : matching(fmt::format("{}/{}", folder, name))) {
+      if (void* library = open_at(path)) return library;
+    }
+  }
+  return nullptr;
+}
+
+struct Nvrtc {
+  using Program = struct NvrtcProgram*;
+  void* library = nullptr;
+
+  template <class... Parameters>
+  int call(const char* name, Parameters... parameters) const {
+    void* function = dlsym(library, name);
+    if (function == nullptr) fail(Code::no_device, "this NVRTC has no {}; install release 12 or 13", name);
+    return reinterpret_cast<int (*)(Parameters...)>(function)(parameters...);
+  }
+
+  std::string read(Program program, const char* size_function, const char* function) const {
+    std::size_t size = 0;
+    call(size_function, program, &size);
+    std::string text(size, '\0');
+    if (size > 0) call(function, program, text.data());
+    return text;
+  }
+};
+
+constexpr std::string_view kRemedy =
+    "install the CUDA toolkit or `pip install nvidia-cuda-nvrtc`, or set INGOT_NVRTC to the library's path";
+
+// Release 13 has dropped the architectures before Turing.
+Nvrtc find_nvrtc(int capability) {
+  static void* const chosen = variable("INGOT_NVRTC").empty() ? nullptr : open_at(variable("INGOT_NVRTC"));
+  if (chosen != nullptr) return {chosen};
+  if (capability >= 75) {
+    static void* const thirteen = open_library(13);
+    if (thirteen != nullptr) return {thirteen};
+  }
+  static void* const twelve = open_library(12);
+  return {twelve};
+}
+
+std::vector<std::string> flags_for(const Target& target) {
+  return {fmt::format("-arch=sm_{}{}", target.capability, target.has_wgmma ? "a" : ""), "-std=c++20",
+          "-default-device", fmt::format("-DINGOT_OVERLAP={}", target.can_overlap ? 1 : 0),
+          "-Xptxas=-warn-spills",
+          // Generated code has unused names and redundant comparisons by nature.
+          "-diag-suppress=111,128,177,186,514,550"};
+}
+
+}  // namespace
+
+bool compiler_available(std::string* reason) {
+  const bool found = find_nvrtc(90).library != nullptr;
+  if (!found && reason != nullptr)
+    *reason = fmt::format("NVRTC, which compiles GPU kernels, was not found; {}", kRemedy);
+  return found;
+}
+
+KernelCompiler::KernelCompiler(Target target, const std::filesystem::path& cache_folder)
+    : target_(std::move(target)), cache_(cache_folder, "kernels") {
+  const Nvrtc nvrtc = find_nvrtc(target_.capability);
+  if (nvrtc.library == nullptr) {
+    fail(Code::no_device, "{} needs NVRTC {}, which was not found; {}", target_.name,
+         target_.capability < 75 ? "12" : "12 or 13", kRemedy);
+  }
+  int major = 0;
+  int minor = 0;
+  nvrtc.call("nvrtcVersion", &major, &minor);
+  environment_ = fmt::format("{}.{} {}", major, minor, join(flags_for(target_)));
+  for (const KernelHeader& header : kernel_headers()) environment_ += header.text;
+  environment_ = digest(environment_);
+}
+
+std::string KernelCompiler::key_of(const std::string& source) const { return digest(environment_ + source); }
+
+std::string KernelCompiler::compile(const std::string& source, std::string* warnings) const {
+  const std::string key = key_of(source);
+  if (std::optional<std::string> cached = cache_.find(key)) return std::move(*cached);
+
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const KernelHeader& header : kernel_headers()) {
+    names.push_back(header.name);
+    texts.push_back(header.text);
+  }
+  const std::vector<std::string> flags = flags_for(target_);
+  std::vector<const char*> arguments;
+  for (const std::string& flag : flags) arguments.push_back(flag.c_str());
+
+  const Nvrtc nvrtc = find_nvrtc(target_.capability);
+  Nvrtc::Program program = nullptr;
+  nvrtc.call("nvrtcCreateProgram", &program, source.c_str(), "entry.cu", static_cast<int>(names.size()),
+             texts.data(), names.data());
+  const auto destroy = [&](Nvrtc::Program* made) { nvrtc.call("nvrtcDestroyProgram", made); };
+  const std::unique_ptr<Nvrtc::Program, decltype(destroy)> guard(&program, destroy);
+  const int status =
+      nvrtc.call("nvrtcCompileProgram", program, static_cast<int>(arguments.size()), arguments.data());
+  std::string log = nvrtc.read(program, "nvrtcGetProgramLogSize", "nvrtcGetProgramLog");
+  if (!log.empty()) log.pop_back();  // Its terminator.
+
+  constexpr int kInvalidOption = 5;
+  if (status == kInvalidOption)
+    fail(Code::no_device, "this NVRTC cannot compile for {}; install a newer one: {}", target_.name, log);
+  if (status != 0)
+    fail(Code::internal, "internal error: a generated kernel does not compile; please report this\n{}\n{}",
+         log, source);
+  if (warnings != nullptr) *warnings = log;
+  std::string cubin = nvrtc.read(program, "nvrtcGetCUBINSize", "nvrtcGetCUBIN");
+  cache_.keep(key, cubin);
+  return cubin;
+}
+
+}  // namespace ingot::cuda

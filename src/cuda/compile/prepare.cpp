@@ -1,0 +1,139 @@
+#include <numeric>
+
+#include "base/dtype.h"
+#include "base/math.h"
+#include "cuda/compile/families.h"
+#include "cuda/compile/product.h"
+#include "ir/build.h"
+#include "passes/rewrite.h"
+
+namespace ingot::cuda {
+namespace {
+
+// A first layer has too few channels to fill a load, let alone a tensor core. So its input is padded, and
+// each patch of stride x stride pixels becomes one pixel, whose channels are (channel, y, x).
+Value fold_stride_into_channels(const Conv& op, Value x, Value filters) {
+  const Window& window = op.window;
+  const std::int64_t channels = filters.dim(1).value();
+  const std::int64_t patch = product(window.stride);
+  const std::int64_t depth = round_up(channels * patch, 8);
+  Window folded = window;
+  Dims shape{x.dim(0), depth};
+  for (int i = 0; i < 2; ++i) {
+    folded.size[i] = ceil_div(window.size[i], window.stride[i]);
+    folded.stride[i] = 1;
+    folded.pad_begin[i] = folded.pad_end[i] = 0;
+    shape.push_back(window.output_size(i, x.dim(2 + i)) + folded.size[i] - 1);
+    filters = pad_to(filters, 2 + i, folded.size[i] * window.stride[i]);
+  }
+
+  Graph& graph = x.graph();
+  const auto number = [&](const Dim& value) { return dim_tensor(graph, {value}, {}, DType::i32); };
+  const Value channel = coordinate(graph, shape, 1, DType::i32);
+  const auto position = [&](int i, Value phase) {
+    const Value within = binary(ScalarOp::rem, phase, number(window.stride[i]));
+    return coordinate(graph, shape, 2 + i, DType::i32) * number(window.stride[i]) + within -
+           number(window.pad_begin[i]);
+  };
+  const Value pixels = gather(
+      x, {0, channel / number(patch), position(0, channel / number(window.stride[1])), position(1, channel)},
+      shape);
+
+  const Dim count = filters.dim(0);
+  filters =
+      reshape(filters, {count, channels, folded.size[0], window.stride[0], folded.size[1], window.stride[1]});
+  filters = reshape(transpose(filters, {0, 1, 3, 5, 2, 4}),
+                    {count, channels * patch, folded.size[0], folded.size[1]});
+  return conv(pixels, pad_to(filters, 1, depth), folded);
+}
+
+// Several narrow groups become one whose filters are block-diagonal: the tensor cores have time to spare.
+Value merge_groups(const Conv& op, Value x, Value filters, std::int64_t count) {
+  const std::int64_t channels = filters.dim(1).value();
+  const std::int64_t columns = filters.dim(0).value() / op.groups;
+  const Value by_group =
+      reshape(filters, {op.groups / count, count, columns, 1, channels, product(op.window.size)});
+  // Rows of count + 1 blocks, read as rows of count, move each group's block one further along.
+  Value blocks = pad_to(transpose(by_group, {0, 2, 1, 3, 4, 5}), 3, count + 1);
+  blocks =
+      reshape(blocks, {op.groups / count, columns, count * (count + 1), channels * product(op.window.size)});
+  blocks =
+      reshape(slice(blocks, 2, 0, count * count), {op.groups / count, columns, count, count * blocks.dim(3)});
+  Dims shape = filters.shape();
+  shape[1] = count * channels;
+  return conv(x, reshape(transpose(blocks, {0, 2, 1, 3}), shape), op.window, op.groups / count);
+}
+
+// How many groups to take as one: enough to fill a step, and so that the kernels' alignment holds.
+std::int64_t groups_to_merge(std::int64_t groups, std::int64_t channels, std::int64_t columns) {
+  constexpr std::int64_t kStep = 64;
+  std::int64_t best = 1;
+  for (std::int64_t count = 1; count <= groups && count * channels <= 4 * kStep; ++count) {
+    if (groups % count != 0) continue;
+    if (count != groups && (count * channels % 8 != 0 || count * columns % 2 != 0)) continue;
+    if (best == 1 || count * channels <= kStep) best = count;
+    if (count * channels >= kStep) break;
+  }
+  return best;
+}
+
+Value restate(const Conv& op, Value x, Value filters) {
+  if (!filters.is_constant() || !is_float(x.dtype()) || x.dtype() == DType::f64 ||
+      product(filters.shape()) == 0)
+    return {};
+  const std::int64_t channels = filters.dim(1).value();
+  if (op.groups == 1) {
+    const bool is_plain = op.window.rank() == 2 && op.window.dilation == Sizes{1, 1};
+    // Filters no whole number of strides wide would gain zero taps, which turn an infinite input into NaN;
+    // but that is no input for a first layer.
+    const bool gains =
+        channels < 8 && product(op.window.size) > 1 && product(op.window.stride) <= product(op.window.size);
+    return is_plain && gains ? fold_stride_into_channels(op, x, filters) : Value();
+  }
+  if (channels == 1 && filters.dim(0) == op.groups) return {};
+  const std::int64_t count = groups_to_merge(op.groups, channels, filters.dim(0).value() / op.groups);
+  return count > 1 ? merge_groups(op, x, filters, count) : Value();
+}
+
+// A row is reduced by one block, so a few long ones would leave the GPU idle. They are cut into pieces along
+// their outermost axis, which are reduced first.
+Value split_reduction(const Map& map, Value x, const Target& target) {
+  constexpr std::int64_t kPiece = 16384;
+  const Instruction& total = map.program.code.back();
+  if (map.program.code.size() != 2 || !map.one_per_row || x.shape() != map.shape || map.dtype != x.dtype())
+    return {};
+  std::int64_t length = 1;
+  for (const int axis : map.reduced_axes) length *= x.dim(axis).typical();
+  const std::int64_t rows = product(x.shape()).typical() / std::max<std::int64_t>(length, 1);
+  if (length < 4 * kPiece || rows >= 16 * std::int64_t{target.processors}) return {};
+
+  const int axis = map.reduced_axes.front();
+  const Value wide = cast(x, total.type);
+  if (map.reduced_axes.size() > 1 && x.dim(axis).typical() > 1) {
+    const Value pieces = reduce(total.op, wide, {map.reduced_axes.begin() + 1, map.reduced_axes.end()});
+    return cast(reduce(total.op, pieces, {axis}), map.dtype);
+  }
+  if (!x.dim(axis).is_constant()) return {};
+  const std::int64_t pieces = std::gcd(x.dim(axis).value(), std::int64_t{256} * 3 * 5);
+  if (pieces < 8) return {};
+  Dims shape = x.shape();
+  shape[axis] = x.dim(axis).value() / pieces;
+  shape.insert(shape.begin() + axis, pieces);
+  return cast(squeeze(reduce(total.op, reduce(total.op, reshape(wide, shape), {axis + 1}), {axis}), axis),
+              map.dtype);
+}
+
+}  // namespace
+
+void prepare_graph(Graph& graph, const Target& target) {
+  rewrite(graph, [&](const Node& node, const Values& inputs) -> Values {
+    if (node.constant) return {};
+    Value restated;
+    if (const auto* op = node.as<Conv>()) restated = restate(*op, inputs[0], inputs[1]);
+    if (const auto* map = node.as<Map>(); map != nullptr && map->one_per_row)
+      restated = split_reduction(*map, inputs[0], target);
+    return restated ? Values{restated} : Values{};
+  });
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,86 @@
+// Depthwise convolution, channels last. A thread computes `Lanes` channels of a patch of Rows x Columns
+// pixels, and loads each input that the patch needs once. Weights are [filter row, filter column, channel].
+#pragma once
+#include "storage.cuh"
+
+namespace ingot::cuda {
+
+template <int Rows, int Columns, int Count, class Element, class Args, class Epilogue>
+struct Depthwise {
+  static constexpr int kTaps = Args::kFilterHeight * Args::kFilterWidth;
+  static constexpr int kReachY = (Rows - 1) * Args::kStrideY + (Args::kFilterHeight - 1) * Args::kDilationY + 1;
+  static constexpr int kReachX = (Columns - 1) * Args::kStrideX + (Args::kFilterWidth - 1) * Args::kDilationX + 1;
+
+  // The tap by which output `at` of the patch reads its input `from`, along one axis; or -1.
+  static constexpr int tap_of(int from, int at, int stride, int dilation, int size) {
+    const int offset = from - at * stride;
+    return offset >= 0 && offset % dilation == 0 && offset / dilation < size ? offset / dilation : -1;
+  }
+  static constexpr int tap_y(int from, int at) { return tap_of(from, at, Args::kStrideY, Args::kDilationY, Args::kFilterHeight); }
+  static constexpr int tap_x(int from, int at) { return tap_of(from, at, Args::kStrideX, Args::kDilationX, Args::kFilterWidth); }
+
+  static void add_input(Lanes<f32, Count> (&sums)[Rows * Columns], const Packed<Element, Count> (&weights)[kTaps],
+                        const Element* from, bool inside, int y, int x) {
+    bool is_used = false;
+#pragma unroll
+    for (int at = 0; at < Rows * Columns; ++at) is_used |= tap_y(y, at / Columns) >= 0 && tap_x(x, at % Columns) >= 0;
+    if (!is_used) return;
+    const auto input = load<Count>(from, inside);
+#pragma unroll
+    for (int at = 0; at < Rows * Columns; ++at) {
+      const int dy = tap_y(y, at / Columns);
+      const int dx = tap_x(x, at % Columns);
+      if (dy < 0 || dx < 0) continue;
+#pragma unroll
+      for (int lane = 0; lane < Count; ++lane) sums[at][lane] += input[lane] * weights[dy * Args::kFilterWidth + dx][lane];
+    }
+  }
+
+  static void run(const Args& args) {
+    launch_dependents();
+    const u32 vectors = args.columns / Count;
+    const u32 across = (args.output_width + Columns - 1) / Columns;
+    const u32 down = (args.output_height + Rows - 1) / Rows;
+    const u32 thread = (args.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * blockDim.x + threadIdx.x;
+    const u32 patch = thread / vectors;
+    const int channel = thread % vectors * Count;
+    const int first_x = patch % across * Columns;
+    const int first_y = patch / across % down * Rows;
+    const int image = patch / across / down;
+    const bool active = thread < args.threads;
+
+    Packed<Element, Count> weights[kTaps];
+#pragma unroll
+    for (int tap = 0; tap < kTaps; ++tap) weights[tap] = load<Count>(args.weights + tap * args.columns + channel);
+    const auto bias = load<Count>(args.bias + channel);
+    Lanes<f32, Count> sums[Rows * Columns];
+#pragma unroll
+    for (auto& sum : sums) {
+#pragma unroll
+      for (int lane = 0; lane < Count; ++lane) sum[lane] = bias[lane];
+    }
+    const int left = first_x * Args::kStrideX - args.pad_x;
+    const int top = first_y * Args::kStrideY - args.pad_y;
+    const Element* corner = args.input + image * args.input_pitch + top * i64(args.pitch_y) + left * i64(args.pitch_x) + channel;
+    wait_for_predecessors();
+
+#pragma unroll
+    for (int y = 0; y < kReachY; ++y) {
+#pragma unroll
+      for (int x = 0; x < kReachX; ++x) {
+        const bool inside = active && u32(top + y) < args.input_height && u32(left + x) < args.input_width;
+        add_input(sums, weights, corner + y * i64(args.pitch_y) + x * i64(args.pitch_x), inside, y, x);
+      }
+    }
+#pragma unroll
+    for (int at = 0; at < Rows * Columns; ++at) {
+      const int y = first_y + at / Columns;
+      const int x = first_x + at % Columns;
+      const bool valid = active && y < args.output_height && x < args.output_width;
+      const auto row = Epilogue::locate(args, (image * args.output_height + y) * args.output_width + x);
+      Epilogue::store(args, row, channel, valid, Epilogue::apply(args, Epilogue::load(args, row, channel, valid), sums[at]));
+    }
+  }
+};
+
+}  // namespace ingot::cuda

@@ -1,0 +1,38 @@
+// How a Hopper kernel divides its work, its threads and its shared memory. The host reads this file too.
+#pragma once
+#include "types.h"
+
+namespace ingot::cuda {
+
+constexpr int kMostStages = 24;      // As many as the barriers have room for.
+constexpr int kBarrierBytes = 1024;  // A whole period of the swizzle, so that the tiles behind stay aligned.
+constexpr int kSlotBytes = 2048;     // One warp's 16x64 piece of a result.
+
+// Shared memory holds the barriers, the epilogue's space, and then the stages of the ring.
+struct HopperTile {
+  int m = 64;
+  int n = 64;
+  int k = 64;     // The depth of a stage: 16, 32 or 64.
+  int crew = 1;   // Warpgroups that divide one tile's rows.
+  int teams = 1;  // Crews that take tiles in turn, so that one's epilogue hides behind another's products.
+  int share = 1;  // Blocks of a cluster that multicast one tile of weights.
+  int slots = 0;  // Staging slots of each warp. A tile with none is stored from registers, by SmallGemm.
+  int split = 1;  // Blocks of a cluster that divide the depth.
+
+  constexpr bool persistent() const { return slots > 0; }
+  constexpr int warps() const { return 4 * crew * teams; }
+  // A heavy block has a multiprocessor to itself. It moves registers from its producer to its consumers,
+  // which takes a whole warpgroup as the producer.
+  constexpr bool heavy() const { return persistent() && warps() > 4; }
+  constexpr int blocks_per_processor() const { return heavy() ? 1 : 2; }
+  constexpr int threads() const { return 32 * warps() + (heavy() ? 128 : 32); }
+  constexpr int stage_bytes() const { return (m + n) * k * 2; }
+  constexpr int squares() const { return m * n / 256; }  // Of 16x16, the unit of a split.
+  constexpr int epilogue_bytes() const {
+    if (persistent()) return warps() * slots * kSlotBytes;
+    return split > 1 ? (squares() + split - 1) / split * split * 1024 : 0;
+  }
+  constexpr int shared_bytes(int stages) const { return kBarrierBytes + epilogue_bytes() + stages * stage_bytes(); }
+};
+
+}  // namespace ingot::cuda

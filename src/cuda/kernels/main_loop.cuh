@@ -1,0 +1,155 @@
+// The products of one tile, shared by matrix products and convolutions, large and small.
+//
+// Args has the maps input_map and weight_map; `rows`, `columns`, `steps` and `stages`; `channels`, the depth
+// of one tap, and `tap_pitch`, its length in a row of weights; `bias`, padded by a tile; and, if
+// kConvolution, the window's geometry.
+#pragma once
+#include "ring.cuh"
+#include "wgmma.cuh"
+
+namespace ingot::cuda {
+
+// Walks a tile's operands along their depth, which for a convolution is (filter row, filter column, channel).
+template <HopperTile T, class Args>
+class Cursor {
+ public:
+  Cursor(const Args& args, int row, int column, int step) : args_(args), row_(row), column_(column), channel_(step * T.k) {
+    if constexpr (Args::kConvolution) {
+      const u32 line = u32(row) / args.output_width;
+      x_ = (row - line * args.output_width) * args.stride_x - args.pad_x;
+      image_ = line / args.output_height;
+      y_ = (line - image_ * args.output_height) * args.stride_y - args.pad_y;
+      if constexpr (Args::kGrouped) first_channel_ = u32(column) / args.group_columns * args.channels;
+      if constexpr (T.split > 1) {
+        const u32 steps_per_tap = (args.channels + T.k - 1) / T.k;
+        const u32 tap = step / steps_per_tap;
+        channel_ = step % steps_per_tap * T.k;
+        tap_start_ = tap * args.tap_pitch;
+        dx_ = tap % args.filter_width;
+        dy_ = tap / args.filter_width;
+      }
+    }
+  }
+
+  void load_input(const Ring<T>& at) const {
+    if constexpr (Args::kConvolution) {
+      tma_im2col(at.left(), args_.input_map, at.full(), first_channel_ + channel_, x_, y_, image_, dx_ * args_.dilation_x,
+                 dy_ * args_.dilation_y);
+    } else {
+      tma_load(at.left(), args_.input_map, at.full(), channel_, row_);
+    }
+  }
+
+  // A last, partial step takes some of the next tap's weights too. They meet the zeros beyond the input.
+  void load_weights(const Ring<T>& at) const {
+    barrier_expect(at.full(), T.stage_bytes());
+    if constexpr (T.share == 1) {
+      tma_load(at.right(), args_.weight_map, at.full(), tap_start_ + channel_, column_);
+    } else {
+      const int part = blockIdx.x % T.share * (T.n / T.share);
+      tma_multicast(at.right() + part * T.k * 2, args_.weight_map, at.full(), tap_start_ + channel_, column_ + part,
+                    (1 << T.share) - 1);
+    }
+  }
+
+  void prefetch_weights() const { tma_prefetch(args_.weight_map, tap_start_ + channel_, column_); }
+
+  void next() {
+    channel_ += T.k;
+    if constexpr (Args::kConvolution) {
+      if (channel_ < args_.channels) return;
+      channel_ = 0;
+      tap_start_ += args_.tap_pitch;
+      if (++dx_ < args_.filter_width) return;
+      dx_ = 0;
+      ++dy_;
+    }
+  }
+
+ private:
+  const Args& args_;
+  int row_;
+  int column_;
+  int channel_;
+  int tap_start_ = 0;
+  int first_channel_ = 0;
+  int x_ = 0;
+  int y_ = 0;
+  int image_ = 0;
+  int dx_ = 0;
+  int dy_ = 0;
+};
+
+// One thread loads `steps` steps, from the cursor on.
+template <HopperTile T, class Args>
+inline void produce(Cursor<T, Args>& cursor, Ring<T>& ring, int steps) {
+#pragma unroll 1
+  for (int step = 0; step < steps; ++step, cursor.next(), ring.next()) {
+    ring.await_empty();
+    cursor.load_weights(ring);
+    cursor.load_input(ring);
+  }
+}
+
+// The same for a block's first tile. Weights do not depend on earlier kernels, so they load while those still
+// run: into the ring as far as it goes, and then, if `prefetch`, into L2.
+template <HopperTile T, class Args>
+inline void produce_first(Cursor<T, Args>& cursor, Ring<T>& ring, int steps, bool prefetch) {
+  const int early = min(steps, ring.stages);
+  Cursor<T, Args> ahead = cursor;
+  Ring<T> at = ring;
+#pragma unroll 1
+  for (int step = 0; step < early; ++step, ahead.next(), at.next()) ahead.load_weights(at);
+#pragma unroll 1
+  for (int step = early; prefetch && step < steps; ++step, ahead.next()) ahead.prefetch_weights();
+  wait_for_predecessors();
+#pragma unroll 1
+  for (int step = 0; step < early; ++step, cursor.next(), ring.next()) cursor.load_input(ring);
+  produce(cursor, ring, steps - early);
+}
+
+// Starting from the bias takes its loads and additions out of the epilogue. It is masked and not skipped:
+// with a branch here, ptxas serialises every wgmma.
+template <int Strips, int Count>
+inline void start_from_bias(f32 (&sums)[Strips][Count], const f32* bias, u32 mask = ~0u) {
+#pragma unroll
+  for (int j = 0; j < Count / 4; ++j) {
+    const uint2 pair = __ldg(reinterpret_cast<const uint2*>(bias) + lane_index() % 4 + 4 * j);
+#pragma unroll
+    for (auto& strip : sums) {
+      strip[4 * j] = strip[4 * j + 2] = __uint_as_float(pair.x & mask);
+      strip[4 * j + 1] = strip[4 * j + 3] = __uint_as_float(pair.y & mask);
+    }
+  }
+}
+
+// One warpgroup adds `steps` stages to its strips of 64 rows, which start at `first_row` of the tile.
+template <class Element, HopperTile T, int Strips>
+inline void consume(f32 (&sums)[Strips][T.n / 2], Ring<T>& ring, int first_row, int steps, auto all_issued) {
+  Ring<T> previous = ring;
+  pin(sums);
+#pragma unroll 1
+  for (int step = 0; step < steps; ++step) {
+    const u64 a = descriptor<T.k>(ring.left() + first_row * T.k * 2);
+    const u64 b = descriptor<T.k>(ring.right());
+    ring.await_full();
+    mma_fence();
+#pragma unroll
+    for (int k = 0; k < T.k / 16; ++k) {
+      // In units of 16 bytes: 2 for 16 elements of depth, and 8 * T.k for 64 rows.
+#pragma unroll
+      for (int strip = 0; strip < Strips; ++strip) mma<Element>(sums[strip], a + 8 * T.k * strip + 2 * k, b + 2 * k);
+    }
+    mma_commit();
+    mma_wait<1>();  // One group stays in flight, so the tensor cores never drain.
+    if (step > 0) previous.release();
+    previous = ring;
+    ring.next();
+  }
+  all_issued();
+  mma_wait<0>();
+  pin(sums);
+  previous.release();
+}
+
+}  // namespace ingot::cuda

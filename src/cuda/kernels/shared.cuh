@@ -1,0 +1,85 @@
+// Dynamic shared memory, addressed by 32-bit offsets.
+#pragma once
+#include "storage.cuh"
+
+extern __shared__ __align__(1024) char dynamic_shared[];
+
+namespace ingot::cuda {
+
+inline u32 shared_base() { return u32(__cvta_generic_to_shared(dynamic_shared)); }
+
+// The shuffle tells ptxas that the value is the same across the warp, which keeps it in a uniform register.
+inline int warp_index() { return __shfl_sync(~0u, threadIdx.x / 32, 0); }
+
+// In rows of 128 bytes, the index of a 16-byte chunk is XORed with the row's, so that a column of chunks
+// covers all banks. TMA's 128-byte swizzle is the same.
+inline u32 swizzled(int row, int chunk) { return row * 128 + (chunk ^ row % 8) * 16; }
+
+// clang-format off
+inline float4 load_shared(u32 from) {
+  float4 v;
+  asm volatile("ld.shared.v4.f32 {%0, %1, %2, %3}, [%4];" : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w) : "r"(from) : "memory");
+  return v;
+}
+
+#if __CUDA_ARCH__ >= 750
+// Four 8x8 matrices of 16-bit elements. Lane i gives the address of row i % 8 of matrix i / 8.
+inline void load_matrices(u32 (&r)[4], u32 from) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "r"(from) : "memory");
+}
+
+// d[16, 8] += a[16, 32 bytes] * b[8, 32 bytes]^T. With f32 operands this is TF32. Lane t holds, of d, rows
+// t / 4 and t / 4 + 8 at columns 2 (t % 4) and the next.
+template <class T>
+inline void warp_mma(f32 (&d)[4], const u32 (&a)[4], u32 b0, u32 b1) {
+#if __CUDA_ARCH__ >= 800
+#define INGOT_MMA(shape, type)                                                                               \
+  asm volatile("mma.sync.aligned." shape ".row.col.f32." type "." type ".f32 "                               \
+               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                             \
+               : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])                                              \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+  if constexpr (is_same<T, f16>) INGOT_MMA("m16n8k16", "f16");
+  if constexpr (is_same<T, bf16>) INGOT_MMA("m16n8k16", "bf16");
+  if constexpr (is_same<T, f32>) INGOT_MMA("m16n8k8", "tf32");
+#else
+#pragma unroll
+  for (int half = 0; half < 2; ++half) {
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+                 : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+                 : "r"(a[2 * half]), "r"(a[2 * half + 1]), "r"(half ? b1 : b0));
+  }
+#endif
+}
+#endif
+
+// Copies `bytes` of a 16-byte chunk, and fills the rest with zeros. Before Ampere it does not return early.
+inline void copy_chunk(u32 to, const void* from, int bytes) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(to), "l"(from), "r"(bytes) : "memory");
+#else
+  auto chunk = load<4>(static_cast<const u32*>(from), bytes == 16);
+  if (bytes > 0 && bytes < 16) {
+#pragma unroll
+    for (int i = 0; i < 8; ++i) chunk.word[i / 2] |= load<1>(static_cast<const u16*>(from) + i, 2 * i < bytes).word[0] << (i % 2 * 16);
+  }
+  *reinterpret_cast<uint4*>(dynamic_shared + (to - shared_base())) = {chunk.word[0], chunk.word[1], chunk.word[2], chunk.word[3]};
+#endif
+}
+
+inline void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Returns once all but the last `Pending` groups of this thread's copies have arrived.
+template <int Pending>
+inline void wait_for_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" :: "n"(Pending) : "memory");
+#endif
+}
+// clang-format on
+
+}  // namespace ingot::cuda

@@ -1,0 +1,138 @@
+// Matrix products and convolutions for latency: one tile a block, its depth divided over a cluster, and
+// stores from registers, to any layout. The Epilogue has four lanes.
+#pragma once
+#include "main_loop.cuh"
+
+namespace ingot::cuda {
+
+template <HopperTile T, class Element, class Args, class Epilogue>
+struct SmallGemm {
+  static constexpr int kWarps = T.warps();
+  // The tile's 16x16 squares are dealt round the cluster, and then round each block's warps. A thread has
+  // two runs of four columns in each square: one in its upper 8 rows, and one in its lower.
+  static constexpr int kRuns = 2 * ((T.squares() + T.split * kWarps - 1) / (T.split * kWarps));
+  static constexpr bool kLoadsEarly = kRuns <= 8;
+
+  struct Run {
+    typename Epilogue::Row row;
+    int column;
+    bool valid;
+  };
+
+  static int rank() { return blockIdx.x % T.split; }
+
+  static Run locate_run(const Args& args, int first_row, int first_column, int warp, int i) {
+    const u32 square = (i / 2 * kWarps + warp) * T.split + rank();
+    const int lane = lane_index();
+    const int row = first_row + (T.split > 1 ? square % kWarps : warp) * 16 + i % 2 * 8 + lane / 4;
+    const int column = first_column + (T.split > 1 ? square / kWarps : i / 2) * 16 + lane % 2 * 8 + (lane & 2) * 2;
+    const bool exists = T.split == 1 || square < T.squares();
+    return {Epilogue::locate(args, row), column, exists && row < args.rows && column < args.columns};
+  }
+
+  // Neighbouring lanes trade a pair of columns, so that a quad's accesses fill a whole 32-byte sector.
+  static Lanes<f32, 4> trade(const f32* left, const f32* right) {
+    const bool odd = lane_index() % 2;
+    Lanes<f32, 4> run;
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      const f32 got = __shfl_xor_sync(~0u, odd ? left[i] : right[i], 1);
+      run[i] = odd ? got : left[i];
+      run[2 + i] = odd ? right[i] : got;
+    }
+    return run;
+  }
+
+  // Sends partial sums to their owners, and leaves the owned totals at the front of `sums`. Owners count
+  // bytes on a barrier, which spares a cluster-wide one; the order of addition is fixed.
+  static void add_across_cluster(f32 (&sums)[T.n / 2], int warp) {
+    const u32 inbox = epilogue_space() + lane_index() * 16;
+#pragma unroll
+    for (int j = 0; j < T.n / 16; ++j) {
+      const u32 square = j * kWarps + warp;
+      const u32 owner = square % T.split;
+      const u32 to = in_block(inbox + (square - owner + rank()) * 1024, owner);
+      const u32 barrier = in_block(spare_barrier(0), owner);
+      send_four(to, sums + 8 * j, barrier);
+      send_four(to + 512, sums + 8 * j + 4, barrier);
+    }
+    barrier_wait(spare_barrier(0), 0);
+    acquire_from_peers();
+#pragma unroll
+    for (int i = 0; i < kRuns; ++i) {
+      const int first = (i / 2 * kWarps + warp) * T.split;
+      if (first + rank() >= T.squares()) break;
+      f32* total = sums + 4 * i;
+      total[0] = total[1] = total[2] = total[3] = 0;
+#pragma unroll
+      for (int from = 0; from < T.split; ++from) {
+        const float4 part = load_shared(inbox + (first + from) * 1024 + i % 2 * 512);
+        total[0] += part.x;
+        total[1] += part.y;
+        total[2] += part.z;
+        total[3] += part.w;
+      }
+    }
+  }
+
+  static void consumer(const Args& args, Ring<T>& ring, int first_row, int first_column, int warp, int steps) {
+    f32 sums[1][T.n / 2];
+    start_from_bias(sums, args.bias + first_column, rank() == 0 ? ~0u : 0);
+    pin(sums);
+    Run runs[kRuns];
+    typename Epilogue::Loaded loaded[kRuns];
+    const auto load_operands = [&] {
+#pragma unroll
+      for (int i = 0; i < kRuns; ++i) loaded[i] = Epilogue::load(args, runs[i].row, runs[i].column, runs[i].valid);
+    };
+#pragma unroll
+    for (int i = 0; i < kRuns; ++i) {
+      runs[i] = locate_run(args, first_row, first_column, warp, i);
+      if constexpr (kLoadsEarly) Epilogue::pin(runs[i].row);  // While the predecessor runs, not after the products.
+    }
+
+    wait_for_predecessors();
+    launch_dependents();
+    if constexpr (kLoadsEarly) load_operands();
+    consume<Element>(sums, ring, warp / 4 * 64, steps, [] {});
+    if constexpr (!kLoadsEarly) load_operands();
+    if constexpr (T.split > 1) add_across_cluster(sums[0], warp);
+
+    // No branch from here on: with one warp a scheduler, only independent instructions hide latency.
+#pragma unroll
+    for (int i = 0; i < kRuns; ++i) {
+      const f32* pair = sums[0] + i / 2 * 8 + i % 2 * 2;
+      const Run& run = runs[i];
+      Epilogue::store(args, run.row, run.column, run.valid, Epilogue::apply(args, loaded[i], trade(pair, pair + 4)));
+    }
+  }
+
+  static void run(const Args& args) {
+    const int warp = warp_index();
+    const u32 across = (args.columns + T.n - 1) / T.n;
+    const u32 tile = blockIdx.x / T.split;
+    const int first_row = tile / across * T.m;
+    const int first_column = tile % across * T.n;
+    const int begin = rank() * args.steps / T.split;
+    const int steps = (rank() + 1) * args.steps / T.split - begin;
+    Ring<T> ring{args.stages};
+    if (warp == kWarps) {
+      prefetch_map(args.input_map);
+      prefetch_map(args.weight_map);
+      ring.init();
+    }
+    if (T.split > 1 && threadIdx.x == 0) {
+      barrier_init(spare_barrier(0), 1);
+      barrier_expect(spare_barrier(0), (T.squares() - rank() + T.split - 1) / T.split * T.split * 1024);
+    }
+    publish_barriers<T.split>();
+    if (warp < kWarps) {
+      consumer(args, ring, first_row, first_column, warp, steps);
+    } else if (elect_one()) {
+      Cursor<T, Args> cursor(args, first_row, first_column, begin);
+      produce_first(cursor, ring, steps, first_row == 0);
+    }
+  }
+};
+
+}  // namespace ingot::cuda

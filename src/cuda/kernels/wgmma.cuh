@@ -1,0 +1,90 @@
+// wgmma, 16-bit floats in and f32 out. Thread t of warp w holds, for each 8 columns j, d[4j] to d[4j + 3] =
+// (row, column), (row, column + 1), (row + 8, column), (row + 8, column + 1), where row = 16w + t / 4 and
+// column = 8j + 2 (t % 4).
+#pragma once
+#include "storage.cuh"
+
+namespace ingot::cuda {
+
+// Describes rows of `Depth` elements as TMA writes them, swizzled as wide as a row. Bits 0-13: the address
+// over 16. Bits 32-45: from one group of 8 rows to the next, over 16. Bits 62-63: the swizzle.
+template <int Depth = 64>
+inline u64 descriptor(u32 address) {
+  constexpr u64 kSwizzle = Depth == 64 ? 1 : Depth == 32 ? 2 : 3;
+  return (address & 0x3ffff) >> 4 | u64(Depth) << 32 | kSwizzle << 62;
+}
+
+inline void mma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+inline void mma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+template <int Pending>
+inline void mma_wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
+// The compiler does not know that wgmma is asynchronous: this keeps uses of `d` on their side of a wait.
+template <int Count>
+inline void pin(f32 (&d)[Count]) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(d[i])::"memory");
+}
+
+template <int Strips, int Count>
+inline void pin(f32 (&d)[Strips][Count]) {
+#pragma unroll
+  for (auto& strip : d) pin(strip);
+}
+
+// clang-format off
+// Operand lists must be literal, so each width extends the one before.
+#define REGS16 "%0,%1,%2,%3,%4,%5,%6,%7"
+#define REGS32 REGS16 ",%8,%9,%10,%11,%12,%13,%14,%15"
+#define REGS48 REGS32 ",%16,%17,%18,%19,%20,%21,%22,%23"
+#define REGS64 REGS48 ",%24,%25,%26,%27,%28,%29,%30,%31"
+#define REGS96 REGS64 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
+#define REGS128 REGS96 ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define REGS160 REGS128 ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79"
+#define REGS192 REGS160 ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
+#define REGS224 REGS192 ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111"
+#define REGS256 REGS224 ",%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
+#define D8(i) "+f"(d[i]), "+f"(d[i+1]), "+f"(d[i+2]), "+f"(d[i+3]), "+f"(d[i+4]), "+f"(d[i+5]), "+f"(d[i+6]), "+f"(d[i+7])
+#define OUTS16 D8(0)
+#define OUTS32 OUTS16, D8(8)
+#define OUTS48 OUTS32, D8(16)
+#define OUTS64 OUTS48, D8(24)
+#define OUTS96 OUTS64, D8(32), D8(40)
+#define OUTS128 OUTS96, D8(48), D8(56)
+#define OUTS160 OUTS128, D8(64), D8(72)
+#define OUTS192 OUTS160, D8(80), D8(88)
+#define OUTS224 OUTS192, D8(96), D8(104)
+#define OUTS256 OUTS224, D8(112), D8(120)
+
+#define WGMMA(N, TYPE, TAIL, ...) \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #N "k16.f32." TYPE "." TYPE " {" REGS##N "}, " TAIL ";" : OUTS##N : __VA_ARGS__)
+#define WGMMA_OF_T(N, TAIL, ...)                                  \
+  if constexpr (is_same<T, f16>) WGMMA(N, "f16", TAIL, __VA_ARGS__); \
+  else WGMMA(N, "bf16", TAIL, __VA_ARGS__)
+
+// d[64, N] (+)= a[64, 16] * b[N, 16]^T, both from shared memory with their 16 contiguous.
+#define DEFINE_MMA(N, OPERANDS)                                           \
+  template <class T, bool Add = true>                                     \
+  inline void mma(f32 (&d)[N / 2], u64 a, u64 b) {                        \
+    WGMMA_OF_T(N, OPERANDS ", 1, 1, 0, 0", "l"(a), "l"(b), "n"(int(Add))); \
+  }
+DEFINE_MMA(16, "%8, %9, %10")
+DEFINE_MMA(32, "%16, %17, %18")
+DEFINE_MMA(48, "%24, %25, %26")
+DEFINE_MMA(64, "%32, %33, %34")
+DEFINE_MMA(96, "%48, %49, %50")
+DEFINE_MMA(128, "%64, %65, %66")
+DEFINE_MMA(160, "%80, %81, %82")
+DEFINE_MMA(192, "%96, %97, %98")
+DEFINE_MMA(256, "%128, %129, %130")
+
+// d[64, 64] += a[64, 16] * b[16, 64]: a from registers, b with its 64 contiguous.
+template <class T>
+inline void mma_from_registers(f32 (&d)[32], const u32* a, u64 b) {
+  WGMMA_OF_T(64, "{%32,%33,%34,%35}, %36, 1, 1, 1, 1", "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
+}
+// clang-format on
+
+}  // namespace ingot::cuda

@@ -1,0 +1,172 @@
+// The part of the CUDA driver API that Ingot uses, declared here so that it builds without a toolkit, and
+// opened at run time so that it runs without a GPU.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace ingot::cuda {
+
+using Status = int;
+using ContextHandle = struct CUctx_st*;
+using ModuleHandle = struct CUmod_st*;
+using FunctionHandle = struct CUfunc_st*;
+using EventHandle = struct CUevent_st*;
+using GraphHandle = struct CUgraph_st*;
+using GraphNodeHandle = struct CUgraphNode_st*;
+using GraphExecHandle = struct CUgraphExec_st*;
+
+constexpr Status kOutOfMemory = 2;
+constexpr Status kNotReady = 600;
+
+enum class DeviceAttribute : int {
+  multiprocessors = 16,
+  capability_major = 75,
+  capability_minor = 76,
+  shared_bytes_per_block = 97,
+};
+
+enum class FunctionAttribute : int {
+  static_shared_bytes = 1,
+  max_dynamic_shared_bytes = 8,
+  shared_carveout = 9
+};
+
+struct LaunchAttribute {
+  static constexpr int kProgrammaticSerialization = 6;
+  int id = 0;
+  alignas(8) int value[16] = {};
+};
+
+struct LaunchConfig {
+  unsigned grid[3];
+  unsigned block[3];
+  unsigned shared_bytes;
+  void* stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
+struct KernelNodeParameters {
+  FunctionHandle function;
+  unsigned grid[3];
+  unsigned block[3];
+  unsigned shared_bytes;
+  void** arguments;
+  void** extra = nullptr;
+  void* kernel = nullptr;
+  ContextHandle context = nullptr;
+};
+
+struct GraphEdge {
+  static constexpr unsigned char kProgrammatic = 1;
+  unsigned char from_port = 0;
+  unsigned char to_port = 0;
+  unsigned char type = 0;
+  unsigned char reserved[5] = {};
+};
+
+[[noreturn]] void throw_driver_error(const char* function, Status status);
+[[noreturn]] void throw_missing_function(const char* function);
+void* find_driver_function(const char* name);
+
+// Calling it throws on failure; `status` does not.
+template <class... Parameters>
+class DriverFunction {
+ public:
+  explicit DriverFunction(const char* name)
+      : name_(name), function_(reinterpret_cast<Pointer>(find_driver_function(name))) {}
+
+  bool exists() const { return function_ != nullptr; }
+  Status status(Parameters... parameters) const {
+    if (function_ == nullptr) throw_missing_function(name_);
+    return function_(parameters...);
+  }
+  void operator()(Parameters... parameters) const {
+    if (const Status result = status(parameters...)) throw_driver_error(name_, result);
+  }
+
+ private:
+  using Pointer = Status (*)(Parameters...);
+  const char* name_;
+  Pointer function_;
+};
+
+// Device addresses are passed as pointers, which the ABI treats as it does the driver's 64-bit integers.
+struct Driver {
+  template <class... Parameters>
+  using Function = DriverFunction<Parameters...>;
+  using Counts = const std::uint64_t*;
+  using SmallCounts = const std::uint32_t*;
+
+  Function<unsigned> init{"cuInit"};
+  Function<int*> version{"cuDriverGetVersion"};
+  Function<Status, const char**> error_string{"cuGetErrorString"};
+  Function<int*> device_count{"cuDeviceGetCount"};
+  Function<int*, int> device_get{"cuDeviceGet"};
+  Function<char*, int, int> device_name{"cuDeviceGetName"};
+  Function<int*, DeviceAttribute, int> device_attribute{"cuDeviceGetAttribute"};
+
+  Function<ContextHandle*, int> retain_primary_context{"cuDevicePrimaryCtxRetain"};
+  Function<ContextHandle*> current_context{"cuCtxGetCurrent"};
+  Function<ContextHandle> set_context{"cuCtxSetCurrent"};
+  Function<> synchronize_context{"cuCtxSynchronize"};
+
+  Function<std::size_t*, std::size_t*> memory_info{"cuMemGetInfo_v2"};
+  Function<std::byte**, std::size_t> allocate{"cuMemAlloc_v2"};
+  Function<std::byte*> free{"cuMemFree_v2"};
+  Function<void*, int, const void*> pointer_attribute{"cuPointerGetAttribute"};
+  Function<std::byte*, const std::byte*, std::size_t, void*> upload{"cuMemcpyHtoDAsync_v2"};
+  Function<std::byte*, const std::byte*, std::size_t, void*> download{"cuMemcpyDtoHAsync_v2"};
+  Function<std::byte*, const std::byte*, std::size_t, void*> copy{"cuMemcpyDtoDAsync_v2"};
+
+  Function<void**, unsigned> create_stream{"cuStreamCreate"};
+  Function<void*> destroy_stream{"cuStreamDestroy_v2"};
+  Function<void*> synchronize_stream{"cuStreamSynchronize"};
+  Function<void*, int*> stream_is_capturing{"cuStreamIsCapturing"};
+  Function<int*> exchange_capture_mode{"cuThreadExchangeStreamCaptureMode"};
+  Function<void*, EventHandle, unsigned> stream_wait_event{"cuStreamWaitEvent"};
+
+  Function<EventHandle*, unsigned> create_event{"cuEventCreate"};
+  Function<EventHandle> destroy_event{"cuEventDestroy_v2"};
+  Function<EventHandle, void*> record_event{"cuEventRecord"};
+  Function<EventHandle> query_event{"cuEventQuery"};
+  Function<EventHandle> synchronize_event{"cuEventSynchronize"};
+  Function<float*, EventHandle, EventHandle> elapsed_milliseconds{"cuEventElapsedTime"};
+
+  Function<ModuleHandle*, const void*> load_module{"cuModuleLoadData"};
+  Function<ModuleHandle> unload_module{"cuModuleUnload"};
+  Function<FunctionHandle*, ModuleHandle, const char*> module_function{"cuModuleGetFunction"};
+  Function<int*, FunctionAttribute, FunctionHandle> function_attribute{"cuFuncGetAttribute"};
+  Function<FunctionHandle, FunctionAttribute, int> set_function_attribute{"cuFuncSetAttribute"};
+  Function<const LaunchConfig*, FunctionHandle, void**, void**> launch{"cuLaunchKernelEx"};
+
+  Function<GraphHandle*, unsigned> create_graph{"cuGraphCreate"};
+  Function<GraphHandle> destroy_graph{"cuGraphDestroy"};
+  Function<GraphNodeHandle*, GraphHandle, const GraphNodeHandle*, std::size_t, const KernelNodeParameters*>
+      add_kernel_node{"cuGraphAddKernelNode_v2"};
+  Function<GraphHandle, const GraphNodeHandle*, const GraphNodeHandle*, const GraphEdge*, std::size_t>
+      add_edges{"cuGraphAddDependencies_v2"};
+  Function<GraphExecHandle*, GraphHandle, unsigned long long> instantiate_graph{
+      "cuGraphInstantiateWithFlags"};
+  Function<GraphExecHandle> destroy_graph_exec{"cuGraphExecDestroy"};
+  Function<GraphExecHandle, GraphNodeHandle, const KernelNodeParameters*> update_kernel_node{
+      "cuGraphExecKernelNodeSetParams_v2"};
+  Function<GraphExecHandle, void*> launch_graph{"cuGraphLaunch"};
+
+  // map, element type, rank, address, sizes, strides, box, steps, interleave, swizzle, L2 promotion, fill
+  Function<void*, int, std::uint32_t, void*, Counts, Counts, SmallCounts, SmallCounts, int, int, int, int>
+      encode_tiled{"cuTensorMapEncodeTiled"};
+  // The same, with two corners, channels and pixels in place of the box.
+  Function<void*, int, std::uint32_t, void*, Counts, Counts, const int*, const int*, std::uint32_t,
+           std::uint32_t, SmallCounts, int, int, int, int>
+      encode_im2col{"cuTensorMapEncodeIm2col"};
+};
+
+// Why the driver cannot be used, or empty if it can.
+const std::string& driver_problem();
+// Fails with Code::no_device if there is a problem.
+const Driver& driver();
+
+}  // namespace ingot::cuda

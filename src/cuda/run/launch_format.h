@@ -1,0 +1,44 @@
+// How a plan::Launch describes a CUDA kernel. Every kernel takes one struct: its tensor maps, its pointers
+// and then its sizes, each of those in 8 bytes.
+//
+//   config     a LaunchHeader, and a TensorMapHeader for each map
+//   addresses  each map's base, and then the pointers
+//   sizes      the grid; for each map its sizes, its strides in bytes but the first and, for im2col, its
+//              lower and upper corners; and then the kernel's sizes
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "plan/plan.h"
+
+namespace ingot::cuda {
+
+struct LaunchHeader {
+  std::uint32_t threads = 0;
+  std::uint32_t shared_bytes = 0;
+  std::uint32_t maps = 0;
+  std::uint32_t narrow_sizes = 0;  // How many of the kernel's sizes, from the first, it reads as int.
+  // A bit for each address.
+  std::uint64_t reads = 0;
+  std::uint64_t writes = 0;
+  std::uint32_t overlaps = 0;       // It waits for its predecessors itself, so it may start before they end.
+  std::uint32_t prefers_cache = 0;  // It gains more from a large L1 than from overlapping its neighbours.
+};
+
+// Of 16-bit elements, swizzled as wide as the box.
+struct TensorMapHeader {
+  static constexpr int kMostAxes = 5;
+  std::uint32_t rank = 0;
+  std::uint32_t im2col = 0;
+  std::uint32_t box[kMostAxes] = {};  // For im2col: channels, and pixels.
+  std::uint32_t steps[kMostAxes] = {1, 1, 1, 1, 1};
+};
+
+inline LaunchHeader header_of(const plan::Launch& launch) {
+  LaunchHeader header;
+  std::memcpy(&header, launch.config.data(), sizeof header);
+  return header;
+}
+
+}  // namespace ingot::cuda

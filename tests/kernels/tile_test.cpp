@@ -1,0 +1,127 @@
+// The GPU's tiles, on problems large enough to fill them. The seeds go through each step's candidates.
+#include <cfloat>
+#include <cmath>
+
+#include "ir/ops/composites.h"
+#include "ir/ops/recurrence.h"
+#include "kernel_test.h"
+
+namespace ingot::testing {
+namespace {
+
+INGOT_KERNEL_SUITE(Tiles, (std::vector<std::string>{"gpu_f16", "gpu_f16_mma"}));
+
+Value narrow_input(Case& c, const Dims& shape) { return cast(c.input(shape, DType::f16), DType::f32); }
+Value narrow_image(Case& c, const Dims& shape) { return move_axis(narrow_input(c, shape), -1, 1); }
+
+// Stored as f16 with its channels last, so that TMA can write it.
+Value finished(Case& c, Value y, int axis) {
+  y = move_axis(y, axis, -1);
+  if (c.coin()) y = y + c.weights({y.dim(-1).value()});
+  if (c.between(0, 3) == 0) y = y * c.weights({y.dim(-1).value()});
+  if (c.coin()) y = y + narrow_input(c, y.shape());
+  if (c.coin()) y = c.coin() ? maximum(y, 0) : unary(c.coin() ? ScalarOp::gelu : ScalarOp::silu, y);
+  return cast(y, DType::f16);
+}
+
+void expect_matmul(Case& c, std::int64_t rows, std::int64_t columns, std::int64_t depth) {
+  const Value x = narrow_input(c, {c.maybe_symbol(rows), depth});
+  EXPECT_TRUE(c.matches({finished(c, matmul(x, c.weights({depth, columns}, 1 / std::sqrt(depth))), 1)}));
+}
+
+void expect_conv(Case& c, const Window& window, std::int64_t side, std::int64_t groups, std::int64_t channels,
+                 std::int64_t filters) {
+  const Value x = narrow_image(c, {c.maybe_symbol(3), side, c.maybe_symbol(side + 3), groups * channels});
+  const double deviation = 1 / std::sqrt(channels * window.size[0] * window.size[1]);
+  const Value weights = c.weights({groups * filters, channels, window.size[0], window.size[1]}, deviation);
+  EXPECT_TRUE(c.matches({finished(c, conv(x, weights, window, groups), 1)}));
+}
+
+Window square_window(Case& c, std::int64_t size) {
+  const std::int64_t stride = c.between(1, 2);
+  const auto dilation = c.one_of<std::int64_t>({1, 1, 1, 2});
+  return {{size, size},
+          {stride, stride},
+          {dilation, dilation},
+          {size / 2, size / 2},
+          {size / 2, c.between(0, size / 2)}};
+}
+
+TEST_P(Tiles, FewRowsAndDeepProducts) {
+  for_seeds(30, [](Case& c) {
+    expect_matmul(c, c.between(1, 130), c.one_of<int>({96, 200, 384}), c.one_of<int>({776, 1536}));
+  });
+}
+
+TEST_P(Tiles, ManyRows) {
+  for_seeds(20, [](Case& c) {
+    expect_matmul(c, c.between(40000, 45000), c.one_of<int>({16, 24, 96, 144}), c.one_of<int>({16, 24, 72}));
+  });
+}
+
+TEST_P(Tiles, WideTiles) {
+  for_seeds(20, [](Case& c) { expect_matmul(c, c.between(2100, 2300), c.one_of<int>({384, 760}), 520); });
+}
+
+TEST_P(Tiles, Convolutions) {
+  for_seeds(30, [](Case& c) {
+    expect_conv(c, square_window(c, c.one_of<int>({1, 3, 3})), 23, 1, c.one_of<int>({16, 24, 64, 96, 136}),
+                c.one_of<int>({32, 88, 128}));
+  });
+}
+
+TEST_P(Tiles, FirstLayers) {
+  for_seeds(12, [](Case& c) {
+    expect_conv(c, square_window(c, c.one_of<int>({3, 7})), 70, 1, c.one_of<int>({1, 3}), 32);
+  });
+}
+
+TEST_P(Tiles, GroupedAndDepthwiseConvolutions) {
+  for_seeds(24, [](Case& c) {
+    const auto width = c.one_of<int>({1, 1, 4, 24, 64});
+    expect_conv(c, square_window(c, width == 1 && c.coin() ? 5 : 3), 14, width < 8 ? 48 : 4, width, width);
+  });
+}
+
+TEST_P(Tiles, LongAttention) {
+  for_seeds(18, [](Case& c) {
+    const auto depth = c.one_of<std::int64_t>({32, 64, 80, 128});
+    const Dims shape{c.maybe_symbol(2), c.one_of<int>({2, 2, 40}), c.maybe_symbol(c.between(129, 400)),
+                     depth};
+    const auto heads = [&] {
+      return transpose(narrow_input(c, {shape[0], shape[2], shape[1], depth}), {0, 2, 1, 3});
+    };
+    Values inputs{heads(), heads(), heads()};
+    const Dims scores{shape[0], shape[1], shape[2], shape[2]};
+    const Value key = coordinate(c.graph(), scores, 3);
+    const Value last =
+        c.coin() ? coordinate(c.graph(), scores, 2) : coordinate(c.graph(), scores, 0) * 200 - 1;
+    const Value bias = where(less_equal(key, last), scalar(c.graph(), DType::f32, 0), -FLT_MAX);
+    if (c.between(0, 2) > 0) inputs.push_back(broadcast_to(bias, scores));
+    EXPECT_TRUE(c.matches({c.graph().emit(Attention(1 / std::sqrt(depth), false), inputs)}));
+  });
+}
+
+TEST_P(Tiles, WideRecurrences) {
+  for_seeds(8, [](Case& c) {
+    const Recurrence op(c.coin() ? Recurrence::Cell::lstm : Recurrence::Cell::gru,
+                        Recurrence::Direction::both);
+    const auto hidden = c.one_of<std::int64_t>({64, 96, 256});
+    const Dim batch = c.maybe_symbol(c.one_of<int>({1, 11}));
+    const Dims state{2, batch, hidden};
+    const Values inputs{c.input({c.maybe_symbol(13), batch, 2, op.gates() * hidden}),
+                        c.weights({2, op.gates() * hidden, hidden}, 0.05), c.input({batch}, DType::i32) + 10,
+                        c.input(state), c.input(op.cell == Recurrence::Cell::lstm ? state : Dims{2, hidden})};
+    EXPECT_TRUE(c.matches(c.graph().add(std::make_shared<Recurrence>(op), inputs)));
+  });
+}
+
+TEST_P(Tiles, AFewLongReductions) {
+  for_seeds(4, [](Case& c) {
+    const Value x = c.coin() ? c.input({2, 1, 245760}) : c.input({2, 300, 301});
+    EXPECT_TRUE(c.matches({mean(x * x, {1, 2}), x - reduce(ScalarOp::reduce_max, x, {1, 2})}));
+  });
+}
+
+}  // namespace
+}  // namespace ingot::testing
