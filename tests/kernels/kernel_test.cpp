@@ -103,6 +103,7 @@ void KernelTest::for_seeds(int count, const std::function<void(Case&)>& test) {
   // For a longer search than the suite's own.
   const char* factor = std::getenv("INGOT_TEST_SEED_FACTOR");  // NOLINT(concurrency-mt-unsafe)
   if (factor != nullptr) count *= std::stoi(factor);
+  if (GetParam().starts_with("gpu")) count = (count + 2) / 3;  // Each case compiles its kernels.
   std::uint64_t first = 0;
   for (const char letter : GetParam()) first = first * 131 + letter;
   for (int i = 0; i < count && !HasFailure(); ++i) {

@@ -48,43 +48,43 @@ Window square_window(Case& c, std::int64_t size) {
 }
 
 TEST_P(Tiles, FewRowsAndDeepProducts) {
-  for_seeds(30, [](Case& c) {
+  for_seeds(90, [](Case& c) {
     expect_matmul(c, c.between(1, 130), c.one_of<int>({96, 200, 384}), c.one_of<int>({776, 1536}));
   });
 }
 
 TEST_P(Tiles, ManyRows) {
-  for_seeds(20, [](Case& c) {
+  for_seeds(60, [](Case& c) {
     expect_matmul(c, c.between(40000, 45000), c.one_of<int>({16, 24, 96, 144}), c.one_of<int>({16, 24, 72}));
   });
 }
 
 TEST_P(Tiles, WideTiles) {
-  for_seeds(20, [](Case& c) { expect_matmul(c, c.between(2100, 2300), c.one_of<int>({384, 760}), 520); });
+  for_seeds(60, [](Case& c) { expect_matmul(c, c.between(2100, 2300), c.one_of<int>({384, 760}), 520); });
 }
 
 TEST_P(Tiles, Convolutions) {
-  for_seeds(30, [](Case& c) {
+  for_seeds(90, [](Case& c) {
     expect_conv(c, square_window(c, c.one_of<int>({1, 3, 3})), 23, 1, c.one_of<int>({16, 24, 64, 96, 136}),
                 c.one_of<int>({32, 88, 128}));
   });
 }
 
 TEST_P(Tiles, FirstLayers) {
-  for_seeds(12, [](Case& c) {
+  for_seeds(36, [](Case& c) {
     expect_conv(c, square_window(c, c.one_of<int>({3, 7})), 70, 1, c.one_of<int>({1, 3}), 32);
   });
 }
 
 TEST_P(Tiles, GroupedAndDepthwiseConvolutions) {
-  for_seeds(24, [](Case& c) {
+  for_seeds(72, [](Case& c) {
     const auto width = c.one_of<int>({1, 1, 4, 24, 64});
     expect_conv(c, square_window(c, width == 1 && c.coin() ? 5 : 3), 14, width < 8 ? 48 : 4, width, width);
   });
 }
 
 TEST_P(Tiles, LongAttention) {
-  for_seeds(18, [](Case& c) {
+  for_seeds(54, [](Case& c) {
     const auto depth = c.one_of<std::int64_t>({32, 64, 80, 128});
     const Dims shape{c.maybe_symbol(2), c.one_of<int>({2, 2, 40}), c.maybe_symbol(c.between(129, 400)),
                      depth};
@@ -103,7 +103,7 @@ TEST_P(Tiles, LongAttention) {
 }
 
 TEST_P(Tiles, WideRecurrences) {
-  for_seeds(8, [](Case& c) {
+  for_seeds(24, [](Case& c) {
     const Recurrence op(c.coin() ? Recurrence::Cell::lstm : Recurrence::Cell::gru,
                         Recurrence::Direction::both);
     const auto hidden = c.one_of<std::int64_t>({64, 96, 256});
@@ -117,7 +117,7 @@ TEST_P(Tiles, WideRecurrences) {
 }
 
 TEST_P(Tiles, AFewLongReductions) {
-  for_seeds(4, [](Case& c) {
+  for_seeds(12, [](Case& c) {
     const Value x = c.coin() ? c.input({2, 1, 245760}) : c.input({2, 300, 301});
     EXPECT_TRUE(c.matches({mean(x * x, {1, 2}), x - reduce(ScalarOp::reduce_max, x, {1, 2})}));
   });

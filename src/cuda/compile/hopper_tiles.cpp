@@ -50,8 +50,8 @@ double estimate(const GemmShape& shape, const GemmConfig& config, const Target& 
       steps * std::max(step_time(tile, bandwidth), steps > config.stages ? 0.55 / config.stages : 0);
 
   if (!tile.persistent()) {
-    const double finishing =
-        elements * (6 + shape.epilogue_cost) / 160e3 + (tile.split > 1 ? 0.25 + tile.m * tile.n / 20e3 : 0);
+    const double finishing = elements * (6 + shape.epilogue_cost) / 160e3 +
+                             (tile.split > 1 ? 0.4 + 0.03 * tile.split + tile.m * tile.n / 20e3 : 0);
     const bool crowds_out_next = tile.shared_bytes(config.stages) > share_of_processor(2);
     const double later_rounds = (rounds - 1) * (products + finishing + (crowds_out_next ? 1.5 : 0.3));
     return std::max(1.1 + (crowds_out_next ? 0.3 : 0) + products + finishing + later_rounds,
