@@ -1,111 +1,178 @@
-"""Ingot beside ONNX Runtime on the CPU, in FP32: each model of the suite at its first size.
+"""Ingot beside ONNX Runtime, and OpenVINO if asked, on the CPU: each model of the suite at its first size.
 
-Both are called from Python, in alternating bursts, on the same input and number of threads.
+All are called from Python, in alternating bursts, on the same input and number of threads.
 """
 
 from __future__ import annotations
 
 import argparse
+import importlib
 import os
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import onnxruntime
 import suite
+from numpy.typing import NDArray
 from suite import Row
 
 import ingot
 
-TOLERANCE = 1e-4
-BURSTS = 3
+Run = Callable[[NDArray[Any]], NDArray[Any]]
+
+TOLERANCE = {"fp32": 1e-4, "bf16": 3e-2}
+BURSTS = 5
+
+# Architectures from outside the suite, with the side of their pictures.
+TIMM = {
+    "convnext_tiny": 224,
+    "densenet121": 224,
+    "ghostnet_100": 224,
+    "inception_v3": 299,
+    "mobilenetv3_large_100": 224,
+    "mobilevit_s": 256,
+    "regnety_016": 224,
+    "resmlp_12_224": 224,
+    "swin_tiny_patch4_window7_224": 224,
+    "tf_efficientnetv2_b0": 224,
+}
 
 
 @dataclass
 class Result:
     build_seconds: float
-    ingot_ms: float
-    peer_ms: float
+    milliseconds: dict[str, float]
     error: float
     odd_error: float | None
 
 
-def burst(run: Callable[[], object], seconds: float) -> list[float]:
+def onnxruntime_peer(path: Path, threads: int) -> Run:
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return lambda x: session.run(None, {"input": x})[0]
+
+
+def openvino_peer(path: Path, row: Row, threads: int, precision: str) -> Run:
+    sys.modules["openvino_telemetry"] = None  # Otherwise the import reports itself over the network.
+    core = importlib.import_module("openvino").Core()
+    model = core.read_model(path)
+    model.reshape({"input": list(row.shape)})  # It is at its fastest with static shapes.
+    config = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32" if precision == "fp32" else precision,
+    }
+    request = core.compile_model(model, "CPU", config).create_infer_request()
+    return lambda x: request.infer([x], share_inputs=True, share_outputs=True)[0]
+
+
+def burst(run: Run, x: NDArray[Any], seconds: float) -> list[float]:
     time.sleep(0.1)  # The other side's threads stop spinning.
     times: list[float] = []
     while not times or sum(times) < seconds:
         start = time.perf_counter()
-        run()
+        run(x)
         times.append(time.perf_counter() - start)
     return times
 
 
 def measure(row: Row, path: Path, arguments: argparse.Namespace) -> Result:
     start = time.perf_counter()
-    engine = ingot.build(path, device="cpu", shapes={"input": row.shape})
+    engine = ingot.build(path, device="cpu", precision=arguments.precision, shapes={"input": row.shape})
     build_seconds = time.perf_counter() - start
     context = engine.create_context(arguments.threads)
+    sides: dict[str, Run] = {
+        "Ingot": lambda x: next(iter(context.run({"input": x}).values())),
+        "ONNX Runtime": onnxruntime_peer(path, arguments.threads),
+    }
 
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = arguments.threads
-    options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    def error_on(x: NDArray[Any]) -> float:
+        return suite.relative_error(sides["Ingot"](x), sides["ONNX Runtime"](x))
 
-    def error_at(size: Row) -> float:
-        feed = {"input": size.sample()}
-        (actual,) = context.run(feed).values()
-        return suite.relative_error(actual, session.run(None, feed)[0])
+    in_suite = row.model in suite.SUITE
+    x = row.sample() if in_suite else np.random.default_rng(1).standard_normal(row.shape, np.float32)
+    error = error_on(x)
+    if arguments.openvino:
+        sides["OpenVINO"] = openvino_peer(path, row, arguments.threads, arguments.precision)
+        sides["OpenVINO"](x)
 
-    error = error_at(row)
-    feed = {"input": row.sample()}
-    ours: list[float] = []
-    theirs: list[float] = []
+    times: dict[str, list[float]] = {name: [] for name in sides}
     for _ in range(BURSTS):
-        ours += burst(lambda: context.run(feed), arguments.seconds / BURSTS)
-        theirs += burst(lambda: session.run(None, feed), arguments.seconds / BURSTS)
-    odd_error = error_at(row.odd()) if arguments.odd else None
-    return Result(
-        build_seconds, 1e3 * statistics.median(ours), 1e3 * statistics.median(theirs), error, odd_error
-    )
+        for name, run in sides.items():
+            times[name] += burst(run, x, arguments.seconds / BURSTS)
+    odd_error = error_on(row.odd().sample()) if arguments.odd and in_suite else None
+    return Result(build_seconds, {n: 1e3 * statistics.median(t) for n, t in times.items()}, error, odd_error)
 
 
-def main() -> None:
+def chosen_rows(arguments: argparse.Namespace) -> list[Row]:
+    if not arguments.timm:
+        return [row for row in suite.select(arguments.rows) if row.shape[0] == 1 or row.key in arguments.rows]
+    if unknown := set(arguments.rows) - set(TIMM):
+        sys.exit(f"there is no row {min(unknown)}; the rows are {' '.join(TIMM)}")
+    return [Row(name, (1, 3, TIMM[name], TIMM[name])) for name in arguments.rows or TIMM]
+
+
+def exported(row: Row, folder: Path) -> Path:
+    if row.model in suite.SUITE:
+        return suite.exported(row.model, folder)
+    path = folder / f"{row.model}.onnx"
+    if not path.exists():
+        command = [sys.executable, suite.HERE / "timm_models.py", folder, row.model, str(row.shape[-1])]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return path
+
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="MODEL[:BATCH]")
     suite.add_models_option(parser)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--seconds", type=float, default=1.5, help="of timing, for each side of a row")
     parser.add_argument("--no-odd", dest="odd", action="store_false", help="skip the check at odd sizes")
-    arguments = parser.parse_args()
+    parser.add_argument("--openvino", action="store_true", help="time OpenVINO too, which must be installed")
+    parser.add_argument("--precision", choices=TOLERANCE, default="fp32", help="ONNX Runtime stays in FP32")
+    parser.add_argument("--timm", action="store_true", help="ten other architectures in place of the suite")
+    return parser.parse_args()
 
-    lines, ratios, failures = [], [], []
-    for row in suite.select(arguments.rows):
-        if row.shape[0] > 1 and row.key not in arguments.rows:
-            continue
+
+def main() -> None:
+    arguments = parse_arguments()
+    tolerance = TOLERANCE[arguments.precision]
+    ratios: dict[str, list[float]] = {"ONNX Runtime": []} | ({"OpenVINO": []} if arguments.openvino else {})
+    lines, failures = [], []
+    for row in chosen_rows(arguments):
         print(row.key, file=sys.stderr)
         try:
-            result = suite.isolated(measure, row, suite.exported(row.model, arguments.models), arguments)
+            result = suite.isolated(measure, row, exported(row, arguments.models), arguments)
         except RuntimeError as error:
             failures.append(f"{row.key}: {error}")
             continue
-        if not (result.error <= TOLERANCE and (result.odd_error or 0) <= TOLERANCE):
-            failures.append(f"{row.key}: its error is above {TOLERANCE}")
-        ratios.append(result.peer_ms / result.ingot_ms)
+        if not (result.error <= tolerance and (result.odd_error or 0) <= tolerance):
+            failures.append(f"{row.key}: its error is above {tolerance}")
+        line = [row.model, row.size, f"{result.milliseconds['Ingot']:.2f}"]
+        for peer, peer_ratios in ratios.items():
+            peer_ratios.append(result.milliseconds[peer] / result.milliseconds["Ingot"])
+            line += [f"{result.milliseconds[peer]:.2f}", f"{peer_ratios[-1]:.2f}x"]
         odd_error = "" if result.odd_error is None else f"{result.odd_error:.1e}"
-        times = [f"{result.ingot_ms:.2f}", f"{result.peer_ms:.2f}", f"{ratios[-1]:.2f}x"]
-        lines.append(
-            [row.model, row.size, *times, f"{result.error:.1e}", odd_error, f"{result.build_seconds:.1f}"]
-        )
+        lines.append([*line, f"{result.error:.1e}", odd_error, f"{result.build_seconds:.1f}"])
 
-    header = ["Model", "Input", "Ingot, ms", "ONNX Runtime, ms", "Speed", "Error", "At odd sizes", "Build, s"]
+    peer_columns = [column for peer in ratios for column in (f"{peer}, ms", "Speed")]
+    header = ["Model", "Input", "Ingot, ms", *peer_columns, "Error", "At odd sizes", "Build, s"]
     suite.print_table(header, lines, left=2)
-    suite.print_verdict(
-        ratios, f"ONNX Runtime {onnxruntime.__version__} on {arguments.threads} threads", failures
-    )
+    if arguments.openvino:
+        suite.print_verdict(ratios["OpenVINO"], f"OpenVINO in {arguments.precision.upper()}", [])
+    peer = f"ONNX Runtime {onnxruntime.__version__} on {arguments.threads} threads"
+    suite.print_verdict(ratios["ONNX Runtime"], peer, failures)
 
 
 if __name__ == "__main__":
