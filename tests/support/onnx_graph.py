@@ -124,7 +124,8 @@ def single_node(op, inputs, outs=1, opset=21, dynamic=True, **attributes):
     feed, operands = {}, []
     for i, value in enumerate(inputs):
         if isinstance(value, np.ndarray):
-            shape = [f"x{i}_{axis}" for axis in range(value.ndim)] if dynamic else value.shape
+            is_shape = value.ndim == 1 and value.dtype == np.int64 and value.size <= 8
+            shape = [f"x{i}_{axis}" for axis in range(value.ndim)] if dynamic and not is_shape else value.shape
             feed[g.inp(f"x{i}", shape, helper.np_dtype_to_tensor_dtype(value.dtype))] = value
             operands.append(f"x{i}")
         else:

@@ -100,14 +100,12 @@ std::optional<std::pair<std::int64_t, std::int64_t>> short_fraction(double value
   return std::nullopt;
 }
 
-Value round_down(const Fraction& x) {
+Value rounded(const Fraction& x, Dim (*divide)(const Dim&, const Dim&)) {
   Dims quotients = dims_in(x.top);
   const Dims bottoms = dims_in(x.bottom);
-  for (std::size_t i = 0; i < quotients.size(); ++i) quotients[i] = floor_div(quotients[i], bottoms[i]);
+  for (std::size_t i = 0; i < quotients.size(); ++i) quotients[i] = divide(quotients[i], bottoms[i]);
   return dim_tensor(x.top.graph(), quotients, values_of(x.top.shape()));
 }
-
-Value round_up(const Fraction& x) { return -round_down({-x.top, x.bottom}); }
 
 Fraction whole(Value x) { return {x, full(x.graph(), x.shape(), DType::i64, 1)}; }
 
@@ -129,8 +127,8 @@ std::optional<Fraction> apply_to_fractions(ScalarOp op, const Fraction& a, const
     case ScalarOp::load:
     case ScalarOp::cast: return a;
     case ScalarOp::neg: return Fraction{-a.top, a.bottom};
-    case ScalarOp::floor: return whole(round_down(a));
-    case ScalarOp::ceil: return whole(round_up(a));
+    case ScalarOp::floor: return whole(rounded(a, floor_div));
+    case ScalarOp::ceil: return whole(rounded(a, ceil_div));
     case ScalarOp::add: return Fraction{a.top * b.bottom + b.top * a.bottom, a.bottom * b.bottom};
     case ScalarOp::sub: return Fraction{a.top * b.bottom - b.top * a.bottom, a.bottom * b.bottom};
     case ScalarOp::mul: return Fraction{a.top * b.top, a.bottom * b.bottom};
