@@ -111,8 +111,10 @@ Value shrink_map(const Node& node, const Map& map) {
   if (smaller.shape == map.shape) return {};
   Values inputs;
   for (const Value input : node.inputs) {
-    const int trailing = input.rank() - static_cast<int>(map.shape.size());
-    inputs.push_back(Broadcast(smaller.shape).apply_to_leading(source_of(input), trailing));
+    // An indexed axis keeps its size, even if it is itself a broadcast.
+    Dims shape = input.shape();
+    std::copy(smaller.shape.begin(), smaller.shape.end(), shape.begin());
+    inputs.push_back(node.graph->emit(Broadcast(shape), {source_of(input)}));
   }
   return node.graph->emit(Broadcast(map.shape), {node.graph->emit(smaller, inputs)});
 }

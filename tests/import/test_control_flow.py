@@ -1,9 +1,10 @@
-import ingot
 import numpy as np
 import pytest
 from judge import assert_matches_peer
 from onnx import helper
 from onnx_graph import BOOL, F32, I64, Graph
+
+import ingot
 
 
 def loop_body(g):
@@ -37,7 +38,9 @@ def test_if_on_data_with_branches_of_unlike_sizes(device):
 def test_branch_may_give_an_outer_value_or_a_constant(device):
     g = Graph("if")
     x = g.inp("x", [3])
-    g.outs(g.If(g.inp("c", [], BOOL), **branches(g, lambda b: b.Identity(x), lambda b: b.Identity([1.0, 2.0]))))
+    g.outs(
+        g.If(g.inp("c", [], BOOL), **branches(g, lambda b: b.Identity(x), lambda b: b.Identity([1.0, 2.0])))
+    )
     assert_matches_peer(g.model(), [{"x": g.rand(3), "c": np.array(c)} for c in (True, False)], device)
 
 
@@ -56,7 +59,9 @@ def test_while_loop_with_a_nested_if_and_a_stacked_output(device):
     g = Graph("collatz")
     b, _, _ = loop_body(g)
     n = b.inp("n", [], I64)
-    step = b.If(b.Equal(b.Mod(n, 2), 0), **branches(b, lambda s: s.Div(n, 2), lambda s: s.Add(s.Mul(n, 3), 1)))
+    step = b.If(
+        b.Equal(b.Mod(n, 2), 0), **branches(b, lambda s: s.Div(n, 2), lambda s: s.Add(s.Mul(n, 3), 1))
+    )
     b.outs(b.Greater(step, 1), step, b.Identity(n))
     g.outs(*g.Loop("", True, g.inp("start", [], I64), body=b.graph(), outs=2))
     assert_matches_peer(g.model(), [{"start": np.array(n)} for n in (6, 27, 2)], device)
@@ -69,7 +74,9 @@ def test_nested_loops_see_outer_values_and_counters(device):
     inner = outer.sub("inner")
     j, inner_go, total = inner.inp("j", [], I64), inner.inp("inner_go", [], BOOL), inner.inp("total", [3])
     inner.outs(inner.Identity(inner_go), inner.Add(total, inner.Mul(inner.Gather(x, j), inner.Gather(x, i))))
-    outer.outs(outer.Identity(go), outer.Loop(outer.Add(i, 1), "", np.zeros(3, np.float32), body=inner.graph()))
+    outer.outs(
+        outer.Identity(go), outer.Loop(outer.Add(i, 1), "", np.zeros(3, np.float32), body=inner.graph())
+    )
     g.outs(g.Loop(g.Gather(g.Shape(x), 0), "", body=outer.graph()))
     assert has_plan(assert_matches_peer(g.model(), [{"x": g.rand(n, 3)} for n in (4, 1, 9)], device))
 
@@ -88,8 +95,15 @@ def test_scan_along_other_axes_and_backwards(device):
     b = g.sub("body")
     state = b.Tanh(b.Add(b.linear(b.inp("state", [2, 3]), 3, 3), b.inp("row", [2, 3])))
     b.outs(state, b.Neg(state))
-    axes = {"scan_input_axes": [1], "scan_input_directions": [1], "scan_output_axes": [-1], "scan_output_directions": [1]}
-    g.outs(*g.Scan(g.rand(2, 3), g.inp("x", [2, "steps", 3]), body=b.graph(), num_scan_inputs=1, outs=2, **axes))
+    axes = {
+        "scan_input_axes": [1],
+        "scan_input_directions": [1],
+        "scan_output_axes": [-1],
+        "scan_output_directions": [1],
+    }
+    g.outs(
+        *g.Scan(g.rand(2, 3), g.inp("x", [2, "steps", 3]), body=b.graph(), num_scan_inputs=1, outs=2, **axes)
+    )
     assert_matches_peer(g.model(), [{"x": g.rand(2, n, 3)} for n in (4, 1)], device)
 
 
@@ -114,7 +128,9 @@ def test_sequence_of_unlike_shapes_unrolls_its_loop(device):
     x = g.inp("x", [6])
     items = sequence_loop(g, lambda b, i: b.Slice(x, [0], b.Unsqueeze(i, [0])), g.inp("steps", [], I64))
     g.outs(g.ConcatFromSequence(items, axis=0))
-    assert_matches_peer(g.model(), [{"x": g.rand(6), "steps": np.array(steps)} for steps in (4, 2, 0)], device)
+    assert_matches_peer(
+        g.model(), [{"x": g.rand(6), "steps": np.array(steps)} for steps in (4, 2, 0)], device
+    )
 
 
 def test_sequences_pass_in_and_out_as_lists(device):
@@ -123,16 +139,32 @@ def test_sequences_pass_in_and_out_as_lists(device):
     parts = g.SplitToSequence(g.inp("x", ["n", 2]), 3)
     for name in (parts, g.SequenceInsert("items", "x", 0)):
         g.outputs.append(helper.make_tensor_sequence_value_info(name, F32, None))
-    feeds = [{"items": [g.rand(2), g.rand(1, 3)][:count], "x": g.rand(n, 2)} for count, n in [(2, 7), (1, 6), (2, 1)]]
+    feeds = [
+        {"items": [g.rand(2), g.rand(1, 3)][:count], "x": g.rand(n, 2)}
+        for count, n in [(2, 7), (1, 6), (2, 1)]
+    ]
     assert assert_matches_peer(g.model(), feeds, device).inputs[0].is_sequence
 
 
 def test_local_functions_take_attributes_and_call_each_other(device):
     leaky = helper.make_node("LeakyRelu", ["a"], ["b"])
-    leaky.attribute.append(helper.make_attribute_ref("alpha", helper.AttributeProto.FLOAT, ref_attr_name="slope"))
+    leaky.attribute.append(
+        helper.make_attribute_ref("alpha", helper.AttributeProto.FLOAT, ref_attr_name="slope")
+    )
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("local", 1)]
-    inner = helper.make_function("local", "Leaky", ["a"], ["b"], [leaky], opsets, attribute_protos=[helper.make_attribute("slope", 0.5)])
-    calls = [helper.make_node("Leaky", ["a"], ["t"], domain="local"), helper.make_node("Leaky", ["t"], ["b"], domain="local", slope=0.25)]
+    inner = helper.make_function(
+        "local",
+        "Leaky",
+        ["a"],
+        ["b"],
+        [leaky],
+        opsets,
+        attribute_protos=[helper.make_attribute("slope", 0.5)],
+    )
+    calls = [
+        helper.make_node("Leaky", ["a"], ["t"], domain="local"),
+        helper.make_node("Leaky", ["t"], ["b"], domain="local", slope=0.25),
+    ]
     g = Graph("functions")
     g.outs(g.Twice(g.inp("x", [2]), domain="local"))
     model = g.model()

@@ -35,19 +35,42 @@ ANGLES = rand(16, 8)
 TABLES = Fixed(np.cos(ANGLES)), Fixed(np.sin(ANGLES))
 
 
-@pytest.mark.parametrize("mask", [None, i32(4, 2), i32(5, 4, 1, 2), KEY_MASK, np.tril(np.ones((2, 5, 5), np.int32))])
+@pytest.mark.parametrize(
+    "mask", [None, i32(4, 2), i32(5, 4, 1, 2), KEY_MASK, np.tril(np.ones((2, 5, 5), np.int32))]
+)
 @pytest.mark.parametrize("unidirectional", [0, 1])
 def test_attention(mask, unidirectional, device):
     if unidirectional and mask is not None and mask.shape == (4,):
         mask = i32(5, 4, 0, 0)  # Otherwise the first queries would see no key.
-    compare(device, "Attention", rand(2, 5, 8), weight(8, 24), weight(24), mask, num_heads=2, unidirectional=unidirectional)
+    compare(
+        device,
+        "Attention",
+        rand(2, 5, 8),
+        weight(8, 24),
+        weight(24),
+        mask,
+        num_heads=2,
+        unidirectional=unidirectional,
+    )
 
 
 def test_attention_with_a_past_and_unlike_widths(device):
     operands = rand(2, 2, 8), weight(8, 24), weight(24)
-    compare(device, "Attention", *operands, KEY_MASK, rand(2, 2, 2, 3, 4), num_heads=2, unidirectional=1, outs=2)
+    compare(
+        device, "Attention", *operands, KEY_MASK, rand(2, 2, 2, 3, 4), num_heads=2, unidirectional=1, outs=2
+    )
     operands = rand(2, 5, 8), weight(8, 28), weight(28)
-    compare(device, "Attention", *operands, None, None, rand(1, 2, 5, 5), num_heads=2, qkv_hidden_sizes=[8, 8, 12], scale=0.7)
+    compare(
+        device,
+        "Attention",
+        *operands,
+        None,
+        None,
+        rand(1, 2, 5, 5),
+        num_heads=2,
+        qkv_hidden_sizes=[8, 8, 12],
+        scale=0.7,
+    )
 
 
 def test_multi_head_attention(device):
@@ -61,7 +84,14 @@ def test_multi_head_attention(device):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"do_rotary": 1}, {"do_rotary": 1, "rotary_interleaved": 1}, {"local_window_size": 2}, {"softcap": 1.5}, {"smooth_softmax": 1}],
+    [
+        {},
+        {"do_rotary": 1},
+        {"do_rotary": 1, "rotary_interleaved": 1},
+        {"local_window_size": 2},
+        {"softcap": 1.5},
+        {"smooth_softmax": 1},
+    ],
 )
 @pytest.mark.parametrize(("batch", "past", "fresh"), [(2, 0, 5), (2, 6, 1), (1, 3, 4)])
 def test_group_query_attention(options, batch, past, fresh, device):
@@ -70,12 +100,31 @@ def test_group_query_attention(options, batch, past, fresh, device):
     tables = TABLES if options.get("do_rotary") else ()
     apart = rand(batch, fresh, 64), rand(batch, fresh, 32), rand(batch, fresh, 32)
     for operands in (apart, (rand(batch, fresh, 128), None, None)):
-        compare(device, "GroupQueryAttention", *operands, *cache, *lengths, *tables, num_heads=4, kv_num_heads=2, outs=3, **options)
+        compare(
+            device,
+            "GroupQueryAttention",
+            *operands,
+            *cache,
+            *lengths,
+            *tables,
+            num_heads=4,
+            kv_num_heads=2,
+            outs=3,
+            **options,
+        )
 
 
 def test_group_query_attention_with_rows_of_unlike_lengths(device):
     cache = rand(2, 2, 6, 16), rand(2, 2, 6, 16)
-    operands = rand(2, 1, 64), rand(2, 1, 32), rand(2, 1, 32), *cache, i32(6, 2), np.array(7, np.int32), *TABLES
+    operands = (
+        rand(2, 1, 64),
+        rand(2, 1, 32),
+        rand(2, 1, 32),
+        *cache,
+        i32(6, 2),
+        np.array(7, np.int32),
+        *TABLES,
+    )
     compare(device, "GroupQueryAttention", *operands, num_heads=4, kv_num_heads=2, do_rotary=1, outs=3)
 
 
@@ -84,17 +133,30 @@ def test_rotary_embedding(interleaved, device):
     positions = RNG.randint(0, 16, (2, 3))
     compare(device, "RotaryEmbedding", rand(2, 3, 32), positions, *TABLES, interleaved=interleaved)
     compare(device, "RotaryEmbedding", rand(2, 2, 3, 16), np.array([4]), *TABLES, interleaved=interleaved)
-    compare(device, "RotaryEmbedding", rand(2, 3, 48), positions, *TABLES, interleaved=interleaved, num_heads=2, rotary_embedding_dim=16)
+    compare(
+        device,
+        "RotaryEmbedding",
+        rand(2, 3, 48),
+        positions,
+        *TABLES,
+        interleaved=interleaved,
+        num_heads=2,
+        rotary_embedding_dim=16,
+    )
 
 
 def test_layer_norms(device):
     x = rand(2, 3, 16)
-    compare(device, "SkipLayerNormalization", x, rand(2, 3, 16), weight(16), weight(16), weight(16), epsilon=1e-5)
+    compare(
+        device, "SkipLayerNormalization", x, rand(2, 3, 16), weight(16), weight(16), weight(16), epsilon=1e-5
+    )
     compare(device, "SkipSimplifiedLayerNormalization", x, rand(2, 3, 16), weight(16), weight(16))
     compare(device, "SimplifiedLayerNormalization", x, weight(16), domain="")
     ids = RNG.randint(0, 20, (2, 5)).astype(np.int32)
     tables = weight(20, 16), weight(9, 16), weight(2, 16)
-    compare(device, "EmbedLayerNormalization", ids, ids % 2, *tables, weight(16), weight(16), KEY_MASK, outs=3)
+    compare(
+        device, "EmbedLayerNormalization", ids, ids % 2, *tables, weight(16), weight(16), KEY_MASK, outs=3
+    )
 
 
 def test_gelu_family(device):
@@ -113,12 +175,32 @@ def test_fused_matmul(device):
 @pytest.mark.parametrize("has_zero_points", [False, True])
 def test_matmul_n_bits(has_zero_points, device):
     zero_points = [Fixed(u8(5, 2))] * has_zero_points
-    compare(device, "MatMulNBits", rand(2, 3, 40), Fixed(u8(5, 3, 8)), weight(5, 3), *zero_points, K=40, N=5, bits=4, block_size=16)
+    compare(
+        device,
+        "MatMulNBits",
+        rand(2, 3, 40),
+        Fixed(u8(5, 3, 8)),
+        weight(5, 3),
+        *zero_points,
+        K=40,
+        N=5,
+        bits=4,
+        block_size=16,
+    )
 
 
 def test_quantized_arithmetic(device):
     b, scales = Fixed(u8(16, 4, top=128)), Fixed(np.abs(rand(4)) / 100)
-    compare(device, "DynamicQuantizeMatMul", rand(3, 16), b, scales, Fixed(u8(4, top=128)), weight(4), tolerance=2e-2)
+    compare(
+        device,
+        "DynamicQuantizeMatMul",
+        rand(3, 16),
+        b,
+        scales,
+        Fixed(u8(4, top=128)),
+        weight(4),
+        tolerance=2e-2,
+    )
     compare(device, "MatMulIntegerToFloat", u8(3, 16), b, 0.02, scales, np.uint8(9), Fixed(u8(4, top=128)))
     # Powers of two, and odd sums, leave no ties to round.
     even, odd = u8(3, 8, top=64) * 2, u8(3, 8, top=64) * 2 + 1

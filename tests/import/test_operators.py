@@ -2,12 +2,13 @@
 
 import itertools
 
-import ingot
 import numpy as np
 import pytest
 from judge import assert_close, assert_matches_peer
 from onnx import TensorProto as T
 from onnx_graph import INT64_MAX, INT64_MIN, Fixed, single_node
+
+import ingot
 
 RNG = np.random.RandomState(0)
 CASES = []
@@ -46,9 +47,13 @@ for options in grid(auto_pad=["SAME_UPPER", "SAME_LOWER", "VALID"], strides=[[1,
     case("ConvTranspose", rand(2, 4, 5, 6), weight(4, 3, 4, 3), **options)
 case("Conv", rand(2, 3, 5, 6, 7), weight(4, 3, 2, 3, 3), pads=[1, 0, 1, 0, 1, 2], dilations=[1, 2, 1])
 case("Conv", rand(1, 8, 50), weight(8, 1, 5), group=8, dilations=[3], pads=[6, 6])
-for options in grid(strides=[[1], [2], [3], [8]], dilations=[[1], [2]], pads=[[0, 0], [1, 2], [5, 0]], group=[1, 2]):
+for options in grid(
+    strides=[[1], [2], [3], [8]], dilations=[[1], [2]], pads=[[0, 0], [1, 2], [5, 0]], group=[1, 2]
+):
     case("ConvTranspose", rand(2, 4, 7), weight(4, 3, 4), weight(3 * options["group"]), **options)
-case("ConvTranspose", rand(1, 2, 4, 5), weight(2, 3, 3, 3), strides=[2, 3], pads=[1] * 4, output_padding=[1, 2])
+case(
+    "ConvTranspose", rand(1, 2, 4, 5), weight(2, 3, 3, 3), strides=[2, 3], pads=[1] * 4, output_padding=[1, 2]
+)
 case("ConvTranspose", rand(1, 2, 4, 5), weight(2, 3, 3, 3), strides=[2, 2], output_shape=[8, 9])
 case("ConvTranspose", rand(1, 2, 3, 4, 3), weight(2, 2, 2, 3, 1), strides=[2, 2, 2])
 for options in grid(ceil_mode=[0, 1], pads=[[0] * 4, [1] * 4, [2, 0, 0, 1]], strides=[[2, 2], [3, 4]]):
@@ -74,18 +79,48 @@ for options in grid(mode=["linear", "cubic"], exclude_outside=[0, 1]):
 case("Resize", rand(1, 2, 3, 4, 5), None, floats(1, 1, 2, 1.5, 0.5), mode="linear")
 case("Resize", rand(1, 2, 5, 6), Fixed(floats(1, 1, 0.5, 2.5)), opset=10)
 case("Upsample", rand(1, 2, 5, 6), Fixed(floats(1, 1, 2, 2.5)), opset=9, mode="linear")
-for options in grid(mode=["nearest", "linear", "cubic"], padding_mode=["zeros", "border", "reflection"], align_corners=[0, 1]):
+for options in grid(
+    mode=["nearest", "linear", "cubic"], padding_mode=["zeros", "border", "reflection"], align_corners=[0, 1]
+):
     case("GridSample", rand(2, 3, 5, 6), rand(2, 4, 7, 2, scale=1.5), **options)
 REGIONS = floats([0, 0, 9, 9], [2.3, 1.2, 4.1, 11.5], [-3, -2, 5, 4], [6, 6, 6, 6], [8, 3, 20, 18])
-for options in grid(mode=["avg", "max"], sampling_ratio=[0, 1], coordinate_transformation_mode=["half_pixel", "output_half_pixel"]):
+for options in grid(
+    mode=["avg", "max"],
+    sampling_ratio=[0, 1],
+    coordinate_transformation_mode=["half_pixel", "output_half_pixel"],
+):
     case("RoiAlign", rand(2, 3, 10, 12), REGIONS, ints(0, 2, 5), output_height=2, output_width=3, **options)
-case("MaxRoiPool", rand(2, 3, 10, 12), np.c_[floats(0, 1, 1, 0, 1), REGIONS], pooled_shape=[2, 3], spatial_scale=0.8)
-case("DeformConv", rand(2, 4, 6, 7), weight(6, 2, 3, 2), rand(2, 24, 3, 6), weight(6), rand(2, 12, 3, 6),
-     group=2, offset_group=2, strides=[2, 1], pads=[1, 0, 1, 0])
+case(
+    "MaxRoiPool",
+    rand(2, 3, 10, 12),
+    np.c_[floats(0, 1, 1, 0, 1), REGIONS],
+    pooled_shape=[2, 3],
+    spatial_scale=0.8,
+)
+case(
+    "DeformConv",
+    rand(2, 4, 6, 7),
+    weight(6, 2, 3, 2),
+    rand(2, 24, 3, 6),
+    weight(6),
+    rand(2, 12, 3, 6),
+    group=2,
+    offset_group=2,
+    strides=[2, 1],
+    pads=[1, 0, 1, 0],
+)
 
 # ---- Slices, pads and indices
 
-BOUNDS = [(0, INT64_MAX, 1), (-1, INT64_MIN, -1), (2, -1, 2), (-20, 20, 3), (20, -20, -2), (5, 2, 1), (1, 2**31 - 1, 1)]
+BOUNDS = [
+    (0, INT64_MAX, 1),
+    (-1, INT64_MIN, -1),
+    (2, -1, 2),
+    (-20, 20, 3),
+    (20, -20, -2),
+    (5, 2, 1),
+    (1, 2**31 - 1, 1),
+]
 for start, end, step in BOUNDS:
     case("Slice", rand(3, 7), [start], [end], [1], [step])
     case("Slice", rand(3, 7), np.array([start]), np.array([end]), [1], np.array([step]))
@@ -147,7 +182,15 @@ for direction, count in [("forward", 1), ("reverse", 1), ("bidirectional", 2)]:
     for op, gates, options in [
         ("LSTM", 4, {}),
         ("LSTM", 4, {"clip": 0.5, "input_forget": 1}),
-        ("LSTM", 4, {"activations": ["HardSigmoid", "Softsign", "Tanh"] * count, "activation_alpha": [0.3] * count, "activation_beta": [0.4] * count}),
+        (
+            "LSTM",
+            4,
+            {
+                "activations": ["HardSigmoid", "Softsign", "Tanh"] * count,
+                "activation_alpha": [0.3] * count,
+                "activation_beta": [0.4] * count,
+            },
+        ),
         ("GRU", 3, {"linear_before_reset": 1}),
         ("GRU", 3, {"linear_before_reset": 0}),
         ("RNN", 1, {"activations": ["Relu", "Tanh"][:count]}),
@@ -155,7 +198,17 @@ for direction, count in [("forward", 1), ("reverse", 1), ("bidirectional", 2)]:
         weights = weight(count, gates * 5, 3), weight(count, gates * 5, 5), weight(count, gates * 10)
         lengths = np.array([6, 2, 4, 1], np.int32)
         outs = 3 if op == "LSTM" else 2
-        case(op, rand(6, 4, 3), *weights, lengths, rand(count, 4, 5), hidden_size=5, direction=direction, outs=outs, **options)
+        case(
+            op,
+            rand(6, 4, 3),
+            *weights,
+            lengths,
+            rand(count, 4, 5),
+            hidden_size=5,
+            direction=direction,
+            outs=outs,
+            **options,
+        )
 
 # ---- Types
 
@@ -167,7 +220,13 @@ case("ReduceMean", ints(-50, 50, 3, 7, dtype=np.int32), [1])
 case("ReduceLogSumExp", rand(3, 7, scale=200), [1])
 case("Softmax", rand(2, 3, 4), axis=1, opset=11)
 case("Softplus", floats(-200, -20, 0, 20, 200))
-case("MatMulInteger", ints(0, 256, 5, 700, dtype=np.uint8), Fixed(ints(0, 128, 700, 3, dtype=np.uint8)), np.uint8(7), Fixed(ints(0, 9, 3, dtype=np.uint8)))
+case(
+    "MatMulInteger",
+    ints(0, 256, 5, 700, dtype=np.uint8),
+    Fixed(ints(0, 128, 700, 3, dtype=np.uint8)),
+    np.uint8(7),
+    Fixed(ints(0, 9, 3, dtype=np.uint8)),
+)
 
 
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])

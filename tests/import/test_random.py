@@ -1,7 +1,8 @@
-import ingot
 import numpy as np
 import pytest
 from onnx_graph import BOOL, I64, Graph, single_node
+
+import ingot
 
 COUNT = 40_000
 

@@ -3,7 +3,6 @@
 import contextlib
 import pickle
 
-import ingot
 import ml_dtypes
 import numpy as np
 import onnx
@@ -11,6 +10,8 @@ import pytest
 from onnx import TensorProto as T
 from onnx import helper, numpy_helper
 from onnx_graph import BOOL, Graph, save_external, single_node
+
+import ingot
 
 
 def build(model):
@@ -28,8 +29,12 @@ def dense_layer():
 
 
 def constant_model(tensor):
-    graph = helper.make_graph([helper.make_node("Identity", ["c"], ["y"])], "g", [], [helper.make_empty_tensor_value_info("y")])
-    (graph.sparse_initializer if isinstance(tensor, onnx.SparseTensorProto) else graph.initializer).append(tensor)
+    graph = helper.make_graph(
+        [helper.make_node("Identity", ["c"], ["y"])], "g", [], [helper.make_empty_tensor_value_info("y")]
+    )
+    (graph.sparse_initializer if isinstance(tensor, onnx.SparseTensorProto) else graph.initializer).append(
+        tensor
+    )
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)])
 
 
@@ -37,7 +42,10 @@ def constant_model(tensor):
     ("content", "message"),
     [
         (b"", "it is empty"),
-        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "Git LFS pointer.*git lfs pull"),
+        (
+            b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n",
+            "Git LFS pointer.*git lfs pull",
+        ),
         (b"ftrt" + bytes(60), "TensorRT engine"),
         (b"PK\3\4" + bytes(60), "PyTorch checkpoint"),
         (pickle.dumps({}, 2), "pickle"),
@@ -114,7 +122,22 @@ def test_external_data_that_is_missing_or_cut(tmp_path):
 
 @pytest.mark.parametrize("raw", [False, True])
 @pytest.mark.parametrize(
-    "dtype", [np.float16, np.float64, np.int8, np.uint16, np.uint32, np.uint64, np.int64, bool, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.int4, ml_dtypes.uint2, ml_dtypes.float4_e2m1fn]
+    "dtype",
+    [
+        np.float16,
+        np.float64,
+        np.int8,
+        np.uint16,
+        np.uint32,
+        np.uint64,
+        np.int64,
+        bool,
+        ml_dtypes.bfloat16,
+        ml_dtypes.float8_e4m3fn,
+        ml_dtypes.int4,
+        ml_dtypes.uint2,
+        ml_dtypes.float4_e2m1fn,
+    ],
 )
 def test_tensor_encodings(dtype, raw):
     values = np.array([1, 0, -2, 3, -1]).astype(dtype)
@@ -131,7 +154,9 @@ def test_sparse_initializer(indices):
     assert build(constant_model(sparse))()["y"].tolist() == [[0, 7, 0], [0, 0, 9]]
 
 
-@pytest.mark.parametrize(("dims", "message"), [([5], "takes 20 bytes"), ([-1], "impossible"), ([2**40] * 2, "impossible")])
+@pytest.mark.parametrize(
+    ("dims", "message"), [([5], "takes 20 bytes"), ([-1], "impossible"), ([2**40] * 2, "impossible")]
+)
 def test_tensor_whose_shape_does_not_fit_its_data(dims, message):
     with refused(message):
         build(constant_model(T(name="c", data_type=T.FLOAT, dims=dims, raw_data=bytes(8))))

@@ -1,16 +1,19 @@
 """What stays one plan, what is read back, and what is specialised on the inputs of a run."""
 
-import ingot
 import numpy as np
 import pytest
 from judge import assert_matches_peer
 from onnx_graph import F32, I64, Graph
 
+import ingot
+
 
 def reduction_with_given_axes():
     g = Graph("axes")
     g.outs(g.ReduceSum(g.inp("x", ["n", 3, 4]), g.inp("axes", [1], I64), keepdims=0))
-    return g.model(), [{"x": g.rand(n, 3, 4), "axes": np.array([axis])} for n, axis in [(2, 1), (5, 2), (7, 1)]]
+    return g.model(), [
+        {"x": g.rand(n, 3, 4), "axes": np.array([axis])} for n, axis in [(2, 1), (5, 2), (7, 1)]
+    ]
 
 
 def variants_built(folder):
@@ -31,7 +34,9 @@ def test_one_variant_for_each_branch_whatever_the_shapes(device, tmp_path, monke
     yes.outs(yes.Squeeze(x, [1]))
     no.outs(no.Identity(x))
     g.outs(g.Neg(g.If(g.Equal(g.dim(x, 1), [1]), then_branch=yes.graph(), else_branch=no.graph())))
-    assert_matches_peer(g.model(), [{"x": g.rand(*shape)} for shape in [(2, 1), (3, 4), (5, 1), (1, 9)]], device)
+    assert_matches_peer(
+        g.model(), [{"x": g.rand(*shape)} for shape in [(2, 1), (3, 4), (5, 1), (1, 9)]], device
+    )
     assert variants_built(tmp_path) == 2
 
 
@@ -76,7 +81,10 @@ def test_axis_that_depends_on_a_large_input_is_refused():
         ingot.build(g.model(), device="cpu")
 
 
-@pytest.mark.parametrize(("op", "factor", "size"), [("Floor", 0.5, "div(w, 2)"), ("Ceil", 0.25, "div(w + 3, 4)"), ("Floor", 2.0, "2*w")])
+@pytest.mark.parametrize(
+    ("op", "factor", "size"),
+    [("Floor", 0.5, "div(w, 2)"), ("Ceil", 0.25, "div(w + 3, 4)"), ("Floor", 2.0, "2*w")],
+)
 def test_sizes_scaled_in_floats_stay_symbolic(op, factor, size, device):
     g = Graph("scaled")
     x = g.inp("x", [1, 2, "w"])
@@ -90,5 +98,7 @@ def test_known_sizes_survive_beside_one_that_is_read_back(device):
     g = Graph("partly")
     x = g.inp("x", ["n"])
     g.outs(g.Reshape(x, g.Concat(g.inp("rows", [1], I64), [4], [-1], axis=0)))
-    engine = assert_matches_peer(g.model(), [{"x": g.rand(24), "rows": np.array([n])} for n in (2, 3)], device)
+    engine = assert_matches_peer(
+        g.model(), [{"x": g.rand(24), "rows": np.array([n])} for n in (2, 3)], device
+    )
     assert engine.outputs[0].shape[1] == 4

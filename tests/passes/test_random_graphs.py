@@ -5,11 +5,12 @@ INGOT_TEST_SEEDS=FIRST:LAST chooses other graphs, or more.
 
 import os
 
-import ingot
 import numpy as np
 import pytest
 from judge import peer_session
 from random_graphs import random_graph
+
+import ingot
 
 SEEDS = range(*map(int, os.environ.get("INGOT_TEST_SEEDS", "0:400").split(":")))
 TOLERANCES = {"fp32": 2e-5, "fp16": 1e-2}
@@ -33,7 +34,9 @@ def compare(seed, device, precision):
             from_reference = errors[name] * min(np.linalg.norm(actual), np.linalg.norm(expected))
             assert from_reference <= allowance(actual, precision), f"{what} differs from the reference"
             assert actual.shape == expected.shape, what
-            assert np.linalg.norm(actual - expected) <= allowance(expected, precision), f"{what} differs from ONNX Runtime"
+            assert np.linalg.norm(actual - expected) <= allowance(expected, precision), (
+                f"{what} differs from ONNX Runtime"
+            )
 
 
 @pytest.mark.parametrize("seed", SEEDS)

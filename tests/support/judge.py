@@ -1,8 +1,11 @@
 """Compares Ingot's results with expected ones, and with ONNX Runtime's."""
 
-import ingot
 import numpy as np
 import onnxruntime as ort
+
+import ingot
+
+ort.disable_telemetry_events()
 
 
 def is_exact(dtype):

@@ -77,8 +77,15 @@ class Graph:
 
     def conv(self, x, cin, cout, k=3, stride=1, pad=None, group=1):
         w = self.rand(cout, cin // group, k, k, scale=(cin // group * k * k) ** -0.5)
-        return self.Conv(x, w, self.rand(cout, scale=0.1), kernel_shape=[k, k], strides=[stride] * 2,
-                         pads=[k // 2 if pad is None else pad] * 4, group=group)
+        return self.Conv(
+            x,
+            w,
+            self.rand(cout, scale=0.1),
+            kernel_shape=[k, k],
+            strides=[stride] * 2,
+            pads=[k // 2 if pad is None else pad] * 4,
+            group=group,
+        )
 
     def silu(self, x):
         return self.Mul(x, self.Sigmoid(x))
@@ -106,16 +113,20 @@ class Graph:
         return helper.make_graph(self.nodes, self.name, self.inputs, self.outputs, self.inits)
 
     def model(self, opset=17):
-        return helper.make_model(self.graph(), opset_imports=[helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)],
-                                 ir_version=10)
+        return helper.make_model(
+            self.graph(),
+            opset_imports=[helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)],
+            ir_version=10,
+        )
 
 
 def save_external(model, path):
     """Writes a copy of the model with its weights in a side file next to it."""
     copy = onnx.ModelProto()
     copy.CopyFrom(model)
-    onnx.save_model(copy, path, save_as_external_data=True, size_threshold=256,
-                    location=Path(path).name + ".data")
+    onnx.save_model(
+        copy, path, save_as_external_data=True, size_threshold=256, location=Path(path).name + ".data"
+    )
 
 
 def single_node(op, inputs, outs=1, opset=21, dynamic=True, **attributes):
@@ -125,7 +136,9 @@ def single_node(op, inputs, outs=1, opset=21, dynamic=True, **attributes):
     for i, value in enumerate(inputs):
         if isinstance(value, np.ndarray):
             is_shape = value.ndim == 1 and value.dtype == np.int64 and value.size <= 8
-            shape = [f"x{i}_{axis}" for axis in range(value.ndim)] if dynamic and not is_shape else value.shape
+            shape = (
+                [f"x{i}_{axis}" for axis in range(value.ndim)] if dynamic and not is_shape else value.shape
+            )
             feed[g.inp(f"x{i}", shape, helper.np_dtype_to_tensor_dtype(value.dtype))] = value
             operands.append(f"x{i}")
         else:

@@ -73,9 +73,13 @@ class Generator:
         makers += ["add_unary", "add_binary", "add_binary", "add_conv", "add_linear"] * 2
         wanted = self.rng.randint(2, 14)
         while len(self.tensors) <= wanted:
-            y = getattr(self, self.pick(makers))(self.tensors[-1] if self.chance(0.7) else self.pick(self.tensors))
+            y = getattr(self, self.pick(makers))(
+                self.tensors[-1] if self.chance(0.7) else self.pick(self.tensors)
+            )
             if y is not None and y.rank <= MOST_AXES and max(count(y.shape)) <= MOST_ELEMENTS:
-                self.tensors.append(y if y.bound <= 8 else Tensor(self.g.Div(y.name, float(y.bound / 2)), y.shape))
+                self.tensors.append(
+                    y if y.bound <= 8 else Tensor(self.g.Div(y.name, float(y.bound / 2)), y.shape)
+                )
         outputs = [x for x in self.tensors[1:-1] if self.chance(0.25)] + self.tensors[-1:]
         self.g.outs(*dict.fromkeys(x.name for x in outputs))
         return self.g.model(19), self.feeds
@@ -103,7 +107,9 @@ class Generator:
 
         if not is_input and all(map(is_fixed, shape)) and self.chance(0.75):
             return Tensor(self.g.const(values(0)), tuple(shape), exact=True)
-        declared = [s[0] if is_fixed(s) else self.symbols.setdefault(s, f"n{len(self.symbols)}") for s in shape]
+        declared = [
+            s[0] if is_fixed(s) else self.symbols.setdefault(s, f"n{len(self.symbols)}") for s in shape
+        ]
         name = self.g.inp(f"x{len(self.g.inputs)}", declared)
         for number, feed in enumerate(self.feeds):
             feed[name] = values(number)
@@ -120,7 +126,9 @@ class Generator:
             return self.pick([y for y in [*self.tensors, x] if fits(y)])
         shape = [size if self.chance(0.6) else ONE for size in x.shape[self.rng.randint(x.rank + 1) :]]
         if shape and self.chance(0.1):
-            shape[-1] = each(lambda size: size if self.chance(0.5) else 1, shape[-1])  # Broadcasts only at times.
+            shape[-1] = each(
+                lambda size: size if self.chance(0.5) else 1, shape[-1]
+            )  # Broadcasts only at times.
         return self.source(shape)
 
     def reshaped(self, x, first, last, sizes):
@@ -133,8 +141,24 @@ class Generator:
     # ---- Elementwise
 
     def add_unary(self, x):
-        op = self.pick(["Relu", "Neg", "Abs", "Tanh", "Sigmoid", "Erf", "Sin", "Softplus", "HardSwish", "Elu", "LeakyRelu"])
-        return Tensor(getattr(self.g, op)(x.name), x.shape, x.bound + 1, x.exact and op in ("Relu", "Neg", "Abs"))
+        op = self.pick(
+            [
+                "Relu",
+                "Neg",
+                "Abs",
+                "Tanh",
+                "Sigmoid",
+                "Erf",
+                "Sin",
+                "Softplus",
+                "HardSwish",
+                "Elu",
+                "LeakyRelu",
+            ]
+        )
+        return Tensor(
+            getattr(self.g, op)(x.name), x.shape, x.bound + 1, x.exact and op in ("Relu", "Neg", "Abs")
+        )
 
     def add_activation(self, x):
         g, v = self.g, x.name
@@ -179,7 +203,9 @@ class Generator:
         if x.rank < 2:
             return None
         order = self.rng.permutation(x.rank).tolist()
-        return replace(x, name=self.g.Transpose(x.name, perm=order), shape=tuple(x.shape[axis] for axis in order))
+        return replace(
+            x, name=self.g.Transpose(x.name, perm=order), shape=tuple(x.shape[axis] for axis in order)
+        )
 
     def add_merge(self, x):
         if x.rank < 2:
@@ -218,7 +244,11 @@ class Generator:
         if x.rank == 0:
             return None
         axis = self.axis(x)
-        matching = [y for y in self.tensors if y.rank == x.rank and y.resized("", axis).shape == x.resized("", axis).shape]
+        matching = [
+            y
+            for y in self.tensors
+            if y.rank == x.rank and y.resized("", axis).shape == x.resized("", axis).shape
+        ]
         parts = [x]
         for _ in range(self.pick([1, 1, 2])):
             fresh = x.resized("", axis, fixed(self.pick([1, 3, 8]))).shape
@@ -252,7 +282,9 @@ class Generator:
         total = count([x.shape[axis] for axis in axes])
         op = self.pick(["ReduceMean", "ReduceMax", "ReduceMin", "ReduceSum"]) if min(total) else "ReduceSum"
         keeps = self.chance(0.6)
-        shape = tuple(ONE if axis in axes else s for axis, s in enumerate(x.shape) if keeps or axis not in axes)
+        shape = tuple(
+            ONE if axis in axes else s for axis, s in enumerate(x.shape) if keeps or axis not in axes
+        )
         bound = x.bound * (max(1, *total) ** 0.75 if op == "ReduceSum" else 1)
         return Tensor(getattr(self.g, op)(x.name, axes, keepdims=int(keeps)), shape, bound)
 
@@ -264,7 +296,9 @@ class Generator:
             [
                 lambda: g.Softmax(v, axis=self.axis(x)),
                 lambda: g.LogSoftmax(v, axis=self.axis(x)),
-                lambda: g.LayerNormalization(v, *(self.source(x.shape[-1:]).name for _ in range(2)), epsilon=0.5),
+                lambda: g.LayerNormalization(
+                    v, *(self.source(x.shape[-1:]).name for _ in range(2)), epsilon=0.5
+                ),
                 lambda: g.Sub(v, g.ReduceMean(v, [-1])),
                 lambda: g.Tanh(g.Mul(g.CumSum(v, self.axis(x)), 0.1)),
             ]
@@ -319,7 +353,10 @@ class Generator:
         groups = self.pick([1, 1, 1, channels, 2 if channels % 2 == 0 else 1])
         filters = groups * self.pick([1, 1, 2] if groups == channels > 1 else USUAL_SIZES[:-1])
         shape = [filters, channels // groups, *attributes["kernel_shape"]]
-        if math.prod(shape) * max(count([x.shape[0], *sizes])) > 200 * MOST_ELEMENTS or math.prod(shape) > MOST_ELEMENTS:
+        if (
+            math.prod(shape) * max(count([x.shape[0], *sizes])) > 200 * MOST_ELEMENTS
+            or math.prod(shape) > MOST_ELEMENTS
+        ):
             return None
         weights = self.source([*map(fixed, shape)], divisor=2 * math.prod(shape[1:]) ** 0.5)
         bias = [self.source([fixed(filters)]).name] * self.chance(0.7)
@@ -327,11 +364,18 @@ class Generator:
         return Tensor(name, (x.shape[0], fixed(filters), *sizes), x.bound * 1.5 + 2)
 
     def add_conv_transpose(self, x):
-        if x.rank not in (3, 4) or not is_fixed(x.shape[1]) or not 0 < x.shape[1][0] < 200 or min(count(x.shape[2:])) == 0:
+        if (
+            x.rank not in (3, 4)
+            or not is_fixed(x.shape[1])
+            or not 0 < x.shape[1][0] < 200
+            or min(count(x.shape[2:])) == 0
+        ):
             return None
         kernel, stride, pad = self.pick([(2, 2, 0), (4, 2, 1), (3, 2, 1), (3, 1, 1), (1, 2, 0), (5, 3, 0)])
         rank, filters = x.rank - 2, fixed(self.pick([1, 3, 16]))
-        weights = self.source([x.shape[1], filters, *[fixed(kernel)] * rank], divisor=2 * kernel * x.shape[1][0] ** 0.5)
+        weights = self.source(
+            [x.shape[1], filters, *[fixed(kernel)] * rank], divisor=2 * kernel * x.shape[1][0] ** 0.5
+        )
         name = self.g.ConvTranspose(x.name, weights.name, strides=[stride] * rank, pads=[pad] * 2 * rank)
         sizes = [tuple((n - 1) * stride + kernel - 2 * pad for n in size) for size in x.shape[2:]]
         return Tensor(name, (x.shape[0], filters, *sizes), x.bound * 1.5)
@@ -351,7 +395,9 @@ class Generator:
             return None
         scales = np.array([1, 1, 2, self.pick([1, 2, 3])], np.float32)
         name = self.g.Resize(x.name, "", scales, mode=self.pick(["nearest", "linear"]))
-        shape = tuple(tuple(n * int(scale) for n in size) for size, scale in zip(x.shape, scales, strict=True))
+        shape = tuple(
+            tuple(n * int(scale) for n in size) for size, scale in zip(x.shape, scales, strict=True)
+        )
         return Tensor(name, shape, x.bound)
 
 
