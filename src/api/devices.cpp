@@ -9,6 +9,8 @@
 #include "cpu/run/device.h"
 #include "cuda/run/device.h"
 #include "ingot/engine.h"
+#include "runtime/byte_size.h"
+#include "runtime/resources.h"
 
 namespace ingot::api {
 namespace {
@@ -82,6 +84,19 @@ const Target& first_present(const std::vector<Target>& targets) {
   cuda::device_count(&reason);
   fail(Code::no_device, "there is no {} GPU to run on ({}); use the device auto", targets.front().name,
        reason);
+}
+
+std::size_t own_limit(const Device& device, const Options& options) {
+  return options.memory_limit.empty() ? 0
+                                      : runtime::parse_byte_size(options.memory_limit, device.total_memory());
+}
+
+std::size_t room_on(Device& device, const Options& options) {
+  const std::size_t own = own_limit(device, options);
+  const runtime::Resources::Bound bound = runtime::Resources::of(device).tightest_bound();
+  if (bound.limit == 0) return own;
+  const std::size_t room = std::max<std::size_t>(bound.limit - bound.held, 1);
+  return own == 0 ? room : std::min(own, room);
 }
 
 void log(const Options& options, Verbosity verbosity, const std::string& message) {

@@ -26,6 +26,11 @@ std::vector<Target> resolve_targets(const Options& options, const Objection& obj
 // The first that is here. Fails with Code::no_device if none is.
 const Target& first_present(const std::vector<Target>& targets);
 
+// The engine's own limit on that device, or 0.
+std::size_t own_limit(const Device& device, const Options& options);
+// The room that the tighter of that limit and the process's leaves, or 0 if there is neither.
+std::size_t room_on(Device& device, const Options& options);
+
 void log(const Options& options, Verbosity verbosity, const std::string& message);
 
 }  // namespace ingot::api

@@ -144,14 +144,19 @@ Engine activate(engine::EngineFile file, Device* device, const Options& options,
     INGOT_ASSERT(stored != nullptr);
     state->device = device;
     plan::Plan plan = state->file.plan(*stored);
-    runtime::HostWeights weights = {state->file.weights(*stored), state->file.image().owner};
+    const bool is_limited = room_on(*device, options) != 0;
+    runtime::HostWeights weights = {state->file.weights(*stored, is_limited && device->is_host()),
+                                    state->file.image()};
     report.verify = watch.lap();
     state->loaded = std::make_shared<runtime::LoadedPlan>(runtime::Resources::of(*device), std::move(plan),
-                                                          std::move(weights));
+                                                          std::move(weights), own_limit(*device, options));
     state->plan = {state->loaded, &state->loaded->plan()};
     report.upload = state->loaded->costs().upload;
     report.code = state->loaded->costs().code;
-    if (!device->is_host()) state->file.drop_pages();
+    if (!device->is_host() || is_limited) state->file.image().drop_pages(state->file.image().bytes);
+    if (state->loaded->streams_weights()) {
+      log(options, Verbosity::note, "the memory limit has no room for the weights, so each run streams them");
+    }
     log(options, Verbosity::detail, summary(report));
   }
   if (!state->file.image().owner) {

@@ -5,12 +5,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
 #include "base/error.h"
 
 namespace ingot {
+
+void Image::drop_pages(std::span<const std::byte> part) const {
+  if (!is_file) return;
+  // Reading one byte may have mapped the whole huge page round it.
+  const auto offset = static_cast<std::size_t>(part.data() - bytes.data());
+  const std::size_t begin = offset / kHugePageBytes * kHugePageBytes;
+  const std::size_t end = (offset + part.size() + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes;
+  madvise(const_cast<std::byte*>(bytes.data()) + begin, std::min(end, bytes.size()) - begin, MADV_DONTNEED);
+}
 
 Image map_file(const std::filesystem::path& path) {
   const auto last_error = [] { return std::generic_category().message(errno); };

@@ -7,11 +7,16 @@
 
 namespace ingot {
 
+constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
+
 // Bytes that stay in place while `owner` lives. Without one, they last only as long as the current call.
 struct Image {
   std::span<const std::byte> bytes;
   std::shared_ptr<const void> owner;
-  bool is_file = false;  // Mapped from one, so its pages can be dropped and will come back.
+  bool is_file = false;  // Mapped from one.
+
+  // Takes that part of a mapped file out of the process's resident set. It comes back when it is read.
+  void drop_pages(std::span<const std::byte> part) const;
 };
 
 Image map_file(const std::filesystem::path& path);

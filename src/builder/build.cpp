@@ -80,7 +80,7 @@ Engine build_and_load(const api::Source& source, const Options& options) {
   Image image;
   Device* device = nullptr;
   compile_anew(source, options, [&](const Compilation& compilation, const std::vector<api::Target>& targets) {
-    image = compilation.to_memory();
+    image = compilation.to_image();
     for (const api::Target& target : targets) device = device != nullptr ? device : target.device;
   });
   return api::activate({image, "the engine"}, device, options, {.build = watch.seconds()}, &kCompiler);

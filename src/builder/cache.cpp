@@ -62,11 +62,11 @@ std::string explain_miss(const Key& key) {
 }
 
 // Verified now, while it can still be rebuilt.
-engine::EngineFile open_entry(const fs::path& path) {
+engine::EngineFile open_entry(const fs::path& path, bool sparing) {
   engine::EngineFile file(map_file(path), "'" + path.string() + "'");
   for (const engine::StoredPlan& plan : file.manifest().plans) {
     file.plan(plan);
-    file.weights(plan);
+    file.weights(plan, sparing);
   }
   return file;
 }
@@ -139,13 +139,14 @@ std::uint64_t content_hash(const std::vector<Image>& images) {
 api::Compiler::Result build_or_load(std::uint64_t content, const std::vector<api::Target>& targets,
                                     const Options& options, const std::function<Compilation()>& compile) {
   if (cache_folder().empty()) {
-    return {{compile().to_memory(), "the engine"}, "there is no cache folder; set INGOT_CACHE_DIR"};
+    return {{compile().to_image(), "the engine"}, "there is no cache folder; set INGOT_CACHE_DIR"};
   }
   const Key key = key_of(content, targets, options);
   const fs::path path = cache_folder() / kEngines / (join(key, "-") + ".engine");
+  const bool sparing = is_limited_on_host(targets, options);
   std::string miss;
   try {
-    engine::EngineFile file = open_entry(path);
+    engine::EngineFile file = open_entry(path, sparing);
     std::error_code read_only;
     fs::last_write_time(path, fs::file_time_type::clock::now(), read_only);
     api::log(options, Verbosity::detail, "cache hit: " + path.string());
@@ -158,14 +159,14 @@ api::Compiler::Result build_or_load(std::uint64_t content, const std::vector<api
   const Compilation compilation = compile();
   try {
     store(compilation, path);
-    engine::EngineFile file = open_entry(path);
+    engine::EngineFile file = open_entry(path, sparing);
     bound_cache(options, path);
     return {std::move(file), miss};
   } catch (const Error& error) {
     if (error.code() != Code::io) throw;
     api::log(options, Verbosity::note, fmt::format("the engine is not cached: {}", error.what()));
   }
-  return {{compilation.to_memory(), "the engine"}, miss};
+  return {{compilation.to_image(), "the engine"}, miss};
 }
 
 void bound_cache(const Options& options, const fs::path& kept) {

@@ -112,7 +112,7 @@ class Checker {
     const builder::Compilation prefix(model_.import_for(feed_, options_, node.outputs).graph, targets.front(),
                                       options_);
     const Engine engine =
-        api::activate({prefix.to_memory(), "the engine"}, targets.front().device, options_, {}, nullptr);
+        api::activate({prefix.to_image(), "the engine"}, targets.front().device, options_, {}, nullptr);
     double worst = 0;
     for (const auto& [name, actual] : run(engine, inputs_)) {
       worst = std::max(worst, relative_difference(actual, intermediates_.at(name)));

@@ -8,13 +8,14 @@
 #include "base/parallel.h"
 #include "builder/cache.h"
 #include "builder/recipes.h"
+#include "builder/rows.h"
 #include "cpu/compile/backend.h"
 #include "cuda/compile/backend.h"
 #include "engine/checksum.h"
 #include "engine/plan_codec.h"
 #include "engine/writer.h"
 #include "ir/evaluate.h"
-#include "runtime/byte_size.h"
+#include "runtime/budget.h"
 #include "runtime/resources.h"
 
 namespace ingot::builder {
@@ -23,19 +24,16 @@ namespace {
 // How much is packed at once, on all cores, before it is written and freed.
 constexpr std::size_t kBatchBytes = 32 << 20;
 
-// The tighter of the engine's limit and the room that the process's leaves; 0 for neither.
-std::size_t tuning_limit(const api::Target& target, const Options& options) {
-  if (target.device == nullptr) return 0;
-  const std::size_t own = runtime::parse_byte_size(options.memory_limit, target.device->total_memory());
-  const MemoryUsage usage = runtime::Resources::of(*target.device).ledger.usage();
-  if (usage.limit == 0) return own;
-  const std::size_t room = std::max<std::size_t>(usage.limit - usage.total(), 1);
-  return own == 0 ? room : std::min(own, room);
+// The most that tuning may use, or 0 for no bound.
+std::size_t make_room_to_tune(const api::Target& target, const Options& options) {
+  const std::size_t room = target.device == nullptr ? 0 : api::room_on(*target.device, options);
+  if (room == 0) return 0;
+  runtime::Resources::of(*target.device).trim();
+  return std::max(room, runtime::kHeadroom + 1) - runtime::kHeadroom;
 }
 
 std::unique_ptr<Backend> make_backend(const api::Target& target, const Options& options) {
   const DType precision = parse_precision(options.precision);
-  const std::size_t memory_limit = tuning_limit(target, options);
   if (target.device != nullptr && target.device->is_host()) return cpu::make_backend(precision);
   if (std::string reason; !cuda::compiler_available(&reason)) {
     fail(Code::no_device, "cannot compile for {}: {}", target.name, reason);
@@ -44,7 +42,7 @@ std::unique_ptr<Backend> make_backend(const api::Target& target, const Options& 
                              .tuning_device = target.ordinal,
                              .precision = precision,
                              .effort = options.effort,
-                             .memory_limit = memory_limit,
+                             .memory_limit = make_room_to_tune(target, options),
                              .cache_folder = kernel_cache_folder(),
                              .progress = options.progress,
                              .tf32 = options.precision == "tf32"});
@@ -105,9 +103,15 @@ DType parse_precision(const std::string& precision) {
   fail(Code::bad_argument, "'{}' is not a precision; use fp32, tf32, fp16 or bf16", precision);
 }
 
+bool is_limited_on_host(const std::vector<api::Target>& targets, const Options& options) {
+  return std::any_of(targets.begin(), targets.end(), [&](const api::Target& target) {
+    return target.device != nullptr && target.device->is_host() && api::room_on(*target.device, options) != 0;
+  });
+}
+
 Compilation::Compilation(const SourceModel& model, const std::vector<api::Target>& targets,
                          const Options& options)
-    : options_(options) {
+    : options_(options), needs_file_(is_limited_on_host(targets, options)) {
   if (options.effort < 0 || options.effort > 3) {
     fail(Code::bad_argument, "the effort is {}, but must be from 0 to 3", options.effort);
   }
@@ -128,17 +132,23 @@ Compilation::Compilation(const SourceModel& model, const std::vector<api::Target
 }
 
 Compilation::Compilation(std::unique_ptr<Graph> graph, const api::Target& target, const Options& options)
-    : options_(options) {
+    : options_(options), needs_file_(is_limited_on_host({target}, options)) {
   add_plan(std::move(graph), target);
 }
 
 void Compilation::add_plan(std::unique_ptr<Graph> graph, const api::Target& target) {
   dump_if_asked("import", *graph);
+  const int row_symbol = independent_rows(*graph);
   plans_.push_back(compile(*graph, *make_backend(target, options_),
                            {.precision = parse_precision(options_.precision),
                             .keep_f32 = options_.keep_fp32,
                             .progress = options_.progress,
                             .after_pass = dump_if_asked}));
+  plan::Plan& plan = plans_.back().plan;
+  plan.row_symbol = row_symbol;
+  if (const std::size_t limit = target.device == nullptr ? 0 : api::own_limit(*target.device, options_)) {
+    runtime::check_limit(runtime::smallest_limits(plan, target.device->is_host()), limit);
+  }
   graphs_.push_back(std::move(graph));
 }
 
@@ -173,7 +183,12 @@ void Compilation::write(engine::Sink& sink) const {
   writer.finish(std::move(manifest));
 }
 
-Image Compilation::to_memory() const {
+Image Compilation::to_image() const {
+  if (needs_file_) {
+    engine::FileSink sink(std::filesystem::temp_directory_path() / "ingot.engine");
+    write(sink);
+    return sink.map();
+  }
   std::size_t bytes = parts_.onnx.size();
   for (const auto& [name, array] : parts_.initializers) bytes += array.bytes();
   engine::MemorySink sink(2 * bytes * plans_.size());

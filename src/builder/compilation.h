@@ -12,6 +12,9 @@ namespace ingot::builder {
 // The type that a precision option names; f32 for none.
 DType parse_precision(const std::string& precision);
 
+// Whether the pages of an engine would count against a limit.
+bool is_limited_on_host(const std::vector<api::Target>& targets, const Options& options);
+
 // A model compiled for each of some targets. Its weights are packed only as they are written, so it is
 // small, and can be written again if the first place fails.
 class Compilation {
@@ -22,12 +25,14 @@ class Compilation {
   Compilation(std::unique_ptr<Graph> graph, const api::Target& target, const Options& options);
 
   void write(engine::Sink& sink) const;
-  Image to_memory() const;
+  // In memory, or in a file without a name if a limit may keep the weights out of memory.
+  Image to_image() const;
 
  private:
   void add_plan(std::unique_ptr<Graph> graph, const api::Target& target);
 
   const Options& options_;
+  bool needs_file_;
   std::vector<std::unique_ptr<Graph>> graphs_;
   std::vector<CompiledPlan> plans_;
   SourceModel::Parts parts_;

@@ -162,13 +162,17 @@ plan::Bytes encode_plan(const plan::Plan& plan) {
   Builder b;
   return finish(b, fb::CreatePlan(b, b.CreateString(plan.target), put_each(b, plan.symbols, put_symbol),
                                   put_each(b, plan.blocks, put_block), put_each(b, plan.code, put_code),
-                                  b.CreateVector(plan.weight_bytes)));
+                                  b.CreateVector(plan.weight_bytes), plan.row_symbol));
 }
 
 plan::Plan decode_plan(std::span<const std::byte> bytes) {
   const auto& plan = verified_root<fb::Plan>(bytes);
-  return {plan.target()->str(), converted(*plan.symbols(), get_symbol), converted(*plan.blocks(), get_block),
-          converted(*plan.code(), get_code), get_numbers(plan.weight_bytes())};
+  return {plan.target()->str(),
+          converted(*plan.symbols(), get_symbol),
+          converted(*plan.blocks(), get_block),
+          converted(*plan.code(), get_code),
+          get_numbers(plan.weight_bytes()),
+          plan.row_symbol()};
 }
 
 }  // namespace ingot::engine

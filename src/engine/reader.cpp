@@ -1,7 +1,5 @@
 #include "engine/reader.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -62,7 +60,7 @@ void EngineFile::refuse(std::string_view cause) const {
   fail(Code::bad_engine, "{} {}; copy it again, or build it again from the model", name_, cause);
 }
 
-void EngineFile::verify(std::span<const Extent> extents) const {
+void EngineFile::verify(std::span<const Extent> extents, bool sparing) const {
   const auto contents = image_.bytes.first(trailer_.manifest.offset);
   std::vector<std::size_t> chunks;
   for (const Extent& extent : extents) {
@@ -74,13 +72,16 @@ void EngineFile::verify(std::span<const Extent> extents) const {
   std::sort(chunks.begin(), chunks.end());
   chunks.erase(std::unique(chunks.begin(), chunks.end()), chunks.end());
 
-  run_in_parallel((chunks.size() + kChunksPerJob - 1) / kChunksPerJob, [&](std::size_t job) {
-    for (auto i = job * kChunksPerJob; i < std::min(chunks.size(), (job + 1) * kChunksPerJob); ++i) {
-      const auto rest = contents.subspan(chunks[i] * kChunkBytes);
-      if (checksum(rest.first(std::min(rest.size(), kChunkBytes))) != manifest_.checksums[chunks[i]]) {
-        refuse(fmt::format("is damaged: the bytes from {} fail their checksum", chunks[i] * kChunkBytes));
+  const std::size_t per_job = sparing ? chunks.size() + 1 : kChunksPerJob;
+  run_in_parallel((chunks.size() + per_job - 1) / per_job, [&](std::size_t job) {
+    for (auto i = job * per_job; i < std::min(chunks.size(), (job + 1) * per_job); ++i) {
+      const std::size_t start = chunks[i] * kChunkBytes;
+      const auto chunk = contents.subspan(start, std::min(contents.size() - start, kChunkBytes));
+      if (checksum(chunk) != manifest_.checksums[chunks[i]]) {
+        refuse(fmt::format("is damaged: the bytes from {} fail their checksum", start));
       }
       verified_[chunks[i]] = true;
+      if (sparing) image_.drop_pages(chunk);
     }
   });
 }
@@ -98,8 +99,8 @@ plan::Plan EngineFile::plan(const StoredPlan& stored) const {
   return plan;
 }
 
-std::vector<const std::byte*> EngineFile::weights(const StoredPlan& stored) const {
-  verify(stored.weights);
+std::vector<const std::byte*> EngineFile::weights(const StoredPlan& stored, bool sparing) const {
+  verify(stored.weights, sparing);
   std::vector<const std::byte*> addresses;
   addresses.reserve(stored.weights.size());
   for (const Extent& weight : stored.weights) addresses.push_back(image_.bytes.data() + weight.offset);
@@ -128,11 +129,6 @@ std::map<std::string, Array> EngineFile::initializers() const {
   std::map<std::string, Array> initializers;
   for (std::size_t i = 0; i < arrays.size(); ++i) initializers[manifest_.recipes[i].initializer] = arrays[i];
   return initializers;
-}
-
-void EngineFile::drop_pages() const {
-  if (image_.is_file)
-    madvise(const_cast<std::byte*>(image_.bytes.data()), image_.bytes.size(), MADV_DONTNEED);
 }
 
 }  // namespace ingot::engine

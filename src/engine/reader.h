@@ -26,18 +26,17 @@ class EngineFile {
   std::uint64_t fingerprint() const { return trailer_.checksum; }
 
   plan::Plan plan(const StoredPlan& stored) const;
-  std::vector<const std::byte*> weights(const StoredPlan& stored) const;
+  // With `sparing`, the pages that were verified do not stay resident.
+  std::vector<const std::byte*> weights(const StoredPlan& stored, bool sparing) const;
   std::span<const std::byte> source() const;
   // Those that the source lacks.
   std::map<std::string, Array> initializers() const;
 
-  // Takes a mapped file out of the process's resident set.
-  void drop_pages() const;
   // For bytes that the caller is about to free. Only the manifest remains.
   void forget_image() { image_ = {}; }
 
  private:
-  void verify(std::span<const Extent> extents) const;
+  void verify(std::span<const Extent> extents, bool sparing = false) const;
   [[noreturn]] void refuse(std::string_view cause) const;
 
   Image image_;

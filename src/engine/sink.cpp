@@ -4,9 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <atomic>
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <random>
 #include <system_error>
 
 #include "base/error.h"
@@ -15,13 +16,10 @@
 namespace ingot::engine {
 namespace {
 
-constexpr std::int64_t kHugePage = 2 << 20;
-
 std::string last_error() { return std::generic_category().message(errno); }
 
 std::filesystem::path temporary_beside(const std::filesystem::path& path) {
-  static std::atomic<int> counter = 0;
-  return path.parent_path() / fmt::format(".ingot-{}-{}.partial", getpid(), counter++);
+  return path.parent_path() / fmt::format(".ingot-{}-{:08x}.partial", getpid(), std::random_device()());
 }
 
 }  // namespace
@@ -60,21 +58,28 @@ void FileSink::write(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
     // In pieces of a huge page, so that the file's cache is made of them and maps quickly.
     const ssize_t written =
-        ::write(descriptor_, bytes.data(), std::min<std::size_t>(bytes.size(), kHugePage));
+        ::write(descriptor_, bytes.data(), std::min<std::size_t>(bytes.size(), kHugePageBytes));
     if (written < 0 && errno != EINTR) fail_with_errno();
     if (written > 0) bytes = bytes.subspan(written);
   }
 }
 
+void FileSink::give_name() {
+  if (has_name_) return;
+  const std::string self = fmt::format("/proc/self/fd/{}", descriptor_);
+  if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_with_errno();
+  has_name_ = true;
+}
+
 void FileSink::commit() {
-  if (!has_name_) {
-    const std::string self = fmt::format("/proc/self/fd/{}", descriptor_);
-    if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0)
-      fail_with_errno();
-    has_name_ = true;
-  }
+  give_name();
   if (rename(temporary_.c_str(), path_.c_str()) != 0) fail_with_errno();
   has_name_ = false;
+}
+
+Image FileSink::map() {
+  give_name();
+  return map_file(temporary_);
 }
 
 struct MemorySink::Mapping {
@@ -86,8 +91,8 @@ struct MemorySink::Mapping {
   }
 
   void grow(std::size_t bytes) {
-    const bool is_large = bytes >= kHugePage;
-    bytes = round_up(static_cast<std::int64_t>(bytes) + 1, is_large ? kHugePage : getpagesize());
+    const bool is_large = bytes >= kHugePageBytes;
+    bytes = round_up(static_cast<std::int64_t>(bytes) + 1, is_large ? kHugePageBytes : getpagesize());
     void* grown = data != nullptr
                       ? mremap(data, capacity, bytes, MREMAP_MAYMOVE)
                       : mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -27,8 +27,11 @@ class FileSink final : public Sink {
   void write(std::span<const std::byte> bytes) override;
   // Puts the file in place of any earlier one, whose readers keep what they have mapped.
   void commit();
+  // Instead of that: what was written, which lasts only as long as the result.
+  Image map();
 
  private:
+  void give_name();
   [[noreturn]] void fail_with_errno() const;
 
   std::filesystem::path path_;

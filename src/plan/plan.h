@@ -142,6 +142,9 @@ struct Plan {
   std::vector<Block> blocks;  // The first is the main one.
   std::vector<Bytes> code;    // Cubins.
   std::vector<std::uint64_t> weight_bytes;
+  // The batch, if it is proved that a slice of it can run alone; otherwise -1. It is then the first axis of
+  // every output, and of each input that has it.
+  std::int32_t row_symbol = -1;
 };
 
 }  // namespace ingot::plan

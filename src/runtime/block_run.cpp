@@ -83,13 +83,9 @@ void BlockRun::launch(const RunState& state, std::uint32_t stage) {
   const std::vector<plan::Step>& steps = block_.stages[stage].steps;
   if (steps.empty()) return;
   const Frame frame{slots_, buffers_, state.options.stream, state.options.threads};
-  if (state.options.profile == nullptr) {
-    plan_.executable().launch(index_, stage, frame);
-    return;
-  }
-  std::vector<double> seconds(steps.size());
-  plan_.executable().profile(index_, stage, frame, seconds);
-  for (std::size_t i = 0; i < steps.size(); ++i) {
+  std::vector<double> seconds(state.options.profile == nullptr ? 0 : steps.size());
+  plan_.launch(index_, stage, frame, seconds);
+  for (std::size_t i = 0; i < seconds.size(); ++i) {
     const plan::Step& step = steps[i];
     if (const plan::Launch* chosen = frame.choose(step)) {
       state.options.profile->push_back(

@@ -148,6 +148,10 @@ std::byte* Execution::arena_for_capture(std::size_t bytes) {
          "this model decides sizes or branches from its data, so it cannot be captured in a CUDA graph; "
          "enqueue it outside the capture");
   }
+  if (plan_->streams_weights()) {
+    fail(Code::unsupported,
+         "weights that are streamed cannot be captured in a CUDA graph; raise the memory limit");
+  }
   if (!all_on_device) {
     fail(Code::bad_argument,
          "to be captured in a CUDA graph, every input and output must be bound to device memory");
@@ -175,7 +179,7 @@ void Execution::stage_inputs(const RunState& state) {
   }
 }
 
-std::byte* Execution::place_output(const RunState& state, std::uint32_t index, std::size_t bytes) {
+void Execution::choose_destination(const RunState& state, std::uint32_t index, std::size_t bytes) {
   const plan::Port& port = main_.outputs[index];
   Output& output = outputs_[index];
   output.owned = {};
@@ -187,14 +191,23 @@ std::byte* Execution::place_output(const RunState& state, std::uint32_t index, s
            format_byte_size(bytes), port.dtype, bracketed(output.bound_shape));
     }
     output.destination = output.bound->data;
-  } else if (output.wanted_on_host && !plan_->device().is_host()) {
+  } else if (output.wanted_on_host) {
     const Array array = Array::allocate(DType::u8, {static_cast<std::int64_t>(bytes)});
     output.owned = {output.destination = array.data, array.owner};
   } else {
-    const auto lease = std::make_shared<Lease>(state.lease_tensor(bytes));
-    output.owned = {output.destination = lease->data(), lease};
+    struct Held {
+      std::shared_ptr<Resources> resources;
+      Lease lease;
+    };
+    const auto held = std::make_shared<Held>(Held{plan_->own_resources(), state.lease_tensor(bytes)});
+    output.owned = {output.destination = held->lease.data(), held};
   }
+}
 
+std::byte* Execution::place_output(const RunState& state, std::uint32_t index, std::size_t bytes) {
+  choose_destination(state, index, bytes);
+  const plan::Port& port = main_.outputs[index];
+  Output& output = outputs_[index];
   if (!needs_staging(output, port.dtype)) return output.written = output.destination;
   if (main_.buffers[port.address.buffer].stage == 0) return output.written = take_staging(bytes);
   output.late_staging = state.lease_tensor(bytes);
@@ -218,6 +231,15 @@ void Execution::enqueue(const RunOptions& options) {
   resolve_shapes();
   check_bound_outputs();
   has_run_ = false;
+  if (const Resources::Bound bound = plan_->resources().tightest_bound(); bound.limit != 0) {
+    enqueue_within(bound, options);
+  } else {
+    enqueue_whole(options);
+  }
+  has_run_ = true;
+}
+
+void Execution::enqueue_whole(const RunOptions& options) {
   const RunState state{*plan_, options, symbols_};
 
   std::byte* arena = callers_arena_.data();
@@ -240,7 +262,6 @@ void Execution::enqueue(const RunOptions& options) {
       [this, &state](std::uint32_t output, std::size_t bytes) { return place_output(state, output, bytes); },
       arena);
   deliver_outputs(state);
-  has_run_ = true;
 }
 
 }  // namespace ingot::runtime

@@ -66,10 +66,18 @@ class Execution {
   bool needs_staging(const Output& output, DType dtype) const;
   std::size_t staging_bytes() const;
   std::byte* arena_for_capture(std::size_t bytes);
+  void enqueue_whole(const RunOptions& options);
+  void choose_destination(const RunState& state, std::uint32_t index, std::size_t bytes);
   void stage_inputs(const RunState& state);
   std::byte* place_output(const RunState& state, std::uint32_t index, std::size_t bytes);
   void deliver_outputs(const RunState& state);
   std::byte* take_staging(std::size_t bytes);
+
+  // In slices.cpp.
+  void enqueue_within(const Resources::Bound& bound, const RunOptions& options);
+  void enqueue_in_room(std::size_t room, const RunOptions& options);
+  Execution& bind_slice(std::int64_t first, std::int64_t count);
+  std::size_t bytes_to_lease() const;
 
   std::shared_ptr<const LoadedPlan> plan_;
   const plan::Block& main_;
@@ -87,6 +95,7 @@ class Execution {
   std::span<std::byte> callers_arena_;
   // A caller's captured graph may be replayed at any time, so its memory is never lent to others.
   std::vector<std::unique_ptr<Allocation>> captured_arenas_;
+  std::unique_ptr<Execution> slice_;  // Runs a part of the batch.
 };
 
 }  // namespace ingot::runtime

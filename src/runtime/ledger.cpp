@@ -28,70 +28,79 @@ const Account& account_of(Use use) {
 }  // namespace
 
 Allocation::~Allocation() {
-  if (data_ != nullptr && allocator_) allocator_->release(data_, bytes_);
-  if (data_ != nullptr && !allocator_) ledger_.device_.release(data_, bytes_);
+  if (data_ != nullptr && !in_whole_) {
+    allocator_ ? allocator_->release(data_, bytes_) : ledger_.device_.release(data_, bytes_);
+  }
   const std::scoped_lock lock(ledger_.mutex_);
   ledger_.usage_.*account_of(use_).bytes -= bytes_;
 }
 
-Ledger::Ledger(Device& device, std::function<void()> reclaim)
-    : device_(device), reclaim_(std::move(reclaim)) {}
+Ledger::Ledger(Device& device, std::function<void()> reclaim, Ledger* whole)
+    : device_(device), reclaim_(std::move(reclaim)), whole_(whole) {}
 
-std::unique_ptr<Allocation> Ledger::try_book(std::size_t bytes, Use use) {
-  const std::scoped_lock lock(mutex_);
-  if (usage_.limit != 0 && usage_.total() + bytes > usage_.limit) return nullptr;
-  std::unique_ptr<Allocation> allocation(new Allocation(*this, bytes, use));
-  allocation->allocator_ = allocator_;
-  usage_.*account_of(use).bytes += bytes;
-  return allocation;
-}
-
-std::unique_ptr<Allocation> Ledger::try_allocate(std::size_t bytes, Use use) {
-  auto allocation = try_book(bytes, use);
-  if (!allocation || bytes == 0) return allocation;
+std::byte* Ledger::obtain(const Allocation& allocation) {
+  if (allocation.allocator_) {
+    return static_cast<std::byte*>(allocation.allocator_->allocate(allocation.bytes_, plan::kAlignment));
+  }
   try {
-    allocation->data_ =
-        allocation->allocator_
-            ? static_cast<std::byte*>(allocation->allocator_->allocate(bytes, plan::kAlignment))
-            : device_.allocate(bytes);
+    return device_.allocate(allocation.bytes_);
   } catch (const Error& error) {
     if (error.code() != Code::out_of_memory) throw;
+    return nullptr;
   }
-  if (allocation->data_ == nullptr) return nullptr;
+}
+
+std::unique_ptr<Allocation> Ledger::try_enter(std::size_t bytes, Use use, bool with_memory) {
+  std::unique_ptr<Allocation> allocation;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (usage_.limit != 0 && usage_.total() + bytes > usage_.limit) return nullptr;
+    allocation.reset(new Allocation(*this, bytes, use));
+    allocation->allocator_ = allocator_;
+    usage_.*account_of(use).bytes += bytes;
+  }
+  if (whole_ != nullptr) {
+    allocation->in_whole_ = whole_->try_enter(bytes, use, with_memory);
+    if (!allocation->in_whole_) return nullptr;
+    allocation->data_ = allocation->in_whole_->data();
+  } else if (with_memory && bytes != 0) {
+    allocation->data_ = obtain(*allocation);
+    if (allocation->data_ == nullptr) return nullptr;
+  }
   const std::scoped_lock lock(mutex_);
   usage_.peak = std::max(usage_.peak, usage_.total());
   return allocation;
 }
 
-std::unique_ptr<Allocation> Ledger::allocate(std::size_t bytes, Use use) {
-  if (auto allocation = try_allocate(bytes, use)) return allocation;
-  reclaim_();
-  if (auto allocation = try_allocate(bytes, use)) return allocation;
-  refuse(bytes, use);
-}
-
-std::unique_ptr<Allocation> Ledger::book(std::size_t bytes, Use use) {
-  auto allocation = try_book(bytes, use);
-  if (!allocation) {
-    reclaim_();
-    allocation = try_book(bytes, use);
+std::unique_ptr<Allocation> Ledger::enter(std::size_t bytes, Use use, bool with_memory) {
+  auto allocation = try_enter(bytes, use, with_memory);
+  for (const Ledger* ledger = this; !allocation && ledger != nullptr; ledger = ledger->whole_) {
+    ledger->reclaim_();
+    allocation = try_enter(bytes, use, with_memory);
   }
   if (!allocation) refuse(bytes, use);
-  const std::scoped_lock lock(mutex_);
-  usage_.peak = std::max(usage_.peak, usage_.total());
   return allocation;
 }
+
+std::unique_ptr<Allocation> Ledger::allocate(std::size_t bytes, Use use) { return enter(bytes, use, true); }
+
+std::unique_ptr<Allocation> Ledger::try_allocate(std::size_t bytes, Use use) {
+  return try_enter(bytes, use, true);
+}
+
+std::unique_ptr<Allocation> Ledger::book(std::size_t bytes, Use use) { return enter(bytes, use, false); }
 
 void Ledger::refuse(std::size_t bytes, Use use) const {
   const MemoryUsage held = usage();
   const std::string request = fmt::format("{} for {}", format_byte_size(bytes), account_of(use).purpose);
   if (held.limit != 0 && held.total() + bytes > held.limit) {
     fail(Code::out_of_memory,
-         "the process's memory limit of {} on {} leaves no room for {} beside the {} in use; "
+         "the memory limit of {} on {} leaves no room for {} beside the {} in use; "
          "raise it to at least {}",
          format_byte_size(held.limit), device_.name(), request, format_byte_size(held.total()),
          format_limit(held.total() + bytes));
   }
+  if (whole_ != nullptr) whole_->refuse(bytes, use);
   fail(Code::out_of_memory,
        "{} has no room for {}: Ingot holds {}, and {} is free; use smaller inputs, or free other memory",
        device_.name(), request, format_byte_size(held.total()), format_byte_size(device_.free_memory()));

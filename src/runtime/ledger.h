@@ -35,12 +35,14 @@ class Allocation {
   Use use_;
   std::byte* data_ = nullptr;
   std::shared_ptr<Allocator> allocator_;
+  std::unique_ptr<Allocation> in_whole_;  // If set, it owns the memory.
 };
 
 class Ledger {
  public:
-  // `reclaim` frees what is only cached. It is called before an allocation is given up.
-  Ledger(Device& device, std::function<void()> reclaim);
+  // `reclaim` frees what is only cached. It is called before an allocation is given up. If there is a
+  // `whole`, this is a part of it, and takes its memory from there.
+  Ledger(Device& device, std::function<void()> reclaim, Ledger* whole);
 
   std::unique_ptr<Allocation> allocate(std::size_t bytes, Use use);
   // Null, and nothing reclaimed, if the limit or the device has no room.
@@ -54,11 +56,14 @@ class Ledger {
 
  private:
   friend class Allocation;
-  std::unique_ptr<Allocation> try_book(std::size_t bytes, Use use);
+  std::unique_ptr<Allocation> try_enter(std::size_t bytes, Use use, bool with_memory);
+  std::unique_ptr<Allocation> enter(std::size_t bytes, Use use, bool with_memory);
+  std::byte* obtain(const Allocation& allocation);
   [[noreturn]] void refuse(std::size_t bytes, Use use) const;
 
   Device& device_;
   std::function<void()> reclaim_;
+  Ledger* whole_;
   mutable std::mutex mutex_;
   MemoryUsage usage_;
   std::shared_ptr<Allocator> allocator_;

@@ -2,23 +2,30 @@
 
 #include "base/error.h"
 #include "base/math.h"
+#include "runtime/budget.h"
+#include "runtime/byte_size.h"
 #include "runtime/stopwatch.h"
 
 namespace ingot::runtime {
 
-LoadedPlan::LoadedPlan(Resources& resources, plan::Plan plan, HostWeights weights)
-    : resources_(resources), plan_(std::move(plan)) {
+LoadedPlan::LoadedPlan(Resources& resources, plan::Plan plan, HostWeights weights, std::size_t limit)
+    : own_resources_(limit == 0 ? nullptr : resources.make_part(limit)),
+      resources_(own_resources_ ? *own_resources_ : resources),
+      plan_(std::move(plan)),
+      host_weights_(std::move(weights)) {
+  INGOT_ASSERT(host_weights_.addresses.size() == plan_.weight_bytes.size());
+  fit_to_limit();
   for (const plan::Block& block : plan_.blocks) {
     blocks_.push_back({schedule_buffers(block), std::vector<PlacementCache>(block.stages.size())});
   }
   Stopwatch watch;
-  place_weights(std::move(weights));
+  place_weights();
   costs_.upload = watch.lap();
 
   std::size_t code_bytes = 0;
   for (const plan::Bytes& code : plan_.code) code_bytes += code.size();
   code_memory_ = resources_.ledger.book(code_bytes, Use::code);
-  executable_ = device().load(plan_);
+  executable_ = device().load(streams_weights() ? split_plan_ : plan_);
   costs_.code = watch.lap();
 }
 
@@ -30,18 +37,38 @@ LoadedPlan::~LoadedPlan() {
   }
 }
 
-void LoadedPlan::place_weights(HostWeights weights) {
-  const std::size_t count = plan_.weight_bytes.size();
-  INGOT_ASSERT(weights.addresses.size() == count);
+void LoadedPlan::fit_to_limit() {
+  const Resources::Bound bound = resources_.tightest_bound();
+  if (bound.limit == 0) return;
+  const SmallestLimits smallest = smallest_limits(plan_, device().is_host());
+  check_limit(smallest, bound.limit, bound.held);
+  resident_limit_ = bound.held + smallest.resident;
+  if (bound.limit >= resident_limit_) return;
+
+  const Image& image = host_weights_.image;
+  if (device().is_host() ? !image.is_file : !image.owner) {
+    fail(
+        Code::out_of_memory,
+        "under a memory limit of {} the weights must be read from the engine's file during each run; load it "
+        "from a file, or raise the limit to {}",
+        format_byte_size(bound.limit), format_limit(resident_limit_));
+  }
+  pieces_ = stream_weights(plan_);
+  split_plan_ = split_into(plan_, pieces_);
+}
+
+void LoadedPlan::place_weights() {
+  const std::vector<const std::byte*>& sources = host_weights_.addresses;
+  const std::size_t count = sources.size();
   std::vector<std::size_t> offsets = {0};
   for (const std::uint64_t bytes : plan_.weight_bytes) {
     offsets.push_back(offsets.back() + round_up(static_cast<std::int64_t>(bytes), plan::kAlignment));
   }
 
-  if (device().is_host()) {
+  // Where the rest is streamed, the small weights would keep the whole file's pages in memory.
+  if (device().is_host() && !streams_weights()) {
     weight_memory_ = resources_.ledger.book(offsets.back(), Use::weights);
-    for (const std::byte* address : weights.addresses) weights_.push_back(const_cast<std::byte*>(address));
-    weight_owner_ = std::move(weights.owner);
+    for (const std::byte* address : sources) weights_.push_back(const_cast<std::byte*>(address));
     return;
   }
 
@@ -50,19 +77,61 @@ void LoadedPlan::place_weights(HostWeights weights) {
   // Weights that follow each other on the host, as they do in an engine file, go in one copy.
   const BorrowedStream stream(resources_);
   for (std::size_t first = 0, last = 0; first < count; first = ++last) {
-    const std::byte* from = weights.addresses[first];
-    while (last + 1 < count && weights.addresses[last + 1] == from + (offsets[last + 1] - offsets[first])) {
+    while (last + 1 < count && sources[last + 1] == sources[first] + (offsets[last + 1] - offsets[first]))
       ++last;
-    }
-    const std::size_t bytes = offsets[last] - offsets[first] + plan_.weight_bytes[last];
-    if (bytes != 0) device().upload(weights_[first], from, bytes, stream.get());
+    upload(weights_[first], sources[first], offsets[last] - offsets[first] + plan_.weight_bytes[last],
+           stream.get());
   }
   device().synchronize(stream.get());
+  if (!streams_weights()) host_weights_ = {};
+}
+
+void LoadedPlan::upload(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle stream) const {
+  // On the CPU, the pages that were read count against the limit until they are dropped.
+  const bool on_host = device().is_host();
+  for (std::span<const std::byte> rest(from, bytes); !rest.empty();) {
+    const auto part = rest.first(on_host ? std::min(rest.size(), kHugePageBytes) : rest.size());
+    device().upload(to + (part.data() - from), part.data(), part.size(), stream);
+    if (on_host) host_weights_.image.drop_pages(part);
+    rest = rest.subspan(part.size());
+  }
 }
 
 std::shared_ptr<const Placement> LoadedPlan::placement(std::uint32_t block, std::uint32_t stage,
                                                        Integers slots) const {
   return blocks_[block].placements[stage].get(plan_.blocks[block], buffers(block, stage), slots);
+}
+
+void LoadedPlan::launch(std::uint32_t block, std::uint32_t stage, const Frame& frame,
+                        std::span<double> seconds) const {
+  const auto launch_steps = [&](std::uint32_t index, std::size_t count) {
+    if (seconds.empty()) return executable_->launch(block, index, frame);
+    executable_->profile(block, index, frame, seconds.first(count));
+    seconds = seconds.subspan(count);
+  };
+  if (block != 0 || !streams_weights()) return launch_steps(stage, seconds.size());
+  for (const Piece& piece : pieces_[stage]) {
+    for (const WeightUpload& weight : piece.uploads) {
+      upload(frame.buffers[weight.buffer], host_weights_.addresses[weight.weight], weight.bytes,
+             frame.stream);
+    }
+    launch_steps(piece.index, piece.steps);
+  }
+}
+
+void LoadedPlan::refuse_run(std::size_t bytes, const Resources::Bound& bound) const {
+  std::size_t needed = bound.held + kHeadroom + bytes;
+  // Under a limit that large the weights would be resident, and take their own room.
+  if (streams_weights() && needed + (std::size_t{1} << 20) >= resident_limit_) {
+    for (const std::vector<Piece>& stage : pieces_) {
+      for (const Piece& piece : stage) {
+        for (const WeightUpload& weight : piece.uploads) needed += weight.bytes + plan::kAlignment;
+      }
+    }
+  }
+  fail(Code::out_of_memory,
+       "these inputs do not fit the memory limit of {}; use smaller ones, or raise it to {}",
+       format_byte_size(bound.limit), format_limit(needed));
 }
 
 }  // namespace ingot::runtime

@@ -5,15 +5,17 @@
 #include <span>
 #include <vector>
 
+#include "base/image.h"
 #include "runtime/resources.h"
 #include "runtime/schedule.h"
+#include "runtime/streaming.h"
 
 namespace ingot::runtime {
 
 // The weights of a plan in host memory, each aligned to plan::kAlignment.
 struct HostWeights {
   std::vector<const std::byte*> addresses;  // One for each of Plan::weight_bytes.
-  std::shared_ptr<const void> owner;
+  Image image;                              // That they lie in.
 };
 
 // Seconds.
@@ -25,27 +27,33 @@ struct LoadCosts {
 // Safe from any thread.
 class LoadedPlan {
  public:
-  // The CPU reads the weights where they are. Another device gets a copy.
-  LoadedPlan(Resources& resources, plan::Plan plan, HostWeights weights);
+  // The CPU reads the weights where they are, and another device gets a copy. If `limit`, or that of the
+  // process, has no room for them, they are streamed.
+  LoadedPlan(Resources& resources, plan::Plan plan, HostWeights weights, std::size_t limit = 0);
   LoadedPlan(const LoadedPlan&) = delete;
   LoadedPlan& operator=(const LoadedPlan&) = delete;
   ~LoadedPlan();
 
   Resources& resources() const { return resources_; }
+  // What keeps them alive, for memory that outlives the plan.
+  const std::shared_ptr<Resources>& own_resources() const { return own_resources_; }
   Device& device() const { return resources_.device; }
   const plan::Plan& plan() const { return plan_; }
   const plan::Block& main() const { return plan_.blocks.front(); }
-  Executable& executable() const { return *executable_; }
   const LoadCosts& costs() const { return costs_; }
-
   std::byte* weight(std::uint32_t index) const { return weights_[index]; }
-  std::size_t weight_bytes() const { return weight_memory_->bytes(); }
-  std::size_t code_bytes() const { return code_memory_->bytes(); }
+  bool streams_weights() const { return !pieces_.empty(); }
 
   const StageBuffers& buffers(std::uint32_t block, std::uint32_t stage) const {
     return blocks_[block].stages[stage];
   }
   std::shared_ptr<const Placement> placement(std::uint32_t block, std::uint32_t stage, Integers slots) const;
+
+  // Launches a stage's steps. Unless `seconds` is empty, it waits, and gets the time of each.
+  void launch(std::uint32_t block, std::uint32_t stage, const Frame& frame, std::span<double> seconds) const;
+
+  // Fails, with a limit under which a run that needs `bytes` would fit.
+  [[noreturn]] void refuse_run(std::size_t bytes, const Resources::Bound& bound) const;
 
  private:
   struct BlockSchedule {
@@ -53,15 +61,24 @@ class LoadedPlan {
     mutable std::vector<PlacementCache> placements;
   };
 
-  void place_weights(HostWeights weights);
+  void fit_to_limit();
+  void place_weights();
+  void upload(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle stream) const;
 
+  std::shared_ptr<Resources> own_resources_;
   Resources& resources_;
   plan::Plan plan_;
   std::vector<BlockSchedule> blocks_;
+  HostWeights host_weights_;
   std::vector<std::byte*> weights_;
-  std::shared_ptr<const void> weight_owner_;
   std::unique_ptr<Allocation> weight_memory_;
   std::unique_ptr<Allocation> code_memory_;
+
+  // These are set if weights are streamed.
+  Pieces pieces_;
+  plan::Plan split_plan_;
+  std::size_t resident_limit_ = 0;  // From this limit on they would not be.
+
   std::unique_ptr<Executable> executable_;
   LoadCosts costs_;
 };

@@ -21,8 +21,12 @@ std::size_t limit_from_environment(const Device& device) {
 
 }  // namespace
 
-Resources::Resources(Device& device)
-    : device(device), ledger(device, [this] { pool.trim(); }), pool(device, ledger) {}
+Resources::Resources(Device& device, Resources* whole)
+    : device(device),
+      ledger(
+          device, [this] { trim(); }, whole == nullptr ? nullptr : &whole->ledger),
+      pool(device, ledger),
+      whole_(whole == nullptr ? *this : *whole) {}
 
 Resources& Resources::of(Device& device) {
   // Never destroyed: engines may outlive static destructors, and the driver may be gone by then.
@@ -36,12 +40,39 @@ Resources& Resources::of(Device& device) {
   return resources;
 }
 
-BorrowedStream::BorrowedStream(Resources& resources) : resources_(resources) {
-  if (resources.device.is_host()) return;
-  const std::scoped_lock lock(resources.mutex_);
-  if (resources.idle_streams_.empty()) resources.idle_streams_.push_back(resources.device.create_stream());
-  stream_ = resources.idle_streams_.back();
-  resources.idle_streams_.pop_back();
+std::shared_ptr<Resources> Resources::make_part(std::size_t limit) {
+  auto part = std::make_shared<Resources>(device, this);
+  part->ledger.set_limit(limit);
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(parts_, [](const auto& other) { return other.expired(); });
+  parts_.push_back(part);
+  return part;
+}
+
+void Resources::trim() {
+  pool.trim();
+  std::unique_lock lock(mutex_);
+  const std::vector<std::weak_ptr<Resources>> parts = parts_;
+  lock.unlock();
+  for (const auto& weak : parts) {
+    if (const auto part = weak.lock()) part->trim();
+  }
+}
+
+Resources::Bound Resources::tightest_bound() {
+  const MemoryUsage usage = ledger.usage();
+  const Bound own = {usage.limit, usage.weights + usage.code, this};
+  if (&whole_ == this) return own;
+  const Bound outer = whole_.tightest_bound();
+  return outer.limit != 0 && outer.limit - outer.held < own.limit - own.held ? outer : own;
+}
+
+BorrowedStream::BorrowedStream(Resources& resources) : resources_(resources.whole_) {
+  if (resources_.device.is_host()) return;
+  const std::scoped_lock lock(resources_.mutex_);
+  if (resources_.idle_streams_.empty()) resources_.idle_streams_.push_back(resources_.device.create_stream());
+  stream_ = resources_.idle_streams_.back();
+  resources_.idle_streams_.pop_back();
 }
 
 BorrowedStream::~BorrowedStream() {

@@ -1,6 +1,7 @@
-// What all the engines on one device share.
+// The memory and streams of a device.
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -9,20 +10,38 @@
 
 namespace ingot::runtime {
 
+// All the engines on a device share one. An engine with a limit of its own has a part, whose memory counts
+// in the whole too.
 class Resources {
  public:
-  explicit Resources(Device& device);
+  explicit Resources(Device& device, Resources* whole = nullptr);
 
   // The process's own, which last as long as it does and heed INGOT_MEMORY_LIMIT.
   static Resources& of(Device& device);
 
+  std::shared_ptr<Resources> make_part(std::size_t limit);
+  // Frees the idle memory of this and of its parts.
+  void trim();
+
+  struct Bound {
+    std::size_t limit = 0;  // Zero is none.
+    std::size_t held = 0;   // By weights and code, which no run can displace.
+    Resources* owner = nullptr;
+  };
+  // Of its own limit and the whole's, the one that leaves less room.
+  Bound tightest_bound();
+
   Device& device;
   Ledger ledger;
   MemoryPool pool;
+  // Under a limit runs take turns, so that none fails for what another holds.
+  std::mutex turn;
 
  private:
   friend class BorrowedStream;
+  Resources& whole_;  // Itself, unless it is a part.
   std::mutex mutex_;
+  std::vector<std::weak_ptr<Resources>> parts_;
   std::vector<StreamHandle> idle_streams_;
 };
 

@@ -16,7 +16,7 @@ constexpr std::size_t kGuardBytes = plan::kAlignment;
 
 runtime::HostWeights evaluate_weights(const Values& weights) {
   const auto storage = std::make_shared<Arrays>();
-  runtime::HostWeights result{.owner = storage};
+  runtime::HostWeights result{.image = {.owner = storage}};
   for (const Value weight : weights) {
     const Array elements = evaluate_constant(weight);
     const auto room = static_cast<std::int64_t>(elements.bytes()) + 2 * plan::kAlignment;

@@ -1,0 +1,48 @@
+#include "runtime/budget.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/math.h"
+#include "runtime/byte_size.h"
+#include "runtime/footprint.h"
+#include "runtime/streaming.h"
+
+namespace ingot::runtime {
+namespace {
+
+std::size_t limit_for(const plan::Plan& plan, bool on_host) {
+  Sizes symbols = largest_symbols(plan);
+  if (plan.row_symbol >= 0) symbols[plan.row_symbol] = 1;
+  std::size_t bytes = kHeadroom + memory_need(plan, symbols).total();
+  if (on_host) return bytes;
+
+  // Inputs and outputs may come from the host.
+  const plan::Block& main = plan.blocks.front();
+  const Sizes slots = all_slots(main, symbols);
+  for (const plan::Buffer& buffer : main.buffers) {
+    if (buffer.kind != plan::Buffer::Kind::input && buffer.kind != plan::Buffer::Kind::output) continue;
+    bytes += round_up(std::max<std::int64_t>(slots[buffer.bytes], 0), plan::kAlignment);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+SmallestLimits smallest_limits(const plan::Plan& plan, bool on_host) {
+  plan::Plan streamed = plan;
+  stream_weights(streamed);
+  return {limit_for(plan, on_host), limit_for(streamed, on_host)};
+}
+
+void check_limit(const SmallestLimits& smallest, std::size_t limit, std::size_t others) {
+  const std::size_t needed = others + std::min(smallest.resident, smallest.streamed);
+  if (needed <= limit) return;
+  fail(Code::out_of_memory,
+       "a memory limit of {} is too small for this model{}; the smallest that works is {}",
+       format_byte_size(limit),
+       others == 0 ? "" : fmt::format(" beside the {} of other engines", format_byte_size(others)),
+       format_limit(needed));
+}
+
+}  // namespace ingot::runtime

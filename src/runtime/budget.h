@@ -1,0 +1,24 @@
+// What a memory limit leaves room for. The ledger enforces a limit; this plans to stay within it.
+#pragma once
+
+#include "runtime/shapes.h"
+
+namespace ingot::runtime {
+
+// Kept free under a limit for what no ledger sees: the driver's rounding, its streams and graphs, and on the
+// CPU the mapped pages that are being read.
+constexpr std::size_t kHeadroom = std::size_t{8} << 20;
+
+// The smallest limits under which a plan runs its largest hinted shapes, one row at a time if it can.
+struct SmallestLimits {
+  std::size_t resident = 0;  // With its weights on the device.
+  std::size_t streamed = 0;
+};
+
+SmallestLimits smallest_limits(const plan::Plan& plan, bool on_host);
+
+// Fails with Code::out_of_memory, and the smallest limit that would do, unless `limit` does. `others` is how
+// much of it other engines hold.
+void check_limit(const SmallestLimits& smallest, std::size_t limit, std::size_t others = 0);
+
+}  // namespace ingot::runtime

@@ -1,0 +1,72 @@
+// How an Execution keeps within a memory limit.
+#include <algorithm>
+
+#include "runtime/budget.h"
+#include "runtime/execution.h"
+
+namespace ingot::runtime {
+
+void Execution::enqueue_within(const Resources::Bound& bound, const RunOptions& options) {
+  const std::scoped_lock turn(bound.owner->turn);
+  const std::size_t room = bound.limit - std::min(bound.limit, bound.held + kHeadroom);
+  if (bytes_to_lease() <= room) return enqueue_in_room(room, options);
+
+  const std::int32_t symbol = plan_->plan().row_symbol;
+  if (symbol < 0 || symbols_[symbol] <= 1) plan_->refuse_run(bytes_to_lease(), bound);
+  const std::int64_t rows = symbols_[symbol];
+  const RunState state{*plan_, options, symbols_};
+  for (std::uint32_t i = 0; i < outputs_.size(); ++i) {
+    choose_destination(state, i, bytes_of(main_.outputs[i].dtype, output_shape(i)));
+  }
+  if (!slice_) slice_ = std::make_unique<Execution>(plan_);
+
+  // The most rows that fit. Need grows with the rows, but for the gaps of a placement.
+  std::int64_t fitting = 0;
+  for (std::int64_t too_many = rows; too_many - fitting > 1;) {
+    const std::int64_t middle = fitting + (too_many - fitting) / 2;
+    (bind_slice(0, middle).bytes_to_lease() <= room ? fitting : too_many) = middle;
+  }
+  if (fitting == 0) plan_->refuse_run(bind_slice(0, 1).bytes_to_lease(), bound);
+  for (std::int64_t first = 0; first < rows; first += fitting) {
+    bind_slice(first, std::min(fitting, rows - first)).enqueue_in_room(room, options);
+  }
+}
+
+void Execution::enqueue_in_room(std::size_t room, const RunOptions& options) {
+  // Staging memory that is larger than need be must not crowd out the arena.
+  Resources& resources = plan_->resources();
+  const std::size_t staging = resources.ledger.usage().staging;
+  if (staging > staging_bytes() && staging + block_.arena_bytes() > room) resources.pool.trim();
+  enqueue_whole(options);
+}
+
+Execution& Execution::bind_slice(std::int64_t first, std::int64_t count) {
+  const std::int32_t symbol = plan_->plan().row_symbol;
+  const auto cut = [&](const plan::Port& port, Binding& memory, Sizes& shape) {
+    if (shape.empty()) return;
+    const ShapeInstruction& leading = main_.shape_program[port.shape.front()];
+    if (leading.op != ShapeOp::symbol || leading.a != symbol) return;
+    memory.data += first * bytes_of(port.dtype, std::span(shape).subspan(1));
+    shape.front() = count;
+  };
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    Binding memory = *inputs_[i];
+    Sizes shape = input_shapes_[i];
+    cut(main_.inputs[i], memory, shape);
+    slice_->bind_input(i, memory, main_.inputs[i].dtype, shape);
+  }
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    Binding memory = {outputs_[i].destination, outputs_[i].on_host()};
+    Sizes shape = output_shape(i);
+    cut(main_.outputs[i], memory, shape);
+    slice_->bind_output(i, memory, main_.outputs[i].dtype, shape);
+  }
+  slice_->resolve_shapes();
+  return *slice_;
+}
+
+std::size_t Execution::bytes_to_lease() const {
+  return staging_bytes() + (callers_arena_.data() == nullptr ? block_.arena_bytes() : 0);
+}
+
+}  // namespace ingot::runtime
