@@ -20,6 +20,7 @@ Shape = tuple[int, ...]
 T = TypeVar("T")
 
 HERE = Path(__file__).resolve().parent
+DEFAULT_FOLDER = HERE.parent / ".cache" / "suite"
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def add_models_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--models",
         type=Path,
-        default=HERE.parent / ".cache" / "suite",
+        default=DEFAULT_FOLDER,
         help="where the ONNX files are, or go",
     )
 

@@ -3,6 +3,7 @@
 #include "api/describe.h"
 #include "api/engine_state.h"
 #include "base/error.h"
+#include "runtime/budget.h"
 #include "runtime/footprint.h"
 
 namespace ingot {
@@ -26,6 +27,17 @@ MemoryNeed Engine::memory(const std::map<std::string, Shape>& input_shapes) cons
     const plan::Port& port = main.inputs[api::port_index(main.inputs, name, "input")];
     runtime::check_rank(port, shape);
     runtime::bind_symbols(port, shape, symbols);
+  }
+  // Under a limit, the batch runs in slices.
+  const auto bound =
+      state_->loaded ? state_->loaded->resources().tightest_bound() : runtime::Resources::Bound();
+  if (bound.limit != 0 && plan.row_symbol >= 0) {
+    std::int64_t& rows = symbols[plan.row_symbol];
+    rows = std::max<std::int64_t>(1, runtime::most_that_fit(rows, [&](std::int64_t count) {
+                                    rows = count;
+                                    const MemoryNeed need = runtime::memory_need(plan, symbols);
+                                    return need.activations + need.scratch <= bound.room();
+                                  }));
   }
   return runtime::memory_need(plan, symbols);
 }

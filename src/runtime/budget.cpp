@@ -45,4 +45,13 @@ void check_limit(const SmallestLimits& smallest, std::size_t limit, std::size_t 
        format_limit(needed));
 }
 
+std::int64_t most_that_fit(std::int64_t most, const std::function<bool(std::int64_t)>& fits) {
+  std::int64_t fitting = 0;
+  for (std::int64_t too_many = most + 1; too_many - fitting > 1;) {
+    const std::int64_t middle = fitting + (too_many - fitting) / 2;
+    (fits(middle) ? fitting : too_many) = middle;
+  }
+  return fitting;
+}
+
 }  // namespace ingot::runtime

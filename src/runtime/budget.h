@@ -1,6 +1,8 @@
 // What a memory limit leaves room for. The ledger enforces a limit; this plans to stay within it.
 #pragma once
 
+#include <functional>
+
 #include "runtime/shapes.h"
 
 namespace ingot::runtime {
@@ -20,5 +22,8 @@ SmallestLimits smallest_limits(const plan::Plan& plan, bool on_host);
 // Fails with Code::out_of_memory, and the smallest limit that would do, unless `limit` does. `others` is how
 // much of it other engines hold.
 void check_limit(const SmallestLimits& smallest, std::size_t limit, std::size_t others = 0);
+
+// The largest count from 1 to `most` that `fits`, or 0. Need grows with the count.
+std::int64_t most_that_fit(std::int64_t most, const std::function<bool(std::int64_t)>& fits);
 
 }  // namespace ingot::runtime

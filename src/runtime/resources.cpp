@@ -1,9 +1,11 @@
 #include "runtime/resources.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 
 #include "base/error.h"
+#include "runtime/budget.h"
 #include "runtime/byte_size.h"
 
 namespace ingot::runtime {
@@ -58,6 +60,8 @@ void Resources::trim() {
     if (const auto part = weak.lock()) part->trim();
   }
 }
+
+std::size_t Resources::Bound::room() const { return limit - std::min(limit, held + kHeadroom); }
 
 Resources::Bound Resources::tightest_bound() {
   const MemoryUsage usage = ledger.usage();

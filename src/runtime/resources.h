@@ -27,6 +27,8 @@ class Resources {
     std::size_t limit = 0;  // Zero is none.
     std::size_t held = 0;   // By weights and code, which no run can displace.
     Resources* owner = nullptr;
+
+    std::size_t room() const;  // For a run.
   };
   // Of its own limit and the whole's, the one that leaves less room.
   Bound tightest_bound();

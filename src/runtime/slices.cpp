@@ -8,7 +8,7 @@ namespace ingot::runtime {
 
 void Execution::enqueue_within(const Resources::Bound& bound, const RunOptions& options) {
   const std::scoped_lock turn(bound.owner->turn);
-  const std::size_t room = bound.limit - std::min(bound.limit, bound.held + kHeadroom);
+  const std::size_t room = bound.room();
   if (bytes_to_lease() <= room) return enqueue_in_room(room, options);
 
   const std::int32_t symbol = plan_->plan().row_symbol;
@@ -20,12 +20,8 @@ void Execution::enqueue_within(const Resources::Bound& bound, const RunOptions& 
   }
   if (!slice_) slice_ = std::make_unique<Execution>(plan_);
 
-  // The most rows that fit. Need grows with the rows, but for the gaps of a placement.
-  std::int64_t fitting = 0;
-  for (std::int64_t too_many = rows; too_many - fitting > 1;) {
-    const std::int64_t middle = fitting + (too_many - fitting) / 2;
-    (bind_slice(0, middle).bytes_to_lease() <= room ? fitting : too_many) = middle;
-  }
+  const std::int64_t fitting = most_that_fit(
+      rows - 1, [&](std::int64_t count) { return bind_slice(0, count).bytes_to_lease() <= room; });
   if (fitting == 0) plan_->refuse_run(bind_slice(0, 1).bytes_to_lease(), bound);
   for (std::int64_t first = 0; first < rows; first += fitting) {
     bind_slice(first, std::min(fitting, rows - first)).enqueue_in_room(room, options);

@@ -1,0 +1,132 @@
+"""Limits trade time, never correctness."""
+
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import networks
+import numpy as np
+import onnx
+import pytest
+from judge import assert_close, peer_session
+from networks import normal
+from onnx_graph import I64, Graph
+
+import ingot
+
+MIB = 1 << 20
+
+
+def suggested_limit(action):
+    with pytest.raises(ingot.Error) as failure:
+        action()
+    assert failure.value.code == "out_of_memory"
+    return re.search(r"\d+[KM]iB$", str(failure.value))[0]
+
+
+def assert_runs_within(limit, model, feed, device):
+    """Returns what the engine holds afterwards."""
+    ingot.trim_memory(device)
+    others = ingot.memory_usage(device).total
+    engine = ingot.build(model, device=device, memory_limit=limit, effort=0)
+    expected = peer_session(model).run(None, feed)
+    for _ in range(3):
+        for actual, wanted in zip(engine(feed).values(), expected, strict=True):
+            assert_close(actual, wanted, 1e-4)
+    return ingot.memory_usage(device).total - others
+
+
+@pytest.mark.parametrize(
+    ("model", "feed"),
+    [
+        (networks.classifier(32, 32), {"image": normal(301, 3, 32, 32)}),
+        (networks.encoder(), networks.sentences(61, 128)),
+        (networks.recogniser(), {"line": normal(37, 1, 16, 400)}),
+    ],
+    ids=["classifier", "encoder", "recogniser"],
+)
+def test_a_batch_runs_in_slices(model, feed, device):
+    shapes = {name: value.shape for name, value in feed.items()}
+    assert ingot.build(model, device=device, effort=0).memory(shapes).total > 8 * MIB
+    limit = "12MiB" if "image" in feed or "tokens" in feed else "14MiB"
+    assert assert_runs_within(limit, model, feed, device) <= 6 * MIB
+
+
+def batch_size(g, x):
+    return g.Cast(g.dim(x, 0), to=onnx.TensorProto.FLOAT)
+
+
+MIXING_ROWS = {
+    "mean": lambda g, x: g.Sub(x, g.ReduceMean(x, axes=[0])),
+    "softmax": lambda g, x: g.Softmax(x, axis=0),
+    "running sum": lambda g, x: g.CumSum(x, 0),
+    "reversed": lambda g, x: g.Slice(x, [-1], [-(2**62)], [0], [-1]),
+    "gram matrix": lambda g, x: g.MatMul(x, g.MatMul(g.Transpose(x), x)),
+    "shuffled": lambda g, x: g.Reshape(g.Transpose(x), [-1, 64]),
+    "size": lambda g, x: g.Div(x, batch_size(g, x)),
+    "position": lambda g, x: g.Add(x, g.Unsqueeze(g.Range(0.0, g.Squeeze(batch_size(g, x)), 1.0), [1])),
+    "gather": lambda g, x: g.Gather(x, g.Cast(g.ReduceMax(x, axes=[1], keepdims=0), to=I64)),
+}
+
+
+@pytest.mark.parametrize("name", MIXING_ROWS)
+def test_rows_that_mix_are_never_sliced_and_the_suggested_limit_works(name, device):
+    g = Graph(name)
+    x = MIXING_ROWS[name](g, g.Tanh(g.linear(g.inp("x", ["batch", 64]), 64, 64)))
+    g.out(g.linear(x, 64, 64), "y", ["batch", 64])
+    feed = {"x": normal(20000, 64)}
+    engine = ingot.build(g.model(), device=device, memory_limit="10MiB", effort=0)
+    assert_runs_within(suggested_limit(lambda: engine(feed)), g.model(), feed, device)
+
+
+def test_weights_are_streamed_under_the_smallest_limit(device):
+    model = networks.perceptron(1024, 8)
+    limit = suggested_limit(lambda: ingot.build(model, device=device, memory_limit="1MiB", effort=0))
+    assert assert_runs_within(limit, model, {"x": normal(3, 1024)}, device) < 6 * MIB
+
+
+def test_threads_take_turns_under_a_limit(device):
+    engine = ingot.build(networks.classifier(32, 32), device=device, memory_limit="10MiB", effort=0)
+    image = normal(100, 3, 32, 32)
+    with ThreadPoolExecutor(4) as pool:
+        first, *others = pool.map(lambda _: engine(image)["scores"], range(12))
+    np.testing.assert_array_equal(others, [first] * 11)
+
+
+def test_the_process_has_a_limit_too(cli, tmp_path, monkeypatch, device):
+    onnx.save(networks.perceptron(1024, 4), tmp_path / "wide.onnx")
+    monkeypatch.setenv("INGOT_MEMORY_LIMIT", "2MiB")
+    limit = cli.fails("bench", "wide.onnx", "--device", device, "--effort", 0).split()[-1]
+    monkeypatch.setenv("INGOT_MEMORY_LIMIT", limit)
+    np.save(tmp_path / "x.npy", normal(1, 1024))
+    assert "streams them" in cli("run", "wide.onnx", "--device", device, "--effort", 0, "-i", "x.npy").stderr
+
+
+def test_the_resident_set_keeps_to_the_limit(cli, tmp_path):
+    def peak_bytes(width, depth, *options):
+        ingot.build(networks.perceptron(width, depth), device="cpu").save(tmp_path / "model.engine")
+        # The bench waits for each frame, which leaves time to look. A child's own peak begins at exec.
+        process = cli.start("bench", "model.engine", "--device", "cpu", "--runs", 3, "--rate", 10, *options)
+        peak = 0
+        while process.poll() is None:
+            with open(f"/proc/{process.pid}/status") as status:
+                peak = max([peak, *(int(line.split()[1]) for line in status if line.startswith("VmHWM"))])
+            os.sched_yield()
+        assert process.returncode == 0
+        return peak << 10
+
+    idle = peak_bytes(4, 1)
+    assert peak_bytes(1024, 16) - idle > 60 * MIB
+    assert peak_bytes(1024, 16, "--memory-limit", "16MiB") - idle < 16 * MIB
+
+
+def test_contexts_in_turn_share_one_arena_that_can_be_trimmed(device):
+    engine = ingot.build(networks.classifier(), device=device, effort=0)
+    ingot.trim_memory(device)
+    contexts = [engine.create_context() for _ in range(100)]
+    for size, context in enumerate(contexts, 8):
+        context.run({"image": normal(1, 3, size, 16)})
+    need = engine.memory({"image": (1, 3, 107, 16)})
+    assert ingot.memory_usage(device).arenas == need.activations + need.scratch
+    ingot.trim_memory(device)
+    assert ingot.memory_usage(device).arenas == 0

@@ -1,0 +1,126 @@
+"""Each mistake gets one message with the cause and the remedy, status 1, and no file; see Cli.fails."""
+
+import resource
+import signal
+
+import numpy as np
+import onnx
+import pytest
+from networks import normal
+from onnx_graph import Graph
+
+import ingot
+
+LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 90405214\n"
+
+
+@pytest.mark.parametrize("command", ["build", "run", "bench", "inspect"])
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda model: model[: len(model) // 2], "cut short"),
+        (lambda model: LFS, "git lfs pull"),
+        (lambda model: b"Plain words, and not a model.", "not an ONNX model"),
+        (lambda model: b"", "empty"),
+    ],
+    ids=["cut", "lfs", "text", "empty"],
+)
+def test_a_file_that_is_no_model(cli, classifier, command, damage, cause):
+    classifier.write_bytes(damage(classifier.read_bytes()))
+    message = cli.fails(command, classifier.name)
+    assert cause in message and classifier.name in message
+
+
+def test_a_missing_file_and_a_folder(cli):
+    assert "'absent.onnx': No such file or directory; check the path" in cli.fails("build", "absent.onnx")
+    assert "is a folder" in cli.fails("run", ".")
+
+
+def test_a_cut_engine(cli, classifier, tmp_path):
+    (tmp_path / "cut.engine").write_bytes(ingot.build(classifier, device="cpu").to_bytes()[:-100])
+    assert "'cut.engine' is cut short; copy it again" in cli.fails("run", "cut.engine")
+
+
+def test_unsupported_operators_are_listed_at_once(cli, tmp_path):
+    g = Graph("strange")
+    g.out(g.Frobnicate(g.Relu(g.Transmogrify(g.inp("x", [2])))), "y", [2])
+    onnx.save(g.model(), tmp_path / "strange.onnx")
+    message = cli.fails("build", "strange.onnx")
+    assert "Transmogrify_0" in message and "Frobnicate_2" in message
+
+
+@pytest.mark.parametrize(
+    ("flag", "array", "words"),
+    [
+        ("picture=x.npy", normal(1, 3, 8, 8), "no input named 'picture'; it has 'image'"),
+        ("x.npy", np.zeros((1, 3, 8, 8)), "'image' is f64, but the model's is f32; convert it"),
+        ("x.npy", normal(1, 8, 8, 3), "the channels come last; transpose it"),
+        ("x.npy", normal(1, 4, 8, 8), "takes [batch, 3, height, width]; axis 1 must be 3"),
+        ("x.npy", normal(3, 8, 8), "is the batch axis missing?"),
+        ("x.npy", np.array(["text"]), "is not a number"),
+        ("absent.npy", normal(1), "'absent.npy': No such file"),
+        ("classifier.onnx", normal(1), "an input is a .npy"),
+    ],
+)
+def test_a_wrong_input(cli, classifier, tmp_path, flag, array, words):
+    np.save(tmp_path / "x.npy", array)
+    assert words in cli.fails("run", classifier, "--input", flag, "-o", "out.npz")
+
+
+def test_a_missing_input(cli, classifier):
+    assert "needs the input 'image' (f32[batch, 3, height, width])" in cli.fails("run", classifier)
+
+
+@pytest.mark.parametrize(("save", "name"), [(np.save, "x.npy"), (np.savez_compressed, "x.npz")])
+def test_a_cut_tensor(cli, classifier, tmp_path, save, name):
+    save(tmp_path / name, normal(1, 3, 8, 8))
+    whole = (tmp_path / name).read_bytes()
+    for size in 9, 40, len(whole) - 1:
+        (tmp_path / name).write_bytes(whole[:size])
+        assert "cut short" in cli.fails("run", classifier, "-i", name)
+
+
+def test_a_gpu_that_is_not_there(cli, classifier):
+    assert "cpu" in cli.fails("build", classifier, "--device", f"cuda:{ingot.gpu_count()}").lower()
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "words"),
+    [
+        ("--device", "tpu", "use auto, cpu, cuda"),
+        ("--precision", "fp12", "not a precision"),
+        ("--memory-limit", "lots", "as in 512MiB"),
+        ("--shape", "picture=1x3x8x8", "'picture'"),
+        ("--shape", "batch=4,2,8", "min <= opt <= max"),
+        ("--input-format", "picture=fp16", "inputs are image"),
+        ("-o", "absent/x.engine", "make its folder first"),
+        ("-o", "classifier.onnx", "would replace"),
+    ],
+)
+def test_a_wrong_option(cli, classifier, option, value, words):
+    assert words in cli.fails("build", classifier, option, value)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["build"],
+        ["melt"],
+        ["run", "m", "--fast"],
+        ["run", "m", "--shape", "x=1y2"],
+        ["run", "m", "n"],
+        ["cache", "m"],
+    ],
+)
+def test_a_wrong_call_has_status_2(cli, arguments):
+    assert "--help" in cli.fails(*arguments, status=2)
+
+
+def test_a_failed_write_keeps_the_old_engine(cli, classifier, tmp_path):
+    def small_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    (tmp_path / "classifier.engine").write_text("old")
+    assert "cannot write" in cli.fails("build", classifier, "--device", "cpu", preexec_fn=small_disk)
+    assert (tmp_path / "classifier.engine").read_text() == "old"

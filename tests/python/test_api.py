@@ -1,0 +1,160 @@
+import gc
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import ml_dtypes
+import networks
+import numpy as np
+import onnx
+import pytest
+from judge import assert_close
+from networks import normal
+from onnx_graph import I64, Graph
+
+import ingot
+
+
+@pytest.fixture
+def engine(device):
+    """z = a - b and y = a + b, in that order."""
+    g = Graph("pair")
+    a, b = g.inp("a", ["n", 2]), g.inp("b", ["n", 2])
+    g.out(g.Sub(a, b), "z", ["n", 2])
+    g.out(g.Add(a, b), "y", ["n", 2])
+    return ingot.build(g.model(), device=device)
+
+
+A, B = normal(3, 2, seed=1), normal(3, 2, seed=2)
+
+
+def test_describes_itself(engine, device):
+    assert [(t.name, t.dtype, t.shape) for t in engine.inputs] == [
+        (name, np.float32, ("n", 2)) for name in "ab"
+    ]
+    assert [t.name for t in engine.outputs] == ["z", "y"]
+    assert engine.device.startswith(device)
+
+
+def test_inputs_go_by_position_keyword_or_dict(engine):
+    feed = {"b": B, "a": A}
+    for outputs in engine(A, B), engine(A, b=B), engine(feed), engine.create_context(threads=1).run(feed):
+        assert list(outputs) == ["z", "y"]
+        np.testing.assert_array_equal(outputs["z"], A - B, strict=True)
+
+
+def test_takes_arrays_as_people_have_them(engine):
+    unaligned = np.frombuffer(b"\0" + A.tobytes(), np.float32, offset=1).reshape(A.shape)
+    for a in np.asfortranarray(A), np.repeat(A, 2, 1)[:, ::2], A.astype(">f4"), A.tolist(), unaligned:
+        np.testing.assert_array_equal(engine(a, B)["y"], A + B)
+
+
+def test_writes_into_the_callers_array(engine):
+    y = np.empty_like(A)
+    outputs = engine.create_context().run({"a": A, "b": B}, out={"y": y})
+    assert outputs["y"] is y
+    np.testing.assert_equal(outputs, {"z": A - B, "y": A + B})
+
+
+def test_results_outlive_later_runs_and_the_engine(device):
+    engine = ingot.build(networks.perceptron(2, 1), device=device)
+    context, first = engine.create_context(), engine(A)["y"]
+    kept = first.copy()
+    del engine
+    gc.collect()
+    assert not np.array_equal(context.run({"x": B})["y"], kept)
+    np.testing.assert_array_equal(first, kept)
+
+
+def test_is_safe_from_any_thread(engine):
+    def is_right(i):
+        a = normal(i % 7, 2, seed=i)
+        return np.array_equal(engine(a, a)["y"], 2 * a)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(is_right, range(400)))
+
+
+@pytest.mark.parametrize(
+    ("call", "code", "words"),
+    [
+        (lambda e: e(A), "bad_argument", "also needs the input 'b'"),
+        (lambda e: e(A, B, A), "bad_argument", "3 inputs were given"),
+        (lambda e: e(A, c=B), "bad_argument", "no input named 'c'"),
+        (lambda e: e(A, B[:2]), "bad_shape", "axis 0 must be 3, as it is in input 'a'"),
+        (lambda e: e(A, B.astype(np.float64)), "bad_type", "'b' is f64"),
+        (lambda e: e(A, "text"), "bad_type", "array of numbers"),
+        (lambda e: e.create_context().run({"a": A, "b": B}, out={"y": A[:2].copy()}), "bad_shape", "[3, 2]"),
+        (lambda e: e.create_context().run({"a": A, "b": B}, out={"y": A.T}), "bad_argument", "C-contiguous"),
+        (lambda e: ingot.load("absent.engine"), "io", "No such file"),
+        (lambda e: ingot.build(b"words"), "bad_model", "not an ONNX model"),
+        (lambda e: ingot.build(3), "bad_argument", "not a model"),
+        (lambda e: ingot.build(b"", shape={}), "bad_argument", "'shape' is not an option"),
+        (lambda e: ingot.build(b"", shapes={"x": "big"}), "bad_argument", "give a shape"),
+    ],
+)
+def test_every_failure_is_an_error_and_the_engine_goes_on(engine, call, code, words):
+    engine(A, B)
+    with pytest.raises(ingot.Error) as failure:
+        call(engine)
+    assert failure.value.code == code and words in str(failure.value)
+    np.testing.assert_array_equal(engine(A, B)["y"], A + B)
+
+
+def test_a_model_is_a_path_bytes_or_a_proto(classifier):
+    image = normal(1, 3, 8, 8)
+    sources = classifier, str(classifier), classifier.read_bytes(), onnx.load(classifier)
+    first, *others = (ingot.build(source, device="cpu")(image)["scores"] for source in sources)
+    for scores in others:
+        np.testing.assert_array_equal(scores, first)
+
+
+def test_saves_loads_and_pickles(engine, tmp_path, device):
+    engine.save(tmp_path / "pair.engine")
+    sources = tmp_path / "pair.engine", engine.to_bytes(), bytearray(engine.to_bytes())
+    for again in [
+        *(ingot.load(source, device=device) for source in sources),
+        pickle.loads(pickle.dumps(engine)),
+    ]:
+        assert again.load_report.cache_miss == ""
+        np.testing.assert_array_equal(again(A, B)["z"], A - B)
+
+
+def test_a_shape_is_a_hint_and_no_limit(device):
+    shapes = [{"x": ((1, 4), (2, 4), (3, 4))}, {"batch": 16}]
+    engine = ingot.build(networks.perceptron(4, 2), device=device, shapes=shapes)
+    assert engine.info().dimensions == (ingot.DimensionInfo("batch", (1, 16), (2, 16), (3, 16)),)
+    assert engine.inputs[0].typical_shape == (2, 4)
+    assert engine(normal(1000, 4))["y"].shape == (1000, 4)
+    assert engine.memory({"x": (1000, 4)}).activations >= 16000
+
+
+def test_formats_change_the_types_and_the_layout(device):
+    image = normal(2, 3, 9, 12).astype(np.float16)
+    plain = ingot.build(networks.classifier(), device=device)(image.astype(np.float32))["scores"]
+    formats = {"input_formats": "fp16:nhwc", "output_formats": {"scores": "bf16"}}
+    engine = ingot.build(networks.classifier(), device=device, shapes={"image": (2, 9, 12, 3)}, **formats)
+    assert engine.inputs[0].typical_shape == (2, 9, 12, 3)
+    assert_close(engine(image.transpose(0, 2, 3, 1))["scores"], plain.astype(ml_dtypes.bfloat16), 4e-3)
+
+
+def test_progress_can_cancel_a_build():
+    def stop(phase, done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        ingot.build(networks.classifier(), progress=stop)
+
+
+def test_an_endless_loop_can_be_cancelled():
+    g = Graph("endless")
+    body = g.sub("body")
+    body.inp("i", [], I64)
+    body.out(body.Identity(body.inp("go", [], onnx.TensorProto.BOOL)), "go on", [], onnx.TensorProto.BOOL)
+    body.out(body.Neg(body.inp("v", [2])), "next", [2])
+    g.out(g.Loop("", True, g.inp("x", [2]), body=body.graph()), "y", [2])
+    context = ingot.build(g.model(), device="cpu").create_context()
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(context.run, {"x": normal(2)})
+        while not run.done():
+            context.cancel()
+    assert run.exception().code == "cancelled"

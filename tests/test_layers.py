@@ -1,0 +1,75 @@
+"""Includes point one way, and the runtime library holds no compiler."""
+
+import re
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+# What each layer may include, beside itself and whatever those may. The longest prefix of a path is its layer.
+USES = {
+    "ingot": [],
+    "base": ["ingot"],
+    "shape/program": ["base"],
+    "plan": ["shape/program"],
+    "runtime": ["plan"],
+    "engine": ["runtime"],
+    "cpu/kernels": ["plan"],
+    "cpu/run": ["cpu/kernels", "runtime"],
+    "cuda/kernels": [],
+    "cuda/run": ["cuda/kernels", "runtime"],
+    "api": ["engine", "cpu/run", "cuda/run"],
+    "deploy": ["api"],
+    "shape": ["shape/program"],
+    "ir": ["shape"],
+    "import": ["ir"],
+    "lower/backend": ["ir", "plan"],
+    "passes": ["lower/backend"],
+    "lower": ["passes"],
+    "cpu/compile": ["lower", "cpu/run"],
+    "cuda/compile": ["lower", "cuda/run"],
+    "builder": ["api", "import", "cpu/compile", "cuda/compile"],
+    "cli": ["builder"],
+}
+
+
+def layer_of(path):
+    return max((layer for layer in USES if re.match(rf"{layer}[/.]", path)), key=len)
+
+
+def reachable(layer):
+    return {layer}.union(*map(reachable, USES[layer]))
+
+
+def includes_in(folder):
+    for file in (ROOT / folder).rglob("*"):
+        if file.suffix in (".h", ".cpp", ".cuh"):
+            for name in re.findall(r'^#include "(\w+/[^"]+)"', file.read_text(), re.MULTILINE):
+                yield str(file.relative_to(ROOT / folder)), name
+
+
+def test_includes_point_one_way():
+    includes = [*includes_in("src"), *includes_in("include")]
+    assert includes
+    assert [(file, name) for file, name in includes if layer_of(name) not in reachable(layer_of(file))] == []
+
+
+def test_bindings_and_examples_use_only_the_public_api():
+    assert {layer_of(name) for folder in ("python", "examples") for _, name in includes_in(folder)} == {
+        "ingot"
+    }
+
+
+def test_the_runtime_library_is_small_and_needs_no_cuda_to_start(build_folder, tmp_path):
+    library = build_folder / "lib" / "libingot_runtime.so"
+    subprocess.run(["strip", "-o", tmp_path / "stripped", library], check=True)
+    assert (tmp_path / "stripped").stat().st_size <= 8_000_000
+    assert b"nvrtcCompileProgram" not in library.read_bytes()
+    assert not re.search("libcu|libnv", subprocess.check_output(["ldd", library], text=True))
+
+
+def test_only_the_public_api_is_exported(build_folder):
+    command = ["nm", "--dynamic", "--defined-only", "--demangle", build_folder / "lib" / "libingot.so"]
+    names = [line.split(maxsplit=2)[2] for line in subprocess.check_output(command, text=True).splitlines()]
+    assert any(name.startswith("ingot::build(") for name in names)
+    assert [name for name in names if not re.match(r"([\w ]+ for )?ingot::([A-Z]|\w+[(\[])", name)] == []
