@@ -1,5 +1,6 @@
 """Makes up a convolutional network, and runs it beside ONNX Runtime. It needs no download."""
 
+import itertools
 import statistics
 import sys
 
@@ -14,7 +15,7 @@ WIDTHS = [3, 32, 64, 128, 256, 512, 512, 512, 512, 512, 512]
 def network() -> bytes:
     random = np.random.default_rng(0)
     nodes, weights = [], []
-    for i, (channels, filters) in enumerate(zip(WIDTHS, WIDTHS[1:], strict=False)):
+    for i, (channels, filters) in enumerate(itertools.pairwise(WIDTHS)):
         values = random.standard_normal((filters, channels, 3, 3)) * (2 / (9 * channels)) ** 0.5
         weights.append(numpy_helper.from_array(values.astype(np.float32), f"w{i}"))
         strides = [2, 2] if filters != channels else [1, 1]

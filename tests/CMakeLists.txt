@@ -27,3 +27,9 @@ ingot_test(lower)
 ingot_test(kernels USES ingot_cpu_compile ingot_cpu_run ingot_cuda_compile)
 ingot_test(cuda USES ingot_cuda_compile)
 ingot_test(cpu USES ingot_cpu_compile ingot_cpu_run)
+
+# This one sees only what a user's program does.
+add_executable(api_test api/api_test.cpp)
+target_compile_definitions(api_test PRIVATE INGOT_FIXTURE="${CMAKE_CURRENT_SOURCE_DIR}/engine/fixtures/format1.engine")
+target_link_libraries(api_test PRIVATE Ingot::ingot GTest::gtest_main)
+add_test(NAME api COMMAND api_test)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 
-# What each layer may include, beside itself and whatever those may. The longest prefix of a path is its layer.
+# What each layer may include, beside itself and whatever those may. A path's layer is its longest prefix.
 USES = {
     "ingot": [],
     "base": ["ingot"],

@@ -3,6 +3,7 @@
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import networks
 import numpy as np
@@ -109,7 +110,7 @@ def test_the_resident_set_keeps_to_the_limit(cli, tmp_path):
         process = cli.start("bench", "model.engine", "--device", "cpu", "--runs", 3, "--rate", 10, *options)
         peak = 0
         while process.poll() is None:
-            with open(f"/proc/{process.pid}/status") as status:
+            with Path(f"/proc/{process.pid}/status").open() as status:
                 peak = max([peak, *(int(line.split()[1]) for line in status if line.startswith("VmHWM"))])
             os.sched_yield()
         assert process.returncode == 0

@@ -99,7 +99,7 @@ def test_a_build_that_is_stopped_leaves_nothing(cli, tmp_path, number, monkeypat
     process.send_signal(number)
     process.communicate()
     assert process.returncode == -number
-    assert os.listdir(tmp_path) == ["deep.onnx"]
+    assert list(tmp_path.iterdir()) == [tmp_path / "deep.onnx"]
 
 
 def test_version(cli):

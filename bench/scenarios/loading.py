@@ -1,0 +1,48 @@
+"""Loading, in milliseconds: the best of five, with a warm file cache and checksums verified"""
+
+from __future__ import annotations
+
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import suite
+
+import ingot
+from scenarios.setting import Setting, command, first_row, mib, seconds
+
+
+def best_ms(load: Callable[[], object]) -> str:
+    """Freeing what was loaded is not timed."""
+    kept: list[object] = []
+    times = []
+    for _ in range(5):
+        kept.clear()
+        times.append(seconds(lambda: kept.append(load())))
+    return f"{1e3 * min(times):.1f}"
+
+
+def measure(setting: Setting, name: str, path: Path) -> list[str]:
+    device, data, model = setting.device, path.read_bytes(), setting.model(name)
+    from_file = best_ms(lambda: ingot.load(path, device=device))
+    parts = ingot.load(path, device=device).load_report
+    from_bytes = best_ms(lambda: ingot.load(data, device=device))
+
+    np.save(setting.scratch / "input.npy", first_row(name).sample())
+    run = [command(), "run", path, "--device", device, "--input", setting.scratch / "input.npy"]
+    whole_process = best_ms(lambda: subprocess.check_output(run))
+
+    onnxruntime.disable_telemetry_events()
+    peer = best_ms(lambda: onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"]))
+    split = " + ".join(f"{1e3 * part:.1f}" for part in (parts.verify, parts.upload, parts.code))
+    return [name, mib(len(data)), from_file, split, from_bytes, whole_process, peer]
+
+
+def report(setting: Setting) -> None:
+    rows = [
+        suite.isolated(measure, setting, name, setting.engine(name)) for name in ("googlenet", "bert_base")
+    ]
+    header = ["Model", "Engine", "From a file", "Verify + upload + code", "From bytes"]
+    suite.print_table([*header, "A whole `ingot run`", "ONNX Runtime's CPU session"], rows)
