@@ -6,4 +6,5 @@ ingot_layer(cpu_compile FOLDER cpu/compile USES ingot_lower)
 
 # Below -O3, GCC keeps a tile of accumulators in memory, and a product runs at a third of its speed.
 target_compile_options(ingot_cpu_kernels PRIVATE -O3 -fno-math-errno)
-target_compile_options(ingot_cpu_run PRIVATE -O2)
+# Merging the fields of small structs into vectors makes loads wait for the stores before them.
+target_compile_options(ingot_cpu_run PRIVATE -O2 -fno-tree-slp-vectorize)

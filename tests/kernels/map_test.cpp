@@ -82,12 +82,30 @@ TEST_P(Maps, RowsWithSeveralReductions) {
   });
 }
 
+TEST_P(Maps, RowsThatThreadsShare) {
+  for_seeds(4, [](Case& c) {
+    const Value x =
+        c.shuffled_input({c.between(1, 2), c.one_of<std::int64_t>({1, 4, 9}), c.between(9000, 40000)});
+    const std::vector<int> axes = c.coin() ? std::vector{2} : std::vector{1, 2};
+    const Value centred = x - mean(x, axes);
+    EXPECT_TRUE(c.matches({centred / mean(centred * centred, axes), reduce(ScalarOp::reduce_max, x, axes)}));
+  });
+}
+
 TEST_P(Maps, ALongSumKeepsItsSmallAddends) {
   Case c(1);
   const Value x =
       broadcast_to(c.input(Array::from_reals(DType::f32, {1, 3}, std::vector{0.1, 0.7, 1.3})), {400000, 3});
   const Value wide = broadcast_to(c.input({1, 70}), {20000, 70});
   EXPECT_TRUE(c.matches({reduce(ScalarOp::reduce_sum, x, {0, 1}), reduce(ScalarOp::reduce_sum, wide, {0})}));
+}
+
+// 0.7F * 10 rounds up to 7, but is just below it when fused with the addition.
+TEST_P(Maps, WhatIsRoundedIsNotFused) {
+  if (GetParam().starts_with("gpu")) GTEST_SKIP() << "its compiler decides what to fuse";
+  Case c(1);
+  const Value x = c.input(Array::from_reals(DType::f32, {1}, std::vector{0.7}));
+  EXPECT_TRUE(c.matches({unary(ScalarOp::floor, x * 10 + -6)}, 0));
 }
 
 TEST_P(Maps, MaximumAndMinimumKeepANaN) {

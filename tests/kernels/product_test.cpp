@@ -112,9 +112,10 @@ TEST_P(Products, ConvolutionsDeeperThanASlice) {
 TEST_P(Products, ThreeByThreeConvolutions) {
   for_seeds(16, [](Case& c) {
     const Window window{{3, 3}, {1, 1}, {1, 1}, {c.between(0, 2), 1}, {1, c.between(0, 2)}};
-    const auto groups = c.one_of<std::int64_t>({1, 1, 2});
-    EXPECT_TRUE(
-        c.matches({random_conv(c, window, groups, c.between(16, 70 / groups), c.between(16, 90 / groups))}));
+    const auto groups = c.one_of<std::int64_t>({1, 1, 2, 9});
+    const std::int64_t least = groups > 2 ? 4 : 16;
+    EXPECT_TRUE(c.matches({random_conv(c, window, groups, c.between(least, 8 + 62 / groups),
+                                       c.between(least, 10 + 80 / groups))}));
   });
 }
 

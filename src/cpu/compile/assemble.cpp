@@ -1,6 +1,8 @@
 #include "cpu/compile/assemble.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 namespace ingot::cpu {
 namespace {
@@ -33,6 +35,61 @@ Indices instructions_for(const std::vector<Draft>& drafts, std::vector<bool> nee
   return pass;
 }
 
+std::vector<int> count_readers(const std::vector<Draft>& drafts, const Indices& live) {
+  std::vector<int> readers(drafts.size(), 0);
+  for (const int i : live) {
+    for (const int operand : operands_of(drafts[i])) ++readers[operand];
+  }
+  return readers;
+}
+
+bool computes(const Bytecode& code, Operation operation) {
+  return code.action == Action::compute && code.lane == Lane::f32 && code.operation == operation;
+}
+
+// Marks what is later rounded to a whole number or compared. A last bit may decide that, so such a value is
+// computed just as it is written.
+std::vector<bool> find_delicate(const std::vector<Draft>& drafts, const Indices& live) {
+  using enum Operation;
+  constexpr Operation kSteps[] = {floor, ceil, round, to_i32, to_i64, to_u64, equal, less, less_equal};
+  std::vector<bool> delicate(drafts.size(), false);
+  for (auto i = live.rbegin(); i != live.rend(); ++i) {
+    const auto is_it = [&](Operation step) { return computes(drafts[*i].code, step); };
+    if (!delicate[*i] && std::none_of(std::begin(kSteps), std::end(kSteps), is_it)) continue;
+    for (const int operand : operands_of(drafts[*i])) delicate[operand] = true;
+  }
+  return delicate;
+}
+
+// Each loop is a pass over the tile, so a product and a sum, or two bounds, become one.
+void merge_loops(std::vector<Draft>& drafts, const Indices& live) {
+  const std::vector<int> readers = count_readers(drafts, live);
+  const std::vector<bool> delicate = find_delicate(drafts, live);
+  const auto is_number = [&](int i) {
+    const Bytecode& code = drafts[i].code;
+    return code.action == Action::literal &&
+           !std::isnan(std::bit_cast<float>(static_cast<std::uint32_t>(code.bits)));
+  };
+  for (const int i : live) {
+    Bytecode& code = drafts[i].code;
+    for (int side = 0; side < 2 && code.argument_count == 2; ++side) {
+      if (readers[code.arguments[side]] != 1) continue;
+      const Bytecode& inner = drafts[code.arguments[side]].code;
+      const int other = code.arguments[1 - side];
+      if (computes(code, Operation::add) && computes(inner, Operation::mul) && !delicate[i]) {
+        code.operation = Operation::multiply_add;
+      } else if (computes(code, Operation::min) && computes(inner, Operation::max) && is_number(other) &&
+                 is_number(inner.arguments[1])) {
+        code.operation = Operation::clamp;
+      } else {
+        continue;
+      }
+      code.arguments = {inner.arguments[0], inner.arguments[1], other};
+      code.argument_count = 3;
+    }
+  }
+}
+
 // Each reduction goes in the first pass after those that it depends on, and the store after them all.
 std::vector<Indices> plan_passes(const std::vector<Draft>& drafts, const Indices& live) {
   std::vector<int> passes_before(drafts.size(), 0);
@@ -55,10 +112,7 @@ std::vector<Indices> plan_passes(const std::vector<Draft>& drafts, const Indices
 
 // Every pass runs a subset of `live` in the same order, so one assignment serves them all. Returns the count.
 int assign_registers(std::vector<Draft>& drafts, const Indices& live) {
-  std::vector<int> readers(drafts.size(), 0);
-  for (const int i : live) {
-    for (const int operand : operands_of(drafts[i])) ++readers[operand];
-  }
+  std::vector<int> readers = count_readers(drafts, live);
   const int stored = drafts.back().code.arguments[0];
   drafts[stored].code.is_stored = readers[stored] == 1;
 
@@ -97,6 +151,7 @@ int cost_of(const Bytecode& code) {
 BytecodeProgram assemble(std::vector<Draft> drafts, LaunchWriter& launch) {
   std::vector<bool> store(drafts.size() - 1, false);
   store.push_back(true);
+  merge_loops(drafts, instructions_for(drafts, store, true));
   const Indices live = instructions_for(drafts, store, true);
 
   BytecodeProgram program;

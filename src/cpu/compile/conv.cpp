@@ -199,21 +199,22 @@ class ConvEmitter {
     const Window& window = conv_.window;
     const Sizes ones{1, 1};
     return window.size == Sizes{3, 3} && window.stride == ones && window.dilation == ones &&
-           std::min(channels_, filters_) >= kPanelWidth;
+           std::min(channels_, filters_) * conv_.groups >= kPanelWidth && std::min(channels_, filters_) >= 4;
   }
 
   // Measured times, in units of one pixel's multiplication by all the weights of one tap.
   Dim direct_cost() const { return shape_[0] * shape_[2] * shape_[3] * taps_; }
   Dim winograd_cost() const {
-    const std::int64_t kFilterTransform = 300;
-    const std::int64_t tile_transforms = 4 + 400 / filters_ + 300 / channels_;
+    constexpr std::int64_t kFilterTransform = 300;
+    const std::int64_t tile_transforms =
+        4 + 400 / std::max(filters_, kPanelWidth) + 300 / std::max(channels_, kPanelWidth);
     return winograd_tiles() * (kWinogradPositions + tile_transforms) + kFilterTransform;
   }
 
   LaunchSpec winograd(const Dim& guard) const {
     const Dim input_lines = winograd_tiles() * (conv_.groups * ingot::ceil_div(channels_, kPanelWidth));
     const Dim filter_lines = conv_.groups * channels_ * ingot::ceil_div(filters_, kPanelWidth);
-    const Dim shares_input = is_less(input_lines * 100, filter_lines * 100);
+    const Dim shares_input = is_less(input_lines, filter_lines);
     // An odd count of cache lines keeps the positions in different sets.
     const Dim position_stride =
         (floor_div(select(shares_input, input_lines, filter_lines), 2) * 2 + 1) * kPanelWidth;

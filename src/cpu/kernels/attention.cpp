@@ -42,9 +42,7 @@ HWY_INLINE Vector scale_row(float* scores, int64_t keys, Vector scale, const flo
   return hn::MaxOfLanes(Floats(), hn::Max(largest, other_largest));
 }
 
-HWY_INLINE Vector exp_below(Vector x, Vector top) {
-  return exp2_in_range(at_least((x - top) * splat(kLog2E), splat(-200)));
-}
+HWY_INLINE Vector exp_below(Vector x, Vector top) { return exp2((x - top) * splat(kLog2E)); }
 
 void weigh_block(const Tile& scores, int64_t queries, int64_t keys, float scale, const Tile& bias,
                  const RunningSoftmax& running) {

@@ -27,6 +27,8 @@ enum class Operation : std::uint8_t {
   erf, sigmoid, silu, gelu, gelu_tanh,
   add, sub, mul, div, rem, pow, min, max, bit_and, bit_or, bit_xor, shift_left, shift_right,
   equal, less, less_equal, select,
+  // In f32 only: a * b + c, and the first argument kept between two numbers.
+  multiply_add, clamp,
   // These combine their argument with what `result` holds already, along each axis on which the result's
   // stride is zero.
   reduce_sum, reduce_prod, reduce_max, reduce_min,

@@ -40,13 +40,20 @@ HWY_INLINE Vector scale_by_power_of_two(Vector x, Vector power) {
 #endif
 }
 
-// 2^x for x between -250 and 250, or NaN.
-HWY_INLINE Vector exp2_in_range(Vector x) {
-  const Vector whole = hn::Round(x);
-  // 9e-8, relative.
-  const Vector fraction =
-      polynomial(x - whole, 1.0F, 0.693146978F, 0.24022242F, 0.0555073377F, 0.0096715204F, 0.00132647461F);
-  return scale_by_power_of_two(fraction, whole);
+HWY_INLINE Vector exp2(Vector x) {
+#if HWY_TARGET == HWY_AVX3
+  // This takes the floor off, and scaling takes the floor of its power. Both are right for any number.
+  const Vector fraction{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
+  const Vector power = x;
+#else
+  x = clamp(x, splat(-200), splat(200));
+  const Vector power = hn::Floor(x);
+  const Vector fraction = x - power;
+#endif
+  // 8e-8, relative.
+  return scale_by_power_of_two(
+      polynomial(fraction, 1.0F, 0.693151313F, 0.240164441F, 0.055799948F, 0.00901698169F, 0.00186715301F),
+      power);
 }
 
 HWY_INLINE Vector exp(Vector x) {
@@ -84,9 +91,7 @@ HWY_INLINE Vector log1p(Vector x) {
   return hn::IfThenElse(is_own_result, x, log(sum) * (x / (sum - splat(1))));
 }
 
-HWY_INLINE Vector one_plus_exp_of_minus(Vector x) {
-  return splat(1) + exp2_in_range(clamp(x * splat(-kLog2E), splat(-200), splat(200)));
-}
+HWY_INLINE Vector one_plus_exp_of_minus(Vector x) { return splat(1) + exp2(x * splat(-kLog2E)); }
 
 HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / one_plus_exp_of_minus(x); }
 HWY_INLINE Vector silu(Vector x) { return x / one_plus_exp_of_minus(x); }
@@ -100,7 +105,7 @@ HWY_INLINE Vector tanh(Vector x) {
   // 4e-8, relative.
   const Vector small =
       size * polynomial(x * x, 1.0F, -0.333329574F, 0.133209403F, -0.0526840362F, 0.0164585445F);
-  const Vector growth = exp2_in_range(at_most(size, splat(20)) * splat(2 * kLog2E));
+  const Vector growth = exp2(size * splat(2 * kLog2E));
   const Vector large = splat(1) - splat(2) / (growth + splat(1));
   return hn::CopySignToAbs(hn::IfThenElse(size < splat(0.55F), small, large), x);
 }
@@ -110,8 +115,8 @@ constexpr float kEndOfTail = 12;
 
 // The probability that a standard normal variable exceeds x, for x from 0 to kEndOfTail. 6e-8, absolute.
 HWY_INLINE Vector normal_tail(Vector x) {
-  return exp2_in_range(polynomial(x, -1.0F, -1.15110849F, -0.459169845F, -0.0526393733F, 0.00730395034F,
-                                  -0.000342430855F, -9.42917493e-05F, 1.90847627e-05F, -1.10586585e-06F));
+  return exp2(polynomial(x, -1.0F, -1.15110849F, -0.459169845F, -0.0526393733F, 0.00730395034F,
+                         -0.000342430855F, -9.42917493e-05F, 1.90847627e-05F, -1.10586585e-06F));
 }
 
 HWY_INLINE Vector erf(Vector x) {

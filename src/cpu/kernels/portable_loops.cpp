@@ -75,6 +75,21 @@ void select(const LoopCall& call) {
   }
 }
 
+template <auto Function>
+void ternary(const LoopCall& call) {
+  const auto [a, b, c] = call.arguments;
+  for (int64_t row = 0; row < call.rows; ++row) {
+    auto* result = call.result.row<float>(row);
+    for (int64_t i = 0; i < call.columns; ++i) {
+      result[i] = Function(a.row<float>(row)[i * a.column_stride], b.row<float>(row)[i * b.column_stride],
+                           c.row<float>(row)[i * c.column_stride]);
+    }
+  }
+}
+
+float multiply_add(float a, float b, float c) { return a * b + c; }
+float clamp(float x, float low, float high) { return scalar::min(scalar::max(x, low), high); }
+
 // In short runs, so that a sum rounds little.
 template <class T, auto Combine>
 T combine_all(const T* x, int64_t count, int64_t stride) {
@@ -280,6 +295,8 @@ LoopTable portable_loops() {
   add_integer_loops<int64_t>(table, Lane::i64);
   add_integer_loops<uint64_t>(table, Lane::u64);
   add_storage_loops(table);
+  table.set(Operation::multiply_add, Lane::f32, ternary<multiply_add>);
+  table.set(Operation::clamp, Lane::f32, ternary<clamp>);
   return table;
 }
 

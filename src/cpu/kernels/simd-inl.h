@@ -30,6 +30,9 @@ HWY_INLINE Vector zeros() { return hn::Zero(Floats()); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(Floats(), from); }
 HWY_INLINE void store(Vector x, float* to) { hn::StoreU(x, Floats(), to); }
 
+// Into the second-level cache. The address need not be valid.
+HWY_INLINE void prefetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
+
 // These touch only `count` elements, which is at most kLanes. The other lanes load zeros.
 HWY_INLINE Vector load_first(const float* from, std::int64_t count) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2

@@ -80,9 +80,6 @@ class Prefetcher {
   std::int64_t tile_ = 0;
 };
 
-// Into the second-level cache.
-HWY_INLINE void prefetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
-
 template <int Rows, int Vectors>
 HWY_INLINE void prefetch_tile(const float* data, std::int64_t row_stride) {
   for (int r = 0; r < Rows; ++r, data += row_stride) {

@@ -19,6 +19,7 @@ namespace {
 using std::int64_t;
 using Unary = Vector (*)(Vector);
 using Binary = Vector (*)(Vector, Vector);
+using Ternary = Vector (*)(Vector, Vector, Vector);
 
 // One row of an argument that may be broadcast along it. Integers travel as their bits.
 class RowReader {
@@ -38,7 +39,7 @@ class RowReader {
 };
 
 template <Unary Function>
-void unary(const LoopCall& call) {
+void unary(const LoopCall& __restrict call) {
   const int64_t columns = call.columns;
   for (int64_t row = 0; row < call.rows; ++row) {
     const float* x = call.arguments[0].row<float>(row);
@@ -50,7 +51,7 @@ void unary(const LoopCall& call) {
 }
 
 template <Binary Function>
-void binary(const LoopCall& call) {
+void binary(const LoopCall& __restrict call) {
   const int64_t columns = call.columns;
   for (int64_t row = 0; row < call.rows; ++row) {
     const RowReader a(call.arguments[0], row);
@@ -68,19 +69,18 @@ HWY_INLINE Vector choose(Vector condition, Vector if_true, Vector if_false) {
   return hn::IfThenElse(hn::RebindMask(Floats(), is_false), if_false, if_true);
 }
 
-void select(const LoopCall& call) {
+template <Ternary Function>
+void ternary(const LoopCall& __restrict call) {
   const int64_t columns = call.columns;
   for (int64_t row = 0; row < call.rows; ++row) {
-    const RowReader condition(call.arguments[0], row);
-    const RowReader a(call.arguments[1], row);
-    const RowReader b(call.arguments[2], row);
+    const RowReader a(call.arguments[0], row);
+    const RowReader b(call.arguments[1], row);
+    const RowReader c(call.arguments[2], row);
     auto* result = call.result.row<float>(row);
     int64_t i = 0;
-    for (; i + kLanes <= columns; i += kLanes) store(choose(condition.at(i), a.at(i), b.at(i)), result + i);
+    for (; i + kLanes <= columns; i += kLanes) store(Function(a.at(i), b.at(i), c.at(i)), result + i);
     const int64_t left = columns - i;
-    if (left > 0) {
-      store_first(choose(condition.last(i, left), a.last(i, left), b.last(i, left)), result + i, left);
-    }
+    if (left > 0) store_first(Function(a.last(i, left), b.last(i, left), c.last(i, left)), result + i, left);
   }
 }
 
@@ -161,6 +161,8 @@ HWY_INLINE Vector add(Vector a, Vector b) { return a + b; }
 HWY_INLINE Vector sub(Vector a, Vector b) { return a - b; }
 HWY_INLINE Vector mul(Vector a, Vector b) { return a * b; }
 HWY_INLINE Vector div(Vector a, Vector b) { return a / b; }
+
+HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector c) { return hn::MulAdd(a, b, c); }
 
 HWY_INLINE Vector as_bool(hn::Mask<Floats> mask) {
   return hn::IfThenElseZero(mask, hn::BitCast(Floats(), hn::Set(Integers(), 1)));
@@ -262,8 +264,10 @@ LoopTable make_table() {
   table.set(Operation::equal, Lane::f32, binary<equal>);
   table.set(Operation::less, Lane::f32, binary<less>);
   table.set(Operation::less_equal, Lane::f32, binary<less_equal>);
-  table.set(Operation::select, Lane::f32, select);
-  table.set(Operation::select, Lane::i32, select);
+  table.set(Operation::select, Lane::f32, ternary<choose>);
+  table.set(Operation::select, Lane::i32, ternary<choose>);
+  table.set(Operation::multiply_add, Lane::f32, ternary<multiply_add>);
+  table.set(Operation::clamp, Lane::f32, ternary<clamp>);
   table.set(Operation::reduce_sum, Lane::f32, reduce<Sum>);
   table.set(Operation::reduce_max, Lane::f32, reduce<Largest>);
   table.set(Operation::reduce_min, Lane::f32, reduce<Smallest>);

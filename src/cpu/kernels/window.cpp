@@ -93,10 +93,55 @@ HWY_NOINLINE void slide_any(const WindowRow& given) {
 // Neighbouring outputs that share their loads: enough independent sums to keep the multipliers busy.
 constexpr int kBlock = 8;
 
+template <bool IsInside>
+HWY_INLINE bool has_column(const WindowRow& row, int64_t column) {
+  return IsInside || static_cast<uint64_t>(column) < static_cast<uint64_t>(row.input_width);
+}
+
+// Adds input column `i` of the block to each pixel whose window covers it.
+template <class Op, int Size, int Stride>
+HWY_INLINE void spread(Vector x, int i, const Vector (&weights)[Size], Vector (&totals)[kBlock]) {
+#pragma GCC unroll 8
+  for (int pixel = 0; pixel < kBlock; ++pixel) {
+    const int tap = i - pixel * Stride;
+    if (tap >= 0 && tap < Size) totals[pixel] = Op::add(totals[pixel], x, weights[tap]);
+  }
+}
+
+template <int Size, int Stride, bool IsInside>
+HWY_INLINE void convolve_block(const WindowRow& row, int64_t origin, int64_t channel,
+                               Vector (&totals)[kBlock]) {
+  for (const WindowLine* line = row.lines; line != row.lines + row.line_count; ++line) {
+    Vector weights[Size];
+    for (int tap = 0; tap < Size; ++tap)
+      weights[tap] = load(line->weights + tap * row.weight_stride + channel);
+    int64_t offset = origin * row.pixel_stride + channel;
+#pragma GCC unroll 32
+    for (int i = 0; i < (kBlock - 1) * Stride + Size; ++i, offset += row.pixel_stride) {
+      if (has_column<IsInside>(row, origin + i))
+        spread<Convolve, Size, Stride>(load(line->input + offset), i, weights, totals);
+    }
+  }
+}
+
+// Each column is pooled once, for all the windows that share it. The window has a full set of lines.
+template <class Op, int Size, int Stride, bool IsInside>
+HWY_INLINE void pool_block(const WindowRow& row, int64_t origin, int64_t channel, Vector (&totals)[kBlock]) {
+  const Vector no_weights[Size] = {};
+  int64_t offset = origin * row.pixel_stride + channel;
+#pragma GCC unroll 32
+  for (int i = 0; i < (kBlock - 1) * Stride + Size; ++i, offset += row.pixel_stride) {
+    if (!has_column<IsInside>(row, origin + i)) continue;
+    Vector column = load(row.lines[0].input + offset);
+    for (int line = 1; line < Size; ++line)
+      column = Op::add(column, load(row.lines[line].input + offset), zeros());
+    spread<Op, Size, Stride>(column, i, no_weights, totals);
+  }
+}
+
 // A block of pixels, for a window of a common size. There is at least a whole vector of channels.
 template <class Op, int Size, int Stride, bool IsInside>
 HWY_NOINLINE void slide_block(const WindowRow& given, int64_t first_pixel) {
-  constexpr int kSpan = (kBlock - 1) * Stride + Size;
   const WindowRow row = given;
   const int64_t origin = row.first_input + first_pixel * Stride;
   const int64_t pixels = row.outputs - first_pixel;
@@ -107,23 +152,10 @@ HWY_NOINLINE void slide_block(const WindowRow& given, int64_t first_pixel) {
     Vector totals[kBlock];
     for (Vector& total : totals) total = start<Op>(to, channel, kLanes);
 
-    for (const WindowLine* line = row.lines; line != row.lines + row.line_count; ++line) {
-      Vector weights[Size];
-      for (int tap = 0; tap < Size; ++tap) {
-        weights[tap] = Op::kHasWeights ? load(line->weights + tap * row.weight_stride + channel) : zeros();
-      }
-      int64_t offset = origin * row.pixel_stride + channel;
-#pragma GCC unroll 32
-      for (int i = 0; i < kSpan; ++i, offset += row.pixel_stride) {
-        if (!IsInside && static_cast<uint64_t>(origin + i) >= static_cast<uint64_t>(row.input_width))
-          continue;
-        const Vector x = load(line->input + offset);
-#pragma GCC unroll 8
-        for (int pixel = 0; pixel < kBlock; ++pixel) {
-          const int tap = i - pixel * Stride;
-          if (tap >= 0 && tap < Size) totals[pixel] = Op::add(totals[pixel], x, weights[tap]);
-        }
-      }
+    if constexpr (Op::kHasWeights) {
+      convolve_block<Size, Stride, IsInside>(row, origin, channel, totals);
+    } else {
+      pool_block<Op, Size, Stride, IsInside>(row, origin, channel, totals);
     }
 #pragma GCC unroll 8
     for (int pixel = 0; pixel < kBlock; ++pixel) {
@@ -135,6 +167,7 @@ HWY_NOINLINE void slide_block(const WindowRow& given, int64_t first_pixel) {
 template <class Op, int Size, int Stride>
 bool slide_if_shaped(const WindowRow& row) {
   if (row.size != Size || row.stride != Stride || row.dilation != 1 || row.channels < kLanes) return false;
+  if (!Op::kHasWeights && row.line_count != Size) return false;
   for (int64_t pixel = 0; pixel < row.outputs; pixel += kBlock) {
     const int64_t origin = row.first_input + pixel * Stride;
     if (origin >= 0 && origin + (kBlock - 1) * Stride + Size <= row.input_width &&
@@ -163,7 +196,10 @@ void depthwise_row(const WindowRow& row) {
   if (!is_done) slide_any<Convolve>(row);
 }
 
-void max_row(const WindowRow& row) { slide_any<PoolMax>(row); }
+void max_row(const WindowRow& row) {
+  if (!slide_if_shaped<PoolMax, 3, 1>(row) && !slide_if_shaped<PoolMax, 3, 2>(row)) slide_any<PoolMax>(row);
+}
+
 void sum_row(const WindowRow& row) { slide_any<PoolSum>(row); }
 
 }  // namespace

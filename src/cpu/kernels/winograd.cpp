@@ -21,6 +21,9 @@ constexpr float kFar = 1.5F;
 constexpr float kNear2 = kNear * kNear;
 constexpr float kFar2 = kFar * kFar;
 
+// The 36 arrays are more streams than the processor follows by itself, so they are fetched this far ahead.
+constexpr int64_t kAhead = 4 * kPanelWidth;
+
 HWY_INLINE Vector plus_scaled(Vector x, float factor, Vector y) { return hn::MulAdd(splat(factor), y, x); }
 
 HWY_INLINE void filter_line(Vector a, Vector b, Vector c, Vector (&out)[kWinogradPatch]) {
@@ -87,13 +90,20 @@ HWY_INLINE void patch_vector(const WinogradPatch& patch, int64_t channel, int64_
     for (int x = 0; x < kWinogradPatch; ++x, offset += patch.pixel_stride) {
       const bool exists = IsWhole || (has_row && x >= patch.first_column && x < patch.end_column);
       line[x] = exists ? load_up_to(patch.image + offset, left) : zeros();
+      // What the next tile along adds.
+      if (x >= kWinogradPatch - kWinogradTile)
+        prefetch_far(patch.image + offset + kWinogradTile * patch.pixel_stride);
     }
     patch_line(line, rows[y]);
   }
   for (int x = 0; x < kWinogradPatch; ++x) {
     Vector line[kWinogradPatch];
     patch_line({rows[0][x], rows[1][x], rows[2][x], rows[3][x], rows[4][x], rows[5][x]}, line);
-    for (int y = 0; y < kWinogradPatch; ++y) store(line[y], to.at(y * kWinogradPatch + x) + channel);
+    for (int y = 0; y < kWinogradPatch; ++y) {
+      float* target = to.at(y * kWinogradPatch + x) + channel;
+      store(line[y], target);
+      prefetch_far(target + kAhead);
+    }
   }
 }
 
@@ -115,7 +125,11 @@ void positions_to_tile(Transformed sums, int64_t channels, int rows, int columns
     Vector partial[kWinogradPatch][kWinogradTile];
     for (int x = 0; x < kWinogradPatch; ++x) {
       Vector line[kWinogradPatch];
-      for (int y = 0; y < kWinogradPatch; ++y) line[y] = load(sums.at(y * kWinogradPatch + x) + channel);
+      for (int y = 0; y < kWinogradPatch; ++y) {
+        const float* source = sums.at(y * kWinogradPatch + x) + channel;
+        line[y] = load(source);
+        prefetch_far(source + kAhead);
+      }
       sums_line(line, partial[x]);
     }
     const Vector bias = to.bias != nullptr ? load_up_to(to.bias + channel, left) : zeros();
@@ -126,6 +140,9 @@ void positions_to_tile(Transformed sums, int64_t channels, int rows, int columns
       for (int x = 0; x < kWinogradTile && x < columns; ++x) {
         const int64_t pixel = y * width + x;
         Vector result = line[x] + bias;
+        prefetch_far(to.data + (pixel + kWinogradTile) * to.row_stride + channel);
+        if (to.residual != nullptr)
+          prefetch_far(to.residual + (pixel + kWinogradTile) * to.residual_stride + channel);
         if (to.residual != nullptr)
           result += load_up_to(to.residual + pixel * to.residual_stride + channel, left);
         store_up_to(clamp(result, splat(to.low), splat(to.high)), to.data + pixel * to.row_stride + channel,

@@ -53,7 +53,7 @@ class HeadAttention {
     std::fill_n(total_, queries.size, 0.0F);
     std::fill_n(values_, queries.size * value_pitch_, 0.0F);
 
-    const Split tiles = Split::at_most(queries.size, kQueryTile, 6);
+    const Split tiles = Split::at_most(queries.size, kQueryTile, kRowUnit);
     const KeyRange wanted = find_unmasked(tiles);
     for (int64_t i = 0; i < key_blocks_.parts(); ++i) {
       const Range block = overlap(key_blocks_[i], wanted);
@@ -204,7 +204,7 @@ void run_attention(const Call& call) {
   const int64_t all_heads = call[config.batch] * heads;
   const int64_t queries = call[config.queries];
   const Split runs =
-      Split::balanced(queries, 2 * kQueryTile, kMostQueries, 6, all_heads, call.team().threads());
+      Split::balanced(queries, 2 * kQueryTile, kMostQueries, kRowUnit, all_heads, call.team().threads());
   const int64_t work = vectors_in(all_heads * (queries + 8) * call[config.keys] *
                                   (call[config.depth] + call[config.value_depth]));
 

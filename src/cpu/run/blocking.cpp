@@ -7,9 +7,10 @@ namespace ingot::cpu {
 using std::int64_t;
 
 Split row_blocks_of(int64_t rows, int64_t row_elements, int64_t tasks_per_block, int threads) {
-  const int64_t kCachedElements = 128 << 10;
+  // Half of a second-level cache. But each block reads all the weights, so it is never very short.
+  constexpr int64_t kCachedElements = 128 << 10;
   const int64_t longest = std::clamp<int64_t>(kCachedElements / std::max<int64_t>(row_elements, 1), 144, 264);
-  return Split::balanced(rows, 18, longest, 6, tasks_per_block, threads);
+  return Split::balanced(rows, 3 * kRowUnit, longest, kRowUnit, tasks_per_block, threads);
 }
 
 void multiply_in_slices(const Product& product) {

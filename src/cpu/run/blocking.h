@@ -7,6 +7,9 @@
 
 namespace ingot::cpu {
 
+// Rows are cut at multiples of the widest tile's height.
+constexpr std::int64_t kRowUnit = 6;
+
 inline std::int64_t panels_in(std::int64_t columns) { return ceil_div(columns, kPanelWidth); }
 
 inline Split strips_of(std::int64_t columns) { return Split::at_most(columns, kStripWidth, kPanelWidth); }

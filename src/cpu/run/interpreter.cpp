@@ -160,6 +160,29 @@ void Interpreter::bank_reductions(Pass pass, TileSize size, bool is_first, bool 
   }
 }
 
+std::int64_t Interpreter::saved_bytes(const BytecodeProgram& program, TileSize reduced_size) {
+  return program.code.count * reduced_size.rows * reduced_size.columns * 8;
+}
+
+void Interpreter::save_reductions(Pass pass, TileSize size, std::byte* saved) const {
+  const int64_t count = reduced(size).rows * reduced(size).columns;
+  for (const int i : call_[pass]) {
+    if (code_[i].action != Action::reduce) continue;
+    std::memcpy(saved + i * count * 8, values_[i].data, count * code_[i].element_bytes);
+  }
+}
+
+void Interpreter::add_saved_reductions(Pass pass, TileSize size, const std::byte* saved) {
+  const int64_t count = reduced(size).rows * reduced(size).columns;
+  for (const int i : call_[pass]) {
+    const Bytecode& code = code_[i];
+    if (code.action != Action::reduce) continue;
+    const LoopCall loop{
+        {tile_of(saved + i * count * 8, 0)}, tile_of(values_[i].data, 0), 1, count, code.small_float};
+    loops_.get(code.operation, code.lane)(loop);
+  }
+}
+
 void Interpreter::run(Pass pass, TileSize size) {
   for (const int i : call_[pass]) {
     const Bytecode& code = code_[i];
@@ -175,7 +198,8 @@ void Interpreter::run(Pass pass, TileSize size) {
   }
 }
 
-Tile Interpreter::place_for(const Bytecode& code, TileSize extent, TileSize size) const {
+[[gnu::always_inline]] inline Tile Interpreter::place_for(const Bytecode& code, TileSize extent,
+                                                          TileSize size) const {
   if (code.is_stored) {
     const Cursor& output = cursors_.back();
     const TileSize wanted = extent_of(output, size);
@@ -186,7 +210,7 @@ Tile Interpreter::place_for(const Bytecode& code, TileSize extent, TileSize size
   return dense_tile(register_at(code.result_register), extent);
 }
 
-Tile Interpreter::load(const Bytecode& code, TileSize size) const {
+[[gnu::always_inline]] inline Tile Interpreter::load(const Bytecode& code, TileSize size) const {
   const Cursor& source = cursors_[code.operand];
   if (source.base != nullptr && (source.column_stride == 0 || source.column_stride == 1)) {
     return tile_at(source, code.element_bytes);
@@ -236,13 +260,15 @@ Tile Interpreter::gather(const Bytecode& code, TileSize size) const {
   return result;
 }
 
-Tile Interpreter::compute(const Bytecode& code, TileSize size) const {
+[[gnu::always_inline]] inline Tile Interpreter::compute(const Bytecode& code, TileSize size) const {
   LoopCall
       loop;  // NOLINT(cppcoreguidelines-pro-type-member-init): clearing it would cost a small tile dearly.
   TileSize extent{1, 1};
   for (int i = 0; i < code.argument_count; ++i) {
-    loop.arguments[i] = values_[code.arguments[i]];
-    extent = widened(extent, loop.arguments[i], size);
+    // Field by field: a wider load could not take its data from the stores that just wrote them.
+    const Tile& argument = values_[code.arguments[i]];
+    loop.arguments[i] = {argument.data, argument.row_stride, argument.column_stride};
+    extent = widened(extent, argument, size);
   }
   const Tile result = place_for(code, extent, size);
   loop.result = result;

@@ -37,6 +37,11 @@ class Interpreter {
   // Sets the reductions' sums so far aside, so that small addends are not lost in a large one.
   void bank_reductions(Pass pass, TileSize size, bool is_first, bool is_last);
 
+  // For a row that several threads share: each saves its part of a pass's reductions, and all add them up.
+  static std::int64_t saved_bytes(const BytecodeProgram& program, TileSize reduced_size);
+  void save_reductions(Pass pass, TileSize size, std::byte* saved) const;
+  void add_saved_reductions(Pass pass, TileSize size, const std::byte* saved);
+
   void run(Pass pass, TileSize size);
 
  private:

@@ -1,12 +1,24 @@
 #include <algorithm>
 
 #include "cpu/run/kernels.h"
+#include "cpu/run/split.h"
 #include "cpu/run/tiling.h"
 
 namespace ingot::cpu {
 namespace {
 
 using std::int64_t;
+
+// Rows that are too few to go round the threads, each cut into parts.
+struct SharedRows {
+  Split parts;
+  std::byte* saved;
+  int64_t bytes_per_part;
+
+  std::byte* saved_by(int64_t tile, int64_t part) const {
+    return saved + (tile * parts.parts() + part) * bytes_per_part;
+  }
+};
 
 // One thread's walk over the tiles of a Map.
 class MapWalker {
@@ -32,25 +44,44 @@ class MapWalker {
 
   // Computes one tile of the axes that are not reduced.
   void run(int64_t tile) {
-    size_ = {tiling_.rows().tile, tiling_.columns().tile};
-    move_to(tile, false, origins_);
     if (tiles_per_row_ == 1) {
+      move_to_row(tile);
       if (map_.reduced_axes.count > 0) interpreter_.start_reductions(map_.program.whole, size_);
       interpreter_.run(map_.program.whole, size_);
       return;
     }
+    start_long_row(tile);
+    for (const Pass pass : passes().first(passes().size() - 1)) reduce(pass, {0, tiles_per_row_});
+    store({0, tiles_per_row_});
+  }
 
-    for (std::size_t i = 0; i < cursors_.size(); ++i) row_origins_[i] = cursors_[i].offset;
-    const std::span<const Pass> passes = call_[map_.program.passes];
-    for (const Pass pass : passes.first(passes.size() - 1)) reduce_row(pass);
-    if (map_.one_per_row != 0) {
-      store_once(passes.back());
-    } else {
-      for (int64_t i = 0; i < tiles_per_row_; ++i) run_in_row(passes.back(), i);
+  // Does one pass over one part of a shared row. All parts have done the passes before it.
+  void run_part(int64_t tile, std::size_t pass, int64_t part, const SharedRows& shared) {
+    start_long_row(tile);
+    for (const Pass earlier : passes().first(pass)) {
+      interpreter_.start_reductions(earlier, size_);
+      for (int64_t i = 0; i < shared.parts.parts(); ++i) {
+        interpreter_.add_saved_reductions(earlier, size_, shared.saved_by(tile, i));
+      }
     }
+    if (pass == passes().size() - 1) return store(shared.parts[part]);
+    reduce(passes()[pass], shared.parts[part]);
+    interpreter_.save_reductions(passes()[pass], size_, shared.saved_by(tile, part));
   }
 
  private:
+  std::span<const Pass> passes() const { return call_[map_.program.passes]; }
+
+  void move_to_row(int64_t tile) {
+    size_ = {tiling_.rows().tile, tiling_.columns().tile};
+    move_to(tile, false, origins_);
+  }
+
+  void start_long_row(int64_t tile) {
+    move_to_row(tile);
+    for (std::size_t i = 0; i < cursors_.size(); ++i) row_origins_[i] = cursors_[i].offset;
+  }
+
   // Moves from `origins` along the axes that are reduced, or along the others.
   void move_to(int64_t tile, bool reduced, const int64_t* origins) {
     for (std::size_t i = 0; i < cursors_.size(); ++i) cursors_[i].offset = origins[i];
@@ -71,23 +102,26 @@ class MapWalker {
     interpreter_.run(pass, size_);
   }
 
-  void reduce_row(Pass pass) {
+  void reduce(Pass pass, Range tiles) {
     constexpr int64_t kTilesPerBank = 256;
     interpreter_.start_reductions(pass, size_);
-    for (int64_t first = 0; first < tiles_per_row_; first += kTilesPerBank) {
-      const int64_t end = std::min(first + kTilesPerBank, tiles_per_row_);
+    for (int64_t first = tiles.first; first < tiles.end(); first += kTilesPerBank) {
+      const int64_t end = std::min(first + kTilesPerBank, tiles.end());
       for (int64_t i = first; i < end; ++i) run_in_row(pass, i);
-      if (tiles_per_row_ > kTilesPerBank) {
-        interpreter_.bank_reductions(pass, size_, first == 0, end == tiles_per_row_);
+      if (tiles.size > kTilesPerBank) {
+        interpreter_.bank_reductions(pass, size_, first == tiles.first, end == tiles.end());
       }
     }
   }
 
-  // The row may be empty, so this cannot be left to its first tile.
-  void store_once(Pass pass) {
-    for (std::size_t i = 0; i < cursors_.size(); ++i) cursors_[i].offset = row_origins_[i];
-    interpreter_.run(
-        pass, {tiling_.rows().is_reduced ? 1 : size_.rows, tiling_.columns().is_reduced ? 1 : size_.columns});
+  void store(Range tiles) {
+    if (map_.one_per_row == 0) {
+      for (int64_t i = tiles.first; i < tiles.end(); ++i) run_in_row(passes().back(), i);
+    } else if (tiles.first == 0) {
+      // The row may be empty, so this cannot be left to its first tile.
+      for (std::size_t i = 0; i < cursors_.size(); ++i) cursors_[i].offset = row_origins_[i];
+      interpreter_.run(passes().back(), tiling_.reduced(size_));
+    }
   }
 
   const Call& call_;
@@ -101,6 +135,23 @@ class MapWalker {
   TileSize size_{};
 };
 
+void run_shared_rows(const Call& call, const MapConfig& map, const Tiling& tiling, int64_t work,
+                     Scratch& scratch) {
+  const int64_t rows = tiling.tiles(false);
+  const Split parts(tiling.tiles(true), call.team().threads());
+  const int64_t bytes =
+      Interpreter::saved_bytes(map.program, tiling.reduced({tiling.rows().tile, tiling.columns().tile}));
+  const SharedRows shared{parts, scratch.take<std::byte>(rows * parts.parts() * bytes), bytes};
+  for (int pass = 0; pass < map.program.passes.count; ++pass) {
+    const bool stores_once = map.one_per_row != 0 && pass == map.program.passes.count - 1;
+    call.team().run(stores_once ? rows : rows * parts.parts(), stores_once ? 0 : work, [&](Tasks& tasks) {
+      Scratch own;
+      MapWalker walker(call, map, tiling, own);
+      while (const auto task = tasks.next()) walker.run_part(*task % rows, pass, *task / rows, shared);
+    });
+  }
+}
+
 }  // namespace
 
 void run_map(const Call& call) {
@@ -110,7 +161,13 @@ void run_map(const Call& call) {
   int64_t elements = 1;
   for (const Axis& axis : tiling.axes) elements *= axis.size;
 
-  call.team().run(tiling.tiles(false), vectors_in(elements) * map.program.cost, [&](Tasks& tasks) {
+  const int64_t work = vectors_in(elements) * map.program.cost;
+  const int64_t threads = call.team().threads();
+  if (threads > 1 && tiling.tiles(false) < 4 * threads && tiling.tiles(true) >= 8 * threads) {
+    return run_shared_rows(call, map, tiling, work, scratch);
+  }
+
+  call.team().run(tiling.tiles(false), work, [&](Tasks& tasks) {
     Scratch own;
     MapWalker walker(call, map, tiling, own);
     while (const auto tile = tasks.next()) walker.run(*tile);

@@ -19,7 +19,7 @@ class Recurrence {
         batch_(call[config_.batch]),
         hidden_(call[config_.hidden]),
         strips_(strips_of(hidden_)),
-        blocks_(Split::at_most(batch_, 48, 6)) {}
+        blocks_(Split::at_most(batch_, 8 * kRowUnit, kRowUnit)) {}
 
   void run() const {
     for_each_state([&](int64_t direction, int64_t sequence) { start(direction, sequence); });
@@ -27,7 +27,9 @@ class Recurrence {
     const int64_t tasks_per_direction = strips_.parts() * blocks_.parts();
     const int64_t work = config_.directions * config_.gates * (batch_ + 1) * hidden_ * panels_in(hidden_);
     for (int64_t step = 0; step < steps_; ++step) {
-      call_.team().for_each(config_.directions * tasks_per_direction, work, [&](int64_t task) {
+      call_.team().for_each(config_.directions * tasks_per_direction, work, [&](int64_t index) {
+        const int64_t task =
+            step % 2 != 0 ? mirrored(index, config_.directions * tasks_per_direction) : index;
         advance(step, task / tasks_per_direction, blocks_[task % blocks_.parts()],
                 strips_[task % tasks_per_direction / blocks_.parts()]);
       });
@@ -41,6 +43,15 @@ class Recurrence {
 
  private:
   bool is_lstm() const { return config_.gates == 4; }
+
+  // Reverses each thread's share of the tasks. Weights that just overflow a cache then mostly stay in it,
+  // since a step begins with those that the last one ended with.
+  int64_t mirrored(int64_t task, int64_t count) const {
+    const int64_t threads = call_.team().threads();
+    if (count % threads != 0) return task;
+    const int64_t share = count / threads;
+    return task - task % share + (share - 1 - task % share);
+  }
 
   // The hidden state before a step.
   float* state(int64_t step, int64_t direction, int64_t sequence) const {

@@ -146,6 +146,8 @@ class Planner {
     } else if (transposes || rows().is_reduced) {
       const int64_t beside_all_rows = kTileElements / std::max<int64_t>(rows().size, 1);
       most_columns = std::max(kFewestColumns, beside_all_rows / kFewestColumns * kFewestColumns);
+      // A row that takes several tiles anyway is read in long runs.
+      if (!transposes && beside_all_rows < kFewestColumns) most_columns = 4 * kFewestColumns;
     }
     columns().tile = std::clamp<int64_t>(columns().size, 1, most_columns);
     rows().tile = std::max<int64_t>(1, std::min(rows().size, kTileElements / columns().tile));

@@ -22,6 +22,10 @@ struct Tiling {
 
   const Axis& rows() const { return axes[axes.size() - 2]; }
   const Axis& columns() const { return axes.back(); }
+  // What is left of a tile once it is reduced.
+  TileSize reduced(TileSize size) const {
+    return {rows().is_reduced ? 1 : size.rows, columns().is_reduced ? 1 : size.columns};
+  }
   // The count of tiles along the axes that are reduced, or along the others.
   std::int64_t tiles(bool reduced) const;
 };

@@ -12,10 +12,31 @@ namespace {
 
 using std::int64_t;
 
+// In tiles.
+constexpr int64_t kShortBlock = 24;
+constexpr int64_t kLongBlock = 48;
+constexpr int64_t kLongestSharedBlock = 108;
+// Channels times filters, for transformed filters of about a megabyte.
+constexpr int64_t kCachedFilters = 8192;
+// Of a strip's filters that are transformed at a time.
+constexpr int64_t kSliceChannels = 64;
+
 // The 36 arrays are walked side by side, so an odd count of cache lines keeps them in different sets.
 Transformed take_transformed(Scratch& scratch, int64_t elements) {
   const int64_t stride = (panels_in(elements) | 1) * kPanelWidth;
   return {scratch.take<float>(kWinogradPositions * stride), stride};
+}
+
+// The channels of some tiles, at each position.
+struct Tiles {
+  Transformed first;
+  int64_t pitch;
+
+  Transformed operator[](int64_t tile) const { return first + tile * pitch; }
+};
+
+Tiles take_tiles(Scratch& scratch, int64_t count, int64_t pitch) {
+  return {take_transformed(scratch, count * pitch), pitch};
 }
 
 class Winograd {
@@ -43,21 +64,29 @@ class Winograd {
                         shared_ + panel * tap_stride_);
     });
 
-    const int64_t longest = conv_.channels * conv_.filters > 64 * 128 ? 48 : 24;
-    const Split blocks = Split::balanced(tiles_, 6, longest, 1, conv_.groups, team.threads());
-    team.run(blocks.parts() * conv_.groups, work_, [&](Tasks& tasks) {
+    // Narrow groups go in bundles, so that the transforms read and write runs of whole cache lines.
+    const Split bundles = Split::at_most(
+        conv_.groups, std::max<int64_t>(1, kStripWidth / std::max(conv_.channels, conv_.filters)));
+    const int64_t patch_pitch = round_up(bundles.longest() * conv_.channels, kPanelWidth);
+    const int64_t sum_pitch = round_up(bundles.longest() * strips_.longest(), kPanelWidth);
+    // A block is short if that keeps it in the cache beside the filters. Otherwise it is long, to repay
+    // fetching the filters, or calling the kernel for each narrow group.
+    const bool fits_cache = conv_.groups == 1 && conv_.channels * conv_.filters <= kCachedFilters;
+    const int64_t longest = fits_cache ? kShortBlock : kLongBlock;
+    const Split blocks = Split::balanced(tiles_, 6, longest, 1, bundles.parts(), team.threads());
+    team.run(blocks.parts() * bundles.parts(), work_, [&](Tasks& tasks) {
       Scratch scratch;
       Epilogue epilogue(call_, conv_.epilogue, scratch);
-      const Transformed patches = take_transformed(scratch, blocks.longest() * pitch_);
-      const Transformed sums = take_transformed(scratch, blocks.longest() * sums_pitch());
+      const Tiles patches = take_tiles(scratch, blocks.longest(), patch_pitch);
+      const Tiles sums = take_tiles(scratch, blocks.longest(), sum_pitch);
       while (const auto task = tasks.next()) {
-        const Range block = blocks[*task / conv_.groups];
-        const int64_t group = *task % conv_.groups;
-        for (int64_t i = 0; i < block.size; ++i)
-          transform_input(block.first + i, group, patches + i * pitch_);
+        const Range block = blocks[*task / bundles.parts()];
+        const Range groups = bundles[*task % bundles.parts()];
+        for (int64_t i = 0; i < block.size; ++i) transform_input(block.first + i, groups, patches[i]);
         for (int64_t i = 0; i < strips_.parts(); ++i) {
-          multiply_by_shared_filters(patches, block.size, group, i, sums);
-          transform_output(sums, block, group, strips_[i], epilogue);
+          multiply_by_shared_filters(patches, block.size, groups, i, sums);
+          const Range filters{groups.first * conv_.filters + strips_[i].first, groups.size * strips_[i].size};
+          transform_output(sums, block, filters, epilogue);
         }
       }
     });
@@ -69,17 +98,18 @@ class Winograd {
     team.for_each(tiles_ * conv_.groups, tiles_ * conv_.groups * pitch_ * 16, [&](int64_t task) {
       const int64_t tile = task / conv_.groups;
       const int64_t group = task % conv_.groups;
-      transform_input(tile, group, shared_ + (group * tiles_ + tile) * pitch_);
+      transform_input(tile, {group, 1}, shared_ + (group * tiles_ + tile) * pitch_);
     });
 
     const int64_t tasks_per_block = conv_.groups * strips_.parts();
-    const Split blocks = Split::balanced(tiles_, 12, 108, 1, tasks_per_block, team.threads());
-    const Split slices = Split::at_most(conv_.channels, 64, kPanelWidth);
+    const Split blocks = Split::balanced(tiles_, 12, kLongestSharedBlock, 1, tasks_per_block, team.threads());
+    const Split slices = Split::at_most(conv_.channels, kSliceChannels, kPanelWidth);
+    const int64_t width = round_up(strips_.longest(), kPanelWidth);
     team.run(blocks.parts() * tasks_per_block, work_, [&](Tasks& tasks) {
       Scratch scratch;
       Epilogue epilogue(call_, conv_.epilogue, scratch);
-      const Transformed filters = take_transformed(scratch, slices.longest() * sums_pitch());
-      const Transformed sums = take_transformed(scratch, blocks.longest() * sums_pitch());
+      const Transformed filters = take_transformed(scratch, slices.longest() * width);
+      const Tiles sums = take_tiles(scratch, blocks.longest(), width);
       while (const auto task = tasks.next()) {
         const Range block = blocks[*task / tasks_per_block];
         const int64_t group = *task % tasks_per_block / strips_.parts();
@@ -87,7 +117,7 @@ class Winograd {
         for (int64_t i = 0; i < slices.parts(); ++i) {
           multiply_shared_input(block, group, strip, slices[i], filters, sums);
         }
-        transform_output(sums, block, group, strip, epilogue);
+        transform_output(sums, block, {group * conv_.filters + strip.first, strip.size}, epilogue);
       }
     });
   }
@@ -102,50 +132,53 @@ class Winograd {
     return {row / tiles_down_, row % tiles_down_ * kWinogradTile, tile % tiles_across_ * kWinogradTile};
   }
 
-  int64_t sums_pitch() const { return round_up(strips_.longest(), kPanelWidth); }
-
-  void transform_input(int64_t tile, int64_t group, Transformed to) const {
+  void transform_input(int64_t tile, Range groups, Transformed to) const {
     const TilePlace place = place_of(tile);
     const int64_t y = geometry_.y.source(place.y);
     const int64_t x = geometry_.x.source(place.x);
     const auto within_patch = [](int64_t i) {
       return static_cast<int>(std::clamp<int64_t>(i, 0, kWinogradPatch));
     };
-    transform_patch({.image = geometry_.input + place.image * geometry_.batch_stride + group * conv_.channels,
-                     .offset = y * geometry_.y.input_stride + x * geometry_.x.input_stride,
-                     .row_stride = geometry_.y.input_stride,
-                     .pixel_stride = geometry_.x.input_stride,
-                     .first_row = within_patch(-y),
-                     .end_row = within_patch(geometry_.y.input_size - y),
-                     .first_column = within_patch(-x),
-                     .end_column = within_patch(geometry_.x.input_size - x)},
-                    conv_.channels, to);
+    transform_patch(
+        {.image = geometry_.input + place.image * geometry_.batch_stride + groups.first * conv_.channels,
+         .offset = y * geometry_.y.input_stride + x * geometry_.x.input_stride,
+         .row_stride = geometry_.y.input_stride,
+         .pixel_stride = geometry_.x.input_stride,
+         .first_row = within_patch(-y),
+         .end_row = within_patch(geometry_.y.input_size - y),
+         .first_column = within_patch(-x),
+         .end_column = within_patch(geometry_.x.input_size - x)},
+        groups.size * conv_.channels, to);
   }
 
-  void multiply_by_shared_filters(Transformed patches, int64_t tiles, int64_t group, int64_t strip_index,
-                                  Transformed sums) const {
-    const auto filters_at = [&](int position, int64_t index) {
-      return panels_at({shared_.at(position) + group * panels_ * tap_stride_, tap_stride_},
-                       strips_[index].first);
-    };
-    const int64_t columns = strips_[strip_index].size;
+  void multiply_by_shared_filters(const Tiles& patches, int64_t tiles, Range groups, int64_t strip,
+                                  const Tiles& sums) const {
+    const int64_t columns = strips_[strip].size;
+    const int64_t first_column = strips_[strip].first;
+    const int64_t next_column = strips_[(strip + 1) % strips_.parts()].first;
     for (int position = 0; position < kWinogradPositions; ++position) {
-      const bool is_last = position == kWinogradPositions - 1;
-      multiply_in_slices({.rows = tiles,
-                          .columns = columns,
-                          .depth = conv_.channels,
-                          .left = {.data = patches.at(position), .stride = pitch_},
-                          .right = filters_at(position, strip_index),
-                          .destination = {sums.at(position), sums_pitch()},
-                          .upcoming = is_last ? filters_at(0, (strip_index + 1) % strips_.parts())
-                                              : filters_at(position + 1, strip_index),
-                          .upcoming_panels = panels_in(columns)});
+      for (int64_t i = 0; i < groups.size; ++i) {
+        const auto filters_at = [&](int at, int64_t column) {
+          return panels_at({shared_.at(at) + (groups.first + i) * panels_ * tap_stride_, tap_stride_},
+                           column);
+        };
+        const bool is_last = position == kWinogradPositions - 1;
+        multiply_in_slices(
+            {.rows = tiles,
+             .columns = columns,
+             .depth = conv_.channels,
+             .left = {.data = patches.first.at(position) + i * conv_.channels, .stride = patches.pitch},
+             .right = filters_at(position, first_column),
+             .destination = {sums.first.at(position) + i * columns, sums.pitch},
+             .upcoming = is_last ? filters_at(0, next_column) : filters_at(position + 1, first_column),
+             .upcoming_panels = panels_in(columns)});
+      }
     }
   }
 
   // Adds the part of the sums that comes from some of the channels.
   void multiply_shared_input(Range tiles, int64_t group, Range strip, Range channels, Transformed filters,
-                             Transformed sums) const {
+                             const Tiles& sums) const {
     const int64_t panel_stride = 9 * tap_stride_;
     const int64_t panels = panels_in(strip.size);
     const int64_t slice_elements = channels.size * kPanelWidth;
@@ -168,17 +201,17 @@ class Winograd {
                 .depth = channels.size,
                 .left = {.data = patches, .stride = pitch_, .offset = channels.first},
                 .right = {filters.at(position), slice_elements},
-                .destination = {sums.at(position), sums_pitch()},
+                .destination = {sums.first.at(position), sums.pitch},
                 .accumulates = channels.first > 0,
                 .upcoming = {upcoming + position * tap_stride_, 0},
                 .upcoming_panels = position < 9 * panels ? 1 : 0});
     }
   }
 
-  void transform_output(Transformed sums, Range tiles, int64_t group, Range strip, Epilogue& epilogue) const {
+  void transform_output(const Tiles& sums, Range tiles, Range filters, Epilogue& epilogue) const {
     const int64_t height = geometry_.y.output_size;
     const int64_t width = geometry_.x.output_size;
-    const Range filters{group * conv_.filters + strip.first, strip.size};
+
     // One run of neighbouring tiles at a time.
     for (int64_t tile = tiles.first; tile < tiles.end();) {
       const TilePlace place = place_of(tile);
@@ -186,7 +219,7 @@ class Winograd {
       const auto rows = static_cast<int>(std::min<int64_t>(kWinogradTile, height - place.y));
       const int64_t run = std::min(width - place.x, (tiles.end() - tile) * kWinogradTile);
       for (int64_t x = 0; x < run; x += kWinogradTile, ++tile) {
-        transform_sums(sums + (tile - tiles.first) * sums_pitch(), strip.size, rows,
+        transform_sums(sums[tile - tiles.first], filters.size, rows,
                        static_cast<int>(std::min<int64_t>(kWinogradTile, run - x)), width,
                        epilogue.destination().at(first_pixel + x, filters.first));
       }
