@@ -50,13 +50,15 @@ def whisper_tiny() -> Export:
     features = processor(real_models.speech(), sampling_rate=real_models.SPEECH_RATE, return_tensors="pt")
     tokens = torch.tensor([processor.tokenizer(" The quick brown fox jumps over the lazy dog.").input_ids])
     feeds = [
-        {"input_features": features.input_features, "decoder_input_ids": tokens[:, :n]} for n in (5, None)
+        {
+            "input_features": features.input_features,
+            "decoder_input_ids": prefix,
+            "decoder_attention_mask": torch.ones_like(prefix),
+        }
+        for prefix in (tokens[:, :5], tokens)
     ]
-    return (
-        Outputs(model, list(feeds[0]), ["logits"], use_cache=False),
-        feeds,
-        {"decoder_input_ids": {1: "tokens"}},
-    )
+    dynamic = {name: {1: "tokens"} for name in feeds[0] if name.startswith("decoder")}
+    return Outputs(model, list(feeds[0]), ["logits"], use_cache=False), feeds, dynamic
 
 
 def distilgpt2() -> Export:

@@ -1,4 +1,4 @@
-"""Published models with real input: files that other people exported, and three exports of trained weights."""
+"""Published models with real input: files that others exported, and three exports of trained weights."""
 
 from __future__ import annotations
 
@@ -88,11 +88,19 @@ def piper() -> Workload:
 @cache
 def speech() -> NDArray[np.float32]:
     """The piper voice reading a sentence, by way of ONNX Runtime."""
+    path = FOLDER / "speech.npy"
+    if path.exists():
+        return np.asarray(np.load(path), np.float32)
     onnxruntime.disable_telemetry_events()
     voice = piper()
     samples = onnxruntime.InferenceSession(voice.path).run(None, voice.feeds[-1])[0].ravel()
     times = np.arange(0, len(samples) - 1, 22050 / SPEECH_RATE)
-    return np.interp(times, np.arange(len(samples)), samples).astype(np.float32)
+    resampled = np.interp(times, np.arange(len(samples)), samples).astype(np.float32)
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=FOLDER, delete=False) as file:
+        np.save(file, resampled)
+    Path(file.name).replace(path)
+    return resampled
 
 
 def silero_vad() -> Workload:

@@ -1,4 +1,4 @@
-"""Operators against ONNX Runtime, in the modes that ONNX's own tests leave out, with static and dynamic shapes."""
+"""Operators against ONNX Runtime, in modes that ONNX's own tests leave out."""
 
 import itertools
 

@@ -130,7 +130,7 @@ def save_external(model, path):
 
 
 def single_node(op, inputs, outs=1, opset=21, dynamic=True, **attributes):
-    """A model of one node, and its feed. Arrays are inputs, Fixed(array) is an initializer, and None is left out."""
+    """A model of one node, and its feed. An array is an input, Fixed(array) an initializer, None a gap."""
     g = Graph(op)
     feed, operands = {}, []
     for i, value in enumerate(inputs):

@@ -1,7 +1,7 @@
 """Seeded random ONNX graphs, each with several feeds of different shapes.
 
-A size is a tuple with one number for each feed. The graphs are kept well conditioned: values stay small, and only
-values that no rounding has touched are compared with each other.
+A size is a tuple with one number for each feed. The graphs are kept well conditioned: values stay small,
+and only values that no rounding has touched are compared with each other.
 """
 
 import itertools
