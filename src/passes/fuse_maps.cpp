@@ -80,7 +80,7 @@ class InliningChoice {
     bool repeated = false;  // Computed for more points than it has elements.
     // Of the whole group, kept by its root.
     std::vector<int> reduced_axes;
-    bool has_product = false;
+    const Node* product = nullptr;  // The one whose epilogue it will be.
   };
 
   void place(const Node& node) {
@@ -88,14 +88,15 @@ class InliningChoice {
     members_[node.id] = try_joining(node).value_or(Member{&node});
     Member& group = members_[members_[node.id].root->id];
     if (!map.reduced_axes.empty()) group.reduced_axes = map.reduced_axes;
-    group.has_product = group.has_product || reads_product(node);
+    if (group.product == nullptr) group.product = product_read_by(node);
   }
 
-  bool reads_product(const Node& node) const {
-    return takes_epilogue_ && std::any_of(node.inputs.begin(), node.inputs.end(), [&](Value input) {
-             const Node& source = *ViewChain(input).root.node;
-             return is_product(source) && takes_epilogue_(source);
-           });
+  const Node* product_read_by(const Node& node) const {
+    for (const Value input : node.inputs) {
+      const Node& source = *ViewChain(input).root.node;
+      if (takes_epilogue_ && is_product(source) && takes_epilogue_(source)) return &source;
+    }
+    return nullptr;
   }
 
   bool fits_epilogue(const Map& map) const { return map.reduced_axes.empty() && !gathers(map); }
@@ -127,8 +128,9 @@ class InliningChoice {
       joined = mine;
     }
     if (!joined || (joined->repeated && !is_cheap(map))) return std::nullopt;
-    if (members_[joined->root->id].has_product && reads_product(node)) return std::nullopt;
-    return joined;
+    const Node* theirs = members_[joined->root->id].product;
+    const Node* mine = product_read_by(node);
+    return theirs != nullptr && mine != nullptr && theirs != mine ? std::nullopt : joined;
   }
 
   Uses uses_;

@@ -60,7 +60,7 @@ TEST_P(Tiles, ManyRows) {
 }
 
 TEST_P(Tiles, WideTiles) {
-  for_seeds(60, [](Case& c) { expect_matmul(c, c.between(2100, 2300), c.one_of<int>({384, 760}), 520); });
+  for_seeds(60, [](Case& c) { expect_matmul(c, c.between(2050, 2200), c.one_of<int>({384, 504}), 456); });
 }
 
 TEST_P(Tiles, Convolutions) {
@@ -83,10 +83,21 @@ TEST_P(Tiles, GroupedAndDepthwiseConvolutions) {
   });
 }
 
+TEST_P(Tiles, ABlockAndItsShortcut) {
+  for_seeds(6, [](Case& c) {
+    const auto term = [&](std::int64_t channels, std::int64_t stride) {
+      const Window window{{1, 1}, {stride, stride}, {1, 1}, {0, 0}, {0, 0}};
+      const Value x = narrow_image(c, {2, 130 * stride - c.between(0, stride - 1), 127 * stride, channels});
+      return conv(x, c.weights({128, channels, 1, 1}, 0.2), window) + c.weights({128, 1, 1});
+    };
+    EXPECT_TRUE(c.matches({finished(c, term(8, 1) + term(16, c.between(1, 2)), 1)}));
+  });
+}
+
 TEST_P(Tiles, LongAttention) {
   for_seeds(54, [](Case& c) {
     const auto depth = c.one_of<std::int64_t>({32, 64, 80, 128});
-    const Dims shape{c.maybe_symbol(2), c.one_of<int>({2, 2, 40}), c.maybe_symbol(c.between(129, 400)),
+    const Dims shape{c.maybe_symbol(2), c.one_of<int>({2, 2, 2, 24}), c.maybe_symbol(c.between(129, 400)),
                      depth};
     const auto heads = [&] {
       return transpose(narrow_input(c, {shape[0], shape[2], shape[1], depth}), {0, 2, 1, 3});

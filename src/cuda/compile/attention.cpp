@@ -9,7 +9,7 @@ namespace ingot::cuda {
 namespace {
 
 // As in attention_mask.cuh.
-constexpr int kQueriesPerSummary = 64;
+constexpr int kSummaryBytes = 32;
 constexpr int kKeysPerBlock = 128;
 constexpr std::int64_t kDeepest = 128;
 
@@ -28,31 +28,34 @@ class Mask {
     const Layout& layout = bias.layout;
     const auto distinct = [&](int axis) { return layout.strides[axis] == 0 ? 1 : layout.shape[axis]; };
     heads_ = distinct(1);
-    down_ = ceil_div(distinct(2), kQueriesPerSummary);
+    queries_ = distinct(2);
     const std::string key = fmt::format("mask {} {} {} {}", address_.buffer, layout.offset,
                                         bracketed(layout.shape), bracketed(layout.strides));
     std::optional<plan::Address>& summaries = emitter.block.shared_scratch(key);
     if (!summaries) {
-      const Dim count = distinct(0) * heads_ * down_;
-      summaries = emitter.block.scratch(count * 16);
+      const Dim rows = distinct(0) * heads_ * queries_;
+      summaries = emitter.block.scratch(rows * kSummaryBytes);
       KernelBuilder kernel(emitter.target, "attention_mask.cuh");
       add_bias(kernel);
       kernel.pointer("summaries", DType::u64, *summaries, KernelBuilder::Use::write);
+      kernel.size("rows", rows);
       kernel.size("heads", heads_);
-      kernel.size("queries", distinct(2));
+      kernel.size("queries", queries_);
       kernel.size("keys", layout.shape[3]);
-      emitter.add_step("summarise mask", kernel.finish("mask summary", "SummariseMask<Args>::run",
-                                                       {count, distinct(2) == 1 ? 32 : 1024}));
+      emitter.add_step("summarise mask",
+                       kernel.finish("a warp a query", "SummariseMask<Args>::run", {ceil_div(rows, 4), 128}));
     }
     summaries_ = *summaries;
   }
 
+  bool varies_by_query() const { return queries_ != 1; }
+
   void add_to(KernelBuilder& kernel) const {
     add_bias(kernel);
     kernel.pointer("summaries", DType::u64, summaries_);
-    kernel.size("summaries_down", down_);
-    kernel.size("summaries_head", bias_.layout.strides[1] == 0 ? 0 : down_);
-    kernel.size("summaries_batch", bias_.layout.strides[0] == 0 ? 0 : heads_ * down_);
+    kernel.size("summarised_queries", queries_);
+    kernel.size("summaries_head", bias_.layout.strides[1] == 0 ? 0 : queries_);
+    kernel.size("summaries_batch", bias_.layout.strides[0] == 0 ? 0 : heads_ * queries_);
   }
 
  private:
@@ -70,7 +73,7 @@ class Mask {
   plan::Address address_;
   plan::Address summaries_;
   Dim heads_;
-  Dim down_;
+  Dim queries_;
 };
 
 // The result where there are no keys, which TMA cannot describe.
@@ -97,6 +100,7 @@ Kernel make_kernel(const Emitter& emitter, const Problem& problem, const GemmCon
   const Dims& shape = problem.q.layout.shape;
   KernelBuilder kernel(emitter.target, "attention.cuh");
   kernel.constant("bool", "kMasked", problem.mask.has_value());
+  kernel.constant("bool", "kMaskVariesByQuery", problem.mask && problem.mask->varies_by_query());
   kernel.constant("bool", "kZeroUndefinedRows", problem.op.zero_undefined_rows);
   kernel.constant("f32", "kScale", problem.op.scale);
   kernel.constant("int", "kDepth", shape[3]);
@@ -129,10 +133,11 @@ std::vector<GemmConfig> configs_for(int panels, std::int64_t sequences, std::int
     const std::int64_t items = sequences * ceil_div(queries, 64 * crew);
     const int room = tile.heavy() ? target.shared_bytes : target.shared_bytes / 2;
     const int stages = std::clamp((room - tile.shared_bytes(0)) / tile.stage_bytes(), 2, 5);
-    constexpr double kRoundTimes[] = {0.75, 1.0, 1.35};
-    const double rounds =
-        static_cast<double>(ceil_div(items, target.processors) * (ceil_div(keys, kKeysPerBlock) + 1));
-    configs.push_back({tile, stages, rounds * kRoundTimes[crew - 1]});
+    // Microseconds for a block of keys; two light blocks on a multiprocessor take the second figure together.
+    constexpr double kBlockTimes[] = {0.85, 1.15, 1.5};
+    const std::int64_t rounds = ceil_div(items, target.processors);
+    const double each = crew == 1 && rounds > 1 ? kBlockTimes[1] / 2 : kBlockTimes[crew - 1];
+    configs.push_back({tile, stages, each * static_cast<double>(rounds * ceil_div(keys, kKeysPerBlock))});
   }
   std::stable_sort(configs.begin(), configs.end(),
                    [](const GemmConfig& a, const GemmConfig& b) { return a.microseconds < b.microseconds; });

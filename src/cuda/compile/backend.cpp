@@ -59,7 +59,7 @@ class CudaBackend final : public Backend {
   }
 
   void emit(const Task& task, BlockBuilder& block) override {
-    constexpr int kCandidatesByEffort[] = {1, 12, 28, 1000};
+    constexpr int kCandidatesByEffort[] = {1, 10, 24, 1000};
     const bool is_tuning = options_.tuning_device >= 0 && !options_.forced_candidate;
     const int effort = options_.forced_candidate ? 3 : is_tuning ? std::clamp(options_.effort, 0, 3) : 0;
     const Emitter emitter{target_, block, table_, kCandidatesByEffort[effort], is_tuning, options_.tf32};

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <map>
+#include <numeric>
 #include <set>
 #include <thread>
 
@@ -17,12 +19,30 @@ namespace {
 // The candidates of one choice, as the variants of a step.
 struct Contest {
   const plan::Block* block = nullptr;
+  const plan::Step* step = nullptr;
   const Choice* choice = nullptr;
-  std::string_view step;
   std::span<const plan::Launch> launches;
-  std::string key;  // Empty if it is not timed.
+  std::string key;              // Equal for equal problems, and empty if it is not timed.
+  std::vector<double> seconds;  // Of each candidate alone.
   size_t winner = 0;
+
+  // The candidates that are worth a try in the whole run, the best first.
+  std::vector<size_t> shortlist() const {
+    constexpr double kSlowest = 1.4;
+    if (seconds.empty()) return {winner};
+    std::vector<size_t> order(seconds.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return seconds[a] < seconds[b]; });
+    while (order.size() > 1 && !(seconds[order.back()] < kSlowest * seconds[order[0]])) order.pop_back();
+    return order;
+  }
 };
+
+// INGOT_CUDA_LOG lists any of: source, warnings, timings.
+bool is_logging(std::string_view topic) {
+  const char* topics = std::getenv("INGOT_CUDA_LOG");
+  return topics != nullptr && std::string_view(topics).find(topic) != std::string_view::npos;
+}
 
 class Finisher {
  public:
@@ -35,25 +55,43 @@ class Finisher {
         cubins_(table.sources.size()) {}
 
   void run() {
-    for_each_step([&](const plan::Block& block, plan::Step& step) { find_contests(block, step); });
-    const std::vector<Contest*> open = recall_timings();
-    std::set<int> sources;
-    for (const Contest* contest : open) {
-      for (const plan::Launch& launch : contest->launches) sources.insert(source_of(launch));
-    }
-    for (const Contest& contest : contests_) sources.insert(source_of(contest.launches[contest.winner]));
-    compile(sources);
-    if (!open.empty()) time(open);
-    keep_winners();
     for (plan::Block& block : plan_.blocks) keep_branches_apart(block);
+    for_each_step([&](const plan::Block& block, plan::Step& step) { find_contests(block, step); });
+    time_contests();
+    const size_t profiles = plan_.symbols.empty() ? 1 : plan_.symbols[0].opt.size();
+    for (size_t profile = 0; profile < profiles; ++profile) tune_whole_run(static_cast<int>(profile));
+    device_.reset();
+    compile({});
+    keep_winners();
   }
 
  private:
   int source_of(const plan::Launch& launch) const { return table_.candidates[launch.code].source; }
   int choice_of(const plan::Launch& launch) const { return table_.candidates[launch.code].choice; }
+  Entrant entrant(const plan::Launch& launch) const { return {&launch, &cubins_[source_of(launch)]}; }
 
   void report(std::string_view phase, size_t done, size_t total) const {
     if (options_.progress) options_.progress(phase, done, total);
+  }
+
+  TuningDevice& device() {
+    if (!device_) device_.emplace(options_, compiler_.compile("#include \"tuning.cuh\"\n"));
+    return *device_;
+  }
+
+  template <class T>
+  std::vector<T> recall(const std::string& key, size_t count) const {
+    const std::optional<std::string> bytes = timings_.find(key);
+    std::vector<T> values(bytes && bytes->size() == count * sizeof(T) ? count : 0);
+    if (!values.empty()) std::memcpy(values.data(), bytes->data(), bytes->size());
+    return values;
+  }
+
+  // What the memory limit kept from being timed may be timed by a later build.
+  template <class T>
+  void remember(const std::string& key, const std::vector<T>& values) const {
+    if (!values.empty())
+      timings_.keep(key, {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)});
   }
 
   void for_each_step(const std::function<void(const plan::Block&, plan::Step&)>& visit) {
@@ -69,13 +107,13 @@ class Finisher {
       const auto end = std::find_if(first, step.variants.end(), [&](const plan::Launch& at) {
         return choice_of(at) != choice_of(*first);
       });
-      Contest& contest = contests_.emplace_back(
-          Contest{&block, &table_.choices[choice_of(*first)], step.name, {first, end}});
+      Contest& contest =
+          contests_.emplace_back(Contest{&block, &step, &table_.choices[choice_of(*first)], {first, end}});
       first = end;
       if (options_.forced_candidate) {
         contest.winner = *options_.forced_candidate % contest.launches.size();
       } else if (contest.launches.size() > 1) {
-        std::string description = tuning_device_name(options_) + contest.choice->problem;
+        std::string description = Gpu::get(options_.tuning_device).name() + contest.choice->problem;
         for (const plan::Launch& launch : contest.launches)
           description += launch.kernel + compiler_.key_of(table_.sources[source_of(launch)]);
         contest.key = digest(description);
@@ -83,22 +121,15 @@ class Finisher {
     }
   }
 
-  // Returns one contest for each distinct problem that was not timed before.
-  std::vector<Contest*> recall_timings() {
-    std::set<std::string> seen;
-    std::vector<Contest*> open;
-    for (Contest& contest : contests_) {
-      if (contest.key.empty()) continue;
-      if (const std::optional<std::string> known = timings_.find(contest.key)) {
-        contest.winner = std::stoul(*known) % contest.launches.size();
-      } else if (seen.insert(contest.key).second) {
-        open.push_back(&contest);
-      }
+  // The winners so far, and all the candidates of `open`.
+  void compile(const std::vector<Contest*>& open) {
+    std::set<int> sources;
+    for (const Contest& contest : contests_) sources.insert(source_of(contest.launches[contest.winner]));
+    for (const Contest* contest : open) {
+      for (const plan::Launch& launch : contest->launches) sources.insert(source_of(launch));
     }
-    return open;
-  }
+    std::erase_if(sources, [&](int source) { return !cubins_[source].empty(); });
 
-  void compile(const std::set<int>& sources) {
     const std::vector<int> queue(sources.begin(), sources.end());
     const std::thread::id caller = std::this_thread::get_id();
     std::atomic<size_t> done = 0;
@@ -114,28 +145,84 @@ class Finisher {
     });
   }
 
-  void time(const std::vector<Contest*>& open) {
-    Tuner tuner(options_, compiler_.compile("#include \"tuning.cuh\"\n"));
-    std::map<std::string, size_t> winners;
-    for (Contest* contest : open) {
-      report("timing kernels", winners.size(), open.size());
-      std::vector<Entrant> entrants;
-      for (const plan::Launch& launch : contest->launches)
-        entrants.push_back({&launch, &cubins_[source_of(launch)]});
-      const std::vector<double> seconds = tuner.time(plan_, *contest->block, *contest->choice, entrants);
-      const size_t winner = std::min_element(seconds.begin(), seconds.end()) - seconds.begin();
-      winners[contest->key] = winner;
-      // What the memory limit kept from being timed may be timed by a later build.
-      if (!seconds.empty()) timings_.keep(contest->key, std::to_string(winner));
-      for (size_t i = 0; is_logging("timings") && i < seconds.size(); ++i) {
-        fmt::print(stderr, "{}\t{}\t{}\t{:.2f}{}\n", contest->step, contest->choice->problem,
-                   contest->launches[i].kernel, seconds[i] * 1e6, i == winner ? "\t*" : "");
-      }
+  std::vector<double> time(const Contest& contest) {
+    const std::vector<std::int64_t> slots = slots_at(plan_, *contest.block, contest.choice->profile);
+    if (slots[contest.launches[0].guard] == 0) return {};
+    std::vector<Entrant> entrants;
+    for (const plan::Launch& launch : contest.launches) entrants.push_back(entrant(launch));
+    std::vector<double> seconds =
+        time_alone(device(), *contest.block, slots, entrants, contest.choice->result);
+    for (size_t i = 0; is_logging("timings") && i < seconds.size(); ++i) {
+      fmt::print(stderr, "{}\t{}\t{}\t{:.2f}\n", contest.step->name, contest.choice->problem,
+                 contest.launches[i].kernel, seconds[i] * 1e6);
+    }
+    return seconds;
+  }
+
+  void time_contests() {
+    std::map<std::string, std::vector<double>> seconds;
+    std::vector<Contest*> open;
+    for (Contest& contest : contests_) {
+      if (contest.key.empty() || seconds.contains(contest.key)) continue;
+      seconds[contest.key] = recall<double>(contest.key, contest.launches.size());
+      if (seconds[contest.key].empty()) open.push_back(&contest);
+    }
+    if (!open.empty()) compile(open);
+    for (size_t i = 0; i < open.size(); ++i) {
+      report("timing kernels", i, open.size());
+      remember(open[i]->key, seconds[open[i]->key] = time(*open[i]));
     }
     for (Contest& contest : contests_) {
-      if (const auto found = winners.find(contest.key); found != winners.end())
-        contest.winner = found->second;
+      contest.seconds = seconds[contest.key];
+      contest.winner = contest.shortlist()[0];
     }
+  }
+
+  // The contest that decides each step of the main block at these sizes.
+  std::vector<Contest*> deciding(std::span<const std::int64_t> slots) {
+    std::vector<Contest*> found;
+    for (Contest& contest : contests_) {
+      const bool is_decided = !found.empty() && found.back()->step == contest.step;
+      if (contest.block == plan_.blocks.data() && !is_decided && slots[contest.launches[0].guard] != 0)
+        found.push_back(&contest);
+    }
+    return found;
+  }
+
+  void tune_whole_run(int profile) {
+    // In a longer run the kernels are long too, and the clock's drift is more than there is to gain.
+    constexpr double kLongestRun = 1e-3;
+    constexpr size_t kMostSteps = 600;
+    const plan::Block& block = plan_.blocks[0];
+    if (block.stages.size() > 1) return;
+    const std::vector<std::int64_t> slots = slots_at(plan_, block, profile);
+    const std::vector<Contest*> contests = deciding(slots);
+
+    std::map<std::string, size_t> groups;
+    std::vector<ChainStep> steps;
+    std::string description;
+    double total = 0;
+    for (const Contest* contest : contests) {
+      ChainStep& step =
+          steps.emplace_back(ChainStep{.group = groups.emplace(contest->key, groups.size()).first->second});
+      for (const size_t index : contest->shortlist()) {
+        step.entrants.push_back(entrant(contest->launches[index]));
+        description += contest->key + contest->launches[index].kernel;
+      }
+      total += contest->seconds.empty() ? 0 : contest->seconds[contest->winner];
+    }
+    if (total == 0 || total > kLongestRun || steps.size() < 2 || steps.size() > kMostSteps) return;
+
+    const std::string key = digest(description);
+    std::vector<size_t> picks = recall<size_t>(key, groups.size());
+    if (picks.empty()) {
+      compile(contests);
+      picks = tune_in_chain(device(), block, slots, steps,
+                            [&](size_t done, size_t all) { report("timing the whole run", done, all); });
+      remember(key, picks);
+    }
+    for (size_t i = 0; !picks.empty() && i < contests.size(); ++i)
+      contests[i]->winner = contests[i]->shortlist().at(picks[steps[i].group]);
   }
 
   void keep_winners() {
@@ -145,21 +232,14 @@ class Finisher {
       std::vector<plan::Launch> winners;
       for (size_t seen = 0; seen < step.variants.size(); seen += (contest++)->launches.size()) {
         plan::Launch& launch = winners.emplace_back(contest->launches[contest->winner]);
-        const std::string& cubin = cubins_[source_of(launch)];
         const auto [number, is_new] =
             numbers.emplace(source_of(launch), static_cast<std::int32_t>(plan_.code.size()));
-        const std::span<const std::byte> bytes = std::as_bytes(std::span(cubin));
+        const std::span<const std::byte> bytes = std::as_bytes(std::span(cubins_[source_of(launch)]));
         if (is_new) plan_.code.emplace_back(bytes.begin(), bytes.end());
         launch.code = number->second;
       }
       step.variants = std::move(winners);
     });
-  }
-
-  // INGOT_CUDA_LOG lists any of: source, warnings, timings.
-  static bool is_logging(std::string_view topic) {
-    const char* topics = std::getenv("INGOT_CUDA_LOG");
-    return topics != nullptr && std::string_view(topics).find(topic) != std::string_view::npos;
   }
 
   plan::Plan& plan_;
@@ -169,6 +249,7 @@ class Finisher {
   DiskCache timings_;
   std::vector<std::string> cubins_;  // By source.
   std::vector<Contest> contests_;
+  std::optional<TuningDevice> device_;
 };
 
 }  // namespace

@@ -9,11 +9,16 @@
 namespace ingot::cuda {
 namespace {
 
-// Of one multiprocessor, in a microsecond.
-constexpr double kMultiplyAdds = 6.2e6;
-constexpr double kBytesFromL2 = 75e3;
-constexpr double kBytesFromL2WhenBusy = 52e3;
-constexpr double kBytesFromMemory = 2.7e6;  // Of the whole GPU.
+// The cost model's times are in microseconds. Its constants were fitted to the timings, on an H100, of some
+// 4,000 candidates for 330 problems; its first choice is on average 5% behind the best.
+constexpr double kMultiplyAdds =
+    3.17e6;  // Of one multiprocessor, in a microsecond; and so are the next three.
+constexpr double kBytesFromIdleL2 = 167e3;
+constexpr double kBytesFromBusyL2 = 86e3;
+constexpr double kInstructions = 165e3;
+constexpr double kBytesFromMemory = 2.8e6;  // Of the whole GPU.
+constexpr double kLoadLatency = 0.66;
+constexpr double kLaunch = 1.15;
 
 constexpr int kProcessorSharedBytes = 228 * 1024;
 
@@ -26,43 +31,45 @@ int share_of_processor(int blocks) { return kProcessorSharedBytes / blocks - 102
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
-double step_time(const HopperTile& tile, double bandwidth) {
-  // A narrow wgmma is bound by reading its first operand from shared memory, and TMA by its rows.
-  const double multiplying = tile.m * std::max(tile.n, 48 + tile.n / 2) * tile.k / kMultiplyAdds;
-  const double loading = (tile.m + real(tile.n) / tile.share) * std::max(tile.k * 2, 64) / bandwidth;
-  return std::max(multiplying, loading) + 0.1 * std::min(multiplying, loading);
+// Two things that overlap, but not perfectly.
+double together(double a, double b) { return std::max(a, b) + 0.11 * std::min(a, b); }
+
+double step_time(const HopperTile& tile, double busy_share) {
+  // A narrow wgmma is bound by reading its first operand from shared memory, and TMA by its count of rows.
+  const double multiplying = tile.m * std::max(tile.n, 32 + tile.n / 2) * tile.k / kMultiplyAdds;
+  const double bandwidth = std::lerp(kBytesFromIdleL2, kBytesFromBusyL2, std::min(busy_share, 1.0));
+  return together(multiplying, (tile.m + tile.n * (tile.share > 1 ? 0.8 : 1)) * 128 / bandwidth);
 }
 
 double estimate(const GemmShape& shape, const GemmConfig& config, const Target& target) {
   const HopperTile& tile = config.tile;
-  const std::int64_t tiles =
-      round_up(ceil_div(shape.rows, tile.m), tile.share) * ceil_div(shape.columns, tile.n);
+  const std::int64_t blocks =
+      round_up(ceil_div(shape.rows, tile.m), tile.share) * ceil_div(shape.columns, tile.n) * tile.split;
   const double steps = real(ceil_div(shape.steps(), tile.split));
-  const double rounds = real(ceil_div(tiles * tile.split, target.processors));
+  // Clusters cannot use every multiprocessor.
+  const double rounds = real(ceil_div(blocks, target.processors - (tile.split > 2 ? 4 : 0)));
   const double elements =
       real(tile.m * std::min<std::int64_t>(tile.n, round_up(shape.columns, 16))) / tile.split;
   const double traffic = 2 * real(shape.rows) *
                          real(shape.channels + shape.columns * (shape.has_residual ? 2 : 1)) /
                          kBytesFromMemory;
-  const double bandwidth = tiles * tile.split > target.processors ? kBytesFromL2WhenBusy : kBytesFromL2;
-  // A short ring cannot cover the latency of a load.
-  const double products =
-      steps * std::max(step_time(tile, bandwidth), steps > config.stages ? 0.55 / config.stages : 0);
+  double products = steps * step_time(tile, real(blocks) / target.processors);
 
   if (!tile.persistent()) {
-    const double finishing = elements * (6 + shape.epilogue_cost) / 160e3 +
-                             (tile.split > 1 ? 0.4 + 0.03 * tile.split + tile.m * tile.n / 20e3 : 0);
-    const bool crowds_out_next = tile.shared_bytes(config.stages) > share_of_processor(2);
-    const double later_rounds = (rounds - 1) * (products + finishing + (crowds_out_next ? 1.5 : 0.3));
-    return std::max(1.1 + (crowds_out_next ? 0.3 : 0) + products + finishing + later_rounds,
-                    1.1 + 1.3 * traffic);
+    const double exchanging = tile.split > 1 ? 0.16 + 0.02 * tile.split + tile.m * tile.n / 8800.0 : 0;
+    const double finishing = elements * (6 + shape.epilogue_cost) / kInstructions + exchanging;
+    const double refills = (std::ceil(steps / config.stages) - 1) * kLoadLatency;
+    return kLaunch + std::max(std::max(rounds * products, refills) + rounds * finishing + (rounds - 1) * 0.13,
+                              1.1 * traffic);
   }
-  const double finishing = 0.2 + elements * (3 + shape.epilogue_cost) / 160e3;
-  const bool overlaps = tile.teams > 1 || !tile.heavy();
-  const double alone = finishing * (tile.warps() == 4 * tile.teams ? 1.5 : 1);
-  const double each = overlaps ? std::max(products * 1.04, (products + alone) / 2) : products + finishing;
-  const double total = rounds * each + (overlaps ? std::min(alone, products) : 0);
-  return (tile.heavy() ? 1.8 : 1.1) + std::max(total, traffic) + 0.15 * std::min(total, traffic);
+  if (steps > config.stages) products = std::max(products, steps / config.stages * kLoadLatency);
+  const double finishing = 0.11 + elements * (3 + shape.epilogue_cost) / kInstructions;
+  double total = rounds * (products + finishing);
+  if (tile.teams > 1 || !tile.heavy()) {
+    const double alone = 1.14 * finishing;  // By half the warps, beside the others' products.
+    total = rounds * std::max(1.02 * products, (products + alone) / 2) + std::min(alone, products);
+  }
+  return kLaunch + (tile.heavy() ? 0.25 : 0) + together(total, traffic);
 }
 
 bool fits_columns(const GemmShape& shape, int width) {

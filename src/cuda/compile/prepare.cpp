@@ -1,10 +1,13 @@
 #include <numeric>
+#include <unordered_set>
+#include <utility>
 
 #include "base/dtype.h"
 #include "base/math.h"
 #include "cuda/compile/families.h"
 #include "cuda/compile/product.h"
 #include "ir/build.h"
+#include "passes/patterns.h"
 #include "passes/rewrite.h"
 
 namespace ingot::cuda {
@@ -95,17 +98,69 @@ Value restate(const Conv& op, Value x, Value filters) {
   return count > 1 ? merge_groups(op, x, filters, count) : Value();
 }
 
+// The term conv(x, filters) + bias, if the convolution has one tap and nothing else reads it.
+struct PointwiseTerm {
+  const Node* convolution = nullptr;
+  Value bias;
+};
+
+std::optional<PointwiseTerm> match_pointwise_term(Value term,
+                                                  const std::function<bool(Value)>& has_one_reader) {
+  if (!has_one_reader(term)) return std::nullopt;
+  if (const std::optional<Values> sum = match(term, ScalarOp::add);
+      sum && ViewChain((*sum)[1]).root.is_constant()) {
+    const std::optional<PointwiseTerm> plain = match_pointwise_term((*sum)[0], has_one_reader);
+    return plain && !plain->bias ? std::optional(PointwiseTerm{plain->convolution, (*sum)[1]}) : std::nullopt;
+  }
+  const auto* op = producer<Conv>(term);
+  if (op == nullptr || op->groups != 1 || !term.node->inputs[1].is_constant()) return std::nullopt;
+  Window unstrided = op->window;
+  unstrided.stride.assign(unstrided.stride.size(), 1);
+  const std::int64_t channels = term.node->inputs[1].dim(1).value();
+  const bool fits = unstrided.is_pointwise() && channels % 8 == 0 && 2 * channels <= term.dim(1).value();
+  return fits ? std::optional(PointwiseTerm{term.node}) : std::nullopt;
+}
+
+// The sum of two widening 1x1 convolutions, such as a block's last and its shortcut, is one convolution of
+// both inputs side by side. That spares writing and reading a tensor larger than either, where bytes are what
+// counts.
+Value merge_summed_convolutions(Value sum, const std::function<bool(Value)>& has_one_reader) {
+  constexpr std::int64_t kLargeResult = 4 << 20;
+  const std::optional<Values> terms = match(sum, ScalarOp::add);
+  if (!terms || product(sum.shape()).typical() < kLargeResult) return {};
+  const std::optional<PointwiseTerm> parts[] = {match_pointwise_term((*terms)[0], has_one_reader),
+                                                match_pointwise_term((*terms)[1], has_one_reader)};
+  if (!parts[0] || !parts[1]) return {};
+
+  Window window;
+  Values images;
+  Values filters;
+  Value bias = scalar_like(sum, 0);
+  for (const std::optional<PointwiseTerm>& part : parts) {
+    inherit_origins(*part->convolution);
+    window = part->convolution->as<Conv>()->window;
+    Value image = part->convolution->inputs[0];
+    for (int i = 0; i < window.rank(); ++i)
+      image = slice(image, 2 + i, 0, sum.dim(2 + i), std::exchange(window.stride[i], 1));
+    images.push_back(image);
+    filters.push_back(part->convolution->inputs[1]);
+    if (part->bias) bias = bias + part->bias;
+  }
+  return conv(concat(images, 1), concat(filters, 1), window) + bias;
+}
+
 // A row is reduced by one block, so a few long ones would leave the GPU idle. They are cut into pieces along
 // their outermost axis, which are reduced first.
 Value split_reduction(const Map& map, Value x, const Target& target) {
-  constexpr std::int64_t kPiece = 16384;
+  // Several axes are usually a picture's, whose pixels lie far apart, so that a block reads less at a time.
+  const std::int64_t long_row = map.reduced_axes.size() > 1 ? 3000 : 65536;
   const Instruction& total = map.program.code.back();
   if (map.program.code.size() != 2 || !map.one_per_row || x.shape() != map.shape || map.dtype != x.dtype())
     return {};
   std::int64_t length = 1;
   for (const int axis : map.reduced_axes) length *= x.dim(axis).typical();
   const std::int64_t rows = product(x.shape()).typical() / std::max<std::int64_t>(length, 1);
-  if (length < 4 * kPiece || rows >= 16 * std::int64_t{target.processors}) return {};
+  if (length < long_row || rows >= 8 * std::int64_t{target.processors}) return {};
 
   const int axis = map.reduced_axes.front();
   const Value wide = cast(x, total.type);
@@ -126,9 +181,17 @@ Value split_reduction(const Map& map, Value x, const Target& target) {
 }  // namespace
 
 void prepare_graph(Graph& graph, const Target& target) {
+  const Uses uses(graph);
+  std::unordered_set<const Node*> shared;  // As rewritten.
+  const auto has_one_reader = [&](Value value) { return !shared.contains(value.node); };
   rewrite(graph, [&](const Node& node, const Values& inputs) -> Values {
     if (node.constant) return {};
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (uses.direct(node.inputs[i]).size() > 1) shared.insert(inputs[i].node);
+    }
     Value restated;
+    if (node.as<Map>() != nullptr)
+      restated = merge_summed_convolutions(graph.add(node.op, inputs)[0], has_one_reader);
     if (const auto* op = node.as<Conv>()) restated = restate(*op, inputs[0], inputs[1]);
     if (const auto* map = node.as<Map>(); map != nullptr && map->one_per_row)
       restated = split_reduction(*map, inputs[0], target);

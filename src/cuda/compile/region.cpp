@@ -144,7 +144,7 @@ class RegionWriter {
   void begin_steps() {
     const Dim steps = schedule_.steps();
     const Dim own_steps = ceil_div(steps, Dim(schedule_.members));
-    line("#pragma unroll{}", own_steps.is_constant() && own_steps.value() <= 32 ? "" : " 4");
+    line("#pragma unroll{}", own_steps.is_constant() && own_steps.value() <= 32 ? "" : " 8");
     line("for ({} i = 0; i < {}; ++i) {{", offset_type_, size(own_steps));
     line("const {} step = i * {} + member;", offset_type_, schedule_.members);
     line("const bool inside = active && step < {};", size(steps));

@@ -1,47 +1,27 @@
+// Timing candidates on the GPU, on noise.
 #pragma once
 
-#include "cuda/compile/backend.h"
-#include "cuda/compile/emitter.h"
-#include "cuda/run/gpu.h"
-#include "runtime/device.h"
+#include "cuda/compile/tuning_device.h"
 
 namespace ingot::cuda {
 
-struct Entrant {
-  const plan::Launch* launch = nullptr;
-  const std::string* cubin = nullptr;
+// Each entrant's seconds, as a link in a chain of itself; infinite if its result, of that type, is not the
+// majority's. Empty if the tensors do not fit in memory.
+std::vector<double> time_alone(TuningDevice& device, const plan::Block& block,
+                               std::span<const std::int64_t> slots, std::span<const Entrant> entrants,
+                               DType result);
+
+// A step of a whole run. Steps of one group have as many entrants, and take the same one.
+struct ChainStep {
+  std::vector<Entrant> entrants;  // The best alone comes first.
+  size_t group = 0;
 };
 
-std::string tuning_device_name(const BackendOptions& options);
-
-// Times candidates on the GPU, on noise. While it lives, other processes' tuners wait.
-class Tuner {
- public:
-  Tuner(const BackendOptions& options, const std::string& helper_cubin);
-  Tuner(const Tuner&) = delete;
-  Tuner& operator=(const Tuner&) = delete;
-  ~Tuner();
-
-  // Each entrant's seconds, as a link in a chain of itself; infinite if its result is not the majority's.
-  // Empty if the tensors do not fit in memory.
-  std::vector<double> time(const plan::Plan& plan, const plan::Block& block, const Choice& choice,
-                           const std::vector<Entrant>& entrants);
-
- private:
-  class Bench;
-
-  bool reserve(std::size_t bytes);
-  FunctionHandle load(const std::string& cubin, bool prefers_cache);
-
-  Gpu& gpu_;
-  Device& device_;
-  std::size_t memory_limit_;
-  int lock_file_ = -1;
-  StreamHandle stream_ = nullptr;
-  std::vector<std::shared_ptr<const Module>> modules_;
-  FunctionHandle helper_ = nullptr;
-  std::byte* memory_ = nullptr;
-  std::size_t capacity_ = 0;
-};
+// A short kernel starts while those before it still run, if they leave it room; so its best tile alone may
+// not be its best in the model. Returns each group's best entrant in the whole run, or nothing if that does
+// not fit in memory. `tick` is called now and then, with the groups tried so far.
+std::vector<size_t> tune_in_chain(TuningDevice& device, const plan::Block& block,
+                                  std::span<const std::int64_t> slots, std::span<const ChainStep> steps,
+                                  const std::function<void(size_t, size_t)>& tick);
 
 }  // namespace ingot::cuda

@@ -3,6 +3,7 @@
 #pragma once
 #include "attention_mask.cuh"
 #include "ring.cuh"
+#include "softmax.cuh"
 #include "wgmma.cuh"
 
 namespace ingot::cuda {
@@ -27,13 +28,13 @@ struct Attention {
     Item(const Args& args, u32 index) {
       const u32 down = (args.queries + kQueries - 1) / kQueries;
       const u32 sequences = args.items / down;
-      const bool by_query = Args::kMasked && args.items <= 4 * gridDim.x;
+      const bool by_query = Args::kMaskVariesByQuery && args.items <= 4 * gridDim.x;
       const u32 sequence = by_query ? index % sequences : index / down;
       query = (down - 1 - (by_query ? index / sequences : index % down)) * kQueries;
       head = sequence % args.heads;
       batch = sequence / args.heads;
     }
-    KeyBlocks blocks(const Args& args) const { return KeyBlocks::of<T.crew>(args, batch, head, query); }
+    KeyBlocks blocks(const Args& args) const { return KeyBlocks::of<kQueries>(args, batch, head, query); }
   };
 
   // Warpgroups issue in rotation, so that one's softmax meets another's products.
@@ -57,8 +58,8 @@ struct Attention {
     barrier_expect(queries_arrived(turn, warp), kPanels * kSlotBytes);
 #pragma unroll
     for (int panel = 0; panel < kPanels; ++panel) {
-      tma_load(slot(turn, panel, warp), args.query_map, queries_arrived(turn, warp), 64 * panel, item.query + 16 * warp,
-               item.head, item.batch);
+      tma_load(slot(turn, panel, warp), args.query_map, queries_arrived(turn, warp), 64 * panel,
+               item.query + 16 * warp, item.head, item.batch);
     }
   }
 
@@ -70,7 +71,8 @@ struct Attention {
     mma<Element, false>(scores, q, k);
 #pragma unroll
     for (int i = 1; i < (Args::kDepth + 15) / 16; ++i) {
-      mma<Element>(scores, q + i / 4 * (T.warps() * kSlotBytes / 16) + i % 4 * 2, k + i / 4 * (kPanelBytes / 16) + i % 4 * 2);
+      mma<Element>(scores, q + i / 4 * (T.warps() * kSlotBytes / 16) + i % 4 * 2,
+                   k + i / 4 * (kPanelBytes / 16) + i % 4 * 2);
     }
     mma_commit();
   }
@@ -90,28 +92,31 @@ struct Attention {
     mma_commit();
   }
 
-  static void weigh(const Args& args, const Item& item, const KeyBlocks& block, int warp, Softmax& softmax, Scores& scores) {
+  static void weigh(const Args& args, const RowBias<Args>& bias, const KeyBlocks& block, Softmax& softmax,
+                    Scores& scores) {
     pin(scores);
     if constexpr (Args::kMasked) {
-      const int query = item.query + 16 * warp + lane_index() / 4;
-      if (block.is_biased()) Softmax::add_bias(args, scores, item.batch, item.head, query, block.first_key());
+      if (block.is_biased()) bias.add(args, scores, block.first_key());
     }
     softmax.add(scores, args.keys - block.first_key());
   }
 
   static void pack(Weights& weights, const Scores& scores) {
 #pragma unroll
-    for (int j = 0; j < kKeysPerBlock / 4; ++j) weights[j] = pack_pair<Element>(scores[2 * j], scores[2 * j + 1]);
+    for (int j = 0; j < kKeysPerBlock / 4; ++j)
+      weights[j] = pack_pair<Element>(scores[2 * j], scores[2 * j + 1]);
   }
 
-  static void write(const Args& args, const Item& item, int turn, int warp, const Sums& sums, const f32 (&inverse)[2]) {
+  static void write(const Args& args, const Item& item, int turn, int warp, const Sums& sums,
+                    const f32 (&inverse)[2]) {
 #pragma unroll
     for (int square = 0; square < (Args::kValueDepth + 15) / 16; ++square) {
       u32 pairs[4];
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
         const f32* pair = sums[square / 4] + square % 4 * 8 + 2 * i;
-        pairs[i] = pack_pair<Element>(Softmax::finish(pair[0], inverse[i % 2]), Softmax::finish(pair[1], inverse[i % 2]));
+        pairs[i] = pack_pair<Element>(Softmax::finish(pair[0], inverse[i % 2]),
+                                      Softmax::finish(pair[1], inverse[i % 2]));
       }
       store_matrices(block_in_slot(slot(turn, square / 4, warp), square % 4), pairs);
     }
@@ -120,7 +125,8 @@ struct Attention {
     if (!elect_one()) return;
 #pragma unroll
     for (int panel = 0; 64 * panel < Args::kValueDepth; ++panel) {
-      tma_store(args.output_map, slot(turn, panel, warp), 64 * panel, item.query + 16 * warp, item.head, item.batch);
+      tma_store(args.output_map, slot(turn, panel, warp), 64 * panel, item.query + 16 * warp, item.head,
+                item.batch);
     }
   }
 
@@ -130,6 +136,7 @@ struct Attention {
     fetch_queries(args, 0, blockIdx.x, warp);
     for (u32 index = blockIdx.x, turn = 0; index < args.items; index += gridDim.x, ++turn) {
       const Item item(args, index);
+      const RowBias<Args> bias(args, item.batch, item.head, item.query + 16 * warp + lane_index() / 4);
       KeyBlocks block = item.blocks(args);
       Scores scores;
       Weights weights;
@@ -141,7 +148,7 @@ struct Attention {
       pass_turn(warp);
       fetch_queries(args, turn + 1, index + gridDim.x, warp);
       mma_wait<0>();
-      weigh(args, item, block, warp, softmax, scores);
+      weigh(args, bias, block, softmax, scores);
       pack(weights, scores);
 #pragma unroll 1
       for (block.next<Args::kMasked>(); !block.done(); block.next<Args::kMasked>()) {
@@ -153,7 +160,7 @@ struct Attention {
         issue_values(sums, weights, previous);
         pass_turn(warp);
         mma_wait<1>();
-        weigh(args, item, block, warp, softmax, scores);
+        weigh(args, bias, block, softmax, scores);
         // This passes at once, but its branch stops ptxas from hoisting the next wait above the softmax.
         pin(scores);
         ring.await_full();
@@ -186,8 +193,10 @@ struct Attention {
         barrier_expect(ring.full(), T.stage_bytes());
 #pragma unroll
         for (int panel = 0; panel < kPanels; ++panel) {
-          tma_load(ring.left() + panel * kPanelBytes, args.key_map, ring.full(), 64 * panel, block.first_key(), head, item.batch);
-          tma_load(ring.right() + panel * kPanelBytes, args.value_map, ring.full(), 64 * panel, block.first_key(), head, item.batch);
+          tma_load(ring.left() + panel * kPanelBytes, args.key_map, ring.full(), 64 * panel,
+                   block.first_key(), head, item.batch);
+          tma_load(ring.right() + panel * kPanelBytes, args.value_map, ring.full(), 64 * panel,
+                   block.first_key(), head, item.batch);
         }
       }
     }

@@ -1,80 +1,95 @@
-// What attention needs to know of its bias before it reads any of it: for each 64 queries, which blocks of
-// keys can get any weight, and which of them have a bias that is not all zeros. So padding, causal and
-// sliding masks all skip work, without any being recognised.
+// What attention needs to know of its bias before it reads any of it. For each query: which blocks of keys
+// can get any weight, which have a bias that is not all zeros, and whether the bias does no more than hide
+// the keys outside one range. So padding, causal and sliding masks all skip work and loads, without any being
+// recognised while building.
 #pragma once
 #include "reduce.cuh"
 
 namespace ingot::cuda {
 
-constexpr int kQueriesPerSummary = 64;
 constexpr int kKeysPerBlock = 128;
 
-// A bit for each of the first 64 blocks of keys. Later ones are taken to be needed, and biased.
-struct MaskSummary {
-  u64 needed;
-  u64 biased;
-};
+// A summary is four words: `needed` and `biased`, with a bit for each of the first 64 blocks (later ones are
+// taken to be both); the first and the end of the range, or -1; and one unused.
+constexpr int kSummaryWords = 4;
 
-// One block for each summary, and one warp at a time for each query.
+// One warp for each query.
 template <class Args>
 struct SummariseMask {
   // A key whose bias is this far below the row's best gets no weight: exp(-104) is already zero in f32, and
   // the rest is room for the scores to differ.
   static constexpr f32 kHidden = 9000;
 
-  static MaskSummary summarise_row(const Args& args, const f32* row) {
-    const f32 lowest = -__uint_as_float(0x7f800000);
-    const auto larger = [](f32 a, f32 b) { return op::max(a, b); };
-    Lanes<f32, 1> best{lowest};
-#pragma unroll 8
-    for (int key = lane_index(); key < args.keys; key += 32) best[0] = larger(best[0], load<1>(row + key * args.bias_key)[0]);
-    reduce_group<32, 1, 32>(best, lowest, larger);
+  template <class T, int Count>
+  static void across_warp(Lanes<T, Count>& values, auto combine) {
+    reduce_group<32, 1, 32>(values, T(), combine);
+  }
 
-    MaskSummary summary{};
-#pragma unroll 8
-    for (int key = lane_index(); key < min(args.keys, 64 * kKeysPerBlock); key += 32) {
+  static Lanes<u64, kSummaryWords> summarise(const Args& args, const f32* row) {
+    Lanes<f32, 1> best{-__uint_as_float(0x7f800000)};
+#pragma unroll 16
+    for (int key = lane_index(); key < args.keys; key += 32)
+      best[0] = op::max(best[0], load<1>(row + key * args.bias_key)[0]);
+    across_warp(best, [](f32 a, f32 b) { return op::max(a, b); });
+
+    Lanes<u64, 2> blocks{};
+    Lanes<i32, 2> counts{};              // Of the visible keys, and of those without a bias.
+    Lanes<i32, 2> reach{-args.keys, 0};  // Minus the first visible key, and the end.
+#pragma unroll 16
+    for (int key = lane_index(); key < args.keys; key += 32) {
       const f32 bias = load<1>(row + key * args.bias_key)[0];
-      summary.needed |= u64(!(bias < best[0] - kHidden)) << key / kKeysPerBlock;
-      summary.biased |= u64(bias != 0) << key / kKeysPerBlock;
+      const bool visible = !(bias < best[0] - kHidden);
+      const u64 bit = key < 64 * kKeysPerBlock ? u64(1) << key / kKeysPerBlock : 0;
+      blocks = {blocks[0] | (visible ? bit : 0), blocks[1] | (bias != 0 ? bit : 0)};
+      counts = {counts[0] + visible, counts[1] + (visible && bias == 0)};
+      if (visible) reach = {max(reach[0], -key), key + 1};
     }
-    return summary;
+    across_warp(blocks, [](u64 a, u64 b) { return a | b; });
+    across_warp(counts, [](i32 a, i32 b) { return a + b; });
+    across_warp(reach, [](i32 a, i32 b) { return max(a, b); });
+    const bool is_range = counts[0] == counts[1] && counts[0] == reach[0] + reach[1];
+    return {blocks[0], blocks[1], is_range ? u32(-reach[0]) | u64(reach[1]) << 32 : ~u64(0), 0};
   }
 
   static void run(const Args& args) {
     launch_dependents();
     wait_for_predecessors();
-    const u32 down = (args.queries + kQueriesPerSummary - 1) / kQueriesPerSummary;
-    const int first = blockIdx.x % down * kQueriesPerSummary;
-    const f32* bias = args.bias + blockIdx.x / down / args.heads * args.bias_batch + blockIdx.x / down % args.heads * args.bias_head;
-    Lanes<u64, 2> all{};
-    for (int query = first + threadIdx.x / 32; query < min(first + kQueriesPerSummary, args.queries); query += Args::kThreads / 32) {
-      const MaskSummary row = summarise_row(args, bias + query * args.bias_query);
-      all[0] |= row.needed;
-      all[1] |= row.biased;
-    }
-    reduce_group<Args::kThreads, 1, Args::kThreads>(all, u64(0), [](u64 a, u64 b) { return a | b; });
-    store<2>(args.summaries + 2 * blockIdx.x, all.lane, threadIdx.x == 0);
+    const i64 row = i64(blockIdx.x) * (Args::kThreads / 32) + threadIdx.x / 32;
+    if (row >= args.rows) return;
+    const u32 sequence = u32(row) / args.queries;
+    const f32* bias = args.bias + sequence / args.heads * args.bias_batch +
+                      sequence % args.heads * args.bias_head + u32(row) % args.queries * args.bias_query;
+    store<kSummaryWords>(args.summaries + kSummaryWords * row, summarise(args, bias).lane, lane_index() == 0);
   }
 };
+
+template <class Args>
+inline const u64* summary_of(const Args& args, int batch, int head, int query) {
+  const i64 row =
+      batch * args.summaries_batch + head * args.summaries_head + min(query, args.summarised_queries - 1);
+  return args.summaries + kSummaryWords * row;
+}
 
 // The blocks of keys that some queries must visit, in order. There is at least one.
 class KeyBlocks {
  public:
-  // `Count` summaries' worth of queries, from `first_query` on.
+  // For `Count` queries from `first_query` on. The whole warp must call this.
   template <int Count, class Args>
   static KeyBlocks of(const Args& args, int batch, int head, int first_query) {
     KeyBlocks blocks;
     blocks.count_ = (args.keys + kKeysPerBlock - 1) / kKeysPerBlock;
     if constexpr (Args::kMasked) {
-      blocks.summary_ = {};
+      Packed<u64, 2> all;
 #pragma unroll
-      for (int i = 0; i < Count; ++i) {
-        const int down = min(first_query / kQueriesPerSummary + i, args.summaries_down - 1);
-        const auto pair = load<2>(args.summaries + 2 * (batch * args.summaries_batch + head * args.summaries_head + down));
-        blocks.summary_ = {blocks.summary_.needed | pair[0], blocks.summary_.biased | pair[1]};
+      for (int first = 0; first < (Args::kMaskVariesByQuery ? Count : 1); first += 32) {
+        const auto one = load<2>(summary_of(args, batch, head, first_query + first + lane_index()));
+#pragma unroll
+        for (int i = 0; i < 4; ++i) all.word[i] |= one.word[i];
       }
-      // The warp's lanes agree, and this tells ptxas so.
-      blocks.summary_ = {__shfl_sync(~0u, blocks.summary_.needed, 0), __shfl_sync(~0u, blocks.summary_.biased, 0)};
+#pragma unroll
+      for (u32& word : all.word) word = __reduce_or_sync(~0u, word);
+      blocks.needed_ = all[0];
+      blocks.biased_ = all[1];
       blocks.skip_hidden();
       if (blocks.done()) blocks.index_ = blocks.count_ - 1;
     }
@@ -83,7 +98,7 @@ class KeyBlocks {
 
   bool done() const { return index_ >= count_; }
   int first_key() const { return index_ * kKeysPerBlock; }
-  bool is_biased() const { return index_ >= 64 || (summary_.biased >> index_ & 1); }
+  bool is_biased() const { return index_ >= 64 || (biased_ >> index_ & 1); }
 
   template <bool Masked>
   void next() {
@@ -94,95 +109,64 @@ class KeyBlocks {
  private:
   void skip_hidden() {
     if (index_ >= 64) return;
-    const u64 ahead = summary_.needed >> index_;
+    const u64 ahead = needed_ >> index_;
     index_ = ahead != 0 ? index_ + __ffsll(ahead) - 1 : 64;
   }
 
-  MaskSummary summary_{~0ull, 0};
+  u64 needed_ = ~u64(0);
+  u64 biased_ = 0;
   int index_ = 0;
   int count_ = 0;
 };
 
-// The running softmax of the two rows of which a thread holds a part, in the layout of an mma's sums.
+// The bias of the two rows, `query` and `query + 8`, of which a thread holds a part in an mma's sums.
 template <class Args>
-class RunningSoftmax {
+class RowBias {
  public:
-  // What the sums of values so far must be multiplied by, after the last `add`.
-  f32 decay[2];
-
-  // Turns the scores of `Count * 2` keys into weights.
-  template <int Count>
-  void add(f32 (&scores)[Count], int keys_left) {
-    if (keys_left < 2 * Count) {
+  RowBias(const Args& args, int batch, int head, int query) : batch_(batch), head_(head), query_(query) {
+    if constexpr (Args::kMasked) {
 #pragma unroll
-      for (int i = 0; i < Count; ++i) {
-        if (i / 4 * 8 + i % 2 >= keys_left - lane_index() % 4 * 2) scores[i] = -__uint_as_float(0x7f800000);
-      }
-    }
-#pragma unroll
-    for (int row = 0; row < 2; ++row) {
-      f32 best = top_[row];
-      f32 other = best;
-#pragma unroll
-      for (int i = 2 * row; i < Count; i += 4) {
-        best = fmaxf(best, scores[i]);
-        other = fmaxf(other, scores[i + 1]);
-      }
-      best = fmaxf(best, other);
-      best = fmaxf(best, exchange(best, 1));
-      best = fmaxf(best, exchange(best, 2));
-      decay[row] = op::fast::exp2((top_[row] - best) * kToPowerOfTwo);
-      top_[row] = best;
-      f32 sum = 0;
-#pragma unroll
-      for (int i = 2 * row; i < Count; i += 4) {
-        scores[i] = weight(scores[i], best);
-        scores[i + 1] = weight(scores[i + 1], best);
-        sum += scores[i] + scores[i + 1];
-      }
-      total_[row] = total_[row] * decay[row] + sum;
+      for (int row = 0; row < 2; ++row)
+        ranges_[row] =
+            load<2>(reinterpret_cast<const i32*>(summary_of(args, batch, head, query + 8 * row) + 2));
     }
   }
 
-  // Adds the bias of keys from `first_key` on, in the scores' unscaled units.
+  // To the scores of the keys from `first_key` on, in their unscaled units.
   template <int Count>
-  static void add_bias(const Args& args, f32 (&scores)[Count], int batch, int head, int query, int first_key) {
+  void add(const Args& args, f32 (&scores)[Count], int first_key) const {
     const int key = first_key + lane_index() % 4 * 2;
+    if (__all_sync(~0u, ranges_[0][0] >= 0 && ranges_[1][0] >= 0)) {
+#pragma unroll
+      for (int i = 0; i < Count; ++i) {
+        const auto& range = ranges_[i / 2 % 2];
+        if (u32(key - range[0] + i / 4 * 8 + i % 2) >= u32(range[1] - range[0]))
+          scores[i] = -__uint_as_float(0x7f800000);
+      }
+      return;
+    }
 #pragma unroll
     for (int row = 0; row < 2; ++row) {
-      const f32* bias = args.bias + batch * args.bias_batch + head * args.bias_head +
-                        min(query + 8 * row, args.queries - 1) * args.bias_query + key * args.bias_key;
+      const f32* bias = args.bias + batch_ * args.bias_batch + head_ * args.bias_head +
+                        min(query_ + 8 * row, args.queries - 1) * args.bias_query + key * args.bias_key;
 #pragma unroll
       for (int i = 0; i < Count / 2; ++i) {
         const int offset = i / 2 * 8 + i % 2;
         const f32 value = load<1>(bias + offset * args.bias_key, key + offset < args.keys)[0];
         // A finite fill stays finite, so that a row hidden whole gets equal weights.
-        const f32 limited = value < kLowestBias && value >= -3.402823466e38f ? kLowestBias : value;
+        const f32 limited = value < kLowest && value >= -3.402823466e38f ? kLowest : value;
         scores[i / 2 * 4 + 2 * row + i % 2] += limited * (1 / Args::kScale);
       }
     }
   }
 
-  // What a row's sum of values must be multiplied by at the end; NaN if its softmax is undefined.
-  f32 inverse_total(int row) const {
-    f32 sum = total_[row] + exchange(total_[row], 1);
-    sum += exchange(sum, 2);
-    return sum > 0 ? __fdividef(1, sum) : __uint_as_float(0x7fc00000);
-  }
-
-  static f32 finish(f32 sum, f32 inverse) { return Args::kZeroUndefinedRows && inverse != inverse ? 0 : sum * inverse; }
-
  private:
-  static constexpr f32 kToPowerOfTwo = Args::kScale * 1.44269504f;
-  static constexpr f32 kLowestBias = -1e30f;
+  static constexpr f32 kLowest = -1e30f;
 
-  // One multiply-add is faster, but next to a vast bias its rounding would swamp the difference.
-  static f32 weight(f32 score, f32 best) {
-    return op::fast::exp2(Args::kMasked ? (score - best) * kToPowerOfTwo : score * kToPowerOfTwo - best * kToPowerOfTwo);
-  }
-
-  f32 top_[2] = {-1e37f, -1e37f};
-  f32 total_[2] = {};
+  int batch_;
+  int head_;
+  int query_;
+  Packed<i32, 2> ranges_[2];
 };
 
 }  // namespace ingot::cuda
