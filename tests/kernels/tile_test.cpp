@@ -1,4 +1,5 @@
 // The GPU's tiles, on problems large enough to fill them. The seeds go through each step's candidates.
+#include <array>
 #include <cfloat>
 #include <cmath>
 
@@ -68,6 +69,18 @@ TEST_P(Tiles, Convolutions) {
     expect_conv(c, square_window(c, c.one_of<int>({1, 3, 3})), 23, 1, c.one_of<int>({16, 24, 64, 96, 136}),
                 c.one_of<int>({32, 88, 128}));
   });
+}
+
+// Here the cost model's favourites, which seeds of their own select, walk patches.
+TEST_P(Tiles, NarrowConvolutionsOfLargePictures) {
+  for (int seed = 0; seed < 10 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Case c(3000 * seed + 1 + seed % 2);
+    const Window window{{3, 3}, {1, 1}, {1, 1}, {1, c.between(0, 1)}, {1, 1}};
+    const std::int64_t channels = std::array{16, 24, 64, 72, 64}[seed % 5];
+    expect_conv(c, window, 93, seed % 5 == 4 ? 2 : 1, channels,
+                seed % 5 == 4 ? 64 : c.one_of<int>({24, 64, 88}));
+  }
 }
 
 TEST_P(Tiles, FirstLayers) {

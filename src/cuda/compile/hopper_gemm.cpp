@@ -14,13 +14,17 @@ TensorMapSpec input_map(const Product& product, const HopperTile& tile) {
     return {product.input, {channels, product.rows}, {product.input_pitch}, {tile.k, tile.m}};
   const SpatialAxis& x = product.spatial[0];
   const SpatialAxis& y = product.spatial[1];
-  return {.base = product.input,
-          .sizes = {channels, x.input, y.input, product.images},
-          .strides = {x.pitch, y.pitch, product.input_pitch},
-          .box = {tile.k, tile.m},
-          .lower_corner = {-x.pad_begin, -y.pad_begin},
-          .upper_corner = {upper_corner(x), upper_corner(y)},
-          .steps = {static_cast<int>(x.stride), static_cast<int>(y.stride)}};
+  TensorMapSpec map{
+      product.input, {channels, x.input, y.input, product.images}, {x.pitch, y.pitch, product.input_pitch}};
+  if (tile.patch_bytes > 0) {
+    map.box = {tile.k, 7 + static_cast<int>(x.filter), 7 + static_cast<int>(y.filter)};
+    return map;
+  }
+  map.box = {tile.k, tile.m};
+  map.lower_corner = {-x.pad_begin, -y.pad_begin};
+  map.upper_corner = {upper_corner(x), upper_corner(y)};
+  map.steps = {static_cast<int>(x.stride), static_cast<int>(y.stride)};
+  return map;
 }
 
 void add_window(KernelBuilder& kernel, const Product& product) {
@@ -41,9 +45,31 @@ void add_window(KernelBuilder& kernel, const Product& product) {
   kernel.size("pad_y", y.pad_begin);
 }
 
+Dim patches_of(const Product& product) {
+  return product.images * ceil_div(product.spatial[1].output, 8) * ceil_div(product.spatial[0].output, 8);
+}
+
+bool can_walk_patches(const Product& product) {
+  const auto is_unit = [](const SpatialAxis& axis) { return axis.stride == 1 && axis.dilation == 1; };
+  return product.is_convolution && product.epilogue.output().operand.layout.rank() == 4 &&
+         is_unit(product.spatial[0]) && is_unit(product.spatial[1]);
+}
+
+// In the pieces that a warp stores: 16 rows, or two lines of a patch.
+TensorMapSpec piece_map(BlockBuilder& block, const Matrix& matrix, const HopperTile& tile) {
+  if (tile.patch_bytes == 0) return matrix.tensor_map(block, 16);
+  const Dims& shape = matrix.operand.layout.shape;
+  const Dims& strides = matrix.operand.layout.strides;
+  return {block.address(matrix.operand),
+          {shape[1], shape[3], shape[2], shape[0]},
+          {strides[3], strides[2], strides[0]},
+          {64, 8, 2}};
+}
+
 Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmShape& shape,
                    const GemmConfig& config, bool backwards) {
   const HopperTile& tile = config.tile;
+  const bool by_patches = tile.patch_bytes > 0;
   KernelBuilder kernel(emitter.target, tile.persistent() ? "persistent_gemm.cuh" : "small_gemm.cuh");
   kernel.constant("bool", "kConvolution", product.is_convolution);
   kernel.map("input_map", input_map(product, tile));
@@ -54,26 +80,34 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
   kernel.pointer("bias", DType::f32, *product.padded_bias);
   kernel.size("rows", product.rows);
   kernel.size("columns", shape.columns);
-  kernel.size("steps", shape.steps());
+  kernel.size("steps", shape.steps() / (by_patches ? shape.taps : 1));
   kernel.size("stages", config.stages);
   if (product.is_convolution) add_window(kernel, product);
 
-  const Dim tiles = ceil_div(product.rows, tile.m * tile.share) * ceil_div(Dim(shape.columns), tile.n);
-  Dim clusters = tiles;
+  const Dim across = ceil_div(Dim(shape.columns), tile.n);
+  const int cluster = tile.share * tile.split;
+  const int resident_clusters = emitter.target.processors * tile.blocks_per_processor() / cluster;
+  Dim clusters = ceil_div(product.rows, tile.m * tile.share) * across;
+  std::string entry =
+      fmt::format("SmallGemm<{}, {}, Args, Epilogue>::run", tile_expression(tile), product.type);
+  if (by_patches) {
+    kernel.constant("int", "kFilterWidth", product.spatial[0].filter);
+    kernel.constant("int", "kFilterHeight", product.spatial[1].filter);
+    kernel.size("patches", patches_of(product));
+    clusters = min(ceil_div(patches_of(product), tile.m / 64), floor_div(resident_clusters, across)) * across;
+  }
   if (tile.persistent()) {
-    kernel.map("output_map", product.epilogue.output().tensor_map(emitter.block, 16),
+    kernel.include(by_patches ? "patch_walk.cuh" : "row_walk.cuh");
+    kernel.map("output_map", piece_map(emitter.block, product.epilogue.output(), tile),
                KernelBuilder::Use::write);
     if (const Matrix* staged = product.epilogue.stageable())
-      kernel.map("staged_map", staged->tensor_map(emitter.block, 16));
+      kernel.map("staged_map", piece_map(emitter.block, *staged, tile));
     kernel.size("backwards", backwards ? 1 : 0);
-    clusters = min(tiles, emitter.target.processors * tile.blocks_per_processor() / tile.share);
+    clusters = min(clusters, resident_clusters);
+    entry = fmt::format("PersistentGemm<{0}, {1}Walk<{0}, {2}, Args>, Args, Epilogue>::run",
+                        tile_expression(tile), by_patches ? "Patch" : "Row", product.type);
   }
   product.epilogue.define(kernel, emitter.block, tile.persistent() ? 2 : 4, tile.persistent());
-
-  const int cluster = tile.share * tile.split;
-  const std::string entry =
-      fmt::format("{}Gemm<{}, {}, Args, Epilogue>::run", tile.persistent() ? "Persistent" : "Small",
-                  tile_expression(tile), product.type);
   return kernel.finish(to_string(config), entry,
                        {clusters * cluster, tile.threads(), tile.shared_bytes(config.stages), cluster,
                         tile.blocks_per_processor()});
@@ -111,7 +145,9 @@ std::vector<Choice> hopper_choices(const Emitter& emitter, const Product& produc
   const bool backwards = emitter.choose_backwards();
   return choices_by_size(
       emitter, product.rows, epilogue.output().operand.dtype, product.signature(),
-      [&](std::int64_t rows, const SizeAt&) {
+      [&](std::int64_t rows, const SizeAt& size_at) {
+        const std::int64_t patches =
+            size_at(patches_of(product)) * rows / std::max<std::int64_t>(size_at(product.rows), 1);
         const GemmShape shape{.rows = rows,
                               .columns = epilogue.output().columns.value(),
                               .channels = product.channels.value(),
@@ -119,7 +155,9 @@ std::vector<Choice> hopper_choices(const Emitter& emitter, const Product& produc
                               .group_columns = product.inner.count != 1 ? product.columns.value() : 0,
                               .plain_output = epilogue.output().is_plain(),
                               .has_residual = epilogue.stageable() != nullptr,
-                              .epilogue_cost = epilogue.cost()};
+                              .epilogue_cost = epilogue.cost(),
+                              .patches = can_walk_patches(product) ? std::max<std::int64_t>(patches, 1) : 0,
+                              .filter_width = static_cast<int>(product.spatial[0].filter)};
         Options options;
         for (const GemmConfig& config : hopper_configs(shape, emitter.target)) {
           options.push_back({to_string(config), [&, shape, config] {

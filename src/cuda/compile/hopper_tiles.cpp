@@ -1,6 +1,7 @@
 #include "cuda/compile/hopper_tiles.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/math.h"
@@ -38,13 +39,15 @@ double step_time(const HopperTile& tile, double busy_share) {
   // A narrow wgmma is bound by reading its first operand from shared memory, and TMA by its count of rows.
   const double multiplying = tile.m * std::max(tile.n, 32 + tile.n / 2) * tile.k / kMultiplyAdds;
   const double bandwidth = std::lerp(kBytesFromIdleL2, kBytesFromBusyL2, std::min(busy_share, 1.0));
-  return together(multiplying, (tile.m + tile.n * (tile.share > 1 ? 0.8 : 1)) * 128 / bandwidth);
+  const double rows = tile.patch_bytes > 0 ? tile.m / 4.0 : tile.m + tile.n * (tile.share > 1 ? 0.8 : 1);
+  return together(multiplying, rows * 128 / bandwidth);
 }
 
 double estimate(const GemmShape& shape, const GemmConfig& config, const Target& target) {
   const HopperTile& tile = config.tile;
+  const std::int64_t rows = tile.patch_bytes > 0 ? 64 * shape.patches : shape.rows;
   const std::int64_t blocks =
-      round_up(ceil_div(shape.rows, tile.m), tile.share) * ceil_div(shape.columns, tile.n) * tile.split;
+      round_up(ceil_div(rows, tile.m), tile.share) * ceil_div(shape.columns, tile.n) * tile.split;
   const double steps = real(ceil_div(shape.steps(), tile.split));
   // Clusters cannot use every multiprocessor.
   const double rounds = real(ceil_div(blocks, target.processors - (tile.split > 2 ? 4 : 0)));
@@ -62,7 +65,8 @@ double estimate(const GemmShape& shape, const GemmConfig& config, const Target& 
     return kLaunch + std::max(std::max(rounds * products, refills) + rounds * finishing + (rounds - 1) * 0.13,
                               1.1 * traffic);
   }
-  if (steps > config.stages) products = std::max(products, steps / config.stages * kLoadLatency);
+  if (steps > config.stages && tile.patch_bytes == 0)
+    products = std::max(products, steps / config.stages * kLoadLatency);
   const double finishing = 0.11 + elements * (3 + shape.epilogue_cost) / kInstructions;
   double total = rounds * (products + finishing);
   if (tile.teams > 1 || !tile.heavy()) {
@@ -102,6 +106,46 @@ void add_small(const GemmShape& shape, const Target& target, std::vector<GemmCon
   }
 }
 
+// One tile across may be narrower than its last piece.
+int narrowed(const GemmShape& shape, int width) {
+  for (const int narrower : {16, 32, 48, 96, 160}) {
+    if (shape.columns <= narrower && narrower > width - 64 && narrower < width) return narrower;
+  }
+  return width;
+}
+
+void add_patches(const GemmShape& shape, const Target& target, std::vector<GemmConfig>& configs) {
+  constexpr std::int64_t kMostTaps = 25;  // They are unrolled.
+  if (shape.patches == 0 || shape.taps == 1 || shape.taps > kMostTaps) return;
+  const int k = shape.step_depth();
+  const std::int64_t halo_pixels = (7 + shape.filter_width) * (7 + shape.taps / shape.filter_width);
+  const std::int64_t steps = shape.steps() / shape.taps;
+  for (const int width : {64, 128}) {
+    const std::int64_t across = ceil_div(shape.columns, width);
+    if ((!fits_columns(shape, width) && (width > 64 || shape.group_columns > 0)) ||
+        across > target.processors / 4)
+      continue;
+    const std::int64_t resident = round_up(shape.steps() * narrowed(shape, width) * k * 2, 1024);
+    if (resident > target.shared_bytes) continue;
+    for (const auto& [m, teams] : {std::pair{64, 1}, {128, 1}, {64, 2}, {128, 2}, {256, 2}}) {
+      const HopperTile tile{.m = m,
+                            .n = narrowed(shape, width),
+                            .k = k,
+                            .teams = teams,
+                            .slots = 2,
+                            .patch_bytes = static_cast<int>(round_up(halo_pixels * k * 2, 1024)),
+                            .resident_bytes = static_cast<int>(resident)};
+      const std::int64_t useful =
+          steps * ceil_div(ceil_div(shape.patches, m / 64) * across, target.processors);
+      const int stages = stages_within(tile, tile.heavy() ? target.shared_bytes : share_of_processor(2));
+      if (m * tile.n <= 8192 * teams && stages >= (steps > 1 ? 2 : 1) && (stages >= 2 || useful == 1)) {
+        configs.push_back(
+            {tile, static_cast<int>(std::min<std::int64_t>(std::max<std::int64_t>(useful, 2), stages))});
+      }
+    }
+  }
+}
+
 void add_persistent(const GemmShape& shape, const Target& target, std::vector<GemmConfig>& configs) {
   struct Form {
     int m, n, crew, teams;
@@ -115,10 +159,7 @@ void add_persistent(const GemmShape& shape, const Target& target, std::vector<Ge
     HopperTile tile{
         .m = form.m, .n = form.n, .k = shape.step_depth(), .crew = form.crew, .teams = form.teams};
     if (!fits_columns(shape, form.n) && !(form.n == 64 && shape.group_columns == 0)) continue;
-    // One tile across may be narrower than its last piece.
-    for (const int narrower : {160, 96, 48, 32, 16}) {
-      if (shape.columns <= narrower && narrower > form.n - 64 && narrower < form.n) tile.n = narrower;
-    }
+    tile.n = narrowed(shape, form.n);
     const int pieces = form.m / form.crew / 64 * (form.n / 64);
     tile.slots = std::clamp(pieces, 2, shape.has_residual && shape.steps() <= 8 ? 4 : 2);
     const int stages = stages_within(tile, tile.heavy() ? target.shared_bytes : share_of_processor(2));
@@ -146,7 +187,10 @@ std::int64_t GemmShape::steps() const { return taps * ceil_div(channels, step_de
 std::vector<GemmConfig> hopper_configs(const GemmShape& shape, const Target& target) {
   std::vector<GemmConfig> configs;
   add_small(shape, target, configs);
-  if (shape.plain_output) add_persistent(shape, target, configs);
+  if (shape.plain_output) {
+    add_persistent(shape, target, configs);
+    add_patches(shape, target, configs);
+  }
   for (GemmConfig& config : configs) config.microseconds = estimate(shape, config, target);
   std::stable_sort(configs.begin(), configs.end(),
                    [](const GemmConfig& a, const GemmConfig& b) { return a.microseconds < b.microseconds; });
@@ -157,14 +201,16 @@ std::string to_string(const GemmConfig& config) {
   const HopperTile& tile = config.tile;
   std::string text = fmt::format("wgmma {}x{}x{}, {} stages", tile.m, tile.n, tile.k, config.stages);
   if (tile.persistent()) text += tile.teams > 1 ? ", in turns" : tile.heavy() ? ", one crew" : ", light";
+  if (tile.patch_bytes > 0) text += ", patches";
   if (tile.share > 1) text += ", multicast";
   if (tile.split > 1) text += fmt::format(", split {}", tile.split);
   return text;
 }
 
 std::string tile_expression(const HopperTile& tile) {
-  return fmt::format("HopperTile{{{}, {}, {}, {}, {}, {}, {}, {}}}", tile.m, tile.n, tile.k, tile.crew,
-                     tile.teams, tile.share, tile.slots, tile.split);
+  return fmt::format("HopperTile{{{}}}",
+                     join(std::array{tile.m, tile.n, tile.k, tile.crew, tile.teams, tile.share, tile.slots,
+                                     tile.split, tile.patch_bytes, tile.resident_bytes}));
 }
 
 }  // namespace ingot::cuda

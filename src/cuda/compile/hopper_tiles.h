@@ -19,6 +19,9 @@ struct GemmShape {
   bool plain_output = true;        // TMA can store it.
   bool has_residual = false;
   int epilogue_cost = 0;
+  // Set for a 2-D convolution without stride or dilation: how many patches of 8x8 pixels cover its result.
+  std::int64_t patches = 0;
+  int filter_width = 1;
 
   int step_depth() const;
   std::int64_t steps() const;

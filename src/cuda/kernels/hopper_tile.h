@@ -8,7 +8,8 @@ constexpr int kMostStages = 24;      // As many as the barriers have room for.
 constexpr int kBarrierBytes = 1024;  // A whole period of the swizzle, so that the tiles behind stay aligned.
 constexpr int kSlotBytes = 2048;     // One warp's 16x64 piece of a result.
 
-// Shared memory holds the barriers, the epilogue's space, and then the stages of the ring.
+// Shared memory holds the barriers, the epilogue's space, any resident weights, and then the stages of the
+// ring.
 struct HopperTile {
   int m = 64;
   int n = 64;
@@ -18,6 +19,9 @@ struct HopperTile {
   int share = 1;  // Blocks of a cluster that multicast one tile of weights.
   int slots = 0;  // Staging slots of each warp. A tile with none is stored from registers, by SmallGemm.
   int split = 1;  // Blocks of a cluster that divide the depth.
+  // For a walk over patches: the room for the input of one, and for the weights, which stay.
+  int patch_bytes = 0;
+  int resident_bytes = 0;
 
   constexpr bool persistent() const { return slots > 0; }
   constexpr int warps() const { return 4 * crew * teams; }
@@ -26,13 +30,15 @@ struct HopperTile {
   constexpr bool heavy() const { return persistent() && warps() > 4; }
   constexpr int blocks_per_processor() const { return heavy() ? 1 : 2; }
   constexpr int threads() const { return 32 * warps() + (heavy() ? 128 : 32); }
-  constexpr int stage_bytes() const { return (m + n) * k * 2; }
+  constexpr int stage_bytes() const { return patch_bytes > 0 ? m / 64 * patch_bytes : (m + n) * k * 2; }
   constexpr int squares() const { return m * n / 256; }  // Of 16x16, the unit of a split.
   constexpr int epilogue_bytes() const {
     if (persistent()) return warps() * slots * kSlotBytes;
     return split > 1 ? (squares() + split - 1) / split * split * 1024 : 0;
   }
-  constexpr int shared_bytes(int stages) const { return kBarrierBytes + epilogue_bytes() + stages * stage_bytes(); }
+  constexpr int shared_bytes(int stages) const {
+    return kBarrierBytes + epilogue_bytes() + resident_bytes + stages * stage_bytes();
+  }
 };
 
 }  // namespace ingot::cuda

@@ -13,7 +13,8 @@ namespace ingot::cuda {
 template <HopperTile T, class Args>
 class Cursor {
  public:
-  Cursor(const Args& args, int row, int column, int step) : args_(args), row_(row), column_(column), channel_(step * T.k) {
+  Cursor(const Args& args, int row, int column, int step)
+      : args_(args), row_(row), column_(column), channel_(step * T.k) {
     if constexpr (Args::kConvolution) {
       const u32 line = u32(row) / args.output_width;
       x_ = (row - line * args.output_width) * args.stride_x - args.pad_x;
@@ -33,8 +34,8 @@ class Cursor {
 
   void load_input(const Ring<T>& at) const {
     if constexpr (Args::kConvolution) {
-      tma_im2col(at.left(), args_.input_map, at.full(), first_channel_ + channel_, x_, y_, image_, dx_ * args_.dilation_x,
-                 dy_ * args_.dilation_y);
+      tma_im2col(at.left(), args_.input_map, at.full(), first_channel_ + channel_, x_, y_, image_,
+                 dx_ * args_.dilation_x, dy_ * args_.dilation_y);
     } else {
       tma_load(at.left(), args_.input_map, at.full(), channel_, row_);
     }
@@ -47,8 +48,8 @@ class Cursor {
       tma_load(at.right(), args_.weight_map, at.full(), tap_start_ + channel_, column_);
     } else {
       const int part = blockIdx.x % T.share * (T.n / T.share);
-      tma_multicast(at.right() + part * T.k * 2, args_.weight_map, at.full(), tap_start_ + channel_, column_ + part,
-                    (1 << T.share) - 1);
+      tma_multicast(at.right() + part * T.k * 2, args_.weight_map, at.full(), tap_start_ + channel_,
+                    column_ + part, (1 << T.share) - 1);
     }
   }
 
@@ -123,23 +124,31 @@ inline void start_from_bias(f32 (&sums)[Strips][Count], const f32* bias, u32 mas
   }
 }
 
-// One warpgroup adds `steps` stages to its strips of 64 rows, which start at `first_row` of the tile.
+// Adds a stage to one warpgroup's strips of 64 rows, the first of which is `first_strip` of the tile.
 template <class Element, HopperTile T, int Strips>
-inline void consume(f32 (&sums)[Strips][T.n / 2], Ring<T>& ring, int first_row, int steps, auto all_issued) {
+inline void multiply_stage(f32 (&sums)[Strips][T.n / 2], const Ring<T>& ring, int first_strip) {
+  const u64 a = descriptor<T.k>(ring.left() + first_strip * 64 * T.k * 2);
+  const u64 b = descriptor<T.k>(ring.right());
+  ring.await_full();
+  mma_fence();
+#pragma unroll
+  for (int k = 0; k < T.k / 16; ++k) {
+    // In units of 16 bytes: 2 for 16 elements of depth, and 8 * T.k for 64 rows.
+#pragma unroll
+    for (int strip = 0; strip < Strips; ++strip)
+      mma<Element>(sums[strip], a + 8 * T.k * strip + 2 * k, b + 2 * k);
+  }
+}
+
+// Takes a warpgroup through `steps` stages. `multiply(step)` waits for the ring's stage, and issues its
+// products.
+template <HopperTile T>
+inline void consume(auto& sums, Ring<T>& ring, int steps, auto multiply, auto all_issued) {
   Ring<T> previous = ring;
   pin(sums);
 #pragma unroll 1
   for (int step = 0; step < steps; ++step) {
-    const u64 a = descriptor<T.k>(ring.left() + first_row * T.k * 2);
-    const u64 b = descriptor<T.k>(ring.right());
-    ring.await_full();
-    mma_fence();
-#pragma unroll
-    for (int k = 0; k < T.k / 16; ++k) {
-      // In units of 16 bytes: 2 for 16 elements of depth, and 8 * T.k for 64 rows.
-#pragma unroll
-      for (int strip = 0; strip < Strips; ++strip) mma<Element>(sums[strip], a + 8 * T.k * strip + 2 * k, b + 2 * k);
-    }
+    multiply(step);
     mma_commit();
     mma_wait<1>();  // One group stays in flight, so the tensor cores never drain.
     if (step > 0) previous.release();

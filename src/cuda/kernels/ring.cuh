@@ -16,7 +16,7 @@ struct Ring {
 
   u32 full() const { return shared_base() + 8 * stage; }
   u32 empty() const { return full() + 8 * kMostStages; }
-  u32 left() const { return epilogue_space() + T.epilogue_bytes() + stage * T.stage_bytes(); }
+  u32 left() const { return shared_base() + T.shared_bytes(0) + stage * T.stage_bytes(); }
   u32 right() const { return left() + T.m * T.k * 2; }
 
   void next() {

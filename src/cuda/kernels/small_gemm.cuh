@@ -25,7 +25,8 @@ struct SmallGemm {
     const u32 square = (i / 2 * kWarps + warp) * T.split + rank();
     const int lane = lane_index();
     const int row = first_row + (T.split > 1 ? square % kWarps : warp) * 16 + i % 2 * 8 + lane / 4;
-    const int column = first_column + (T.split > 1 ? square / kWarps : i / 2) * 16 + lane % 2 * 8 + (lane & 2) * 2;
+    const int column =
+        first_column + (T.split > 1 ? square / kWarps : i / 2) * 16 + lane % 2 * 8 + (lane & 2) * 2;
     const bool exists = T.split == 1 || square < T.squares();
     return {Epilogue::locate(args, row), column, exists && row < args.rows && column < args.columns};
   }
@@ -75,7 +76,8 @@ struct SmallGemm {
     }
   }
 
-  static void consumer(const Args& args, Ring<T>& ring, int first_row, int first_column, int warp, int steps) {
+  static void consumer(const Args& args, Ring<T>& ring, int first_row, int first_column, int warp,
+                       int steps) {
     f32 sums[1][T.n / 2];
     start_from_bias(sums, args.bias + first_column, rank() == 0 ? ~0u : 0);
     pin(sums);
@@ -83,18 +85,20 @@ struct SmallGemm {
     typename Epilogue::Loaded loaded[kRuns];
     const auto load_operands = [&] {
 #pragma unroll
-      for (int i = 0; i < kRuns; ++i) loaded[i] = Epilogue::load(args, runs[i].row, runs[i].column, runs[i].valid);
+      for (int i = 0; i < kRuns; ++i)
+        loaded[i] = Epilogue::load(args, runs[i].row, runs[i].column, runs[i].valid);
     };
 #pragma unroll
     for (int i = 0; i < kRuns; ++i) {
       runs[i] = locate_run(args, first_row, first_column, warp, i);
-      if constexpr (kLoadsEarly) Epilogue::pin(runs[i].row);  // While the predecessor runs, not after the products.
+      if constexpr (kLoadsEarly)
+        Epilogue::pin(runs[i].row);  // While the predecessor runs, not after the products.
     }
 
     wait_for_predecessors();
     launch_dependents();
     if constexpr (kLoadsEarly) load_operands();
-    consume<Element>(sums, ring, warp / 4 * 64, steps, [] {});
+    consume(sums, ring, steps, [&](int) { multiply_stage<Element>(sums, ring, warp / 4); }, [] {});
     if constexpr (!kLoadsEarly) load_operands();
     if constexpr (T.split > 1) add_across_cluster(sums[0], warp);
 
@@ -103,7 +107,8 @@ struct SmallGemm {
     for (int i = 0; i < kRuns; ++i) {
       const f32* pair = sums[0] + i / 2 * 8 + i % 2 * 2;
       const Run& run = runs[i];
-      Epilogue::store(args, run.row, run.column, run.valid, Epilogue::apply(args, loaded[i], trade(pair, pair + 4)));
+      Epilogue::store(args, run.row, run.column, run.valid,
+                      Epilogue::apply(args, loaded[i], trade(pair, pair + 4)));
     }
   }
 

@@ -8,10 +8,10 @@ namespace ingot::cuda {
 
 // Describes rows of `Depth` elements as TMA writes them, swizzled as wide as a row. Bits 0-13: the address
 // over 16. Bits 32-45: from one group of 8 rows to the next, over 16. Bits 62-63: the swizzle.
-template <int Depth = 64>
+template <int Depth = 64, int GroupRows = 8>
 inline u64 descriptor(u32 address) {
   constexpr u64 kSwizzle = Depth == 64 ? 1 : Depth == 32 ? 2 : 3;
-  return (address & 0x3ffff) >> 4 | u64(Depth) << 32 | kSwizzle << 62;
+  return (address & 0x3ffff) >> 4 | u64(Depth * GroupRows / 8) << 32 | kSwizzle << 62;
 }
 
 inline void mma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }

@@ -1,0 +1,102 @@
+// Tiles for a convolution with few filters and no stride, which would otherwise be bound by loading each
+// pixel once for each tap. A strip is a patch of 8x8 pixels. Its input is loaded once, with its halo, and
+// each tap is a view of that: wgmma's groups of 8 rows may lie any distance apart, and the swizzle follows
+// addresses. A block keeps one tile of columns, and so its weights stay in shared memory. A step is a run of
+// channels.
+#pragma once
+#include "main_loop.cuh"
+
+namespace ingot::cuda {
+
+template <HopperTile T, class Element, class Args>
+struct PatchWalk {
+  static constexpr int kTaps = Args::kFilterHeight * Args::kFilterWidth;
+  static constexpr int kInputWidth = 7 + Args::kFilterWidth;
+  static constexpr int kInputBytes = kInputWidth * (7 + Args::kFilterHeight) * T.k * 2;
+  static constexpr int kWeightBytes = T.n * T.k * 2;  // Of one tap and step.
+  static constexpr int kPatches = T.m / 64;
+
+  struct Place {
+    int x;
+    int y;
+    int image;
+    void at(int column, auto use) const { use(column, x, y, image); }
+    int row(const Args& args, int i) const {
+      const int number = (image * args.output_height + y + i / 8) * args.output_width + x + i % 8;
+      return x + i % 8 < args.output_width && y + i / 8 < args.output_height && number < args.rows ? number
+                                                                                                   : -1;
+    }
+  };
+
+  static Place place(const Args& args, u32 patch, int warp) {
+    const u32 across = (args.output_width + 7) / 8;
+    const u32 down = (args.output_height + 7) / 8;
+    return {int(patch % across * 8), int(patch / across % down * 8) + warp % 4 * 2,
+            int(patch / across / down)};
+  }
+
+  static u32 column_tiles(const Args& args) { return (args.columns + T.n - 1) / T.n; }
+  static u32 weights(int step, int tap) {
+    return epilogue_space() + T.epilogue_bytes() + (step * kTaps + tap) * kWeightBytes;
+  }
+  static u32 weights_arrived() { return spare_barrier(T.teams + T.warps() * T.slots); }
+
+  static void for_tiles(const Args& args, int first, int every, auto visit) {
+    const int count = (args.patches + kPatches - 1) / kPatches;
+    const int walkers = gridDim.x / column_tiles(args);
+    for (int i = blockIdx.x / column_tiles(args) + first * walkers; i < count; i += every * walkers) {
+      visit((args.backwards ? count - 1 - i : i) * kPatches, blockIdx.x % column_tiles(args) * T.n);
+    }
+  }
+
+  static void producer(const Args& args) {
+    const u32 column = blockIdx.x % column_tiles(args) * T.n;
+    barrier_expect(weights_arrived(), args.steps * kTaps * kWeightBytes);
+#pragma unroll 1
+    for (int i = 0; i < args.steps * kTaps; ++i) {
+      tma_load(weights(0, i), args.weight_map, weights_arrived(),
+               i % kTaps * args.tap_pitch + i / kTaps * T.k, column);
+    }
+    const int first_channel = column / args.group_columns * args.channels;
+    wait_for_predecessors();
+
+    Ring<T> ring{args.stages};
+    for_tiles(args, 0, 1, [&](int first_patch, int /*column*/) {
+#pragma unroll 1
+      for (int step = 0; step < args.steps; ++step, ring.next()) {
+        ring.await_empty();
+        barrier_expect(ring.full(), kPatches * kInputBytes);
+#pragma unroll 1
+        for (int i = 0; i < kPatches; ++i) {
+          const Place at = place(args, first_patch + i, 0);
+          tma_load(ring.left() + i * T.patch_bytes, args.input_map, ring.full(), first_channel + step * T.k,
+                   at.x - args.pad_x, at.y - args.pad_y, at.image);
+        }
+      }
+    });
+  }
+
+  static void await_weights() { barrier_wait(weights_arrived(), 0); }
+
+  template <int Strips>
+  static void multiply(f32 (&sums)[Strips][T.n / 2], const Ring<T>& ring, int first_strip, int step) {
+    const u64 a = descriptor<T.k, kInputWidth>(ring.left() + first_strip * T.patch_bytes);
+    const u64 b = descriptor<T.k>(weights(step, 0));
+    ring.await_full();
+    mma_fence();
+#pragma unroll
+    for (int tap = 0; tap < kTaps; ++tap) {
+      const int shift = (tap / Args::kFilterWidth * kInputWidth + tap % Args::kFilterWidth) * T.k * 2;
+#pragma unroll
+      for (int k = 0; k < T.k / 16; ++k) {
+#pragma unroll
+        for (int strip = 0; strip < Strips; ++strip) {
+          mma<Element>(sums[strip], a + (strip * T.patch_bytes + shift) / 16 + 2 * k,
+                       b + tap * kWeightBytes / 16 + 2 * k);
+        }
+      }
+    }
+  }
+};
+
+}  // namespace ingot::cuda

@@ -1,0 +1,48 @@
+// The usual tiles of a persistent kernel: runs of rows, whose operands both pass through the ring.
+#pragma once
+#include "main_loop.cuh"
+
+namespace ingot::cuda {
+
+template <HopperTile T, class Element, class Args>
+struct RowWalk {
+  struct Place {
+    int first_row;
+    void at(int column, auto use) const { use(column, first_row); }
+    int row(const Args& args, int i) const { return first_row + i < args.rows ? first_row + i : -1; }
+  };
+
+  static Place place(const Args& /*args*/, int strip, int warp) { return {strip * 64 + warp % 4 * 16}; }
+
+  // Columns run fastest, so that a tile of the input comes from DRAM once. Sharing blocks take adjacent rows.
+  static void for_tiles(const Args& args, int first, int every, auto visit) {
+    const u32 across = (args.columns + T.n - 1) / T.n;
+    const int count = across * ((args.rows + T.m * T.share - 1) / (T.m * T.share));
+    const int clusters = gridDim.x / T.share;
+    for (int i = blockIdx.x / T.share + first * clusters; i < count; i += every * clusters) {
+      const u32 tile = args.backwards ? count - 1 - i : i;
+      visit((tile / across * T.share + blockIdx.x % T.share) * (T.m / 64), tile % across * T.n);
+    }
+  }
+
+  static void producer(const Args& args) {
+    Ring<T> ring{args.stages};
+    bool is_first = true;
+    for_tiles(args, 0, 1, [&](int strip, int column) {
+      Cursor<T, Args> cursor(args, strip * 64, column, 0);
+      is_first ? produce_first(cursor, ring, args.steps, false) : produce(cursor, ring, args.steps);
+      is_first = false;
+    });
+    if constexpr (T.share > 1) {
+      // The block must outlive its peer's last arrival on its barriers.
+      for (int i = 0; i < args.stages; ++i, ring.next()) ring.await_empty();
+    }
+  }
+
+  static void await_weights() {}
+  static void multiply(auto& sums, const Ring<T>& ring, int first_strip, int /*step*/) {
+    multiply_stage<Element>(sums, ring, first_strip);
+  }
+};
+
+}  // namespace ingot::cuda
