@@ -35,6 +35,7 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
   return {
       {"match-attention", match_attention},
       {"merge-products", merge_products},
+      {"nest-concats", nest_concats},
       {"widen-products", [=](Graph& graph) { widen_products(graph, computes_in); }},
       {"prepare", [&](Graph& graph) { backend.prepare(graph); }},
       {"expand-composites", [=](Graph& graph) { expand_composites(graph, has_kernel); }},

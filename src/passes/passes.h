@@ -19,6 +19,10 @@ void match_attention(Graph& graph);
 // Products of one tensor with several constant matrices (Q, K and V) become one. Needs Maps still unfused.
 void merge_products(Graph& graph);
 
+// A Concat that begins with all the parts of an earlier one takes that as its first part, so that the two can
+// share a place and nothing is copied twice.
+void nest_concats(Graph& graph);
+
 // Products, and pools, in a narrow float type that `computes_in` refuses are done in f32.
 void widen_products(Graph& graph, const std::function<bool(DType)>& computes_in);
 
