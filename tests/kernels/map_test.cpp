@@ -58,6 +58,22 @@ TEST_P(Maps, CopiesOfEverySizeOfElement) {
   });
 }
 
+TEST_P(Maps, ConcatsThatGrow) {
+  for_seeds(6, [](Case& c) {
+    const Dim rows = c.maybe_symbol(c.between(1, 5));
+    Values parts = {c.input({rows, 8})};
+    Values outputs;
+    for (int i = 0; i < 4; ++i) {
+      const Value all = concat(parts, 1);
+      parts.push_back(unary(ScalarOp::tanh, matmul(all, c.weights({all.dim(1).value(), 8}, 0.1))));
+      if (c.coin()) outputs.push_back(all);
+    }
+    outputs.insert(outputs.end(), {concat(parts, 1), concat({parts[0], parts[1], parts[3]}, 1),
+                                   concat({parts[0], parts[1], parts[2]}, 0)});
+    EXPECT_TRUE(c.matches(outputs));
+  });
+}
+
 TEST_P(Maps, ReductionsOverAnyAxes) {
   for_seeds(60, [](Case& c) {
     const auto dtype =

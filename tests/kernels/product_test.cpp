@@ -145,6 +145,37 @@ TEST_P(Products, Bf16RoundsItsOperands) {
   }
 }
 
+// As quantised operators are imported: bytes less their zero points, with sums too large for f32 to hold.
+TEST_P(Products, OfQuantisedIntegersAreExact) {
+  for_seeds(20, [](Case& c) {
+    const auto less_zero_point = [&](Value x) {
+      const Value bytes = cast(clamp(unary(ScalarOp::abs, x) * 200, 0, 255), DType::u8);
+      return cast(bytes, DType::i32) - static_cast<double>(c.between(0, 3));
+    };
+    const std::int64_t filters = c.between(1, 70);
+    const auto depth = c.one_of<std::int64_t>({1, 2, 7, 50, 1001, 2000});
+    const Value product = matmul(less_zero_point(c.shuffled_input({c.maybe_symbol(c.between(1, 20)), depth})),
+                                 less_zero_point(weights_or_input(c, {depth, filters})));
+    const Window window = random_window(c, 2);
+    const auto channels = c.one_of<std::int64_t>({1, 3, 4, 18});
+    const std::int64_t groups = c.between(1, 2);
+    const Value weights =
+        c.weights({groups * (channels == 1 ? 1 : 5), channels, window.size[0], window.size[1]});
+    const Value image = conv(less_zero_point(image_for(c, window, groups * channels)),
+                             less_zero_point(weights), window, groups);
+    const auto requantised = [&](Value sums) {
+      return c.coin() ? sums + 7 : cast(sums, c.coin() ? DType::f32 : DType::u8);
+    };
+    EXPECT_TRUE(c.matches({requantised(product), requantised(image)}, 0));
+  });
+}
+
+TEST_P(Products, OfWideIntegersAreExact) {
+  Case c(1);
+  const Value weights = cast(c.weights({40, 20}, 100), DType::i32);
+  EXPECT_TRUE(c.matches({matmul(cast(c.input({5, 40}, DType::f32, 1e5), DType::i32), weights)}, 0));
+}
+
 TEST_P(Products, DepthwiseConvolutions) {
   for_seeds(50, [](Case& c) {
     const Window window = random_window(c, c.one_of<int>({1, 2, 2, 2, 3}));

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/math.h"
 #include "cpu/compile/emit.h"
+#include "cpu/compile/integers.h"
 #include "cpu/compile/product_output.h"
 
 namespace ingot::cpu {
@@ -31,7 +32,7 @@ class CpuBackend final : public Backend {
   bool computes_in(DType /*type*/) const override { return false; }
 
   bool has_kernel(const Node& node) const override {
-    if (arithmetic_type(node.types[0].dtype) != DType::f32) return false;
+    if (arithmetic_type(node.types[0].dtype) != DType::f32 && !has_integer_kernel(node)) return false;
     if (const auto* conv = node.as<Conv>()) {
       const Dims& weights = node.inputs[1].shape();
       return is_supported(conv->window) && all_constant(weights) && product(weights) != 0;
@@ -40,6 +41,8 @@ class CpuBackend final : public Backend {
     return node.as<MatMul>() != nullptr || node.as<Attention>() != nullptr ||
            node.as<Recurrence>() != nullptr;
   }
+
+  void prepare(Graph& graph) const override { multiply_short_integers_as_floats(graph); }
 
   bool takes_epilogue(const Node& node) const override {
     return anchor_as<MatMul>(node) != nullptr || anchor_as<Conv>(node) != nullptr;
@@ -78,7 +81,7 @@ class CpuBackend final : public Backend {
     if (const auto* sort = task.as<Sort>()) return emit_sort(*sort, task, block);
     if (const auto* scatter = task.as<Scatter>()) return emit_scatter(*scatter, task, block);
 
-    INGOT_ASSERT(task.inputs[0].dtype == DType::f32);
+    INGOT_ASSERT(task.inputs[0].dtype == DType::f32 || task.inputs[0].dtype == DType::i32);
     if (task.as<MatMul>() != nullptr) return emit_matmul(task, precision_, block);
     if (const auto* conv = task.as<Conv>()) return emit_conv(*conv, task, precision_, block);
     if (const auto* pool = task.as<Pool>()) return emit_pool(*pool, task, block);

@@ -114,8 +114,8 @@ class ConvEmitter {
         channels_(task.inputs[1].layout.shape[1].value()),
         filters_(shape_[1].value() / conv.groups),
         taps_(ingot::product(conv.window.size)),
-        in_pairs_(precision == DType::bf16 && prefers_pairs(task.inputs[1])),
-        weights_(pack(task.inputs[1], {{conv.groups, filters_, channels_, taps_}, {0, 3, 2, 1}, 2, in_pairs_},
+        operands_(choose_operands(task.inputs[1], precision)),
+        weights_(pack(task.inputs[1], {{conv.groups, filters_, channels_, taps_}, {0, 3, 2, 1}, 2, operands_},
                       block)
                      .address),
         source_(read(task.inputs[0])),
@@ -124,7 +124,7 @@ class ConvEmitter {
   void emit() const {
     std::vector<LaunchSpec> variants;
     const Dim prefers_winograd =
-        in_pairs_ || !can_use_winograd() ? 0 : is_less(winograd_cost(), direct_cost());
+        in_pairs() || !can_use_winograd() ? 0 : is_less(winograd_cost(), direct_cost());
     const std::optional<Layout> pixels = as_pixels(source_.layout);
     if (prefers_winograd != 0) variants.push_back(winograd(prefers_winograd));
     if (prefers_winograd != 1) {
@@ -138,17 +138,19 @@ class ConvEmitter {
 
  private:
   // Winograd's transforms would magnify the rounding to bf16. Where it is faster in f32, it stays f32.
-  bool prefers_pairs(const Operand& weights) const {
-    return suits_pairs(weights, channels_, filters_) &&
-           (!can_use_winograd() || 5 * winograd_cost().typical() > 2 * direct_cost().typical());
+  DType choose_operands(const Operand& weights, DType precision) const {
+    const bool is_fast = can_use_winograd() && 5 * winograd_cost().typical() <= 2 * direct_cost().typical();
+    return operand_type(weights, channels_, filters_, is_fast ? DType::f32 : precision);
   }
 
+  bool in_pairs() const { return operands_ != DType::f32; }
+
   // The 32-bit words that a pixel's channels take, in one group.
-  std::int64_t depth() const { return in_pairs_ ? channels_ / 2 : channels_; }
+  std::int64_t depth() const { return in_pairs() ? channels_ / 2 : channels_; }
 
   WindowSource read(const Operand& input) const {
-    if (in_pairs_) {
-      const Operand pairs = to_pairs(input, channels_last(input.layout.rank()), block_);
+    if (in_pairs()) {
+      const Operand pairs = to_pairs(input, operands_, channels_last(input.layout.rank()), block_);
       return {block_.address(pairs), pairs.layout, conv_.window};
     }
     const WindowSource source{block_.address(input), input.layout, conv_.window};
@@ -162,7 +164,7 @@ class ConvEmitter {
             .groups = static_cast<std::int32_t>(conv_.groups),
             .channels = static_cast<std::int32_t>(channels),
             .filters = static_cast<std::int32_t>(filters_),
-            .in_pairs = in_pairs_,
+            .operands = static_cast<std::int32_t>(operands_),
             .epilogue = output_.config(launch)};
   }
 
@@ -174,7 +176,7 @@ class ConvEmitter {
         .columns = launch.size(filters_),
         .left = {.address = launch.address(source_.address), .strides = launch.sizes(pixels.strides)},
         .right = {.address = launch.address(weights_)},
-        .in_pairs = in_pairs_,
+        .operands = static_cast<std::int32_t>(operands_),
         .epilogue = output_.config(launch)});
   }
 
@@ -233,7 +235,7 @@ class ConvEmitter {
   std::int64_t channels_;  // Of one group.
   std::int64_t filters_;   // The same.
   std::int64_t taps_;
-  bool in_pairs_;
+  DType operands_;
   plan::Address weights_;
   WindowSource source_;
   ProductOutput output_;

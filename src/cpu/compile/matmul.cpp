@@ -8,10 +8,11 @@ void emit_matmul(const Task& task, DType precision, BlockBuilder& block) {
   const Operand& right = task.inputs[1];
   const int rank = right.layout.rank();
   const Dim& depth = right.layout.shape[rank - 2];
-  const bool in_pairs = precision == DType::bf16 && suits_pairs(right, depth, right.layout.shape.back());
-  const Operand left = in_pairs ? to_pairs(task.inputs[0], row_major(rank), block) : task.inputs[0];
+  const DType operands = operand_type(right, depth, right.layout.shape.back(), precision);
+  const Operand left =
+      operands == DType::f32 ? task.inputs[0] : to_pairs(task.inputs[0], operands, row_major(rank), block);
   const Packed packed =
-      pack(right, {.shape = right.layout.shape, .order = row_major(rank), .in_pairs = in_pairs}, block);
+      pack(right, {.shape = right.layout.shape, .order = row_major(rank), .dtype = operands}, block);
 
   const ProductOutput output(task, ProductOutput::Kind::matrices, block);
   LaunchWriter launch(block);
@@ -21,7 +22,7 @@ void emit_matmul(const Task& task, DType precision, BlockBuilder& block) {
       .columns = launch.size(right.layout.shape[rank - 1]),
       .left = launch.tensor(left, rank - 1),
       .right = {.address = launch.address(packed.address), .strides = launch.sizes(packed.batch_strides)},
-      .in_pairs = in_pairs,
+      .operands = static_cast<std::int32_t>(operands),
       .epilogue = output.config(launch)};
   launch.add_step("matmul" + output.name_suffix(), config, 2 * depth * product(task.outputs[0].layout.shape));
   output.finish();

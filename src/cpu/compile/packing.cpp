@@ -56,16 +56,19 @@ Packed pack_in_step(const Operand& weight, Layout matrices, int batch_axes, Bloc
 
 }  // namespace
 
-bool suits_pairs(const Operand& weights, const Dim& depth, const Dim& columns) {
+DType operand_type(const Operand& weights, const Dim& depth, const Dim& columns, DType precision) {
+  if (weights.dtype == DType::i32) return DType::i16;  // See has_integer_kernel.
   constexpr std::int64_t kLeast = 32;
-  return weights.constant && depth.value() % 2 == 0 && depth.value() >= kLeast && columns.value() >= kLeast;
+  const bool suits_bf16 =
+      weights.constant && depth.value() % 2 == 0 && std::min(depth.value(), columns.value()) >= kLeast;
+  return precision == DType::bf16 && suits_bf16 ? DType::bf16 : DType::f32;
 }
 
-Operand to_pairs(const Operand& tensor, const AxisOrder& order, BlockBuilder& block) {
+Operand to_pairs(const Operand& tensor, DType dtype, const AxisOrder& order, BlockBuilder& block) {
   Dims shape = tensor.layout.shape;
-  Operand copy = block.scratch_tensor(DType::bf16, shape);
+  Operand copy = block.scratch_tensor(dtype, shape);
   copy.layout = Layout::dense(shape, order);
-  emit_map(Map(shape, Program::copy(DType::f32), DType::bf16), {&tensor, 1}, copy, block);
+  emit_map(Map(shape, Program::copy(tensor.dtype), dtype), {&tensor, 1}, copy, block);
 
   shape[order.back()] = floor_div(shape[order.back()], 2);
   copy.dtype = DType::f32;
@@ -76,11 +79,15 @@ Operand to_pairs(const Operand& tensor, const AxisOrder& order, BlockBuilder& bl
 Packed pack(const Operand& weight, const MatrixView& view, BlockBuilder& block) {
   const int batch_axes = static_cast<int>(view.shape.size()) - view.depth_axes - 1;
   if (weight.constant) {
-    const Value elements = view.in_pairs ? cast(weight.constant, DType::bf16) : weight.constant;
+    const Value elements = cast(weight.constant, view.dtype);
     Value panels = to_panels(transpose(reshape(elements, view.shape), view.order), batch_axes);
-    if (view.in_pairs) panels = pair_rows(panels);
-    const Dims strides =
-        Layout::dense(Dims(panels.shape().begin(), panels.shape().end() - (view.in_pairs ? 1 : 0))).strides;
+
+    Dims words = panels.shape();
+    if (view.dtype != DType::f32) {
+      panels = pair_rows(panels);
+      words.assign(panels.shape().begin(), panels.shape().end() - 1);
+    }
+    const Dims strides = Layout::dense(words).strides;
     return {block.weight(panels), Dims(strides.begin(), strides.begin() + batch_axes)};
   }
   const std::optional<Layout> reshaped =

@@ -16,15 +16,15 @@ struct MatrixView {
   Dims shape;
   AxisOrder order;
   int depth_axes = 1;
-  bool in_pairs = false;  // Of bf16. Only for a constant whose last depth axis is even.
+  DType dtype = DType::f32;  // Or bf16 or i16, in pairs, for a constant whose last depth axis is even.
 };
 
-// Whether a product by these weights is worth doing in pairs of bf16, which costs a pass over its input.
-bool suits_pairs(const Operand& weights, const Dim& depth, const Dim& columns);
+// The type in which to multiply by these weights. A 16-bit one costs a pass over the other operand.
+DType operand_type(const Operand& weights, const Dim& depth, const Dim& columns, DType precision);
 
-// Adds a step that copies a tensor to bf16, dense in `order`, and returns that as a tensor of pairs along its
-// innermost axis.
-Operand to_pairs(const Operand& tensor, const AxisOrder& order, BlockBuilder& block);
+// Adds a step that copies a tensor to a 16-bit type, dense in `order`, and returns that as a tensor of pairs
+// along its innermost axis.
+Operand to_pairs(const Operand& tensor, DType dtype, const AxisOrder& order, BlockBuilder& block);
 
 // A constant is packed while building, by views and padding that an engine can undo. Anything else is packed
 // by a step that this adds, and its layout must allow the reshape.

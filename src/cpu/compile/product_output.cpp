@@ -74,7 +74,7 @@ InRegisters match_register_part(const Program& program, std::span<const Operand>
 Program reading_sums(Program program, int sums, int also = -1) {
   for (int i = 0; i <= program.result(); ++i) {
     if (program.code[i].op == ScalarOp::accumulator || i == also) {
-      program.code[i] = {.op = ScalarOp::load, .type = DType::f32, .input = sums};
+      program.code[i] = {.op = ScalarOp::load, .type = program.code[i].type, .input = sums};
     }
   }
   return program;
@@ -94,9 +94,10 @@ std::optional<Layout> as_pixels(const Layout& image) {
 
 ProductOutput::ProductOutput(const Task& task, Kind kind, BlockBuilder& block)
     : task_(task), kind_(kind), block_(block), in_kernel_(can_apply_in_kernel()), sums_(task.outputs[0]) {
+  sums_.dtype = task.inputs[0].dtype;
   if (in_kernel_) return;
   const Dims shape = sums_.layout.shape;
-  sums_ = block.scratch_tensor(DType::f32, shape);
+  sums_ = block.scratch_tensor(sums_.dtype, shape);
   if (kind == Kind::image) sums_.layout = Layout::dense(shape, channels_last(static_cast<int>(shape.size())));
 }
 
@@ -106,7 +107,7 @@ std::optional<Layout> ProductOutput::as_matrices(const Layout& layout) const {
 
 bool ProductOutput::can_apply_in_kernel() const {
   const auto is_matrix = [&](const Operand& operand) { return as_matrices(operand.layout).has_value(); };
-  return task_.outputs[0].dtype == DType::f32 &&
+  return size_of(task_.outputs[0].dtype) == 4 &&
          std::all_of(task_.epilogue_inputs.begin(), task_.epilogue_inputs.end(), is_matrix);
 }
 
@@ -133,7 +134,9 @@ EpilogueConfig ProductOutput::config(LaunchWriter& launch) const {
   tensors.push_back(tensors.back());
 
   const Dims& shape = operands.back().layout.shape;
-  const InRegisters part = epilogue != nullptr ? match_register_part(*epilogue, operands) : InRegisters();
+  const InRegisters part = epilogue != nullptr && sums_.dtype == DType::f32
+                               ? match_register_part(*epilogue, operands)
+                               : InRegisters();
   EpilogueConfig config{.batch = launch.sizes(std::span(shape).first(shape.size() - 2)),
                         .operands = launch.list(tensors),
                         .bias = part.bias,
@@ -142,7 +145,7 @@ EpilogueConfig ProductOutput::config(LaunchWriter& launch) const {
                         .high_bits = std::bit_cast<std::uint32_t>(part.high)};
   if (epilogue != nullptr && part.result != epilogue->result()) {
     config.rest = translate(reading_sums(*epilogue, sums, part.result), operands,
-                            static_cast<int>(shape.size()), DType::f32, launch);
+                            static_cast<int>(shape.size()), task_.outputs[0].dtype, launch);
   }
   return config;
 }
@@ -152,7 +155,7 @@ void ProductOutput::finish() const {
   std::vector<Operand> inputs = task_.epilogue_inputs;
   const Program program = task_.epilogue != nullptr
                               ? reading_sums(*task_.epilogue, static_cast<int>(inputs.size()))
-                              : Program::copy(DType::f32);
+                              : Program::copy(sums_.dtype);
   inputs.push_back(sums_);
   const Operand& output = task_.outputs[0];
   emit_map(Map(output.layout.shape, program, output.dtype), inputs, output, block_);

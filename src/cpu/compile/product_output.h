@@ -11,7 +11,7 @@ namespace ingot::cpu {
 std::optional<Layout> as_pixels(const Layout& image);
 
 // Decides how the sums of a product reach the task's output. Usually the kernel applies the whole epilogue.
-// If the result is not f32, or an operand's layout is no matrix, a Map does so afterwards.
+// If the result is not 32 bits wide, or an operand's layout is no matrix, a Map does so afterwards.
 class ProductOutput {
  public:
   enum class Kind { matrices, image };

@@ -29,7 +29,8 @@ namespace ingot::cpu {
 HWY_EXPORT(multiply_strip);
 
 void multiply(const Product& product) {
-  if (product.in_pairs) return multiply_pairs(product);
+  if (product.operands == DType::bf16) return multiply_bf16_pairs(product);
+  if (product.operands == DType::i16) return multiply_i16_pairs(product);
   HWY_DYNAMIC_DISPATCH(multiply_strip)(product);
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "cpu/kernels/destination.h"
+#include "ingot/dtype.h"
 
 namespace ingot::cpu {
 
@@ -33,8 +34,9 @@ struct Product {
   std::int64_t columns = 0;
   std::int64_t taps = 1;
   std::int64_t depth = 0;  // Of each tap.
-  // Each "float" of both matrices is two bf16, neighbours in depth, and `depth` counts such pairs.
-  bool in_pairs = false;
+  // With bf16 or i16, each "float" of both matrices is a pair (see pairs.h), and `depth` counts pairs. The
+  // sums of i16 are the bits of an i32, and their destination adds and clamps nothing.
+  DType operands = DType::f32;
   LeftRows left;
   Panels right;
   Destination destination;

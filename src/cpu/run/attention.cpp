@@ -29,7 +29,7 @@ class HeadAttention {
         keys_(call[config.keys]),
         depth_(call[config.depth]),
         value_depth_(call[config.value_depth]),
-        in_pairs_(config.may_use_bf16 != 0 && depth_ % 2 == 0 && has_pair_instruction()),
+        in_pairs_(config.may_use_bf16 != 0 && depth_ % 2 == 0 && has_bf16_instruction()),
         value_pitch_(round_up(value_depth_, kPanelWidth)),
         key_blocks_(Split::at_most(keys_, kKeyBlock, kStripWidth)),
         block_pitch_(round_up(key_blocks_.longest(), kPanelWidth)),
@@ -80,6 +80,7 @@ class HeadAttention {
             value_depth_};
   }
 
+  DType operands() const { return in_pairs_ ? DType::bf16 : DType::f32; }
   // The depth of a product, in 32-bit words.
   int64_t words(int64_t depth) const { return in_pairs_ ? ceil_div(depth, 2) : depth; }
 
@@ -144,7 +145,7 @@ class HeadAttention {
       multiply({.rows = queries.size,
                 .columns = strip.size,
                 .depth = words(depth_),
-                .in_pairs = in_pairs_,
+                .operands = operands(),
                 .left = {.data = query_.row<float>(queries.first), .stride = query_.row_stride},
                 .right = panels_at(packed_keys_, packed_first + strip.first),
                 .destination = {scores_ + strip.first, block_pitch_}});
@@ -165,7 +166,7 @@ class HeadAttention {
       multiply({.rows = queries.size,
                 .columns = strip.size,
                 .depth = words(keys.size),
-                .in_pairs = in_pairs_,
+                .operands = operands(),
                 .left = {.data = weights.row<float>(0), .stride = weights.row_stride},
                 .right = panels_at(values, strip.first),
                 .destination = {values_ + queries.first * value_pitch_ + strip.first, value_pitch_},

@@ -107,7 +107,7 @@ void run_conv(const Call& call) {
                           .columns = strip.size,
                           .taps = taps,
                           .depth = conv.channels,
-                          .in_pairs = conv.in_pairs != 0,
+                          .operands = static_cast<DType>(conv.operands),
                           .left = {.table = table,
                                    .stride = geometry.x.stride * geometry.x.input_stride,
                                    .offset = group * conv.channels},

@@ -43,7 +43,7 @@ struct ScatterConfig {
   std::int32_t operation = 0;  // Unless it replaces.
 };
 
-// What becomes of the f32 sums of a product, seen as [batch..., rows, columns]. The kernel does the first
+// What becomes of the 32-bit sums of a product, seen as [batch..., rows, columns]. The kernel does the first
 // part in registers (see Destination), and the interpreter does the rest in place.
 struct EpilogueConfig {
   SizeList batch;
@@ -69,7 +69,7 @@ struct MatMulConfig {
   SizeRef rows, depth, columns;
   TensorRef left;             // Strides for the batch axes and the rows.
   TensorRef right;            // Packed. Strides for the batch axes.
-  std::int32_t in_pairs = 0;  // See Product. Sizes and strides then count pairs.
+  std::int32_t operands = 0;  // A DType; see Product. Sizes and strides count its 32-bit words.
   EpilogueConfig epilogue;
 };
 
@@ -97,7 +97,7 @@ struct ConvConfig {
   std::int32_t groups = 1;
   std::int32_t channels = 0;  // Of one group.
   std::int32_t filters = 0;   // The same.
-  std::int32_t in_pairs = 0;  // As in MatMulConfig.
+  std::int32_t operands = 0;  // As in MatMulConfig.
   EpilogueConfig epilogue;
 };
 

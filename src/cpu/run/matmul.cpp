@@ -58,7 +58,7 @@ void run_matmul(const Call& call) {
       multiply_in_slices({.rows = block.size,
                           .columns = strip.size,
                           .depth = depth,
-                          .in_pairs = matmul.in_pairs != 0,
+                          .operands = static_cast<DType>(matmul.operands),
                           .left = {.data = left + block.first * left_stride, .stride = left_stride},
                           .right = panels_at(right, strip.first),
                           .destination = epilogue.destination().at(block.first, strip.first),

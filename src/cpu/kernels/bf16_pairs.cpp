@@ -3,7 +3,7 @@
 #include "cpu/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/kernels/pairs.cpp"
+#define HWY_TARGET_INCLUDE "cpu/kernels/bf16_pairs.cpp"
 #include <hwy/foreach_target.h>
 
 #include "cpu/kernels/tile-inl.h"
@@ -116,9 +116,9 @@ HWY_EXPORT(is_native);
 HWY_EXPORT(multiply_strip);
 HWY_EXPORT(pair_panel_rows);
 
-bool has_pair_instruction() { return HWY_DYNAMIC_DISPATCH(is_native)(); }
+bool has_bf16_instruction() { return HWY_DYNAMIC_DISPATCH(is_native)(); }
 
-void multiply_pairs(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_strip)(product); }
+void multiply_bf16_pairs(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_strip)(product); }
 
 void pair_columns(const Tile& from, std::int64_t rows, std::int64_t columns, const Tile& to) {
   const Tile halves{to.data, 2 * to.row_stride, 1};

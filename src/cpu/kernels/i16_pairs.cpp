@@ -1,0 +1,47 @@
+#include "cpu/kernels/pairs.h"
+#include "cpu/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/i16_pairs.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/kernels/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::cpu::HWY_NAMESPACE {
+namespace {
+
+// The same bits as i32 lanes.
+HWY_INLINE hn::Vec<Integers> integers(Vector bits) { return hn::BitCast(Integers(), bits); }
+
+HWY_INLINE hn::Vec<Integers> sum_of_pair_products(hn::Vec<Integers> a, hn::Vec<Integers> b) {
+#if HWY_TARGET == HWY_AVX3
+  return {_mm512_madd_epi16(a.raw, b.raw)};
+#elif HWY_TARGET == HWY_AVX2
+  return {_mm256_madd_epi16(a.raw, b.raw)};
+#else
+  return hn::ShiftRight<16>(hn::ShiftLeft<16>(a)) * hn::ShiftRight<16>(hn::ShiftLeft<16>(b)) +
+         hn::ShiftRight<16>(a) * hn::ShiftRight<16>(b);
+#endif
+}
+
+struct ShortPairs {
+  static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) {
+    return hn::BitCast(Floats(), integers(sum) + sum_of_pair_products(integers(a), integers(b)));
+  }
+};
+
+void multiply_strip(const Product& product) { cover_with_tiles<ShortPairs>(product); }
+
+}  // namespace
+}  // namespace ingot::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ingot::cpu {
+
+HWY_EXPORT(multiply_strip);
+void multiply_i16_pairs(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_strip)(product); }
+
+}  // namespace ingot::cpu
+#endif
