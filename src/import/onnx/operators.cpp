@@ -5,27 +5,6 @@
 namespace ingot::onnx {
 namespace {
 
-const std::map<std::string_view, Operator>& table() {
-  static const std::map<std::string_view, Operator> operators = [] {
-    std::map<std::string_view, Operator> all;
-    for (const auto family : {
-             activation_operators,    arithmetic_operators, attention_operators,
-             bit_operators,           branch_operators,     constant_operators,
-             convolution_operators,   einsum_operators,     gather_operators,
-             loop_operators,          loss_operators,       microsoft_attention_operators,
-             normalization_operators, pooling_operators,    product_operators,
-             quantization_operators,  random_operators,     recurrent_operators,
-             reduction_operators,     resize_operators,     sampling_operators,
-             selection_operators,     sequence_operators,   shape_operators,
-             signal_operators,        slice_operators,
-         }) {
-      for (const Operator& entry : family()) INGOT_ASSERT(all.emplace(entry.name, entry).second);
-    }
-    return all;
-  }();
-  return operators;
-}
-
 void check_opsets(const Opsets& opsets) {
   const auto found = opsets.find("");
   if (found != opsets.end() && found->second > kNewestOpset) {
@@ -62,9 +41,30 @@ std::map<std::string, std::vector<std::string>> find_unsupported(const Model& mo
 
 }  // namespace
 
+const std::map<std::string_view, Operator>& all_operators() {
+  static const std::map<std::string_view, Operator> operators = [] {
+    std::map<std::string_view, Operator> all;
+    for (const auto family : {
+             activation_operators,    arithmetic_operators, attention_operators,
+             bit_operators,           branch_operators,     constant_operators,
+             convolution_operators,   einsum_operators,     gather_operators,
+             loop_operators,          loss_operators,       microsoft_attention_operators,
+             normalization_operators, pooling_operators,    product_operators,
+             quantization_operators,  random_operators,     recurrent_operators,
+             reduction_operators,     resize_operators,     sampling_operators,
+             selection_operators,     sequence_operators,   shape_operators,
+             signal_operators,        slice_operators,
+         }) {
+      for (const Operator& entry : family()) INGOT_ASSERT(all.emplace(entry.name, entry).second);
+    }
+    return all;
+  }();
+  return operators;
+}
+
 const Operator* find_operator(std::string_view name) {
-  const auto found = table().find(name);
-  return found == table().end() ? nullptr : &found->second;
+  const auto found = all_operators().find(name);
+  return found == all_operators().end() ? nullptr : &found->second;
 }
 
 void check_operators(const Model& model) {

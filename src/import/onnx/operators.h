@@ -46,6 +46,7 @@ Operators shape_operators();
 Operators signal_operators();
 Operators slice_operators();
 
+const std::map<std::string_view, Operator>& all_operators();
 // Null if there is none.
 const Operator* find_operator(std::string_view name);
 
