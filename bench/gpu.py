@@ -21,6 +21,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import chart
 import numpy as np
 import suite
 from suite import Row
@@ -33,24 +34,25 @@ T = TypeVar("T")
 # The peer's best times in milliseconds over three runs, with PyTorch 2.11 and CUDA 13.0. Its smallest rows
 # vary by a quarter, so a ratio takes the better of this and the present run.
 RECORDED_GPU = "NVIDIA H100 80GB HBM3"
+# With torch.compile, and without; both under CUDA graphs.
 RECORDED_MS = {
-    "resnet50:1": 0.402,
-    "resnet50:128": 5.05,
-    "googlenet:1": 0.337,
-    "mobilenet_v2:1": 0.246,
-    "mobilenet_v2:128": 2.59,
-    "efficientnet_b0:1": 0.502,
-    "detector:1": 0.524,
-    "detector:16": 2.38,
-    "text_line:1": 0.896,
-    "depth:1": 2.64,
-    "minilm:1": 0.167,
-    "bert_base:1": 0.453,
-    "bert_base:32": 5.39,
-    "vit_b16:1": 0.588,
-    "vit_b16:64": 6.23,
-    "gpt2:1": 0.81,
-    "whisper_encoder:1": 0.549,
+    "resnet50:1": (0.402, 0.891),
+    "resnet50:128": (5.05, 9.37),
+    "googlenet:1": (0.337, 1.03),
+    "mobilenet_v2:1": (0.246, 0.587),
+    "mobilenet_v2:128": (2.59, 4.83),
+    "efficientnet_b0:1": (0.502, 1.05),
+    "detector:1": (0.524, 1.22),
+    "detector:16": (2.38, 4.62),
+    "text_line:1": (0.896, 1.0),
+    "depth:1": (2.64, 4.61),
+    "minilm:1": (0.167, 0.241),
+    "bert_base:1": (0.453, 0.644),
+    "bert_base:32": (5.39, 5.94),
+    "vit_b16:1": (0.588, 0.764),
+    "vit_b16:64": (6.23, 6.53),
+    "gpt2:1": (0.81, 1.24),
+    "whisper_encoder:1": (0.549, 0.823),
 }
 
 
@@ -87,7 +89,7 @@ def build(row: Row, arguments: argparse.Namespace) -> float:
     start = time.perf_counter()
     ingot.build(
         arguments.models / f"{row.model}.onnx",
-        device="cuda",
+        device=f"{architecture()}-mma" if arguments.older_kernels else "cuda",
         precision="fp16",
         shapes={"input": [row.shape[axis] for axis in in_layout(row.shape, arguments.layout)]},
         input_formats=f"fp16:{arguments.layout}",
@@ -118,9 +120,13 @@ def measure(row: Row, arguments: argparse.Namespace) -> Result:
     return Result(1e3 * seconds, [errors(row), errors(row.odd())], steps)
 
 
-def gpu_name() -> str:
-    query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+def gpu_property(name: str) -> str:
+    query = ["nvidia-smi", f"--query-gpu={name}", "--format=csv,noheader"]
     return subprocess.run(query, check=True, capture_output=True, text=True).stdout.splitlines()[0]
+
+
+def architecture() -> str:
+    return "sm_" + gpu_property("compute_cap").replace(".", "")
 
 
 class Session:
@@ -154,13 +160,14 @@ class Session:
         return [row for row in rows if row.model in ready]
 
     def time_peer(self, rows: list[Row]) -> dict[Row, float]:
+        compiles = not self.arguments.older_kernels
         with multiprocessing.get_context("spawn").Manager() as shared:
             together = (shared.Barrier(len(rows)), shared.RLock())
             return self.phase(
-                "torch.compile",
+                "peer",
                 rows,
                 len(rows),
-                lambda row: suite.isolated(with_torch, "time_compiled", row, *together),
+                lambda row: suite.isolated(with_torch, "time_peer", row, compiles, *together),
             )
 
     def run(self, rows: list[Row]) -> None:
@@ -172,15 +179,16 @@ class Session:
         self.report(builds, results, peer)
 
     def report(self, builds: dict[Row, float], results: dict[Row, Result], peer: dict[Row, float]) -> None:
-        gpu = gpu_name()
-        recorded = RECORDED_MS if gpu == RECORDED_GPU else {}
-        lines, ratios = [], []
+        gpu = gpu_property("name")
+        older = self.arguments.older_kernels
+        recorded = {key: pair[older] for key, pair in RECORDED_MS.items() if gpu == RECORDED_GPU}
+        lines, ratios = [], {}
         for row, result in results.items():
             peer_times = [peer.get(row), recorded.get(row.key)]
             speed = ""
             if best := min(filter(None, peer_times), default=None):
-                ratios.append(best / result.ms)
-                speed = f"{ratios[-1]:.2f}x"
+                ratios[f"{row.model} {row.size}"] = best / result.ms
+                speed = f"{best / result.ms:.2f}x"
             if not all(ours <= 2 * theirs for ours, theirs in result.errors):
                 self.failures.append(f"{row.key}: its error is above twice PyTorch's")
             times = [f"{ms:.3f}" if ms else "" for ms in (result.ms, *peer_times)]
@@ -196,7 +204,12 @@ class Session:
                 row.key: asdict(result) | {"peer_ms": peer.get(row)} for row, result in results.items()
             }
             self.arguments.json.write_text(json.dumps(records))
-        suite.print_verdict(ratios, f"torch.compile under CUDA graphs on an {gpu}", self.failures)
+        peer_name = f"{'PyTorch' if older else 'torch.compile'} under CUDA graphs on an {gpu}"
+        if self.arguments.chart and ratios:
+            self.arguments.chart.write_text(
+                chart.speed_ratios(ratios, f"Ingot's speed over {peer_name}, FP16")
+            )
+        suite.print_verdict(list(ratios.values()), peer_name, self.failures)
 
 
 def main() -> None:
@@ -209,6 +222,12 @@ def main() -> None:
     parser.add_argument(
         "--layout", choices=["nhwc", "nchw"], default="nhwc", help="of pictures; the peer's is nhwc"
     )
+    parser.add_argument(
+        "--older-kernels",
+        action="store_true",
+        help="only what sm_86 has: mma.sync and 99 KB of shared memory; the peer is then not compiled",
+    )
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the ratios there")
     parser.add_argument("--effort", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=4, help="engines to build at once")
     parser.add_argument(

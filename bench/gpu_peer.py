@@ -6,6 +6,7 @@ Rows compile side by side, one process each. They take turns on the GPU for all 
 from __future__ import annotations
 
 import statistics
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ import models
 import numpy as np
 import suite
 import torch
+from numpy.typing import NDArray
 from suite import Row
 
 
@@ -86,7 +88,7 @@ def tune_in_turn(turn: Any) -> None:
 
 
 @torch.no_grad()
-def time_compiled(row: Row, all_compiled: Any, turn: Any) -> float:
+def time_peer(row: Row, compiles: bool, all_compiled: Any, turn: Any) -> float:
     """`all_compiled` is a barrier for all the rows, and `turn` their lock on the GPU."""
     try:
         torch.backends.cudnn.benchmark = True
@@ -98,7 +100,7 @@ def time_compiled(row: Row, all_compiled: Any, turn: Any) -> float:
         with turn:
             model(x)  # cuDNN times its algorithms here.
             torch.cuda.synchronize()
-        compiled = torch.compile(model, dynamic=False)
+        compiled = torch.compile(model, dynamic=False) if compiles else model
         compiled(x)
         torch.cuda.synchronize()
     finally:
@@ -108,3 +110,16 @@ def time_compiled(row: Row, all_compiled: Any, turn: Any) -> float:
             return median_ms(capture(compiled, x))
     finally:
         all_compiled.wait()  # A process that exits disturbs the GPU.
+
+
+def time_copies(x: NDArray[Any], y: NDArray[Any]) -> float:
+    """The seconds of a copy to the GPU and of one back, for ordinary arrays like these."""
+    hosts = [torch.from_numpy(array.copy()) for array in (x, y)]
+    devices = [host.cuda() for host in hosts]
+    times = []
+    for _ in range(300):
+        start = time.perf_counter()
+        devices[0].copy_(hosts[0], non_blocking=True)
+        hosts[1].copy_(devices[1])
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)

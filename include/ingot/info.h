@@ -46,7 +46,10 @@ struct StepInfo {
   std::vector<std::string> nodes;  // The model's nodes that it computes.
   std::int64_t flops = 0;
   std::int64_t bytes_moved = 0;
-  double seconds = 0;  // Only in a profile.
+  // Only in a profile. The peaks are the device's, for this kernel, in a second; 0 where they are not known.
+  double seconds = 0;
+  double peak_flops = 0;
+  double peak_bytes = 0;
 };
 
 struct PlanInfo {

@@ -61,7 +61,7 @@ class MemoryUsage:
 
 @dataclass(frozen=True)
 class StepInfo:
-    """One kernel launch. Only a profile gives its time."""
+    """One kernel launch. Only a profile gives its time, and the device's peaks in a second, if known."""
 
     name: str
     kernel: str
@@ -69,6 +69,8 @@ class StepInfo:
     flops: int
     bytes_moved: int
     seconds: float
+    peak_flops: float
+    peak_bytes: float
 
 
 @dataclass(frozen=True)

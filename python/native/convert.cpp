@@ -212,7 +212,8 @@ nb::dict to_dict(const MemoryUsage& usage) {
 nb::dict to_dict(const StepInfo& step) {
   return record("name"_a = to_str(step.name), "kernel"_a = to_str(step.kernel),
                 "nodes"_a = to_tuple(step.nodes), "flops"_a = step.flops, "bytes_moved"_a = step.bytes_moved,
-                "seconds"_a = step.seconds);
+                "seconds"_a = step.seconds, "peak_flops"_a = step.peak_flops,
+                "peak_bytes"_a = step.peak_bytes);
 }
 
 nb::dict to_dict(const PlanInfo& plan) {

@@ -144,7 +144,10 @@ std::vector<StepInfo> Context::profile(Stream stream) {
   std::vector<StepInfo> steps;
   for (const runtime::StepTime& time : times) {
     steps.push_back(api::describe_step(*time.step, *time.launch, time.flops, time.bytes_moved));
+    const Peak peak = state_->plan.device().peak(*time.launch);
     steps.back().seconds = time.seconds;
+    steps.back().peak_flops = peak.flops;
+    steps.back().peak_bytes = peak.memory_bytes;
   }
   return steps;
 }

@@ -16,6 +16,11 @@ std::string per_second(std::int64_t amount, double seconds) {
   return amount > 0 && seconds > 0 ? fmt::format("{:.0f}", static_cast<double>(amount) / seconds / 1e9) : "";
 }
 
+std::string share_of_peak(std::int64_t amount, double seconds, double peak) {
+  const bool is_known = amount > 0 && seconds > 0 && peak > 0;
+  return is_known ? fmt::format("{:.0f}%", 100 * static_cast<double>(amount) / seconds / peak) : "";
+}
+
 void print_profile(const EngineTimes& times) {
   double total = 0;
   std::map<std::string, std::pair<double, int>> by_kernel;
@@ -28,14 +33,17 @@ void print_profile(const EngineTimes& times) {
     return fmt::format("{:.1f}%", total > 0 ? 100 * seconds / total : 0);
   };
 
-  Rows steps = {{"", "time", "share", "GFLOP/s", "GB/s", "step", "kernel", "nodes"}};
+  Rows steps = {{"", "time", "share", "GFLOP/s", "of peak", "GB/s", "of peak", "step", "kernel", "nodes"}};
   for (const StepInfo& step : times.steps) {
     steps.push_back({std::to_string(steps.size() - 1), format_seconds(step.seconds), share(step.seconds),
-                     per_second(step.flops, step.seconds), per_second(step.bytes_moved, step.seconds),
-                     step.name, step.kernel, first_few(step.nodes)});
+                     per_second(step.flops, step.seconds),
+                     share_of_peak(step.flops, step.seconds, step.peak_flops),
+                     per_second(step.bytes_moved, step.seconds),
+                     share_of_peak(step.bytes_moved, step.seconds, step.peak_bytes), step.name, step.kernel,
+                     first_few(step.nodes)});
   }
   fmt::print("\nThe steps of {}, one at a time: {} in all\n", times.file, format_seconds(total));
-  print_table("rrrrrlll", steps);
+  print_table("rrrrrrrlll", steps);
 
   std::vector<std::pair<std::string, std::pair<double, int>>> slowest(by_kernel.begin(), by_kernel.end());
   std::sort(slowest.begin(), slowest.end(), [](const auto& a, const auto& b) { return a.second > b.second; });

@@ -40,6 +40,8 @@ Json step_json(const StepInfo& step) {
                {"flops", step.flops},
                {"bytes_moved", step.bytes_moved}};
   if (step.seconds > 0) json["ms"] = step.seconds * 1e3;
+  if (step.peak_flops > 0) json["peak_flops"] = step.peak_flops;
+  if (step.peak_bytes > 0) json["peak_bytes"] = step.peak_bytes;
   return json;
 }
 

@@ -10,3 +10,10 @@ add_custom_command(
           -P ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
   DEPENDS ${kernels})
 target_sources(ingot_cuda_compile PRIVATE ${embedded})
+
+# NVTX is only headers, from a toolkit or from NVIDIA's wheel. Without them there are no ranges for Nsight.
+file(GLOB wheel_includes ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/*/include)
+find_path(NVTX_INCLUDE nvtx3/nvToolsExt.h HINTS ${wheel_includes} ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
+if(NVTX_INCLUDE)
+  target_include_directories(ingot_cuda_run SYSTEM PRIVATE ${NVTX_INCLUDE})
+endif()

@@ -58,6 +58,12 @@ class Event {
   virtual double seconds_since(const Event& earlier) = 0;
 };
 
+// The most that a device can do in a second, by its clocks and its architecture; 0 where that is not known.
+struct Peak {
+  double flops = 0;
+  double memory_bytes = 0;
+};
+
 // The CPU, or one GPU. Each exists once and lasts as long as the process. Safe from any thread.
 class Device {
  public:
@@ -90,6 +96,9 @@ class Device {
   virtual void wait_until_idle() {}
   virtual bool is_capturing(StreamHandle stream) = 0;
   virtual std::unique_ptr<Event> create_event(bool timed) = 0;
+
+  // On the units that this launch's kernel uses.
+  virtual Peak peak(const plan::Launch& /*launch*/) const { return {}; }
 
   // The plan must outlive the result.
   virtual std::unique_ptr<Executable> load(const plan::Plan& plan) = 0;

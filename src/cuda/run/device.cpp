@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "cuda/run/executable.h"
+#include "cuda/run/peak.h"
 
 namespace ingot::cuda {
 namespace {
@@ -59,7 +60,9 @@ class GpuDevice final : public Device {
   std::string description() const override { return gpu_.name(); }
   std::string target() const override { return fmt::format("sm_{}", gpu_.capability()); }
   // A target may have a suffix that names the kernels that it was limited to.
-  bool can_run(const std::string& built_for) const override { return built_for.substr(0, built_for.find('-')) == target(); }
+  bool can_run(const std::string& built_for) const override {
+    return built_for.substr(0, built_for.find('-')) == target();
+  }
   bool is_host() const override { return false; }
 
   std::byte* allocate(std::size_t bytes) override {
@@ -68,7 +71,8 @@ class GpuDevice final : public Device {
     std::byte* memory = nullptr;
     const Status status = driver().allocate.status(&memory, std::max<std::size_t>(bytes, 1));
     if (status == kOutOfMemory) {
-      fail(Code::out_of_memory, "{} has {} MiB free, too little for {} MiB more", name(), free_memory() >> 20, (bytes >> 20) + 1);
+      fail(Code::out_of_memory, "{} has {} MiB free, too little for {} MiB more", name(), free_memory() >> 20,
+           (bytes >> 20) + 1);
     }
     if (status != 0) throw_driver_error("cuMemAlloc", status);
     return memory;
@@ -123,7 +127,11 @@ class GpuDevice final : public Device {
   }
   std::unique_ptr<Event> create_event(bool timed) override { return std::make_unique<GpuEvent>(gpu_, timed); }
 
-  std::unique_ptr<Executable> load(const plan::Plan& plan) override { return make_executable(gpu_, *this, plan); }
+  Peak peak(const plan::Launch& launch) const override { return peak_of(gpu_, launch); }
+
+  std::unique_ptr<Executable> load(const plan::Plan& plan) override {
+    return make_executable(gpu_, *this, plan);
+  }
 
  private:
   std::pair<std::size_t, std::size_t> memory_info() const {

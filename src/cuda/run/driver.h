@@ -21,7 +21,10 @@ constexpr Status kOutOfMemory = 2;
 constexpr Status kNotReady = 600;
 
 enum class DeviceAttribute : int {
+  kilohertz = 13,
   multiprocessors = 16,
+  memory_kilohertz = 36,
+  memory_bus_bits = 37,
   capability_major = 75,
   capability_minor = 76,
   shared_bytes_per_block = 97,

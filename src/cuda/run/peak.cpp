@@ -1,0 +1,33 @@
+#include "cuda/run/peak.h"
+
+namespace ingot::cuda {
+namespace {
+
+// Operations of one multiprocessor in one cycle.
+struct Rates {
+  int capability;
+  int plain;
+  int tensor;  // Dense f16, with f32 sums. GeForce cards do half of this.
+};
+
+constexpr Rates kRates[] = {{50, 256, 0},    {60, 128, 0},     {61, 256, 0},    {70, 128, 1024},
+                            {80, 128, 2048}, {86, 256, 1024},  {87, 256, 2048}, {88, 256, 1024},
+                            {90, 256, 4096}, {100, 256, 8192}, {120, 256, 1024}};
+
+}  // namespace
+
+Peak peak_of(const Gpu& gpu, const plan::Launch& launch) {
+  Rates rates = kRates[0];
+  for (const Rates& known : kRates) {
+    if (known.capability <= gpu.capability()) rates = known;
+  }
+  const bool on_tensor_cores = launch.kernel.starts_with("wgmma") || launch.kernel.starts_with("mma");
+  const double cycles =
+      1e3 * gpu.attribute(DeviceAttribute::kilohertz) * gpu.attribute(DeviceAttribute::multiprocessors);
+  // Memory moves data on both edges of its clock.
+  const double bytes = 2e3 * gpu.attribute(DeviceAttribute::memory_kilohertz) *
+                       gpu.attribute(DeviceAttribute::memory_bus_bits) / 8;
+  return {cycles * (on_tensor_cores ? rates.tensor : rates.plain), bytes};
+}
+
+}  // namespace ingot::cuda
