@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "api/describe.h"
+#include "api/devices.h"
 #include "api/engine_state.h"
 #include "base/error.h"
 #include "runtime/execution.h"
@@ -11,7 +12,7 @@ namespace ingot {
 
 struct Context::State {
   State(const std::shared_ptr<const runtime::LoadedPlan>& loaded, int threads)
-      : plan(*loaded), main(loaded->main()), execution(loaded), threads(threads) {}
+      : plan(*loaded), main(loaded->main()), execution(loaded, api::host_outputs()), threads(threads) {}
 
   void enqueue(Stream stream, std::vector<runtime::StepTime>* profile = nullptr) {
     cancelled = false;

@@ -99,6 +99,12 @@ std::size_t room_on(Device& device, const Options& options) {
   return own == 0 ? room : std::min(own, room);
 }
 
+runtime::MemoryPool& host_outputs() {
+  // Never destroyed, since the caller may keep an output to the very end.
+  static auto& resources = *new runtime::Resources(cpu::device());
+  return resources.pool;
+}
+
 void log(const Options& options, Verbosity verbosity, const std::string& message) {
   if (options.log) options.log(verbosity, message);
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ingot/options.h"
-#include "runtime/device.h"
+#include "runtime/pool.h"
 
 namespace ingot::api {
 
@@ -30,6 +30,10 @@ const Target& first_present(const std::vector<Target>& targets);
 std::size_t own_limit(const Device& device, const Options& options);
 // The room that the tighter of that limit and the process's leaves, or 0 if there is neither.
 std::size_t room_on(Device& device, const Options& options);
+
+// Where the outputs that a run hands over on the host come from. They are the caller's, so no limit counts
+// them.
+runtime::MemoryPool& host_outputs();
 
 void log(const Options& options, Verbosity verbosity, const std::string& message);
 

@@ -20,7 +20,10 @@ void set_memory_limit(const std::string& limit, const std::string& device) {
   resources.ledger.set_limit(runtime::parse_byte_size(limit, resources.device.total_memory()));
 }
 
-void trim_memory(const std::string& device) { resources_of(device).trim(); }
+void trim_memory(const std::string& device) {
+  resources_of(device).trim();
+  api::host_outputs().trim();
+}
 
 void set_allocator(std::shared_ptr<Allocator> allocator, const std::string& device) {
   resources_of(device).ledger.set_allocator(std::move(allocator));

@@ -124,15 +124,19 @@ fs::path kernel_cache_folder() {
 }
 
 std::uint64_t content_hash(const std::vector<Image>& images) {
-  constexpr std::size_t kPieceBytes = 16 << 20;
-  std::vector<std::span<const std::byte>> pieces;
+  constexpr std::size_t kPieceBytes = 4 << 20;
+  std::vector<std::pair<const Image*, std::span<const std::byte>>> pieces;
   for (const Image& image : images) {
     for (std::size_t at = 0; at < image.bytes.size(); at += kPieceBytes) {
-      pieces.push_back(image.bytes.subspan(at, std::min(kPieceBytes, image.bytes.size() - at)));
+      pieces.emplace_back(&image, image.bytes.subspan(at, std::min(kPieceBytes, image.bytes.size() - at)));
     }
   }
   std::vector<std::uint64_t> hashes(pieces.size());
-  run_in_parallel(pieces.size(), [&](std::size_t i) { hashes[i] = engine::checksum(pieces[i]); });
+  run_in_parallel(pieces.size(), [&](std::size_t i) {
+    const auto& [image, piece] = pieces[i];
+    hashes[i] = engine::checksum(piece);
+    image->drop_pages(piece);
+  });
   return engine::checksum(std::as_bytes(std::span(hashes)));
 }
 

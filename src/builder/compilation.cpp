@@ -5,24 +5,19 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "base/parallel.h"
 #include "builder/cache.h"
 #include "builder/recipes.h"
 #include "builder/rows.h"
+#include "builder/tensor_writer.h"
 #include "cpu/compile/backend.h"
 #include "cuda/compile/backend.h"
-#include "engine/checksum.h"
 #include "engine/plan_codec.h"
 #include "engine/writer.h"
-#include "ir/evaluate.h"
 #include "runtime/budget.h"
 #include "runtime/resources.h"
 
 namespace ingot::builder {
 namespace {
-
-// How much is packed at once, on all cores, before it is written and freed.
-constexpr std::size_t kBatchBytes = 32 << 20;
 
 // The most that tuning may use, or 0 for no bound.
 std::size_t make_room_to_tune(const api::Target& target, const Options& options) {
@@ -53,42 +48,6 @@ void dump_if_asked(std::string_view pass, const Graph& graph) {
   const char* wanted = std::getenv("INGOT_DUMP_IR");
   if (wanted == nullptr || (pass != wanted && std::string_view(wanted) != "1")) return;
   fmt::print(stderr, "---- after {}\n{}\n", pass, to_string(graph));
-}
-
-// Writes each distinct run of bytes once, so that plans for similar devices share their weights.
-class TensorWriter {
- public:
-  explicit TensorWriter(engine::EngineWriter& writer) : writer_(writer) {}
-
-  engine::Extent append(const Array& dense) {
-    const std::span<const std::byte> bytes(dense.data, dense.bytes());
-    const auto [entry, is_new] =
-        written_.try_emplace({bytes.size(), engine::checksum(bytes), engine::checksum(bytes, 1)});
-    if (is_new) entry->second = writer_.append(bytes);
-    return entry->second;
-  }
-
- private:
-  engine::EngineWriter& writer_;
-  std::map<std::array<std::uint64_t, 3>, engine::Extent> written_;
-};
-
-std::vector<engine::Extent> write_weights(const CompiledPlan& compiled, TensorWriter& writer,
-                                          const Options& options) {
-  const std::vector<std::uint64_t>& sizes = compiled.plan.weight_bytes;
-  std::vector<engine::Extent> extents;
-  while (extents.size() < sizes.size()) {
-    const std::size_t first = extents.size();
-    if (options.progress) options.progress("packing weights", first, sizes.size());
-    std::size_t end = first;
-    for (std::size_t bytes = 0; end < sizes.size() && bytes < kBatchBytes; ++end) bytes += sizes[end];
-    Arrays batch(end - first);
-    run_in_parallel(batch.size(), [&](std::size_t i) {
-      batch[i] = evaluate_constant(compiled.weights[first + i]).dense();
-    });
-    for (const Array& weight : batch) extents.push_back(writer.append(weight));
-  }
-  return extents;
 }
 
 }  // namespace
@@ -154,14 +113,14 @@ void Compilation::add_plan(std::unique_ptr<Graph> graph, const api::Target& targ
 
 void Compilation::write(engine::Sink& sink) const {
   engine::EngineWriter writer(sink);
-  TensorWriter tensors(writer);
+  TensorWriter tensors(writer, parts_.drop_pages);
   engine::Manifest manifest = {.producer = version(), .options = options_, .metadata = metadata_};
 
   std::map<std::string, engine::Recipe> recipes;
   for (const CompiledPlan& compiled : plans_) {
     const engine::StoredPlan& stored = manifest.plans.emplace_back(engine::StoredPlan{
         compiled.plan.target, std::string(engine::compiler_id()),
-        writer.append(engine::encode_plan(compiled.plan)), write_weights(compiled, tensors, options_)});
+        writer.append(engine::encode_plan(compiled.plan)), tensors.append_all(compiled, options_.progress)});
     for (std::size_t i = 0; i < stored.weights.size(); ++i) {
       for (engine::Recipe& recipe : recipes_in(compiled.weights[i], parse_precision(options_.precision))) {
         recipe.offset = stored.weights[i].offset;
@@ -174,10 +133,9 @@ void Compilation::write(engine::Sink& sink) const {
   // What no weight gives back is stored as it is, after the weights, where a load never touches it.
   for (const auto& [name, array] : parts_.initializers) {
     const auto packed = recipes.find(name);
-    manifest.recipes.push_back(
-        packed != recipes.end()
-            ? packed->second
-            : engine::Recipe{name, tensors.append(array.dense()).offset, array.dtype, array.shape});
+    manifest.recipes.push_back(packed != recipes.end() ? packed->second
+                                                       : engine::Recipe{name, tensors.append(array).offset,
+                                                                        array.dtype, array.shape});
   }
   manifest.source = writer.append(parts_.onnx);
   writer.finish(std::move(manifest));

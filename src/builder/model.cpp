@@ -35,7 +35,7 @@ SourceModel::SourceModel(const api::Source& source)
                                  : onnx::open_model(source.path)) {}
 
 SourceModel::SourceModel(const engine::EngineFile& file)
-    : stored_onnx_(file.source()), stored_initializers_(file.initializers()) {
+    : engine_image_(file.image()), stored_onnx_(file.source()), stored_initializers_(file.initializers()) {
   model_ = onnx::parse_model(stored_onnx_, file.image().owner);
 }
 
@@ -75,12 +75,17 @@ std::vector<std::filesystem::path> SourceModel::external_files() const {
 }
 
 SourceModel::Parts SourceModel::parts() const {
-  if (!stored_onnx_.empty()) return {stored_initializers_, {stored_onnx_.begin(), stored_onnx_.end()}};
+  const auto drop_pages = [model = model_, image = engine_image_] {
+    onnx::drop_pages(*model);
+    image.drop_pages(image.bytes);
+  };
+  if (!stored_onnx_.empty())
+    return {stored_initializers_, {stored_onnx_.begin(), stored_onnx_.end()}, drop_pages};
   std::map<std::string, Array> large = onnx::initializers_of(*model_);
   std::erase_if(large, [](const auto& entry) { return entry.second.bytes() < kLargeInitializerBytes; });
   std::set<std::string> names;
   for (const auto& [name, array] : large) names.insert(name);
-  return {std::move(large), onnx::serialize_without(*model_, names)};
+  return {std::move(large), onnx::serialize_without(*model_, names), drop_pages};
 }
 
 }  // namespace ingot::builder

@@ -1,6 +1,7 @@
 // A model to be compiled, whether it comes from an ONNX file or from inside an engine.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -32,6 +33,8 @@ class SourceModel {
   struct Parts {
     std::map<std::string, Array> initializers;
     std::vector<std::byte> onnx;
+    // Takes the files behind the model out of the resident set.
+    std::function<void()> drop_pages = [] {};
   };
   Parts parts() const;
 
@@ -39,7 +42,8 @@ class SourceModel {
   onnx::ImportOptions import_options(const Options& options) const;
 
   std::shared_ptr<const onnx::Model> model_;
-  // These two are set for the model inside an engine.
+  // These are set for the model inside an engine.
+  Image engine_image_;
   std::span<const std::byte> stored_onnx_;
   std::map<std::string, Array> stored_initializers_;
 };

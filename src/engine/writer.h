@@ -14,11 +14,12 @@ class EngineWriter {
 
   // At the next multiple of plan::kAlignment.
   Extent append(std::span<const std::byte> bytes);
+  // Straight after what came last.
+  void put(std::span<const std::byte> bytes);
   // Fills in the checksums.
   void finish(Manifest manifest);
 
  private:
-  void put(std::span<const std::byte> bytes);
   void pad();
   void emit(std::span<const std::byte> chunk);
 

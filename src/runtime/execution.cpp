@@ -22,8 +22,9 @@ void check_address(const plan::Port& port, const char* role, const Binding& memo
 
 }  // namespace
 
-Execution::Execution(std::shared_ptr<const LoadedPlan> plan)
+Execution::Execution(std::shared_ptr<const LoadedPlan> plan, MemoryPool& host_outputs)
     : plan_(std::move(plan)),
+      host_outputs_(host_outputs),
       main_(plan_->main()),
       block_(*plan_, 0),
       symbols_(plan_->plan().symbols.size()),
@@ -191,15 +192,14 @@ void Execution::choose_destination(const RunState& state, std::uint32_t index, s
            format_byte_size(bytes), port.dtype, bracketed(output.bound_shape));
     }
     output.destination = output.bound->data;
-  } else if (output.wanted_on_host) {
-    const Array array = Array::allocate(DType::u8, {static_cast<std::int64_t>(bytes)});
-    output.owned = {output.destination = array.data, array.owner};
   } else {
     struct Held {
       std::shared_ptr<Resources> resources;
       Lease lease;
     };
-    const auto held = std::make_shared<Held>(Held{plan_->own_resources(), state.lease_tensor(bytes)});
+    const auto held = std::make_shared<Held>(output.wanted_on_host
+                                                 ? Held{nullptr, host_outputs_.lease_tensor(bytes, nullptr)}
+                                                 : Held{plan_->own_resources(), state.lease_tensor(bytes)});
     output.owned = {output.destination = held->lease.data(), held};
   }
 }

@@ -24,7 +24,8 @@ struct OwnedOutput {
 // For one thread at a time.
 class Execution {
  public:
-  explicit Execution(std::shared_ptr<const LoadedPlan> plan);
+  // Outputs for the host come from `host_outputs`, which must outlive them.
+  Execution(std::shared_ptr<const LoadedPlan> plan, MemoryPool& host_outputs);
 
   void bind_input(std::size_t index, Binding memory, DType dtype, Integers shape);
   // Where only a run tells the output's shape, `shape` says how much room there is.
@@ -80,6 +81,7 @@ class Execution {
   std::size_t bytes_to_lease() const;
 
   std::shared_ptr<const LoadedPlan> plan_;
+  MemoryPool& host_outputs_;
   const plan::Block& main_;
   BlockRun block_;
   std::vector<std::int64_t> symbols_;

@@ -10,7 +10,8 @@ namespace ingot::runtime {
 namespace {
 
 constexpr std::size_t kMostIdleTensors = 64;
-constexpr std::size_t kMostIdleTensorBytes = std::size_t{256} << 20;
+// Freeing a GPU's memory waits for all its work, so more is kept there.
+constexpr std::size_t kIdleTensorBytesOnGpu = std::size_t{256} << 20;
 
 // Four sizes to each power of two, so that a tensor that grows a little finds its old block.
 std::size_t size_class(std::size_t bytes) {
@@ -74,7 +75,11 @@ Lease MemoryPool::lease_tensor(std::size_t bytes, StreamHandle stream) {
     return idle.memory->use() == Use::tensors && idle.memory->bytes() == capacity &&
            (on_host || (idle.stream == stream && idle.thread == std::this_thread::get_id()));
   });
-  return hand_out(block ? std::move(block) : adopt(ledger_.allocate(capacity, Use::tensors)), stream);
+  if (!block) block = adopt(ledger_.allocate(capacity, Use::tensors));
+  const std::scoped_lock lock(mutex_);
+  lent_tensor_bytes_ += capacity;
+  most_lent_tensor_bytes_ = std::max(most_lent_tensor_bytes_, lent_tensor_bytes_);
+  return hand_out(std::move(block), stream);
 }
 
 MemoryPool::Block MemoryPool::adopt(std::unique_ptr<Allocation> memory) {
@@ -92,26 +97,33 @@ Lease MemoryPool::hand_out(Block block, StreamHandle stream) {
   return {*this, std::move(block)};
 }
 
+// As much is kept as has ever been lent at once, which is what the next run is likely to ask for.
+std::vector<MemoryPool::Block> MemoryPool::take_surplus_tensors() {
+  const std::size_t most_bytes =
+      std::max(most_lent_tensor_bytes_, device_.is_host() ? 0 : kIdleTensorBytesOnGpu);
+  std::vector<Block> surplus;
+  std::size_t count = 0;
+  std::size_t bytes = 0;
+  for (auto idle = idle_.rbegin(); idle != idle_.rend(); ++idle) {
+    const Allocation& memory = *(*idle)->memory;
+    if (memory.use() != Use::tensors) continue;
+    bytes += memory.bytes();
+    if (++count > kMostIdleTensors || bytes > most_bytes) surplus.push_back(std::move(*idle));
+  }
+  if (!surplus.empty()) std::erase(idle_, nullptr);
+  return surplus;
+}
+
 void MemoryPool::give_back(Block block) noexcept {
   try {
     if (block->done) block->done->record(block->stream);
-    std::vector<Block> surplus;
-    {
-      const std::scoped_lock lock(mutex_);
-      idle_.push_back(std::move(block));
-      // The newest tensor always stays, or a large output would be allocated anew for each run.
-      std::size_t tensors = 0;
-      std::size_t tensor_bytes = 0;
-      for (auto idle = idle_.rbegin(); idle != idle_.rend(); ++idle) {
-        if ((*idle)->memory->use() != Use::tensors) continue;
-        if (++tensors > kMostIdleTensors || tensor_bytes > kMostIdleTensorBytes) {
-          surplus.push_back(std::move(*idle));
-        } else {
-          tensor_bytes += (*idle)->memory->bytes();
-        }
-      }
-      if (!surplus.empty()) std::erase(idle_, nullptr);
-    }
+    std::unique_lock lock(mutex_);
+    const bool is_tensor = block->memory->use() == Use::tensors;
+    if (is_tensor) lent_tensor_bytes_ -= block->memory->bytes();
+    idle_.push_back(std::move(block));
+    if (!is_tensor) return;
+    std::vector<Block> surplus = take_surplus_tensors();
+    lock.unlock();
     for (Block& old : surplus) free(std::move(old));
   } catch (const std::exception&) {
     // The device has failed, and the next call on it will say so. The block is freed, not reused.
@@ -133,6 +145,7 @@ void MemoryPool::trim() {
   {
     const std::scoped_lock lock(mutex_);
     idle.swap(idle_);
+    most_lent_tensor_bytes_ = lent_tensor_bytes_;
   }
   for (Block& block : idle) free(std::move(block));
 }

@@ -64,6 +64,7 @@ class MemoryPool {
   Block take(const Predicate& suits);
   Block adopt(std::unique_ptr<Allocation> memory);
   Lease hand_out(Block block, StreamHandle stream);
+  std::vector<Block> take_surplus_tensors();
   void give_back(Block block) noexcept;
   void free(Block block);
 
@@ -71,6 +72,8 @@ class MemoryPool {
   Ledger& ledger_;
   std::mutex mutex_;
   std::vector<Block> idle_;  // Oldest first.
+  std::size_t lent_tensor_bytes_ = 0;
+  std::size_t most_lent_tensor_bytes_ = 0;
 };
 
 }  // namespace ingot::runtime

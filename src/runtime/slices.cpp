@@ -18,7 +18,7 @@ void Execution::enqueue_within(const Resources::Bound& bound, const RunOptions& 
   for (std::uint32_t i = 0; i < outputs_.size(); ++i) {
     choose_destination(state, i, bytes_of(main_.outputs[i].dtype, output_shape(i)));
   }
-  if (!slice_) slice_ = std::make_unique<Execution>(plan_);
+  if (!slice_) slice_ = std::make_unique<Execution>(plan_, host_outputs_);
 
   const std::int64_t fitting = most_that_fit(
       rows - 1, [&](std::int64_t count) { return bind_slice(0, count).bytes_to_lease() <= room; });

@@ -56,6 +56,8 @@ std::string message_of(const Action& action) {
 struct Executing : ::testing::Test {
   FakeDevice device;
   Resources resources{device};
+  FakeDevice host_device;
+  Resources host{host_device};
 
   std::shared_ptr<LoadedPlan> load(std::vector<plan::Block> blocks) {
     plan::Plan plan{.symbols = std::vector<plan::SymbolInfo>(4), .blocks = std::move(blocks)};
@@ -82,7 +84,7 @@ struct Executing : ::testing::Test {
 };
 
 TEST_F(Executing, ServesAnySize) {
-  Execution execution(load({twice_plus()}));
+  Execution execution(load({twice_plus()}), host.pool);
   EXPECT_EQ(run(execution, {{1, 2, 3}, {10, 20, 30}}), (Sizes{12, 24, 36}));
   EXPECT_EQ(run(execution, {{}, {}}), Sizes{});
   EXPECT_EQ(run(execution, {{4}, {1}}), Sizes{9});
@@ -90,17 +92,17 @@ TEST_F(Executing, ServesAnySize) {
 
 TEST_F(Executing, AWarmRunAllocatesNothingWhicheverContextRuns) {
   const auto plan = load({twice_plus()});
-  Execution first(plan);
+  Execution first(plan, host.pool);
   run(first, {{1, 2}, {3, 4}});
   const int allocations = device.allocations;
-  Execution second(plan);
+  Execution second(plan, host.pool);
   run(second, {{1, 2}, {3, 4}});
   run(first, {{1}, {3}});
   EXPECT_EQ(device.allocations, allocations);
 }
 
 TEST_F(Executing, NamesWhatIsWrongWithAnInput) {
-  Execution execution(load({twice_plus()}));
+  Execution execution(load({twice_plus()}), host.pool);
   EXPECT_EQ(message_of([&] { run(execution, {{1}}); }), "the model also needs the input 'b' (i64[n])");
   EXPECT_EQ(message_of([&] { run(execution, {{1}, {1, 2}}); }),
             "input 'b' has shape [2], but the model takes [n]; axis 0 must be 1, as it is in input 'a'");
@@ -112,7 +114,7 @@ TEST_F(Executing, NamesWhatIsWrongWithAnInput) {
 }
 
 TEST_F(Executing, StagesUnalignedDeviceMemory) {
-  Execution execution(load({twice_plus()}));
+  Execution execution(load({twice_plus()}), host.pool);
   Sizes memory = {0, 1, 2, 0, 0};
   const Binding input = {at(memory, false).data + 8, false};
   execution.bind_input(0, input, DType::i64, Sizes{2});
@@ -124,7 +126,7 @@ TEST_F(Executing, StagesUnalignedDeviceMemory) {
 }
 
 TEST_F(Executing, ACapturedRunKeepsItsArenaThroughATrim) {
-  Execution execution(load({twice_plus()}));
+  Execution execution(load({twice_plus()}), host.pool);
   Sizes x = {1, 2};
   Sizes y(2);
   for (const int input : {0, 1}) execution.bind_input(input, at(x, false), DType::i64, shape(x));
@@ -137,7 +139,7 @@ TEST_F(Executing, ACapturedRunKeepsItsArenaThroughATrim) {
 }
 
 TEST_F(Executing, UsesTheCallersArena) {
-  Execution execution(load({twice_plus()}));
+  Execution execution(load({twice_plus()}), host.pool);
   alignas(plan::kAlignment) std::byte arena[plan::kAlignment];
   execution.set_arena(arena, sizeof arena);
   EXPECT_EQ(run(execution, {{4}, {1}}), Sizes{9});
@@ -149,8 +151,8 @@ TEST_F(Executing, ThreadsOnOneStreamKeepTheirOwnResults) {
   const auto plan = load({twice_plus()});
   std::vector<std::jthread> threads;
   for (std::int64_t id = 1; id <= 4; ++id) {
-    threads.emplace_back([&plan, id] {
-      Execution execution(plan);
+    threads.emplace_back([&, id] {
+      Execution execution(plan, host.pool);
       for (int i = 0; i < 2000; ++i)
         ASSERT_EQ(run(execution, {Sizes(64, id), Sizes(64, i)}), Sizes(64, 2 * id + i));
     });
@@ -158,7 +160,7 @@ TEST_F(Executing, ThreadsOnOneStreamKeepTheirOwnResults) {
 }
 
 TEST_F(Executing, ReadsBackADataDependentSize) {
-  Execution execution(load({doubled_nonzeros()}));
+  Execution execution(load({doubled_nonzeros()}), host.pool);
   EXPECT_EQ(run(execution, {{0, 3, 0, 4}}), (Sizes{6, 8}));
   EXPECT_EQ(run(execution, {{0, 0, 0, 0}}), Sizes{});
   device.capturing = true;
@@ -174,7 +176,7 @@ TEST_F(Executing, BranchesToResultsOfDifferentSizes) {
   result.size = main.symbol(2);
   main.step("add", {result, result, main.output(result.size)});
 
-  Execution execution(load({main.finish(), doubling(1), doubled_nonzeros()}));
+  Execution execution(load({main.finish(), doubling(1), doubled_nonzeros()}), host.pool);
   EXPECT_EQ(run(execution, {{0, 1}}), (Sizes{0, 4}));
   EXPECT_EQ(run(execution, {{0, 1, 2}}), (Sizes{4, 8}));
 }
@@ -192,7 +194,7 @@ TEST_F(Executing, LoopsCarryAndStack) {
   all.size = main.slot(ShapeOp::mul, main.symbol(2), x.size);
   main.step("add", {all, all, main.output(all.size)});
 
-  Execution execution(load({main.finish(), doubling(2)}));
+  Execution execution(load({main.finish(), doubling(2)}), host.pool);
   EXPECT_EQ(run(execution, {{1, 3}}), (Sizes{4, 12, 8, 24}));
   EXPECT_EQ(run(execution, {{}}), Sizes{});
   const Sizes long_run = run(execution, {Sizes(40, 1)});

@@ -117,7 +117,8 @@ class GuardedTensor {
   CompiledPlan compiled = compile(graph, backend, options);
   runtime::Resources& resources = runtime::Resources::of(device);
   runtime::Execution execution(std::make_shared<runtime::LoadedPlan>(resources, std::move(compiled.plan),
-                                                                     evaluate_weights(compiled.weights)));
+                                                                     evaluate_weights(compiled.weights)),
+                               resources.pool);
   for (std::size_t i = 0; i < feeds.size(); ++i) {
     auto result = run_matches(execution, resources, feeds[i], expected[i], tolerance);
     if (!result) return result << " (feed " << i << ")\n" << to_string(graph);

@@ -28,6 +28,8 @@ std::vector<std::pair<std::string, std::string>> metadata_of(const Model& model)
 std::map<std::string, Array> initializers_of(const Model& model);
 // The files that hold its external data.
 std::vector<std::filesystem::path> external_files_of(const Model& model);
+// Takes the model's files out of the resident set. Their pages come back when they are read.
+void drop_pages(const Model& model);
 // The model as ONNX bytes that refer to no file. The named initializers keep their type and shape, but lose
 // their elements, which must come back through ImportOptions::initializers.
 std::vector<std::byte> serialize_without(const Model& model, const std::set<std::string>& initializers);

@@ -154,6 +154,15 @@ std::map<std::string, Array> initializers_of(const Model& model) {
   return arrays;
 }
 
+void drop_pages(const Model& model) {
+  const auto drop = [](const Bytes& file) {
+    const auto whole = std::as_bytes(std::span(file.view));
+    Image{.bytes = whole, .is_file = true}.drop_pages(whole);
+  };
+  if (!model.linked_folder.empty()) drop(model.bytes);  // Only open_model maps them.
+  for (const auto& [location, bytes] : model.external_files) drop(bytes);
+}
+
 std::vector<fs::path> external_files_of(const Model& model) {
   std::vector<fs::path> paths;
   paths.reserve(model.external_files.size());

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "engine/writer.h"
+#include "lower/compile.h"
+
+namespace ingot::builder {
+
+// Writes each distinct run of bytes once, so that plans for similar devices share their weights. It holds
+// little at a time, however large the model.
+class TensorWriter {
+ public:
+  // `drop_pages` takes what has been read of the model out of the resident set.
+  TensorWriter(engine::EngineWriter& writer, std::function<void()> drop_pages)
+      : writer_(writer), drop_pages_(std::move(drop_pages)) {}
+
+  engine::Extent append(const Array& tensor);
+  // Packs the weights, on all cores.
+  std::vector<engine::Extent> append_all(const CompiledPlan& compiled, const ProgressHook& progress);
+
+ private:
+  void for_each_piece(std::span<const std::byte> bytes,
+                      const std::function<void(std::span<const std::byte>)>& use);
+
+  engine::EngineWriter& writer_;
+  std::function<void()> drop_pages_;
+  std::size_t read_since_drop_ = 0;
+  std::map<std::array<std::uint64_t, 3>, engine::Extent> written_;  // By size and two hashes.
+};
+
+}  // namespace ingot::builder
