@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(Ingot VERSION 0.1.0 LANGUAGES CXX)
 
-option(INGOT_TESTS "Build the tests and the examples" ON)
+option(INGOT_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_PYTHON "Build the Python package; needs nanobind" OFF)
 option(INGOT_WERROR "Treat warnings as errors" $ENV{INGOT_WERROR})
 
@@ -34,6 +34,14 @@ set_source_files_properties(src/api/engine.cpp PROPERTIES COMPILE_DEFINITIONS IN
 ingot_library(ingot_runtime_shared NAME ingot_runtime OF deploy)
 ingot_library(ingot NAME ingot OF builder)
 add_subdirectory(src/cli)
+
+if(NOT SKBUILD)
+  include(GNUInstallDirs)
+  install(TARGETS ingot ingot_runtime_shared EXPORT Ingot INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(TARGETS ingot_cli)
+  install(DIRECTORY include/ingot TYPE INCLUDE)
+  install(EXPORT Ingot NAMESPACE Ingot:: FILE IngotConfig.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Ingot)
+endif()
 
 if(INGOT_PYTHON)
   add_subdirectory(python)

@@ -22,6 +22,10 @@ endif()
 add_compile_options(-O1 -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers
                     $<$<BOOL:${INGOT_WERROR}>:-Werror>)
 
+# A layer's sources are compiled several at a time, which more than halves a cold build. So the names in their
+# anonymous namespaces must differ.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
+
 # ingot_layer(name [FOLDER path] [USES targets...]): the static library ingot_<name>, of every source in
 # src/<path>.
 function(ingot_layer name)
@@ -38,6 +42,7 @@ function(ingot_layer name)
   add_library(ingot_${name} STATIC ${sources})
   target_include_directories(ingot_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(ingot_${name} PUBLIC ${LAYER_USES})
+  set_target_properties(ingot_${name} PROPERTIES UNITY_BUILD ON)
 endfunction()
 
 # ingot_library(target NAME name OF layer): the shared library lib<name>, which exports the public API and
@@ -47,10 +52,11 @@ function(ingot_library target)
   add_library(${target} SHARED $<TARGET_OBJECTS:ingot_${LIBRARY_OF}> $<TARGET_OBJECTS:ingot_api>
                                $<TARGET_OBJECTS:ingot_base>)
   add_library(Ingot::${LIBRARY_NAME} ALIAS ${target})
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${LIBRARY_NAME}
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${LIBRARY_NAME} EXPORT_NAME ${LIBRARY_NAME}
                                              LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${target} PRIVATE ingot_${LIBRARY_OF})
+  target_compile_features(${target} INTERFACE cxx_std_17)
   target_link_options(${target} PRIVATE LINKER:--no-undefined
                                         LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 endfunction()

@@ -30,8 +30,8 @@ def fingerprint(source: Path, command: str) -> str:
     for file in files:
         files += [header for header in includes_of(file) if header not in files]
     files += [folder / ".clang-tidy" for folder in source.parents if (folder / ".clang-tidy").exists()]
-    flags = command.replace(str(ROOT), "").replace(" -Werror", "")
-    return hashlib.sha1("\0".join([TIDY, flags, *(file.read_text() for file in files)]).encode()).hexdigest()
+    text = "\0".join([TIDY, command.replace(" -Werror", ""), *(file.read_text() for file in files)])
+    return hashlib.sha1(text.replace(str(ROOT), "").encode()).hexdigest()
 
 
 def is_clean(source: Path, command: str) -> bool:
@@ -51,10 +51,12 @@ def main() -> int:
     wanted = {Path(name).resolve() for name in sys.argv[1:]}
     database = json.loads((ROOT / "build" / "compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
-    sources = sorted(wanted & commands.keys())
+    # Most sources are compiled through a file that CMake generates, which includes several of them.
+    units = {unit: includes_of(unit) if unit.parent.name == "Unity" else [unit] for unit in commands}
+    sources = [unit for unit, members in units.items() if wanted.intersection(members)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda source: is_clean(source, commands[source]), sources))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    print(f"clang-tidy: {sum(results)} of {len(results)} units are clean")
     return 0 if all(results) else 1
 
 

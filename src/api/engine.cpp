@@ -1,5 +1,7 @@
 #include "ingot/engine.h"
 
+#include <algorithm>
+
 #include "api/describe.h"
 #include "api/engine_state.h"
 #include "base/error.h"
@@ -56,9 +58,14 @@ Bytes Engine::bytes() const {
 }
 
 void Engine::save(const std::filesystem::path& path) const {
-  const Bytes image = bytes();
+  const Bytes whole = bytes();
   engine::FileSink sink(path);
-  sink.write({static_cast<const std::byte*>(image.data), image.size});
+  const Image& image = state_->file.image();
+  for (std::size_t at = 0; at < whole.size; at += kHugePageBytes) {
+    const auto piece = image.bytes.subspan(at, std::min(kHugePageBytes, whole.size - at));
+    sink.write(piece);
+    image.drop_pages(piece);  // Or a save would break a limit on the resident set.
+  }
   sink.commit();
 }
 

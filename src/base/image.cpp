@@ -22,6 +22,10 @@ void Image::drop_pages(std::span<const std::byte> part) const {
   madvise(const_cast<std::byte*>(bytes.data()) + begin, std::min(end, bytes.size()) - begin, MADV_DONTNEED);
 }
 
+void Image::expect_sparse_reads() const {
+  if (is_file) madvise(const_cast<std::byte*>(bytes.data()), bytes.size(), MADV_NOHUGEPAGE);
+}
+
 Image map_file(const std::filesystem::path& path) {
   const auto last_error = [] { return std::generic_category().message(errno); };
   // Without O_NONBLOCK, opening a pipe would wait for a writer.

@@ -17,6 +17,8 @@ struct Image {
 
   // Takes that part of a mapped file out of the process's resident set. It comes back when it is read.
   void drop_pages(std::span<const std::byte> part) const;
+  // Keeps a read from bringing in the whole huge page round it.
+  void expect_sparse_reads() const;
 };
 
 Image map_file(const std::filesystem::path& path);

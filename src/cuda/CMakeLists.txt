@@ -10,6 +10,7 @@ add_custom_command(
           -P ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
   DEPENDS ${kernels})
 target_sources(ingot_cuda_compile PRIVATE ${embedded})
+set_source_files_properties(${embedded} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # NVTX is only headers, from a toolkit or from NVIDIA's wheel. Without them there are no ranges for Nsight.
 file(GLOB wheel_includes ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/*/include)

@@ -21,6 +21,7 @@ add_custom_command(
           -P ${PROJECT_SOURCE_DIR}/cmake/CompilerId.cmake
   DEPENDS ${every_source})
 target_sources(ingot_engine PRIVATE ${generated}/engine/compiler_id.cpp)
+set_source_files_properties(${generated}/engine/compiler_id.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set_property(SOURCE checksum.cpp checksum_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -O2)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

@@ -78,6 +78,8 @@ Value cast(Value x, DType to) {
   return store_as(binary(ScalarOp::shift_right, binary(ScalarOp::shift_left, x, spare_bits), spare_bits), to);
 }
 
+Value widened(Value x) { return cast(x, arithmetic_type(x.dtype())); }
+
 Value bitcast(Value x, DType to) {
   if (x.dtype() == to) return x;
   if (size_of(to) != size_of(x.dtype()) || size_of(to) < 4) {

@@ -13,8 +13,6 @@ namespace {
 
 Dims leading(Value x, int trailing) { return {x.shape().begin(), x.shape().end() - trailing}; }
 
-Value widened(Value x) { return cast(x, arithmetic_type(x.dtype())); }
-
 // Runs an operation on [rows, length], where the rows lie along `axis`.
 template <class T>
 Value along_axis(T op, Value x, int axis) {

@@ -21,10 +21,10 @@ constexpr std::uint64_t kLargest = 0xFFFFFFFF;  // In a field, it means "see the
 constexpr int kDeflated = 8;
 constexpr std::uint64_t kBestDeflateRatio = 1032;
 
-[[noreturn]] void refuse() { fail(Code::io, "the archive is damaged or cut short; save it again"); }
+[[noreturn]] void refuse_archive() { fail(Code::io, "the archive is damaged or cut short; save it again"); }
 
 View part(View bytes, std::uint64_t offset, std::uint64_t size) {
-  if (offset > bytes.size() || size > bytes.size() - offset) refuse();
+  if (offset > bytes.size() || size > bytes.size() - offset) refuse_archive();
   return bytes.subspan(offset, size);
 }
 
@@ -39,16 +39,16 @@ std::uint64_t crc_of(View bytes) {
 }
 
 std::vector<std::byte> inflated(View packed, std::uint64_t size) {
-  if (size > packed.size() * kBestDeflateRatio) refuse();
+  if (size > packed.size() * kBestDeflateRatio) refuse_archive();
   std::vector<std::byte> bytes(size + 1);  // zlib wants room even for nothing.
   z_stream stream = {.next_in = reinterpret_cast<const Bytef*>(packed.data()),
                      .avail_in = static_cast<uInt>(packed.size()),
                      .next_out = reinterpret_cast<Bytef*>(bytes.data()),
                      .avail_out = static_cast<uInt>(bytes.size())};
-  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) refuse();
+  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) refuse_archive();
   const int status = inflate(&stream, Z_FINISH);
   inflateEnd(&stream);
-  if (status != Z_STREAM_END) refuse();
+  if (status != Z_STREAM_END) refuse_archive();
   bytes.resize(stream.total_out);
   return bytes;
 }
@@ -66,7 +66,7 @@ ZipMember read_member(View archive, View entry) {
   ZipMember member = {
       {reinterpret_cast<const char*>(name.data()), name.size()},
       field(entry, 10, 2) == kDeflated ? inflated(packed, size) : std::vector(packed.begin(), packed.end())};
-  if (crc_of(member.bytes) != field(entry, 16, 4)) refuse();
+  if (crc_of(member.bytes) != field(entry, 16, 4)) refuse_archive();
   return member;
 }
 
@@ -107,7 +107,7 @@ std::vector<ZipMember> read_zip(View archive) {
 
   std::vector<ZipMember> members;
   for (View rest = part(archive, field(archive, end + 16, 4), field(archive, end + 12, 4)); !rest.empty();) {
-    if (field(rest, 0, 4) != kDirectoryEntry) refuse();
+    if (field(rest, 0, 4) != kDirectoryEntry) refuse_archive();
     const View entry = part(rest, 0, 46 + field(rest, 28, 2) + field(rest, 30, 2) + field(rest, 32, 2));
     members.push_back(read_member(archive, entry));
     rest = rest.subspan(entry.size());

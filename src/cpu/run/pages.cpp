@@ -13,6 +13,8 @@ namespace ingot::cpu {
 namespace {
 
 constexpr std::size_t kHugePage = 2 << 20;
+// On the heap, blocks this large would leave holes that the process never gives back.
+constexpr std::size_t kSmallestMapping = 64 << 10;
 
 std::size_t whole_pages(std::size_t bytes) {
   return round_up(static_cast<std::int64_t>(bytes), sysconf(_SC_PAGESIZE));
@@ -33,7 +35,7 @@ void* map_at_huge_page(std::size_t bytes) {
 
 std::byte* allocate_pages(std::size_t bytes) {
   void* memory = nullptr;
-  if (bytes >= kHugePage) {
+  if (bytes >= kSmallestMapping) {
     memory = map_at_huge_page(whole_pages(bytes));
   } else if (posix_memalign(&memory, plan::kAlignment, bytes == 0 ? 1 : bytes) != 0) {
     memory = nullptr;
@@ -45,7 +47,7 @@ std::byte* allocate_pages(std::size_t bytes) {
 }
 
 void release_pages(std::byte* memory, std::size_t bytes) noexcept {
-  if (bytes >= kHugePage) {
+  if (bytes >= kSmallestMapping) {
     munmap(memory, whole_pages(bytes));
   } else {
     std::free(memory);

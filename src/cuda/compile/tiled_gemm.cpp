@@ -36,7 +36,7 @@ double estimate(const Tile& tile, std::int64_t rows, std::int64_t columns, std::
   return static_cast<double>(ceil_div(blocks, target.processors)) * step;
 }
 
-void add_window(KernelBuilder& kernel, const Product& product) {
+void add_tiled_window(KernelBuilder& kernel, const Product& product) {
   constexpr const char* kExtents[] = {"width", "height", "depth"};
   kernel.size("channels", product.channels);
   kernel.size("tap_pitch", product.tap_pitch);
@@ -77,7 +77,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const Tile& t
   kernel.wide_size("input_inner", product.inner.input_stride);
   kernel.wide_size("weight_outer", product.outer.weight_stride);
   kernel.wide_size("weight_inner", product.inner.weight_stride);
-  if (product.is_convolution) add_window(kernel, product);
+  if (product.is_convolution) add_tiled_window(kernel, product);
   epilogue.define(kernel, emitter.block, tile.warps_down > 0 ? 2 : 1);
 
   const std::string sums = tile.warps_down > 0 ? fmt::format("TensorSums<{}, {}, {}, {}, {}>", tile.m, tile.n,

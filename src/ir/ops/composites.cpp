@@ -8,8 +8,6 @@
 namespace ingot {
 namespace {
 
-Value widened(Value x) { return cast(x, arithmetic_type(x.dtype())); }
-
 // [batch, key_heads, ...] with each head repeated for the query heads that use it.
 Value repeat_heads(Value x, const Dim& heads) {
   if (x.dim(1) == heads) return x;

@@ -85,6 +85,7 @@ std::string_view as_text(std::span<const std::byte> bytes) {
 
 Bytes map_file(const fs::path& path) {
   Image image = ingot::map_file(path);
+  image.expect_sparse_reads();  // Parsing reads a few bytes of each tensor.
   return {as_text(image.bytes), std::move(image.owner)};
 }
 
@@ -120,6 +121,7 @@ std::shared_ptr<const Model> open_model(const fs::path& path) {
   try {
     std::error_code ignored;
     return read_bytes({.bytes = std::move(bytes),
+                       .is_mapped = true,
                        .folder = fs::absolute(path).parent_path(),
                        .linked_folder = fs::canonical(path, ignored).parent_path()});
   } catch (const Error& error) {
@@ -159,7 +161,7 @@ void drop_pages(const Model& model) {
     const auto whole = std::as_bytes(std::span(file.view));
     Image{.bytes = whole, .is_file = true}.drop_pages(whole);
   };
-  if (!model.linked_folder.empty()) drop(model.bytes);  // Only open_model maps them.
+  if (model.is_mapped) drop(model.bytes);
   for (const auto& [location, bytes] : model.external_files) drop(bytes);
 }
 

@@ -95,6 +95,7 @@ struct FunctionProto {
 
 struct Model {
   Bytes bytes;
+  bool is_mapped = false;  // `bytes` is a file.
   GraphProto graph;
   Opsets opsets;
   std::map<std::string, FunctionProto> functions;  // By function_key.
