@@ -1,6 +1,7 @@
-find_package(hwy REQUIRED)
+find_path(HIGHWAY_INCLUDE hwy/highway.h REQUIRED)
 
-ingot_layer(cpu_kernels FOLDER cpu/kernels USES ingot_base hwy::hwy)
+ingot_layer(cpu_kernels FOLDER cpu/kernels USES ingot_base)
+target_include_directories(ingot_cpu_kernels SYSTEM PRIVATE ${HIGHWAY_INCLUDE})
 ingot_layer(cpu_run FOLDER cpu/run USES ingot_cpu_kernels)
 ingot_layer(cpu_compile FOLDER cpu/compile USES ingot_lower)
 

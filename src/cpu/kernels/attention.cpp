@@ -108,22 +108,18 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ingot::cpu {
 
-HWY_EXPORT(weigh_block);
-HWY_EXPORT(normalize_rows);
-HWY_EXPORT(trim_masked);
-
 void weigh_scores(const Tile& scores, std::int64_t queries, std::int64_t keys, float scale, const Tile& bias,
                   const RunningSoftmax& running) {
-  HWY_DYNAMIC_DISPATCH(weigh_block)(scores, queries, keys, scale, bias, running);
+  INGOT_DISPATCH(weigh_block)(scores, queries, keys, scale, bias, running);
 }
 
 void finish_softmax(const RunningSoftmax& running, std::int64_t queries, bool zero_undefined_rows,
                     const Tile& result) {
-  HWY_DYNAMIC_DISPATCH(normalize_rows)(running, queries, zero_undefined_rows, result);
+  INGOT_DISPATCH(normalize_rows)(running, queries, zero_undefined_rows, result);
 }
 
 KeyRange unmasked_keys(const float* bias, std::int64_t keys) {
-  return HWY_DYNAMIC_DISPATCH(trim_masked)(bias, keys);
+  return INGOT_DISPATCH(trim_masked)(bias, keys);
 }
 
 }  // namespace ingot::cpu

@@ -112,13 +112,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ingot::cpu {
 
-HWY_EXPORT(is_native);
-HWY_EXPORT(multiply_strip);
-HWY_EXPORT(pair_panel_rows);
+bool has_bf16_instruction() { return INGOT_DISPATCH(is_native)(); }
 
-bool has_bf16_instruction() { return HWY_DYNAMIC_DISPATCH(is_native)(); }
-
-void multiply_bf16_pairs(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_strip)(product); }
+void multiply_bf16_pairs(const Product& product) { INGOT_DISPATCH(multiply_strip)(product); }
 
 void pair_columns(const Tile& from, std::int64_t rows, std::int64_t columns, const Tile& to) {
   const Tile halves{to.data, 2 * to.row_stride, 1};
@@ -126,7 +122,7 @@ void pair_columns(const Tile& from, std::int64_t rows, std::int64_t columns, con
 }
 
 void pair_rows(Panels panels, std::int64_t count, std::int64_t depth) {
-  HWY_DYNAMIC_DISPATCH(pair_panel_rows)(panels, count, depth);
+  INGOT_DISPATCH(pair_panel_rows)(panels, count, depth);
 }
 
 }  // namespace ingot::cpu

@@ -58,13 +58,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ingot::cpu {
 
-HWY_EXPORT(lstm_units);
-HWY_EXPORT(gru_units);
-
-void step_lstm(const CellStep& step, float* cell) { HWY_DYNAMIC_DISPATCH(lstm_units)(step, cell); }
+void step_lstm(const CellStep& step, float* cell) { INGOT_DISPATCH(lstm_units)(step, cell); }
 
 void step_gru(const CellStep& step, const float* previous, const float* bias) {
-  HWY_DYNAMIC_DISPATCH(gru_units)(step, previous, bias);
+  INGOT_DISPATCH(gru_units)(step, previous, bias);
 }
 
 }  // namespace ingot::cpu

@@ -111,9 +111,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ingot::cpu {
 
-HWY_EXPORT(copy_any);
 void copy_tile(const Tile& from, const Tile& to, std::int64_t rows, std::int64_t columns, int element_bytes) {
-  HWY_DYNAMIC_DISPATCH(copy_any)(from, to, rows, columns, element_bytes);
+  INGOT_DISPATCH(copy_any)(from, to, rows, columns, element_bytes);
 }
 
 }  // namespace ingot::cpu

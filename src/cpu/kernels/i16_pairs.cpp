@@ -11,10 +11,7 @@ HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
 namespace {
 
-// The same bits as i32 lanes.
-HWY_INLINE hn::Vec<Integers> integers(Vector bits) { return hn::BitCast(Integers(), bits); }
-
-HWY_INLINE hn::Vec<Integers> sum_of_pair_products(hn::Vec<Integers> a, hn::Vec<Integers> b) {
+HWY_INLINE IntegerVector sum_of_pair_products(IntegerVector a, IntegerVector b) {
 #if HWY_TARGET == HWY_AVX3
   return {_mm512_madd_epi16(a.raw, b.raw)};
 #elif HWY_TARGET == HWY_AVX2
@@ -27,7 +24,7 @@ HWY_INLINE hn::Vec<Integers> sum_of_pair_products(hn::Vec<Integers> a, hn::Vec<I
 
 struct ShortPairs {
   static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) {
-    return hn::BitCast(Floats(), integers(sum) + sum_of_pair_products(integers(a), integers(b)));
+    return as_floats(as_integers(sum) + sum_of_pair_products(as_integers(a), as_integers(b)));
   }
 };
 
@@ -40,8 +37,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ingot::cpu {
 
-HWY_EXPORT(multiply_strip);
-void multiply_i16_pairs(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_strip)(product); }
+void multiply_i16_pairs(const Product& product) { INGOT_DISPATCH(multiply_strip)(product); }
 
 }  // namespace ingot::cpu
 #endif

@@ -28,27 +28,6 @@ void unary(const LoopCall& call) {
   }
 }
 
-// For operations so cheap that it pays to let the compiler vectorise each pattern of broadcasting.
-template <class T, auto Function>
-void cheap_binary(const LoopCall& call) {
-  using Result = decltype(Function(T(), T()));
-  const int64_t columns = call.columns;
-  for (int64_t row = 0; row < call.rows; ++row) {
-    const T* a = call.arguments[0].row<T>(row);
-    const T* b = call.arguments[1].row<T>(row);
-    auto* result = call.result.row<Result>(row);
-    if (call.arguments[1].column_stride == 0) {
-      const T right = *b;
-      for (int64_t i = 0; i < columns; ++i) result[i] = Function(a[i], right);
-    } else if (call.arguments[0].column_stride == 0) {
-      const T left = *a;
-      for (int64_t i = 0; i < columns; ++i) result[i] = Function(left, b[i]);
-    } else {
-      for (int64_t i = 0; i < columns; ++i) result[i] = Function(a[i], b[i]);
-    }
-  }
-}
-
 template <class T, auto Function>
 void binary(const LoopCall& call) {
   using Result = decltype(Function(T(), T()));
@@ -185,16 +164,6 @@ struct Functions {
   static int32_t less_equal(T a, T b) { return a <= b; }
 };
 
-// Indices and masks are i32, so that is the one lane here that is worth its compile time.
-template <class T, auto Function>
-constexpr Loop simple_binary() {
-  if constexpr (std::is_same_v<T, int32_t>) {
-    return cheap_binary<T, Function>;
-  } else {
-    return binary<T, Function>;
-  }
-}
-
 template <class T>
 void add_common_loops(LoopTable& table, Lane lane) {
   using enum Operation;
@@ -206,14 +175,14 @@ void add_common_loops(LoopTable& table, Lane lane) {
   table.set(to_u64, lane, unary<T, scalar::cast<uint64_t, T>>);
   table.set(neg, lane, unary<T, scalar::neg<T>>);
   table.set(abs, lane, unary<T, scalar::abs<T>>);
-  table.set(add, lane, simple_binary<T, scalar::add<T>>());
-  table.set(sub, lane, simple_binary<T, scalar::sub<T>>());
-  table.set(mul, lane, simple_binary<T, scalar::mul<T>>());
-  table.set(min, lane, simple_binary<T, scalar::min<T>>());
-  table.set(max, lane, simple_binary<T, scalar::max<T>>());
-  table.set(equal, lane, simple_binary<T, F::equal>());
-  table.set(less, lane, simple_binary<T, F::less>());
-  table.set(less_equal, lane, simple_binary<T, F::less_equal>());
+  table.set(add, lane, binary<T, scalar::add<T>>);
+  table.set(sub, lane, binary<T, scalar::sub<T>>);
+  table.set(mul, lane, binary<T, scalar::mul<T>>);
+  table.set(min, lane, binary<T, scalar::min<T>>);
+  table.set(max, lane, binary<T, scalar::max<T>>);
+  table.set(equal, lane, binary<T, F::equal>);
+  table.set(less, lane, binary<T, F::less>);
+  table.set(less_equal, lane, binary<T, F::less_equal>);
   table.set(div, lane, binary<T, scalar::div<T>>);
   table.set(rem, lane, binary<T, scalar::rem<T>>);
   table.set(pow, lane, binary<T, scalar::pow<T>>);
@@ -261,11 +230,11 @@ void add_integer_loops(LoopTable& table, Lane lane) {
   using enum Operation;
   using F = Functions<T>;
   add_common_loops<T>(table, lane);
-  table.set(bit_and, lane, simple_binary<T, F::bit_and>());
-  table.set(bit_or, lane, simple_binary<T, F::bit_or>());
-  table.set(bit_xor, lane, simple_binary<T, F::bit_xor>());
-  table.set(shift_left, lane, simple_binary<T, scalar::shift_left<T>>());
-  table.set(shift_right, lane, simple_binary<T, scalar::shift_right<T>>());
+  table.set(bit_and, lane, binary<T, F::bit_and>);
+  table.set(bit_or, lane, binary<T, F::bit_or>);
+  table.set(bit_xor, lane, binary<T, F::bit_xor>);
+  table.set(shift_left, lane, binary<T, scalar::shift_left<T>>);
+  table.set(shift_right, lane, binary<T, scalar::shift_right<T>>);
 }
 
 void add_storage_loops(LoopTable& table) {

@@ -26,12 +26,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ingot::cpu {
 
-HWY_EXPORT(multiply_strip);
-
 void multiply(const Product& product) {
   if (product.operands == DType::bf16) return multiply_bf16_pairs(product);
   if (product.operands == DType::i16) return multiply_i16_pairs(product);
-  HWY_DYNAMIC_DISPATCH(multiply_strip)(product);
+  INGOT_DISPATCH(multiply_strip)(product);
 }
 
 }  // namespace ingot::cpu

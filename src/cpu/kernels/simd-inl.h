@@ -23,7 +23,12 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using Integers = hn::RebindToSigned<Floats>;
 using Vector = hn::Vec<Floats>;
+using IntegerVector = hn::Vec<Integers>;
 constexpr int kLanes = static_cast<int>(hn::MaxLanes(Floats()));
+
+// The same bits.
+HWY_INLINE IntegerVector as_integers(Vector x) { return hn::BitCast(Integers(), x); }
+HWY_INLINE Vector as_floats(IntegerVector x) { return hn::BitCast(Floats(), x); }
 
 HWY_INLINE Vector splat(float x) { return hn::Set(Floats(), x); }
 HWY_INLINE Vector zeros() { return hn::Zero(Floats()); }

@@ -1,13 +1,14 @@
 #include <cmath>
 
 #include "cpu/kernels/loops.h"
-#include "cpu/kernels/scalar.h"
 #include "cpu/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/kernels/vector_loops.cpp"
 #include <hwy/foreach_target.h>
 
+#include "cpu/kernels/conversion_loops-inl.h"
+#include "cpu/kernels/integer_loops-inl.h"
 #include "cpu/kernels/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -17,71 +18,10 @@ namespace {
 #if HWY_TARGET != HWY_SCALAR
 
 using std::int64_t;
-using Unary = Vector (*)(Vector);
-using Binary = Vector (*)(Vector, Vector);
-using Ternary = Vector (*)(Vector, Vector, Vector);
-
-// One row of an argument that may be broadcast along it. Integers travel as their bits.
-class RowReader {
- public:
-  HWY_INLINE RowReader(const Tile& tile, int64_t row)
-      : data_(tile.row<float>(row)), varies_(tile.column_stride != 0), first_(splat(*data_)) {}
-
-  HWY_INLINE Vector at(int64_t column) const { return varies_ ? load(data_ + column) : first_; }
-  HWY_INLINE Vector last(int64_t column, int64_t count) const {
-    return varies_ ? load_first(data_ + column, count) : first_;
-  }
-
- private:
-  const float* data_;
-  bool varies_;
-  Vector first_;
-};
-
-template <Unary Function>
-void unary(const LoopCall& __restrict call) {
-  const int64_t columns = call.columns;
-  for (int64_t row = 0; row < call.rows; ++row) {
-    const float* x = call.arguments[0].row<float>(row);
-    auto* result = call.result.row<float>(row);
-    int64_t i = 0;
-    for (; i + kLanes <= columns; i += kLanes) store(Function(load(x + i)), result + i);
-    if (i < columns) store_first(Function(load_first(x + i, columns - i)), result + i, columns - i);
-  }
-}
-
-template <Binary Function>
-void binary(const LoopCall& __restrict call) {
-  const int64_t columns = call.columns;
-  for (int64_t row = 0; row < call.rows; ++row) {
-    const RowReader a(call.arguments[0], row);
-    const RowReader b(call.arguments[1], row);
-    auto* result = call.result.row<float>(row);
-    int64_t i = 0;
-    for (; i + kLanes <= columns; i += kLanes) store(Function(a.at(i), b.at(i)), result + i);
-    const int64_t left = columns - i;
-    if (left > 0) store_first(Function(a.last(i, left), b.last(i, left)), result + i, left);
-  }
-}
 
 HWY_INLINE Vector choose(Vector condition, Vector if_true, Vector if_false) {
   const auto is_false = hn::BitCast(Integers(), condition) == hn::Zero(Integers());
   return hn::IfThenElse(hn::RebindMask(Floats(), is_false), if_false, if_true);
-}
-
-template <Ternary Function>
-void ternary(const LoopCall& __restrict call) {
-  const int64_t columns = call.columns;
-  for (int64_t row = 0; row < call.rows; ++row) {
-    const RowReader a(call.arguments[0], row);
-    const RowReader b(call.arguments[1], row);
-    const RowReader c(call.arguments[2], row);
-    auto* result = call.result.row<float>(row);
-    int64_t i = 0;
-    for (; i + kLanes <= columns; i += kLanes) store(Function(a.at(i), b.at(i), c.at(i)), result + i);
-    const int64_t left = columns - i;
-    if (left > 0) store_first(Function(a.last(i, left), b.last(i, left), c.last(i, left)), result + i, left);
-  }
 }
 
 struct Sum {
@@ -171,75 +111,8 @@ HWY_INLINE Vector equal(Vector a, Vector b) { return as_bool(a == b); }
 HWY_INLINE Vector less(Vector a, Vector b) { return as_bool(a < b); }
 HWY_INLINE Vector less_equal(Vector a, Vector b) { return as_bool(a <= b); }
 
-HWY_INLINE Vector truncate_to_i32(Vector x) {
-  if (hn::AllTrue(Floats(), hn::Abs(x) < splat(0x1p31F))) {
-    return hn::BitCast(Floats(), hn::ConvertTo(Integers(), x));
-  }
-  float lanes[kLanes];
-  std::int32_t wrapped[kLanes];
-  store(x, lanes);
-  for (int i = 0; i < kLanes; ++i) wrapped[i] = scalar::cast<std::int32_t>(lanes[i]);
-  return hn::BitCast(Floats(), hn::LoadU(Integers(), wrapped));
-}
-
-using Shorts = hn::Rebind<std::uint16_t, Floats>;
-
-HWY_INLINE hn::Vec<Shorts> bf16_bits(Vector x) {
-  return hn::DemoteTo(Shorts(), hn::BitCast(Integers(), hn::ShiftRight<16>(round_to_bf16(x))));
-}
-
-void to_bf16(const LoopCall& call) {
-  const int64_t columns = call.columns;
-  for (int64_t row = 0; row < call.rows; ++row) {
-    const float* x = call.arguments[0].row<float>(row);
-    auto* result = call.result.row<std::uint16_t>(row);
-    int64_t i = 0;
-    for (; i + kLanes <= columns; i += kLanes) hn::StoreU(bf16_bits(load(x + i)), Shorts(), result + i);
-    if (i == columns) continue;
-    std::uint16_t last[kLanes];
-    hn::StoreU(bf16_bits(load_first(x + i, columns - i)), Shorts(), last);
-    std::memcpy(result + i, last, (columns - i) * sizeof(*result));
-  }
-}
-
-#if HWY_TARGET != HWY_EMU128  // Its conversion to f16 truncates.
-using Halves = hn::Rebind<hwy::float16_t, Floats>;
-
-void from_f16(const LoopCall& call) {
-  for (int64_t row = 0; row < call.rows; ++row) {
-    const auto* x = call.arguments[0].row<hwy::float16_t>(row);
-    auto* result = call.result.row<float>(row);
-    int64_t i = 0;
-    for (; i + kLanes <= call.columns; i += kLanes) {
-      store(hn::PromoteTo(Floats(), hn::LoadU(Halves(), x + i)), result + i);
-    }
-    if (i == call.columns) continue;
-    hwy::float16_t last[kLanes] = {};
-    std::memcpy(last, x + i, (call.columns - i) * sizeof(*x));
-    store_first(hn::PromoteTo(Floats(), hn::LoadU(Halves(), last)), result + i, call.columns - i);
-  }
-}
-
-void to_f16(const LoopCall& call) {
-  for (int64_t row = 0; row < call.rows; ++row) {
-    const float* x = call.arguments[0].row<float>(row);
-    auto* result = call.result.row<hwy::float16_t>(row);
-    int64_t i = 0;
-    for (; i + kLanes <= call.columns; i += kLanes) {
-      hn::StoreU(hn::DemoteTo(Halves(), load(x + i)), Halves(), result + i);
-    }
-    if (i == call.columns) continue;
-    hwy::float16_t last[kLanes];
-    hn::StoreU(hn::DemoteTo(Halves(), load_first(x + i, call.columns - i)), Halves(), last);
-    std::memcpy(result + i, last, (call.columns - i) * sizeof(*result));
-  }
-}
-#endif
-
 LoopTable make_table() {
   LoopTable table = portable_loops();
-  table.set(Operation::to_i32, Lane::f32, unary<truncate_to_i32>);
-  table.set(Operation::to_bf16, Lane::f32, to_bf16);
   table.set(Operation::neg, Lane::f32, unary<neg>);
   table.set(Operation::abs, Lane::f32, unary<abs>);
   table.set(Operation::floor, Lane::f32, unary<floor>);
@@ -271,10 +144,8 @@ LoopTable make_table() {
   table.set(Operation::reduce_sum, Lane::f32, reduce<Sum>);
   table.set(Operation::reduce_max, Lane::f32, reduce<Largest>);
   table.set(Operation::reduce_min, Lane::f32, reduce<Smallest>);
-#if HWY_TARGET != HWY_EMU128
-  table.set(Operation::from_f16, Lane::f32, from_f16);
-  table.set(Operation::to_f16, Lane::f32, to_f16);
-#endif
+  add_integer_loops(table);
+  add_conversion_loops(table);
   return table;
 }
 
@@ -296,8 +167,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ingot::cpu {
 
-HWY_EXPORT(loop_table);
-const LoopTable& best_loops() { return *HWY_DYNAMIC_DISPATCH(loop_table)(); }
+const LoopTable& best_loops() { return *INGOT_DISPATCH(loop_table)(); }
 
 }  // namespace ingot::cpu
 #endif

@@ -209,13 +209,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ingot::cpu {
 
-HWY_EXPORT(depthwise_row);
-HWY_EXPORT(max_row);
-HWY_EXPORT(sum_row);
-
-void convolve_depthwise(const WindowRow& row) { HWY_DYNAMIC_DISPATCH(depthwise_row)(row); }
-void pool_max(const WindowRow& row) { HWY_DYNAMIC_DISPATCH(max_row)(row); }
-void pool_sum(const WindowRow& row) { HWY_DYNAMIC_DISPATCH(sum_row)(row); }
+void convolve_depthwise(const WindowRow& row) { INGOT_DISPATCH(depthwise_row)(row); }
+void pool_max(const WindowRow& row) { INGOT_DISPATCH(max_row)(row); }
+void pool_sum(const WindowRow& row) { INGOT_DISPATCH(sum_row)(row); }
 
 }  // namespace ingot::cpu
 #endif

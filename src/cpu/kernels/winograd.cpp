@@ -159,21 +159,17 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ingot::cpu {
 
-HWY_EXPORT(filters_to_positions);
-HWY_EXPORT(patch_to_positions);
-HWY_EXPORT(positions_to_tile);
-
 void transform_filters(const float* filters, std::int64_t tap_stride, std::int64_t count, Transformed to) {
-  HWY_DYNAMIC_DISPATCH(filters_to_positions)(filters, tap_stride, count, to);
+  INGOT_DISPATCH(filters_to_positions)(filters, tap_stride, count, to);
 }
 
 void transform_patch(const WinogradPatch& patch, std::int64_t channels, Transformed to) {
-  HWY_DYNAMIC_DISPATCH(patch_to_positions)(patch, channels, to);
+  INGOT_DISPATCH(patch_to_positions)(patch, channels, to);
 }
 
 void transform_sums(Transformed sums, std::int64_t channels, int rows, int columns, std::int64_t width,
                     const Destination& destination) {
-  HWY_DYNAMIC_DISPATCH(positions_to_tile)(sums, channels, rows, columns, width, destination);
+  INGOT_DISPATCH(positions_to_tile)(sums, channels, rows, columns, width, destination);
 }
 
 }  // namespace ingot::cpu
