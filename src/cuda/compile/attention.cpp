@@ -94,11 +94,9 @@ struct Problem {
   Dim sequences() const { return q.layout.shape[0] * q.layout.shape[1]; }
 };
 
-Kernel make_kernel(const Emitter& emitter, const Problem& problem, const GemmConfig& config,
-                   const std::string& label) {
-  const HopperTile& tile = config.tile;
+KernelBuilder begin_kernel(const Emitter& emitter, const Problem& problem, std::string_view header) {
   const Dims& shape = problem.q.layout.shape;
-  KernelBuilder kernel(emitter.target, "attention.cuh");
+  KernelBuilder kernel(emitter.target, header);
   kernel.constant("bool", "kMasked", problem.mask.has_value());
   kernel.constant("bool", "kMaskVariesByQuery", problem.mask && problem.mask->varies_by_query());
   kernel.constant("bool", "kZeroUndefinedRows", problem.op.zero_undefined_rows);
@@ -106,21 +104,48 @@ Kernel make_kernel(const Emitter& emitter, const Problem& problem, const GemmCon
   kernel.constant("int", "kDepth", shape[3]);
   kernel.constant("int", "kValueDepth", problem.v.layout.shape[3]);
   kernel.constant("int", "kHeadsPerKeyHead", floor_div(shape[1], problem.k.layout.shape[1]));
+  kernel.size("heads", shape[1]);
+  kernel.size("queries", shape[2]);
+  kernel.size("keys", problem.k.layout.shape[2]);
+  if (problem.mask) problem.mask->add_to(kernel);
+  return kernel;
+}
+
+Kernel make_hopper_kernel(const Emitter& emitter, const Problem& problem, const GemmConfig& config,
+                          const std::string& label) {
+  const HopperTile& tile = config.tile;
+  KernelBuilder kernel = begin_kernel(emitter, problem, "attention.cuh");
   kernel.map("query_map", head_map(emitter.block, problem.q, 16));
   kernel.map("key_map", head_map(emitter.block, problem.k, kKeysPerBlock));
   kernel.map("value_map", head_map(emitter.block, problem.v, kKeysPerBlock));
   kernel.map("output_map", head_map(emitter.block, problem.output, 16), KernelBuilder::Use::write);
-  const Dim items = problem.sequences() * ceil_div(shape[2], 64 * tile.crew);
+  const Dim items = problem.sequences() * ceil_div(problem.q.layout.shape[2], 64 * tile.crew);
   kernel.size("items", items);
-  kernel.size("heads", shape[1]);
-  kernel.size("queries", shape[2]);
-  kernel.size("keys", problem.k.layout.shape[2]);
   kernel.size("stages", config.stages);
-  if (problem.mask) problem.mask->add_to(kernel);
   return kernel.finish(label,
                        fmt::format("Attention<{}, {}, Args>::run", tile_expression(tile), problem.q.dtype),
                        {min(items, emitter.target.processors * tile.blocks_per_processor()), tile.threads(),
                         tile.shared_bytes(config.stages), 1, tile.blocks_per_processor()});
+}
+
+Kernel make_tiled_kernel(const Emitter& emitter, const Problem& problem, int queries,
+                         const std::string& label) {
+  KernelBuilder kernel = begin_kernel(emitter, problem, "tiled_attention.cuh");
+  const auto add_tensor = [&](const std::string& name, const Operand& tensor, KernelBuilder::Use use) {
+    kernel.pointer(name, tensor.dtype, emitter.block.address(tensor), use);
+    kernel.wide_size(name + "_batch", tensor.layout.strides[0]);
+    kernel.wide_size(name + "_head", tensor.layout.strides[1]);
+    kernel.wide_size(name + "_position", tensor.layout.strides[2]);
+  };
+  add_tensor("query", problem.q, KernelBuilder::Use::read);
+  add_tensor("key", problem.k, KernelBuilder::Use::read);
+  add_tensor("value", problem.v, KernelBuilder::Use::read);
+  add_tensor("output", problem.output, KernelBuilder::Use::write);
+  constexpr int kPanelBytes = 4 * 64 * 128;  // Two stages of 64 keys and their values.
+  return kernel.finish(label,
+                       fmt::format("TiledAttention<{}, {}, Args>::run", problem.panels(), problem.q.dtype),
+                       {problem.sequences() * ceil_div(problem.q.layout.shape[2], queries), 2 * queries,
+                        problem.panels() * kPanelBytes});
 }
 
 // More warpgroups share each block of keys, and overlap better; but the GPU needs enough items.
@@ -144,6 +169,26 @@ std::vector<GemmConfig> configs_for(int panels, std::int64_t sequences, std::int
   return configs;
 }
 
+Options options_for(const Emitter& emitter, const Problem& problem, std::int64_t sequences,
+                    std::int64_t queries, std::int64_t keys) {
+  Options options;
+  if (emitter.target.has_wgmma) {
+    for (const GemmConfig& config : configs_for(problem.panels(), sequences, queries, keys, emitter.target)) {
+      const std::string label =
+          fmt::format("wgmma attention, {} queries, {} stages", 64 * config.tile.crew, config.stages);
+      options.push_back(
+          {label, [&, config, label] { return make_hopper_kernel(emitter, problem, config, label); }});
+    }
+    return options;
+  }
+  for (const int count : {64, 128, 32}) {
+    const std::string label = fmt::format("mma attention, {} queries", count);
+    options.push_back(
+        {label, [&, count, label] { return make_tiled_kernel(emitter, problem, count, label); }});
+  }
+  return options;
+}
+
 }  // namespace
 
 bool can_attend(const Node& node, const Target& target) {
@@ -153,7 +198,7 @@ bool can_attend(const Node& node, const Target& target) {
     return size.is_constant() && size.value() > 0 && size.value() <= kDeepest;
   };
   const double scale = node.as<Attention>()->scale;
-  return target.has_wgmma && fits(depth) && fits(value_depth) && scale > 1e-6 && scale < 1e6 &&
+  return target.has_mma() && fits(depth) && fits(value_depth) && scale > 1e-6 && scale < 1e6 &&
          floor_div(node.inputs[0].dim(1), node.inputs[1].dim(1)).is_constant();
 }
 
@@ -172,22 +217,15 @@ void emit_attention(const Emitter& emitter, const Task& task) {
   const Dim& keys = problem.k.layout.shape[2];
   const Dim all_queries = problem.sequences() * queries;
 
-  std::vector<Choice> choices = choices_by_size(
-      emitter, all_queries, problem.output.dtype, {problem.sequences(), queries, keys},
-      [&](std::int64_t total, const SizeAt& size_at) {
-        const std::int64_t length = std::max<std::int64_t>(size_at(queries), 1);
-        Options options;
-        for (const GemmConfig& config :
-             configs_for(problem.panels(), ceil_div(total, length), length, size_at(keys), emitter.target)) {
-          const std::string label =
-              fmt::format("wgmma attention, {} queries, {} stages", 64 * config.tile.crew, config.stages);
-          options.push_back(
-              {label, [&, config, label] { return make_kernel(emitter, problem, config, label); }});
-        }
-        // The tuner's noise is no summary of a mask, so what it would time says nothing.
-        if (problem.mask && emitter.is_tuning) options.resize(1);
-        return options;
-      });
+  const auto options_at = [&](std::int64_t total, const SizeAt& size_at) {
+    const std::int64_t length = std::max<std::int64_t>(size_at(queries), 1);
+    Options options = options_for(emitter, problem, ceil_div(total, length), length, size_at(keys));
+    // The tuner's noise is no summary of a mask, so what it would time says nothing.
+    if (problem.mask && emitter.is_tuning) options.resize(1);
+    return options;
+  };
+  std::vector<Choice> choices = choices_by_size(emitter, all_queries, problem.output.dtype,
+                                                {problem.sequences(), queries, keys}, options_at);
   const bool has_keys = keys == queries || provably(is_less(0, keys));
   for (Choice& choice : choices) choice.guard = has_keys ? choice.guard : choice.guard * is_less(0, keys);
   const Dim depths = problem.q.layout.shape[3] + problem.v.layout.shape[3];

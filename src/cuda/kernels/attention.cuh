@@ -34,7 +34,9 @@ struct Attention {
       head = sequence % args.heads;
       batch = sequence / args.heads;
     }
-    KeyBlocks blocks(const Args& args) const { return KeyBlocks::of<kQueries>(args, batch, head, query); }
+    Packed<u64, 2> summary(const Args& args) const {
+      return KeyBlocks::request<kQueries>(args, batch, head, query);
+    }
   };
 
   // Warpgroups issue in rotation, so that one's softmax meets another's products.
@@ -137,7 +139,7 @@ struct Attention {
     for (u32 index = blockIdx.x, turn = 0; index < args.items; index += gridDim.x, ++turn) {
       const Item item(args, index);
       const RowBias<Args> bias(args, item.batch, item.head, item.query + 16 * warp + lane_index() / 4);
-      KeyBlocks block = item.blocks(args);
+      const auto summary = item.summary(args);
       Scores scores;
       Weights weights;
       Sums sums = {};
@@ -147,6 +149,7 @@ struct Attention {
       issue_scores(scores, turn, warp, ring);
       pass_turn(warp);
       fetch_queries(args, turn + 1, index + gridDim.x, warp);
+      KeyBlocks block(args, summary);
       mma_wait<0>();
       weigh(args, bias, block, softmax, scores);
       pack(weights, scores);
@@ -187,7 +190,9 @@ struct Attention {
     for (int index = blockIdx.x; index < args.items; index += gridDim.x) {
       const Item item(args, index);
       const int head = item.head / Args::kHeadsPerKeyHead;
-      for (KeyBlocks block = item.blocks(args); !block.done(); block.next<Args::kMasked>(), ring.next()) {
+      // A single block of keys is always visited, so its load need not wait for the summary.
+      const auto summary = args.keys > kKeysPerBlock ? item.summary(args) : Packed<u64, 2>();
+      for (KeyBlocks block(args, summary); !block.done(); block.next<Args::kMasked>(), ring.next()) {
         ring.await_empty();
         if (!elect_one()) continue;
         barrier_expect(ring.full(), T.stage_bytes());

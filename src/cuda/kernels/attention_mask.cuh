@@ -73,27 +73,34 @@ inline const u64* summary_of(const Args& args, int batch, int head, int query) {
 // The blocks of keys that some queries must visit, in order. There is at least one.
 class KeyBlocks {
  public:
-  // For `Count` queries from `first_query` on. The whole warp must call this.
+  // One lane's share of the summaries of `Count` queries from `first_query` on. It is a step of its own, so
+  // that other work can hide its latency.
   template <int Count, class Args>
-  static KeyBlocks of(const Args& args, int batch, int head, int first_query) {
-    KeyBlocks blocks;
-    blocks.count_ = (args.keys + kKeysPerBlock - 1) / kKeysPerBlock;
+  static Packed<u64, 2> request(const Args& args, int batch, int head, int first_query) {
+    Packed<u64, 2> share;
     if constexpr (Args::kMasked) {
-      Packed<u64, 2> all;
 #pragma unroll
       for (int first = 0; first < (Args::kMaskVariesByQuery ? Count : 1); first += 32) {
         const auto one = load<2>(summary_of(args, batch, head, first_query + first + lane_index()));
 #pragma unroll
-        for (int i = 0; i < 4; ++i) all.word[i] |= one.word[i];
+        for (int i = 0; i < 4; ++i) share.word[i] |= one.word[i];
       }
-#pragma unroll
-      for (u32& word : all.word) word = __reduce_or_sync(~0u, word);
-      blocks.needed_ = all[0];
-      blocks.biased_ = all[1];
-      blocks.skip_hidden();
-      if (blocks.done()) blocks.index_ = blocks.count_ - 1;
     }
-    return blocks;
+    return share;
+  }
+
+  // The whole warp must call this.
+  template <class Args>
+  KeyBlocks(const Args& args, Packed<u64, 2> share)
+      : count_((args.keys + kKeysPerBlock - 1) / kKeysPerBlock) {
+    if constexpr (Args::kMasked) {
+#pragma unroll
+      for (u32& word : share.word) word = or_across_warp(word);
+      needed_ = share[0];
+      biased_ = share[1];
+      skip_hidden();
+      if (done()) index_ = count_ - 1;
+    }
   }
 
   bool done() const { return index_ >= count_; }
@@ -107,6 +114,15 @@ class KeyBlocks {
   }
 
  private:
+  static u32 or_across_warp(u32 word) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_or_sync(~0u, word);
+#else
+    for (int step = 1; step < 32; step *= 2) word |= exchange(word, step);
+    return word;
+#endif
+  }
+
   void skip_hidden() {
     if (index_ >= 64) return;
     const u64 ahead = needed_ >> index_;
@@ -116,7 +132,7 @@ class KeyBlocks {
   u64 needed_ = ~u64(0);
   u64 biased_ = 0;
   int index_ = 0;
-  int count_ = 0;
+  int count_;
 };
 
 // The bias of the two rows, `query` and `query + 8`, of which a thread holds a part in an mma's sums.

@@ -8,22 +8,30 @@ namespace ingot::cuda {
 template <int Rows, int Columns, int Count, class Element, class Args, class Epilogue>
 struct Depthwise {
   static constexpr int kTaps = Args::kFilterHeight * Args::kFilterWidth;
-  static constexpr int kReachY = (Rows - 1) * Args::kStrideY + (Args::kFilterHeight - 1) * Args::kDilationY + 1;
-  static constexpr int kReachX = (Columns - 1) * Args::kStrideX + (Args::kFilterWidth - 1) * Args::kDilationX + 1;
+  static constexpr int kReachY =
+      (Rows - 1) * Args::kStrideY + (Args::kFilterHeight - 1) * Args::kDilationY + 1;
+  static constexpr int kReachX =
+      (Columns - 1) * Args::kStrideX + (Args::kFilterWidth - 1) * Args::kDilationX + 1;
 
   // The tap by which output `at` of the patch reads its input `from`, along one axis; or -1.
   static constexpr int tap_of(int from, int at, int stride, int dilation, int size) {
     const int offset = from - at * stride;
     return offset >= 0 && offset % dilation == 0 && offset / dilation < size ? offset / dilation : -1;
   }
-  static constexpr int tap_y(int from, int at) { return tap_of(from, at, Args::kStrideY, Args::kDilationY, Args::kFilterHeight); }
-  static constexpr int tap_x(int from, int at) { return tap_of(from, at, Args::kStrideX, Args::kDilationX, Args::kFilterWidth); }
+  static constexpr int tap_y(int from, int at) {
+    return tap_of(from, at, Args::kStrideY, Args::kDilationY, Args::kFilterHeight);
+  }
+  static constexpr int tap_x(int from, int at) {
+    return tap_of(from, at, Args::kStrideX, Args::kDilationX, Args::kFilterWidth);
+  }
 
-  static void add_input(Lanes<f32, Count> (&sums)[Rows * Columns], const Packed<Element, Count> (&weights)[kTaps],
-                        const Element* from, bool inside, int y, int x) {
+  static void add_input(Lanes<f32, Count> (&sums)[Rows * Columns],
+                        const Packed<Element, Count> (&weights)[kTaps], const Element* from, bool inside,
+                        int y, int x) {
     bool is_used = false;
 #pragma unroll
-    for (int at = 0; at < Rows * Columns; ++at) is_used |= tap_y(y, at / Columns) >= 0 && tap_x(x, at % Columns) >= 0;
+    for (int at = 0; at < Rows * Columns; ++at)
+      is_used |= tap_y(y, at / Columns) >= 0 && tap_x(x, at % Columns) >= 0;
     if (!is_used) return;
     const auto input = load<Count>(from, inside);
 #pragma unroll
@@ -32,7 +40,8 @@ struct Depthwise {
       const int dx = tap_x(x, at % Columns);
       if (dy < 0 || dx < 0) continue;
 #pragma unroll
-      for (int lane = 0; lane < Count; ++lane) sums[at][lane] += input[lane] * weights[dy * Args::kFilterWidth + dx][lane];
+      for (int lane = 0; lane < Count; ++lane)
+        sums[at][lane] += input[lane] * weights[dy * Args::kFilterWidth + dx][lane];
     }
   }
 
@@ -51,7 +60,8 @@ struct Depthwise {
 
     Packed<Element, Count> weights[kTaps];
 #pragma unroll
-    for (int tap = 0; tap < kTaps; ++tap) weights[tap] = load<Count>(args.weights + tap * args.columns + channel);
+    for (int tap = 0; tap < kTaps; ++tap)
+      weights[tap] = load<Count>(args.weights + tap * args.columns + channel);
     const auto bias = load<Count>(args.bias + channel);
     Lanes<f32, Count> sums[Rows * Columns];
 #pragma unroll
@@ -61,7 +71,8 @@ struct Depthwise {
     }
     const int left = first_x * Args::kStrideX - args.pad_x;
     const int top = first_y * Args::kStrideY - args.pad_y;
-    const Element* corner = args.input + image * args.input_pitch + top * i64(args.pitch_y) + left * i64(args.pitch_x) + channel;
+    const Element* corner =
+        args.input + image * args.input_pitch + top * i64(args.pitch_y) + left * i64(args.pitch_x) + channel;
     wait_for_predecessors();
 
 #pragma unroll
@@ -78,7 +89,8 @@ struct Depthwise {
       const int x = first_x + at % Columns;
       const bool valid = active && y < args.output_height && x < args.output_width;
       const auto row = Epilogue::locate(args, (image * args.output_height + y) * args.output_width + x);
-      Epilogue::store(args, row, channel, valid, Epilogue::apply(args, Epilogue::load(args, row, channel, valid), sums[at]));
+      Epilogue::store(args, row, channel, valid,
+                      Epilogue::apply(args, Epilogue::load(args, row, channel, valid), sums[at]));
     }
   }
 };

@@ -95,7 +95,8 @@ struct SortRows {
       __syncthreads();
       for (i64 i = threadIdx.x; i < length; i += Args::kThreads) {
         const i64 other = (i & -width) ^ width;
-        const int rank = rank_in(keys + from + other, max(min(width, length - other), i64(0)), keys[from + i], other < i);
+        const int rank =
+            rank_in(keys + from + other, max(min(width, length - other), i64(0)), keys[from + i], other < i);
         const i64 to = length - from + (i & ~width) + rank;
         keys[to] = keys[from + i];
         positions[to] = positions[from + i];
@@ -113,7 +114,8 @@ struct FindLastUpdates {
     launch_dependents();
     wait_for_predecessors();
     const i64 update = thread_index();
-    if (update < args.count && u64(args.targets[update]) < args.rows) atomicMax(args.last + args.targets[update], update);
+    if (update < args.count && u64(args.targets[update]) < args.rows)
+      atomicMax(args.last + args.targets[update], update);
   }
 };
 

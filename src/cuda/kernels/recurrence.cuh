@@ -13,7 +13,11 @@ class Cell {
   static constexpr int kHidden = Args::kHidden;
 
   Cell(const Args& args, int direction, int sequence, int unit)
-      : args_(args), direction_(direction), sequence_(sequence), unit_(unit), exists_(sequence < args.batch && unit < kHidden) {
+      : args_(args),
+        direction_(direction),
+        sequence_(sequence),
+        unit_(unit),
+        exists_(sequence < args.batch && unit < kHidden) {
     length_ = max(0, min(load<1>(args.lengths + sequence, exists_)[0], args.steps));
     h_ = load<1>(args.first_h + state_index(), exists_)[0];
     c_ = load<1>(args.first_c + (Args::kIsLstm ? state_index() : direction * kHidden + unit), exists_)[0];
@@ -28,7 +32,8 @@ class Cell {
     Inputs inputs;
 #pragma unroll
     for (int gate = 0; gate < kGates; ++gate) {
-      inputs.gate[gate] = load<1>(args_.projected + (row(step) * kGates + gate) * kHidden + unit_, step < length_);
+      inputs.gate[gate] =
+          load<1>(args_.projected + (row(step) * kGates + gate) * kHidden + unit_, step < length_);
     }
     return inputs;
   }
@@ -88,12 +93,14 @@ struct PlainRecurrence {
   static constexpr int kRowsAtOnce = 4;
 
   static void multiply(const Element* weights, const f32* h, f32* products) {
-    for (int first = threadIdx.x / 32 * kRowsAtOnce; first < kRows; first += Args::kThreads / 32 * kRowsAtOnce) {
+    for (int first = threadIdx.x / 32 * kRowsAtOnce; first < kRows;
+         first += Args::kThreads / 32 * kRowsAtOnce) {
       Lanes<f32, kRowsAtOnce> sums{};
 #pragma unroll 8
       for (int i = lane_index(); i < kHidden; i += 32) {
 #pragma unroll
-        for (int row = 0; row < kRowsAtOnce; ++row) sums[row] += load<1>(weights + (first + row) * kHidden + i, first + row < kRows)[0] * h[i];
+        for (int row = 0; row < kRowsAtOnce; ++row)
+          sums[row] += load<1>(weights + (first + row) * kHidden + i, first + row < kRows)[0] * h[i];
       }
       reduce_group<32, 1, 32>(sums, 0.f, [](f32 a, f32 b) { return a + b; });
 #pragma unroll

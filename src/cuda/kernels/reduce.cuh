@@ -40,7 +40,8 @@ inline void reduce_group(Lanes<T, Count>& values, T identity, Combine combine) {
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      if (lane_index() < Stride) partials[i * kPartials + threadIdx.x / 32 * Stride + lane_index()] = values[i];
+      if (lane_index() < Stride)
+        partials[i * kPartials + threadIdx.x / 32 * Stride + lane_index()] = values[i];
     }
     __syncthreads();
 #pragma unroll

@@ -19,7 +19,9 @@ inline To cast(From x) {
 }
 
 template <class Stored>
-inline f32 round_to(f32 x) { return Storage<Stored>::decode(Storage<Stored>::encode(x)); }
+inline f32 round_to(f32 x) {
+  return Storage<Stored>::decode(Storage<Stored>::encode(x));
+}
 
 // Integers wrap, so they are computed unsigned.
 template <class T>
@@ -34,13 +36,21 @@ inline auto wrapping(T x) {
 }
 
 template <class T>
-inline T add(T a, T b) { return T(wrapping(a) + wrapping(b)); }
+inline T add(T a, T b) {
+  return T(wrapping(a) + wrapping(b));
+}
 template <class T>
-inline T sub(T a, T b) { return T(wrapping(a) - wrapping(b)); }
+inline T sub(T a, T b) {
+  return T(wrapping(a) - wrapping(b));
+}
 template <class T>
-inline T mul(T a, T b) { return T(wrapping(a) * wrapping(b)); }
+inline T mul(T a, T b) {
+  return T(wrapping(a) * wrapping(b));
+}
 template <class T>
-inline T neg(T x) { return T(-wrapping(x)); }
+inline T neg(T x) {
+  return T(-wrapping(x));
+}
 
 template <class T>
 inline T abs(T x) {
@@ -79,9 +89,13 @@ inline T pow(T base, T exponent) {
 }
 
 template <class T>
-inline T min(T a, T b) { return a < b || a != a ? a : b; }
+inline T min(T a, T b) {
+  return a < b || a != a ? a : b;
+}
 template <class T>
-inline T max(T a, T b) { return a > b || a != a ? a : b; }
+inline T max(T a, T b) {
+  return a > b || a != a ? a : b;
+}
 
 #if __CUDA_ARCH__ >= 800
 inline f32 min(f32 a, f32 b) {
@@ -95,9 +109,13 @@ inline f32 max(f32 a, f32 b) {
 #endif
 
 template <class T>
-inline T bit_not(T x) { return is_same<T, bool> ? T(!x) : T(~wrapping(x)); }
+inline T bit_not(T x) {
+  return is_same<T, bool> ? T(!x) : T(~wrapping(x));
+}
 template <class T>
-inline T shift_left(T x, T count) { return u64(count) < 8 * sizeof(T) ? T(wrapping(x) << count) : T(0); }
+inline T shift_left(T x, T count) {
+  return u64(count) < 8 * sizeof(T) ? T(wrapping(x) << count) : T(0);
+}
 template <class T>
 inline T shift_right(T x, T count) {
   if (u64(count) < 8 * sizeof(T)) return T(x >> count);
@@ -105,13 +123,21 @@ inline T shift_right(T x, T count) {
 }
 
 template <class T>
-inline T sigmoid(T x) { return 1 / (1 + ::exp(-x)); }
+inline T sigmoid(T x) {
+  return 1 / (1 + ::exp(-x));
+}
 template <class T>
-inline T silu(T x) { return x / (1 + ::exp(-x)); }
+inline T silu(T x) {
+  return x / (1 + ::exp(-x));
+}
 template <class T>
-inline T gelu(T x) { return x / 2 * (1 + ::erf(x * T(0.70710678118654752))); }
+inline T gelu(T x) {
+  return x / 2 * (1 + ::erf(x * T(0.70710678118654752)));
+}
 template <class T>
-inline T gelu_tanh(T x) { return x / 2 * (1 + ::tanh(x * (T(0.79788456080286536) + T(0.03567740813630012) * x * x))); }
+inline T gelu_tanh(T x) {
+  return x / 2 * (1 + ::tanh(x * (T(0.79788456080286536) + T(0.03567740813630012) * x * x)));
+}
 
 // For results that are stored in 16 bits: each is within a fraction of that rounding.
 namespace fast {

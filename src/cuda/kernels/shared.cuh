@@ -29,10 +29,15 @@ inline void load_matrices(u32 (&r)[4], u32 from) {
                : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "r"(from) : "memory");
 }
 
+inline void load_matrices_transposed(u32 (&r)[4], u32 from) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "r"(from) : "memory");
+}
+
 // d[16, 8] += a[16, 32 bytes] * b[8, 32 bytes]^T. With f32 operands this is TF32. Lane t holds, of d, rows
 // t / 4 and t / 4 + 8 at columns 2 (t % 4) and the next.
 template <class T>
-inline void warp_mma(f32 (&d)[4], const u32 (&a)[4], u32 b0, u32 b1) {
+inline void warp_mma(f32* d, const u32* a, u32 b0, u32 b1) {
 #if __CUDA_ARCH__ >= 800
 #define INGOT_MMA(shape, type)                                                                               \
   asm volatile("mma.sync.aligned." shape ".row.col.f32." type "." type ".f32 "                               \

@@ -40,14 +40,16 @@ struct Storage<TinyFloat<Bits, Mantissa, Bias, Kind>> {
     const u32 magnitude = bits & (kSign - 1);
     const int exponent = magnitude >> Mantissa;
     f32 value = ldexpf(magnitude % kOne + (exponent > 0 ? kOne : 0), max(exponent, 1) - Bias - Mantissa);
-    if (magnitude > kLargest) value = __uint_as_float(Kind == Specials::ieee && magnitude == kLargest + 1 ? 0x7f800000 : 0x7fc00000);
+    if (magnitude > kLargest)
+      value = __uint_as_float(Kind == Specials::ieee && magnitude == kLargest + 1 ? 0x7f800000 : 0x7fc00000);
     if (kUnsignedZero && u8(bits) == kSign) value = __uint_as_float(0x7fc00000);
     return bits & kSign ? -value : value;
   }
 
   static u64 encode(f32 value) {
     const u32 sign = __float_as_uint(value) >> 31 ? kSign : 0;
-    if (value != value) return Kind == Specials::none ? sign ^ kSign : kUnsignedZero ? kSign : sign | (kSign - 1);
+    if (value != value)
+      return Kind == Specials::none ? sign ^ kSign : kUnsignedZero ? kSign : sign | (kSign - 1);
     const u32 bits = __float_as_uint(value) & 0x7fffffff;
     const u32 significand = (bits & 0x7fffff) | (bits >> 23 ? 0x800000 : 0);
     const int exponent = max(int(bits >> 23), 1) - 127 + Bias;
@@ -72,8 +74,12 @@ struct f8e8m0 {
 template <>
 struct Storage<f8e8m0> {
   using Wide = f32;
-  static f32 decode(u64 bits) { return u8(bits) == 0xff ? __uint_as_float(0x7fc00000) : ldexpf(1, u8(bits) - 127); }
-  static u64 encode(f32 value) { return value > 0 ? min((__float_as_uint(value) + 0x400000) >> 23, 0xffu) : 0xff; }
+  static f32 decode(u64 bits) {
+    return u8(bits) == 0xff ? __uint_as_float(0x7fc00000) : ldexpf(1, u8(bits) - 127);
+  }
+  static u64 encode(f32 value) {
+    return value > 0 ? min((__float_as_uint(value) + 0x400000) >> 23, 0xffu) : 0xff;
+  }
 };
 
 }  // namespace ingot::cuda

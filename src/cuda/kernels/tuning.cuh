@@ -40,9 +40,12 @@ inline void fingerprint(const T* elements, i64 count, f64* sums) {
 extern "C" __global__ void entry(TuningJob args) {
   u32* words = static_cast<u32*>(args.data);
   if (args.kind == TuningJob::fill) fill_with_noise(words, args.bytes / 4, args.seed);
-  if (args.kind == TuningJob::sum_f16) fingerprint(static_cast<const f16*>(args.data), args.bytes / 2, args.sums);
-  if (args.kind == TuningJob::sum_bf16) fingerprint(static_cast<const bf16*>(args.data), args.bytes / 2, args.sums);
-  if (args.kind == TuningJob::sum_f32) fingerprint(static_cast<const f32*>(args.data), args.bytes / 4, args.sums);
+  if (args.kind == TuningJob::sum_f16)
+    fingerprint(static_cast<const f16*>(args.data), args.bytes / 2, args.sums);
+  if (args.kind == TuningJob::sum_bf16)
+    fingerprint(static_cast<const bf16*>(args.data), args.bytes / 2, args.sums);
+  if (args.kind == TuningJob::sum_f32)
+    fingerprint(static_cast<const f32*>(args.data), args.bytes / 4, args.sums);
 }
 
 }  // namespace ingot::cuda

@@ -25,17 +25,22 @@ std::string describe(Status status) {
 
 std::string find_problem() {
   if (library() == nullptr) return "the NVIDIA driver (libcuda.so.1) is not installed";
-  if (!functions().add_kernel_node.exists()) return "the NVIDIA driver is too old: Ingot needs one for CUDA 12 (release 525 or later)";
-  if (const Status status = functions().init.status(0)) return fmt::format("the NVIDIA driver does not start: {}", describe(status));
+  if (!functions().add_kernel_node.exists())
+    return "the NVIDIA driver is too old: Ingot needs one for CUDA 12 (release 525 or later)";
+  if (const Status status = functions().init.status(0))
+    return fmt::format("the NVIDIA driver does not start: {}", describe(status));
   return {};
 }
 
 }  // namespace
 
-void* find_driver_function(const char* name) { return library() != nullptr ? dlsym(library(), name) : nullptr; }
+void* find_driver_function(const char* name) {
+  return library() != nullptr ? dlsym(library(), name) : nullptr;
+}
 
 void throw_driver_error(const char* function, Status status) {
-  fail(status == kOutOfMemory ? Code::out_of_memory : Code::device, "the GPU driver failed in {}: {}", function, describe(status));
+  fail(status == kOutOfMemory ? Code::out_of_memory : Code::device, "the GPU driver failed in {}: {}",
+       function, describe(status));
 }
 
 void throw_missing_function(const char* function) {
@@ -48,7 +53,8 @@ const std::string& driver_problem() {
 }
 
 const Driver& driver() {
-  if (!driver_problem().empty()) fail(Code::no_device, "no GPU can be used: {}; use --device cpu", driver_problem());
+  if (!driver_problem().empty())
+    fail(Code::no_device, "no GPU can be used: {}; use --device cpu", driver_problem());
   return functions();
 }
 

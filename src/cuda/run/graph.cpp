@@ -13,8 +13,8 @@ std::vector<Access> accesses_of(const plan::Launch& launch, const plan::Block& b
     const std::uint32_t buffer = launch.addresses[i].buffer;
     if (block.buffers[buffer].kind == plan::Buffer::Kind::weight) continue;
     const auto begin = reinterpret_cast<std::uintptr_t>(frame.buffers[buffer]);
-    accesses.push_back({buffer, begin, begin + frame.slots[block.buffers[buffer].bytes], (header.reads >> i & 1) != 0,
-                        (header.writes >> i & 1) != 0});
+    accesses.push_back({buffer, begin, begin + frame.slots[block.buffers[buffer].bytes],
+                        (header.reads >> i & 1) != 0, (header.writes >> i & 1) != 0});
   }
   return accesses;
 }
