@@ -30,7 +30,7 @@ std::size_t make_room_to_tune(const api::Target& target, const Options& options)
 std::unique_ptr<Backend> make_backend(const api::Target& target, const Options& options) {
   const DType precision = parse_precision(options.precision);
   if (target.device != nullptr && target.device->is_host()) return cpu::make_backend(precision);
-  if (std::string reason; !cuda::compiler_available(&reason)) {
+  if (std::string reason; !cuda::compiler_available(&reason, target.name)) {
     fail(Code::no_device, "cannot compile for {}: {}", target.name, reason);
   }
   return cuda::make_backend({.target = target.name,

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "base/dtype.h"
@@ -12,6 +13,7 @@ namespace {
 
 // A mask that replaces a score by this, or less, hides the key as adding it would.
 constexpr double kHidingScore = -1e4;
+constexpr double kVastBias = -1e20;
 
 // What a softmax's input is made of: scale * product + bias.
 struct Scores {
@@ -56,9 +58,10 @@ std::optional<Scores> match_scores(Value value, int depth = 0) {
     std::optional<Scores> scores =
         fill && *fill <= kHidingScore ? match_scores((*choice)[1 + side], depth + 1) : std::nullopt;
     if (!scores) continue;
-    // Only a vast fill swallows the score, as it must where a whole row is hidden.
-    const Value hidden = scalar(value.graph(), DType::f32, *fill);
-    if (*fill > -1e9 && value.dtype() == DType::f32) return std::nullopt;
+    // Only a vast bias swallows the score, as it must where a whole row is hidden. A smaller fill can be made
+    // vast if no other bias competes with it.
+    if (*fill > kVastBias && (depth > 0 || !scores->biases.empty())) return std::nullopt;
+    const Value hidden = scalar(value.graph(), DType::f32, std::min(*fill, kVastBias));
     scores->biases.push_back(side == 0 ? where((*choice)[0], 0, hidden) : where((*choice)[0], hidden, 0));
     return scores;
   }

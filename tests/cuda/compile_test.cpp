@@ -40,7 +40,7 @@ void add_small_models(Graph& graph) {
 class Compiles : public ::testing::TestWithParam<Build> {};
 
 TEST_P(Compiles, SmallModels) {
-  if (std::string reason; !compiler_available(&reason)) GTEST_SKIP() << reason;
+  if (std::string reason; !compiler_available(&reason, GetParam().target)) GTEST_SKIP() << reason;
   Graph graph;
   add_small_models(graph);
   const auto backend = make_backend({.target = GetParam().target, .precision = GetParam().precision});
@@ -64,7 +64,9 @@ INSTANTIATE_TEST_SUITE_P(
                       Build{"sm_90", DType::f32, "fma"}, Build{"sm_80", DType::f16, "mma"},
                       Build{"sm_75", DType::f16, "mma"}, Build{"sm_86", DType::bf16, "mma"},
                       Build{"sm_87", DType::f16, "mma"}, Build{"sm_89", DType::f16, "mma"},
-                      Build{"sm_100", DType::f16, "mma"}, Build{"sm_120", DType::f16, "mma"}),
+                      Build{"sm_100", DType::f16, "mma"}, Build{"sm_120", DType::f16, "mma"},
+                      Build{"sm_61", DType::f16, "fma"}, Build{"sm_70", DType::f16, "fma"},
+                      Build{"sm_72", DType::f16, "fma"}),
     [](const auto& test) { return fmt::format("{}_{}", test.param.target, test.param.precision); });
 
 }  // namespace

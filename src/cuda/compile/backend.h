@@ -28,8 +28,8 @@ struct BackendOptions {
   std::optional<int> forced_candidate;
 };
 
-// Whether NVRTC can be loaded. If not, `reason` says why and how to get it.
-bool compiler_available(std::string* reason = nullptr);
+// Whether an NVRTC for that target can be loaded. If not, `reason` says why and how to get it.
+bool compiler_available(std::string* reason = nullptr, const std::string& target = "sm_90");
 
 std::unique_ptr<Backend> make_backend(BackendOptions options);
 

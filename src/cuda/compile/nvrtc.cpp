@@ -89,14 +89,13 @@ struct Nvrtc {
   }
 };
 
-constexpr std::string_view kRemedy =
-    "install the CUDA toolkit or `pip install nvidia-cuda-nvrtc`, or set INGOT_NVRTC to the library's path";
-
 // Release 13 has dropped the architectures before Turing.
+constexpr int kOldestInThirteen = 75;
+
 Nvrtc find_nvrtc(int capability) {
   static void* const chosen = variable("INGOT_NVRTC").empty() ? nullptr : open_at(variable("INGOT_NVRTC"));
   if (chosen != nullptr) return {chosen};
-  if (capability >= 75) {
+  if (capability >= kOldestInThirteen) {
     static void* const thirteen = open_library(13);
     if (thirteen != nullptr) return {thirteen};
   }
@@ -114,20 +113,23 @@ std::vector<std::string> flags_for(const Target& target) {
 
 }  // namespace
 
-bool compiler_available(std::string* reason) {
-  const bool found = find_nvrtc(90).library != nullptr;
-  if (!found && reason != nullptr)
-    *reason = fmt::format("NVRTC, which compiles GPU kernels, was not found; {}", kRemedy);
+bool compiler_available(std::string* reason, const std::string& target) {
+  const int capability = Target::parse(target).capability;
+  const bool found = find_nvrtc(capability).library != nullptr;
+  if (!found && reason != nullptr) {
+    const bool needs_twelve = capability < kOldestInThirteen;
+    *reason = fmt::format(
+        "NVRTC{}, which compiles GPU kernels, was not found; install a CUDA toolkit or `pip install "
+        "nvidia-cuda-nvrtc-cu12`, or set INGOT_NVRTC to the library's path",
+        needs_twelve ? " 12" : "");
+  }
   return found;
 }
 
 KernelCompiler::KernelCompiler(Target target, const std::filesystem::path& cache_folder)
     : target_(std::move(target)), cache_(cache_folder, "kernels") {
+  if (std::string reason; !compiler_available(&reason, target_.name)) throw Error(Code::no_device, reason);
   const Nvrtc nvrtc = find_nvrtc(target_.capability);
-  if (nvrtc.library == nullptr) {
-    fail(Code::no_device, "{} needs NVRTC {}, which was not found; {}", target_.name,
-         target_.capability < 75 ? "12" : "12 or 13", kRemedy);
-  }
   int major = 0;
   int minor = 0;
   nvrtc.call("nvrtcVersion", &major, &minor);
