@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import statistics
 from pathlib import Path
@@ -16,6 +17,7 @@ ROW = first_row("bert_base")
 
 
 def build(setting: Setting, limit: str | None, path: Path) -> int:
+    os.environ["INGOT_CACHE_DIR"] = str(setting.scratch / f"cache {limit}")  # So that it tunes.
     meter = Meter(setting.device)
     options = setting.options | {"shapes": {"input": ROW.shape}, "memory_limit": limit}
     return meter.peak_during(lambda: ingot.build(setting.model(ROW.model), **options).save(path))

@@ -47,11 +47,14 @@ Array Array::allocate(DType dtype, Sizes shape) {
     if (size < 0) fail(Code::bad_shape, "a tensor cannot have the shape {}", bracketed(shape));
     if (__builtin_mul_overflow(bytes, size, &bytes) || bytes > kAbsurd) bytes = kAbsurd;
   }
-  void* memory = bytes < kAbsurd ? std::aligned_alloc(kAlignment, round_up(bytes + 1, kAlignment)) : nullptr;
+  // Not aligned_alloc: glibc cannot reuse such a block for the next of its size, so the heap keeps growing.
+  void* memory = bytes < kAbsurd ? std::malloc(bytes + kAlignment) : nullptr;
   if (memory == nullptr) {
     fail(Code::out_of_memory, "there is not enough host memory for a tensor {}{}", dtype, bracketed(shape));
   }
-  return borrow(dtype, std::move(shape), memory, std::shared_ptr<void>(memory, std::free));
+  const auto* aligned =
+      static_cast<std::byte*>(memory) + -reinterpret_cast<std::uintptr_t>(memory) % kAlignment;
+  return borrow(dtype, std::move(shape), aligned, std::shared_ptr<void>(memory, std::free));
 }
 
 Array Array::zeros(DType dtype, Sizes shape) {

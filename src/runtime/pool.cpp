@@ -140,6 +140,11 @@ void MemoryPool::free(Block block) {
   }
 }
 
+std::size_t MemoryPool::lent_tensor_bytes() {
+  const std::scoped_lock lock(mutex_);
+  return lent_tensor_bytes_;
+}
+
 void MemoryPool::trim() {
   std::vector<Block> idle;
   {

@@ -52,6 +52,7 @@ class MemoryPool {
   // For a tensor, which may outlive the run and its stream. It is reused on that stream alone.
   Lease lease_tensor(std::size_t bytes, StreamHandle stream);
 
+  std::size_t lent_tensor_bytes();
   // Frees every idle block.
   void trim();
 

@@ -8,21 +8,26 @@ namespace ingot::runtime {
 
 void Execution::enqueue_within(const Resources::Bound& bound, const RunOptions& options) {
   const std::scoped_lock turn(bound.owner->turn);
-  const std::size_t room = bound.room();
-  if (bytes_to_lease() <= room) return enqueue_in_room(room, options);
-
   const std::int32_t symbol = plan_->plan().row_symbol;
-  if (symbol < 0 || symbols_[symbol] <= 1) plan_->refuse_run(bytes_to_lease(), bound);
-  const std::int64_t rows = symbols_[symbol];
+  const std::int64_t rows = symbol < 0 ? 1 : symbols_[symbol];
+  if (rows <= 1) {
+    if (bytes_to_lease() > bound.room()) plan_->refuse_run(bytes_to_lease(), bound);
+    return enqueue_in_room(bound.room(), options);
+  }
+
+  // Outputs that Ingot allocates on the device, for this run or for earlier ones, take from the room.
   const RunState state{*plan_, options, symbols_};
   for (std::uint32_t i = 0; i < outputs_.size(); ++i) {
     choose_destination(state, i, bytes_of(main_.outputs[i].dtype, output_shape(i)));
   }
-  if (!slice_) slice_ = std::make_unique<Execution>(plan_, host_outputs_);
+  const std::size_t room = bound.room() - std::min(bound.room(), bound.owner->pool.lent_tensor_bytes());
+  if (bytes_to_lease() <= room) return enqueue_in_room(room, options);
 
-  const std::int64_t fitting = most_that_fit(
-      rows - 1, [&](std::int64_t count) { return bind_slice(0, count).bytes_to_lease() <= room; });
-  if (fitting == 0) plan_->refuse_run(bind_slice(0, 1).bytes_to_lease(), bound);
+  if (!slice_) slice_ = std::make_unique<Execution>(plan_, host_outputs_);
+  const auto need = [&](std::int64_t count) { return bind_slice(0, count).bytes_to_lease(); };
+  if (need(1) > bound.room()) plan_->refuse_run(need(1), bound);
+  const std::int64_t fitting = std::max<std::int64_t>(
+      1, most_that_fit(rows - 1, [&](std::int64_t count) { return need(count) <= room; }));
   for (std::int64_t first = 0; first < rows; first += fitting) {
     bind_slice(first, std::min(fitting, rows - first)).enqueue_in_room(room, options);
   }

@@ -70,6 +70,18 @@ TEST_F(Api, ObjectsMayBeFreedInAnyOrder) {
   EXPECT_EQ(elements(y), expected());
 }
 
+TEST_F(Api, ItsOwnOutputsCountAgainstTheLimit) {
+  constexpr std::int64_t kRows = 200'000;  // The output takes 20 MiB, and the activations as much again.
+  std::vector<float> many(kRows * 24);
+  std::copy(x.begin(), x.end(), many.end() - 72);
+  Context limited = build(INGOT_FIXTURE, {.device = "cpu", .memory_limit = "32MiB"}).create_context();
+  limited.bind("x", TensorView{many.data(), DType::f32, {kRows, 24}});
+  limited.enqueue();
+  const Tensor y = limited.take_output("y");
+  const std::vector<float> last_rows = expected();
+  for (int i = 0; i < 72; ++i) EXPECT_NEAR(y.as<float>()[y.count() - 72 + i], last_rows[i], 1e-5);
+}
+
 TEST_F(Api, TheCallerCanSupplyTheActivations) {
   alignas(256) std::byte memory[4096];
   trim_memory("cpu");

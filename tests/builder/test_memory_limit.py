@@ -49,8 +49,7 @@ def assert_runs_within(limit, model, feed, device):
 def test_a_batch_runs_in_slices(model, feed, device):
     shapes = {name: value.shape for name, value in feed.items()}
     assert ingot.build(model, device=device, effort=0).memory(shapes).total > 8 * MIB
-    limit = "12MiB" if "image" in feed or "tokens" in feed else "14MiB"
-    assert assert_runs_within(limit, model, feed, device) <= 6 * MIB
+    assert assert_runs_within("14MiB", model, feed, device) <= 6 * MIB
 
 
 def batch_size(g, x):

@@ -1,7 +1,9 @@
 #include <gtest/gtest.h>
 
+#include <numeric>
 #include <thread>
 
+#include "runtime/budget.h"
 #include "runtime/fake_device.h"
 
 namespace ingot::runtime {
@@ -157,6 +159,46 @@ TEST_F(Executing, ThreadsOnOneStreamKeepTheirOwnResults) {
         ASSERT_EQ(run(execution, {Sizes(64, id), Sizes(64, i)}), Sizes(64, 2 * id + i));
     });
   }
+}
+
+TEST_F(Executing, SlicesABatchThatExceedsTheLimit) {
+  plan::Plan plan{.symbols = {{"n"}}, .blocks = {twice_plus()}, .row_symbol = 0};
+  // Room for 32 rows of the two inputs, the output and the temporary.
+  Execution execution(std::make_shared<LoadedPlan>(resources, plan, HostWeights{}, kHeadroom + 1024),
+                      host.pool);
+  Sizes a(100);
+  std::iota(a.begin(), a.end(), 0);
+  const Sizes y = run(execution, {a, Sizes(100, 7)});
+  for (int i = 0; i < 100; ++i) ASSERT_EQ(y[i], 2 * i + 7);
+  EXPECT_EQ(resources.ledger.usage().peak, 1024);
+}
+
+TEST_F(Executing, StreamsWeightsThatExceedTheLimit) {
+  // Adds eight weights of 2 MiB in a chain, the first of them again at the end.
+  constexpr std::int64_t kCount = 1 << 18;
+  BlockWriter block;
+  auto sum = block.input("x", block.constant(kCount));
+  const auto values = std::make_shared<Sizes>();
+  std::vector<BlockWriter::Vector> weights;
+  for (int i = 0; i < 8; ++i) {
+    values->insert(values->end(), kCount, 1 << i);
+    weights.push_back(block.buffer(Kind::weight, sum.size, i));
+    const auto next = block.buffer(Kind::temporary, sum.size);
+    block.step("add", {sum, weights.back(), next});
+    sum = next;
+  }
+  block.step("add", {sum, weights.front(), block.output(sum.size)});
+  HostWeights stored = {.image = {.owner = values}};
+  for (int i = 0; i < 8; ++i) stored.addresses.push_back(at(*values, true).data + i * kCount * 8);
+
+  const plan::Plan plan{.blocks = {block.finish()},
+                        .weight_bytes = std::vector<std::uint64_t>(8, kCount * 8)};
+  const SmallestLimits smallest = smallest_limits(plan, false);
+  ASSERT_LT(smallest.streamed, smallest.resident);
+  EXPECT_THROW(LoadedPlan(resources, plan, stored, smallest.streamed - 1), Error);
+  Execution execution(std::make_shared<LoadedPlan>(resources, plan, stored, smallest.streamed), host.pool);
+  EXPECT_EQ(run(execution, {Sizes(kCount, 1000)}), Sizes(kCount, 1256));
+  EXPECT_EQ(resources.ledger.usage().peak, smallest.streamed - kHeadroom);
 }
 
 TEST_F(Executing, ReadsBackADataDependentSize) {
