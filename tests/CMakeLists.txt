@@ -28,7 +28,11 @@ ingot_test(import USES ingot_import)
 target_compile_definitions(import_test PRIVATE INGOT_OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
 ingot_test(kernels USES ingot_cpu_compile ingot_cpu_run ingot_cuda_compile)
 ingot_test(cuda USES ingot_cuda_compile)
-ingot_test(cpu USES ingot_cpu_compile ingot_cpu_run)
+ingot_test(cpu USES ingot_cpu_run)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  # qemu-user 7.2 itself aborts when the child of a threaded process starts a thread.
+  set_tests_properties(cpu PROPERTIES ENVIRONMENT GTEST_FILTER=-Team.WorksInTheChildOfAFork)
+endif()
 
 # This one sees only what a user's program does.
 add_executable(api_test api/api_test.cpp)

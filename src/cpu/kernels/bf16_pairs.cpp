@@ -68,6 +68,7 @@ void multiply_widened(const Product& product, int64_t tap, int64_t first, int64_
 #if HWY_TARGET == HWY_AVX3
 // Highway has no target with this instruction, and an intrinsic would need one.
 struct PairInstruction {
+  static constexpr int kUnroll = 1;
   static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) {
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
     return sum;

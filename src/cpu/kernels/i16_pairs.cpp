@@ -23,6 +23,7 @@ HWY_INLINE IntegerVector sum_of_pair_products(IntegerVector a, IntegerVector b) 
 }
 
 struct ShortPairs {
+  static constexpr int kUnroll = 1;
   static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) {
     return as_floats(as_integers(sum) + sum_of_pair_products(as_integers(a), as_integers(b)));
   }

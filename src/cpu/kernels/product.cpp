@@ -13,9 +13,22 @@ HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
 namespace {
 
+#if HWY_TARGET == HWY_AVX2
 struct SinglePrecision {
+  // A step of a tile is six cycles, too few to hide the loop's own instructions.
+  static constexpr int kUnroll = 4;
+  // Given the intrinsic, GCC moves the sums from register to register, and spills.
+  static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) {
+    asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+    return sum;
+  }
+};
+#else
+struct SinglePrecision {
+  static constexpr int kUnroll = 1;
   static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
 };
+#endif
 
 void multiply_strip(const Product& product) { cover_with_tiles<SinglePrecision>(product); }
 

@@ -14,14 +14,6 @@
 #include "cpu/kernels/product.h"
 #include "cpu/kernels/simd-inl.h"
 
-// Cores that lack AVX-512 issue too few instructions in a cycle to hide the loop's own.
-#undef INGOT_UNROLL_DEPTH
-#if HWY_TARGET == HWY_AVX2
-#define INGOT_UNROLL_DEPTH _Pragma("GCC unroll 2")
-#else
-#define INGOT_UNROLL_DEPTH _Pragma("GCC unroll 1")
-#endif
-
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
 
@@ -147,12 +139,26 @@ HWY_INLINE void finish_sums(Vector (&sums)[Rows][Vectors], const Product& produc
   }
 }
 
+template <class Arithmetic, int Rows, int Vectors>
+HWY_INLINE void add_step(Vector (&sums)[Rows][Vectors], const float* const (&left)[Rows], std::int64_t k,
+                         const float* weights, std::int64_t panel_stride) {
+  Vector columns[Vectors];
+  for (int v = 0; v < Vectors; ++v) {
+    columns[v] = load(weights + v * kLanes / kPanelWidth * panel_stride + v * kLanes % kPanelWidth);
+  }
+  for (int r = 0; r < Rows; ++r) {
+    const Vector element = splat(left[r][k]);
+    for (int v = 0; v < Vectors; ++v) sums[r][v] = Arithmetic::multiply_add(element, columns[v], sums[r][v]);
+  }
+}
+
 // The sums of a tile stay in registers for its whole depth.
 template <class Arithmetic, int Rows, int Vectors>
 HWY_NOINLINE void multiply_tiles(const Product& product, TileRun run, Prefetcher& prefetcher) {
   const float* right =
       product.right.data + run.column / kPanelWidth * product.right.stride + run.column % kPanelWidth;
   const std::int64_t panel_stride = product.right.stride;
+  constexpr int kUnroll = Arithmetic::kUnroll;
   const std::int64_t depth = product.depth;
   const std::int64_t next_tile = Rows * product.left.stride;
 
@@ -170,20 +176,18 @@ HWY_NOINLINE void multiply_tiles(const Product& product, TileRun run, Prefetcher
       const float* left[Rows];
       find_rows(left, product, tap, row);
       for (std::int64_t k = 0; k < depth;) {
-        for (int r = 0; r < Rows; ++r) prefetch_far(left[r] + k + next_tile);
+        if (run.column == 0) {
+          for (int r = 0; r < Rows; ++r) prefetch_far(left[r] + k + next_tile);
+        }
         const std::int64_t line_end = std::min(depth, k + kPanelWidth);
-        INGOT_UNROLL_DEPTH
-        for (; k < line_end; ++k, weights += kPanelWidth, upcoming += upcoming_step) {
+        for (; k + kUnroll <= line_end; k += kUnroll, weights += kUnroll * kPanelWidth) {
           prefetch_far(upcoming);
-          Vector columns[Vectors];
-          for (int v = 0; v < Vectors; ++v) {
-            columns[v] = load(weights + v * kLanes / kPanelWidth * panel_stride + v * kLanes % kPanelWidth);
-          }
-          for (int r = 0; r < Rows; ++r) {
-            const Vector element = splat(left[r][k]);
-            for (int v = 0; v < Vectors; ++v)
-              sums[r][v] = Arithmetic::multiply_add(element, columns[v], sums[r][v]);
-          }
+          upcoming += kUnroll * upcoming_step;
+          for (int i = 0; i < kUnroll; ++i)
+            add_step<Arithmetic>(sums, left, k + i, weights + i * kPanelWidth, panel_stride);
+        }
+        for (; kUnroll > 1 && k < line_end; ++k, weights += kPanelWidth) {
+          add_step<Arithmetic>(sums, left, k, weights, panel_stride);
         }
       }
     }
