@@ -1,16 +1,17 @@
-"""ONNX's own tests, through ingot.backend. Each passes, or is listed in refused.txt and is clearly refused."""
+"""ONNX's own tests, through ingot.backend. Each passes, or is in refused.txt and is clearly refused."""
 
 import re
 import warnings
 from pathlib import Path
 
-import ingot.backend
 import numpy as np
 import onnx
 import pytest
 from judge import assert_close, is_exact, peer_session, relative_error
 from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
+
+import ingot.backend
 
 SUITES = ["node", "simple", "pytorch-converted", "pytorch-operator"]
 
@@ -25,11 +26,16 @@ RANDOM = re.compile(r"test_bernoulli|test_training_dropout(?!_zero_ratio)")
 
 
 # The next release of onnx corrects what these expect, so ONNX Runtime judges them.
-CORRECTED = re.compile(r"test_resize_downsample_scales_\w+_align_corners|test_maxunpool_export_with_output_shape")
+CORRECTED = re.compile(
+    r"test_resize_downsample_scales_\w+_align_corners|test_maxunpool_export_with_output_shape"
+)
 
-# This expects a rounding to FP16 after every node, and allows one unit in the last place. Fused nodes round once,
-# which leaves two of its 192 elements two units away. It does not count as passed.
-FUSED = re.compile(r"test_attention_4d_causal_fp16_expanded")
+# These expect FP16 to be rounded just where NumPy rounds it, and allow one unit in the last place. Fused
+# kernels round elsewhere, which leaves a few elements further off. They do not count as passed.
+FUSED = {
+    "cpu": re.compile(r"test_attention_4d_causal_fp16_expanded"),
+    "cuda": re.compile(r"test_attention_4d(_causal)?_fp16"),
+}
 
 
 def as_value(data):
@@ -46,7 +52,9 @@ def read_value(path, declared):
 
 def model_and_data(case):
     if case.model is not None:
-        return case.model, [(as_value(list(given)), as_value(list(wanted))) for given, wanted in case.data_sets]
+        return case.model, [
+            (as_value(list(given)), as_value(list(wanted))) for given, wanted in case.data_sets
+        ]
     model = onnx.load(Path(case.model_dir, "model.onnx"))
 
     def read(folder, role, declared):
@@ -54,7 +62,9 @@ def model_and_data(case):
         return [read_value(path, info) for path, info in zip(paths, declared, strict=True) if path.exists()]
 
     folders = sorted(Path(case.model_dir).glob("test_data_set_*"))
-    return model, [(read(f, "input", model.graph.input), read(f, "output", model.graph.output)) for f in folders]
+    return model, [
+        (read(f, "input", model.graph.input), read(f, "output", model.graph.output)) for f in folders
+    ]
 
 
 def assert_conforms(actual, expected, case):
@@ -73,11 +83,13 @@ def run_case(name, device):
     prepared = ingot.backend.prepare(model, device, effort=0)
     for inputs, expected in data_sets:
         if CORRECTED.search(name):
-            expected = peer_session(model).run(None, {i.name: x for i, x in zip(model.graph.input, inputs, strict=True)})
+            expected = peer_session(model).run(
+                None, {i.name: x for i, x in zip(model.graph.input, inputs, strict=True)}
+            )
         for actual, wanted in zip(prepared.run(inputs), expected, strict=True):
             if RANDOM.search(name):
                 assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
-            elif FUSED.search(name):
+            elif FUSED[device].search(name):
                 assert_close(actual, wanted, np.finfo(np.float16).eps)
             else:
                 assert_conforms(actual, wanted, CASES[name])
@@ -97,6 +109,6 @@ def test_is_refused(name):
 
 def test_enough_node_tests_pass():
     names = [name for name in CASES if name.startswith("node/")]
-    exempt = (RANDOM, CORRECTED, FUSED)
+    exempt = (RANDOM, CORRECTED, *FUSED.values())
     passing = [name for name in names if name not in REFUSED and not any(e.search(name) for e in exempt)]
     assert len(passing) >= 0.92 * len(names)

@@ -102,3 +102,21 @@ def test_known_sizes_survive_beside_one_that_is_read_back(device):
         g.model(), [{"x": g.rand(24), "rows": np.array([n])} for n in (2, 3)], device
     )
     assert engine.outputs[0].shape[1] == 4
+
+
+def test_sizes_stay_small_through_a_deep_network_that_crops_and_pads(device):
+    """Each level's sizes depend several times on those of the level below, as in a U-Net."""
+    g = Graph("unet")
+
+    def level(x, depth):
+        if depth == 0:
+            return x
+        lower = level(g.MaxPool(x, kernel_shape=[2], strides=[2], ceil_mode=depth % 2), depth - 1)
+        raised = g.Resize(g.Slice(lower, [0], [-1], [2]), "", [1.0, 1.0, 2.0])
+        missing = g.Sub(g.dim(x, 2), g.dim(raised, 2))
+        half = g.Div(missing, 2)
+        padded = g.Pad(raised, g.Concat([0, 0], half, [0, 0], g.Sub(missing, half), axis=0))
+        return g.Add(g.Slice(padded, [1], [-1], [2]), g.Slice(x, [2], g.dim(padded, 2), [2]))
+
+    g.outs(level(g.inp("x", [1, 2, "length"]), 9))
+    assert_matches_peer(g.model(), [{"x": g.rand(1, 2, length)} for length in (9000, 12345)], device)

@@ -78,6 +78,7 @@ struct Storage<f8e8m0> {
     return u8(bits) == 0xff ? __uint_as_float(0x7fc00000) : ldexpf(1, u8(bits) - 127);
   }
   static u64 encode(f32 value) {
+    if (value == 0) return 0;
     return value > 0 ? min((__float_as_uint(value) + 0x400000) >> 23, 0xffu) : 0xff;
   }
 };

@@ -107,20 +107,11 @@ Value to_e8m0(Value x, std::string_view rounding, bool saturate) {
   return cast(where(is_lost, std::nan(""), minimum(power, largest)), DType::f8e8m0);
 }
 
-// ONNX leaves a float that is out of range undefined. Its tests expect ml_dtypes' answer, which is 0.
-Value to_sub_byte_integer(Value x, DType to) {
-  const Value whole = cast(x, DType::i64);
-  const Value fits = greater_equal(whole, static_cast<double>(lowest_integer(to))) &
-                     less_equal(whole, static_cast<double>(highest_integer(to)));
-  return cast(where(fits, whole, 0), to);
-}
-
 Value convert(Call& call, DType to) {
   const Value x = call.input(0);
   const bool saturate = call.flag("saturate", true);
   const std::string_view rounding = call.choice("round_mode", {"up", "down", "nearest"});
   if (x.dtype() == to) return x;
-  if (is_integer(to) && bit_width(to) < 8 && is_float(x.dtype())) return to_sub_byte_integer(x, to);
   if (is_integer(to)) return cast_to_integer(x, to);
   if (to == DType::f8e8m0) return to_e8m0(x, rounding, saturate);
   if (!is_float(to) || bit_width(to) != 8 || !saturate) return cast(x, to);
