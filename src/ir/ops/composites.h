@@ -24,7 +24,8 @@ struct Softmax final : Op {
 //   bias  [batch, heads, queries, keys], f32, optional, and usually a broadcast; every mask is one
 //   ->    [batch, heads, queries, value_depth]
 struct Attention final : Op {
-  Attention(double scale, bool zero_undefined_rows) : scale(scale), zero_undefined_rows(zero_undefined_rows) {}
+  Attention(double scale, bool zero_undefined_rows)
+      : scale(scale), zero_undefined_rows(zero_undefined_rows) {}
   double scale;
   // A row whose softmax is NaN, as it is when every key has a bias of -infinity, gives zeros.
   bool zero_undefined_rows;

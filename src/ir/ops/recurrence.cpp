@@ -155,7 +155,7 @@ Values Recurrence::expand(const Values& inputs) const {
 Values loop_over_steps(Value projected, Value lengths, Recurrence::Direction direction,
                        const Values& parameters, const Values& state, const CellStep& step) {
   Graph& graph = projected.graph();
-  const Dim steps = projected.dim(0);
+  const Dim& steps = projected.dim(0);
   lengths = clamp(lengths, 0, dim_tensor(graph, {steps}, {}, DType::i32));
   const Value ordered = transpose(in_running_order(projected, lengths, direction), {0, 2, 1, 3});
 
