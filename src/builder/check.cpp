@@ -89,7 +89,7 @@ class Checker {
              std::ranges::any_of(engine_.outputs(), has_it);
     };
     if (uses(DType::bf16)) return 1e-1;
-    return uses(DType::f16) ? 2e-2 : 1e-4;
+    return uses(DType::f16) || options_.precision == "tf32" ? 2e-2 : 1e-4;
   }
 
   // The named tensors; or, for no names, the model's outputs.

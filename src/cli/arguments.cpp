@@ -139,7 +139,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   add_input_options(check, arguments);
   check
       .add_option("--tolerance", arguments.tolerance,
-                  "Relative; by default 1e-4, or 2e-2 in FP16 and 0.1 in BF16")
+                  "Relative; by default 1e-4, or 2e-2 in FP16 and TF32, and 0.1 in BF16")
       ->type_name("ERROR");
 
   CLI::App& cache =

@@ -26,7 +26,7 @@ double attention_scale(Call& call, Value queries) {
 
 Value rotate(Value x, Value cos, Value sin, bool interleaved) {
   const int axis = x.rank() - 1;
-  const Dim pairs = cos.dim(-1);
+  const Dim& pairs = cos.dim(-1);
   x.graph().require(is_at_most(pairs * 2, x.dim(axis)), "{} pairs do not fit in a head of depth {}",
                     {pairs, x.dim(axis)});
   const int side = interleaved ? -1 : -2;

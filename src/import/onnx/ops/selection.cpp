@@ -78,7 +78,7 @@ Results lower_unique(Call& call) {
   Graph& graph = call.graph();
   const Value x = call.has("axis") ? call.input(0) : flatten(call.input(0));
   const int axis = call.axis(x.rank(), 0);
-  const Dim total = x.dim(axis);
+  const Dim& total = x.dim(axis);
   const Value rows = merge_axes(move_axis(x, axis, 0), 1, x.rank());
   const Value order = lexical_order(rows);
   const Value sorted = take(rows, 0, order);
@@ -88,7 +88,7 @@ Results lower_unique(Call& call) {
   const Value begins = squeeze(reduce(ScalarOp::reduce_max, ~same, {1}), 1) | equal(iota(graph, total), 0);
 
   Value first = take(order, 0, true_positions(begins));
-  const Dim count = first.dim(0);
+  const Dim& count = first.dim(0);
   Value group = scatter_vector(total, order, rank_among_true(begins, 0));
   if (!call.flag("sorted", true)) {
     const Value by_appearance = argsort(first, 0, false);
@@ -143,7 +143,7 @@ Results lower_non_max_suppression(Call& call) {
   boxes = expect_size(expect_size(boxes, 0, all_scores.dim(0), "the batch of boxes"), 1, all_scores.dim(2),
                       "the list of boxes");
   const Value scores = merge_axes(all_scores, 0, 2);
-  const Dim rows = scores.dim(0);
+  const Dim& rows = scores.dim(0);
   const Value passes = call.has_input(4) ? greater(scores, as_scalar(call.input(4))) : ~is_nan(scores);
 
   // Few boxes pass the threshold, so move those to the front of each row and drop the rest.
