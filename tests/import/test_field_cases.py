@@ -1,9 +1,10 @@
-import ingot
 import numpy as np
 import pytest
 from field_cases import CASES
 from judge import assert_close, assert_matches_peer, peer_session
 from onnx_graph import save_external
+
+import ingot
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -1,7 +1,8 @@
 """The `device` fixture. `pytest -m gpu` runs the tests that take it on the GPU alone."""
 
-import ingot
 import pytest
+
+import ingot
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
