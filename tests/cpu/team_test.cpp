@@ -25,6 +25,16 @@ bool runs_each_task_once(std::int64_t count) {
   return std::all_of(runs.begin(), runs.end(), [](const std::atomic<int>& times) { return times == 1; });
 }
 
+TEST(Team, ALongRunLetsAnotherThrough) {
+  Team long_run(0);
+  const auto step = [&] { long_run.for_each(100, kMuchWork, [](std::int64_t) {}); };
+  step();
+  std::atomic<int> finished = 0;
+  const std::jthread other([&] { finished = runs_each_task_once(100) ? 1 : -1; });
+  while (finished == 0) step();
+  EXPECT_EQ(finished, 1);
+}
+
 TEST(Team, RunsEachTaskOnce) {
   for (int repeat = 0; repeat < 200; ++repeat) {
     for (const std::int64_t count : {0, 1, 2, 3, 17, 1000}) ASSERT_TRUE(runs_each_task_once(count));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <exception>
 #include <memory>
+#include <utility>
 
 #include "base/math.h"
 #include "cpu/run/pool.h"
@@ -13,6 +14,10 @@ namespace {
 
 // Handing work to another thread and hearing back takes about as long as this many vector instructions.
 constexpr std::int64_t kWorkPerThread = 4096;
+
+// After this long a run queues for its cores again, so that a short one never waits for the whole of a long
+// one.
+constexpr std::chrono::milliseconds kTurn{10};
 
 // Shares count in batches of tasks, so that their bounds fit in half a word.
 std::int64_t batch_size(std::int64_t tasks) { return (tasks >> 30) + 1; }
@@ -74,12 +79,19 @@ std::int64_t Team::members_for(std::int64_t count, std::int64_t work) const {
   return std::min<std::int64_t>({threads_, count, work / kWorkPerThread});
 }
 
+void Team::take_turn() {
+  using Clock = std::chrono::steady_clock;
+  if (has_borrowed_ && Clock::now() < end_of_turn_) return;
+  if (std::exchange(has_borrowed_, false)) Pool::instance().give_back(workers_);
+  workers_ = Pool::instance().borrow(threads_ - 1);
+  has_borrowed_ = true;
+  end_of_turn_ = Clock::now() + kTurn;
+  worker_count_ = 0;
+  for (const Worker* worker = workers_; worker != nullptr; worker = worker->next) ++worker_count_;
+}
+
 void Team::share(std::int64_t count, std::int64_t members, Invoke invoke, const void* body) {
-  if (!has_borrowed_) {
-    workers_ = Pool::instance().borrow(threads_ - 1);
-    has_borrowed_ = true;
-    for (const Worker* worker = workers_; worker != nullptr; worker = worker->next) ++worker_count_;
-  }
+  take_turn();
   members = std::min<std::int64_t>(members, worker_count_ + 1);
 
   Scratch scratch;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -80,10 +81,12 @@ class Team {
   struct Job;
 
   std::int64_t members_for(std::int64_t count, std::int64_t work) const;
+  void take_turn();
   void share(std::int64_t count, std::int64_t members, Invoke invoke, const void* body);
 
   int threads_;
   bool has_borrowed_ = false;
+  std::chrono::steady_clock::time_point end_of_turn_;
   Worker* workers_ = nullptr;
   int worker_count_ = 0;
 };
