@@ -41,7 +41,7 @@ struct Options {
 
   // ---- For a model. An engine remembers those that it was built with.
 
-  // "fp32", "fp16" or "bf16". Empty keeps the model's own types.
+  // "fp32", "tf32", "fp16" or "bf16". Empty keeps the model's own types.
   std::string precision;
   std::vector<Profile> profiles;
   // By name, as in "fp16" or "uint8:nhwc:bgr:scale1/255:mean0.5:std0.25". The empty name stands for all that

@@ -21,7 +21,7 @@ class Options(TypedDict, total=False):
     memory_limit: int | str | None
     """The most that the engine and its runs may hold on the device: bytes, "512MiB" or "25%"."""
     precision: str | None
-    """"fp32", "fp16" or "bf16". By default the model keeps its own types."""
+    """"fp32", "tf32", "fp16" or "bf16". By default the model keeps its own types."""
     shapes: Shapes | Sequence[Shapes] | None
     """The sizes to tune for; any others run too. By input, a shape or (min, opt, max) shapes. By dynamic
     dimension, a size or ((min,), (opt,), (max,)). A list gives several profiles."""

@@ -26,7 +26,8 @@ void add_build_options(CLI::App& command, Arguments& arguments) {
       .add_option("--device", options.device,
                   "auto, cpu, cuda[:N], or sm_XX; a list puts several plans in one engine")
       ->type_name("DEVICE[,...]");
-  command.add_option("--precision", options.precision, "fp32, fp16 or bf16; by default the model's own")
+  command
+      .add_option("--precision", options.precision, "fp32, tf32, fp16 or bf16; by default the model's own")
       ->type_name("TYPE");
   command
       .add_option("--memory-limit", options.memory_limit,
