@@ -61,13 +61,16 @@ std::string explain_miss(const Key& key) {
   return "this model is in the cache only for another " + join(fewest, " and ");
 }
 
-// Verified now, while it can still be rebuilt.
+// Verified now, while it can still be rebuilt, and marked as used.
 engine::EngineFile open_entry(const fs::path& path, bool sparing) {
   engine::EngineFile file(map_file(path), "'" + path.string() + "'");
   for (const engine::StoredPlan& plan : file.manifest().plans) {
     file.plan(plan);
     file.weights(plan, sparing);
   }
+  // Also for a new entry, whose own time comes from a coarser clock.
+  std::error_code read_only;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), read_only);
   return file;
 }
 
@@ -151,8 +154,6 @@ api::Compiler::Result build_or_load(std::uint64_t content, const std::vector<api
   std::string miss;
   try {
     engine::EngineFile file = open_entry(path, sparing);
-    std::error_code read_only;
-    fs::last_write_time(path, fs::file_time_type::clock::now(), read_only);
     api::log(options, Verbosity::detail, "cache hit: " + path.string());
     return {std::move(file), ""};
   } catch (const Error& error) {
@@ -180,8 +181,11 @@ void bound_cache(const Options& options, const fs::path& kept) {
   } catch (const Error& error) {
     api::log(options, Verbosity::note, fmt::format("INGOT_CACHE_LIMIT is ignored: {}", error.what()));
   }
+  std::vector<CacheEntry> entries = cache_entries();
+  std::stable_partition(entries.begin(), entries.end(),
+                        [&](const auto& entry) { return entry.path == kept; });
   std::size_t total = 0;
-  for (const CacheEntry& entry : cache_entries()) {
+  for (const CacheEntry& entry : entries) {
     total += entry.bytes;
     if (total <= (limit == 0 ? kDefaultLimit : limit) || entry.path == kept) continue;
     std::error_code ignored;
