@@ -11,6 +11,10 @@ from ingot.info import TensorInfo
 from ingot.tensors import DeviceTensor, input_item, output_item, stream_handle
 
 
+def _is_by_name(tensors: object) -> bool:
+    return isinstance(tensors, Mapping) and all(isinstance(name, str) for name in tensors)
+
+
 class Context:
     """One user's place in an engine. It owns almost nothing, and threads that share it take turns."""
 
@@ -31,16 +35,19 @@ class Context:
     def run(
         self, inputs: Mapping[str, Any], out: Mapping[str, Any] | None = None, stream: Any = None
     ) -> dict[str, Any]:
-        """Returns the outputs by name, in the model's order. Those named in `out` are written there.
+        """Returns the outputs by name, in the model's order. Those named in `out` are written there,
+        and must overlap no input and no other output.
 
         NumPy arrays give NumPy arrays. If any tensor is on the GPU, the outputs are `DeviceTensor`s and the
         call does not wait: all is ordered on `stream`, or on CUDA's default stream. The GIL is released.
         """
-        if not isinstance(inputs, Mapping):
+        if not _is_by_name(inputs):
             raise Error(f"the inputs must be a dict by name; the model has {list(self._input_types)}")
         if self._containers:
             inputs = sequences.flatten(inputs, self._containers)
-        out = out or {}
+        out = {} if out is None else out
+        if not _is_by_name(out):
+            raise Error("`out` must be a dict by name")
         handle = stream_handle(stream)
         given = [
             input_item(name, value, self._input_types.get(name), handle) for name, value in inputs.items()
@@ -60,7 +67,8 @@ class Context:
             else:
                 parts = self._native.run(given, places)
                 made = {
-                    name: data.view(DTYPES[number]).reshape(shape) for name, (data, number, shape) in parts.items()
+                    name: data.view(DTYPES[number]).reshape(shape)
+                    for name, (data, number, shape) in parts.items()
                 }
         made.update(out)
         return {

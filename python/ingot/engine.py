@@ -55,6 +55,8 @@ class Engine:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """The file appears whole or not at all."""
+        if not isinstance(path, str | os.PathLike):
+            raise Error(f"{path!r} is not a path")
         self._native.save(os.fspath(path))
 
     def to_bytes(self) -> bytes:

@@ -47,7 +47,9 @@ def input_item(name: str, value: Any, dtype: np.dtype[Any] | None, stream: int =
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
         raise Error(f"input '{name}' cannot be used as a tensor: {error}", "bad_type") from error
     if dtype is not None and not hasattr(value, "dtype") and np.can_cast(array.dtype, dtype, "same_kind"):
-        array = array.astype(dtype)
+        given, array = array, array.astype(dtype)
+        if dtype.kind in "iu" and not np.array_equal(given, array):
+            raise Error(f"input '{name}' holds a number that does not fit in {dtype}", "bad_type")
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder())
     if array.dtype not in NUMBERS:

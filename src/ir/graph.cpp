@@ -136,6 +136,11 @@ int Graph::declare_origin(std::string name) {
 
 const std::string& Graph::origin_name(int origin) const { return shared_->origin_names[origin]; }
 
+bool Graph::has_origin(const std::string& name) const {
+  return std::find(shared_->origin_names.begin(), shared_->origin_names.end(), name) !=
+         shared_->origin_names.end();
+}
+
 std::string Graph::message_of(const Requirement& requirement) const {
   if (requirement.origins.empty()) return requirement.message;
   return fmt::format("at node '{}': {}", origin_name(requirement.origins.front()), requirement.message);

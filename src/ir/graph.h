@@ -155,6 +155,7 @@ class Graph {
 
   int declare_origin(std::string name);
   const std::string& origin_name(int origin) const;
+  bool has_origin(const std::string& name) const;
   // With the source node's name in front, if there is one.
   std::string message_of(const Requirement& requirement) const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/control.h"
 #include "lower/lower.h"
@@ -78,6 +79,11 @@ std::vector<plan::SymbolInfo> describe(const SymbolTable& symbols) {
 }  // namespace
 
 CompiledPlan compile(Graph& graph, Backend& backend, const CompileOptions& options) {
+  for (const std::string& name : options.keep_f32) {
+    if (!graph.has_origin(name))
+      fail(Code::bad_argument,
+           "the model has no node '{}' to keep in FP32; `ingot inspect` lists each step's nodes", name);
+  }
   optimize(graph, pipeline(backend, options), options);
 
   CompiledPlan compiled;

@@ -19,12 +19,15 @@ Dim bytes_of(const Type& type) {
 }
 
 // What a kernel moves for this operand, at the least.
-Dim traffic_of(const Operand& operand) {
-  Dim bytes = operand.is_iota ? 0 : static_cast<std::int64_t>(size_of(operand.dtype));
+Dim traffic_of(const Operand& operand, const Map* map) {
+  Dim count = 1;
   for (int axis = 0; axis < operand.layout.rank(); ++axis) {
-    if (operand.layout.strides[axis] != 0) bytes = bytes * operand.layout.shape[axis];
+    if (operand.layout.strides[axis] != 0) count = count * operand.layout.shape[axis];
   }
-  return bytes;
+  // A gather may read little of its table.
+  if (map != nullptr && operand.layout.shape.size() > map->shape.size())
+    count = min(count, product(map->shape));
+  return operand.is_iota ? 0 : count * static_cast<std::int64_t>(size_of(operand.dtype));
 }
 
 class Lowering {
@@ -206,7 +209,7 @@ class Lowering {
     Dim traffic = 0;
     for (const Operand& output : task.outputs) elements = elements + product(output.layout.shape);
     for (const auto* operands : {&task.inputs, &task.epilogue_inputs, &task.outputs}) {
-      for (const Operand& operand : *operands) traffic = traffic + traffic_of(operand);
+      for (const Operand& operand : *operands) traffic = traffic + traffic_of(operand, task.as<Map>());
     }
     if (elements == 0) return;
     block_.begin_task(origins_, is_less(0, elements), traffic);

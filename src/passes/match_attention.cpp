@@ -11,15 +11,14 @@
 namespace ingot {
 namespace {
 
-// A mask that replaces a score by this, or less, hides the key as adding it would.
-constexpr double kHidingScore = -1e4;
-constexpr double kVastBias = -1e20;
+// A mask that replaces a score by this, or less, acts as a bias would: adding it swallows the score.
+constexpr double kVastFill = -1e20;
 
 // What a softmax's input is made of: scale * product + bias.
 struct Scores {
   const Node* product = nullptr;
   double scale = 1;
-  Values biases;
+  Value bias;  // f32, if there is one.
 };
 
 // Looks behind conversions, and behind reshapes that regroup the batch axes.
@@ -33,6 +32,9 @@ Value skip_neutral(Value value) {
   }
 }
 
+// The batch axes may have been regrouped since the bias was added.
+Value bias_like(Value value, const Scores& scores) { return reshape(scores.bias, value.shape()); }
+
 std::optional<Scores> match_scores(Value value, int depth = 0) {
   constexpr int kDeepest = 6;
   value = skip_neutral(value);
@@ -43,26 +45,29 @@ std::optional<Scores> match_scores(Value value, int depth = 0) {
     std::optional<Scores> scores = match_scores(scaled->value, depth + 1);
     if (!scores) return std::nullopt;
     scores->scale *= scaled->factor;
-    for (Value& bias : scores->biases) bias = bias * scaled->factor;
+    if (scores->bias) scores->bias = scores->bias * scaled->factor;
     return scores;
   }
   for (const int side : {0, 1}) {
     if (const std::optional<Values> terms = match(value, ScalarOp::add)) {
       std::optional<Scores> scores = match_scores((*terms)[side], depth + 1);
       if (!scores) continue;
-      scores->biases.push_back(cast((*terms)[1 - side], DType::f32));
+      const Value term = cast((*terms)[1 - side], DType::f32);
+      scores->bias = scores->bias ? bias_like(term, *scores) + term : term;
       return scores;
     }
     const std::optional<Values> choice = match(value, ScalarOp::select);
     const std::optional<double> fill = choice ? uniform_value((*choice)[2 - side]) : std::nullopt;
+    // A fill that no score comes near can be made vast, unless another bias competes with it.
+    const bool is_beyond_scores = fill && *fill <= (value.dtype() == DType::f16 ? -65000 : -1e9);
     std::optional<Scores> scores =
-        fill && *fill <= kHidingScore ? match_scores((*choice)[1 + side], depth + 1) : std::nullopt;
+        is_beyond_scores ? match_scores((*choice)[1 + side], depth + 1) : std::nullopt;
     if (!scores) continue;
-    // Only a vast bias swallows the score, as it must where a whole row is hidden. A smaller fill can be made
-    // vast if no other bias competes with it.
-    if (*fill > kVastBias && (depth > 0 || !scores->biases.empty())) return std::nullopt;
-    const Value hidden = scalar(value.graph(), DType::f32, std::min(*fill, kVastBias));
-    scores->biases.push_back(side == 0 ? where((*choice)[0], 0, hidden) : where((*choice)[0], hidden, 0));
+    if (*fill > kVastFill && (depth > 0 || scores->bias)) return std::nullopt;
+    // The fill replaces earlier biases too: a key that is hidden twice ties with one that is hidden once.
+    const Value hidden = scalar(value.graph(), DType::f32, std::min(*fill, kVastFill));
+    const Value kept = scores->bias ? bias_like(value, *scores) : scalar_like(hidden, 0);
+    scores->bias = side == 0 ? select((*choice)[0], kept, hidden) : select((*choice)[0], hidden, kept);
     return scores;
   }
   return std::nullopt;
@@ -132,13 +137,7 @@ Value match_at(Value weights, Value values) {
   const Value shared_v = before_head_repetition(inputs[2]);
   if (shared_k && shared_v && shared_k.dim(1) == shared_v.dim(1)) inputs = {inputs[0], shared_k, shared_v};
 
-  for (const Value bias : scores->biases) {
-    if (inputs.size() == 3) {
-      inputs.push_back(with_heads(bias, leading));
-    } else {
-      inputs[3] = inputs[3] + with_heads(bias, leading);
-    }
-  }
+  if (scores->bias) inputs.push_back(with_heads(scores->bias, leading));
   inherit_origins(*scores->product);
   inherit_origins(*probabilities.node);
   Dims shape = weights.shape();

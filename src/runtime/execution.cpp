@@ -99,10 +99,29 @@ Sizes Execution::output_shape(std::size_t index) {
   return shape_of(port, block_.slots());
 }
 
+// Kernels write an output while they, and later ones, still read the other tensors.
+void Execution::check_overlap(std::size_t index) const {
+  const Output& output = outputs_[index];
+  const std::size_t bytes = bytes_of(main_.outputs[index].dtype, output.bound_shape);
+  const auto begin = reinterpret_cast<std::uintptr_t>(output.bound->data);
+  const auto check = [&](const char* role, const plan::Port& port, const Binding& memory, Integers shape) {
+    const auto other = reinterpret_cast<std::uintptr_t>(memory.data);
+    if (std::max(begin, other) >= std::min(begin + bytes, other + bytes_of(port.dtype, shape))) return;
+    fail(Code::bad_argument, "output '{}' overlaps {} '{}'; give it memory of its own",
+         main_.outputs[index].name, role, port.name);
+  };
+  for (std::size_t i = 0; i < inputs_.size(); ++i)
+    check("input", main_.inputs[i], *inputs_[i], input_shapes_[i]);
+  for (std::size_t i = 0; i < index; ++i) {
+    if (outputs_[i].bound) check("output", main_.outputs[i], *outputs_[i].bound, outputs_[i].bound_shape);
+  }
+}
+
 void Execution::check_bound_outputs() const {
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     const plan::Port& port = main_.outputs[i];
     const Output& output = outputs_[i];
+    if (output.bound) check_overlap(i);
     if (!output.bound || !is_known_on_entry(main_, port)) continue;
     if (has_shape(port, block_.slots(), output.bound_shape)) continue;
     fail(Code::bad_shape, "output '{}' is bound with shape {}, but these inputs give {}", port.name,

@@ -62,6 +62,7 @@ class Execution {
   };
 
   void resolve_shapes();
+  void check_overlap(std::size_t index) const;
   void check_bound_outputs() const;
   bool needs_staging(const Binding& memory, DType dtype) const;
   bool needs_staging(const Output& output, DType dtype) const;

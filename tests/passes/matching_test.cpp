@@ -24,9 +24,24 @@ TEST_P(Matching, AttentionWithFlattenedHeadsAndAFill) {
   const auto flat = [&] { return reshape(input({batch, 2, length, 8}), {batch * 2, length, 8}); };
   const Value scores = reshape(matmul(flat(), swapped(flat())) / 3, {batch, 2, length, length});
   const Value p =
-      softmax(where(input({length, length}, DType::boolean), scores, GetParam() % 2 == 0 ? -3e38 : -1e4), -1);
+      softmax(where(input({length, length}, DType::boolean), scores, GetParam() % 2 == 0 ? -3e38 : -1e9), -1);
   EXPECT_EQ(after({matmul(reshape(p, {batch * 2, length, length}), flat())}, match_attention),
             "map attention");
+}
+
+TEST_P(Matching, AKeyThatIsHiddenTwiceTiesWithOneHiddenOnce) {
+  const Dims shape{batch, 4, length, 8};
+  const auto mask = [&] { return input({batch, 4, length, length}, DType::boolean); };
+  const Value once = where(mask(), matmul(input(shape), swapped(input(shape))), -3.4e38);
+  const Value p = softmax(where(mask() & mask(), once, -3.4e38), -1);
+  EXPECT_TRUE(after({matmul(p, input(shape))}, match_attention).ends_with("attention"));
+}
+
+TEST_P(Matching, AFillThatScoresCanReachIsNoBias) {
+  const Dims shape{batch, 2, length, 8};
+  const Value scores = matmul(input(shape), swapped(input(shape))) * 1e4;
+  const Value p = softmax(where(input({length, length}, DType::boolean), scores, -1e4), -1);
+  EXPECT_TRUE(after({matmul(p, input(shape))}, match_attention).ends_with("matmul"));
 }
 
 TEST_P(Matching, RepeatedKeyHeadsAreShared) {

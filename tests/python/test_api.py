@@ -85,6 +85,10 @@ def test_is_safe_from_any_thread(engine):
         (lambda e: e(A, "text"), "bad_type", "array of numbers"),
         (lambda e: e.create_context().run({"a": A, "b": B}, out={"y": A[:2].copy()}), "bad_shape", "[3, 2]"),
         (lambda e: e.create_context().run({"a": A, "b": B}, out={"y": A.T}), "bad_argument", "C-contiguous"),
+        (lambda e: e.create_context().run({"a": A, "b": B}, out={"y": B}), "bad_argument", "overlaps input"),
+        (lambda e: e.create_context().run({"a": A, "b": B}, out=[A]), "bad_argument", "dict by name"),
+        (lambda e: e.create_context().run({0: A}), "bad_argument", "dict by name"),
+        (lambda e: e.save(None), "bad_argument", "not a path"),
         (lambda e: ingot.load("absent.engine"), "io", "No such file"),
         (lambda e: ingot.build(b"words"), "bad_model", "not an ONNX model"),
         (lambda e: ingot.build(3), "bad_argument", "not a model"),
@@ -98,6 +102,20 @@ def test_every_failure_is_an_error_and_the_engine_goes_on(engine, call, code, wo
         call(engine)
     assert failure.value.code == code and words in str(failure.value)
     np.testing.assert_array_equal(engine(A, B)["y"], A + B)
+
+
+def test_a_number_in_a_list_never_wraps():
+    g = Graph("small")
+    g.out(g.Neg(g.inp("x", [1], onnx.TensorProto.INT8)), "y", [1], onnx.TensorProto.INT8)
+    engine = ingot.build(g.model(), device="cpu")
+    assert engine([100])["y"] == -100
+    with pytest.raises(ingot.Error, match="does not fit in int8"):
+        engine([300])
+
+
+def test_a_node_to_keep_in_fp32_must_exist(classifier):
+    with pytest.raises(ingot.Error, match="no node 'absent'"):
+        ingot.build(classifier, device="cpu", precision="fp16", keep_fp32=["absent"])
 
 
 def test_a_model_is_a_path_bytes_or_a_proto(classifier):

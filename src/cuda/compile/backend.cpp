@@ -41,7 +41,7 @@ class CudaBackend final : public Backend {
   bool can_read(const Node& node, int index, const Operand& operand) const override {
     if (is_matrix_product(node)) return can_read_for_product(node, index, operand);
     if (node.as<Attention>() != nullptr) return index == 3 || is_attention_layout(operand);
-    return operand.layout.is_dense() && provably(is_multiple(operand.layout.offset, 2));
+    return operand.layout.is_dense() && provably(is_multiple(operand.layout.offset, 8));
   }
 
   bool can_write(const Node& node, int /*index*/, const Operand& operand) const override {

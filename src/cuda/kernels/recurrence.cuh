@@ -90,17 +90,20 @@ struct PlainRecurrence {
   using Unit = Cell<Element, Args>;
   static constexpr int kHidden = Args::kHidden;
   static constexpr int kRows = Unit::kGates * kHidden;
-  static constexpr int kRowsAtOnce = 4;
+  static constexpr int kRowsAtOnce = 8;
+  static constexpr int kLanes = kHidden % (16 / sizeof(Element)) == 0 ? 16 / sizeof(Element) : 1;
 
   static void multiply(const Element* weights, const f32* h, f32* products) {
     for (int first = threadIdx.x / 32 * kRowsAtOnce; first < kRows;
          first += Args::kThreads / 32 * kRowsAtOnce) {
       Lanes<f32, kRowsAtOnce> sums{};
-#pragma unroll 8
-      for (int i = lane_index(); i < kHidden; i += 32) {
+      for (int i = lane_index() * kLanes; i < kHidden; i += 32 * kLanes) {
 #pragma unroll
-        for (int row = 0; row < kRowsAtOnce; ++row)
-          sums[row] += load<1>(weights + (first + row) * kHidden + i, first + row < kRows)[0] * h[i];
+        for (int row = 0; row < kRowsAtOnce; ++row) {
+          const auto run = load<kLanes>(weights + (first + row) * kHidden + i, first + row < kRows);
+#pragma unroll
+          for (int lane = 0; lane < kLanes; ++lane) sums[row] += run[lane] * h[i + lane];
+        }
       }
       reduce_group<32, 1, 32>(sums, 0.f, [](f32 a, f32 b) { return a + b; });
 #pragma unroll
@@ -111,7 +114,7 @@ struct PlainRecurrence {
   }
 
   static void run(const Args& args) {
-    __shared__ f32 h[kHidden];
+    __shared__ __align__(16) f32 h[kHidden];
     __shared__ f32 products[kRows];
     wait_for_predecessors();
     launch_dependents();

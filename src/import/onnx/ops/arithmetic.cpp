@@ -66,7 +66,7 @@ Results lower_mod(Call& call) {
 
 Results lower_sign(Call& call) {
   const Value x = call.input(0);
-  const Value negative = is_float(x.dtype()) || is_signed(x.dtype()) ? where(less(x, 0), -1, x) : x;
+  const Value negative = is_float(x.dtype()) || is_signed(x.dtype()) ? where(less(x, 0), -1, x * 0) : x;
   return where(greater(x, 0), 1, negative);
 }
 
