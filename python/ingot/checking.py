@@ -24,7 +24,7 @@ class CheckReport:
 
 
 def check(engine: Engine, inputs: Mapping[str, Any], tolerance: float | None = None) -> CheckReport:
-    """Compares the engine with the reference evaluator, which is slow. The tolerance follows the precision."""
+    """Compares the engine with the slow reference evaluator. The tolerance follows the precision."""
     types = {tensor.name: tensor.dtype for tensor in engine.inputs}
     tensors = sequences.flatten(inputs, engine.inputs)
     items = [input_item(name, value, types.get(name)) for name, value in tensors.items()]

@@ -25,10 +25,14 @@ bool only_compiles() { return std::getenv("INGOT_TEST_COMPILE_ONLY") != nullptr;
     precision = DType::f16;
     tolerance = std::max(tolerance, 3e-3);
   }
+  const bool tf32 = current_machine == "gpu_tf32";
+  if (tf32) tolerance = std::max(tolerance, 3e-3);
   const std::string target = only_compiles() ? "sm_90" : cuda::device(0).target();
   const bool limited = current_machine.ends_with("_mma") && target != "sm_75";
-  const std::unique_ptr<Backend> backend = cuda::make_backend(
-      {.target = limited ? target + "-mma" : target, .precision = precision, .forced_candidate = candidate});
+  const std::unique_ptr<Backend> backend = cuda::make_backend({.target = limited ? target + "-mma" : target,
+                                                               .precision = precision,
+                                                               .tf32 = tf32,
+                                                               .forced_candidate = candidate});
   if (!only_compiles())
     return matches_reference(graph, *backend, cuda::device(0), {feed, feed}, tolerance,
                              {.precision = precision});
@@ -46,7 +50,7 @@ std::vector<std::string> machines() {
 
 std::vector<std::string> machines_for_products() {
   std::vector<std::string> names = machines();
-  names.insert(names.end(), {"gpu_f16", "gpu_f16_mma"});
+  names.insert(names.end(), {"gpu_tf32", "gpu_f16", "gpu_f16_mma"});
   return names;
 }
 

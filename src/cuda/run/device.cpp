@@ -90,7 +90,9 @@ class GpuDevice final : public Device {
     driver().upload(to, from, bytes, stream);
     // Pageable memory has been staged by now. Memory that the driver knows is read when the copy runs.
     unsigned type = 0;
-    if (driver().pointer_attribute.status(&type, kMemoryType, from) == 0) driver().synchronize_stream(stream);
+    void* answer = &type;
+    driver().pointer_attributes(1, &kMemoryType, &answer, from);
+    if (type != 0) driver().synchronize_stream(stream);
   }
   void download(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle stream) override {
     const ContextScope scope(gpu_);
