@@ -25,7 +25,7 @@ bool only_compiles() { return std::getenv("INGOT_TEST_COMPILE_ONLY") != nullptr;
     precision = DType::f16;
     tolerance = std::max(tolerance, 3e-3);
   }
-  const bool tf32 = current_machine == "gpu_tf32";
+  const bool tf32 = precision == DType::f32 && current_machine == "gpu_tf32";
   if (tf32) tolerance = std::max(tolerance, 3e-3);
   const std::string target = only_compiles() ? "sm_90" : cuda::device(0).target();
   const bool limited = current_machine.ends_with("_mma") && target != "sm_75";
