@@ -33,7 +33,8 @@ TEST_P(Matching, AKeyThatIsHiddenTwiceTiesWithOneHiddenOnce) {
   const Dims shape{batch, 4, length, 8};
   const auto mask = [&] { return input({batch, 4, length, length}, DType::boolean); };
   const Value once = where(mask(), matmul(input(shape), swapped(input(shape))), -3.4e38);
-  const Value p = softmax(where(mask() & mask(), once, -3.4e38), -1);
+  const Value rarely = mask();
+  const Value p = softmax(where(rarely & mask(), once, -3.4e38), -1);
   EXPECT_TRUE(after({matmul(p, input(shape))}, match_attention).ends_with("attention"));
 }
 
