@@ -8,3 +8,4 @@
 #include "ingot/engine.h"
 #include "ingot/error.h"
 #include "ingot/memory.h"
+#include "ingot/partition.h"

@@ -25,6 +25,7 @@ from ingot.info import (
 )
 from ingot.memory import memory_usage, set_memory_limit, trim_memory
 from ingot.options import Options
+from ingot.partitioning import NodeInfo, Part, Partition, group_nodes, partition
 from ingot.tensors import DeviceTensor
 
 __version__ = _native.version()
@@ -42,22 +43,27 @@ __all__ = [
     "LoadReport",
     "MemoryNeed",
     "MemoryUsage",
+    "NodeInfo",
     "Options",
+    "Part",
+    "Partition",
     "PlanInfo",
     "StepInfo",
     "TensorInfo",
     "build",
     "check",
     "gpu_count",
+    "group_nodes",
     "load",
     "memory_usage",
+    "partition",
     "set_memory_limit",
     "trim_memory",
 ]
 
 
 def __getattr__(name: str) -> ModuleType:
-    # Only `ingot.backend` needs the onnx package, so it is imported on first use.
-    if name == "backend":
-        return import_module("ingot.backend")
+    # These need other packages, so they are imported on first use.
+    if name in ("backend", "onnxruntime", "ray", "tensorflow", "torch"):
+        return import_module(f"ingot.{name}")
     raise AttributeError(f"module 'ingot' has no attribute '{name}'")

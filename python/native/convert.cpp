@@ -65,12 +65,6 @@ nb::tuple to_tuple(const Shape& shape) {
   return nb::tuple(list);
 }
 
-nb::tuple to_tuple(const std::vector<std::string>& texts) {
-  nb::list list;
-  for (const std::string& text : texts) list.append(to_str(text));
-  return nb::tuple(list);
-}
-
 Shape to_shape(nb::handle sizes) {
   Shape shape;
   for (const nb::handle size : sizes) shape.push_back(nb::cast<std::int64_t>(size));
@@ -97,6 +91,12 @@ nb::dict record(Fields&&... fields) {
 nb::str to_str(const std::string& text) {
   return nb::steal<nb::str>(
       PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "surrogateescape"));
+}
+
+nb::tuple to_tuple(const std::vector<std::string>& texts) {
+  nb::list list;
+  for (const std::string& text : texts) list.append(to_str(text));
+  return nb::tuple(list);
 }
 
 std::string from_str(nb::handle text) {

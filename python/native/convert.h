@@ -54,6 +54,9 @@ nb::list to_dicts(const std::vector<T>& items) {
 // Model files may hold names that are not UTF-8. They survive the round trip.
 nb::str to_str(const std::string& text);
 std::string from_str(nb::handle text);
+nb::tuple to_tuple(const std::vector<std::string>& texts);
 nb::dict to_dict(const std::map<std::string, std::string>& texts);
+
+void add_partition(nb::module_& module);
 
 }  // namespace ingot::python

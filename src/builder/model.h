@@ -38,9 +38,9 @@ class SourceModel {
   };
   Parts parts() const;
 
- private:
   onnx::ImportOptions import_options(const Options& options) const;
 
+ private:
   std::shared_ptr<const onnx::Model> model_;
   // These are set for the model inside an engine.
   Image engine_image_;

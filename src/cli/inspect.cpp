@@ -1,4 +1,6 @@
-#include "base/text.h"
+#include <algorithm>
+
+#include "base/error.h"
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
@@ -46,14 +48,25 @@ void print_plan(const PlanInfo& plan) {
   print_section("Steps on " + plan.target, "rlll", steps);
 }
 
-}  // namespace
-
-void inspect_command(const Arguments& arguments) {
-  const EngineInfo info = inspect(arguments.files.front(), BuildMonitor(arguments).options());
-  if (arguments.json) {
-    fmt::print("{}\n", to_json(info));
-    return;
+void print_partition(const Partition& partition) {
+  Rows refused;
+  for (const NodeInfo& node : partition.nodes()) {
+    if (!node.refusal.empty()) refused.push_back({node.name, node.operator_name, node.refusal});
   }
+  const std::size_t count = partition.nodes().size();
+  fmt::print("Ingot takes {} of the model's {} nodes, so it runs only within a framework\n",
+             count - refused.size(), count);
+  print_section("Left to the framework", "lll", refused);
+
+  Rows parts = {{"part", "runs on", "nodes", "inputs", "outputs"}};
+  for (const PartInfo& part : partition.parts()) {
+    parts.push_back({std::to_string(parts.size() - 1), part.is_taken ? "Ingot" : "the framework",
+                     std::to_string(part.nodes.size()), first_few(part.inputs), first_few(part.outputs)});
+  }
+  print_section("Parts", "rlrll", parts);
+}
+
+void print_engine(const EngineInfo& info) {
   fmt::print("An engine of {}, built by Ingot {} in {}\n", format_byte_size(info.file_bytes), info.producer,
              info.precision.empty() ? "the model's own precision" : info.precision);
   print_tensors("Inputs", info.inputs);
@@ -75,6 +88,33 @@ void inspect_command(const Arguments& arguments) {
   }
   print_section("Metadata", "ll", metadata);
   for (const PlanInfo& plan : info.plans) print_plan(plan);
+}
+
+// For a model that cannot be built. False if none of its nodes is the cause.
+bool show_partition(const Arguments& arguments) {
+  const Partition partition(arguments.files.front(), {.profiles = arguments.options.profiles});
+  if (std::ranges::all_of(partition.nodes(), &std::string::empty, &NodeInfo::refusal)) return false;
+  if (arguments.json) {
+    fmt::print("{}\n", to_json(partition));
+  } else {
+    print_partition(partition);
+  }
+  return true;
+}
+
+}  // namespace
+
+void inspect_command(const Arguments& arguments) {
+  try {
+    const EngineInfo info = inspect(arguments.files.front(), BuildMonitor(arguments).options());
+    if (arguments.json) {
+      fmt::print("{}\n", to_json(info));
+    } else {
+      print_engine(info);
+    }
+  } catch (const Error& error) {
+    if (error.code() != Code::unsupported || !show_partition(arguments)) throw;
+  }
 }
 
 }  // namespace ingot::cli

@@ -53,6 +53,15 @@ Json plan_json(const PlanInfo& plan) {
           {"steps", list_of(plan.steps, step_json)}};
 }
 
+Json node_json(const NodeInfo& node) {
+  return {{"name", node.name}, {"operator", node.operator_name}, {"refusal", node.refusal}};
+}
+
+Json part_json(const PartInfo& part) {
+  return {
+      {"is_taken", part.is_taken}, {"nodes", part.nodes}, {"inputs", part.inputs}, {"outputs", part.outputs}};
+}
+
 Json timing_json(const Timing& timing) {
   return {{"runs", timing.runs},
           {"median_ms", timing.median * 1e3},
@@ -95,6 +104,11 @@ std::string to_json(const EngineInfo& info) {
                   {"outputs", list_of(info.outputs, tensor_json)},
                   {"dimensions", list_of(info.dimensions, dimension_json)},
                   {"plans", list_of(info.plans, plan_json)}});
+}
+
+std::string to_json(const Partition& partition) {
+  return text_of(
+      {{"nodes", list_of(partition.nodes(), node_json)}, {"parts", list_of(partition.parts(), part_json)}});
 }
 
 std::string to_json(const BenchReport& report) {

@@ -5,10 +5,12 @@
 
 #include "cli/measure.h"
 #include "ingot/info.h"
+#include "ingot/partition.h"
 
 namespace ingot::cli {
 
 std::string to_json(const EngineInfo& info);
+std::string to_json(const Partition& partition);
 std::string to_json(const BenchReport& report);
 
 }  // namespace ingot::cli

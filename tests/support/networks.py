@@ -68,3 +68,14 @@ WITH_FEEDS = {
     "encoder": lambda: (encoder(), [sentences(1, 64), sentences(3, 37)]),
     "recogniser": lambda: (recogniser(), [{"line": normal(1, 1, 16, 64)}, {"line": normal(3, 1, 16, 171)}]),
 }
+
+
+def with_foreign_node():
+    """Two layers, a node that only ONNX Runtime has, two more layers, and a connection round them all."""
+    g = Graph("with_foreign_node")
+    first = g.Tanh(g.linear(g.inp("x", ["batch", 16]), 16, 32))
+    scaled = g.Scaler(g.Relu(g.linear(first, 32, 32)), offset=[0.5], scale=[2.0], domain="ai.onnx.ml")
+    g.out(g.linear(g.Add(g.Tanh(g.linear(scaled, 32, 32)), first), 32, 4), "y", ["batch", 4])
+    model = g.model()
+    model.opset_import.add(domain="ai.onnx.ml", version=3)
+    return model

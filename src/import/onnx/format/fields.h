@@ -15,7 +15,8 @@ namespace entry {
 constexpr std::uint32_t key = 1, value = 2;
 }
 namespace graph {
-constexpr std::uint32_t node = 1, initializer = 5, input = 11, output = 12, sparse_initializer = 15;
+constexpr std::uint32_t node = 1, name = 2, initializer = 5, input = 11, output = 12, value_info = 13,
+                        sparse_initializer = 15;
 }
 namespace function {
 constexpr std::uint32_t name = 1, input = 4, output = 5, node = 7, opset_import = 9, domain = 10,

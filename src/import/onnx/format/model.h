@@ -56,6 +56,7 @@ struct NodeProto {
   Names inputs;  // An empty name is an input or output that is left out.
   Names outputs;
   std::vector<AttributeProto> attributes;
+  std::string_view message;
 
   // "Conv", "com.microsoft.Attention"
   std::string operator_name() const;
@@ -74,6 +75,8 @@ struct ValueInfoProto {
   bool is_sequence = false;
   std::int64_t data_type = 0;  // Zero if it is not given, or these are not plain tensors.
   std::optional<std::vector<DimensionProto>> shape;
+  bool has_type = false;
+  std::string_view message;
 };
 
 struct GraphProto {
@@ -81,7 +84,8 @@ struct GraphProto {
   std::vector<TensorProto> initializers;
   std::vector<ValueInfoProto> inputs;
   std::vector<ValueInfoProto> outputs;
-  Names outer_names;  // What it reads of the graphs around it.
+  std::vector<ValueInfoProto> value_infos;  // What the model declares of the nodes' results.
+  Names outer_names;                        // What it reads of the graphs around it.
 };
 
 // The version of each domain.

@@ -132,6 +132,7 @@ void read_type(std::string_view message, ValueInfoProto& info, int depth) {
   check_nesting(depth);
   for (Fields fields(message); fields.next();) {
     const std::uint32_t kind = fields.number();
+    info.has_type = true;
     if (kind == field::type::tensor) {
       read_tensor_type(fields.bytes(), info);
     } else if ((kind == field::type::sequence || kind == field::type::optional) && !info.is_sequence) {
@@ -146,7 +147,7 @@ void read_type(std::string_view message, ValueInfoProto& info, int depth) {
 }
 
 ValueInfoProto read_value_info(std::string_view message) {
-  ValueInfoProto info;
+  ValueInfoProto info = {.message = message};
   for (Fields fields(message); fields.next();) {
     switch (fields.number()) {
       case field::value_info::name: info.name = fields.bytes(); break;
@@ -204,7 +205,7 @@ class ModelReader {
   }
 
   TensorProto read_sparse(std::string_view message) {
-    TensorProto tensor;
+    TensorProto tensor = {.message = message};
     for (Fields fields(message); fields.next();) {
       switch (fields.number()) {
         case field::sparse_tensor::values:
@@ -253,7 +254,7 @@ class ModelReader {
   }
 
   NodeProto read_node(std::string_view message, int depth) {
-    NodeProto node;
+    NodeProto node = {.message = message};
     for (Fields fields(message); fields.next();) {
       switch (fields.number()) {
         case field::node::input: node.inputs.push_back(fields.bytes()); break;
@@ -281,6 +282,7 @@ class ModelReader {
           break;
         case field::graph::input: graph.inputs.push_back(read_value_info(fields.bytes())); break;
         case field::graph::output: graph.outputs.push_back(read_value_info(fields.bytes())); break;
+        case field::graph::value_info: graph.value_infos.push_back(read_value_info(fields.bytes())); break;
         default: fields.skip();
       }
     }
