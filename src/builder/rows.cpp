@@ -7,6 +7,7 @@
 #include "ir/ops/composites.h"
 #include "ir/ops/map.h"
 #include "ir/ops/ordered.h"
+#include "ir/ops/quantized.h"
 #include "ir/ops/recurrence.h"
 #include "ir/ops/sources.h"
 #include "ir/ops/views.h"
@@ -122,6 +123,7 @@ class RowTracker {
       const bool is_reduced = std::count(map->reduced_axes.begin(), map->reduced_axes.end(), rows.axis) > 0;
       return proved_if(all_alike && rows.axis < std::ssize(map->shape) && !is_reduced, rows);
     }
+    if (node.as<Quantize>() != nullptr || node.as<Dequantize>() != nullptr) return proved_if(all_alike, rows);
     if (const auto* concat = node.as<Concat>())
       return proved_if(all_alike && concat->axis != rows.axis, rows);
     if (const auto* softmax = node.as<Softmax>()) return proved_if(softmax->axis != rows.axis, rows);

@@ -42,6 +42,8 @@ Value unary(ScalarOp op, Value x);
 Value binary(ScalarOp op, Value a, Value b);
 Value select(Value condition, Value if_true, Value if_false);
 Value cast(Value x, DType to);
+// From f32; see ScalarOp::saturate.
+Value saturate(Value x, DType to);
 // In its arithmetic_type.
 Value widened(Value x);
 Value bitcast(Value x, DType to);

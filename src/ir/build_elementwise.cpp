@@ -78,6 +78,11 @@ Value cast(Value x, DType to) {
   return store_as(binary(ScalarOp::shift_right, binary(ScalarOp::shift_left, x, spare_bits), spare_bits), to);
 }
 
+Value saturate(Value x, DType to) {
+  INGOT_ASSERT(x.dtype() == DType::f32 && bit_width(to) <= 16);
+  return apply_instruction({.op = ScalarOp::saturate, .storage = to}, {x}, to);
+}
+
 Value widened(Value x) { return cast(x, arithmetic_type(x.dtype())); }
 
 Value bitcast(Value x, DType to) {

@@ -64,6 +64,8 @@ Value softmax(Value x, int axis) {
 
 Value matmul(Value a, Value b) {
   expect_same_type("a matrix product", a, b);
+  if (const DType wide = sum_type(a.dtype()); wide != a.dtype())
+    return cast(matmul(cast(a, wide), cast(b, wide)), a.dtype());
   if (a.rank() == 0 || b.rank() == 0) fail(Code::bad_shape, "a matrix product cannot take a scalar");
   if (a.rank() == 1) return squeeze(matmul(unsqueeze(a, 0), b), b.rank() == 1 ? -1 : -2);
   if (b.rank() == 1) return squeeze(matmul(a, unsqueeze(b, 1)), -1);
@@ -84,6 +86,8 @@ Value matmul(Value a, Value b) {
 
 Value conv(Value x, Value weights, Window window, std::int64_t groups) {
   expect_same_type("a convolution", x, weights);
+  if (const DType wide = sum_type(x.dtype()); wide != x.dtype())
+    return cast(conv(cast(x, wide), cast(weights, wide), std::move(window), groups), x.dtype());
   if (x.rank() != window.rank() + 2 || weights.rank() != x.rank() || groups < 1) {
     fail(Code::bad_shape, "{} cannot be convolved with {} in {} groups", x.type(), weights.type(), groups);
   }

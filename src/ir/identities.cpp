@@ -158,6 +158,7 @@ Value simplify_arithmetic(const Node& node, const Map& map) {
 }  // namespace
 
 Value apply_identities(const Node& node) {
+  if (node.as<AtRunTime>() != nullptr) return {};
   if (node.as<View>() != nullptr) return simplify_view(node);
   if (const auto* joined = node.as<Concat>()) return simplify_concat(node, joined->axis);
   if (const auto* map = node.as<Map>()) {

@@ -9,14 +9,15 @@ namespace ingot {
 std::string_view name_of(ScalarOp op) {
   // In the order of the enumeration.
   constexpr std::string_view kNames[] = {
-      "load",  "literal",    "size",    "accumulator", "cast",        "bitcast",     "round_to",
-      "neg",   "abs",        "bit_not", "floor",       "ceil",        "round",       "sqrt",
-      "exp",   "expm1",      "log",     "log1p",       "sin",         "cos",         "tan",
-      "asin",  "acos",       "atan",    "sinh",        "cosh",        "tanh",        "asinh",
-      "acosh", "atanh",      "erf",     "sigmoid",     "silu",        "gelu",        "gelu_tanh",
-      "add",   "sub",        "mul",     "div",         "rem",         "pow",         "min",
-      "max",   "bit_and",    "bit_or",  "bit_xor",     "shift_left",  "shift_right", "equal",
-      "less",  "less_equal", "select",  "reduce_sum",  "reduce_prod", "reduce_max",  "reduce_min"};
+      "load",      "literal", "size",       "accumulator", "cast",       "bitcast",     "round_to",
+      "saturate",  "neg",     "abs",        "bit_not",     "floor",      "ceil",        "round",
+      "sqrt",      "exp",     "expm1",      "log",         "log1p",      "sin",         "cos",
+      "tan",       "asin",    "acos",       "atan",        "sinh",       "cosh",        "tanh",
+      "asinh",     "acosh",   "atanh",      "erf",         "sigmoid",    "silu",        "gelu",
+      "gelu_tanh", "add",     "sub",        "mul",         "div",        "rem",         "pow",
+      "min",       "max",     "bit_and",    "bit_or",      "bit_xor",    "shift_left",  "shift_right",
+      "equal",     "less",    "less_equal", "select",      "reduce_sum", "reduce_prod", "reduce_max",
+      "reduce_min"};
   static_assert(std::size(kNames) == static_cast<size_t>(ScalarOp::reduce_min) + 1);
   return kNames[static_cast<size_t>(op)];
 }
@@ -67,7 +68,7 @@ std::string to_string(const Program& program) {
       text += name_of(at.op);
     }
     if (at.op == ScalarOp::size) text += fmt::format(" {}", at.size);
-    if (at.op == ScalarOp::round_to) text += fmt::format(" {}", at.storage);
+    if (at.op == ScalarOp::round_to || at.op == ScalarOp::saturate) text += fmt::format(" {}", at.storage);
     for (const int argument : at.args) text += fmt::format(" ${}", argument);
   }
   return text;

@@ -25,6 +25,9 @@ enum class ScalarOp : std::uint8_t {
   cast,
   bitcast,   // Between f32, i32 and u32, or between f64, i64 and u64.
   round_to,  // An f32 rounded to the nearest value of the narrower float type `storage`.
+  // The same, but `storage` may also be an integer of at most 16 bits, and what is beyond its range gives the
+  // nearer end. For an integer, NaN gives 0.
+  saturate,
 
   neg,
   abs,

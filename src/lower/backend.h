@@ -53,9 +53,13 @@ class Backend {
   // Whether it computes in this 16-bit float type. If not, the operands of products are widened to f32.
   virtual bool computes_in(DType type) const = 0;
 
-  // Whether it has a kernel for a MatMul, a Conv or a composite. If not, the node is expanded. Asked before
+  // Whether it has a kernel for a product or a composite. If not, the node is expanded. Asked before
   // precision is assigned, so f32 operands may later become a type that it computes_in.
   virtual bool has_kernel(const Node& node) const = 0;
+
+  // For a MatMul or a Conv of codes that it has a kernel for: whether that beats the same product in float.
+  // `costs_a_step` says that the left operand would be quantised by a step of its own, not by an epilogue.
+  virtual bool gains_from_8_bits(const Node& /*node*/, bool /*costs_a_step*/) const { return true; }
 
   // Its own rewrites, such as a convolution restated for its kernels. Runs after the general
   // simplifications, before composites are expanded and anything is fused.

@@ -7,6 +7,7 @@
 #include "ir/ops/control.h"
 #include "lower/lower.h"
 #include "passes/passes.h"
+#include "passes/quantization.h"
 
 namespace ingot {
 namespace {
@@ -16,7 +17,7 @@ struct Pass {
   std::function<void(Graph&)> run;
 };
 
-std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options) {
+std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options, Reasons& reasons) {
   const auto computes_in = [&](DType type) { return backend.computes_in(type); };
   const auto takes_epilogue = [&](const Node& node) { return backend.takes_epilogue(node); };
   const auto keeps_f32 = [&](const Node& node) {
@@ -33,15 +34,21 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
     if (options.precision != DType::f32 && backend.computes_in(options.precision))
       assign_precision(graph, options.precision, keeps_f32);
   };
+  const QuantizedKernels kernels{has_kernel, [&](const Node& node, bool costs_a_step) {
+                                   return backend.gains_from_8_bits(node, costs_a_step);
+                                 }};
   return {
       {"match-attention", match_attention},
       {"merge-products", merge_products},
+      {"move-quantization", move_quantization},
+      {"multiply-codes", [=, &reasons](Graph& graph) { multiply_codes(graph, kernels, reasons); }},
       {"nest-concats", nest_concats},
       {"widen-products", [=](Graph& graph) { widen_products(graph, computes_in); }},
       {"prepare", [&](Graph& graph) { backend.prepare(graph); }},
       {"expand-composites", [=](Graph& graph) { expand_composites(graph, has_kernel); }},
       {"fuse-elementwise", [=](Graph& graph) { fuse_elementwise(graph, takes_epilogue); }},
       {"fuse-epilogues", [=](Graph& graph) { fuse_epilogues(graph, takes_epilogue); }},
+      {"fold-scales", fold_scales},
       {"fuse-regions", fuse_regions},
       {"assign-precision", narrow},
   };
@@ -84,7 +91,8 @@ CompiledPlan compile(Graph& graph, Backend& backend, const CompileOptions& optio
       fail(Code::bad_argument,
            "the model has no node '{}' to keep in FP32; `ingot inspect` lists each step's nodes", name);
   }
-  optimize(graph, pipeline(backend, options), options);
+  Reasons reasons;
+  optimize(graph, pipeline(backend, options, reasons), options);
 
   CompiledPlan compiled;
   WeightTable weights;

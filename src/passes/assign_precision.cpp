@@ -11,6 +11,7 @@
 #include "ir/evaluate.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/map.h"
+#include "ir/ops/quantized.h"
 #include "ir/ops/sources.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
@@ -51,9 +52,12 @@ const Program* program_of(const Node& node) {
 // Whether it is an operand that must have the type that a product, or a pool, computes in.
 bool is_matrix_operand(const Node& node, int input) {
   if (!is_product(node) && node.as<Pool>() == nullptr) return false;
+  if (anchor_as<PackedMatMul>(node) != nullptr) return input == 0;
   if (const auto* fused = node.as<Fused>()) return input < fused->anchor_inputs;
   return node.as<Attention>() != nullptr ? input < 3 : is_float(node.inputs[input].dtype());
 }
+
+bool multiplies_codes(const Node& node) { return is_product(node) && size_of(node.inputs[0].dtype()) == 1; }
 
 // Whether the result is of a kind that leaves the range of f16, or needs more than its digits.
 bool may_be_vast(const Node& node) {
@@ -68,7 +72,7 @@ bool may_be_vast(const Node& node) {
         vast.push_back(is_float(at.type) && std::abs(at.real) >= kLargestLiteral && std::isfinite(at.real));
         break;
       case ScalarOp::cast:
-        vast.push_back(bit_width(program->code[at.args[0]].type) > 8 &&
+        vast.push_back(bit_width(program->code[at.args[0]].type) > 8 && !multiplies_codes(node) &&
                        (inherits || !is_float(program->code[at.args[0]].type)));
         break;
       case ScalarOp::exp:
@@ -177,11 +181,12 @@ class PrecisionChoice {
         std::any_of(node.inputs.begin(), node.inputs.end(), [&](Value input) { return is_narrow(input); });
     if (node.as<Pool>() != nullptr) return reads_narrow;
     if (is_product(node) && node.as<Fused>() == nullptr && node.as<MatMul>() == nullptr &&
-        node.as<Conv>() == nullptr) {
+        node.as<Conv>() == nullptr && node.as<PackedMatMul>() == nullptr) {
       return computes_narrow(node);
     }
     if (program_of(node) == nullptr && !is_product(node) && node.as<Concat>() == nullptr) return false;
-    if (is_product(node) && !computes_narrow(node)) return false;
+    if (multiplies_codes(node) ? node.as<Fused>() == nullptr : is_product(node) && !computes_narrow(node))
+      return false;
 
     Readers readers;
     survey(node.output(), readers);
@@ -235,7 +240,7 @@ void assign_precision(Graph& graph, DType narrow, const NodePredicate& keeps_f32
       const DType declared = node.inputs[i].dtype();
       if (is_matrix_operand(node, i) || node.as<Concat>() != nullptr) {
         inputs[i] = store_as(inputs[i], narrow_operands ? narrow : declared);
-      } else if (program_of(node) == nullptr) {
+      } else if (program_of(node) == nullptr || (anchor_as<PackedMatMul>(node) != nullptr && i < 4)) {
         inputs[i] = store_as(inputs[i], declared);
       } else if (!keeps_f32(node) && is_large_weight(inputs[i])) {
         inputs[i] = store_as(inputs[i], narrow);

@@ -2,6 +2,7 @@
 #include "ir/build.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/map.h"
+#include "ir/ops/quantized.h"
 #include "ir/ops/recurrence.h"
 #include "ir/ops/sources.h"
 #include "passes/passes.h"
@@ -11,7 +12,8 @@ namespace ingot {
 
 bool is_product(const Node& node) {
   return anchor_as<MatMul>(node) != nullptr || anchor_as<Conv>(node) != nullptr ||
-         anchor_as<Attention>(node) != nullptr || anchor_as<Recurrence>(node) != nullptr;
+         anchor_as<Attention>(node) != nullptr || anchor_as<Recurrence>(node) != nullptr ||
+         anchor_as<PackedMatMul>(node) != nullptr;
 }
 
 void widen_products(Graph& graph, const std::function<bool(DType)>& computes_in) {
@@ -35,7 +37,8 @@ void expand_composites(Graph& graph, const NodePredicate& has_kernel) {
     rewrite(graph, [&](const Node& node, const Values& inputs) -> Values {
       const bool is_optional =
           is_product(node) || node.as<Softmax>() != nullptr || node.as<Pool>() != nullptr;
-      if (!is_optional || node.constant || has_kernel(node)) return {};
+      const bool is_coding = node.as<Quantize>() != nullptr || node.as<Dequantize>() != nullptr;
+      if (node.constant || !(is_coding || (is_optional && !has_kernel(node)))) return {};
       expanded = true;
       return node.op->expand(inputs);
     });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/dtype.h"
 #include "ir/build.h"
 #include "ir/ops/map.h"
 #include "passes/passes.h"
@@ -43,6 +44,17 @@ bool is_index_arithmetic(const Node& node) {
   };
   return node.generated && map.program.code.size() <= kMostIndexInstructions &&
          !any_instruction(map, is_slow);
+}
+
+// Codes are a half or a quarter of the bytes of their values, so every reader converts its own.
+bool is_dequantization(const Node& node) {
+  constexpr size_t kLongest = 8;
+  const Map& map = *node.as<Map>();
+  const auto is_large = [](Value input) { return !ViewChain(input).root.is_constant(); };
+  const auto codes = std::ranges::find_if(node.inputs, is_large);
+  return std::ranges::count_if(node.inputs, is_large) == 1 && size_of(codes->dtype()) == 1 &&
+         codes->dtype() != DType::boolean && is_float(map.dtype) && size_of(map.dtype) > 1 &&
+         map.program.code.size() <= kLongest && is_cheap(map) && !gathers(map);
 }
 
 bool broadcasts(const ViewChain& chain) {
@@ -160,7 +172,8 @@ class Splicer {
     const ViewChain chain(input);
     const Node& node = *chain.root.node;
     const auto* map = node.as<Map>();
-    if (map == nullptr || !(inlined_.contains(&node) || is_index_arithmetic(node))) return std::nullopt;
+    if (map == nullptr || !(inlined_.contains(&node) || is_index_arithmetic(node) || is_dequantization(node)))
+      return std::nullopt;
     if (instructions_ + map->program.code.size() > kMostInstructions) return std::nullopt;
     if (inputs_ + node.inputs.size() > kMostInputs) return std::nullopt;
 

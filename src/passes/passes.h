@@ -10,7 +10,7 @@ namespace ingot {
 
 using NodePredicate = std::function<bool(const Node&)>;
 
-// MatMul, Conv, Attention and Recurrence: what runs on matrix units, and has operands of one float type.
+// MatMul, Conv, PackedMatMul, Attention and Recurrence: what runs on matrix units.
 bool is_product(const Node& node);
 
 // matmul(softmax(matmul(q, k) * scale + mask), v) becomes Attention. Needs Maps still unfused.

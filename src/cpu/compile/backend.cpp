@@ -32,6 +32,7 @@ class CpuBackend final : public Backend {
   bool computes_in(DType /*type*/) const override { return false; }
 
   bool has_kernel(const Node& node) const override {
+    if (size_of(node.inputs[0].dtype()) == 1) return false;
     if (arithmetic_type(node.types[0].dtype) != DType::f32 && !has_integer_kernel(node)) return false;
     if (const auto* conv = node.as<Conv>()) {
       const Dims& weights = node.inputs[1].shape();

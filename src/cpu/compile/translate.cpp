@@ -180,6 +180,15 @@ class Translator {
     return compute(Operation::to_8_bits, Lane::i32, {value}, 1);
   }
 
+  int saturate(int value, DType to) {
+    const double high = is_float(to) ? largest_finite(to) : static_cast<double>(highest_integer(to));
+    const double low = is_float(to) ? -high : static_cast<double>(lowest_integer(to));
+    value = compute(Operation::max, Lane::f32, {value, literal(Lane::f32, real_bits(Lane::f32, low))});
+    value = compute(Operation::min, Lane::f32, {value, literal(Lane::f32, real_bits(Lane::f32, high))});
+    if (is_float(to)) return widen(narrow(value, to), to);
+    return compute(conversion_to(Lane::i32), Lane::f32, {compute(Operation::round, Lane::f32, {value})});
+  }
+
   int bitcast(int value, DType from, DType to) {
     if (from == DType::u32) value = narrow(value, from);
     return to == DType::u32 ? widen(value, to) : value;
@@ -220,6 +229,7 @@ class Translator {
       case ScalarOp::cast: return cast(arguments[0], argument_type, type);
       case ScalarOp::bitcast: return bitcast(arguments[0], argument_type, type);
       case ScalarOp::round_to: return widen(narrow(arguments[0], instruction.storage), instruction.storage);
+      case ScalarOp::saturate: return saturate(arguments[0], instruction.storage);
       case ScalarOp::bit_not: {
         const std::int64_t all_bits = is_signed(type) ? -1 : highest_integer(type);
         return compute(Operation::bit_xor, lane, {arguments[0], integer(lane, all_bits)});

@@ -51,6 +51,13 @@ std::string scalar_expression(KernelBuilder& kernel, const Instruction& at,
     case ScalarOp::round_to:
       if (size_of(at.storage) == 1) kernel.include("tiny_types.cuh");
       return fmt::format("op::round_to<{}>({})", at.storage, arguments[0]);
+    case ScalarOp::saturate:
+      if (size_of(at.storage) == 1) kernel.include("tiny_types.cuh");
+      if (is_float(at.storage))
+        return fmt::format("op::saturate_float<{}>({}, {})", at.storage, arguments[0],
+                           literal(DType::f32, {.real = largest_finite(at.storage)}));
+      return fmt::format("op::saturate<{}, {}>({})", lowest_integer(at.storage), highest_integer(at.storage),
+                         arguments[0]);
     case ScalarOp::select: return fmt::format("{} ? {} : {}", arguments[0], arguments[1], arguments[2]);
     default: break;
   }

@@ -108,6 +108,15 @@ inline f32 max(f32 a, f32 b) {
 }
 #endif
 
+template <int Low, int High>
+inline int saturate(f32 x) {
+  return ::max(::min(__float2int_rn(x), High), Low);
+}
+template <class Stored>
+inline f32 saturate_float(f32 x, f32 largest) {
+  return round_to<Stored>(max(min(x, largest), -largest));
+}
+
 template <class T>
 inline T bit_not(T x) {
   return is_same<T, bool> ? T(!x) : T(~wrapping(x));

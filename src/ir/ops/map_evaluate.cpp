@@ -1,6 +1,7 @@
 // The reference for Map: one instruction at a time, over a batch of whole rows.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "base/dtype.h"
 #include "base/math.h"
@@ -19,6 +20,16 @@ Element reinterpret_bits(DType from, DType to, Element x) {
   if (to == DType::f32) return {.real = std::bit_cast<float>(static_cast<std::uint32_t>(x.integer))};
   if (to == DType::f64) return {.real = std::bit_cast<double>(x.integer)};
   return {.integer = wrap_integer(to, x.integer)};
+}
+
+Element saturated(double x, DType to) {
+  if (is_float(to)) {
+    const auto clamped = static_cast<float>(std::clamp(x, -largest_finite(to), largest_finite(to)));
+    return {.real = decode_float(to, encode_float(to, clamped))};
+  }
+  if (std::isnan(x)) return {.integer = 0};
+  const auto low = static_cast<double>(lowest_integer(to));
+  return {.integer = std::llrint(std::clamp(x, low, static_cast<double>(highest_integer(to))))};
 }
 
 class Batch {
@@ -65,6 +76,8 @@ class Batch {
           const auto value = static_cast<float>(argument(0)[i].real);
           return Element{.real = decode_float(at.storage, encode_float(at.storage, value))};
         });
+      case ScalarOp::saturate:
+        return each([&](size_t i) { return saturated(argument(0)[i].real, at.storage); });
       case ScalarOp::select:
         return each([&](size_t i) { return argument(argument(0)[i].integer != 0 ? 1 : 2)[i]; });
       default: break;

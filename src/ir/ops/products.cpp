@@ -44,13 +44,15 @@ Array multiply_rows(const Array& a, const Array& b) {
   return out;
 }
 
-// [channels, spatial...] with zeros around it, as [output spatial..., channels, window...].
-Array windows_of(const Array& image, const Window& window, const Sizes& pad_begin, const Sizes& output) {
+// [channels, spatial...] with `fill` around it, as [output spatial..., channels, window...].
+Array windows_of(const Array& image, const Window& window, const Sizes& pad_begin, const Sizes& output,
+                 std::int64_t fill) {
   Sizes padded_shape = image.shape;
   for (int i = 0; i < window.rank(); ++i) {
     padded_shape[i + 1] = (output[i] - 1) * window.stride[i] + (window.size[i] - 1) * window.dilation[i] + 1;
   }
-  const Array padded = Array::zeros(image.dtype, padded_shape);
+  const Array padded = fill == 0 ? Array::zeros(image.dtype, padded_shape)
+                                 : Array::from_integers(image.dtype, padded_shape, std::span(&fill, 1));
   Array from = image;
   Array to = padded;
   for (int i = 0; i < window.rank(); ++i) {
@@ -74,14 +76,20 @@ Array windows_of(const Array& image, const Window& window, const Sizes& pad_begi
 }
 
 Value sum_of_products(Value a, Value b, std::vector<int> axes) {
-  const DType wide = arithmetic_type(a.dtype());
-  return cast(reduce(ScalarOp::reduce_sum, cast(a, wide) * cast(b, wide), std::move(axes)), a.dtype());
+  const DType result = sum_type(a.dtype());
+  const DType wide = arithmetic_type(result);
+  return cast(reduce(ScalarOp::reduce_sum, cast(a, wide) * cast(b, wide), std::move(axes)), result);
 }
 
 }  // namespace
 
+DType sum_type(DType operand) {
+  if (size_of(operand) > 1) return operand;
+  return is_float(operand) ? DType::f32 : DType::i32;
+}
+
 std::vector<Type> MatMul::infer(const Values& inputs) const {
-  Type type = inputs[0].type();
+  Type type{sum_type(inputs[0].dtype()), inputs[0].shape()};
   type.shape.back() = inputs[1].dim(-1);
   return {type};
 }
@@ -94,7 +102,7 @@ Arrays MatMul::evaluate(const Evaluation& evaluation) const {
   const Array& a = evaluation.inputs[0];
   const Array sums =
       multiply_rows(as_stack(a), as_stack(evaluation.inputs[1]).transposed(AxisOrder{0, 2, 1}));
-  return {sums.reshaped(evaluation.output_shape()).converted(a.dtype)};
+  return {sums.reshaped(evaluation.output_shape()).converted(sum_type(a.dtype))};
 }
 
 Values MatMul::expand(const Values& inputs) const {
@@ -113,6 +121,11 @@ bool Window::is_pointwise() const {
     if (size[axis] != 1 || stride[axis] != 1 || pad_begin[axis] != 0 || pad_end[axis] != 0) return false;
   }
   return true;
+}
+
+bool Window::pads() const {
+  const auto is_some = [](const Dim& pad) { return pad != 0; };
+  return std::ranges::any_of(pad_begin, is_some) || std::ranges::any_of(pad_end, is_some);
 }
 
 bool Window::varies() const { return !all_constant(pad_begin) || !all_constant(pad_end); }
@@ -145,17 +158,28 @@ Value unfold(Value input, const Window& window, double fill) {
   return fill == 0 ? windows : where(inside, windows, fill);
 }
 
-std::string Conv::attributes() const { return fmt::format("{} groups={}", to_string(window), groups); }
+Unpadded take_padding(const Window& window, Value input, double fill) {
+  const Sizes ones(window.rank(), 1);
+  const Value padded = unfold(input, {ones, ones, ones, window.pad_begin, window.pad_end}, fill);
+  const Dims none(window.rank(), 0);
+  return {reshape(padded, {padded.shape().begin(), padded.shape().begin() + input.rank()}),
+          {window.size, window.stride, window.dilation, none, none}};
+}
+
+std::string Conv::attributes() const {
+  return fmt::format("{} groups={}{}", to_string(window), groups,
+                     fill != 0 ? fmt::format(" fill={}", fill) : "");
+}
 
 std::vector<Type> Conv::infer(const Values& inputs) const {
-  Type type{inputs[0].dtype(), {inputs[0].dim(0), inputs[1].dim(0)}};
+  Type type{sum_type(inputs[0].dtype()), {inputs[0].dim(0), inputs[1].dim(0)}};
   for (int i = 0; i < window.rank(); ++i) type.shape.push_back(window.output_size(i, inputs[0].dim(2 + i)));
   return {type};
 }
 
 Arrays Conv::evaluate(const Evaluation& evaluation) const {
   const Array& input = evaluation.inputs[0];
-  const Array result = Array::allocate(input.dtype, evaluation.output_shape());
+  const Array result = evaluation.allocate_output();
   if (result.count() == 0) return {result};
   const Sizes spatial(result.shape.begin() + 2, result.shape.end());
   const Sizes pad_begin = ingot::evaluate(window.pad_begin, evaluation.symbols);
@@ -164,7 +188,7 @@ Arrays Conv::evaluate(const Evaluation& evaluation) const {
   for (std::int64_t n = 0; n < result.shape[0]; ++n) {
     const Array image = input.sliced(0, n, 1).reshaped(Sizes(input.shape.begin() + 1, input.shape.end()));
     const Array patches =
-        windows_of(image, window, pad_begin, spatial).reshaped({product(spatial), groups, depth});
+        windows_of(image, window, pad_begin, spatial, fill).reshaped({product(spatial), groups, depth});
     const Array out = result.sliced(0, n, 1);
     copy_elements(multiply_rows(filters, patches.transposed(AxisOrder{1, 0, 2})).reshaped(out.shape), out);
   }
@@ -173,7 +197,7 @@ Arrays Conv::evaluate(const Evaluation& evaluation) const {
 
 Values Conv::expand(const Values& inputs) const {
   // Both become [batch, groups, filters of a group, channels of a group, output spatial..., window...].
-  const Value windows = unfold(inputs[0], window, 0);
+  const Value windows = unfold(inputs[0], window, static_cast<double>(fill));
   const Dim channels = inputs[1].dim(1);
   Dims window_shape{windows.dim(0), groups, 1, channels};
   window_shape.insert(window_shape.end(), windows.shape().begin() + 2, windows.shape().end());

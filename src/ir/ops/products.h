@@ -1,9 +1,13 @@
-// Sums of products. Floats narrower than f32 accumulate in f32. The operands and the result have one type.
+// Sums of products. Floats narrower than f32 accumulate in f32. The operands and the result have one type,
+// but for products of codes: u8 or i8 times i8 gives exact i32, and f8e4m3fn times the same gives f32.
 #pragma once
 
 #include "ir/graph.h"
 
 namespace ingot {
+
+// The type of the result, given that of the left operand.
+DType sum_type(DType operand);
 
 // [batch..., m, k] x [batch..., k, n] -> [batch..., m, n], with equal batch sizes. A product with a
 // single right-hand matrix has no batch axes.
@@ -26,6 +30,7 @@ struct Window {
   Dim output_size(int axis, const Dim& input_size) const;
   // Whether each output position reads just the input position with its own coordinates.
   bool is_pointwise() const;
+  bool pads() const;
   bool varies() const;
 };
 
@@ -35,12 +40,21 @@ std::string to_string(const Window& window);
 // Padding holds `fill`.
 Value unfold(Value input, const Window& window, double fill);
 
-// [batch, channels, spatial...] x [filters, channels / groups, window...] -> [batch, filters, spatial...],
-// padded with zeros. A bias is an addition, which becomes the epilogue.
+// A tensor with a window's padding around it, and the window that then has none.
+struct Unpadded {
+  Value padded;
+  Window window;
+};
+
+Unpadded take_padding(const Window& window, Value input, double fill);
+
+// [batch, channels, spatial...] x [filters, channels / groups, window...] -> [batch, filters, spatial...].
+// A bias is an addition, which becomes the epilogue.
 struct Conv final : Op {
   Conv(Window window, std::int64_t groups) : window(std::move(window)), groups(groups) {}
   Window window;
   std::int64_t groups;
+  std::int64_t fill = 0;  // What the padding holds. Only integer codes have another than zero.
 
   std::string_view name() const override { return "conv"; }
   std::string attributes() const override;

@@ -69,6 +69,18 @@ struct Slice final : View {
   Value apply_to_leading(Value input, int trailing) const override;
 };
 
+// Its input, but not constant: what is computed from it is computed by each run, and not stored.
+struct AtRunTime final : View {
+  std::string_view name() const override { return "at_run_time"; }
+  std::vector<Type> infer(const Values& inputs) const override { return {inputs[0].type()}; }
+  Arrays evaluate(const Evaluation& evaluation) const override { return evaluation.inputs; }
+  bool varies() const override { return true; }
+  std::optional<Layout> apply(const Layout& input) const override { return input; }
+  Value apply_to_leading(Value input, int /*trailing*/) const override {
+    return input.graph().emit(*this, {input});
+  }
+};
+
 struct Concat final : Op {
   explicit Concat(int axis) : axis(axis) {}
   int axis;

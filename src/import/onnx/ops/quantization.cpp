@@ -2,9 +2,13 @@
 #include "import/onnx/ops/bits.h"
 #include "import/onnx/ops/idioms.h"
 #include "import/onnx/ops/windows.h"
+#include "ir/ops/quantized.h"
+#include "ir/ops/weight_codes.h"
 
 namespace ingot::onnx {
 namespace {
+
+Value as_reals(Value parameter) { return parameter ? cast(parameter, DType::f32) : Value(); }
 
 // Makes a scale or a zero point broadcast against x: it is one number, one for each position along `axis`,
 // or one for each block along it.
@@ -19,15 +23,13 @@ Value spread_over(Value parameter, Value x, std::int64_t axis, std::int64_t bloc
   return slice(repeat_each(blocks, along, block), along, 0, x.dim(along));
 }
 
-// `zero` may be null.
-Value less_zero_point(Value x, Value zero, DType dtype) {
-  return zero ? cast(x, dtype) - cast(zero, dtype) : cast(x, dtype);
-}
+bool can_saturate(DType to) { return is_float(to) ? bit_width(to) <= 8 : bit_width(to) <= 16; }
 
 Value round_into(Value steps, Value zero, DType to, bool saturate = true) {
   steps = widen(steps);
   if (is_integer(to)) steps = unary(ScalarOp::round, steps);
   if (zero) steps = steps + cast(zero, steps.dtype());
+  if (saturate && steps.dtype() == DType::f32 && can_saturate(to)) return ingot::saturate(steps, to);
   if (is_float(to)) return cast(saturate ? clamp(steps, -largest_finite(to), largest_finite(to)) : steps, to);
   if (bit_width(to) > 16) steps = cast(steps, DType::f64);
   return cast(clamp(steps, static_cast<double>(lowest_integer(to)), static_cast<double>(highest_integer(to))),
@@ -35,7 +37,8 @@ Value round_into(Value steps, Value zero, DType to, bool saturate = true) {
 }
 
 Value parameter_of(Call& call, int input) {
-  return spread_over(call.optional_input(input), call.input(0), call.integer("axis", 1),
+  const Value x = call.input(0);
+  return spread_over(as_reals(call.optional_input(input)), x, call.integer("axis", 1),
                      call.integer("block_size", 0));
 }
 
@@ -44,15 +47,20 @@ Results lower_quantize(Call& call) {
   const DType scale_type = call.input(1).dtype();
   const Value zero = parameter_of(call, 2);
   const DType precision = call.dtype("precision", scale_type == DType::f8e8m0 ? DType::f32 : scale_type);
+  const DType to = call.dtype("output_dtype", zero ? call.input(2).dtype() : DType::u8);
+  const bool saturates = call.flag("saturate", true) || is_integer(to);
+  if (precision == DType::f32 && saturates && can_saturate(to))
+    return quantize(x, parameter_of(call, 1), zero, to);
   const Value steps = widen(cast(x, precision)) / widen(cast(parameter_of(call, 1), precision));
-  const DType to = call.dtype("output_dtype", zero ? zero.dtype() : DType::u8);
-  return round_into(cast(steps, precision), zero, to, call.flag("saturate", true));
+  return round_into(cast(steps, precision), zero, to, saturates);
 }
 
 Results lower_dequantize(Call& call) {
   const DType to = call.dtype("output_dtype", call.input(1).dtype());
-  const Value steps = less_zero_point(call.input(0), parameter_of(call, 2), DType::f32);
-  return cast(steps * cast(parameter_of(call, 1), DType::f32), to);
+  Blocks blocks;
+  if (const std::int64_t size = call.integer("block_size", 0); size > 0)
+    blocks = {normalize_axis(call.integer("axis", 1), call.input(0).rank()), size};
+  return cast(dequantize(call.input(0), parameter_of(call, 1), parameter_of(call, 2), blocks), to);
 }
 
 struct Quantized {
@@ -67,7 +75,7 @@ Quantized quantize_dynamically(Value x) {
   const Value high = as_scalar(maximum(reduce(ScalarOp::reduce_max, x, axes), 0));
   const Value scale = where(equal(low, high), 1, (high - low) / 255);
   const Value zero = round_into(-low / scale, {}, DType::u8);
-  return {round_into(x / scale, zero, DType::u8), scale, zero};
+  return {quantize(x, scale, zero, DType::u8), scale, zero};
 }
 
 Results lower_dynamic_quantize(Call& call) {
@@ -77,9 +85,12 @@ Results lower_dynamic_quantize(Call& call) {
 
 // A vector of parameters goes along the rows of `a` or the columns of `b`.
 Value integer_product(Value a, Value a_zero, Value b, Value b_zero) {
-  const DType dtype = is_float(a.dtype()) || is_float(b.dtype()) ? DType::f32 : DType::i32;
-  return matmul(less_zero_point(a, spread_over(a_zero, a, -2), dtype),
-                less_zero_point(b, spread_over(b_zero, b, -1), dtype));
+  const bool has_floats = is_float(a.dtype()) || is_float(b.dtype());
+  const auto operand = [&](Value codes, Value zero, int axis) {
+    if (!has_floats) return centered(codes, spread_over(zero ? cast(zero, DType::i32) : zero, codes, axis));
+    return dequantize(codes, scalar(codes.graph(), DType::f32, 1), spread_over(as_reals(zero), codes, axis));
+  };
+  return matmul(operand(a, a_zero, -2), operand(b, b_zero, -1));
 }
 
 // The product of two quantised matrices, as f32 multiples of `unit`.
@@ -116,8 +127,8 @@ Results lower_matmul_integer_to_float(Call& call) {
 }
 
 Value integer_conv(Call& call, Value x, Value x_zero, Value weights, Value weight_zero) {
-  return convolve(call, less_zero_point(x, spread_over(x_zero, x, 1), DType::i32),
-                  less_zero_point(weights, spread_over(weight_zero, weights, 0), DType::i32));
+  return convolve(call, centered(x, spread_over(x_zero, x, 1)),
+                  centered(weights, spread_over(weight_zero, weights, 0)));
 }
 
 Results lower_conv_integer(Call& call) {
@@ -135,13 +146,15 @@ Results lower_qlinear_conv(Call& call) {
 
 Value real_input(Call& call, int first) {
   const Quantized x = quantized_input(call, first);
-  return less_zero_point(x.values, x.zero ? as_scalar(x.zero) : Value(), DType::f32) * as_scalar(x.scale);
+  return dequantize(x.values, as_scalar(x.scale), x.zero ? as_scalar(x.zero) : Value());
 }
 
 // Quantises to the type of input 0, with the scale and zero point that begin at input `first`.
 Value quantized_result(Call& call, Value y, int first) {
   const Value zero = call.has_input(first + 1) ? as_scalar(call.input(first + 1)) : Value();
-  return round_into(y / as_scalar(call.input(first)), zero, call.input(0).dtype());
+  const DType to = call.input(0).dtype();
+  if (!can_saturate(to)) fail(Code::bad_type, "it cannot quantise to {}", to);
+  return quantize(y, as_scalar(call.input(first)), zero, to);
 }
 
 template <ScalarOp op>
@@ -170,15 +183,21 @@ Results lower_matmul_n_bits(Call& call) {
     return reshape(all, {columns, floor_div(product(all.shape()), columns)});
   };
   const auto unpacked = [&](Value words, const Dim& count) {
-    return unpack_fields(by_column(words), static_cast<int>(bits), count);
+    words = by_column(words);
+    if (!words.is_constant() || words.dtype() != DType::u8 || (bits != 4 && bits != 8) ||
+        words.dim(1).value() * 8 < count.value() * bits) {
+      return cast(unpack_fields(words, static_cast<int>(bits), count), DType::u8);
+    }
+    return slice(bits == 4 ? unpack_nibbles(words) : words, 1, 0, count);
   };
 
   const Value codes = unpacked(call.input(1), depth);
   Value zero = call.optional_input(3);
   if (zero) zero = zero.dtype() == DType::u8 ? unpacked(zero, blocks) : by_column(zero);
-  zero = zero ? spread_over(zero, codes, 1, block) : scalar(call.graph(), DType::f32, 1 << (bits - 1));
-  const Value weights = less_zero_point(codes, zero, DType::f32) *
-                        cast(spread_over(by_column(call.input(2)), codes, 1, block), DType::f32);
+  zero =
+      zero ? spread_over(as_reals(zero), codes, 1, block) : scalar(call.graph(), DType::f32, 1 << (bits - 1));
+  const Value scale = spread_over(as_reals(by_column(call.input(2))), codes, 1, block);
+  const Value weights = dequantize(codes, scale, zero, {1, block, bits <= 4});
   return plus_optional(matmul(x, transpose(cast(weights, x.dtype()), {1, 0})), call.optional_input(5));
 }
 
@@ -196,8 +215,7 @@ Operators quantization_operators() {
       {"com.microsoft.DequantizeLinear", lower_dequantize},
       {"com.microsoft.DynamicQuantizeMatMul", lower_dynamic_quantize_matmul},
       {"com.microsoft.MatMulIntegerToFloat", lower_matmul_integer_to_float},
-      {"com.microsoft.MatMulNBits", lower_matmul_n_bits,
-       "The weights are expanded while building. No `g_idx`."},
+      {"com.microsoft.MatMulNBits", lower_matmul_n_bits, "No `g_idx`."},
       {"com.microsoft.QLinearAdd", lower_qlinear_binary<ScalarOp::add>},
       {"com.microsoft.QLinearGlobalAveragePool", lower_qlinear_global_average_pool},
       {"com.microsoft.QLinearMul", lower_qlinear_binary<ScalarOp::mul>},
