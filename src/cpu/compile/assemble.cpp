@@ -1,23 +1,16 @@
 #include "cpu/compile/assemble.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
+
+#include "cpu/compile/chains.h"
 
 namespace ingot::cpu {
 namespace {
 
-using Indices = std::vector<std::int32_t>;
-
-Indices operands_of(const Draft& draft) {
-  Indices operands(draft.code.arguments.begin(), draft.code.arguments.begin() + draft.code.argument_count);
-  for (const GatherIndex& index : draft.indices) operands.push_back(index.value);
-  return operands;
-}
-
 bool is_fixed(const Bytecode& code) { return code.action == Action::literal || code.action == Action::size; }
 bool is_temporary(const Bytecode& code) {
-  return code.action == Action::load || code.action == Action::gather || code.action == Action::compute;
+  return code.action == Action::load || code.action == Action::gather || code.action == Action::compute ||
+         code.action == Action::chain;
 }
 
 // What must run on each tile to give the instructions marked in `needed`. Other reductions are complete by
@@ -27,24 +20,12 @@ Indices instructions_for(const std::vector<Draft>& drafts, std::vector<bool> nee
   for (auto i = static_cast<std::int32_t>(drafts.size()) - 1; i >= 0; --i) {
     if (!needed[i] || is_fixed(drafts[i].code)) continue;
     pass.push_back(i);
-    for (const int operand : operands_of(drafts[i])) {
+    for (const int operand : drafts[i].operands()) {
       if (whole_row || drafts[operand].code.action != Action::reduce) needed[operand] = true;
     }
   }
   std::reverse(pass.begin(), pass.end());
   return pass;
-}
-
-std::vector<int> count_readers(const std::vector<Draft>& drafts, const Indices& live) {
-  std::vector<int> readers(drafts.size(), 0);
-  for (const int i : live) {
-    for (const int operand : operands_of(drafts[i])) ++readers[operand];
-  }
-  return readers;
-}
-
-bool computes(const Bytecode& code, Operation operation) {
-  return code.action == Action::compute && code.lane == Lane::f32 && code.operation == operation;
 }
 
 // Marks what is later rounded to a whole number or compared. A last bit may decide that, so such a value is
@@ -54,9 +35,9 @@ std::vector<bool> find_delicate(const std::vector<Draft>& drafts, const Indices&
   constexpr Operation kSteps[] = {floor, ceil, round, to_i32, to_i64, to_u64, equal, less, less_equal};
   std::vector<bool> delicate(drafts.size(), false);
   for (auto i = live.rbegin(); i != live.rend(); ++i) {
-    const auto is_it = [&](Operation step) { return computes(drafts[*i].code, step); };
+    const auto is_it = [&](Operation step) { return drafts[*i].computes(step); };
     if (!delicate[*i] && std::none_of(std::begin(kSteps), std::end(kSteps), is_it)) continue;
-    for (const int operand : operands_of(drafts[*i])) delicate[operand] = true;
+    for (const int operand : drafts[*i].operands()) delicate[operand] = true;
   }
   return delicate;
 }
@@ -65,26 +46,21 @@ std::vector<bool> find_delicate(const std::vector<Draft>& drafts, const Indices&
 void merge_loops(std::vector<Draft>& drafts, const Indices& live) {
   const std::vector<int> readers = count_readers(drafts, live);
   const std::vector<bool> delicate = find_delicate(drafts, live);
-  const auto is_number = [&](int i) {
-    const Bytecode& code = drafts[i].code;
-    return code.action == Action::literal &&
-           !std::isnan(std::bit_cast<float>(static_cast<std::uint32_t>(code.bits)));
-  };
   for (const int i : live) {
     Bytecode& code = drafts[i].code;
     for (int side = 0; side < 2 && code.argument_count == 2; ++side) {
       if (readers[code.arguments[side]] != 1) continue;
-      const Bytecode& inner = drafts[code.arguments[side]].code;
+      const Draft& inner = drafts[code.arguments[side]];
       const int other = code.arguments[1 - side];
-      if (computes(code, Operation::add) && computes(inner, Operation::mul) && !delicate[i]) {
+      if (drafts[i].computes(Operation::add) && inner.computes(Operation::mul) && !delicate[i]) {
         code.operation = Operation::multiply_add;
-      } else if (computes(code, Operation::min) && computes(inner, Operation::max) && is_number(other) &&
-                 is_number(inner.arguments[1])) {
+      } else if (drafts[i].computes(Operation::min) && inner.computes(Operation::max) &&
+                 drafts[other].is_number() && drafts[inner.code.arguments[1]].is_number()) {
         code.operation = Operation::clamp;
       } else {
         continue;
       }
-      code.arguments = {inner.arguments[0], inner.arguments[1], other};
+      code.arguments = {inner.code.arguments[0], inner.code.arguments[1], other};
       code.argument_count = 3;
     }
   }
@@ -95,7 +71,7 @@ std::vector<Indices> plan_passes(const std::vector<Draft>& drafts, const Indices
   std::vector<int> passes_before(drafts.size(), 0);
   std::vector<std::vector<bool>> goals;
   for (const int i : live) {
-    for (const int operand : operands_of(drafts[i])) {
+    for (const int operand : drafts[i].operands()) {
       passes_before[i] = std::max(passes_before[i], passes_before[operand]);
     }
     const Action action = drafts[i].code.action;
@@ -128,7 +104,7 @@ int assign_registers(std::vector<Draft>& drafts, const Indices& live) {
       code.result_register = free.back();
       free.pop_back();
     }
-    for (const int operand : operands_of(drafts[i])) {
+    for (const int operand : drafts[i].operands()) {
       const Bytecode& read = drafts[operand].code;
       if (--readers[operand] == 0 && is_temporary(read)) free.push_back(read.result_register);
     }
@@ -136,10 +112,12 @@ int assign_registers(std::vector<Draft>& drafts, const Indices& live) {
   return count;
 }
 
-int cost_of(const Bytecode& code) {
+int cost_of(const Draft& draft) {
+  const Bytecode& code = draft.code;
   constexpr int kFunction = 12;
   constexpr int kNotVectorised = 8;
   if (code.action == Action::gather) return kNotVectorised;
+  if (code.action == Action::chain) return static_cast<int>(draft.links.size()) / 2;
   if (code.action != Action::compute) return 1;
   const bool is_function = (code.operation >= Operation::sqrt && code.operation <= Operation::gelu_tanh) ||
                            code.operation == Operation::pow;
@@ -152,11 +130,12 @@ BytecodeProgram assemble(std::vector<Draft> drafts, LaunchWriter& launch) {
   std::vector<bool> store(drafts.size() - 1, false);
   store.push_back(true);
   merge_loops(drafts, instructions_for(drafts, store, true));
+  form_chains(drafts, instructions_for(drafts, store, true));
   const Indices live = instructions_for(drafts, store, true);
 
   BytecodeProgram program;
   program.registers = assign_registers(drafts, live);
-  for (const int i : live) program.cost += cost_of(drafts[i].code);
+  for (const int i : live) program.cost += cost_of(drafts[i]);
   program.whole = launch.list(live);
 
   std::vector<Pass> passes;
@@ -166,6 +145,8 @@ BytecodeProgram assemble(std::vector<Draft> drafts, LaunchWriter& launch) {
   std::vector<Bytecode> code;
   for (Draft& draft : drafts) {
     draft.code.indices = launch.list(draft.indices);
+    draft.code.links = launch.list(draft.links);
+    draft.code.link_arguments = launch.list(draft.link_arguments);
     code.push_back(draft.code);
   }
   program.code = launch.list(code);

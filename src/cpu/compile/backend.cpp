@@ -5,9 +5,12 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/math.h"
+#include "cpu/compile/bytes.h"
 #include "cpu/compile/emit.h"
 #include "cpu/compile/integers.h"
+#include "cpu/compile/packing.h"
 #include "cpu/compile/product_output.h"
+#include "cpu/kernels/byte_product.h"
 
 namespace ingot::cpu {
 namespace {
@@ -24,6 +27,22 @@ bool has_contiguous_rows(const Operand& operand) {
   return operand.layout.is_contiguous(operand.layout.rank() - 1);
 }
 
+bool is_matrix_product(const Node& node) {
+  return anchor_as<MatMul>(node) != nullptr || anchor_as<PackedMatMul>(node) != nullptr;
+}
+
+// `weights` is their shape.
+bool can_convolve(const Conv& conv, const Operand& input, const Dims& weights) {
+  const Layout& image = input.layout;
+  if (!image.is_contiguous(1)) return false;
+  if (is_depthwise(conv, weights)) return true;
+  if (input.dtype == DType::u8 && !is_aligned_to_words(image, 1)) return false;
+  // A tap of a few channels is too short a run for the kernel, so a line of taps has to be one.
+  const bool has_short_taps =
+      conv.groups == 1 && conv.window.size.back() > 1 && weights[1].value() < kPanelWidth;
+  return !has_short_taps || image.shape.back() == 1 || image.strides.back() == weights[1];
+}
+
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(DType precision) : precision_(precision) {}
@@ -32,8 +51,10 @@ class CpuBackend final : public Backend {
   bool computes_in(DType /*type*/) const override { return false; }
 
   bool has_kernel(const Node& node) const override {
-    if (size_of(node.inputs[0].dtype()) == 1) return false;
-    if (arithmetic_type(node.types[0].dtype) != DType::f32 && !has_integer_kernel(node)) return false;
+    const DType type = node.inputs[0].dtype();
+    const bool is_real = arithmetic_type(type) == DType::f32 && size_of(type) > 1;
+    if (!is_real && !is_byte_product(node) && !pools_bytes(node)) return false;
+    if (const auto* coded = node.as<PackedMatMul>()) return has_whole_words(*coded, node.inputs[1].dim(1));
     if (const auto* conv = node.as<Conv>()) {
       const Dims& weights = node.inputs[1].shape();
       return is_supported(conv->window) && all_constant(weights) && product(weights) != 0;
@@ -43,18 +64,34 @@ class CpuBackend final : public Backend {
            node.as<Recurrence>() != nullptr;
   }
 
-  void prepare(Graph& graph) const override { multiply_short_integers_as_floats(graph); }
+  bool gains_from_8_bits(const Node& node, bool /*costs_a_step*/) const override {
+    const auto* conv = node.as<Conv>();
+    if (conv == nullptr) return true;
+    // Of the time that the direct method takes in f32. The processor that builds stands for the one that
+    // runs.
+    const double share_in_8_bits = has_byte_instruction() ? 0.3 : 0.7;
+    return share_in_8_bits < share_left_by_winograd(*conv, node.inputs[1].shape(), node.types[0].shape);
+  }
+
+  void prepare(Graph& graph) const override {
+    prepare_byte_products(graph);
+    multiply_short_integers_as_floats(graph);
+  }
 
   bool takes_epilogue(const Node& node) const override {
-    return anchor_as<MatMul>(node) != nullptr || anchor_as<Conv>(node) != nullptr;
+    return is_matrix_product(node) || anchor_as<Conv>(node) != nullptr;
   }
 
   bool can_read(const Node& node, int index, const Operand& operand) const override {
     if (const auto* fused = node.as<Fused>(); fused != nullptr && index >= fused->anchor_inputs) return true;
-    if (anchor_as<MatMul>(node) != nullptr) return index == 1 || has_contiguous_rows(operand);
+    if (is_matrix_product(node)) {
+      if (index > 0) return true;
+      return has_contiguous_rows(operand) &&
+             (operand.dtype != DType::u8 || is_aligned_to_words(operand.layout, 1));
+    }
     if (const auto* conv = anchor_as<Conv>(node)) {
       if (index == 1) return operand.constant || operand.layout.is_dense();
-      return operand.layout.is_contiguous(1) || stages_input(*conv, node.inputs[1].dim(1));
+      return can_convolve(*conv, operand, node.inputs[1].shape());
     }
     if (node.as<Pool>() != nullptr) return operand.layout.is_contiguous(1);
     if (node.as<Attention>() != nullptr) return index > 0 || has_contiguous_rows(operand);
@@ -69,8 +106,7 @@ class CpuBackend final : public Backend {
     if (anchor_as<Conv>(node) != nullptr || node.as<Pool>() != nullptr) {
       return operand.layout.is_contiguous(1) && as_pixels(operand.layout).has_value();
     }
-    if (anchor_as<MatMul>(node) != nullptr || node.as<Attention>() != nullptr ||
-        node.as<Recurrence>() != nullptr) {
+    if (is_matrix_product(node) || node.as<Attention>() != nullptr || node.as<Recurrence>() != nullptr) {
       return has_contiguous_rows(operand);
     }
     return operand.layout.is_dense();
@@ -82,7 +118,7 @@ class CpuBackend final : public Backend {
     if (const auto* sort = task.as<Sort>()) return emit_sort(*sort, task, block);
     if (const auto* scatter = task.as<Scatter>()) return emit_scatter(*scatter, task, block);
 
-    INGOT_ASSERT(task.inputs[0].dtype == DType::f32 || task.inputs[0].dtype == DType::i32);
+    if (const auto* coded = task.as<PackedMatMul>()) return emit_coded_matmul(*coded, task, block);
     if (task.as<MatMul>() != nullptr) return emit_matmul(task, precision_, block);
     if (const auto* conv = task.as<Conv>()) return emit_conv(*conv, task, precision_, block);
     if (const auto* pool = task.as<Pool>()) return emit_pool(*pool, task, block);

@@ -1,13 +1,14 @@
 // Convolutions and pooling.
 #include <algorithm>
-#include <utility>
 
 #include "base/math.h"
+#include "cpu/compile/bytes.h"
 #include "cpu/compile/emit.h"
 #include "cpu/compile/packing.h"
 #include "cpu/compile/product_output.h"
 #include "cpu/kernels/winograd.h"
 #include "ir/build.h"
+#include "ir/ops/weight_codes.h"
 
 namespace ingot::cpu {
 namespace {
@@ -47,32 +48,6 @@ WindowConfig write_window(const WindowSource& source, const Dims& output_shape, 
   return config;
 }
 
-// Adds a step that copies the input, dense, channels-last and padded.
-WindowSource stage(const WindowSource& source, BlockBuilder& block) {
-  const int rank = source.window.rank();
-  Dims shape = source.layout.shape;
-  for (int axis = 0; axis < rank; ++axis) {
-    shape[axis + 2] = max(0, shape[axis + 2] + source.window.pad_begin[axis] + source.window.pad_end[axis]);
-  }
-  WindowSource staged{block.scratch(product(shape) * 4), Layout::dense(shape, channels_last(rank + 2)),
-                      source.window};
-  staged.window.pad_begin = staged.window.pad_end = Dims(rank, 0);
-
-  WindowSource pixels = source;
-  pixels.window.size = pixels.window.stride = pixels.window.dilation = Sizes(rank, 1);
-  LaunchWriter launch(block);
-  const PadConfig config{.window = write_window(pixels, shape, launch),
-                         .channels = launch.size(shape[1]),
-                         .channel_stride = launch.size(source.layout.strides[1]),
-                         .output = launch.address(staged.address)};
-  launch.add_step("pad", config);
-  return staged;
-}
-
-bool is_depthwise(const Conv& conv, const Dims& weight_shape) {
-  return conv.groups > 1 && weight_shape[0] == conv.groups && weight_shape[1] == 1;
-}
-
 // [channels, 1, window...] -> [window..., channels]
 plan::Address taps_by_channel(const Operand& weights, BlockBuilder& block) {
   if (weights.constant) return block.weight(move_axis(weights.constant, 0, -1));
@@ -91,7 +66,7 @@ void emit_channelwise(std::string_view name, ChannelwiseConfig::Kind kind, const
   const Operand& input = task.inputs[0];
   const Dims& shape = task.outputs[0].layout.shape;
 
-  const ProductOutput output(task, ProductOutput::Kind::image, block);
+  const ProductOutput output(task, {.kind = ProductOutput::Kind::image}, block);
   LaunchWriter launch(block);
   const ChannelwiseConfig config{
       .kind = kind,
@@ -104,6 +79,72 @@ void emit_channelwise(std::string_view name, ChannelwiseConfig::Kind kind, const
   output.finish();
 }
 
+void emit_byte_depthwise(const Conv& conv, const Task& task, BlockBuilder& block) {
+  const Operand& input = task.inputs[0];
+  const Value weights = task.inputs[1].constant;
+  const Dims& shape = task.outputs[0].layout.shape;
+  const ProductOutput output(task, {.kind = ProductOutput::Kind::image, .sums_in_f32 = true}, block);
+  LaunchWriter launch(block);
+  ByteDepthwiseConfig config{
+      .window = write_window({block.address(input), input.layout, conv.window}, shape, launch),
+      .channels = static_cast<std::int32_t>(conv.groups),
+      .fill = static_cast<std::int32_t>(conv.fill),
+      .weights = launch.address(block.weight(cast(move_axis(weights, 0, -1), DType::f32))),
+      .epilogue = output.config(launch)};
+  if (conv.fill != 0) {
+    const Value sums = cast(sum_codes(weights), DType::f32) * static_cast<double>(conv.fill);
+    config.fill_sums = launch.address(block.weight(sums));
+  }
+  launch.add_step(fmt::format("depthwise {}{}", join(conv.window.size, "x"), output.name_suffix()), config,
+                  product(shape) * ingot::product(conv.window.size) * 2);
+  output.finish();
+}
+
+void emit_byte_pool(const Window& window, const Task& task, BlockBuilder& block) {
+  const Operand& input = task.inputs[0];
+  const Layout& output = task.outputs[0].layout;
+  LaunchWriter launch(block);
+  const BytePoolConfig config{
+      .window = write_window({block.address(input), input.layout, window}, output.shape, launch),
+      .channels = launch.size(output.shape[1]),
+      .is_signed = input.dtype == DType::i8,
+      .output = launch.address(task.outputs[0]),
+      .output_pixel_stride = launch.size(as_pixels(output).value_or(output).strides[0])};
+  launch.add_step(fmt::format("max pool {}", join(window.size, "x")), config,
+                  product(output.shape) * ingot::product(window.size));
+}
+
+// Measured times, in units of one pixel's multiplication by all the weights of one tap.
+struct ConvCosts {
+  ConvCosts(const Conv& conv, const Dims& weights, const Dims& result) {
+    const std::int64_t channels = weights[1].value();
+    const std::int64_t filters = weights[0].value() / conv.groups;
+    const Window& window = conv.window;
+    const Sizes ones{1, 1};
+    can_use_winograd = window.size == Sizes{3, 3} && window.stride == ones && window.dilation == ones &&
+                       std::min(channels, filters) * conv.groups >= kPanelWidth &&
+                       std::min(channels, filters) >= 4;
+    if (!can_use_winograd) return;
+
+    constexpr std::int64_t kFilterTransform = 300;
+    const std::int64_t tile_transforms =
+        4 + 400 / std::max(filters, kPanelWidth) + 300 / std::max(channels, kPanelWidth);
+    tiles = result[0] * ceil_div(result[2], kWinogradTile) * ceil_div(result[3], kWinogradTile);
+    direct = result[0] * result[2] * result[3] * ingot::product(window.size);
+    winograd = tiles * (kWinogradPositions + tile_transforms) + kFilterTransform;
+  }
+
+  double typical_share() const {
+    if (!can_use_winograd || direct.typical() <= winograd.typical()) return 1;
+    return static_cast<double>(winograd.typical()) / static_cast<double>(direct.typical());
+  }
+
+  bool can_use_winograd = false;
+  Dim tiles;
+  Dim direct;
+  Dim winograd;
+};
+
 // Every convolution but a depthwise one.
 class ConvEmitter {
  public:
@@ -114,20 +155,21 @@ class ConvEmitter {
         channels_(task.inputs[1].layout.shape[1].value()),
         filters_(shape_[1].value() / conv.groups),
         taps_(ingot::product(conv.window.size)),
+        costs_(conv, task.inputs[1].layout.shape, shape_),
         operands_(choose_operands(task.inputs[1], precision)),
+        prefers_winograd_(
+            operands_ == DType::f32 && costs_.can_use_winograd ? is_less(costs_.winograd, costs_.direct) : 0),
         weights_(pack(task.inputs[1], {{conv.groups, filters_, channels_, taps_}, {0, 3, 2, 1}, 2, operands_},
                       block)
                      .address),
         source_(read(task.inputs[0])),
-        output_(task, ProductOutput::Kind::image, block) {}
+        output_(task, {.kind = ProductOutput::Kind::image, .can_stage = prefers_winograd_ == 0}, block) {}
 
   void emit() const {
     std::vector<LaunchSpec> variants;
-    const Dim prefers_winograd =
-        in_pairs() || !can_use_winograd() ? 0 : is_less(winograd_cost(), direct_cost());
     const std::optional<Layout> pixels = as_pixels(source_.layout);
-    if (prefers_winograd != 0) variants.push_back(winograd(prefers_winograd));
-    if (prefers_winograd != 1) {
+    if (prefers_winograd_ != 0) variants.push_back(winograd(prefers_winograd_));
+    if (prefers_winograd_ != 1) {
       variants.push_back(source_.window.is_pointwise() && conv_.groups == 1 && pixels ? pointwise(*pixels)
                                                                                       : direct());
     }
@@ -139,32 +181,27 @@ class ConvEmitter {
  private:
   // Winograd's transforms would magnify the rounding to bf16. Where it is faster in f32, it stays f32.
   DType choose_operands(const Operand& weights, DType precision) const {
-    const bool is_fast = can_use_winograd() && 5 * winograd_cost().typical() <= 2 * direct_cost().typical();
+    const bool is_fast = costs_.typical_share() <= 0.4;
     return operand_type(weights, channels_, filters_, is_fast ? DType::f32 : precision);
   }
 
-  bool in_pairs() const { return operands_ != DType::f32; }
-
   // The 32-bit words that a pixel's channels take, in one group.
-  std::int64_t depth() const { return in_pairs() ? channels_ / 2 : channels_; }
+  std::int64_t depth() const { return source_.layout.shape[1].value() / conv_.groups; }
 
   WindowSource read(const Operand& input) const {
-    if (in_pairs()) {
-      const Operand pairs = to_pairs(input, operands_, channels_last(input.layout.rank()), block_);
-      return {block_.address(pairs), pairs.layout, conv_.window};
-    }
-    const WindowSource source{block_.address(input), input.layout, conv_.window};
-    const bool is_ready = conv_.window.is_pointwise() && input.layout.is_contiguous(1);
-    return stages_input(conv_, channels_) && !is_ready ? stage(source, block_) : source;
+    const Operand words = as_words(input, operands_, channels_last(input.layout.rank()), block_);
+    return {block_.address(words), words.layout, conv_.window};
   }
 
-  ConvConfig config_for(const WindowSource& source, std::int64_t channels, LaunchWriter& launch) const {
-    return {.window = write_window(source, shape_, launch),
+  ConvConfig write_config(LaunchWriter& launch) const {
+    return {.window = write_window(source_, shape_, launch),
             .weights = launch.address(weights_),
             .groups = static_cast<std::int32_t>(conv_.groups),
-            .channels = static_cast<std::int32_t>(channels),
+            .channels = static_cast<std::int32_t>(depth()),
             .filters = static_cast<std::int32_t>(filters_),
             .operands = static_cast<std::int32_t>(operands_),
+            .fill_bits = static_cast<std::uint32_t>(conv_.fill) * 0x01010101U,
+            .joins_lines = joins_lines(),
             .epilogue = output_.config(launch)};
   }
 
@@ -180,41 +217,21 @@ class ConvEmitter {
         .epilogue = output_.config(launch)});
   }
 
-  LaunchSpec direct() const {
-    // Where a row of the window is contiguous and never padded, it is one tap of as many more channels.
-    WindowSource source = source_;
-    Window& window = source.window;
-    std::int64_t channels = depth();
-    if (conv_.groups == 1 && window.dilation.back() == 1 && window.pad_begin.back() == 0 &&
-        window.pad_end.back() == 0 && source.layout.strides.back() == channels) {
-      channels *= std::exchange(window.size.back(), 1);
-    }
-    LaunchWriter launch(block_);
-    return launch.finish(config_for(source, channels, launch));
-  }
-
-  Dim winograd_tiles() const {
-    return shape_[0] * ceil_div(shape_[2], kWinogradTile) * ceil_div(shape_[3], kWinogradTile);
-  }
-
-  bool can_use_winograd() const {
+  // A line that is partly padding is then copied, which only a short one repays.
+  bool joins_lines() const {
     const Window& window = conv_.window;
-    const Sizes ones{1, 1};
-    return window.size == Sizes{3, 3} && window.stride == ones && window.dilation == ones &&
-           std::min(channels_, filters_) * conv_.groups >= kPanelWidth && std::min(channels_, filters_) >= 4;
+    const bool is_padded = window.pad_begin.back() != 0 || window.pad_end.back() != 0;
+    return conv_.groups == 1 && window.dilation.back() == 1 && source_.layout.strides.back() == depth() &&
+           (!is_padded || depth() <= kPanelWidth);
   }
 
-  // Measured times, in units of one pixel's multiplication by all the weights of one tap.
-  Dim direct_cost() const { return shape_[0] * shape_[2] * shape_[3] * taps_; }
-  Dim winograd_cost() const {
-    constexpr std::int64_t kFilterTransform = 300;
-    const std::int64_t tile_transforms =
-        4 + 400 / std::max(filters_, kPanelWidth) + 300 / std::max(channels_, kPanelWidth);
-    return winograd_tiles() * (kWinogradPositions + tile_transforms) + kFilterTransform;
+  LaunchSpec direct() const {
+    LaunchWriter launch(block_);
+    return launch.finish(write_config(launch));
   }
 
   LaunchSpec winograd(const Dim& guard) const {
-    const Dim input_lines = winograd_tiles() * (conv_.groups * ingot::ceil_div(channels_, kPanelWidth));
+    const Dim input_lines = costs_.tiles * (conv_.groups * ingot::ceil_div(channels_, kPanelWidth));
     const Dim filter_lines = conv_.groups * channels_ * ingot::ceil_div(filters_, kPanelWidth);
     const Dim shares_input = is_less(input_lines, filter_lines);
     // An odd count of cache lines keeps the positions in different sets.
@@ -222,7 +239,7 @@ class ConvEmitter {
         (floor_div(select(shares_input, input_lines, filter_lines), 2) * 2 + 1) * kPanelWidth;
     LaunchWriter launch(block_);
     const WinogradConfig config{
-        .conv = config_for(source_, channels_, launch),
+        .conv = write_config(launch),
         .shared = launch.address(block_.scratch(guard * position_stride * kWinogradPositions * 4)),
         .shares_input = launch.size(shares_input),
         .position_stride = launch.size(position_stride)};
@@ -235,7 +252,9 @@ class ConvEmitter {
   std::int64_t channels_;  // Of one group.
   std::int64_t filters_;   // The same.
   std::int64_t taps_;
+  ConvCosts costs_;
   DType operands_;
+  Dim prefers_winograd_;
   plan::Address weights_;
   WindowSource source_;
   ProductOutput output_;
@@ -243,21 +262,34 @@ class ConvEmitter {
 
 }  // namespace
 
-// A tap of a few channels is too short a run for the kernel. In a padded copy, a row of taps is one run.
-bool stages_input(const Conv& conv, const Dim& channels) {
-  return conv.groups == 1 && channels.value() < kPanelWidth;
+bool is_depthwise(const Conv& conv, const Dims& weights) {
+  return conv.groups > 1 && weights[0] == conv.groups && weights[1] == 1;
+}
+
+bool pools_bytes(const Node& node) {
+  const auto* pool = node.as<Pool>();
+  if (pool == nullptr || pool->kind != Pool::Kind::max) return false;
+  return node.types[0].dtype == DType::u8 || node.types[0].dtype == DType::i8;
+}
+
+double share_left_by_winograd(const Conv& conv, const Dims& weights, const Dims& result) {
+  return ConvCosts(conv, weights, result).typical_share();
 }
 
 void emit_conv(const Conv& conv, const Task& task, DType precision, BlockBuilder& block) {
-  if (is_depthwise(conv, task.inputs[1].layout.shape)) {
-    emit_channelwise("depthwise", ChannelwiseConfig::Kind::convolution, conv.window, task, block);
-  } else {
+  if (!is_depthwise(conv, task.inputs[1].layout.shape)) {
     ConvEmitter(conv, task, precision, block).emit();
+  } else if (task.inputs[0].dtype == DType::u8) {
+    emit_byte_depthwise(conv, task, block);
+  } else {
+    emit_channelwise("depthwise", ChannelwiseConfig::Kind::convolution, conv.window, task, block);
   }
 }
 
 void emit_pool(const Pool& pool, const Task& task, BlockBuilder& block) {
-  if (pool.kind == Pool::Kind::max) {
+  if (task.inputs[0].dtype != DType::f32) {
+    emit_byte_pool(pool.window, task, block);
+  } else if (pool.kind == Pool::Kind::max) {
     emit_channelwise("max pool", ChannelwiseConfig::Kind::max, pool.window, task, block);
   } else {
     emit_channelwise("sum pool", ChannelwiseConfig::Kind::sum, pool.window, task, block);

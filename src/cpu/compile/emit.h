@@ -4,6 +4,7 @@
 #include "ir/ops/composites.h"
 #include "ir/ops/map.h"
 #include "ir/ops/ordered.h"
+#include "ir/ops/quantized.h"
 #include "ir/ops/recurrence.h"
 #include "lower/block_builder.h"
 
@@ -15,13 +16,20 @@ void emit_sort(const Sort& sort, const Task& task, BlockBuilder& block);
 void emit_scatter(const Scatter& scatter, const Task& task, BlockBuilder& block);
 // Under `precision` bf16, products round their operands to that type. Tensors stay f32.
 void emit_matmul(const Task& task, DType precision, BlockBuilder& block);
+void emit_coded_matmul(const PackedMatMul& op, const Task& task, BlockBuilder& block);
 void emit_conv(const Conv& conv, const Task& task, DType precision, BlockBuilder& block);
 void emit_pool(const Pool& pool, const Task& task, BlockBuilder& block);
 void emit_attention(const Attention& attention, const Task& task, DType precision, BlockBuilder& block);
 void emit_recurrence(const Recurrence& recurrence, const Task& task, BlockBuilder& block);
 
-// Whether a convolution copies its input itself, and so takes any layout.
-bool stages_input(const Conv& conv, const Dim& channels);
+// `weights` is their shape.
+bool is_depthwise(const Conv& conv, const Dims& weights);
+// Whether it is a max pool of u8 or i8.
+bool pools_bytes(const Node& node);
+// Whether no word of its codes spans two blocks.
+bool has_whole_words(const PackedMatMul& op, const Dim& depth);
+// The time that a convolution in f32 takes at its typical size, as a share of the direct method's.
+double share_left_by_winograd(const Conv& conv, const Dims& weights, const Dims& result);
 
 // The operations of a program, for a step's name: "add + max".
 std::string summary_of(const Program& program);

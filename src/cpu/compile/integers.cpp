@@ -68,7 +68,7 @@ Bounds bounds_of(Value value, int levels) {
 }
 
 bool is_integer_product(const Node& node) {
-  return (node.as<MatMul>() != nullptr || node.as<Conv>() != nullptr) && node.types[0].dtype == DType::i32;
+  return (node.as<MatMul>() != nullptr || node.as<Conv>() != nullptr) && node.inputs[0].dtype() == DType::i32;
 }
 
 // The innermost part of what is summed over.
@@ -87,16 +87,9 @@ bool is_exact_in_f32(const Node& node) {
 
 }  // namespace
 
-bool has_integer_kernel(const Node& node) {
-  const auto fits = [](Value operand) { return bounds_of(operand).magnitude() <= 32767; };
-  return is_integer_product(node) && node.inputs[1].is_constant() && depth_of(node).value() % 2 == 0 &&
-         fits(node.inputs[0]) && fits(node.inputs[1]);
-}
-
 void multiply_short_integers_as_floats(Graph& graph) {
   rewrite(graph, [&](const Node& node, const Values& inputs) -> Values {
-    if (!is_integer_product(node) || node.constant || has_integer_kernel(node) || !is_exact_in_f32(node))
-      return {};
+    if (!is_integer_product(node) || node.constant || !is_exact_in_f32(node)) return {};
     return {
         cast(graph.add(node.op, {cast(inputs[0], DType::f32), cast(inputs[1], DType::f32)})[0], DType::i32)};
   });

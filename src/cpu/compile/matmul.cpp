@@ -9,12 +9,11 @@ void emit_matmul(const Task& task, DType precision, BlockBuilder& block) {
   const int rank = right.layout.rank();
   const Dim& depth = right.layout.shape[rank - 2];
   const DType operands = operand_type(right, depth, right.layout.shape.back(), precision);
-  const Operand left =
-      operands == DType::f32 ? task.inputs[0] : to_pairs(task.inputs[0], operands, row_major(rank), block);
+  const Operand left = as_words(task.inputs[0], operands, row_major(rank), block);
   const Packed packed =
-      pack(right, {.shape = right.layout.shape, .order = row_major(rank), .dtype = operands}, block);
+      pack(right, {.shape = right.layout.shape, .order = row_major(rank), .operands = operands}, block);
 
-  const ProductOutput output(task, ProductOutput::Kind::matrices, block);
+  const ProductOutput output(task, {.kind = ProductOutput::Kind::matrices}, block);
   LaunchWriter launch(block);
   const MatMulConfig config{
       .rows = launch.size(left.layout.shape[rank - 2]),

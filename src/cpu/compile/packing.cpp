@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "base/dtype.h"
 #include "base/error.h"
 #include "cpu/compile/emit.h"
 #include "cpu/compile/launch_writer.h"
-#include "cpu/kernels/product.h"
+#include "cpu/kernels/byte_product.h"
 #include "cpu/run/launches.h"
 #include "ir/build.h"
 
@@ -22,11 +23,15 @@ Value to_panels(Value matrices, int batch_axes) {
   return move_axis(reshape(padded, shape), matrices.rank() - 1, batch_axes);
 }
 
-// [..., depth, kPanelWidth] -> [..., depth / 2, kPanelWidth, 2]
-Value pair_rows(Value panels) {
+std::int64_t elements_per_word(DType type) {
+  return kBytesPerWord / static_cast<std::int64_t>(size_of(type));
+}
+
+// [..., depth, kPanelWidth] -> [..., depth / count, kPanelWidth, count]
+Value join_rows(Value panels, std::int64_t count) {
   Dims shape = panels.shape();
-  shape[shape.size() - 2] = floor_div(panels.dim(-2), 2);
-  shape.insert(shape.end() - 1, 2);
+  shape[shape.size() - 2] = floor_div(panels.dim(-2), count);
+  shape.insert(shape.end() - 1, count);
   return move_axis(reshape(panels, shape), -2, -1);
 }
 
@@ -57,34 +62,50 @@ Packed pack_in_step(const Operand& weight, Layout matrices, int batch_axes, Bloc
 }  // namespace
 
 DType operand_type(const Operand& weights, const Dim& depth, const Dim& columns, DType precision) {
-  if (weights.dtype == DType::i32) return DType::i16;  // See has_integer_kernel.
+  if (weights.dtype == DType::i8) return DType::u8;
   constexpr std::int64_t kLeast = 32;
   const bool suits_bf16 =
       weights.constant && depth.value() % 2 == 0 && std::min(depth.value(), columns.value()) >= kLeast;
   return precision == DType::bf16 && suits_bf16 ? DType::bf16 : DType::f32;
 }
 
-Operand to_pairs(const Operand& tensor, DType dtype, const AxisOrder& order, BlockBuilder& block) {
-  Dims shape = tensor.layout.shape;
-  Operand copy = block.scratch_tensor(dtype, shape);
-  copy.layout = Layout::dense(shape, order);
-  emit_map(Map(shape, Program::copy(tensor.dtype), dtype), {&tensor, 1}, copy, block);
+Operand as_words(const Operand& tensor, DType operands, const AxisOrder& order, BlockBuilder& block) {
+  if (operands == DType::f32) return tensor;
+  Operand words = tensor;
+  Layout& layout = words.layout;
+  if (operands != tensor.dtype) {
+    words = block.scratch_tensor(operands, tensor.layout.shape);
+    layout = Layout::dense(tensor.layout.shape, order);
+    emit_map(Map(layout.shape, Program::copy(tensor.dtype), operands), {&tensor, 1}, words, block);
+  }
+  const std::int64_t count = elements_per_word(operands);
+  words.dtype = DType::f32;
+  layout.offset = floor_div(layout.offset, count);
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    Dim& in_elements = axis == order.back() ? layout.shape[axis] : layout.strides[axis];
+    in_elements = floor_div(in_elements, count);
+  }
+  return words;
+}
 
-  shape[order.back()] = floor_div(shape[order.back()], 2);
-  copy.dtype = DType::f32;
-  copy.layout = Layout::dense(shape, order);
-  return copy;
+bool is_aligned_to_words(const Layout& bytes, int axis) {
+  for (int other = 0; other < bytes.rank(); ++other) {
+    if (!provably(is_multiple(other == axis ? bytes.offset : bytes.strides[other], kBytesPerWord)))
+      return false;
+  }
+  return true;
 }
 
 Packed pack(const Operand& weight, const MatrixView& view, BlockBuilder& block) {
   const int batch_axes = static_cast<int>(view.shape.size()) - view.depth_axes - 1;
   if (weight.constant) {
-    const Value elements = cast(weight.constant, view.dtype);
+    const Value elements =
+        view.operands == DType::bf16 ? cast(weight.constant, DType::bf16) : weight.constant;
     Value panels = to_panels(transpose(reshape(elements, view.shape), view.order), batch_axes);
 
     Dims words = panels.shape();
-    if (view.dtype != DType::f32) {
-      panels = pair_rows(panels);
+    if (view.operands != DType::f32) {
+      panels = join_rows(panels, elements_per_word(view.operands));
       words.assign(panels.shape().begin(), panels.shape().end() - 1);
     }
     const Dims strides = Layout::dense(words).strides;

@@ -16,15 +16,18 @@ struct MatrixView {
   Dims shape;
   AxisOrder order;
   int depth_axes = 1;
-  DType dtype = DType::f32;  // Or bf16 or i16, in pairs, for a constant whose last depth axis is even.
+  DType operands =
+      DType::f32;  // See Product. But for f32, it is a constant whose last depth axis is whole words.
 };
 
-// The type in which to multiply by these weights. A 16-bit one costs a pass over the other operand.
+// The type in which to multiply by these weights. bf16 costs a pass over the other operand.
 DType operand_type(const Operand& weights, const Dim& depth, const Dim& columns, DType precision);
 
-// Adds a step that copies a tensor to a 16-bit type, dense in `order`, and returns that as a tensor of pairs
-// along its innermost axis.
-Operand to_pairs(const Operand& tensor, DType dtype, const AxisOrder& order, BlockBuilder& block);
+// The left operand of a product of `operands`, as a tensor of words along the innermost axis of `order`. For
+// bf16, this adds a step that rounds it, dense in that order.
+Operand as_words(const Operand& tensor, DType operands, const AxisOrder& order, BlockBuilder& block);
+// Whether a tensor of bytes that is contiguous along `axis` can be read as words where it lies.
+bool is_aligned_to_words(const Layout& bytes, int axis);
 
 // A constant is packed while building, by views and padding that an engine can undo. Anything else is packed
 // by a step that this adds, and its layout must allow the reshape.

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "cpu/compile/emit.h"
 #include "cpu/compile/translate.h"
+#include "ir/ops/products.h"
 
 namespace ingot::cpu {
 namespace {
@@ -80,6 +81,19 @@ Program reading_sums(Program program, int sums, int also = -1) {
   return program;
 }
 
+// The epilogue of integer sums, for a kernel that leaves them in f32. Most begin by converting them to that.
+Program with_real_accumulator(const Program& program) {
+  Program result{{{.op = ScalarOp::accumulator}}};
+  for (Instruction at : program.code) {
+    const bool converts = at.op == ScalarOp::cast && at.type == DType::f32 &&
+                          program.code[at.args[0]].op == ScalarOp::accumulator;
+    for (int& argument : at.args) ++argument;
+    if (converts || at.op == ScalarOp::accumulator) at = {.op = ScalarOp::cast, .type = at.type, .args = {0}};
+    result.append(at);
+  }
+  return result;
+}
+
 }  // namespace
 
 std::optional<Layout> as_pixels(const Layout& image) {
@@ -92,22 +106,24 @@ std::optional<Layout> as_pixels(const Layout& image) {
   return Layout{{pixels, image.shape[1]}, {*stride, image.strides[1]}, image.offset};
 }
 
-ProductOutput::ProductOutput(const Task& task, Kind kind, BlockBuilder& block)
-    : task_(task), kind_(kind), block_(block), in_kernel_(can_apply_in_kernel()), sums_(task.outputs[0]) {
-  sums_.dtype = task.inputs[0].dtype;
+ProductOutput::ProductOutput(const Task& task, Kernel kernel, BlockBuilder& block)
+    : task_(task), kernel_(kernel), block_(block), in_kernel_(can_apply_in_kernel()), sums_(task.outputs[0]) {
+  const DType type = kernel.sums_in_f32 ? DType::f32 : sum_type(task.inputs[0].dtype);
+  sums_.dtype = type;
   if (in_kernel_) return;
   const Dims shape = sums_.layout.shape;
-  sums_ = block.scratch_tensor(sums_.dtype, shape);
-  if (kind == Kind::image) sums_.layout = Layout::dense(shape, channels_last(static_cast<int>(shape.size())));
+  sums_ = block.scratch_tensor(type, shape);
+  if (kernel.kind == Kind::image)
+    sums_.layout = Layout::dense(shape, channels_last(static_cast<int>(shape.size())));
 }
 
 std::optional<Layout> ProductOutput::as_matrices(const Layout& layout) const {
-  return kind_ == Kind::image ? as_pixels(layout) : layout;
+  return kernel_.kind == Kind::image ? as_pixels(layout) : layout;
 }
 
 bool ProductOutput::can_apply_in_kernel() const {
   const auto is_matrix = [&](const Operand& operand) { return as_matrices(operand.layout).has_value(); };
-  return size_of(task_.outputs[0].dtype) == 4 &&
+  return (kernel_.can_stage || !has_wrong_width()) &&
          std::all_of(task_.epilogue_inputs.begin(), task_.epilogue_inputs.end(), is_matrix);
 }
 
@@ -115,11 +131,19 @@ std::string ProductOutput::name_suffix() const {
   return in_kernel_ && task_.epilogue != nullptr ? " + " + summary_of(*task_.epilogue) : "";
 }
 
+// Its accumulator has the type in which the kernel leaves the sums.
+Program ProductOutput::epilogue() const {
+  const Program given =
+      task_.epilogue != nullptr
+          ? *task_.epilogue
+          : Program{{{.op = ScalarOp::accumulator, .type = sum_type(task_.inputs[0].dtype)}}};
+  return kernel_.sums_in_f32 ? with_real_accumulator(given) : given;
+}
+
 EpilogueConfig ProductOutput::config(LaunchWriter& launch) const {
-  const Program* epilogue = in_kernel_ ? task_.epilogue : nullptr;
-  std::vector<Operand> operands = epilogue != nullptr ? task_.epilogue_inputs : std::vector<Operand>();
+  std::vector<Operand> operands = in_kernel_ ? task_.epilogue_inputs : std::vector<Operand>();
   const auto sums = static_cast<int>(operands.size());
-  operands.push_back(sums_);
+  operands.push_back(in_kernel_ ? task_.outputs[0] : sums_);
 
   std::vector<TensorRef> tensors;
   for (Operand& operand : operands) {
@@ -132,19 +156,22 @@ EpilogueConfig ProductOutput::config(LaunchWriter& launch) const {
     tensors.push_back(tensor);
   }
   tensors.push_back(tensors.back());
+  operands.back().dtype = sums_.dtype;
 
+  const Program program = epilogue();
   const Dims& shape = operands.back().layout.shape;
-  const InRegisters part = epilogue != nullptr && sums_.dtype == DType::f32
-                               ? match_register_part(*epilogue, operands)
-                               : InRegisters();
+  const bool starts_in_registers = in_kernel_ && task_.inputs[0].dtype == DType::f32;
+  const InRegisters part = starts_in_registers ? match_register_part(program, operands) : InRegisters();
   EpilogueConfig config{.batch = launch.sizes(std::span(shape).first(shape.size() - 2)),
                         .operands = launch.list(tensors),
+                        .stages_sums = in_kernel_ && has_wrong_width(),
                         .bias = part.bias,
                         .residual = part.residual,
                         .low_bits = std::bit_cast<std::uint32_t>(part.low),
                         .high_bits = std::bit_cast<std::uint32_t>(part.high)};
-  if (epilogue != nullptr && part.result != epilogue->result()) {
-    config.rest = translate(reading_sums(*epilogue, sums, part.result), operands,
+  const bool is_finished = part.result == program.result() || program.code.size() == 1;
+  if (in_kernel_ && (!is_finished || sums_.dtype != task_.outputs[0].dtype)) {
+    config.rest = translate(reading_sums(program, sums, part.result), operands,
                             static_cast<int>(shape.size()), task_.outputs[0].dtype, launch);
   }
   return config;
@@ -153,9 +180,7 @@ EpilogueConfig ProductOutput::config(LaunchWriter& launch) const {
 void ProductOutput::finish() const {
   if (in_kernel_) return;
   std::vector<Operand> inputs = task_.epilogue_inputs;
-  const Program program = task_.epilogue != nullptr
-                              ? reading_sums(*task_.epilogue, static_cast<int>(inputs.size()))
-                              : Program::copy(sums_.dtype);
+  const Program program = reading_sums(epilogue(), static_cast<int>(inputs.size()));
   inputs.push_back(sums_);
   const Operand& output = task_.outputs[0];
   emit_map(Map(output.layout.shape, program, output.dtype), inputs, output, block_);

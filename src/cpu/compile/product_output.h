@@ -1,7 +1,6 @@
 #pragma once
 
-#include <functional>
-
+#include "base/dtype.h"
 #include "cpu/compile/launch_writer.h"
 #include "cpu/run/launches.h"
 
@@ -11,12 +10,18 @@ namespace ingot::cpu {
 std::optional<Layout> as_pixels(const Layout& image);
 
 // Decides how the sums of a product reach the task's output. Usually the kernel applies the whole epilogue.
-// If the result is not 32 bits wide, or an operand's layout is no matrix, a Map does so afterwards.
+// If it cannot, or an operand's layout is no matrix, a Map does so afterwards.
 class ProductOutput {
  public:
   enum class Kind { matrices, image };
 
-  ProductOutput(const Task& task, Kind kind, BlockBuilder& block);
+  struct Kernel {
+    Kind kind;
+    bool can_stage = true;     // See EpilogueConfig::stages_sums.
+    bool sums_in_f32 = false;  // Although they are integers.
+  };
+
+  ProductOutput(const Task& task, Kernel kernel, BlockBuilder& block);
 
   // What the kernel applies, to follow its name: " + add + max".
   std::string name_suffix() const;
@@ -27,9 +32,11 @@ class ProductOutput {
  private:
   std::optional<Layout> as_matrices(const Layout& layout) const;
   bool can_apply_in_kernel() const;
+  bool has_wrong_width() const { return size_of(task_.outputs[0].dtype) != 4; }
+  Program epilogue() const;
 
   const Task& task_;
-  Kind kind_;
+  Kernel kernel_;
   BlockBuilder& block_;
   bool in_kernel_;
   Operand sums_;

@@ -105,7 +105,9 @@ class Translator {
 
   int add(Bytecode code, std::size_t element_bytes) {
     code.element_bytes = static_cast<std::uint8_t>(element_bytes);
-    drafts_.push_back({code});
+    Draft draft{code};
+    for (const int operand : draft.operands()) draft.axes |= drafts_[operand].axes;
+    drafts_.push_back(draft);
     return static_cast<int>(drafts_.size()) - 1;
   }
 
@@ -183,10 +185,10 @@ class Translator {
   int saturate(int value, DType to) {
     const double high = is_float(to) ? largest_finite(to) : static_cast<double>(highest_integer(to));
     const double low = is_float(to) ? -high : static_cast<double>(lowest_integer(to));
-    value = compute(Operation::max, Lane::f32, {value, literal(Lane::f32, real_bits(Lane::f32, low))});
-    value = compute(Operation::min, Lane::f32, {value, literal(Lane::f32, real_bits(Lane::f32, high))});
-    if (is_float(to)) return widen(narrow(value, to), to);
-    return compute(conversion_to(Lane::i32), Lane::f32, {compute(Operation::round, Lane::f32, {value})});
+    const int lowest = literal(Lane::f32, real_bits(Lane::f32, low));
+    const int highest = literal(Lane::f32, real_bits(Lane::f32, high));
+    if (is_integer(to)) return compute(Operation::saturate, Lane::f32, {value, lowest, highest});
+    return widen(narrow(compute(Operation::clamp, Lane::f32, {value, lowest, highest}), to), to);
   }
 
   int bitcast(int value, DType from, DType to) {
@@ -198,8 +200,12 @@ class Translator {
     const Operand& input = inputs_[instruction.input];
     const Action action = instruction.args.empty() ? Action::load : Action::gather;
     const int loaded = add({.action = action, .operand = instruction.input}, size_of(input.dtype));
+    for (int axis = 0; axis < rank_; ++axis) {
+      if (input.layout.strides[axis] != 0) drafts_[loaded].axes |= std::uint64_t{1} << (axis % 64);
+    }
     int axis = rank_;
     for (const int index : instruction.args) {
+      drafts_[loaded].axes |= drafts_[values_[index]].axes;
       drafts_[loaded].indices.push_back(
           {values_[index], launch_.size(input.layout.shape[axis]), launch_.size(input.layout.strides[axis])});
       ++axis;
@@ -242,6 +248,7 @@ class Translator {
     const int result = compute(*operation, lane_of(argument_type), arguments, bytes_of(lane));
     if (is_reduction(instruction.op)) {
       drafts_[result].code.action = Action::reduce;
+      drafts_[result].axes = 0;
       drafts_[result].code.bits = identity_bits(instruction.op, type);
     }
     return may_overflow(instruction.op) ? wrap(result, type) : result;

@@ -1,12 +1,13 @@
 #include "cpu/kernels/pairs.h"
 
+#include "cpu/kernels/extensions.h"
 #include "cpu/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/kernels/bf16_pairs.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/kernels/tile-inl.h"
+#include "cpu/kernels/widened-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
@@ -15,55 +16,19 @@ namespace {
 using std::int64_t;
 using Word = hn::Vec<Words>;
 
-HWY_INLINE Vector first_of(Vector pairs) {
-  return hn::BitCast(Floats(), hn::ShiftLeft<16>(hn::BitCast(Words(), pairs)));
-}
 HWY_INLINE Word high_half(Word bits) { return bits & hn::Set(Words(), 0xffff0000); }
-HWY_INLINE Vector second_of(Vector pairs) {
-  return hn::BitCast(Floats(), high_half(hn::BitCast(Words(), pairs)));
-}
 
-// The pairs that are widened at a time, with the firsts before the seconds, and the rows. They fit on the
-// stack.
-constexpr int64_t kPairs = 32;
-constexpr int64_t kRows = 48;
-
-void widen(const float* pairs, int64_t count, float* to) {
-  for (int64_t i = 0; i < count; i += kLanes) {
-    const Vector both = load_up_to(pairs + i, count - i);
-    store_up_to(first_of(both), to + i, count - i);
-    store_up_to(second_of(both), to + count + i, count - i);
+struct PairsToFloats {
+  static HWY_INLINE Halves left(Vector pairs) {
+    const Word bits = hn::BitCast(Words(), pairs);
+    return {hn::BitCast(Floats(), hn::ShiftLeft<16>(bits)), hn::BitCast(Floats(), high_half(bits))};
   }
-}
-
-// Adds the part of the product that comes from some pairs of one tap.
-void multiply_widened(const Product& product, int64_t tap, int64_t first, int64_t pairs) {
-  HWY_ALIGN float right[2 * kPairs * kStripWidth];
-  HWY_ALIGN float left[2 * kPairs * kRows];
-  const int64_t panel_size = 2 * pairs * kPanelWidth;
-  const float* weights = product.right.data + (tap * product.depth + first) * kPanelWidth;
-  for (int64_t panel = 0; panel * kPanelWidth < product.columns; ++panel) {
-    widen(weights + panel * product.right.stride, pairs * kPanelWidth, right + panel * panel_size);
+  static HWY_INLINE Halves right(Vector pairs) { return left(pairs); }
+  static void multiply(Product product) {
+    product.operands = DType::f32;
+    cpu::multiply(product);
   }
-
-  const bool is_last = tap == product.taps - 1 && first + pairs == product.depth;
-  const Destination destination = is_last ? product.destination : product.destination.unfinished();
-  for (int64_t row = 0; row < product.rows; row += kRows) {
-    const int64_t rows = std::min(kRows, product.rows - row);
-    for (int64_t i = 0; i < rows; ++i) {
-      const float* source[1];
-      find_rows(source, product, tap, row + i);
-      widen(source[0] + first, pairs, left + i * 2 * kPairs);
-    }
-    multiply({.rows = rows,
-              .columns = product.columns,
-              .depth = 2 * pairs,
-              .left = {.data = left, .stride = 2 * kPairs},
-              .right = {right, panel_size},
-              .destination = destination.at(row, 0),
-              .accumulates = product.accumulates || tap > 0 || first > 0});
-  }
-}
+};
 
 #if HWY_TARGET == HWY_AVX3
 // Highway has no target with this instruction, and an intrinsic would need one.
@@ -75,7 +40,7 @@ struct PairInstruction {
   }
 };
 
-bool is_native() { return __builtin_cpu_supports("avx512bf16"); }
+bool is_native() { return can_use(Extension::avx512_bf16); }
 #else
 bool is_native() { return false; }
 #endif
@@ -84,11 +49,7 @@ void multiply_strip(const Product& product) {
 #if HWY_TARGET == HWY_AVX3
   if (is_native()) return cover_with_tiles<PairInstruction>(product);
 #endif
-  for (int64_t tap = 0; tap < product.taps; ++tap) {
-    for (int64_t first = 0; first < product.depth; first += kPairs) {
-      multiply_widened(product, tap, first, std::min(kPairs, product.depth - first));
-    }
-  }
+  multiply_widened<PairsToFloats>(product);
 }
 
 void pair_panel_rows(Panels panels, int64_t count, int64_t depth) {

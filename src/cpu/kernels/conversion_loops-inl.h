@@ -6,6 +6,7 @@
 #define INGOT_CONVERSION_LOOPS_INL_H
 #endif
 
+#include "cpu/kernels/bytes-inl.h"
 #include "cpu/kernels/elementwise-inl.h"
 #include "cpu/kernels/scalar.h"
 
@@ -26,6 +27,9 @@ HWY_INLINE Vector truncate_to_i32(Vector x) {
 }
 
 HWY_INLINE Vector i32_to_f32(Vector bits) { return hn::ConvertTo(Floats(), as_integers(bits)); }
+HWY_INLINE Vector saturated_bits(Vector x, Vector low, Vector high) {
+  return as_floats(saturate(x, low, high));
+}
 
 // As many narrow elements as a vector has lanes.
 template <class T>
@@ -91,6 +95,7 @@ void narrowing(const LoopCall& __restrict call) {
 inline void add_conversion_loops(LoopTable& table) {
   table.set(Operation::to_i32, Lane::f32, unary<truncate_to_i32>);
   table.set(Operation::to_f32, Lane::i32, unary<i32_to_f32>);
+  table.set(Operation::saturate, Lane::f32, ternary<saturated_bits>);
   table.set(Operation::from_i8, Lane::i32, widening<std::int8_t>);
   table.set(Operation::from_u8, Lane::i32, widening<std::uint8_t>);
   table.set(Operation::from_bf16, Lane::f32, widening<std::uint16_t, widen_bf16>);

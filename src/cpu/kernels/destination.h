@@ -25,7 +25,7 @@ struct Destination {
 
   Destination at(std::int64_t row, std::int64_t column) const {
     Destination moved = *this;
-    moved.data += row * row_stride + column;
+    if (data != nullptr) moved.data += row * row_stride + column;
     if (bias != nullptr) moved.bias += column;
     if (residual != nullptr) moved.residual += row * residual_stride + column;
     return moved;

@@ -29,6 +29,8 @@ enum class Operation : std::uint8_t {
   equal, less, less_equal, select,
   // In f32 only: a * b + c, and the first argument kept between two numbers.
   multiply_add, clamp,
+  // The same as clamp, and then to the nearest i32, with ties to even. NaN gives 0.
+  saturate,
   // These combine their argument with what `result` holds already, along each axis on which the result's
   // stride is zero.
   reduce_sum, reduce_prod, reduce_max, reduce_min,

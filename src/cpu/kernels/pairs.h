@@ -1,4 +1,4 @@
-// Products of 16-bit operands. Two elements that are neighbours in depth share a 32-bit word, the first in
+// Products of bf16 operands. Two elements that are neighbours in depth share a 32-bit word, the first in
 // its low half, so the layouts and the tiles are those of f32 at half the depth.
 #pragma once
 
@@ -12,7 +12,6 @@ namespace ingot::cpu {
 bool has_bf16_instruction();
 
 void multiply_bf16_pairs(const Product& product);
-void multiply_i16_pairs(const Product& product);
 
 // Rounds a left-hand matrix with an even count of columns to bf16. The strides of `to` count pairs.
 void pair_columns(const Tile& from, std::int64_t rows, std::int64_t columns, const Tile& to);

@@ -58,7 +58,7 @@ template <auto Function>
 void ternary(const LoopCall& call) {
   const auto [a, b, c] = call.arguments;
   for (int64_t row = 0; row < call.rows; ++row) {
-    auto* result = call.result.row<float>(row);
+    auto* result = call.result.row<decltype(Function(0, 0, 0))>(row);
     for (int64_t i = 0; i < call.columns; ++i) {
       result[i] = Function(a.row<float>(row)[i * a.column_stride], b.row<float>(row)[i * b.column_stride],
                            c.row<float>(row)[i * c.column_stride]);
@@ -68,6 +68,9 @@ void ternary(const LoopCall& call) {
 
 float multiply_add(float a, float b, float c) { return a * b + c; }
 float clamp(float x, float low, float high) { return scalar::min(scalar::max(x, low), high); }
+int32_t saturate(float x, float low, float high) {
+  return scalar::cast<int32_t>(std::nearbyint(clamp(x, low, high)));
+}
 
 // In short runs, so that a sum rounds little.
 template <class T, auto Combine>
@@ -266,6 +269,7 @@ LoopTable portable_loops() {
   add_storage_loops(table);
   table.set(Operation::multiply_add, Lane::f32, ternary<multiply_add>);
   table.set(Operation::clamp, Lane::f32, ternary<clamp>);
+  table.set(Operation::saturate, Lane::f32, ternary<saturate>);
   return table;
 }
 

@@ -34,8 +34,9 @@ struct Product {
   std::int64_t columns = 0;
   std::int64_t taps = 1;
   std::int64_t depth = 0;  // Of each tap.
-  // With bf16 or i16, each "float" of both matrices is a pair (see pairs.h), and `depth` counts pairs. The
-  // sums of i16 are the bits of an i32, and their destination adds and clamps nothing.
+  // With bf16 or u8, each "float" of both matrices is a word of several elements (see pairs.h and
+  // byte_product.h), and `depth` counts words. The sums of u8 are the bits of an i32, and their destination
+  // adds and clamps nothing.
   DType operands = DType::f32;
   LeftRows left;
   Panels right;

@@ -25,6 +25,7 @@ using Integers = hn::RebindToSigned<Floats>;
 using Vector = hn::Vec<Floats>;
 using IntegerVector = hn::Vec<Integers>;
 constexpr int kLanes = static_cast<int>(hn::MaxLanes(Floats()));
+constexpr int kRegisters = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 32 : 16;
 
 // The same bits.
 HWY_INLINE IntegerVector as_integers(Vector x) { return hn::BitCast(Integers(), x); }

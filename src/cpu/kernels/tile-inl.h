@@ -17,7 +17,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
 
-constexpr int kRegisters = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 32 : 16;
 constexpr int kMostVectors = kRegisters == 32 ? 4 : 2;
 constexpr int kMostRows = 8;  // Each needs an address register.
 

@@ -6,11 +6,15 @@ namespace ingot::cpu {
 
 using std::int64_t;
 
-Split row_blocks_of(int64_t rows, int64_t row_elements, int64_t tasks_per_block, int threads) {
+Grid grid_for(const ProductShape& shape, int threads) {
   // Half of a second-level cache. But each block reads all the weights, so it is never very short.
-  constexpr int64_t kCachedElements = 128 << 10;
-  const int64_t longest = std::clamp<int64_t>(kCachedElements / std::max<int64_t>(row_elements, 1), 144, 264);
-  return Split::balanced(rows, 3 * kRowUnit, longest, kRowUnit, tasks_per_block, threads);
+  constexpr int64_t kCachedWords = 128 << 10;
+  int64_t longest = std::clamp<int64_t>(kCachedWords / std::max<int64_t>(shape.row_words, 1), 144, 264);
+  // The sums of a shallow product should still be in the first-level cache when its epilogue reads them.
+  if (shape.depth <= 128) longest = 96;
+  const Split strips = strips_of(shape.columns);
+  return {Split::balanced(shape.rows, 3 * kRowUnit, longest, kRowUnit, shape.count * strips.parts(), threads),
+          strips};
 }
 
 void multiply_in_slices(const Product& product) {

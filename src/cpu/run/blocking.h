@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/kernels/product.h"
+#include "cpu/run/interpreter.h"
 #include "cpu/run/split.h"
 
 namespace ingot::cpu {
@@ -19,8 +20,26 @@ inline Panels panels_at(Panels panels, std::int64_t column) {
   return {panels.data + column / kPanelWidth * panels.stride, panels.stride};
 }
 
-// A row of the left-hand matrix takes `row_elements` of cache, and each block makes `tasks_per_block` tasks.
-Split row_blocks_of(std::int64_t rows, std::int64_t row_elements, std::int64_t tasks_per_block, int threads);
+struct ProductShape {
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t depth;              // In words, of all taps.
+  std::int64_t row_words = depth;  // What a row of the left-hand matrix takes of the cache.
+  std::int64_t count = 1;          // Of such products in the step.
+};
+
+// The tasks of one product go block by block, and within each strip by strip.
+struct Grid {
+  Split blocks;
+  Split strips;
+
+  std::int64_t tasks() const { return blocks.parts() * strips.parts(); }
+  Range block_of(std::int64_t task) const { return blocks[task / strips.parts()]; }
+  Range strip_of(std::int64_t task) const { return strips[task % strips.parts()]; }
+  TileSize largest() const { return {blocks.longest(), strips.longest()}; }
+};
+
+Grid grid_for(const ProductShape& shape, int threads);
 
 // The same as multiply(), but a deep product is taken in slices whose weights stay in the cache.
 void multiply_in_slices(const Product& product);

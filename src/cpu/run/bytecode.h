@@ -1,6 +1,7 @@
 // A scalar program as the interpreter runs it: each instruction is one loop over a tile.
 #pragma once
 
+#include "cpu/kernels/chain.h"
 #include "cpu/kernels/loops.h"
 #include "cpu/run/config.h"
 
@@ -12,6 +13,7 @@ enum class Action : std::uint8_t {
   load,     // The elements of `operand`, as they are stored.
   gather,   // The same, from the place that `indices` select.
   compute,  // `operation` on `arguments`.
+  chain,    // `links` on `link_arguments`.
   reduce,   // `operation` on the first argument. `bits` is its identity.
   store,    // Writes the first argument to `operand`.
 };
@@ -37,6 +39,8 @@ struct Bytecode {
   std::int32_t result_register = 0;
   std::int32_t bank_register = 0;  // A reduction's; see Interpreter::bank_reductions.
   List<GatherIndex> indices;
+  List<Link> links;
+  List<std::int32_t> link_arguments;  // Earlier instructions.
 };
 
 // The instructions to run over each tile of a row, in order.

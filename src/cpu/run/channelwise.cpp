@@ -14,22 +14,6 @@ auto kernel_for(ChannelwiseConfig::Kind kind) {
   return kind == ChannelwiseConfig::Kind::max ? pool_max : pool_sum;
 }
 
-// Returns how many it found. `weights` may be null.
-int64_t find_lines(const Geometry& geometry, const OutputRow& row, int64_t channel, const float* weights,
-                   int64_t channels, WindowLine* lines) {
-  int64_t count = 0;
-  for (int64_t z = 0; z < geometry.z.size; ++z) {
-    for (int64_t y = 0; y < geometry.y.size; ++y) {
-      const float* input = geometry.input_row(row, z, y);
-      if (input == nullptr) continue;
-      const int64_t first_tap = (z * geometry.y.size + y) * geometry.x.size;
-      lines[count++] = {input + channel,
-                        weights != nullptr ? weights + first_tap * channels + channel : nullptr};
-    }
-  }
-  return count;
-}
-
 }  // namespace
 
 void run_channelwise(const Call& call) {
@@ -50,26 +34,32 @@ void run_channelwise(const Call& call) {
 
   call.team().run(slabs.parts() * tasks_per_slab, work, [&](Tasks& tasks) {
     Scratch scratch;
-    Epilogue epilogue(call, config.epilogue, scratch);
+    Epilogue epilogue(call, config.epilogue, scratch, {runs.longest(), slabs.longest()});
     auto* lines = scratch.take<WindowLine>(geometry.z.size * geometry.y.size);
     while (const auto task = tasks.next()) {
       const Range slab = slabs[*task / tasks_per_slab];
       const int64_t row = *task % tasks_per_slab / runs.parts();
       const Range run = runs[*task % runs.parts()];
       const Range pixels{row * x.output_size + run.first, run.size};
-      kernel(
-          {.lines = lines,
-           .line_count = find_lines(geometry, geometry.output_row(row), slab.first, weights, channels, lines),
-           .size = x.size,
-           .stride = x.stride,
-           .dilation = x.dilation,
-           .first_input = x.source(run.first),
-           .input_width = x.input_size,
-           .pixel_stride = x.input_stride,
-           .weight_stride = channels,
-           .outputs = run.size,
-           .channels = slab.size,
-           .destination = epilogue.destination().at(pixels.first, slab.first)});
+      int64_t line_count = 0;
+      geometry.for_each_line(row, [&](const float* input, int64_t line) {
+        if (input == nullptr) return;
+        lines[line_count++] = {input + slab.first, weights != nullptr
+                                                       ? weights + line * x.size * channels + slab.first
+                                                       : nullptr};
+      });
+      kernel({.lines = lines,
+              .line_count = line_count,
+              .size = x.size,
+              .stride = x.stride,
+              .dilation = x.dilation,
+              .first_input = x.source(run.first),
+              .input_width = x.input_size,
+              .pixel_stride = x.input_stride,
+              .weight_stride = channels,
+              .outputs = run.size,
+              .channels = slab.size,
+              .destination = epilogue.destination(pixels.first, slab.first)});
       epilogue.complete(pixels, slab);
     }
   });

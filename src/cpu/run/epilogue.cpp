@@ -2,9 +2,11 @@
 
 #include <bit>
 
+#include "cpu/kernels/product.h"
+
 namespace ingot::cpu {
 
-Epilogue::Epilogue(const Call& call, const EpilogueConfig& config, Scratch& scratch)
+Epilogue::Epilogue(const Call& call, const EpilogueConfig& config, Scratch& scratch, TileSize largest_block)
     : call_(call),
       config_(config),
       cursors_(scratch.take_span<Cursor>(config.operands.count)),
@@ -15,6 +17,11 @@ Epilogue::Epilogue(const Call& call, const EpilogueConfig& config, Scratch& scra
     const TensorRef& operand = operands[i];
     cursors_[i] = {operand.address ? call.pointer<std::byte>(operand.address) : nullptr, 0,
                    call[operand.strides[row_axis]], call[operand.strides[row_axis + 1]]};
+  }
+  if (config.stages_sums != 0) {
+    const std::int64_t pitch = round_up(largest_block.columns, kPanelWidth);
+    staged_ = tile_of(scratch.take<float>(largest_block.rows * pitch), pitch);
+    cursors_[cursors_.size() - 2] = {staged_.data, 0, pitch, 1};
   }
   destination_.low = std::bit_cast<float>(config.low_bits);
   destination_.high = std::bit_cast<float>(config.high_bits);
@@ -31,7 +38,7 @@ void Epilogue::move_to_matrix(std::int64_t index) {
   const auto floats_of = [&](std::size_t i) {
     return reinterpret_cast<float*>(cursors_[i].base) + origins_[i];
   };
-  destination_.data = floats_of(operands.size() - 1);
+  if (staged_.data == nullptr) destination_.data = floats_of(operands.size() - 1);
   destination_.row_stride = cursors_.back().row_stride;
   if (config_.bias >= 0) destination_.bias = floats_of(config_.bias);
   if (config_.residual >= 0) {
@@ -41,6 +48,8 @@ void Epilogue::move_to_matrix(std::int64_t index) {
 }
 
 void Epilogue::interpret(Interpreter& interpreter, Range rows, Range columns) {
+  if (staged_.data != nullptr)
+    origins_[cursors_.size() - 2] = -(rows.first * staged_.row_stride + columns.first);
   const std::int64_t tile_columns = std::min(columns.size, kTileElements);
   const std::int64_t tile_rows = kTileElements / tile_columns;
   for (std::int64_t row = rows.first; row < rows.end(); row += tile_rows) {

@@ -12,12 +12,20 @@ namespace ingot::cpu {
 // One thread's part in finishing the sums of a product; see EpilogueConfig.
 class Epilogue {
  public:
-  Epilogue(const Call& call, const EpilogueConfig& config, Scratch& scratch);
+  // A kernel whose sums may be staged gives the size of its largest block.
+  Epilogue(const Call& call, const EpilogueConfig& config, Scratch& scratch, TileSize largest_block = {});
 
   // It starts at the first matrix of the batch.
   void move_to_matrix(std::int64_t index);
-  // For the matrix's first row and column.
-  const Destination& destination() const { return destination_; }
+  // For the block that begins there.
+  Destination destination(std::int64_t row, std::int64_t column) const {
+    Destination place = destination_.at(row, column);
+    if (staged_.data != nullptr) {
+      place.data = staged_.row<float>(0);
+      place.row_stride = staged_.row_stride;
+    }
+    return place;
+  }
   // Applies the rest to a block that a kernel has just written, while that is in the cache.
   void complete(Range rows, Range columns) {
     if (interpreter_) interpret(*interpreter_, rows, columns);
@@ -31,6 +39,7 @@ class Epilogue {
   std::span<Cursor> cursors_;
   std::int64_t* origins_;
   Destination destination_;
+  Tile staged_{};
   std::optional<Interpreter> interpreter_;
 };
 

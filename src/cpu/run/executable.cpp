@@ -29,10 +29,12 @@ constexpr Kernel kKernels[] = {
     kernel<ScatterConfig>(run_scatter),
     kernel<PackConfig>(run_pack),
     kernel<MatMulConfig>(run_matmul),
-    kernel<PadConfig>(run_pad),
+    kernel<CodedMatMulConfig>(run_coded_matmul),
     kernel<ConvConfig>(run_conv),
     kernel<WinogradConfig>(run_winograd),
     kernel<ChannelwiseConfig>(run_channelwise),
+    kernel<ByteDepthwiseConfig>(run_byte_depthwise),
+    kernel<BytePoolConfig>(run_byte_pool),
     kernel<AttentionConfig>(run_attention),
     kernel<RecurrenceConfig>(run_recurrence),
 };

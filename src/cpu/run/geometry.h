@@ -17,14 +17,10 @@ struct WindowAxis {
   bool holds(std::int64_t position) const { return position >= 0 && position < input_size; }
 };
 
-// A row of the output: all that has the same image, z and y.
-struct OutputRow {
-  std::int64_t image, z, y;
-};
-
-struct Geometry {
-  Geometry(const Call& call, const WindowConfig& window)
-      : input(call.pointer(window.input)),
+template <class Element>
+struct GeometryOf {
+  GeometryOf(const Call& call, const WindowConfig& window)
+      : input(call.pointer<Element>(window.input)),
         batch(call[window.batch]),
         batch_stride(call[window.batch_stride]),
         z(axis_of(call, window, 0)),
@@ -35,20 +31,24 @@ struct Geometry {
   std::int64_t output_rows() const { return batch * z.output_size * y.output_size; }
   std::int64_t output_pixels() const { return output_rows() * x.output_size; }
 
-  OutputRow output_row(std::int64_t index) const {
-    const std::int64_t plane = index / y.output_size;
-    return {plane / z.output_size, plane % z.output_size, index % y.output_size};
+  // A row of the output is all that has the same image, z and y. For each line of its window, this calls
+  // visit(input row, line number), with null for one that lies in the padding.
+  template <class Visit>
+  void for_each_line(std::int64_t output_row, const Visit& visit) const {
+    const std::int64_t plane = output_row / y.output_size;
+    const Element* image = input + plane / z.output_size * batch_stride;
+    for (std::int64_t z_tap = 0; z_tap < z.size; ++z_tap) {
+      const std::int64_t source_z = z.source(plane % z.output_size, z_tap);
+      for (std::int64_t y_tap = 0; y_tap < y.size; ++y_tap) {
+        const std::int64_t source_y = y.source(output_row % y.output_size, y_tap);
+        const bool is_inside = z.holds(source_z) && y.holds(source_y) && x.input_size > 0;
+        visit(is_inside ? image + source_z * z.input_stride + source_y * y.input_stride : nullptr,
+              z_tap * y.size + y_tap);
+      }
+    }
   }
 
-  // The input row under one row of the window, or null if that lies in the padding.
-  const float* input_row(const OutputRow& row, std::int64_t z_tap, std::int64_t y_tap) const {
-    const std::int64_t source_z = z.source(row.z, z_tap);
-    const std::int64_t source_y = y.source(row.y, y_tap);
-    if (!z.holds(source_z) || !y.holds(source_y) || x.input_size == 0) return nullptr;
-    return input + row.image * batch_stride + source_z * z.input_stride + source_y * y.input_stride;
-  }
-
-  const float* input;
+  const Element* input;
   std::int64_t batch, batch_stride;
   WindowAxis z, y, x;
 
@@ -63,5 +63,7 @@ struct Geometry {
             window.dilation[i]};
   }
 };
+
+using Geometry = GeometryOf<float>;
 
 }  // namespace ingot::cpu

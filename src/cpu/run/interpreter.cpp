@@ -36,22 +36,21 @@ TileSize extent_of(const View& view, TileSize size) {
   return widened({1, 1}, view, size);
 }
 
-// Makes one long row of the tiles, if each of them allows it.
-void flatten(LoopCall& loop, int argument_count) {
-  if (loop.rows == 1) return;
-  const std::span<Tile> arguments(loop.arguments.data(), argument_count);
-  if (loop.columns == 1) {
+// The extent as one long row, if each of the tiles allows it.
+[[gnu::always_inline]] inline TileSize flatten(std::span<Tile> arguments, Tile& result, TileSize extent) {
+  if (extent.rows == 1) return extent;
+  if (extent.columns == 1) {
     const auto is_packed = [](const Tile& tile) { return tile.row_stride == 0 || tile.row_stride == 1; };
-    if (!is_packed(loop.result) || !std::all_of(arguments.begin(), arguments.end(), is_packed)) return;
+    if (!is_packed(result) || !std::all_of(arguments.begin(), arguments.end(), is_packed)) return extent;
     for (Tile& tile : arguments) tile.column_stride = tile.row_stride;
+    result.column_stride = result.row_stride;
   } else {
     const auto is_packed = [&](const Tile& tile) {
-      return tile.row_stride == tile.column_stride * loop.columns;
+      return tile.row_stride == tile.column_stride * extent.columns;
     };
-    if (!is_packed(loop.result) || !std::all_of(arguments.begin(), arguments.end(), is_packed)) return;
+    if (!is_packed(result) || !std::all_of(arguments.begin(), arguments.end(), is_packed)) return extent;
   }
-  loop.columns *= loop.rows;
-  loop.rows = 1;
+  return {1, extent.rows * extent.columns};
 }
 
 template <class T>
@@ -190,6 +189,7 @@ void Interpreter::run(Pass pass, TileSize size) {
       case Action::load: values_[i] = load(code, size); break;
       case Action::gather: values_[i] = gather(code, size); break;
       case Action::compute: values_[i] = compute(code, size); break;
+      case Action::chain: values_[i] = chain(code, size); break;
       case Action::reduce: reduce(code, values_[i], size); break;
       case Action::store: store(code, size); break;
       case Action::literal:
@@ -272,11 +272,27 @@ Tile Interpreter::gather(const Bytecode& code, TileSize size) const {
   }
   const Tile result = place_for(code, extent, size);
   loop.result = result;
+  extent = flatten({loop.arguments.data(), code.argument_count}, loop.result, extent);
   loop.rows = extent.rows;
   loop.columns = extent.columns;
   loop.small_float = code.small_float;
-  flatten(loop, code.argument_count);
   loops_.get(code.operation, code.lane)(loop);
+  return result;
+}
+
+Tile Interpreter::chain(const Bytecode& code, TileSize size) const {
+  std::array<Tile, kMostChainArguments> tiles;  // NOLINT(cppcoreguidelines-pro-type-member-init): as above.
+  std::size_t count = 0;
+  TileSize extent{1, 1};
+  for (const int i : call_[code.link_arguments]) {
+    const Tile& argument = values_[i];
+    tiles[count++] = {argument.data, argument.row_stride, argument.column_stride};
+    extent = widened(extent, argument, size);
+  }
+  const Tile result = place_for(code, extent, size);
+  tiles[count] = result;
+  extent = flatten({tiles.data(), count}, tiles[count], extent);
+  run_chain({call_[code.links], tiles.data(), extent.rows, extent.columns});
   return result;
 }
 

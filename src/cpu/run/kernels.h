@@ -12,10 +12,12 @@ void run_sort(const Call& call);
 void run_scatter(const Call& call);
 void run_pack(const Call& call);
 void run_matmul(const Call& call);
-void run_pad(const Call& call);
+void run_coded_matmul(const Call& call);
 void run_conv(const Call& call);
 void run_winograd(const Call& call);
 void run_channelwise(const Call& call);
+void run_byte_depthwise(const Call& call);
+void run_byte_pool(const Call& call);
 void run_attention(const Call& call);
 void run_recurrence(const Call& call);
 

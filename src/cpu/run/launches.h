@@ -44,11 +44,13 @@ struct ScatterConfig {
 };
 
 // What becomes of the 32-bit sums of a product, seen as [batch..., rows, columns]. The kernel does the first
-// part in registers (see Destination), and the interpreter does the rest in place.
+// part in registers (see Destination), and the interpreter does the rest.
 struct EpilogueConfig {
   SizeList batch;
   // The epilogue's inputs, and then the output twice: as the input of `rest`, and as its output.
   List<TensorRef> operands;
+  // If the output is not 32 bits wide, `rest` reads each block of sums from the thread's own space instead.
+  std::int32_t stages_sums = 0;
   std::int32_t bias = -1;  // Into `operands`.
   std::int32_t residual = -1;
   std::uint32_t low_bits = 0;
@@ -73,6 +75,18 @@ struct MatMulConfig {
   EpilogueConfig epilogue;
 };
 
+// See CodedPanels.
+struct CodedMatMulConfig {
+  static constexpr std::string_view kKernel = "coded_matmul";
+  SizeRef rows, depth, columns;
+  TensorRef left;
+  AddressRef codes, scales, zeros;
+  std::int32_t has_one_zero = 0;  // Then `zeros` is one row of one panel.
+  std::int32_t bits = 0;
+  std::int32_t block = 0;
+  EpilogueConfig epilogue;
+};
+
 // A window over a channels-last tensor. One of fewer than three axes gets leading ones of size 1.
 struct WindowConfig {
   static constexpr int kAxes = 3;
@@ -82,22 +96,16 @@ struct WindowConfig {
   std::array<std::int32_t, kAxes> size{}, stride{}, dilation{};
 };
 
-// Copies a tensor of any layout into a dense channels-last one with its padding. The window's output is that.
-struct PadConfig {
-  static constexpr std::string_view kKernel = "pad";
-  WindowConfig window;
-  SizeRef channels, channel_stride;
-  AddressRef output;
-};
-
 struct ConvConfig {
   static constexpr std::string_view kKernel = "conv";
   WindowConfig window;
   AddressRef weights;  // For each group, the panels of [taps * channels, filters].
   std::int32_t groups = 1;
-  std::int32_t channels = 0;  // Of one group.
-  std::int32_t filters = 0;   // The same.
-  std::int32_t operands = 0;  // As in MatMulConfig.
+  std::int32_t channels = 0;     // Of one group.
+  std::int32_t filters = 0;      // The same.
+  std::int32_t operands = 0;     // As in MatMulConfig.
+  std::uint32_t fill_bits = 0;   // A word of the padding.
+  std::int32_t joins_lines = 0;  // Each line of the window is contiguous, and is read as one tap.
   EpilogueConfig epilogue;
 };
 
@@ -119,6 +127,27 @@ struct ChannelwiseConfig {
   SizeRef channels;
   AddressRef weights;  // [taps, channels]
   EpilogueConfig epilogue;
+};
+
+// Of u8.
+struct ByteDepthwiseConfig {
+  static constexpr std::string_view kKernel = "byte_depthwise";
+  WindowConfig window;
+  std::int32_t channels = 0;
+  std::int32_t fill = 0;
+  AddressRef weights;    // [taps, channels], in f32. So are the sums.
+  AddressRef fill_sums;  // Unless `fill` is zero: those of a window that is all padding.
+  EpilogueConfig epilogue;
+};
+
+// The maximum.
+struct BytePoolConfig {
+  static constexpr std::string_view kKernel = "byte_pool";
+  WindowConfig window;
+  SizeRef channels;
+  std::int32_t is_signed = 0;
+  AddressRef output;
+  SizeRef output_pixel_stride;
 };
 
 // See Attention in ir/ops/composites.h. Queries and the result are contiguous in depth.

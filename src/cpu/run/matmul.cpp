@@ -37,19 +37,18 @@ void run_matmul(const Call& call) {
   const int64_t columns = call[matmul.columns];
   const int64_t left_stride = call[matmul.left.strides[batch.count]];
 
-  const Split strips = strips_of(columns);
-  const Split blocks = row_blocks_of(rows, depth, matrices * strips.parts(), call.team().threads());
-  const int64_t tasks_per_matrix = blocks.parts() * strips.parts();
+  const Grid grid = grid_for({rows, columns, depth, depth, matrices}, call.team().threads());
+  const int64_t tasks_per_matrix = grid.tasks();
   const int64_t work = matrices * (rows + 2) * (depth + 4) * panels_in(columns);
 
   call.team().run(matrices * tasks_per_matrix, work, [&](Tasks& tasks) {
     Scratch scratch;
-    Epilogue epilogue(call, matmul.epilogue, scratch);
+    Epilogue epilogue(call, matmul.epilogue, scratch, grid.largest());
     while (const auto task = tasks.next()) {
       const int64_t matrix = *task / tasks_per_matrix;
-      const Range block = blocks[*task % tasks_per_matrix / strips.parts()];
-      const Range strip = strips[*task % strips.parts()];
-      const Range next_strip = strips[(*task + 1) % strips.parts()];
+      const Range block = grid.block_of(*task % tasks_per_matrix);
+      const Range strip = grid.strip_of(*task);
+      const Range next_strip = grid.strip_of(*task + 1);
       if (matrices > 1) epilogue.move_to_matrix(matrix);
 
       const float* left = call.pointer(matmul.left.address) + call.batch_offset(matmul.left, batch, matrix);
@@ -61,7 +60,7 @@ void run_matmul(const Call& call) {
                           .operands = static_cast<DType>(matmul.operands),
                           .left = {.data = left + block.first * left_stride, .stride = left_stride},
                           .right = panels_at(right, strip.first),
-                          .destination = epilogue.destination().at(block.first, strip.first),
+                          .destination = epilogue.destination(block.first, strip.first),
                           .upcoming = panels_at(right, next_strip.first),
                           .upcoming_panels = panels_in(next_strip.size)});
       epilogue.complete(block, strip);

@@ -221,7 +221,7 @@ class Winograd {
       for (int64_t x = 0; x < run; x += kWinogradTile, ++tile) {
         transform_sums(sums[tile - tiles.first], filters.size, rows,
                        static_cast<int>(std::min<int64_t>(kWinogradTile, run - x)), width,
-                       epilogue.destination().at(first_pixel + x, filters.first));
+                       epilogue.destination(first_pixel + x, filters.first));
       }
       for (int y = 0; y < rows; ++y) epilogue.complete({first_pixel + y * width, run}, filters);
     }

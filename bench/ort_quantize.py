@@ -1,0 +1,71 @@
+"""Quantises a model of the suite with ONNX Runtime's own tools, as its users do."""
+
+from __future__ import annotations
+
+import logging
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnxruntime import quantization
+from onnxruntime.quantization import matmul_nbits_quantizer
+from suite import SUITE, Row
+
+SCHEMES = {
+    "qdq": "Q/DQ pairs from static calibration, with a scale for each channel of the weights",
+    "dynamic": "8-bit weights, and activations that each run quantises",
+    "weights4": "MatMulNBits of 4 bits, in blocks of 32",
+    "weights8": "MatMulNBits of 8 bits, in blocks of 128",
+}
+
+
+def calibration_data(row: Row, count: int = 4) -> list[dict[str, NDArray[Any]]]:
+    """From the distribution of the row's own sample, but not that sample."""
+    random = np.random.default_rng(2)
+    if SUITE[row.model].tokens:
+        return [{"input": random.integers(0, 30000, row.shape)} for _ in range(count)]
+    return [{"input": random.standard_normal(row.shape, np.float32)} for _ in range(count)]
+
+
+class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, row: Row) -> None:
+        self.feeds = iter(calibration_data(row))
+
+    def get_next(self) -> dict[str, NDArray[Any]] | None:
+        return next(self.feeds, None)
+
+
+def quantize(source: Path, target: Path, row: Row, scheme: str) -> None:
+    logging.disable(logging.WARNING)
+    if scheme.startswith("weights"):
+        bits, block = (4, 32) if scheme == "weights4" else (8, 128)
+        config = matmul_nbits_quantizer.DefaultWeightOnlyQuantConfig(block, is_symmetric=True, bits=bits)
+        quantizer = matmul_nbits_quantizer.MatMulNBitsQuantizer(onnx.load(source), bits=bits, algo_config=config)
+        quantizer.process()
+        onnx.save(quantizer.model.model, target)
+    elif scheme == "dynamic":
+        quantization.quantize_dynamic(source, target, op_types_to_quantize=["MatMul"], per_channel=True)
+    else:
+        # In a transformer, only the products by weights: quantising its masks and norms would ruin it.
+        is_transformer = any(node.op_type == "Softmax" for node in onnx.load(source).graph.node)
+        quantization.quantize_static(
+            source,
+            target,
+            Reader(row),
+            op_types_to_quantize=["MatMul", "Gemm"] if is_transformer else None,
+            per_channel=True,
+            activation_type=quantization.QuantType.QUInt8,  # Its fastest on x86.
+            extra_options={"MatMulConstBOnly": True},
+        )
+
+
+def quantized(source: Path, row: Row, scheme: str) -> Path:
+    path = source.with_name(f"{source.stem}.{scheme}.onnx")
+    if not path.exists():
+        with tempfile.TemporaryDirectory(dir=source.parent) as folder:
+            quantize(source, Path(folder, path.name), row, scheme)
+            Path(folder, path.name).rename(path)
+    return path

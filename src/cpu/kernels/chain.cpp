@@ -1,0 +1,237 @@
+#include "cpu/kernels/chain.h"
+
+#include "cpu/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/chain.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/kernels/bytes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::cpu::HWY_NAMESPACE {
+namespace {
+
+using std::int64_t;
+
+// Lambdas would not inherit the instruction set, so each operation is a function.
+HWY_INLINE Vector second(Vector /*x*/, Vector a) { return a; }
+HWY_INLINE Vector add_integer(Vector x, Vector a) { return as_floats(as_integers(x) + as_integers(a)); }
+HWY_INLINE Vector subtract_integer(Vector x, Vector a) { return as_floats(as_integers(x) - as_integers(a)); }
+HWY_INLINE Vector bit_and(Vector x, Vector a) { return hn::And(x, a); }
+HWY_INLINE Vector bit_xor(Vector x, Vector a) { return hn::Xor(x, a); }
+HWY_INLINE Vector to_f32(Vector x) { return hn::ConvertTo(Floats(), as_integers(x)); }
+HWY_INLINE Vector add(Vector x, Vector a) { return x + a; }
+HWY_INLINE Vector subtract(Vector x, Vector a) { return x - a; }
+HWY_INLINE Vector subtract_from(Vector x, Vector a) { return a - x; }
+HWY_INLINE Vector multiply(Vector x, Vector a) { return x * a; }
+HWY_INLINE Vector divide(Vector x, Vector a) { return x / a; }
+HWY_INLINE Vector multiply_add(Vector x, Vector a, Vector b) { return hn::MulAdd(x, a, b); }
+HWY_INLINE Vector add_product(Vector x, Vector a, Vector b) { return hn::MulAdd(a, b, x); }
+HWY_INLINE Vector round(Vector x) { return hn::Round(x); }
+
+// The part of a tile that is in registers. Only a block one vector wide may be cut short by the tile's edge.
+template <int Rows, int Vectors>
+class Block {
+ public:
+  HWY_INLINE Block(int64_t row, int64_t column, int64_t columns)
+      : row_(row), column_(column), left_(Vectors == 1 ? columns - column : kLanes) {}
+
+  HWY_INLINE void run(const Chain& chain) {
+    const Tile* next = chain.arguments;
+    start(chain.links.front(), *next++);
+    for (const Link* link = chain.links.data() + 1;; ++link) {
+      switch (*link) {
+        case Link::add_integer: apply<add_integer>(*next++); break;
+        case Link::subtract_integer: apply<subtract_integer>(*next++); break;
+        case Link::bit_and: apply<bit_and>(*next++); break;
+        case Link::bit_xor: apply<bit_xor>(*next++); break;
+        case Link::to_f32: apply<to_f32>(); break;
+        case Link::add: apply<add>(*next++); break;
+        case Link::subtract: apply<subtract>(*next++); break;
+        case Link::subtract_from: apply<subtract_from>(*next++); break;
+        case Link::multiply: apply<multiply>(*next++); break;
+        case Link::divide: apply<divide>(*next++); break;
+        case Link::multiply_add:
+          apply<multiply_add>(next[0], next[1]);
+          next += 2;
+          break;
+        case Link::add_product:
+          apply<add_product>(next[0], next[1]);
+          next += 2;
+          break;
+        case Link::at_least: bound<at_least>(*next++); break;
+        case Link::at_most: bound<at_most>(*next++); break;
+        case Link::round: apply<round>(); break;
+        case Link::saturate:
+          saturate_between(number(next[0]), number(next[1]));
+          next += 2;
+          break;
+        case Link::store_low_byte: return store_bytes(*next);
+        case Link::store_saturated_u8: return store_saturated(*next);
+        default: return store_words(*next);
+      }
+    }
+  }
+
+ private:
+  static HWY_INLINE Vector number(const Tile& tile) { return splat(*tile.row<float>(0)); }
+
+  template <class T>
+  HWY_INLINE T* corner(const Tile& tile) const {
+    return tile.row<T>(row_) + column_ * tile.column_stride;
+  }
+
+  template <bool Varies>
+  HWY_INLINE Vector read(const float* row, int vector) const {
+    return Varies ? load_up_to(row + vector * kLanes, left_) : splat(*row);
+  }
+
+  HWY_INLINE void start(Link link, const Tile& source) {
+    if (link == Link::load_u8) return start_from_bytes<std::uint8_t>(source);
+    if (link == Link::load_i8) return start_from_bytes<std::int8_t>(source);
+    for (auto& row : x_) {
+      for (Vector& x : row) x = zeros();
+    }
+    apply<second>(source);
+  }
+
+  template <class Byte>
+  HWY_INLINE void start_from_bytes(const Tile& source) {
+    const Byte* row = corner<Byte>(source);
+    if (source.column_stride == 0) {
+      for (int r = 0; r < Rows; ++r, row += source.row_stride) {
+        for (Vector& x : x_[r]) x = as_floats(hn::Set(Integers(), *row));
+      }
+      return;
+    }
+    for (int r = 0; r < Rows; ++r, row += source.row_stride) {
+      for (int v = 0; v < Vectors; ++v) x_[r][v] = as_floats(load_bytes(row + v * kLanes, left_));
+    }
+  }
+
+  template <Vector (*Function)(Vector)>
+  HWY_INLINE void apply() {
+    for (auto& row : x_) {
+      for (Vector& x : row) x = Function(x);
+    }
+  }
+
+  template <Vector (*Function)(Vector, Vector)>
+  HWY_INLINE void bound(const Tile& a) {
+    const Vector limit = number(a);
+    for (auto& row : x_) {
+      for (Vector& x : row) x = Function(x, limit);
+    }
+  }
+
+  HWY_INLINE void saturate_between(Vector low, Vector high) {
+    for (auto& row : x_) {
+      for (Vector& x : row) x = as_floats(saturate(x, low, high));
+    }
+  }
+
+  template <Vector (*Function)(Vector, Vector)>
+  HWY_INLINE void apply(const Tile& a) {
+    a.column_stride != 0 ? apply<Function, true>(a) : apply<Function, false>(a);
+  }
+
+  template <Vector (*Function)(Vector, Vector), bool Varies>
+  HWY_INLINE void apply(const Tile& a) {
+    const float* row = corner<float>(a);
+    for (int r = 0; r < Rows; ++r, row += a.row_stride) {
+      for (int v = 0; v < Vectors; ++v) x_[r][v] = Function(x_[r][v], read<Varies>(row, v));
+    }
+  }
+
+  template <Vector (*Function)(Vector, Vector, Vector)>
+  HWY_INLINE void apply(const Tile& a, const Tile& b) {
+    if (a.column_stride != 0) {
+      b.column_stride != 0 ? apply<Function, true, true>(a, b) : apply<Function, true, false>(a, b);
+    } else {
+      b.column_stride != 0 ? apply<Function, false, true>(a, b) : apply<Function, false, false>(a, b);
+    }
+  }
+
+  template <Vector (*Function)(Vector, Vector, Vector), bool AVaries, bool BVaries>
+  HWY_INLINE void apply(const Tile& a, const Tile& b) {
+    const float* a_row = corner<float>(a);
+    const float* b_row = corner<float>(b);
+    for (int r = 0; r < Rows; ++r, a_row += a.row_stride, b_row += b.row_stride) {
+      for (int v = 0; v < Vectors; ++v)
+        x_[r][v] = Function(x_[r][v], read<AVaries>(a_row, v), read<BVaries>(b_row, v));
+    }
+  }
+
+  HWY_INLINE void store_words(Tile result) const {
+    auto* row = corner<float>(result);
+    for (int r = 0; r < Rows; ++r, row += result.row_stride) {
+      for (int v = 0; v < Vectors; ++v) store_up_to(x_[r][v], row + v * kLanes, left_);
+    }
+  }
+
+  HWY_INLINE void store_bytes(Tile result) const {
+    auto* row = corner<std::uint8_t>(result);
+    for (int r = 0; r < Rows; ++r, row += result.row_stride) {
+      for (int v = 0; v < Vectors; ++v) store_low_bytes(as_integers(x_[r][v]), row + v * kLanes, left_);
+    }
+  }
+
+  HWY_INLINE void store_saturated(Tile result) {
+    if constexpr (Vectors % 4 == 0) {
+      auto* row = corner<std::uint8_t>(result);
+      for (int r = 0; r < Rows; ++r, row += result.row_stride) {
+        for (int v = 0; v < Vectors; v += 4) store_saturated_u8(&x_[r][v], row + v * kLanes);
+      }
+    } else {
+      saturate_between(zeros(), splat(255));
+      store_bytes(result);
+    }
+  }
+
+  int64_t row_;
+  int64_t column_;
+  int64_t left_;
+  Vector x_[Rows][Vectors];
+};
+
+// Covers the columns from `first` to `end` of as many rows from `row` on as make whole blocks. Returns the
+// next row.
+template <int Rows, int Vectors>
+HWY_NOINLINE int64_t cover(const Chain& given, int64_t row, int64_t first, int64_t end) {
+  const Chain chain = given;
+  for (; row + Rows <= chain.rows; row += Rows) {
+    for (int64_t column = first; column < end; column += int64_t{Vectors} * kLanes) {
+      Block<Rows, Vectors>(row, column, end).run(chain);
+    }
+  }
+  return row;
+}
+
+void run_links(const Chain& chain) {
+  // So many vectors repay the choice of each link, and leave registers for its arguments.
+  constexpr int kVectors = kLanes == 1 ? 4 : kRegisters / 2;
+  const int64_t end_of_wide = chain.columns - chain.columns % (int64_t{kVectors} * kLanes);
+  const int64_t end_of_fours = chain.columns - chain.columns % (int64_t{4} * kLanes);
+  if (end_of_wide > 0) cover<1, kVectors>(chain, 0, 0, end_of_wide);
+  if (end_of_fours > end_of_wide) {
+    const int64_t row = cover<kVectors / 4, 4>(chain, 0, end_of_wide, end_of_fours);
+    if (row < chain.rows) cover<1, 4>(chain, row, end_of_wide, end_of_fours);
+  }
+  if (chain.columns > end_of_fours) {
+    const int64_t row = cover<kVectors / 2, 1>(chain, 0, end_of_fours, chain.columns);
+    if (row < chain.rows) cover<1, 1>(chain, row, end_of_fours, chain.columns);
+  }
+}
+
+}  // namespace
+}  // namespace ingot::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ingot::cpu {
+
+void run_chain(const Chain& chain) { INGOT_DISPATCH(run_links)(chain); }
+
+}  // namespace ingot::cpu
+#endif

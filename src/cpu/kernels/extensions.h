@@ -1,0 +1,14 @@
+// Instructions that only some of the processors with an instruction set have.
+#pragma once
+
+#include <cstdint>
+
+namespace ingot::cpu {
+
+enum class Extension : std::uint8_t { none, avx512_bf16, avx512_vnni, avx_vnni, neon_dot_product };
+
+bool can_use(Extension extension);
+// For tests and measurements of the kernels that do without. No run may be in progress.
+void allow_extensions(bool allowed);
+
+}  // namespace ingot::cpu
