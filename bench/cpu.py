@@ -17,6 +17,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports itself as soon as it is imported.
+
 import numpy as np
 import onnxruntime
 import suite
@@ -54,7 +56,6 @@ class Result:
 
 
 def onnxruntime_peer(path: Path, threads: int) -> Run:
-    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3

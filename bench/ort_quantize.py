@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import logging
+import os
 import tempfile
 from pathlib import Path
 from typing import Any
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports itself as soon as it is imported.
 
 import numpy as np
 import onnx
@@ -43,7 +46,9 @@ def quantize(source: Path, target: Path, row: Row, scheme: str) -> None:
     if scheme.startswith("weights"):
         bits, block = (4, 32) if scheme == "weights4" else (8, 128)
         config = matmul_nbits_quantizer.DefaultWeightOnlyQuantConfig(block, is_symmetric=True, bits=bits)
-        quantizer = matmul_nbits_quantizer.MatMulNBitsQuantizer(onnx.load(source), bits=bits, algo_config=config)
+        quantizer = matmul_nbits_quantizer.MatMulNBitsQuantizer(
+            onnx.load(source), bits=bits, algo_config=config
+        )
         quantizer.process()
         onnx.save(quantizer.model.model, target)
     elif scheme == "dynamic":

@@ -8,6 +8,8 @@ import statistics
 import time
 from collections.abc import Callable
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports itself as soon as it is imported.
+
 import onnxruntime
 import real_models
 import suite
@@ -31,7 +33,6 @@ def measure(name: str, threads: int, seconds: float) -> list[str]:
     workload = real_models.workload(name)
     feed = workload.feeds[-1]
     context = ingot.build(workload.path, device="cpu").create_context(threads)
-    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
     session = onnxruntime.InferenceSession(workload.path, options, providers=["CPUExecutionProvider"])

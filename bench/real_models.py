@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports itself as soon as it is imported.
 
 import numpy as np
 import onnxruntime
@@ -91,7 +94,6 @@ def speech() -> NDArray[np.float32]:
     path = FOLDER / "speech.npy"
     if path.exists():
         return np.asarray(np.load(path), np.float32)
-    onnxruntime.disable_telemetry_events()
     voice = piper()
     samples = onnxruntime.InferenceSession(voice.path).run(None, voice.feeds[-1])[0].ravel()
     times = np.arange(0, len(samples) - 1, 22050 / SPEECH_RATE)

@@ -1,8 +1,11 @@
 """Makes up a convolutional network, and runs it beside ONNX Runtime. It needs no download."""
 
 import itertools
+import os
 import statistics
 import sys
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports itself as soon as it is imported.
 
 import numpy as np
 import onnxruntime
@@ -34,7 +37,6 @@ def main() -> None:
     model, feed = network(), {"x0": np.random.default_rng(1).standard_normal((1, 3, 128, 128), np.float32)}
     engine, report = build_and_report(model, feed)
 
-    onnxruntime.disable_telemetry_events()
     peer = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     (expected,) = peer.run(None, feed)
     peer_seconds = statistics.median(seconds(lambda: peer.run(None, feed)) for _ in range(20))

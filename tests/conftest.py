@@ -1,5 +1,8 @@
+import os
 import subprocess
 from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports itself as soon as it is imported.
 
 import networks
 import onnx

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports itself as soon as it is imported.
 
 import numpy as np
 import onnxruntime
@@ -34,7 +37,6 @@ def measure(setting: Setting, name: str, path: Path) -> list[str]:
     run = [command(), "run", path, "--device", device, "--input", setting.scratch / "input.npy"]
     whole_process = best_ms(lambda: subprocess.check_output(run))
 
-    onnxruntime.disable_telemetry_events()
     peer = best_ms(lambda: onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"]))
     split = " + ".join(f"{1e3 * part:.1f}" for part in (parts.verify, parts.upload, parts.code))
     return [name, mib(len(data)), from_file, split, from_bytes, whole_process, peer]

@@ -5,8 +5,6 @@ import onnxruntime as ort
 
 import ingot
 
-ort.disable_telemetry_events()
-
 
 def is_exact(dtype):
     return dtype.kind in "biu" or "int" in dtype.name
