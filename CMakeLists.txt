@@ -11,7 +11,7 @@ find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
 # Each layer is a folder of src/, and names the layers that it may use.
-ingot_layer(base USES fmt::fmt Threads::Threads)
+ingot_layer(base USES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 ingot_layer(shape USES ingot_base)
 ingot_layer(runtime USES ingot_shape)
 ingot_layer(ir USES ingot_shape)

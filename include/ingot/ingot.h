@@ -8,4 +8,6 @@
 #include "ingot/engine.h"
 #include "ingot/error.h"
 #include "ingot/memory.h"
+#include "ingot/network.h"
+#include "ingot/operator.h"
 #include "ingot/partition.h"

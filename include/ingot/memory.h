@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "ingot/export.h"
+#include "ingot/context.h"
 
 namespace ingot {
 
@@ -44,5 +44,10 @@ INGOT_API void trim_memory(const std::string& device = "auto");
 
 // Takes later allocations from `allocator`, or from the driver again if it is null.
 INGOT_API void set_allocator(std::shared_ptr<Allocator> allocator, const std::string& device = "auto");
+
+// Copies between two tensors of one size, each on the host or else on `device`. It is ordered on the stream,
+// and waits only if `to` is on the host.
+INGOT_API void copy_tensor(const TensorView& from, const TensorView& to, const std::string& device = "auto",
+                           Stream stream = nullptr);
 
 }  // namespace ingot

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -54,6 +55,9 @@ struct Options {
   int effort = 1;
   // Stored in the engine, beside the model's own.
   std::map<std::string, std::string> metadata;
+  // Bytes. A kernel that needs more working space than this gives way to one that needs less, where there is
+  // one. It does not bound weights or activations, and never fails a build. Zero is no bound.
+  std::size_t scratch_limit = 0;
 
   // ---- Both are called from the thread that builds or loads.
 
@@ -72,6 +76,8 @@ struct Bytes {
   std::size_t size;
   // If set, it keeps the bytes alive and unchanged, which can save a copy.
   std::shared_ptr<const void> owner;
+  // For a model with weights in separate files: the file that it stands for, beside which they lie.
+  std::filesystem::path path;
 };
 
 }  // namespace ingot

@@ -6,6 +6,7 @@
 #include "api/devices.h"
 #include "api/engine_state.h"
 #include "base/error.h"
+#include "runtime/custom_steps.h"
 #include "runtime/execution.h"
 
 namespace ingot {
@@ -16,7 +17,11 @@ struct Context::State {
 
   void enqueue(Stream stream, std::vector<runtime::StepTime>* profile = nullptr) {
     cancelled = false;
-    execution.enqueue({.stream = stream, .threads = threads, .profile = profile, .cancelled = &cancelled});
+    execution.enqueue({.stream = stream,
+                       .threads = threads,
+                       .profile = profile,
+                       .cancelled = &cancelled,
+                       .operators = &operators});
   }
 
   Tensor take_output(std::size_t index, Location location) {
@@ -32,6 +37,7 @@ struct Context::State {
   const runtime::LoadedPlan& plan;  // The execution keeps it alive.
   const plan::Block& main;
   runtime::Execution execution;
+  runtime::OperatorInstances operators;
   int threads;
   std::atomic<bool> cancelled = false;
 };

@@ -124,7 +124,7 @@ Engine activate_unplanned(engine::EngineFile file, Device* device, const Options
 Source::Source(const std::filesystem::path& path) : image(map_file(path)), path(path) {}
 
 Source::Source(const Bytes& bytes)
-    : image{{static_cast<const std::byte*>(bytes.data), bytes.size}, bytes.owner} {}
+    : image{{static_cast<const std::byte*>(bytes.data), bytes.size}, bytes.owner}, stands_for(bytes.path) {}
 
 Engine activate(engine::EngineFile file, Device* device, const Options& options, LoadReport report,
                 const Compiler* compiler) {

@@ -17,7 +17,8 @@ struct Source {
   explicit Source(const Bytes& bytes);
 
   Image image;
-  std::filesystem::path path;  // Empty for bytes.
+  std::filesystem::path path;        // Empty for bytes.
+  std::filesystem::path stands_for;  // Bytes::path.
 
   // For messages.
   std::string name() const { return path.empty() ? "the buffer" : "'" + path.string() + "'"; }

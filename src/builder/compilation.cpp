@@ -98,7 +98,9 @@ Compilation::Compilation(std::unique_ptr<Graph> graph, const api::Target& target
 void Compilation::add_plan(std::unique_ptr<Graph> graph, const api::Target& target) {
   dump_if_asked("import", *graph);
   const int row_symbol = independent_rows(*graph);
-  plans_.push_back(compile(*graph, *make_backend(target, options_),
+  const std::unique_ptr<Backend> backend = make_backend(target, options_);
+  backend->scratch_limit = options_.scratch_limit;
+  plans_.push_back(compile(*graph, *backend,
                            {.precision = parse_precision(options_.precision),
                             .keep_f32 = options_.keep_fp32,
                             .progress = options_.progress,

@@ -31,8 +31,9 @@ std::vector<SizeHint> hints_of(const std::string& name, const ShapeRange& range)
 }  // namespace
 
 SourceModel::SourceModel(const api::Source& source)
-    : model_(source.path.empty() ? onnx::parse_model(source.image.bytes, source.image.owner)
-                                 : onnx::open_model(source.path)) {}
+    : model_(source.path.empty()
+                 ? onnx::parse_model(source.image.bytes, source.image.owner, source.stands_for)
+                 : onnx::open_model(source.path)) {}
 
 SourceModel::SourceModel(const engine::EngineFile& file)
     : engine_image_(file.image()), stored_onnx_(file.source()), stored_initializers_(file.initializers()) {

@@ -45,7 +45,8 @@ auto put_options(Builder& b, const Options& options) {
   return fb::CreateBuildOptions(
       b, b.CreateString(options.precision), put_each(b, options.profiles, put_profile),
       put_each(b, options.input_formats, put_pair), put_each(b, options.output_formats, put_pair),
-      put_strings(b, options.keep_fp32), options.effort, put_each(b, options.metadata, put_pair));
+      put_strings(b, options.keep_fp32), options.effort, put_each(b, options.metadata, put_pair),
+      options.scratch_limit);
 }
 Options get_options(const fb::BuildOptions* options) {
   return {.precision = options->precision()->str(),
@@ -54,7 +55,8 @@ Options get_options(const fb::BuildOptions* options) {
           .output_formats = get_pairs(options->output_formats()),
           .keep_fp32 = get_strings(options->keep_fp32()),
           .effort = options->effort(),
-          .metadata = get_pairs(options->metadata())};
+          .metadata = get_pairs(options->metadata()),
+          .scratch_limit = options->scratch_limit()};
 }
 
 auto put_view(Builder& b, const RecipeView& view) {

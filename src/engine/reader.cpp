@@ -32,6 +32,13 @@ bool is_current(const StoredPlan& plan) { return plan.compiler == compiler_id();
 EngineFile::EngineFile(Image image, std::string name) : image_(std::move(image)), name_(std::move(name)) {
   const std::span<const std::byte> bytes = image_.bytes;
   if (!starts_like_engine(bytes)) {
+    const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    if (text.starts_with("ptrt") || text.starts_with("ftrt")) {
+      fail(Code::bad_engine,
+           "{} is a TensorRT engine, which only TensorRT can read; build from its ONNX file with `ingot "
+           "build`",
+           name_);
+    }
     fail(Code::bad_engine, "{} is not an Ingot engine; make one from the ONNX model with `ingot build`",
          name_);
   }

@@ -82,6 +82,8 @@ class Backend {
 
   // Called once, on the whole plan: the place to compile and to tune.
   virtual void finish(plan::Plan& /*plan*/) {}
+
+  std::size_t scratch_limit = 0;  // That of Options, for BlockBuilder::scratch_fits.
 };
 
 // The order in which kernels expect an operand: channels last for Conv (input 0, epilogue inputs and the

@@ -11,7 +11,8 @@ std::uint32_t WeightTable::add(Value constant) {
   return found->second;
 }
 
-BlockBuilder::BlockBuilder(WeightTable& weights) : weights_(weights) {
+BlockBuilder::BlockBuilder(WeightTable& weights, std::size_t scratch_limit)
+    : weights_(weights), scratch_limit_(scratch_limit) {
   block_.stages.emplace_back();
   slot(0);  // So that a Slot left at its default means zero.
 }
@@ -62,6 +63,12 @@ plan::Address BlockBuilder::scratch(const Dim& bytes) {
   const std::uint32_t buffer = add_buffer(plan::Buffer::Kind::temporary, bytes);
   block_.buffers[buffer].scratch = true;
   return {buffer, slot(0)};
+}
+
+Dim BlockBuilder::scratch_fits(const Dim& bytes) const {
+  constexpr std::size_t kBeyondAnyDevice = std::size_t{1} << 48;
+  if (scratch_limit_ == 0 || scratch_limit_ >= kBeyondAnyDevice) return 1;
+  return is_at_most(bytes, static_cast<std::int64_t>(scratch_limit_));
 }
 
 Operand BlockBuilder::scratch_tensor(DType dtype, Dims shape) {

@@ -32,7 +32,7 @@ class WeightTable {
 // Collects the buffers, slots and steps of one block.
 class BlockBuilder {
  public:
-  explicit BlockBuilder(WeightTable& weights);
+  BlockBuilder(WeightTable& weights, std::size_t scratch_limit);
 
   // ---- For back ends
 
@@ -42,7 +42,9 @@ class BlockBuilder {
   plan::Address weight(Value constant);
   // Working space that lasts from the first step that names it to the last. It holds garbage.
   plan::Address scratch(const Dim& bytes);
-  // The same, as a dense row-major tensor.
+  // The condition under which a kernel that is optional may have this much of it.
+  Dim scratch_fits(const Dim& bytes) const;
+  // Working space as a dense row-major tensor.
   Operand scratch_tensor(DType dtype, Dims shape);
   // Scratch that later tasks of this block can find again. Nothing until it is set.
   std::optional<plan::Address>& shared_scratch(const std::string& key) { return shared_scratch_[key]; }
@@ -65,6 +67,7 @@ class BlockBuilder {
 
  private:
   WeightTable& weights_;
+  std::size_t scratch_limit_;
   plan::Block block_;
   std::map<std::tuple<ShapeOp, std::int64_t, std::int64_t>, Slot> slots_;
   std::unordered_map<std::uint32_t, std::uint32_t> weight_buffers_;

@@ -83,6 +83,21 @@ std::vector<plan::SymbolInfo> describe(const SymbolTable& symbols) {
   return infos;
 }
 
+// Meanwhile the steps of custom operators have no launch, so that a back end meets only its own.
+void finish_own_steps(Backend& backend, plan::Plan& plan) {
+  std::vector<std::pair<plan::Step*, std::vector<plan::Launch>>> hidden;
+  for (plan::Block& block : plan.blocks) {
+    for (plan::Stage& stage : block.stages) {
+      for (plan::Step& step : stage.steps) {
+        if (!step.variants.empty() && step.variants.front().kernel == plan::kCustomKernel)
+          hidden.emplace_back(&step, std::exchange(step.variants, {}));
+      }
+    }
+  }
+  backend.finish(plan);
+  for (auto& [step, launches] : hidden) step->variants = std::move(launches);
+}
+
 }  // namespace
 
 CompiledPlan compile(Graph& graph, Backend& backend, const CompileOptions& options) {
@@ -103,7 +118,7 @@ CompiledPlan compile(Graph& graph, Backend& backend, const CompileOptions& optio
   for (const Value weight : compiled.weights) {
     compiled.plan.weight_bytes.push_back(product(weight.shape()).value() * size_of(weight.dtype()));
   }
-  backend.finish(compiled.plan);
+  finish_own_steps(backend, compiled.plan);
   return compiled;
 }
 

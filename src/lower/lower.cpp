@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "ir/build.h"
 #include "ir/ops/control.h"
+#include "ir/ops/custom.h"
 #include "ir/ops/map.h"
 #include "ir/ops/sources.h"
 #include "ir/ops/views.h"
@@ -37,7 +38,7 @@ class Lowering {
         backend_(backend),
         weights_(weights),
         plan_(plan),
-        block_(weights),
+        block_(weights, backend.scratch_limit),
         stages_(graph),
         check_stages_(controls_before_requirements(graph)) {}
 
@@ -213,7 +214,19 @@ class Lowering {
     }
     if (elements == 0) return;
     block_.begin_task(origins_, is_less(0, elements), traffic);
-    backend_.emit(task, block_);
+    task.as<Custom>() != nullptr ? emit_custom(task) : backend_.emit(task, block_);
+  }
+
+  void emit_custom(const Task& task) {
+    const OperatorRecipe& recipe = task.as<Custom>()->recipe;
+    LaunchSpec launch{.kernel = plan::kCustomKernel, .config = encode_recipe(recipe)};
+    for (const auto* operands : {&task.inputs, &task.outputs}) {
+      for (const Operand& operand : *operands) {
+        launch.addresses.push_back(block_.address(operand));
+        launch.sizes.insert(launch.sizes.end(), operand.layout.shape.begin(), operand.layout.shape.end());
+      }
+    }
+    block_.add_step(recipe.name, {std::move(launch)});
   }
 
   void emit_copy(const Operand& from, const Operand& to) {

@@ -4,6 +4,7 @@
 
 #include "ir/ops/composites.h"
 #include "ir/ops/control.h"
+#include "ir/ops/custom.h"
 #include "ir/ops/map.h"
 #include "ir/ops/ordered.h"
 #include "ir/ops/sources.h"
@@ -137,6 +138,7 @@ class Placer {
     const int known_in = std::max(
         {stages_.of(buffer_shape), stages_.of(layout->strides), stages_.of(std::span(&layout->offset, 1))});
     if (known_in > stage_of_.at(&node)) return;
+    if (node.as<Custom>() != nullptr && layout->offset != 0) return;  // A user's kernel counts on alignment.
     if (is_ordered(node) ? !layout->is_dense()
                          : !takes_any_layout(node) && !backend_.can_write(node, chain.root.index, place))
       return;
@@ -180,7 +182,8 @@ int Stages::of(std::span<const Dim> dims) const {
 }
 
 bool is_ordered(const Node& node) {
-  return node.as<Scan>() != nullptr || node.as<Sort>() != nullptr || node.as<Scatter>() != nullptr;
+  return node.as<Scan>() != nullptr || node.as<Sort>() != nullptr || node.as<Scatter>() != nullptr ||
+         node.as<Custom>() != nullptr;
 }
 
 bool needs_kernel(const Node& node) {

@@ -42,6 +42,10 @@ struct Address {
   Slot byte_offset = 0;
 };
 
+// The kernel of a custom operator's step, which the runtime launches itself. Its addresses and sizes are
+// those of the inputs and then the outputs, and its config is an OperatorRecipe.
+constexpr const char* kCustomKernel = "custom";
+
 // One call of a kernel.
 struct Launch {
   Slot guard = 0;          // It applies where this is not zero.

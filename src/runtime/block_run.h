@@ -27,6 +27,8 @@ struct RunOptions {
   const std::atomic<bool>* cancelled = nullptr;
   // Told of all memory that the run takes, before it is used. Tests fill it with poison.
   std::function<void(std::byte*, std::size_t)> on_fresh_memory;
+  // Needed if the plan has custom operators.
+  OperatorInstances* operators = nullptr;
 };
 
 // A tensor on the device, and the memory that it lies in unless that is someone else's.

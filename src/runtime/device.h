@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -14,12 +15,17 @@ namespace ingot {
 // A CUstream. The CPU ignores it, and does all work before a call returns.
 using StreamHandle = void*;
 
+namespace runtime {
+struct OperatorInstances;
+}
+
 // One run of a block, as its kernels see it.
 struct Frame {
   std::span<const std::int64_t> slots;
   std::span<std::byte* const> buffers;  // By index in Block::buffers.
   StreamHandle stream = nullptr;
   int threads = 0;  // For the CPU; 0 is all that the process may use.
+  runtime::OperatorInstances* operators = nullptr;
 
   std::byte* address(const plan::Address& address) const {
     return buffers[address.buffer] + slots[address.byte_offset];
@@ -96,6 +102,9 @@ class Device {
   virtual void wait_until_idle() {}
   virtual bool is_capturing(StreamHandle stream) = 0;
   virtual std::unique_ptr<Event> create_event(bool timed) = 0;
+
+  // Runs a user's code, which expects this device to be the thread's current one.
+  virtual void as_current(const std::function<void()>& work) { work(); }
 
   // On the units that this launch's kernel uses.
   virtual Peak peak(const plan::Launch& /*launch*/) const { return {}; }

@@ -4,6 +4,7 @@
 #include "base/math.h"
 #include "runtime/budget.h"
 #include "runtime/byte_size.h"
+#include "runtime/custom_steps.h"
 #include "runtime/stopwatch.h"
 
 namespace ingot::runtime {
@@ -25,7 +26,7 @@ LoadedPlan::LoadedPlan(Resources& resources, plan::Plan plan, HostWeights weight
   std::size_t code_bytes = 0;
   for (const plan::Bytes& code : plan_.code) code_bytes += code.size();
   code_memory_ = resources_.ledger.book(code_bytes, Use::code);
-  executable_ = device().load(streams_weights() ? split_plan_ : plan_);
+  executable_ = load_executable(resources_, streams_weights() ? split_plan_ : plan_);
   costs_.code = watch.lap();
 }
 

@@ -157,8 +157,9 @@ class ConvEmitter {
         taps_(ingot::product(conv.window.size)),
         costs_(conv, task.inputs[1].layout.shape, shape_),
         operands_(choose_operands(task.inputs[1], precision)),
-        prefers_winograd_(
-            operands_ == DType::f32 && costs_.can_use_winograd ? is_less(costs_.winograd, costs_.direct) : 0),
+        prefers_winograd_(operands_ == DType::f32 && costs_.can_use_winograd
+                              ? is_less(costs_.winograd, costs_.direct) * block.scratch_fits(winograd_bytes())
+                              : 0),
         weights_(pack(task.inputs[1], {{conv.groups, filters_, channels_, taps_}, {0, 3, 2, 1}, 2, operands_},
                       block)
                      .address),
@@ -230,19 +231,21 @@ class ConvEmitter {
     return launch.finish(write_config(launch));
   }
 
+  Dim input_lines() const { return costs_.tiles * (conv_.groups * ingot::ceil_div(channels_, kPanelWidth)); }
+  Dim filter_lines() const { return conv_.groups * channels_ * ingot::ceil_div(filters_, kPanelWidth); }
+  Dim shares_input() const { return is_less(input_lines(), filter_lines()); }
+  // An odd count of cache lines keeps the positions in different sets.
+  Dim position_stride() const {
+    return (floor_div(select(shares_input(), input_lines(), filter_lines()), 2) * 2 + 1) * kPanelWidth;
+  }
+  Dim winograd_bytes() const { return position_stride() * kWinogradPositions * 4; }
+
   LaunchSpec winograd(const Dim& guard) const {
-    const Dim input_lines = costs_.tiles * (conv_.groups * ingot::ceil_div(channels_, kPanelWidth));
-    const Dim filter_lines = conv_.groups * channels_ * ingot::ceil_div(filters_, kPanelWidth);
-    const Dim shares_input = is_less(input_lines, filter_lines);
-    // An odd count of cache lines keeps the positions in different sets.
-    const Dim position_stride =
-        (floor_div(select(shares_input, input_lines, filter_lines), 2) * 2 + 1) * kPanelWidth;
     LaunchWriter launch(block_);
-    const WinogradConfig config{
-        .conv = write_config(launch),
-        .shared = launch.address(block_.scratch(guard * position_stride * kWinogradPositions * 4)),
-        .shares_input = launch.size(shares_input),
-        .position_stride = launch.size(position_stride)};
+    const WinogradConfig config{.conv = write_config(launch),
+                                .shared = launch.address(block_.scratch(guard * winograd_bytes())),
+                                .shares_input = launch.size(shares_input()),
+                                .position_stride = launch.size(position_stride())};
     return launch.finish(config, guard);
   }
 

@@ -129,6 +129,11 @@ class GpuDevice final : public Device {
   }
   std::unique_ptr<Event> create_event(bool timed) override { return std::make_unique<GpuEvent>(gpu_, timed); }
 
+  void as_current(const std::function<void()>& work) override {
+    const ContextScope scope(gpu_);
+    work();
+  }
+
   Peak peak(const plan::Launch& launch) const override { return peak_of(gpu_, launch); }
 
   std::unique_ptr<Executable> load(const plan::Plan& plan) override {

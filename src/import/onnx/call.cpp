@@ -4,6 +4,7 @@
 
 #include "import/onnx/operators.h"
 #include "import/onnx/scope.h"
+#include "ir/ops/custom.h"
 
 namespace ingot::onnx {
 namespace {
@@ -35,11 +36,34 @@ Call::Call(Scope& scope, const NodeProto& node)
     : scope_(scope), node_(node), attributes_(scope.attributes_of(node)), read_inputs_(node.inputs.size()) {}
 
 Items Call::lower() {
-  const Operator* found = find_operator(node_.operator_name());
-  if (found == nullptr) fail(Code::unsupported, "this operator is not supported");
+  const Operator* found = find_operator(node_);
+  if (found == nullptr) return lower_custom().items;
   Items items = found->lower(*this).items;
   check_all_read();
   return items;
+}
+
+Results Call::lower_custom() {
+  const std::string name = custom_operator_of(node_);
+  if (name.empty()) fail(Code::unsupported, "this operator is not supported");
+  ingot::Attributes given;
+  for (const auto& [key, proto] : attributes_) {
+    if (proto->graph) fail(Code::unsupported, "a custom operator cannot have a graph, as '{}' is", key);
+    Attribute& attribute = given[std::string(key)];
+    attribute.integers = proto->integers;
+    attribute.reals = proto->reals;
+    attribute.texts = {proto->texts.begin(), proto->texts.end()};
+    attribute.is_list = proto->integers.size() + proto->reals.size() + proto->texts.size() > 1;
+    if (!proto->tensor) continue;
+    const Array elements = elements_of(*proto->tensor).dense();
+    attribute.tensors.emplace_back(TensorView(elements.data, elements.dtype, elements.shape, Location::host),
+                                   elements.owner);
+  }
+  Values operands;
+  for (int i = 0; i < input_count(); ++i) {
+    if (has_input(i)) operands.push_back(input(i));
+  }
+  return custom(graph(), name, std::move(given), std::move(operands));
 }
 
 void Call::check_all_read() const {

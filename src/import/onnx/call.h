@@ -86,6 +86,7 @@ class Call {
 
  private:
   const AttributeProto* find(std::string_view name);
+  Results lower_custom();
   void check_all_read() const;
 
   Scope& scope_;

@@ -17,10 +17,10 @@ namespace ingot::onnx {
 struct Model;
 
 // Map the file and read it in place. Whatever is not a whole ONNX model fails with a message that says
-// what it is instead. External data is looked for beside the file, or in `folder`.
+// what it is instead. External data is looked for beside the file, or beside `path`.
 std::shared_ptr<const Model> open_model(const std::filesystem::path& path);
 std::shared_ptr<const Model> parse_model(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
-                                         const std::filesystem::path& folder = {});
+                                         const std::filesystem::path& path = {});
 
 // The model's metadata_props.
 std::vector<std::pair<std::string, std::string>> metadata_of(const Model& model);

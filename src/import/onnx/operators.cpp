@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/custom_operators.h"
+
 namespace ingot::onnx {
 namespace {
 
@@ -28,7 +30,7 @@ std::map<std::string, std::vector<std::string>> find_unsupported(const Model& mo
       }
       const FunctionProto* function = model.function_of(node);
       if (function == nullptr) {
-        if (find_operator(node.operator_name()) == nullptr)
+        if (find_operator(node) == nullptr && custom_operator_of(node).empty())
           unsupported[node.operator_name()].push_back(node.label());
       } else if (called.insert(function).second) {
         check_opsets(function->opsets);
@@ -62,9 +64,18 @@ const std::map<std::string_view, Operator>& all_operators() {
   return operators;
 }
 
-const Operator* find_operator(std::string_view name) {
+const Operator* find_operator(const NodeProto& node) {
+  // TensorRT pays no heed to the domain of its plugins, so exporters write any.
+  const std::string name = node.op_type.ends_with("_TRT") ? std::string(node.op_type) : node.operator_name();
   const auto found = all_operators().find(name);
   return found == all_operators().end() ? nullptr : &found->second;
+}
+
+std::string custom_operator_of(const NodeProto& node) {
+  for (const std::string& name : {node.operator_name(), std::string(node.op_type)}) {
+    if (has_custom_operator(name)) return name;
+  }
+  return {};
 }
 
 void check_operators(const Model& model) {

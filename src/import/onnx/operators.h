@@ -48,7 +48,9 @@ Operators slice_operators();
 
 const std::map<std::string_view, Operator>& all_operators();
 // Null if there is none.
-const Operator* find_operator(std::string_view name);
+const Operator* find_operator(const NodeProto& node);
+// The name under which a user has registered the node's operator. Empty if there is none.
+std::string custom_operator_of(const NodeProto& node);
 
 // Lists all that the model uses and the table lacks, in one error.
 void check_operators(const Model& model);

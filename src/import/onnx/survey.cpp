@@ -68,7 +68,8 @@ class Surveyor {
  private:
   // Gives the refusal.
   std::string try_to_import(const NodeProto& node, const NodeSummary& summary) {
-    if (import_.model.function_of(node) == nullptr && find_operator(node.operator_name()) == nullptr)
+    if (import_.model.function_of(node) == nullptr && find_operator(node) == nullptr &&
+        custom_operator_of(node).empty())
       return "Ingot has no such operator";
     for (const std::string& name : summary.inputs) {
       if (unusable_.contains(name)) return fmt::format("'{}' is not a tensor of a type that Ingot has", name);

@@ -27,7 +27,7 @@ constexpr std::uint32_t input = 1, output = 2, name = 3, op_type = 4, attribute 
 }
 namespace attribute {
 constexpr std::uint32_t name = 1, real = 2, integer = 3, text = 4, tensor = 5, graph = 6, reals = 7,
-                        integers = 8, texts = 9, reference = 21, sparse_tensor = 22;
+                        integers = 8, texts = 9, type = 20, reference = 21, sparse_tensor = 22;
 }
 namespace tensor {
 constexpr std::uint32_t dims = 1, data_type = 2, segment = 3, float_data = 4, int32_data = 5, string_data = 6,

@@ -130,9 +130,12 @@ std::shared_ptr<const Model> open_model(const fs::path& path) {
 }
 
 std::shared_ptr<const Model> parse_model(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
-                                         const fs::path& folder) {
+                                         const fs::path& path) {
   try {
-    return read_bytes({.bytes = {as_text(bytes), std::move(owner)}, .folder = folder});
+    std::error_code ignored;
+    return read_bytes({.bytes = {as_text(bytes), std::move(owner)},
+                       .folder = fs::absolute(path, ignored).parent_path(),
+                       .linked_folder = fs::canonical(path, ignored).parent_path()});
   } catch (const Error& error) {
     fail(error.code(), "cannot load the model: {}", error.what());
   }

@@ -1,4 +1,6 @@
 // Operators that choose elements by their values. All but TopK read the size of their result back.
+#include <cmath>
+
 #include "import/onnx/ops/idioms.h"
 #include "ir/nested.h"
 
@@ -121,7 +123,9 @@ Value overlap_exceeds(Value a, Value b, Value threshold) {
 
 // Greedy suppression in every row of [rows, candidates] at once. Each iteration keeps the best box that is
 // left, so the work is proportional to the boxes kept. Gives [iterations, rows] of columns, or -1.
-Value suppress(Value boxes, Value scores, Value is_candidate, Value threshold, const Dim& limit) {
+// If there are `classes`, a box suppresses only those of its own.
+Value suppress(Value boxes, Value scores, Value is_candidate, Value threshold, const Dim& limit,
+               Value classes = {}) {
   const auto any = [](Value mask) { return as_scalar(reduce(ScalarOp::reduce_max, mask, {0, 1})); };
   LoopBuilder loop(boxes.graph(), min(limit, scores.dim(1)));
   loop.run_while(any(is_candidate));
@@ -130,10 +134,24 @@ Value suppress(Value boxes, Value scores, Value is_candidate, Value threshold, c
   const Value remaining = where(alive, loop.capture(scores), -kInfinity);
   const Value best = first_true(alive & equal(remaining, reduce(ScalarOp::reduce_max, remaining, {1})), 1);
   const Value best_box = take_along(all_boxes, 2, broadcast_to(best, {4, scores.dim(0), 1}));
-  const Value survives = alive & ~overlap_exceeds(all_boxes, best_box, loop.capture(threshold)) &
-                         ~equal(coordinate(loop.body(), scores.shape(), 1), best);
+  Value loses = overlap_exceeds(all_boxes, best_box, loop.capture(threshold));
+  if (classes) loses = loses & equal(loop.capture(classes), take_along(loop.capture(classes), 1, best));
+  const Value survives = alive & ~loses & ~equal(coordinate(loop.body(), scores.shape(), 1), best);
   return loop.finish({any(survives), survives}, {squeeze(where(take_along(alive, 1, best), best, -1), 1)})
       .back();
+}
+
+// Few boxes pass the threshold, so this moves those to the front of each row and drops the rest. Gives their
+// columns, and which places hold one.
+std::pair<Value, Value> candidates_of(Value passes) {
+  Graph& graph = passes.graph();
+  const Value counts = count_true(passes, 1);
+  const Dim width = read_dims(maximum(reduce(ScalarOp::reduce_max, counts, {0}), 0), true).front();
+  const Dims shape = {passes.dim(0), width};
+  const Value slot = coordinate(graph, shape, 0) * dim_scalar(graph, width) + rank_among_true(passes, 1);
+  const Value column = broadcast_to(coordinate(graph, passes.shape(), 1), passes.shape());
+  return {reshape(scatter_vector(shape[0] * width, flatten(where(passes, slot, -1)), flatten(column)), shape),
+          less(coordinate(graph, shape, 1), counts)};
 }
 
 Results lower_non_max_suppression(Call& call) {
@@ -146,36 +164,91 @@ Results lower_non_max_suppression(Call& call) {
   const Dim& rows = scores.dim(0);
   const Value passes = call.has_input(4) ? greater(scores, as_scalar(call.input(4))) : ~is_nan(scores);
 
-  // Few boxes pass the threshold, so move those to the front of each row and drop the rest.
-  const Value counts = count_true(passes, 1);
-  const Dim width = read_dims(maximum(reduce(ScalarOp::reduce_max, counts, {0}), 0), true).front();
-  const Dims shape = {rows, width};
-  const Value slot = coordinate(graph, shape, 0) * dim_scalar(graph, width) + rank_among_true(passes, 1);
-  const Value box_number = broadcast_to(coordinate(graph, scores.shape(), 1), scores.shape());
-  const Value candidates =
-      reshape(scatter_vector(rows * width, flatten(where(passes, slot, -1)), flatten(box_number)), shape);
+  const auto [candidates, is_candidate] = candidates_of(passes);
+  const Dims& shape = candidates.shape();
   const Value image = coordinate(graph, shape, 0) / dim_scalar(graph, all_scores.dim(1));
-  const Value corners =
-      gather(ordered_corners(boxes, call.flag("center_point_box")), {image, candidates, 0}, {4, rows, width});
+  const Value corners = gather(ordered_corners(boxes, call.flag("center_point_box")), {image, candidates, 0},
+                               {4, rows, shape[1]});
 
   const Value threshold = call.has_input(3) ? as_scalar(call.input(3)) : scalar_like(boxes, 0);
-  const Value kept = transpose(
-      suppress(corners, take_along(scores, 1, candidates), less(coordinate(graph, shape, 1), counts),
-               threshold, call.has_input(2) ? call.dim(2) : 0),
-      {1, 0});
+  const Value kept = transpose(suppress(corners, take_along(scores, 1, candidates), is_candidate, threshold,
+                                        call.has_input(2) ? call.dim(2) : 0),
+                               {1, 0});
   const Value found = true_positions(flatten(greater_equal(kept, 0)));
   Values columns = unravel(found, {all_scores.dim(0), all_scores.dim(1), kept.dim(1)});
   columns[2] = take(flatten(take_along(candidates, 1, kept)), 0, found);
   return stack(columns, 1);
 }
 
+// EfficientNMS_TRT's boxes, as [batch, boxes, classes or 1, 4] corners.
+Value decoded_boxes(Call& call) {
+  const bool are_centred = call.flag("box_coding");
+  Value boxes = widen(expect_size(call.input_of_min_rank(0, 3), -1, 4, "a box"));
+  if (boxes.rank() == 3) boxes = unsqueeze(boxes, 2);
+  if (!call.has_input(2)) return are_centred ? ordered_corners(boxes, true) : boxes;
+  const Value anchors = unsqueeze(widen(expect_size(call.input_of_rank(2, 3), 2, 4, "an anchor")), 2);
+  if (!are_centred) return ordered_corners(boxes, false) + ordered_corners(anchors, false);
+  const Value sides = slice(anchors, -1, 2, 2);
+  const Value centres = slice(boxes, -1, 0, 2) * sides + slice(anchors, -1, 0, 2);
+  return ordered_corners(concat({centres, unary(ScalarOp::exp, slice(boxes, -1, 2, 2)) * sides}, -1), true);
+}
+
+// Suppresses within each class, and gives each image's best boxes in tensors of a fixed size.
+Results lower_efficient_nms(Call& call) {
+  Graph& graph = call.graph();
+  call.ignore("plugin_version");
+  call.ignore("plugin_namespace");
+  const Value given = call.input_of_min_rank(1, 3);
+  const DType dtype = given.dtype();
+  const Dim& batch = given.dim(0);
+  const Value class_count = dim_scalar(graph, given.dim(2));
+  const Value boxes = expect_size(expect_size(decoded_boxes(call), 0, batch, "the batch of boxes"), 1,
+                                  given.dim(1), "the list of boxes");
+  graph.require(either(is_equal(boxes.dim(2), 1), is_equal(boxes.dim(2), given.dim(2))),
+                "there are boxes for {} classes, but scores for {}", {boxes.dim(2), given.dim(2)});
+  const std::int64_t most = call.integer("max_output_boxes", 100);
+  if (most <= 0) fail(Code::bad_model, "max_output_boxes must be positive");
+
+  Value scores = widen(reshape(given, {batch, given.dim(1) * given.dim(2)}));
+  if (call.flag("score_activation")) scores = unary(ScalarOp::sigmoid, scores);
+  const auto class_of = [&](Value column) { return binary(ScalarOp::rem, column, class_count); };
+  const auto corners_of = [&](Value column) {  // [4, batch, columns]
+    const Value per_class = binary(ScalarOp::rem, column, dim_scalar(graph, boxes.dim(2)));
+    return gather(boxes, {1, column / class_count, per_class, 0}, {4, batch, column.dim(1)});
+  };
+  const double background = static_cast<double>(call.integer("background_class", -1));
+  const auto [candidates, is_candidate] =
+      candidates_of(greater_equal(scores, call.real("score_threshold", 0)) &
+                    ~equal(class_of(coordinate(graph, scores.shape(), 1)), background));
+
+  // This plugin also suppresses at an overlap that equals the threshold.
+  const float threshold = std::nextafter(static_cast<float>(call.real("iou_threshold", 0.5)), -1.0F);
+  const Value corners = move_axis(ordered_corners(move_axis(corners_of(candidates), 0, 2), false), 2, 0);
+  const Value kept = transpose(
+      suppress(corners, take_along(scores, 1, candidates), is_candidate, scalar_like(scores, threshold), most,
+               call.flag("class_agnostic") ? Value() : class_of(candidates)),
+      {1, 0});
+
+  const Value places = pad_axis(kept + 1, 1, 0, most - kept.dim(1)) - 1;
+  const Value is_kept = greater_equal(places, 0);
+  const Value columns = take_along(candidates, 1, places);
+  return {cast(count_true(is_kept, 1), DType::i32),
+          cast(move_axis(where(is_kept, corners_of(columns), 0), 0, 2), dtype),
+          cast(where(is_kept, take_along(scores, 1, columns), 0), dtype),
+          cast(class_of(columns), DType::i32)};
+}
+
 }  // namespace
 
 Operators selection_operators() {
   return {
-      {"Compress", lower_compress}, {"NonMaxSuppression", lower_non_max_suppression},
-      {"NonZero", lower_non_zero},  {"TopK", lower_top_k},
+      {"Compress", lower_compress},
+      {"NonMaxSuppression", lower_non_max_suppression},
+      {"NonZero", lower_non_zero},
+      {"TopK", lower_top_k},
       {"Unique", lower_unique},
+      {"EfficientNMS_TRT", lower_efficient_nms,
+       "TensorRT's plugin, in any domain. It reads sizes back, so a CUDA graph cannot capture it."},
   };
 }
 
