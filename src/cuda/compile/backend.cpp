@@ -27,11 +27,19 @@ class CudaBackend final : public Backend {
   }
 
   bool has_kernel(const Node& node) const override {
-    if (is_matrix_product(node)) return can_multiply(node);
+    // Products of codes are asked about before they are prepared, too.
+    if (node.as<Conv>() != nullptr && size_of(node.inputs[0].dtype()) == 1 &&
+        can_multiply(restated(node), target_))
+      return true;
+    if (is_matrix_product(node)) return can_multiply(node, target_);
     if (node.as<Recurrence>() != nullptr) return can_recur(node);
     const DType type = node.types[0].dtype;
     return node.as<Attention>() != nullptr && computes_in(type == DType::f32 ? options_.precision : type) &&
            can_attend(node, target_);
+  }
+
+  bool gains_from_8_bits(const Node& node, bool costs_a_step) const override {
+    return is_faster_in_8_bits(node, costs_a_step, target_);
   }
 
   void prepare(Graph& graph) const override { prepare_graph(graph, target_); }

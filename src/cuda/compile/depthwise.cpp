@@ -28,7 +28,8 @@ class DepthwiseKernels {
       : emitter_(emitter),
         input_(task.inputs[0]),
         filters_(task.inputs[1].constant),
-        epilogue_(task, 1),
+        weight_type_(size_of(input_.dtype) == 1 ? DType::f16 : input_.dtype),
+        epilogue_(task, 1, DType::f32),
         axes_(spatial_axes(task.as<Conv>()->window, input_.layout)),
         backwards_(emitter.choose_backwards()) {}
 
@@ -49,7 +50,7 @@ class DepthwiseKernels {
 
  private:
   int most_lanes() const {
-    const auto size = static_cast<std::int64_t>(size_of(input_.dtype));
+    const auto size = static_cast<std::int64_t>(size_of(weight_type_));
     const Dims others{input_.layout.strides[0], axes_[0].pitch, axes_[1].pitch};
     auto lanes = static_cast<int>(16 / size);
     while (lanes > 1 && (channels() % lanes != 0 || lanes * size * taps() > kMostWeightBytes ||
@@ -93,8 +94,8 @@ class DepthwiseKernels {
     BlockBuilder& block = emitter_.block;
     KernelBuilder kernel(emitter_.target, "depthwise.cuh");
     kernel.pointer("input", input_.dtype, block.address(input_));
-    kernel.pointer("weights", input_.dtype,
-                   block.weight(transpose(reshape(filters_, {channels(), taps()}), {1, 0})));
+    const Value weights = cast(reshape(filters_, {channels(), taps()}), weight_type_);
+    kernel.pointer("weights", weight_type_, block.weight(transpose(weights, {1, 0})));
     kernel.pointer("bias", DType::f32, block.weight(epilogue_.padded_bias(&filters_.graph())));
     for (int i = 0; i < 2; ++i) {
       const char* extent = i == 0 ? "width" : "height";
@@ -114,8 +115,8 @@ class DepthwiseKernels {
     kernel.size("backwards", backwards_ ? 1 : 0);
     kernel.wide_size("input_pitch", input_.layout.strides[0]);
     epilogue_.define(kernel, block, patch.lanes);
-    const std::string entry = fmt::format("Depthwise<{}, {}, {}, {}, Args, Epilogue>::run", patch.rows,
-                                          patch.columns, patch.lanes, input_.dtype);
+    const std::string entry = fmt::format("Depthwise<{}, {}, {}, {}, {}, Args, Epilogue>::run", patch.rows,
+                                          patch.columns, patch.lanes, input_.dtype, weight_type_);
     return kernel.finish(label_of(patch), entry,
                          {.blocks = ceil_div(threads, kThreads),
                           .threads = kThreads,
@@ -126,6 +127,7 @@ class DepthwiseKernels {
   const Emitter& emitter_;
   const Operand& input_;
   Value filters_;
+  DType weight_type_;
   Epilogue epilogue_;
   std::array<SpatialAxis, 3> axes_;
   bool backwards_;

@@ -18,6 +18,19 @@ bool is_constant_row(const Matrix& matrix) {
                      [](const Dim& stride) { return stride == 0; });
 }
 
+// With room for a tile beyond the last column.
+Dim padded_width(const Dim& columns) {
+  constexpr std::int64_t kWidestTile = 256;
+  return round_up(columns, 8) + kWidestTile;
+}
+
+Value padded_row(const Matrix& row) {
+  const Value flat = reshape(row.operand.stored, {product(row.operand.stored.shape())});
+  const Dim count = row.column_stride == 0 ? 1 : row.columns;
+  const Value values = cast(slice(flat, 0, row.operand.layout.offset, count, row.column_stride), DType::f32);
+  return pad_to(broadcast_to(values, {row.columns}), 0, padded_width(row.columns));
+}
+
 // Sizes and strides are arguments, so that layers that differ only in those share a kernel.
 std::string row_offset(KernelBuilder& kernel, const Matrix& matrix) {
   std::string offset = matrix.operand.is_iota ? kernel.variable(matrix.operand.layout.offset) : "0";
@@ -76,24 +89,33 @@ Matrix::Matrix(const Operand& operand, int column_axis)
 }
 
 bool Matrix::is_plain() const {
-  if (!hides_fast_maths(operand.dtype) || row_sizes.size() > 1 || (column_stride != 1 && columns != 1))
+  const bool is_half = operand.dtype == DType::f16 || operand.dtype == DType::bf16;
+  const bool is_bytes = size_of(operand.dtype) == 1 && provably(is_multiple(columns, 16));
+  if ((!is_half && !is_bytes) || operand.is_iota || row_sizes.size() > 1 ||
+      (column_stride != 1 && columns != 1))
     return false;
   return (row_strides.empty() || row_strides[0].typical() > 0) &&
-         provably(is_vector_aligned(operand.dtype, 8, operand.layout.offset, row_strides));
+         provably(is_vector_aligned(operand.dtype, 16, operand.layout.offset, row_strides));
+}
+
+Dim Matrix::in_pairs(const Dim& count) const {
+  return size_of(operand.dtype) == 1 ? floor_div(count, 2) : count;
 }
 
 TensorMapSpec Matrix::tensor_map(BlockBuilder& block, int box_rows, int box_columns) const {
   return {block.address(operand),
-          {columns, rows},
-          {row_strides.empty() ? round_up(columns, 8) : row_strides[0]},
-          {box_columns, box_rows}};
+          {in_pairs(columns), rows},
+          {row_strides.empty() ? round_up(columns, 8) : in_pairs(row_strides[0])},
+          {static_cast<int>(in_pairs(box_columns).value()), box_rows}};
 }
 
-Epilogue::Epilogue(const Task& task, int column_axis)
-    : program_(task.epilogue != nullptr ? *task.epilogue : Program{{{.op = ScalarOp::accumulator}}}),
+Epilogue::Epilogue(const Task& task, int column_axis, std::optional<DType> sums)
+    : program_{{{.op = ScalarOp::accumulator, .type = arithmetic_type(sum_type(task.inputs[0].dtype))}}},
+      sums_(sums.value_or(program_.code[0].type)),
       output_(task.outputs[0], column_axis) {
   for (const Operand& input : task.epilogue_inputs) inputs_.emplace_back(input, column_axis);
-  take_bias();
+  if (task.epilogue != nullptr) program_ = *task.epilogue;
+  if (size_of(task.inputs[0].dtype) > 1) take_bias();
 }
 
 void Epilogue::take_bias() {
@@ -109,23 +131,18 @@ void Epilogue::take_bias() {
   const Instruction& term = code[reader->args[is_sums(reader->args[0]) ? 1 : 0]];
   if (term.op != ScalarOp::load || !is_constant_row(inputs_[term.input])) return;
 
-  const Matrix& row = inputs_[term.input];
-  const Value flat = reshape(row.operand.stored, {product(row.operand.stored.shape())});
-  const Dim count = row.column_stride == 0 ? 1 : row.columns;
-  bias_ = broadcast_to(cast(slice(flat, 0, row.operand.layout.offset, count, row.column_stride), DType::f32),
-                       {row.columns});
+  bias_ = padded_row(inputs_[term.input]);
   *reader = {.op = ScalarOp::accumulator};
 }
 
 Value Epilogue::padded_bias(Graph* graph) const {
-  constexpr std::int64_t kWidestTile = 256;
-  const Dim padded = round_up(output_.columns, 8) + kWidestTile;
-  return bias_ ? pad_to(bias_, 0, padded) : full(*graph, {padded}, DType::f32, 0);
+  return bias_ ? bias_ : full(*graph, {padded_width(output_.columns)}, DType::f32, 0);
 }
 
 const Matrix* Epilogue::stageable() const {
-  const auto found = std::find_if(inputs_.begin(), inputs_.end(), [](const Matrix& input) {
-    return input.is_plain() && !is_constant_row(input);
+  const auto found = std::find_if(inputs_.begin(), inputs_.end(), [&](const Matrix& input) {
+    return input.is_plain() && !is_constant_row(input) &&
+           size_of(input.operand.dtype) == size_of(output_.operand.dtype);
   });
   return found != inputs_.end() ? &*found : nullptr;
 }
@@ -139,8 +156,9 @@ int Epilogue::cost() const {
 
 void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, bool staged) const {
   const std::vector<Instruction>& code = program_.code;
+  const Store store(program_, output_.operand.dtype);
   std::vector<bool> needed(code.size());
-  needed.back() = true;
+  needed[store.instruction] = true;
   for (int index = program_.result(); index >= 0; --index) {
     for (const int argument : code[index].args) needed[argument] = needed[argument] || needed[index];
   }
@@ -149,9 +167,7 @@ void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, boo
   std::string row_members;
   std::string locating;
   std::string pinning;
-  const auto add_tensor = [&](const Matrix& matrix, const std::string& name, KernelBuilder::Use use) {
-    if (!matrix.operand.is_iota)
-      kernel.pointer(name, matrix.operand.dtype, block.address(matrix.operand), use);
+  const auto add_tensor = [&](const Matrix& matrix, const std::string& name) {
     row_members += fmt::format("i64 {}; ", name);
     locating += row_offset(kernel, matrix) + ", ";
     pinning += fmt::format("asm volatile(\"\" : \"+l\"(row.{})); ", name);
@@ -162,10 +178,18 @@ void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, boo
   std::string loading;
   std::string applying;
   const Matrix* by_tma = staged ? stageable() : nullptr;
-  if (by_tma != nullptr) loaded_members = fmt::format("Packed<{}, 2> staged; ", by_tma->operand.dtype);
+  if (by_tma != nullptr)
+    loaded_members = fmt::format("Packed<{}, {}> staged; ", kernel.type(by_tma->operand.dtype), lanes);
   const auto load = [&](const Matrix& input, const std::string& name) -> std::string {
     if (&input == by_tma) return "loaded.staged[l]";
-    const Accessor at = add_tensor(input, name, KernelBuilder::Use::read);
+    if (is_constant_row(input) && arithmetic_type(input.operand.dtype) == DType::f32) {
+      kernel.pointer(name, DType::f32, block.weight(padded_row(input)));
+      loaded_members += fmt::format("Lanes<f32, {}> {}; ", lanes, name);
+      loading += fmt::format("loaded.{0} = load_constants<{1}>(args.{0} + column);\n", name, lanes);
+      return fmt::format("loaded.{}[l]", name);
+    }
+    if (!input.operand.is_iota) kernel.pointer(name, input.operand.dtype, block.address(input.operand));
+    const Accessor at = add_tensor(input, name);
     if (at.is_packed) {
       loaded_members += fmt::format("Packed<{}, {}> {}; ", input.operand.dtype, lanes, name);
       loading +=
@@ -189,14 +213,17 @@ void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, boo
     for (const int argument : at.args) arguments.push_back(names[argument]);
     std::string value = "sums[l]";
     if (at.op == ScalarOp::load) value = load(inputs_[at.input], "operand_" + names[index]);
-    if (at.op != ScalarOp::load && at.op != ScalarOp::accumulator)
-      value = scalar_expression(kernel, at, arguments, hides_fast_maths(output_.operand.dtype));
+    const bool is_sums = at.op == ScalarOp::accumulator || (at.op == ScalarOp::cast && at.type == sums_ &&
+                                                            code[at.args[0]].op == ScalarOp::accumulator);
+    if (at.op != ScalarOp::load && !is_sums)
+      value = scalar_expression(kernel, at, arguments, store.hides_fast_maths);
     applying += fmt::format("const {} {} = {};\n", at.type, names[index], value);
   }
 
   std::string storing;
   if (!staged) {
-    const Accessor at = add_tensor(output_, "output", KernelBuilder::Use::write);
+    store.declare(kernel, "output", block.address(output_.operand));
+    const Accessor at = add_tensor(output_, "output");
     storing =
         at.is_packed
             ? fmt::format("cuda::store<{}>(args.output + row.output + column, result.lane, valid);", lanes)
@@ -204,6 +231,8 @@ void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, boo
                           at.lane_offset, at.lane_valid);
   }
   kernel.include("scalar.cuh");
+  kernel.type(store.dtype);
+  if (store.saturates) kernel.include("saturating.cuh");
   kernel.define(fmt::format(R"(struct Epilogue {{
 using Stored = {};
 using Result = Lanes<{}, {}>;
@@ -216,7 +245,7 @@ static Loaded load(const Args& args, const Row& row, int column, bool valid) {{
 Loaded loaded;
 {}return loaded;
 }}
-static Result apply(const Args& args, const Loaded& loaded, const Lanes<f32, {}>& sums) {{
+static Result apply(const Args& args, const Loaded& loaded, const Lanes<{}, {}>& sums) {{
 Result result;
 {}{{
 {}result[l] = {};
@@ -226,9 +255,9 @@ return result;
 static void store(const Args& args, const Row& row, int column, bool valid, const Result& result) {{ {} }}
 }};
 )",
-                            output_.operand.dtype, code.back().type, lanes, by_tma != nullptr, row_members,
-                            loaded_members, locating, pinning, loading, lanes, each_lane, applying,
-                            names.back(), storing));
+                            store.type, code[store.instruction].type, lanes, by_tma != nullptr, row_members,
+                            loaded_members, locating, pinning, loading, sums_, lanes, each_lane, applying,
+                            names[store.instruction], storing));
 }
 
 }  // namespace ingot::cuda

@@ -8,8 +8,10 @@ namespace ingot::cuda {
 struct Matrix {
   Matrix(const Operand& operand, int column_axis);
 
-  // Whether TMA can move it: 16-bit floats in aligned rows, equally far apart.
+  // Whether TMA can move it: 16-bit floats, or whole chunks of bytes, in aligned rows, equally far apart.
   bool is_plain() const;
+  // A count of its elements as TMA counts them: in pairs of bytes.
+  Dim in_pairs(const Dim& count) const;
   TensorMapSpec tensor_map(BlockBuilder& block, int box_rows, int box_columns = 64) const;
 
   Operand operand;
@@ -26,17 +28,18 @@ struct Matrix {
 //
 //   Row locate(args, row)                        the row's offset in every tensor
 //   Loaded load(args, Row, column, valid)        the other operands, early enough to hide their latency
-//   Lanes apply(args, Loaded, Lanes<f32> sums)
+//   Lanes apply(args, Loaded, Lanes sums)
 //   void store(args, Row, column, valid, Lanes)
 class Epilogue {
  public:
-  Epilogue(const Task& task, int column_axis);
+  // `sums` is the type that the kernel has them in, if that is not the accumulator's.
+  Epilogue(const Task& task, int column_axis, std::optional<DType> sums = std::nullopt);
 
   const Matrix& output() const { return output_; }
   bool has_bias() const { return static_cast<bool>(bias_); }
   // Constant f32, with zeros for a tile beyond the last column. Without a bias, all zeros, made in `graph`.
   Value padded_bias(Graph* graph = nullptr) const;
-  // An operand that is as large as the result and can arrive by TMA, if there is one.
+  // An operand that is as large as the result, in bytes too, and can arrive by TMA, if there is one.
   const Matrix* stageable() const;
   // Roughly, in instructions for each element.
   int cost() const;
@@ -48,6 +51,7 @@ class Epilogue {
   void take_bias();
 
   Program program_;
+  DType sums_;
   std::vector<Matrix> inputs_;
   Matrix output_;
   Value bias_;

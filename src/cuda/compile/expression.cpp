@@ -49,12 +49,10 @@ std::string scalar_expression(KernelBuilder& kernel, const Instruction& at,
     case ScalarOp::cast: return fmt::format("op::cast<{}>({})", at.type, arguments[0]);
     case ScalarOp::bitcast: return fmt::format("bit_cast<{}>({})", at.type, arguments[0]);
     case ScalarOp::round_to:
-      if (size_of(at.storage) == 1) kernel.include("tiny_types.cuh");
-      return fmt::format("op::round_to<{}>({})", at.storage, arguments[0]);
+      return fmt::format("op::round_to<{}>({})", kernel.type(at.storage), arguments[0]);
     case ScalarOp::saturate:
-      if (size_of(at.storage) == 1) kernel.include("tiny_types.cuh");
       if (is_float(at.storage))
-        return fmt::format("op::saturate_float<{}>({}, {})", at.storage, arguments[0],
+        return fmt::format("op::saturate_float<{}>({}, {})", kernel.type(at.storage), arguments[0],
                            literal(DType::f32, {.real = largest_finite(at.storage)}));
       return fmt::format("op::saturate<{}, {}>({})", lowest_integer(at.storage), highest_integer(at.storage),
                          arguments[0]);
@@ -76,6 +74,21 @@ Dim is_vector_aligned(DType type, int lanes, const Dim& offset, std::span<const 
   return aligned;
 }
 
-bool hides_fast_maths(DType stored) { return stored == DType::f16 || stored == DType::bf16; }
+Store::Store(const Program& program, DType dtype)
+    : instruction(program.result()), dtype(dtype), type(to_string(dtype)) {
+  const Instruction& last = program.code.back();
+  saturates = last.op == ScalarOp::saturate && last.storage == dtype &&
+              (dtype == DType::u8 || dtype == DType::i8 || dtype == DType::f8e4m3fn);
+  hides_fast_maths = saturates || dtype == DType::f16 || dtype == DType::bf16;
+  if (!saturates) return;
+  instruction = last.args[0];
+  type = fmt::format("Saturating<{}>", dtype);
+}
+
+void Store::declare(KernelBuilder& kernel, const std::string& name, plan::Address address) const {
+  if (!saturates) return kernel.pointer(name, dtype, address, KernelBuilder::Use::write);
+  kernel.include("saturating.cuh");
+  kernel.pointer(name, type, address, KernelBuilder::Use::write);
+}
 
 }  // namespace ingot::cuda

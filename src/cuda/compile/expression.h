@@ -8,7 +8,7 @@
 
 namespace ingot::cuda {
 
-// Any instruction but a load, the accumulator and a reduction. `fast` allows what only a result in 16 bits
+// Any instruction but a load, the accumulator and a reduction. `fast` allows what only a narrow result
 // hides.
 std::string scalar_expression(KernelBuilder& kernel, const Instruction& at,
                               std::span<const std::string> arguments, bool fast);
@@ -18,7 +18,18 @@ std::string identity_expression(ScalarOp reduction, DType type);
 // the operand's offset and the strides in `others` must keep them aligned.
 Dim is_vector_aligned(DType type, int lanes, const Dim& offset, std::span<const Dim> others);
 
-// Whether a result of this type hides the error of the fast functions.
-bool hides_fast_maths(DType stored);
+// How a program's result reaches memory. A last saturation to 8 bits is left to the store, which does it
+// faster.
+struct Store {
+  Store(const Program& program, DType dtype);
+  // The member `name` of Args, as a pointer to `type`.
+  void declare(KernelBuilder& kernel, const std::string& name, plan::Address address) const;
+
+  int instruction;
+  DType dtype;
+  bool saturates;
+  std::string type;
+  bool hides_fast_maths;  // Whether its rounding is coarser than the error of the fast functions.
+};
 
 }  // namespace ingot::cuda

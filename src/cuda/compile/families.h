@@ -15,8 +15,10 @@ Operand aligned_copy(const Emitter& emitter, const Operand& from, const AxisOrde
 // Whether `axis` is contiguous, and all else keeps its rows aligned to 16 bytes, as TMA and cp.async need.
 bool has_aligned_rows(const Operand& operand, int axis);
 
-// MatMul and Conv, in f32 or a 16-bit float.
-bool can_multiply(const Node& node);
+// MatMul and Conv, in f32, in a 16-bit float or of codes.
+bool can_multiply(const Node& node, const Target& target);
+// See Backend::gains_from_8_bits.
+bool is_faster_in_8_bits(const Node& node, bool costs_a_step, const Target& target);
 bool can_read_for_product(const Node& node, int index, const Operand& operand);
 void emit_product(const Emitter& emitter, const Task& task);
 
@@ -30,6 +32,9 @@ void emit_recurrence(const Emitter& emitter, const Task& task);
 
 // Scan, Sort and Scatter.
 void emit_ordered(const Emitter& emitter, const Task& task);
+
+// The convolution that prepare_graph makes of this one.
+const Node& restated(const Node& convolution);
 
 // Restates convolutions and reductions in the forms that these kernels are fast at.
 void prepare_graph(Graph& graph, const Target& target);

@@ -57,13 +57,14 @@ bool can_walk_patches(const Product& product) {
 
 // In the pieces that a warp stores: 16 rows, or two lines of a patch.
 TensorMapSpec piece_map(BlockBuilder& block, const Matrix& matrix, const HopperTile& tile) {
-  if (tile.patch_bytes == 0) return matrix.tensor_map(block, 16);
+  const int columns = tile.piece_columns(static_cast<int>(size_of(matrix.operand.dtype)));
+  if (tile.patch_bytes == 0) return matrix.tensor_map(block, 16, columns);
   const Dims& shape = matrix.operand.layout.shape;
   const Dims& strides = matrix.operand.layout.strides;
   return {block.address(matrix.operand),
-          {shape[1], shape[3], shape[2], shape[0]},
-          {strides[3], strides[2], strides[0]},
-          {64, 8, 2}};
+          {matrix.in_pairs(shape[1]), shape[3], shape[2], shape[0]},
+          {matrix.in_pairs(strides[3]), matrix.in_pairs(strides[2]), matrix.in_pairs(strides[0])},
+          {static_cast<int>(matrix.in_pairs(columns).value()), 8, 2}};
 }
 
 Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmShape& shape,
@@ -77,7 +78,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
                             {product.depth, shape.columns},
                             {product.weight_pitch},
                             {tile.k, tile.n / tile.share}});
-  kernel.pointer("bias", DType::f32, *product.padded_bias);
+  product.declare_columns(kernel, emitter.block);
   kernel.size("rows", product.rows);
   kernel.size("columns", shape.columns);
   kernel.size("steps", shape.steps() / (by_patches ? shape.taps : 1));
@@ -89,7 +90,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
   const int resident_clusters = emitter.target.processors * tile.blocks_per_processor() / cluster;
   Dim clusters = ceil_div(product.rows, tile.m * tile.share) * across;
   std::string entry =
-      fmt::format("SmallGemm<{}, {}, Args, Epilogue>::run", tile_expression(tile), product.type);
+      fmt::format("SmallGemm<{}, {}, Args, Epilogue>::run", tile_expression(tile), kernel.type(product.type));
   if (by_patches) {
     kernel.constant("int", "kFilterWidth", product.spatial[0].filter);
     kernel.constant("int", "kFilterHeight", product.spatial[1].filter);
@@ -107,7 +108,8 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
     entry = fmt::format("PersistentGemm<{0}, {1}Walk<{0}, {2}, Args>, Args, Epilogue>::run",
                         tile_expression(tile), by_patches ? "Patch" : "Row", product.type);
   }
-  product.epilogue.define(kernel, emitter.block, tile.persistent() ? 2 : 4, tile.persistent());
+  product.epilogue.define(kernel, emitter.block, tile.persistent() ? 4 / shape.result_bytes : 4,
+                          tile.persistent());
   return kernel.finish(to_string(config), entry,
                        {clusters * cluster, tile.threads(), tile.shared_bytes(config.stages), cluster,
                         tile.blocks_per_processor()});
@@ -116,7 +118,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
 }  // namespace
 
 Dim suits_hopper(const Product& product, const Target& target) {
-  if (!target.has_wgmma || size_of(product.type) != 2 || !product.has_constant_weights) return 0;
+  if (!target.has_wgmma || size_of(product.type) > 2 || !product.has_constant_weights) return 0;
   // TMA has no stride of zero, and no empty tensor.
   const auto moves = [](const Dim& size, const Dim& stride) { return size == 1 || stride != 0; };
   if (!product.is_convolution) return moves(product.rows, product.input_pitch) ? 1 : 0;
@@ -142,22 +144,25 @@ Dim suits_hopper(const Product& product, const Target& target) {
 
 std::vector<Choice> hopper_choices(const Emitter& emitter, const Product& product) {
   const Epilogue& epilogue = product.epilogue;
+  const auto result_bytes = static_cast<int>(size_of(epilogue.output().operand.dtype));
   const bool backwards = emitter.choose_backwards();
   return choices_by_size(
       emitter, product.rows, epilogue.output().operand.dtype, product.signature(),
       [&](std::int64_t rows, const SizeAt& size_at) {
         const std::int64_t patches =
             size_at(patches_of(product)) * rows / std::max<std::int64_t>(size_at(product.rows), 1);
-        const GemmShape shape{.rows = rows,
-                              .columns = epilogue.output().columns.value(),
-                              .channels = product.channels.value(),
-                              .taps = product.taps(),
-                              .group_columns = product.inner.count != 1 ? product.columns.value() : 0,
-                              .plain_output = epilogue.output().is_plain(),
-                              .has_residual = epilogue.stageable() != nullptr,
-                              .epilogue_cost = epilogue.cost(),
-                              .patches = can_walk_patches(product) ? std::max<std::int64_t>(patches, 1) : 0,
-                              .filter_width = static_cast<int>(product.spatial[0].filter)};
+        const GemmShape shape{
+            .rows = rows,
+            .columns = epilogue.output().columns.value(),
+            .channels = product.channels.value(),
+            .taps = product.taps(),
+            .group_columns = product.inner.count != 1 ? product.columns.value() : 0,
+            .result_bytes = result_bytes,
+            .plain_output = epilogue.output().is_plain() && (result_bytes > 1 || product.has_quads),
+            .has_residual = epilogue.stageable() != nullptr,
+            .epilogue_cost = epilogue.cost(),
+            .patches = can_walk_patches(product) ? std::max<std::int64_t>(patches, 1) : 0,
+            .filter_width = static_cast<int>(product.spatial[0].filter)};
         Options options;
         for (const GemmConfig& config : hopper_configs(shape, emitter.target)) {
           options.push_back({to_string(config), [&, shape, config] {

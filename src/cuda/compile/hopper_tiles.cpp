@@ -53,9 +53,10 @@ double estimate(const GemmShape& shape, const GemmConfig& config, const Target& 
   const double rounds = real(ceil_div(blocks, target.processors - (tile.split > 2 ? 4 : 0)));
   const double elements =
       real(tile.m * std::min<std::int64_t>(tile.n, round_up(shape.columns, 16))) / tile.split;
-  const double traffic = 2 * real(shape.rows) *
-                         real(shape.channels + shape.columns * (shape.has_residual ? 2 : 1)) /
-                         kBytesFromMemory;
+  const double traffic =
+      real(shape.rows) *
+      real(2 * shape.channels + shape.result_bytes * shape.columns * (shape.has_residual ? 2 : 1)) /
+      kBytesFromMemory;
   double products = steps * step_time(tile, real(blocks) / target.processors);
 
   if (!tile.persistent()) {
@@ -160,7 +161,7 @@ void add_persistent(const GemmShape& shape, const Target& target, std::vector<Ge
         .m = form.m, .n = form.n, .k = shape.step_depth(), .crew = form.crew, .teams = form.teams};
     if (!fits_columns(shape, form.n) && !(form.n == 64 && shape.group_columns == 0)) continue;
     tile.n = narrowed(shape, form.n);
-    const int pieces = form.m / form.crew / 64 * (form.n / 64);
+    const int pieces = form.m / form.crew / 64 * (form.n / tile.piece_columns(shape.result_bytes));
     tile.slots = std::clamp(pieces, 2, shape.has_residual && shape.steps() <= 8 ? 4 : 2);
     const int stages = stages_within(tile, tile.heavy() ? target.shared_bytes : share_of_processor(2));
     const std::int64_t tiles = ceil_div(shape.rows, tile.m) * ceil_div(shape.columns, tile.n);

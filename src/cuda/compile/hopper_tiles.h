@@ -13,10 +13,11 @@ namespace ingot::cuda {
 struct GemmShape {
   std::int64_t rows = 0;
   std::int64_t columns = 0;   // Of all groups.
-  std::int64_t channels = 0;  // Of one tap.
+  std::int64_t channels = 0;  // Of one tap, in pairs of bytes.
   std::int64_t taps = 1;
   std::int64_t group_columns = 0;  // If it is grouped: a tile must lie within a group.
-  bool plain_output = true;        // TMA can store it.
+  int result_bytes = 2;
+  bool plain_output = true;  // TMA can store it.
   bool has_residual = false;
   int epilogue_cost = 0;
   // Set for a 2-D convolution without stride or dilation: how many patches of 8x8 pixels cover its result.

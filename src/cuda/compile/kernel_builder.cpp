@@ -42,8 +42,16 @@ void KernelBuilder::map(std::string name, TensorMapSpec spec, Use use) {
   maps_.push_back({std::move(name), std::move(spec), use});
 }
 
-void KernelBuilder::pointer(std::string name, DType type, plan::Address address, Use use) {
+std::string KernelBuilder::type(DType type) {
   if (size_of(type) == 1 && arithmetic_type(type) != type) include("tiny_types.cuh");
+  return to_string(type);
+}
+
+void KernelBuilder::pointer(std::string name, DType element, plan::Address address, Use use) {
+  pointer(std::move(name), type(element), address, use);
+}
+
+void KernelBuilder::pointer(std::string name, std::string_view type, plan::Address address, Use use) {
   pointers_.push_back({fmt::format("{}{}* {}", use == Use::read ? "const " : "", type, name), address, use});
 }
 

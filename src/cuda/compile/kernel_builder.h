@@ -44,11 +44,14 @@ class KernelBuilder {
   KernelBuilder(const Target& target, std::string_view header);
 
   void include(std::string_view header);
+  // Includes what defines it, and gives its name.
+  std::string type(DType type);
   void define(std::string_view code) { definitions_ += code; }
 
   // Members of Args.
   void map(std::string name, TensorMapSpec spec, Use use = Use::read);
   void pointer(std::string name, DType type, plan::Address address, Use use = Use::read);
+  void pointer(std::string name, std::string_view type, plan::Address address, Use use);
   void size(std::string name, const Dim& value);       // An int; a run fails if it does not fit.
   void wide_size(std::string name, const Dim& value);  // An i64.
   template <class T>

@@ -7,19 +7,23 @@
 #include "cuda/compile/families.h"
 #include "cuda/compile/product.h"
 #include "ir/build.h"
+#include "passes/gather_early.h"
 #include "passes/patterns.h"
 #include "passes/rewrite.h"
 
 namespace ingot::cuda {
 namespace {
 
+using ValuePredicate = std::function<bool(Value)>;
+
 // A first layer has too few channels to fill a load, let alone a tensor core. So its input is padded, and
 // each patch of stride x stride pixels becomes one pixel, whose channels are (channel, y, x).
-Value fold_stride_into_channels(const Conv& op, Value x, Value filters) {
+Value fold_stride_into_channels(const Conv& op, Value x, Value filters,
+                                const ValuePredicate& has_one_reader) {
   const Window& window = op.window;
   const std::int64_t channels = filters.dim(1).value();
   const std::int64_t patch = product(window.stride);
-  const std::int64_t depth = round_up(channels * patch, 8);
+  const std::int64_t depth = round_up(channels * patch, channel_multiple(x.dtype()));
   Window folded = window;
   Dims shape{x.dim(0), depth};
   for (int i = 0; i < 2; ++i) {
@@ -38,16 +42,24 @@ Value fold_stride_into_channels(const Conv& op, Value x, Value filters) {
     return coordinate(graph, shape, 2 + i, DType::i32) * number(window.stride[i]) + within -
            number(window.pad_begin[i]);
   };
-  const Value pixels = gather(
-      x, {0, channel / number(patch), position(0, channel / number(window.stride[1])), position(1, channel)},
-      shape);
+  const Values source{channel / number(patch), position(0, channel / number(window.stride[1])),
+                      position(1, channel)};
+  const std::vector<AxisIndex> indices{0, source[0], source[1], source[2]};
+  // What converts or quantises the picture becomes a part of this step.
+  Value pixels = gather_early(x, indices, shape, has_one_reader);
+  if (op.fill != 0 || pixels != gather(x, indices, shape)) {
+    Value inside = less(source[0], number(channels));
+    for (int i = 1; i < 3; ++i)
+      inside = inside & greater_equal(source[i], 0) & less(source[i], number(x.dim(1 + i)));
+    pixels = where(inside, pixels, static_cast<double>(op.fill));
+  }
 
   const Dim count = filters.dim(0);
   filters =
       reshape(filters, {count, channels, folded.size[0], window.stride[0], folded.size[1], window.stride[1]});
   filters = reshape(transpose(filters, {0, 1, 3, 5, 2, 4}),
                     {count, channels * patch, folded.size[0], folded.size[1]});
-  return conv(pixels, pad_to(filters, 1, depth), folded);
+  return graph.emit(Conv(folded, 1), {pixels, pad_to(filters, 1, depth)});
 }
 
 // Several narrow groups become one whose filters are block-diagonal: the tensor cores have time to spare.
@@ -64,38 +76,47 @@ Value merge_groups(const Conv& op, Value x, Value filters, std::int64_t count) {
       reshape(slice(blocks, 2, 0, count * count), {op.groups / count, columns, count, count * blocks.dim(3)});
   Dims shape = filters.shape();
   shape[1] = count * channels;
-  return conv(x, reshape(transpose(blocks, {0, 2, 1, 3}), shape), op.window, op.groups / count);
+  return x.graph().emit(Conv(op.window, op.groups / count),
+                        {x, reshape(transpose(blocks, {0, 2, 1, 3}), shape)});
 }
 
 // How many groups to take as one: enough to fill a step, and so that the kernels' alignment holds.
-std::int64_t groups_to_merge(std::int64_t groups, std::int64_t channels, std::int64_t columns) {
+std::int64_t groups_to_merge(std::int64_t groups, std::int64_t channels, std::int64_t columns,
+                             std::int64_t multiple) {
   constexpr std::int64_t kStep = 64;
   std::int64_t best = 1;
   for (std::int64_t count = 1; count <= groups && count * channels <= 4 * kStep; ++count) {
     if (groups % count != 0) continue;
-    if (count != groups && (count * channels % 8 != 0 || count * columns % 2 != 0)) continue;
+    if (count != groups && (count * channels % multiple != 0 || count * columns % 2 != 0)) continue;
     if (best == 1 || count * channels <= kStep) best = count;
     if (count * channels >= kStep) break;
   }
   return best;
 }
 
-Value restate(const Conv& op, Value x, Value filters) {
-  if (!filters.is_constant() || !is_float(x.dtype()) || x.dtype() == DType::f64 ||
-      product(filters.shape()) == 0)
-    return {};
+// Filters no whole number of strides wide gain zero taps, which turn an infinite input into NaN; but that is
+// no input for a first layer.
+bool is_first_layer(const Conv& op, std::int64_t channels) {
+  return op.groups == 1 && op.window.rank() == 2 && op.window.dilation == Sizes{1, 1} && channels < 8 &&
+         product(op.window.size) > 1 && product(op.window.stride) <= product(op.window.size);
+}
+
+Value restate(Conv op, Value x, Value filters, const ValuePredicate& has_one_reader) {
+  const bool has_kernels = size_of(x.dtype()) == 1 || arithmetic_type(x.dtype()) == DType::f32;
+  if (!filters.is_constant() || !has_kernels || product(filters.shape()) == 0) return {};
   const std::int64_t channels = filters.dim(1).value();
-  if (op.groups == 1) {
-    const bool is_plain = op.window.rank() == 2 && op.window.dilation == Sizes{1, 1};
-    // Filters no whole number of strides wide would gain zero taps, which turn an infinite input into NaN;
-    // but that is no input for a first layer.
-    const bool gains =
-        channels < 8 && product(op.window.size) > 1 && product(op.window.stride) <= product(op.window.size);
-    return is_plain && gains ? fold_stride_into_channels(op, x, filters) : Value();
+  if (is_first_layer(op, channels)) return fold_stride_into_channels(op, x, filters, has_one_reader);
+  // The kernels pad with zeros only.
+  if (op.fill != 0) {
+    const Unpadded rest = take_padding(op.window, x, static_cast<double>(op.fill));
+    x = rest.padded;
+    op = Conv(rest.window, op.groups);
   }
-  if (channels == 1 && filters.dim(0) == op.groups) return {};
-  const std::int64_t count = groups_to_merge(op.groups, channels, filters.dim(0).value() / op.groups);
-  return count > 1 ? merge_groups(op, x, filters, count) : Value();
+  const bool stays = op.groups == 1 || (channels == 1 && filters.dim(0) == op.groups);
+  const std::int64_t count = stays ? 1
+                                   : groups_to_merge(op.groups, channels, filters.dim(0).value() / op.groups,
+                                                     channel_multiple(x.dtype()));
+  return count > 1 ? merge_groups(op, x, filters, count) : x.graph().emit(op, {x, filters});
 }
 
 // The term conv(x, filters) + bias, if the convolution has one tap and nothing else reads it.
@@ -104,8 +125,7 @@ struct PointwiseTerm {
   Value bias;
 };
 
-std::optional<PointwiseTerm> match_pointwise_term(Value term,
-                                                  const std::function<bool(Value)>& has_one_reader) {
+std::optional<PointwiseTerm> match_pointwise_term(Value term, const ValuePredicate& has_one_reader) {
   if (!has_one_reader(term)) return std::nullopt;
   if (const std::optional<Values> sum = match(term, ScalarOp::add);
       sum && ViewChain((*sum)[1]).root.is_constant()) {
@@ -113,7 +133,9 @@ std::optional<PointwiseTerm> match_pointwise_term(Value term,
     return plain && !plain->bias ? std::optional(PointwiseTerm{plain->convolution, (*sum)[1]}) : std::nullopt;
   }
   const auto* op = producer<Conv>(term);
-  if (op == nullptr || op->groups != 1 || !term.node->inputs[1].is_constant()) return std::nullopt;
+  if (op == nullptr || op->groups != 1 || size_of(term.node->inputs[0].dtype()) == 1 ||
+      !term.node->inputs[1].is_constant())
+    return std::nullopt;
   Window unstrided = op->window;
   unstrided.stride.assign(unstrided.stride.size(), 1);
   const std::int64_t channels = term.node->inputs[1].dim(1).value();
@@ -124,7 +146,7 @@ std::optional<PointwiseTerm> match_pointwise_term(Value term,
 // The sum of two widening 1x1 convolutions, such as a block's last and its shortcut, is one convolution of
 // both inputs side by side. That spares writing and reading a tensor larger than either, where bytes are what
 // counts.
-Value merge_summed_convolutions(Value sum, const std::function<bool(Value)>& has_one_reader) {
+Value merge_summed_convolutions(Value sum, const ValuePredicate& has_one_reader) {
   constexpr std::int64_t kLargeResult = 4 << 20;
   const std::optional<Values> terms = match(sum, ScalarOp::add);
   if (!terms || product(sum.shape()).typical() < kLargeResult) return {};
@@ -180,6 +202,12 @@ Value split_reduction(const Map& map, Value x, const Target& target) {
 
 }  // namespace
 
+const Node& restated(const Node& convolution) {
+  const Value result = restate(*convolution.as<Conv>(), convolution.inputs[0], convolution.inputs[1],
+                               [](Value) { return false; });
+  return result ? *result.node : convolution;
+}
+
 void prepare_graph(Graph& graph, const Target& target) {
   const Uses uses(graph);
   std::unordered_set<const Node*> shared;  // As rewritten.
@@ -189,13 +217,13 @@ void prepare_graph(Graph& graph, const Target& target) {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (uses.direct(node.inputs[i]).size() > 1) shared.insert(inputs[i].node);
     }
-    Value restated;
+    Value result;
     if (node.as<Map>() != nullptr)
-      restated = merge_summed_convolutions(graph.add(node.op, inputs)[0], has_one_reader);
-    if (const auto* op = node.as<Conv>()) restated = restate(*op, inputs[0], inputs[1]);
+      result = merge_summed_convolutions(graph.add(node.op, inputs)[0], has_one_reader);
+    if (const auto* op = node.as<Conv>()) result = restate(*op, inputs[0], inputs[1], has_one_reader);
     if (const auto* map = node.as<Map>(); map != nullptr && map->one_per_row)
-      restated = split_reduction(*map, inputs[0], target);
-    return restated ? Values{restated} : Values{};
+      result = split_reduction(*map, inputs[0], target);
+    return result ? Values{result} : Values{};
   });
 }
 

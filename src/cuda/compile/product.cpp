@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/dtype.h"
 #include "cuda/compile/families.h"
 #include "ir/build.h"
 
@@ -10,9 +11,25 @@ namespace {
 
 std::int64_t chunk_of(DType type) { return 16 / static_cast<std::int64_t>(size_of(type)); }
 
-// [..., depth], in rows aligned to 16 bytes.
-Value padded_rows(Value weights) {
-  return pad_to(weights, -1, round_up(weights.dim(-1), chunk_of(weights.dtype())));
+// [columns, ..., depth], in rows aligned to 16 bytes. A result of bytes gets its columns in quads.
+Value packed_weights(Value weights, Product& product) {
+  weights = pad_to(weights, -1, round_up(weights.dim(-1), chunk_of(weights.dtype())));
+  product.has_quads = size_of(product.epilogue.output().operand.dtype) == 1 && size_of(product.type) <= 2 &&
+                      provably(is_multiple(product.columns, 16));
+  if (!product.has_quads) return weights;
+  const Dim depth = ingot::product(std::span(weights.shape()).subspan(1));
+  const Value by_thread = reshape(weights, {weights.dim(0).value() / 16, 4, 2, 2 * depth});
+  return reshape(transpose(by_thread, {0, 2, 1, 3}), weights.shape());
+}
+
+// An odd last code is paired with one from the padding of its row, whose weight is zero.
+void count_in_pairs(Product& product) {
+  if (size_of(product.type) != 1) return;
+  for (Dim* size : {&product.channels, &product.tap_pitch, &product.depth, &product.input_pitch,
+                    &product.weight_pitch, &product.inner.input_stride, &product.inner.weight_stride}) {
+    *size = ceil_div(*size, 2);
+  }
+  for (SpatialAxis& axis : product.spatial) axis.pitch = floor_div(axis.pitch, 2);
 }
 
 AxisOrder last_two_swapped(int rank) {
@@ -37,20 +54,19 @@ Product describe_matmul(const Emitter& emitter, const Task& task) {
 
   Operand b = task.inputs[1];
   b.layout = b.layout.transposed(last_two_swapped(rank));
+  product.columns = b.layout.shape[rank - 2];
   if (b.constant && rank == 2) {
-    const Value packed = padded_rows(transpose(b.constant, {1, 0}));
+    const Value packed = packed_weights(transpose(b.constant, {1, 0}), product);
     b = {.dtype = b.dtype,
          .layout = Layout::dense(b.layout.shape, row_major(2), static_cast<int>(chunk_of(b.dtype))),
          .stored = packed};
     product.has_constant_weights = true;
-    product.padded_bias = emitter.block.weight(product.epilogue.padded_bias(&packed.graph()));
   } else if (!is_matrix_layout(b)) {
     b = aligned_copy(emitter, b, row_major(rank), b.dtype);
   }
   product.weights = emitter.block.address(b);
 
   product.rows = a.layout.shape[rank - 2];
-  product.columns = b.layout.shape[rank - 2];
   product.channels = product.tap_pitch = product.depth = a.layout.shape[rank - 1];
   product.input_pitch = a.layout.strides[rank - 2];
   product.weight_pitch = b.layout.strides[rank - 2];
@@ -59,6 +75,7 @@ Product describe_matmul(const Emitter& emitter, const Task& task) {
                      *outer_stride(b.layout)};
     product.inner = {a.layout.shape[rank - 3], a.layout.strides[rank - 3], b.layout.strides[rank - 3]};
   }
+  count_in_pairs(product);
   return product;
 }
 
@@ -88,12 +105,12 @@ Product describe_convolution(const Emitter& emitter, const Task& task, const Con
   product.inner = {conv.groups, product.channels, product.columns * product.weight_pitch};
 
   if (filters.constant) {
-    product.weights = emitter.block.weight(padded_rows(transpose(filters.constant, order)));
-    product.padded_bias = emitter.block.weight(product.epilogue.padded_bias(&filters.constant.graph()));
+    product.weights = emitter.block.weight(packed_weights(transpose(filters.constant, order), product));
   } else {
     product.weights = emitter.block.address(aligned_copy(emitter, filters, order, filters.dtype));
   }
 
+  count_in_pairs(product);
   if (joins_filter_rows(product)) {
     SpatialAxis& x = product.spatial[0];
     product.channels = product.tap_pitch = product.channels * x.filter;
@@ -104,12 +121,18 @@ Product describe_convolution(const Emitter& emitter, const Task& task, const Con
       conv.window.is_pointwise() && conv.groups == 1 && pixels.row_strides.size() <= 1) {
     product.is_convolution = false;
     product.depth = product.channels;
-    product.input_pitch = pixels.row_strides.empty() ? 0 : pixels.row_strides[0];
+    product.input_pitch = pixels.row_strides.empty() ? 0 : pixels.in_pairs(pixels.row_strides[0]);
   }
   return product;
 }
 
 }  // namespace
+
+void Product::declare_columns(KernelBuilder& kernel, BlockBuilder& block) const {
+  kernel.constant("bool", "kQuads", has_quads);
+  kernel.constant("bool", "kHasBias", epilogue.has_bias());
+  if (epilogue.has_bias()) kernel.pointer("bias", DType::f32, block.weight(epilogue.padded_bias()));
+}
 
 Dims Product::signature() const {
   Dims sizes{rows, columns, channels, outer.count * inner.count, input_pitch};
@@ -134,17 +157,25 @@ std::array<SpatialAxis, 3> spatial_axes(const Window& window, const Layout& inpu
   return axes;
 }
 
-bool can_multiply(const Node& node) {
+bool can_multiply(const Node& node, const Target& target) {
   const DType type = node.inputs[0].dtype();
-  if (type != DType::f32 && type != DType::f16 && type != DType::bf16) return false;
   const Value weights = node.inputs[1];
   const auto* conv = node.as<Conv>();
+  if (size_of(type) == 1) {
+    if (!weights.is_constant() || (conv == nullptr && weights.rank() != 2)) return false;
+    // A last pair must not be half padding, which may be a NaN.
+    const bool has_pairs = provably(is_multiple(node.inputs[0].dim(1), 2));
+    if (is_float(type) ? !target.has_fp8() || !has_pairs : !target.has_mma()) return false;
+  } else if (type != DType::f32 && type != DType::f16 && type != DType::bf16) {
+    return false;
+  }
   if (conv == nullptr) return weights.dim(-2) != 0;
   if (conv->window.rank() > 3 || !all_constant(weights.shape()) || weights.dim(1) == 0) return false;
   if (is_depthwise(*conv, weights.shape())) return weights.is_constant();
   // A group's channels must start on a 16-byte boundary, and a thread's pair of columns lie in one group.
   const std::int64_t channels = weights.dim(1).value();
-  if (conv->groups > 1) return channels % 8 == 0 && weights.dim(0).value() / conv->groups % 2 == 0;
+  if (conv->groups > 1)
+    return channels % channel_multiple(type) == 0 && weights.dim(0).value() / conv->groups % 2 == 0;
   // The padding of weights that are copied at run time holds garbage.
   return weights.is_constant() || channels % 8 == 0;
 }
@@ -174,7 +205,7 @@ void emit_product(const Emitter& emitter, const Task& task) {
   const Dim sums = product.outer.count * product.inner.count * product.rows * product.columns;
   const std::string name = conv != nullptr ? "conv " + join(conv->window.size, "x") : "matmul";
   emitter.add_step(step_name(name, task.epilogue), std::move(choices),
-                   2 * sums * product.channels * product.taps());
+                   2 * sums * product.channels * product.taps() * (size_of(product.type) == 1 ? 2 : 1));
 }
 
 }  // namespace ingot::cuda

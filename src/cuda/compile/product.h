@@ -29,13 +29,12 @@ struct BatchAxis {
 
 // result[row, column] = sum over taps and channels of input[row, tap, channel] * weights[column, tap,
 // channel]
+// The kernels move codes in pairs, so for those, every size and stride along the depth counts pairs.
 struct Product {
   Epilogue epilogue;
   DType type = DType::f16;
   plan::Address input;
   plan::Address weights;
-  // Only if the weights are constant, and one matrix for each group.
-  std::optional<plan::Address> padded_bias;
 
   Dim rows;          // Of one batch.
   Dim columns;       // Of one batch, or group.
@@ -51,8 +50,13 @@ struct Product {
   Dim images = 1;
   std::array<SpatialAxis, 3> spatial;  // x, y, z
   bool has_constant_weights = false;
+  bool has_quads = false;  // The weights' columns are in the order that main_loop.cuh describes.
 
   std::int64_t taps() const { return spatial[0].filter * spatial[1].filter * spatial[2].filter; }
+  // What a load's element is.
+  DType unit() const { return size_of(type) == 1 ? DType::u16 : type; }
+  // The members of Args that say what the sums start from, and which column each is.
+  void declare_columns(KernelBuilder& kernel, BlockBuilder& block) const;
   // The sizes that decide how long it takes.
   Dims signature() const;
 };
@@ -61,6 +65,9 @@ struct Product {
 Dim suits_hopper(const Product& product, const Target& target);
 std::vector<Choice> hopper_choices(const Emitter& emitter, const Product& product);
 std::vector<Choice> tiled_choices(const Emitter& emitter, const Product& product);
+
+// What a group's channels must be a multiple of, whatever precision is assigned later.
+inline std::int64_t channel_multiple(DType type) { return size_of(type) == 1 ? 16 : 8; }
 
 bool is_depthwise(const Conv& conv, const Dims& filter_shape);
 void emit_depthwise(const Emitter& emitter, const Task& task);

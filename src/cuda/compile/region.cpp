@@ -20,13 +20,13 @@ class RegionWriter {
         schedule_(schedule),
         kernel_(emitter.target, "reduce.cuh"),
         offset_type_(schedule.wide ? "i64" : "i32"),
+        store_(map.program, map.dtype),
         traits_(code_.size()) {
-    for (size_t i = 0; i < operands.size(); ++i) {
-      const auto use = i == output() ? KernelBuilder::Use::write : KernelBuilder::Use::read;
+    for (size_t i = 0; i < output(); ++i) {
       if (!operands[i].is_iota)
-        kernel_.pointer(fmt::format("tensor{}", i), operands[i].dtype, emitter.block.address(operands[i]),
-                        use);
+        kernel_.pointer(fmt::format("tensor{}", i), operands[i].dtype, emitter.block.address(operands[i]));
     }
+    store_.declare(kernel_, fmt::format("tensor{}", output()), emitter.block.address(operands.back()));
     for (int index = 0; index < std::ssize(code_); ++index) analyse(index);
   }
 
@@ -37,7 +37,7 @@ class RegionWriter {
     load_weights();
     line("wait_for_predecessors();");
     for (int level = 1; level <= traits_.back().level; ++level) reduce(level);
-    const int result = map_.program.result();
+    const int result = store_.instruction;
     const bool stores_steps = !map_.reduced_axes.empty() && !map_.one_per_row;
     compute({result}, stores_steps, [&] { store(result, stores_steps); });
     line("}}");
@@ -192,7 +192,7 @@ class RegionWriter {
     std::vector<std::string> arguments;
     for (const int argument : code_[index].args) arguments.push_back(name(argument));
     line("{}{} = {};", lane_loop(traits_[index].by_lane), name(index),
-         scalar_expression(kernel_, code_[index], arguments, hides_fast_maths(map_.dtype)));
+         scalar_expression(kernel_, code_[index], arguments, store_.hides_fast_maths));
   }
 
   // Computes what `targets` still need, and then writes `use`: inside the loop over steps if `in_steps`.
@@ -291,6 +291,7 @@ class RegionWriter {
   const RegionSchedule& schedule_;
   KernelBuilder kernel_;
   std::string offset_type_;
+  Store store_;
   std::vector<Traits> traits_;
   std::string text_;
 };

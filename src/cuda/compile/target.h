@@ -17,6 +17,7 @@ struct Target {
   static Target parse(const std::string& name);
 
   bool has_mma() const { return capability >= 75; }
+  bool has_fp8() const { return capability >= 89; }
   bool has_async_copy() const { return capability >= 80; }
 };
 

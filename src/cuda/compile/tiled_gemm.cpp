@@ -1,4 +1,4 @@
-// Products on any GPU: mma.sync for 16-bit floats and TF32, plain multiply-adds for f32.
+// Products on any GPU: mma.sync for codes, 16-bit floats and TF32, plain multiply-adds for f32.
 #include <algorithm>
 
 #include "base/math.h"
@@ -62,10 +62,9 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const Tile& t
   KernelBuilder kernel(emitter.target, "tiled_gemm.cuh");
   const Epilogue& epilogue = product.epilogue;
   kernel.constant("bool", "kConvolution", product.is_convolution);
-  kernel.constant("bool", "kHasBias", epilogue.has_bias());
-  kernel.pointer("input", product.type, product.input);
-  kernel.pointer("weights", product.type, product.weights);
-  if (epilogue.has_bias()) kernel.pointer("bias", DType::f32, emitter.block.weight(epilogue.padded_bias()));
+  kernel.pointer("input", product.unit(), product.input);
+  kernel.pointer("weights", product.unit(), product.weights);
+  product.declare_columns(kernel, emitter.block);
   kernel.size("rows", product.rows);
   kernel.size("columns", product.columns);
   kernel.size("depth", product.depth);
@@ -80,14 +79,15 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const Tile& t
   if (product.is_convolution) add_tiled_window(kernel, product);
   epilogue.define(kernel, emitter.block, tile.warps_down > 0 ? 2 : 1);
 
-  const std::string sums = tile.warps_down > 0 ? fmt::format("TensorSums<{}, {}, {}, {}, {}>", tile.m, tile.n,
-                                                             tile.warps_down, tile.warps_across, product.type)
-                                               : fmt::format("PlainSums<{}, {}>", tile.m, tile.n);
+  const std::string sums = tile.warps_down > 0
+                               ? fmt::format("TensorSums<{}, {}, {}, {}, {}, Args::kQuads>", tile.m, tile.n,
+                                             tile.warps_down, tile.warps_across, kernel.type(product.type))
+                               : fmt::format("PlainSums<{}, {}>", tile.m, tile.n);
   const Dim blocks = product.outer.count * product.inner.count * ceil_div(product.rows, tile.m) *
                      ceil_div(product.columns, tile.n);
   return kernel.finish(label_of(tile),
                        fmt::format("TiledGemm<{}, {}, {}, {}, {}, Args, Epilogue>::run", tile.m, tile.n,
-                                   tile.stages, sums, product.type),
+                                   tile.stages, sums, product.unit()),
                        {blocks, tile.threads(), tile.shared_bytes()});
 }
 
@@ -95,7 +95,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const Tile& t
 
 std::vector<Choice> tiled_choices(const Emitter& emitter, const Product& product) {
   const Target& target = emitter.target;
-  const bool on_tensor_cores = size_of(product.type) == 2 || (emitter.tf32 && target.capability >= 80);
+  const bool on_tensor_cores = size_of(product.type) <= 2 || (emitter.tf32 && target.capability >= 80);
   const DType result = product.epilogue.output().operand.dtype;
   return choices_by_size(
       emitter, product.epilogue.output().rows, result, product.signature(),
@@ -105,7 +105,7 @@ std::vector<Choice> tiled_choices(const Emitter& emitter, const Product& product
         const std::int64_t rows = product.is_convolution ? all_rows : ceil_div(all_rows, batches);
         const std::int64_t columns = std::max<std::int64_t>(size_at(product.columns), 1);
         const std::int64_t steps =
-            ceil_div(size_at(product.depth) * static_cast<std::int64_t>(size_of(product.type)), 128);
+            ceil_div(size_at(product.depth) * static_cast<std::int64_t>(size_of(product.unit())), 128);
 
         std::vector<Tile> tiles;
         for (Tile tile : on_tensor_cores ? std::span<const Tile>(kTensorTiles) : kPlainTiles) {

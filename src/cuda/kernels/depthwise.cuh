@@ -1,11 +1,12 @@
 // Depthwise convolution, channels last. A thread computes `Lanes` channels of a patch of Rows x Columns
 // pixels, and loads each input that the patch needs once. Weights are [filter row, filter column, channel].
+// Codes are multiplied as floats, which hold these few sums exactly.
 #pragma once
-#include "storage.cuh"
+#include "scalar.cuh"
 
 namespace ingot::cuda {
 
-template <int Rows, int Columns, int Count, class Element, class Args, class Epilogue>
+template <int Rows, int Columns, int Count, class Element, class Weight, class Args, class Epilogue>
 struct Depthwise {
   static constexpr int kTaps = Args::kFilterHeight * Args::kFilterWidth;
   static constexpr int kReachY =
@@ -26,7 +27,7 @@ struct Depthwise {
   }
 
   static void add_input(Lanes<f32, Count> (&sums)[Rows * Columns],
-                        const Packed<Element, Count> (&weights)[kTaps], const Element* from, bool inside,
+                        const Packed<Weight, Count> (&weights)[kTaps], const Element* from, bool inside,
                         int y, int x) {
     bool is_used = false;
 #pragma unroll
@@ -41,7 +42,7 @@ struct Depthwise {
       if (dy < 0 || dx < 0) continue;
 #pragma unroll
       for (int lane = 0; lane < Count; ++lane)
-        sums[at][lane] += input[lane] * weights[dy * Args::kFilterWidth + dx][lane];
+        sums[at][lane] += op::cast<f32>(input[lane]) * weights[dy * Args::kFilterWidth + dx][lane];
     }
   }
 
@@ -58,7 +59,7 @@ struct Depthwise {
     const int image = patch / across / down;
     const bool active = thread < args.threads;
 
-    Packed<Element, Count> weights[kTaps];
+    Packed<Weight, Count> weights[kTaps];
 #pragma unroll
     for (int tap = 0; tap < kTaps; ++tap)
       weights[tap] = load<Count>(args.weights + tap * args.columns + channel);

@@ -128,9 +128,11 @@ inline void store_matrices(u32 to, const u32 (&r)[4]) {
 }
 
 // These write into a peer's shared memory, and count the bytes on its barrier.
-inline void send_four(u32 to, const f32* v, u32 barrier) {
-  asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];"
-               :: "r"(to), "f"(v[0]), "f"(v[1]), "f"(v[2]), "f"(v[3]), "r"(barrier) : "memory");
+template <class T>
+inline void send_four(u32 to, const T* v, u32 barrier) {
+  asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];"
+               :: "r"(to), "r"(bit_cast<u32>(v[0])), "r"(bit_cast<u32>(v[1])), "r"(bit_cast<u32>(v[2])), "r"(bit_cast<u32>(v[3])),
+                  "r"(barrier) : "memory");
 }
 
 inline void send_two(u32 to, u32 low, u32 high, u32 barrier) {

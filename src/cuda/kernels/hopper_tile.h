@@ -6,14 +6,14 @@ namespace ingot::cuda {
 
 constexpr int kMostStages = 24;      // As many as the barriers have room for.
 constexpr int kBarrierBytes = 1024;  // A whole period of the swizzle, so that the tiles behind stay aligned.
-constexpr int kSlotBytes = 2048;     // One warp's 16x64 piece of a result.
+constexpr int kSlotBytes = 2048;     // One warp's piece of a result: 16 rows.
 
 // Shared memory holds the barriers, the epilogue's space, any resident weights, and then the stages of the
 // ring.
 struct HopperTile {
   int m = 64;
   int n = 64;
-  int k = 64;     // The depth of a stage: 16, 32 or 64.
+  int k = 64;     // The depth of a stage, in pairs of bytes: 16, 32 or 64.
   int crew = 1;   // Warpgroups that divide one tile's rows.
   int teams = 1;  // Crews that take tiles in turn, so that one's epilogue hides behind another's products.
   int share = 1;  // Blocks of a cluster that multicast one tile of weights.
@@ -31,6 +31,10 @@ struct HopperTile {
   constexpr int blocks_per_processor() const { return heavy() ? 1 : 2; }
   constexpr int threads() const { return 32 * warps() + (heavy() ? 128 : 32); }
   constexpr int stage_bytes() const { return patch_bytes > 0 ? m / 64 * patch_bytes : (m + n) * k * 2; }
+  // The width of the pieces in which a persistent kernel stores elements of that size.
+  constexpr int piece_columns(int element_bytes) const {
+    return element_bytes == 1 && n % 128 == 0 ? 128 : 64;
+  }
   constexpr int squares() const { return m * n / 256; }  // Of 16x16, the unit of a split.
   constexpr int epilogue_bytes() const {
     if (persistent()) return warps() * slots * kSlotBytes;

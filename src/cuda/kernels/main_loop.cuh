@@ -1,8 +1,11 @@
 // The products of one tile, shared by matrix products and convolutions, large and small.
 //
 // Args has the maps input_map and weight_map; `rows`, `columns`, `steps` and `stages`; `channels`, the depth
-// of one tap, and `tap_pitch`, its length in a row of weights; `bias`, padded by a tile; and, if
-// kConvolution, the window's geometry.
+// of one tap, and `tap_pitch`, its length in a row of weights; if kHasBias, `bias`, padded by a tile; and, if
+// kConvolution, the window's geometry. Depths count pairs of bytes, so that codes load as 16-bit floats do.
+//
+// If kQuads, the weights' columns are so ordered within each 16 that a thread's four sums of a row are
+// neighbours.
 #pragma once
 #include "ring.cuh"
 #include "wgmma.cuh"
@@ -111,22 +114,26 @@ inline void produce_first(Cursor<T, Args>& cursor, Ring<T>& ring, int steps, boo
 
 // Starting from the bias takes its loads and additions out of the epilogue. It is masked and not skipped:
 // with a branch here, ptxas serialises every wgmma.
-template <int Strips, int Count>
-inline void start_from_bias(f32 (&sums)[Strips][Count], const f32* bias, u32 mask = ~0u) {
+template <class Args, class Sum, int Strips, int Count>
+inline void start_from_bias(Sum (&sums)[Strips][Count], const Args& args, int column, u32 mask = ~0u) {
 #pragma unroll
   for (int j = 0; j < Count / 4; ++j) {
-    const uint2 pair = __ldg(reinterpret_cast<const uint2*>(bias) + lane_index() % 4 + 4 * j);
+    uint2 pair{};
+    if constexpr (Args::kHasBias) {
+      const int within = Args::kQuads ? j / 2 * 8 + lane_index() % 4 * 2 + j % 2 : lane_index() % 4 + 4 * j;
+      pair = __ldg(reinterpret_cast<const uint2*>(args.bias + column) + within);
+    }
 #pragma unroll
     for (auto& strip : sums) {
-      strip[4 * j] = strip[4 * j + 2] = __uint_as_float(pair.x & mask);
-      strip[4 * j + 1] = strip[4 * j + 3] = __uint_as_float(pair.y & mask);
+      strip[4 * j] = strip[4 * j + 2] = bit_cast<Sum>(pair.x & mask);
+      strip[4 * j + 1] = strip[4 * j + 3] = bit_cast<Sum>(pair.y & mask);
     }
   }
 }
 
 // Adds a stage to one warpgroup's strips of 64 rows, the first of which is `first_strip` of the tile.
 template <class Element, HopperTile T, int Strips>
-inline void multiply_stage(f32 (&sums)[Strips][T.n / 2], const Ring<T>& ring, int first_strip) {
+inline void multiply_stage(SumOf<Element> (&sums)[Strips][T.n / 2], const Ring<T>& ring, int first_strip) {
   const u64 a = descriptor<T.k>(ring.left() + first_strip * 64 * T.k * 2);
   const u64 b = descriptor<T.k>(ring.right());
   ring.await_full();

@@ -10,6 +10,7 @@ namespace ingot::cuda {
 
 template <HopperTile T, class Element, class Args>
 struct PatchWalk {
+  using Sum = SumOf<Element>;
   static constexpr int kTaps = Args::kFilterHeight * Args::kFilterWidth;
   static constexpr int kInputWidth = 7 + Args::kFilterWidth;
   static constexpr int kInputBytes = kInputWidth * (7 + Args::kFilterHeight) * T.k * 2;
@@ -79,7 +80,7 @@ struct PatchWalk {
   static void await_weights() { barrier_wait(weights_arrived(), 0); }
 
   template <int Strips>
-  static void multiply(f32 (&sums)[Strips][T.n / 2], const Ring<T>& ring, int first_strip, int step) {
+  static void multiply(Sum (&sums)[Strips][T.n / 2], const Ring<T>& ring, int first_strip, int step) {
     const u64 a = descriptor<T.k, kInputWidth>(ring.left() + first_strip * T.patch_bytes);
     const u64 b = descriptor<T.k>(weights(step, 0));
     ring.await_full();

@@ -1,6 +1,7 @@
 // Matrix products and convolutions for throughput: each block walks many tiles, as RowWalk or PatchWalk deals
-// them, and stores them through TMA. The Epilogue has two lanes. Args also has output_map, staged_map if the
-// Epilogue has a staged operand, and `backwards`, which starts a kernel on what the one before left in L2.
+// them, and stores them through TMA. The Epilogue's lanes fill a word. Args also has output_map, staged_map
+// if the Epilogue has a staged operand, and `backwards`, which starts a kernel on what the one before left in
+// L2.
 #pragma once
 #include "main_loop.cuh"
 #include "tile_writer.cuh"
@@ -19,8 +20,8 @@ struct PersistentGemm {
     u32 turn = team == 0;
     if constexpr (T.teams > 1) ring.skip(team * args.steps);
     Walk::for_tiles(args, team, T.teams, [&](int tile_strip, int column) {
-      f32 sums[Writer::kStrips][T.n / 2];
-      start_from_bias(sums, args.bias + column);
+      typename Walk::Sum sums[Writer::kStrips][T.n / 2];
+      start_from_bias(sums, args, column);
       if (writer.is_fresh()) {
         wait_for_predecessors();
         launch_dependents();

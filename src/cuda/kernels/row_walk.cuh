@@ -6,6 +6,8 @@ namespace ingot::cuda {
 
 template <HopperTile T, class Element, class Args>
 struct RowWalk {
+  using Sum = SumOf<Element>;
+
   struct Place {
     int first_row;
     void at(int column, auto use) const { use(column, first_row); }

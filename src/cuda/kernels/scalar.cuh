@@ -15,6 +15,7 @@ inline To cast(From x) {
     if (x != x) return 0;
     return is_same<To, u64> ? To(u64(x)) : To(i64(x));  // The hardware saturates.
   }
+  if constexpr (is_byte<From> && is_same<To, f32>) return byte_as_float(x);
   return To(x);
 }
 
@@ -110,6 +111,8 @@ inline f32 max(f32 a, f32 b) {
 
 template <int Low, int High>
 inline int saturate(f32 x) {
+  // An addition rounds at four times the rate of a conversion. fmaxf makes a NaN the lowest.
+  if constexpr (Low == 0) return __float_as_int(fminf(fmaxf(x, 0), High) + 0x1p23f) & 0xffff;
   return ::max(::min(__float2int_rn(x), High), Low);
 }
 template <class Stored>

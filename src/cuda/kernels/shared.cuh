@@ -47,6 +47,7 @@ inline void warp_mma(f32* d, const u32* a, u32 b0, u32 b1) {
   if constexpr (is_same<T, f16>) INGOT_MMA("m16n8k16", "f16");
   if constexpr (is_same<T, bf16>) INGOT_MMA("m16n8k16", "bf16");
   if constexpr (is_same<T, f32>) INGOT_MMA("m16n8k8", "tf32");
+  if constexpr (sizeof(T) == 1) INGOT_MMA("m16n8k32", "e4m3");
 #else
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
@@ -55,6 +56,28 @@ inline void warp_mma(f32* d, const u32* a, u32 b0, u32 b1) {
                  : "r"(a[2 * half]), "r"(a[2 * half + 1]), "r"(half ? b1 : b0));
   }
 #endif
+}
+
+// The same for integers: T is the type of a, and b is i8.
+template <class T>
+inline void warp_mma(i32* d, const u32* a, u32 b0, u32 b1) {
+#if __CUDA_ARCH__ >= 800
+#define INGOT_INTEGER_MMA(type)                                                                              \
+  asm volatile("mma.sync.aligned.m16n8k32.row.col.s32." type ".s8.s32 "                                      \
+               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                             \
+               : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])                                              \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+#else
+#define INGOT_INTEGER_MMA(type)                                                                              \
+  _Pragma("unroll") for (int i = 0; i < 4; ++i)                                                              \
+    asm volatile("mma.sync.aligned.m8n8k16.row.col.s32." type ".s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"      \
+                 : "+r"(d[i % 2 * 2]), "+r"(d[i % 2 * 2 + 1]) : "r"(a[i]), "r"(i < 2 ? b0 : b1))
+#endif
+  if constexpr (is_same<T, u8>) {
+    INGOT_INTEGER_MMA("u8");
+  } else {
+    INGOT_INTEGER_MMA("s8");
+  }
 }
 #endif
 

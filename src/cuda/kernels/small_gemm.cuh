@@ -7,6 +7,7 @@ namespace ingot::cuda {
 
 template <HopperTile T, class Element, class Args, class Epilogue>
 struct SmallGemm {
+  using Sum = SumOf<Element>;
   static constexpr int kWarps = T.warps();
   // The tile's 16x16 squares are dealt round the cluster, and then round each block's warps. A thread has
   // two runs of four columns in each square: one in its upper 8 rows, and one in its lower.
@@ -25,19 +26,20 @@ struct SmallGemm {
     const u32 square = (i / 2 * kWarps + warp) * T.split + rank();
     const int lane = lane_index();
     const int row = first_row + (T.split > 1 ? square % kWarps : warp) * 16 + i % 2 * 8 + lane / 4;
-    const int column =
-        first_column + (T.split > 1 ? square / kWarps : i / 2) * 16 + lane % 2 * 8 + (lane & 2) * 2;
+    const int within = Args::kQuads ? lane % 4 * 4 : lane % 2 * 8 + (lane & 2) * 2;
+    const int column = first_column + (T.split > 1 ? square / kWarps : i / 2) * 16 + within;
     const bool exists = T.split == 1 || square < T.squares();
     return {Epilogue::locate(args, row), column, exists && row < args.rows && column < args.columns};
   }
 
   // Neighbouring lanes trade a pair of columns, so that a quad's accesses fill a whole 32-byte sector.
-  static Lanes<f32, 4> trade(const f32* left, const f32* right) {
+  static Lanes<Sum, 4> trade(const Sum* left, const Sum* right) {
+    if constexpr (Args::kQuads) return {left[0], left[1], right[0], right[1]};
     const bool odd = lane_index() % 2;
-    Lanes<f32, 4> run;
+    Lanes<Sum, 4> run;
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
-      const f32 got = __shfl_xor_sync(~0u, odd ? left[i] : right[i], 1);
+      const Sum got = __shfl_xor_sync(~0u, odd ? left[i] : right[i], 1);
       run[i] = odd ? got : left[i];
       run[2 + i] = odd ? right[i] : got;
     }
@@ -46,7 +48,7 @@ struct SmallGemm {
 
   // Sends partial sums to their owners, and leaves the owned totals at the front of `sums`. Owners count
   // bytes on a barrier, which spares a cluster-wide one; the order of addition is fixed.
-  static void add_across_cluster(f32 (&sums)[T.n / 2], int warp) {
+  static void add_across_cluster(Sum (&sums)[T.n / 2], int warp) {
     const u32 inbox = epilogue_space() + lane_index() * 16;
 #pragma unroll
     for (int j = 0; j < T.n / 16; ++j) {
@@ -63,23 +65,23 @@ struct SmallGemm {
     for (int i = 0; i < kRuns; ++i) {
       const int first = (i / 2 * kWarps + warp) * T.split;
       if (first + rank() >= T.squares()) break;
-      f32* total = sums + 4 * i;
+      Sum* total = sums + 4 * i;
       total[0] = total[1] = total[2] = total[3] = 0;
 #pragma unroll
       for (int from = 0; from < T.split; ++from) {
         const float4 part = load_shared(inbox + (first + from) * 1024 + i % 2 * 512);
-        total[0] += part.x;
-        total[1] += part.y;
-        total[2] += part.z;
-        total[3] += part.w;
+        total[0] += bit_cast<Sum>(part.x);
+        total[1] += bit_cast<Sum>(part.y);
+        total[2] += bit_cast<Sum>(part.z);
+        total[3] += bit_cast<Sum>(part.w);
       }
     }
   }
 
   static void consumer(const Args& args, Ring<T>& ring, int first_row, int first_column, int warp,
                        int steps) {
-    f32 sums[1][T.n / 2];
-    start_from_bias(sums, args.bias + first_column, rank() == 0 ? ~0u : 0);
+    Sum sums[1][T.n / 2];
+    start_from_bias(sums, args, first_column, rank() == 0 ? ~0u : 0);
     pin(sums);
     Run runs[kRuns];
     typename Epilogue::Loaded loaded[kRuns];
@@ -105,7 +107,7 @@ struct SmallGemm {
     // No branch from here on: with one warp a scheduler, only independent instructions hide latency.
 #pragma unroll
     for (int i = 0; i < kRuns; ++i) {
-      const f32* pair = sums[0] + i / 2 * 8 + i % 2 * 2;
+      const Sum* pair = sums[0] + i / 2 * 8 + i % 2 * 2;
       const Run& run = runs[i];
       Epilogue::store(args, run.row, run.column, run.valid,
                       Epilogue::apply(args, loaded[i], trade(pair, pair + 4)));

@@ -115,6 +115,28 @@ inline f32 half_of_pair(u32 pair, int which) {
 template <class T>
 constexpr bool is_half = is_same<T, f16> || is_same<T, bf16>;
 
+template <class T>
+constexpr bool is_byte = is_same<T, u8> || is_same<T, i8>;
+
+// What products of T are summed in.
+template <bool OfIntegers>
+struct SumType {
+  using Type = f32;
+};
+template <>
+struct SumType<true> {
+  using Type = i32;
+};
+template <class T>
+using SumOf = typename SumType<is_byte<T>>::Type;
+
+// Through a float's low bits, since the conversion instruction for bytes runs at a quarter of the rate.
+template <class T>
+inline f32 byte_as_float(T x) {
+  constexpr u32 kOffset = is_same<T, i8> ? 0x80 : 0;
+  return __uint_as_float(__byte_perm(u8(x) ^ kOffset, 0x4b000000, 0x7440)) - (0x1p23f + kOffset);
+}
+
 template <class T, int Count>
 struct Lanes {
   T lane[Count];
@@ -130,6 +152,7 @@ struct Packed {
 
   typename Storage<T>::Wide operator[](int i) const {
     if constexpr (is_half<T>) return half_of_pair<T>(word[i / 2], i % 2);
+    if constexpr (sizeof(T) == 1) return Storage<T>::decode(__byte_perm(word[i / 4], 0, 0x4440 + i % 4));
     if constexpr (sizeof(T) == 8) return Storage<T>::decode(word[2 * i] | u64(word[2 * i + 1]) << 32);
     return Storage<T>::decode(word[i * sizeof(T) / 4] >> (i * sizeof(T) % 4 * 8));
   }
@@ -176,6 +199,20 @@ inline Packed<T, Count> load(const T* from, bool valid = true) {
     }
   }
   return packed;
+}
+
+// For weights that are known to be there. Equal loads merge, and may move anywhere.
+template <int Count>
+inline Lanes<f32, Count> load_constants(const f32* from) {
+  Lanes<f32, Count> values;
+  if constexpr (Count == 1) values[0] = __ldg(from);
+  if constexpr (Count == 2) values = bit_cast<Lanes<f32, 2>>(__ldg(reinterpret_cast<const float2*>(from)));
+#pragma unroll
+  for (int i = 0; i + 3 < Count; i += 4) {
+    const float4 four = __ldg(reinterpret_cast<const float4*>(from + i));
+    memcpy(values.lane + i, &four, sizeof four);
+  }
+  return values;
 }
 
 template <int Count, class T>

@@ -1,8 +1,9 @@
-// The epilogue of a persistent kernel. Each warp stages its own 16x64 pieces for TMA, so there is no barrier
-// wider than a warp. A residual arrives by TMA in the slot that the result then leaves from.
+// The epilogue of a persistent kernel. Each warp stages its own pieces of 16 rows for TMA, so there is no
+// barrier wider than a warp. A residual arrives by TMA in the slot that the result then leaves from.
 //
 // A Place says where a warp's 16 rows of a strip lie: `at(column, use)` calls `use` with their TMA
-// coordinates, and `row(args, i)` is the i-th one's number, or -1 if there is none.
+// coordinates, in which a column is two bytes, and `row(args, i)` is the i-th one's number, or -1 if there is
+// none.
 #pragma once
 #include "ring.cuh"
 
@@ -32,7 +33,8 @@ class TileWriter {
     }
   }
 
-  void finish(f32 (&sums)[kStrips][T.n / 2]) {
+  template <class Sum>
+  void finish(Sum (&sums)[kStrips][T.n / 2]) {
 #pragma unroll
     for (int piece = 0; piece < kPieces; ++piece) {
       if constexpr (Epilogue::kHasStaged) {
@@ -42,9 +44,9 @@ class TileWriter {
       }
       __syncwarp();
 #pragma unroll
-      for (int j = 0; j < 4; ++j) {
-        const int column = piece % kAcross * 64 + 16 * j;
-        if (column < T.n) finish_square(piece, j, sums[piece / kAcross] + column / 2);
+      for (int j = 0; j < kRowBytes / 32; ++j) {
+        const int column = piece % kAcross * kColumns + 2 * kChunk * j;
+        if (column < T.n) finish_block(piece, j, sums[piece / kAcross] + column / 2, column + kChunk < T.n);
       }
       fence_for_tma();
       __syncwarp();
@@ -54,18 +56,24 @@ class TileWriter {
   }
 
  private:
-  static constexpr int kAcross = (T.n + 63) / 64;  // A partial piece must be the result's last.
+  using Stored = typename Epilogue::Stored;
+  static constexpr int kChunk = 16 / sizeof(Stored);
+  static constexpr int kLanes = kChunk / 4;
+  static constexpr int kColumns = T.piece_columns(sizeof(Stored));
+  static constexpr int kRowBytes = kColumns * sizeof(Stored);
+  static constexpr int kAcross =
+      (T.n + kColumns - 1) / kColumns;  // A partial piece must be the result's last.
   static constexpr int kPieces = kStrips * kAcross;
 
   int index(int piece) const { return warp_ * T.slots + (done_ + piece) % T.slots; }
   u32 slot(int piece) const { return epilogue_space() + index(piece) * kSlotBytes; }
   u32 arrived(int piece) const { return spare_barrier(T.teams + index(piece)); }
-  int column_of(int piece) const { return column_ + piece % kAcross * 64; }
-  void at(int piece, auto use) const { places_[piece / kAcross].at(column_of(piece), use); }
+  int column_of(int piece) const { return column_ + piece % kAcross * kColumns; }
+  void at(int piece, auto use) const { places_[piece / kAcross].at(column_of(piece) / (kLanes / 2), use); }
 
   void fetch(int piece) const {
     if constexpr (Epilogue::kHasStaged) {
-      barrier_expect(arrived(piece), kSlotBytes);
+      barrier_expect(arrived(piece), 16 * kRowBytes);
       at(piece, [&](auto... where) { tma_load(slot(piece), args_.staged_map, arrived(piece), where...); });
     }
   }
@@ -77,21 +85,32 @@ class TileWriter {
     fetch(piece + T.slots);
   }
 
-  void finish_square(int piece, int j, const f32* sums) const {
-    const u32 address = block_in_slot(slot(piece), j);
-    u32 pairs[4];
-    if constexpr (Epilogue::kHasStaged) load_matrices(pairs, address);
+  // This lane's ldmatrix or stmatrix address for block j of a slot, which TMA swizzles as wide as its rows.
+  u32 block_address(int piece, int j) const {
+    if constexpr (kRowBytes == 128) return block_in_slot(slot(piece), j);
+    const int row = lane_index() % 16;
+    return slot(piece) + row * 64 + ((2 * j + lane_index() / 16) ^ row / 2 % 4) * 16;
+  }
+
+  // 16 rows of two 16-byte chunks, of which the second may lie beyond the tile.
+  template <class Sum>
+  void finish_block(int piece, int j, const Sum* sums, bool is_whole) const {
+    const u32 address = block_address(piece, j);
+    u32 words[4] = {};
+    if constexpr (Epilogue::kHasStaged) load_matrices(words, address);
 #pragma unroll
-    for (int i = 0; i < 4; ++i) {
+    for (int i = 0; i < (is_whole ? 4 : 2); ++i) {
       const int row = places_[piece / kAcross].row(args_, i % 2 * 8 + lane_index() / 4);
-      const int column = column_of(piece) + 16 * j + i / 2 * 8 + lane_index() % 4 * 2;
+      const int column = column_of(piece) + (2 * j + i / 2) * kChunk + lane_index() % 4 * kLanes;
       auto loaded =
           Epilogue::load(args_, Epilogue::locate(args_, row), column, row >= 0 && column < args_.columns);
-      if constexpr (Epilogue::kHasStaged) loaded.staged.word[0] = pairs[i];
-      const auto result = Epilogue::apply(args_, loaded, {sums[2 * i], sums[2 * i + 1]});
-      pairs[i] = pack_pair<typename Epilogue::Stored>(result[0], result[1]);
+      if constexpr (Epilogue::kHasStaged) loaded.staged.word[0] = words[i];
+      Lanes<Sum, kLanes> run;
+#pragma unroll
+      for (int l = 0; l < kLanes; ++l) run[l] = sums[i / 2 * 2 * kLanes + l / 2 * 4 + i % 2 * 2 + l % 2];
+      words[i] = Packed<Stored, kLanes>::of(Epilogue::apply(args_, loaded, run).lane).word[0];
     }
-    store_matrices(address, pairs);
+    store_matrices(address, words);
   }
 
   const Args& args_;

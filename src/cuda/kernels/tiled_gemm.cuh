@@ -2,7 +2,7 @@
 // 128-byte rows pass through shared memory to mma.sync, or for f32 to plain multiply-adds.
 //
 // Both operands have their depth contiguous and their rows aligned to 16 bytes. A batch index is two:
-// `outer` and `inner`. A convolution's groups are its inner batch.
+// `outer` and `inner`. A convolution's groups are its inner batch. Codes are moved, and counted, in pairs.
 #pragma once
 #include "shared.cuh"
 
@@ -41,14 +41,14 @@ struct PlainSums {
 };
 
 #if __CUDA_ARCH__ >= 750
-// For `Down` by `Across` warps. The Epilogue has two lanes.
-template <int M, int N, int Down, int Across, class Element>
+// For `Down` by `Across` warps. The Epilogue has two lanes. main_loop.cuh explains Quads.
+template <int M, int N, int Down, int Across, class Element, bool Quads>
 struct TensorSums {
   static constexpr int kThreads = 32 * Down * Across;
   static constexpr int kLanes = 2;
   static constexpr int kWarpM = M / Down;
   static constexpr int kWarpN = N / Across;
-  f32 sums[kWarpM / 16][kWarpN / 8][4] = {};
+  SumOf<Element> sums[kWarpM / 16][kWarpN / 8][4] = {};
 
   static int first_row() { return threadIdx.x / 32 / Across * kWarpM; }
   static int first_column() { return threadIdx.x / 32 % Across * kWarpN; }
@@ -88,8 +88,13 @@ struct TensorSums {
   static constexpr int kRows = kWarpM / 8;
   static constexpr int kRuns = kWarpN / 8;
   static int row(int i) { return first_row() + 8 * i + lane_index() / 4; }
-  static int column(int j) { return first_column() + 8 * j + lane_index() % 4 * 2; }
-  Lanes<f32, 2> run(int i, int j) const { return {sums[i / 2][j][i % 2 * 2], sums[i / 2][j][i % 2 * 2 + 1]}; }
+  static int column(int j) {
+    const int lane = lane_index() % 4;
+    return first_column() + (Quads ? j / 2 * 16 + 4 * lane + j % 2 * 2 : 8 * j + 2 * lane);
+  }
+  Lanes<SumOf<Element>, 2> run(int i, int j) const {
+    return {sums[i / 2][j][i % 2 * 2], sums[i / 2][j][i % 2 * 2 + 1]};
+  }
 };
 #endif
 
@@ -217,8 +222,10 @@ struct TiledGemm {
 #pragma unroll
       for (int j = 0; j < Sums::kRuns; ++j) {
         auto run = sums.run(i, j);
+        if constexpr (Args::kHasBias) {
 #pragma unroll
-        for (int lane = 0; lane < Sums::kLanes; ++lane) run[lane] += bias[j][lane];
+          for (int lane = 0; lane < Sums::kLanes; ++lane) run[lane] += bias[j][lane];
+        }
         Epilogue::store(args, place, column_of(j), is_valid(j), Epilogue::apply(args, loaded[j], run));
       }
     }

@@ -37,6 +37,13 @@ struct Storage<TinyFloat<Bits, Mantissa, Bias, Kind>> {
   static constexpr bool kUnsignedZero = Kind == Specials::nan_at_minus_zero;
 
   static f32 decode(u64 bits) {
+#if __CUDA_ARCH__ >= 890
+    if constexpr (Kind == Specials::nan_at_top) {
+      u32 halves;
+      asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(u16(bits)));
+      return half_of_pair<f16>(halves, 0);
+    }
+#endif
     const u32 magnitude = bits & (kSign - 1);
     const int exponent = magnitude >> Mantissa;
     f32 value = ldexpf(magnitude % kOne + (exponent > 0 ? kOne : 0), max(exponent, 1) - Bias - Mantissa);

@@ -1,6 +1,6 @@
-// wgmma, 16-bit floats in and f32 out. Thread t of warp w holds, for each 8 columns j, d[4j] to d[4j + 3] =
-// (row, column), (row, column + 1), (row + 8, column), (row + 8, column + 1), where row = 16w + t / 4 and
-// column = 8j + 2 (t % 4).
+// wgmma, on 16-bit floats or on 8-bit codes. A depth is always counted in pairs of bytes. Thread t of warp w
+// holds, for each 8 columns j, d[4j] to d[4j + 3] = (row, column), (row, column + 1), (row + 8, column), (row
+// + 8, column + 1), where row = 16w + t / 4 and column = 8j + 2 (t % 4).
 #pragma once
 #include "storage.cuh"
 
@@ -28,8 +28,14 @@ inline void pin(f32 (&d)[Count]) {
   for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(d[i])::"memory");
 }
 
-template <int Strips, int Count>
-inline void pin(f32 (&d)[Strips][Count]) {
+template <int Count>
+inline void pin(i32 (&d)[Count]) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i) asm volatile("" : "+r"(d[i])::"memory");
+}
+
+template <class Sum, int Strips, int Count>
+inline void pin(Sum (&d)[Strips][Count]) {
 #pragma unroll
   for (auto& strip : d) pin(strip);
 }
@@ -46,29 +52,34 @@ inline void pin(f32 (&d)[Strips][Count]) {
 #define REGS192 REGS160 ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
 #define REGS224 REGS192 ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111"
 #define REGS256 REGS224 ",%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
-#define D8(i) "+f"(d[i]), "+f"(d[i+1]), "+f"(d[i+2]), "+f"(d[i+3]), "+f"(d[i+4]), "+f"(d[i+5]), "+f"(d[i+6]), "+f"(d[i+7])
-#define OUTS16 D8(0)
-#define OUTS32 OUTS16, D8(8)
-#define OUTS48 OUTS32, D8(16)
-#define OUTS64 OUTS48, D8(24)
-#define OUTS96 OUTS64, D8(32), D8(40)
-#define OUTS128 OUTS96, D8(48), D8(56)
-#define OUTS160 OUTS128, D8(64), D8(72)
-#define OUTS192 OUTS160, D8(80), D8(88)
-#define OUTS224 OUTS192, D8(96), D8(104)
-#define OUTS256 OUTS224, D8(112), D8(120)
+#define D8(C, i) C(d[i]), C(d[i+1]), C(d[i+2]), C(d[i+3]), C(d[i+4]), C(d[i+5]), C(d[i+6]), C(d[i+7])
+#define OUTS16(C) D8(C, 0)
+#define OUTS32(C) OUTS16(C), D8(C, 8)
+#define OUTS48(C) OUTS32(C), D8(C, 16)
+#define OUTS64(C) OUTS48(C), D8(C, 24)
+#define OUTS96(C) OUTS64(C), D8(C, 32), D8(C, 40)
+#define OUTS128(C) OUTS96(C), D8(C, 48), D8(C, 56)
+#define OUTS160(C) OUTS128(C), D8(C, 64), D8(C, 72)
+#define OUTS192(C) OUTS160(C), D8(C, 80), D8(C, 88)
+#define OUTS224(C) OUTS192(C), D8(C, 96), D8(C, 104)
+#define OUTS256(C) OUTS224(C), D8(C, 112), D8(C, 120)
 
-#define WGMMA(N, TYPE, TAIL, ...) \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n" #N "k16.f32." TYPE "." TYPE " {" REGS##N "}, " TAIL ";" : OUTS##N : __VA_ARGS__)
-#define WGMMA_OF_T(N, TAIL, ...)                                  \
-  if constexpr (is_same<T, f16>) WGMMA(N, "f16", TAIL, __VA_ARGS__); \
-  else WGMMA(N, "bf16", TAIL, __VA_ARGS__)
+#define WGMMA(N, FORM, CONSTRAINT, TAIL, ...) \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #N FORM " {" REGS##N "}, " TAIL ";" : OUTS##N(CONSTRAINT) : __VA_ARGS__)
+#define WGMMA_OF_HALVES(N, TAIL, ...)                                                 \
+  if constexpr (is_same<T, f16>) WGMMA(N, "k16.f32.f16.f16", "+f", TAIL, __VA_ARGS__); \
+  else WGMMA(N, "k16.f32.bf16.bf16", "+f", TAIL, __VA_ARGS__)
 
-// d[64, N] (+)= a[64, 16] * b[N, 16]^T, both from shared memory with their 16 contiguous.
-#define DEFINE_MMA(N, OPERANDS)                                           \
-  template <class T, bool Add = true>                                     \
-  inline void mma(f32 (&d)[N / 2], u64 a, u64 b) {                        \
-    WGMMA_OF_T(N, OPERANDS ", 1, 1, 0, 0", "l"(a), "l"(b), "n"(int(Add))); \
+// d[64, N] (+)= a[64, 16] * b[N, 16]^T, both from shared memory with their 16 contiguous. T is the type of a;
+// integers meet i8, and any other byte is E4M3.
+#define SOURCES "l"(a), "l"(b), "n"(int(Add))
+#define DEFINE_MMA(N, OPERANDS)                                                                  \
+  template <class T, bool Add = true>                                                            \
+  inline void mma(SumOf<T> (&d)[N / 2], u64 a, u64 b) {                                          \
+    if constexpr (is_same<T, u8>) WGMMA(N, "k32.s32.u8.s8", "+r", OPERANDS, SOURCES);            \
+    else if constexpr (is_same<T, i8>) WGMMA(N, "k32.s32.s8.s8", "+r", OPERANDS, SOURCES);       \
+    else if constexpr (sizeof(T) == 1) WGMMA(N, "k32.f32.e4m3.e4m3", "+f", OPERANDS ", 1, 1", SOURCES); \
+    else WGMMA_OF_HALVES(N, OPERANDS ", 1, 1, 0, 0", SOURCES);                                   \
   }
 DEFINE_MMA(16, "%8, %9, %10")
 DEFINE_MMA(32, "%16, %17, %18")
@@ -83,7 +94,7 @@ DEFINE_MMA(256, "%128, %129, %130")
 // d[64, 64] += a[64, 16] * b[16, 64]: a from registers, b with its 64 contiguous.
 template <class T>
 inline void mma_from_registers(f32 (&d)[32], const u32* a, u64 b) {
-  WGMMA_OF_T(64, "{%32,%33,%34,%35}, %36, 1, 1, 1, 1", "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
+  WGMMA_OF_HALVES(64, "{%32,%33,%34,%35}, %36, 1, 1, 1, 1", "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
 }
 // clang-format on
 

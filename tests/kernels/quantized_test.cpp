@@ -1,0 +1,159 @@
+// Products of codes, written as quantised models have them.
+#include "ir/ops/quantized.h"
+
+#include "base/dtype.h"
+#include "base/math.h"
+#include "ir/ops/composites.h"
+#include "kernel_test.h"
+
+namespace ingot::testing {
+namespace {
+
+INGOT_KERNEL_SUITE(Codes, machines_for_products());
+
+Array random_codes(Case& c, DType type, const Sizes& shape) {
+  std::vector<double> values(product(shape));
+  for (double& value : values) {
+    value = is_float(type) ? static_cast<double>(c.between(-4, 4))
+                           : static_cast<double>(c.between(lowest_integer(type), highest_integer(type)));
+  }
+  return Array::from_reals(type, shape, values);
+}
+
+// Every scale is a power of two and every term small, so all orders of the arithmetic give the same result.
+class Layer {
+ public:
+  Layer(Case& c, DType type) : c_(c), type_(type) {}
+
+  Value activations(const Sizes& shape) {
+    const Value codes = move_axis(c_.input(random_codes(c_, type_, with_channels_last(shape))), -1, 1);
+    return dequantize(codes, number(1), number(zero_point(type_)));
+  }
+
+  Value weights(const Sizes& shape, int axis) {
+    const DType type =
+        is_float(type_) ? type_ : c_.one_of<DType>({DType::i8, DType::i8, DType::i8, DType::u8});
+    const Value codes = constant(c_.graph(), random_codes(c_, type, shape));
+    const double zero = type == DType::u8 ? c_.one_of<double>({128, 125}) : 0;
+    const Value scale =
+        along(codes, axis, is_float(type) ? std::vector{0.25, 0.5} : std::vector{0x1p-11, 0x1p-12});
+    return dequantize(codes, scale, number(zero));
+  }
+
+  Value finished(Value y) {
+    if (c_.coin()) y = y + along(y, 1, {-3, 0.5, 7});
+    if (c_.coin()) y = y + activations(values_of(y.shape())) * 0.25;
+    if (c_.coin()) y = c_.coin() ? maximum(y, 0) : clamp(y, -20, 30);
+    if (c_.between(0, 3) == 0) return c_.coin() ? y : cast(y, DType::f16);
+    const DType to = is_float(type_) ? type_ : c_.coin() ? DType::u8 : DType::i8;
+    // An odd zero point would move a tie.
+    const Value codes =
+        quantize(y, number(0.5), number(is_float(to) ? 0 : 2 * static_cast<double>(c_.between(0, 2))), to);
+    return c_.between(0, 5) > 0 ? move_axis(codes, 1, -1) : codes;
+  }
+
+ private:
+  static Sizes with_channels_last(Sizes shape) {
+    std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
+    return shape;
+  }
+  Value number(double value) { return scalar(c_.graph(), DType::f32, value); }
+  double zero_point(DType type) {
+    return is_float(type) || c_.coin() ? 0 : static_cast<double>(c_.between(1, 100));
+  }
+
+  Value along(Value x, int axis, const std::vector<double>& choices) {
+    Sizes shape(x.rank(), 1);
+    shape[axis] = x.dim(axis).value();
+    std::vector<double> values(shape[axis]);
+    for (double& value : values) value = c_.one_of(choices);
+    return constant(c_.graph(), Array::from_reals(DType::f32, shape, values));
+  }
+
+  Case& c_;
+  DType type_;
+};
+
+DType any_code(Case& c) { return c.one_of<DType>({DType::u8, DType::u8, DType::i8, DType::f8e4m3fn}); }
+
+TEST_P(Codes, MatMul) {
+  for_seeds(45, [](Case& c) {
+    Layer layer(c, any_code(c));
+    const auto depth = c.one_of<std::int64_t>({16, 50, 65, 128, 400});
+    const auto columns = c.one_of<std::int64_t>({7, 16, 48, 70, 128, 192, 272});
+    const Value x = layer.activations({c.one_of<std::int64_t>({5, 49, 300}), depth});
+    EXPECT_TRUE(c.matches({layer.finished(matmul(x, layer.weights({depth, columns}, 1)))}, 0));
+  });
+}
+
+TEST_P(Codes, Convolutions) {
+  for_seeds(60, [](Case& c) {
+    Layer layer(c, any_code(c));
+    const auto size = c.one_of<std::int64_t>({1, 3, 3});
+    const auto stride = c.one_of<std::int64_t>({1, 1, 2});
+    const Dims pads{c.between(0, size / 2), size / 2};
+    const auto groups = c.one_of<std::int64_t>({1, 1, 1, 2});
+    const auto channels = c.one_of<std::int64_t>({3, 16, 24, 32, 64, size > 1 ? 4 : 160});
+    const auto filters = c.one_of<std::int64_t>({10, 32, 64, 128});
+    const Value x =
+        layer.activations({c.between(1, 2), groups * channels, c.between(5, 13), c.between(5, 13)});
+    const Value y = conv(x, layer.weights({groups * filters, channels, size, size}, 0),
+                         {{size, size}, {stride, stride}, {1, 1}, pads, pads}, groups);
+    EXPECT_TRUE(c.matches({layer.finished(y)}, 0));
+  });
+}
+
+TEST_P(Codes, DepthwiseConvolutions) {
+  for_seeds(15, [](Case& c) {
+    Layer layer(c, any_code(c));
+    const auto channels = c.one_of<std::int64_t>({10, 32, 75});
+    const Value x = layer.activations({2, channels, c.between(3, 14), c.between(3, 14)});
+    const Window window{{3, 3}, {c.between(1, 2), 1}, {1, 1}, {1, 1}, {1, 0}};
+    EXPECT_TRUE(
+        c.matches({layer.finished(conv(x, layer.weights({channels, 1, 3, 3}, 0), window, channels))}, 0));
+  });
+}
+
+TEST_P(Codes, MaxPool) {
+  for_seeds(6, [](Case& c) {
+    Layer layer(c, c.coin() ? DType::u8 : DType::i8);
+    const Window window{{3, 3}, {2, 2}, {1, 1}, {1, 1}, {1, 1}};
+    const Value x = layer.activations({2, c.one_of<std::int64_t>({5, 32}), 9, 12});
+    EXPECT_TRUE(c.matches({c.graph().emit(Pool(Pool::Kind::max, window), {x})}, 0));
+  });
+}
+
+TEST_P(Codes, SaturationRoundsToEvenAndStopsAtTheEnds) {
+  const std::vector<double> values{NAN,   INFINITY, -INFINITY, 0.5,  1.5, -2.5, 127.5, -128.5,
+                                   255.5, 254.5,    1e30,      -0.0, 460, 7e4,  -7e4,  0.001};
+  Case c(1);
+  const Value x = c.input(Array::from_reals(DType::f32, {16}, values));
+  Values results;
+  for (const DType to : {DType::u8, DType::i8, DType::i4, DType::u16, DType::i16, DType::f8e4m3fn})
+    results.insert(results.end(), {saturate(x, to), cast(saturate(x, to), DType::f32) + 1});
+  EXPECT_TRUE(c.matches(results, 0));
+}
+
+TEST_P(Codes, PackedWeights) {
+  for_seeds(24, [](Case& c) {
+    const auto type = c.one_of<DType>({DType::i4, DType::u4, DType::i8, DType::u8});
+    const auto block = c.one_of<std::int64_t>({16, 32, 128});
+    const std::int64_t blocks = c.between(1, 9);
+    const std::int64_t depth = blocks * block - c.one_of<std::int64_t>({0, 0, 0, 3});
+    const auto columns = c.one_of<std::int64_t>({9, 64, 200});
+    const auto by_block = [&](Value values) {
+      const Value repeated = broadcast_to(unsqueeze(values, 1), {blocks, block, columns});
+      return slice(reshape(repeated, {blocks * block, columns}), 0, 0, depth);
+    };
+    const Value zero = constant(c.graph(), random_codes(c, type, {blocks, columns}));
+    const Value weights = dequantize(constant(c.graph(), random_codes(c, type, {depth, columns})),
+                                     by_block(c.weights({blocks, columns}, 0.01)),
+                                     c.coin() ? by_block(cast(zero, DType::f32)) : Value(), {0, block});
+    const Value y =
+        matmul(c.input({c.maybe_symbol(c.one_of<std::int64_t>({1, 3, 20, 150})), depth}), weights);
+    EXPECT_TRUE(c.matches({c.coin() ? y : maximum(y + c.weights({columns}), 0)}));
+  });
+}
+
+}  // namespace
+}  // namespace ingot::testing
