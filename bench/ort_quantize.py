@@ -34,11 +34,28 @@ def calibration_data(row: Row, count: int = 4) -> list[dict[str, NDArray[Any]]]:
 
 
 class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
-    def __init__(self, row: Row) -> None:
-        self.feeds = iter(calibration_data(row))
+    def __init__(self, feeds: list[dict[str, NDArray[Any]]]) -> None:
+        self.feeds = iter(feeds)
 
     def get_next(self) -> dict[str, NDArray[Any]] | None:
         return next(self.feeds, None)
+
+
+def quantize_statically(
+    source: Path, target: Path, feeds: list[dict[str, NDArray[Any]]], method: str = "MinMax"
+) -> None:
+    # In a transformer, only the products by weights: quantising its masks and norms would ruin it.
+    is_transformer = any(node.op_type == "Softmax" for node in onnx.load(source).graph.node)
+    quantization.quantize_static(
+        source,
+        target,
+        Reader(feeds),
+        calibrate_method=quantization.CalibrationMethod[method],
+        op_types_to_quantize=["MatMul", "Gemm"] if is_transformer else None,
+        per_channel=True,
+        activation_type=quantization.QuantType.QUInt8,  # Its fastest on x86.
+        extra_options={"MatMulConstBOnly": True},
+    )
 
 
 def quantize(source: Path, target: Path, row: Row, scheme: str) -> None:
@@ -54,17 +71,7 @@ def quantize(source: Path, target: Path, row: Row, scheme: str) -> None:
     elif scheme == "dynamic":
         quantization.quantize_dynamic(source, target, op_types_to_quantize=["MatMul"], per_channel=True)
     else:
-        # In a transformer, only the products by weights: quantising its masks and norms would ruin it.
-        is_transformer = any(node.op_type == "Softmax" for node in onnx.load(source).graph.node)
-        quantization.quantize_static(
-            source,
-            target,
-            Reader(row),
-            op_types_to_quantize=["MatMul", "Gemm"] if is_transformer else None,
-            per_channel=True,
-            activation_type=quantization.QuantType.QUInt8,  # Its fastest on x86.
-            extra_options={"MatMulConstBOnly": True},
-        )
+        quantize_statically(source, target, calibration_data(row))
 
 
 def quantized(source: Path, row: Row, scheme: str) -> Path:

@@ -11,10 +11,13 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import ingot
 
 Shape = tuple[int, ...]
 T = TypeVar("T")
@@ -76,8 +79,8 @@ class Row:
             self.model, tuple(ODD_SIZES[dynamic[i]] if i in dynamic else n for i, n in enumerate(self.shape))
         )
 
-    def sample(self) -> NDArray[Any]:
-        random = np.random.default_rng(1)
+    def sample(self, seed: int = 1) -> NDArray[Any]:
+        random = np.random.default_rng(seed)
         if SUITE[self.model].tokens:
             return random.integers(0, 30000, self.shape)
         return random.standard_normal(self.shape, np.float32)
@@ -122,6 +125,13 @@ def relative_error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
         return float("inf")
     exact = expected.astype(np.float64)
     return float(np.sqrt(np.square(actual - exact).sum() / np.square(exact).sum()))
+
+
+def share_in_float(engine: ingot.Engine) -> float:
+    """Of the arithmetic of a quantised engine's layers."""
+    layers = [step for step in engine.info().plans[0].steps if step.reason]
+    in_float = sum(step.flops for step in layers if step.precision not in ("int8", "fp8"))
+    return in_float / max(sum(step.flops for step in layers), 1)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> None:

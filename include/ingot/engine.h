@@ -18,8 +18,10 @@ namespace ingot {
 class INGOT_API Engine {
  public:
   struct State;
-  explicit Engine(std::shared_ptr<const State> state) : state_(std::move(state)) {}
-  const State& state() const { return *state_; }
+  struct Handle;
+  explicit Engine(const std::shared_ptr<const State>& state);
+  std::shared_ptr<const State> state() const;
+  Handle& handle() const { return *handle_; }
 
   // `threads` bounds the CPU threads of its runs; 0 is all that the process may use.
   Context create_context(int threads = 0) const;
@@ -41,7 +43,7 @@ class INGOT_API Engine {
   Bytes bytes() const;
 
  private:
-  std::shared_ptr<const State> state_;
+  std::shared_ptr<Handle> handle_;
 };
 
 // Loads an engine. libingot also takes a model, which it builds once and then finds in the cache, and does

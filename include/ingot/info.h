@@ -39,6 +39,14 @@ struct MemoryNeed {
   std::size_t total() const { return weights + code + activations + scratch; }
 };
 
+// The values that calibration gives codes to. If there are scales, it is of the tensor with each channel
+// divided by its own.
+struct TensorRange {
+  float low = 0;
+  float high = 0;
+  std::vector<float> channel_scales;
+};
+
 // One kernel launch.
 struct StepInfo {
   std::string name;
@@ -46,6 +54,10 @@ struct StepInfo {
   std::vector<std::string> nodes;  // The model's nodes that it computes.
   std::int64_t flops = 0;
   std::int64_t bytes_moved = 0;
+  // For a product: what it multiplies in, as "int8", "fp16" or "fp32, int4 weights"; and, in a quantised
+  // engine, why.
+  std::string precision;
+  std::string reason;
   // Only in a profile. The peaks are the device's, for this kernel, in a second; 0 where they are not known.
   double seconds = 0;
   double peak_flops = 0;
@@ -66,6 +78,7 @@ struct EngineInfo {
   std::string precision;
   std::size_t file_bytes = 0;
   std::map<std::string, std::string> metadata;
+  std::map<std::string, TensorRange> ranges;  // From calibration, by the name of the model's tensor.
   // These three are empty if no plan is current.
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;

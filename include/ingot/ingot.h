@@ -11,3 +11,4 @@
 #include "ingot/network.h"
 #include "ingot/operator.h"
 #include "ingot/partition.h"
+#include "ingot/refit.h"

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "ingot/calibration.h"
 #include "ingot/tensor.h"
 
 namespace ingot {
@@ -42,8 +43,9 @@ struct Options {
 
   // ---- For a model. An engine remembers those that it was built with.
 
-  // "fp32", "tf32", "fp16" or "bf16". Empty keeps the model's own types.
+  // "fp32", "tf32", "fp16", "bf16", "int8" or "fp8". Empty keeps the model's own types.
   std::string precision;
+  Calibration calibration;
   std::vector<Profile> profiles;
   // By name, as in "fp16" or "uint8:nhwc:bgr:scale1/255:mean0.5:std0.25". The empty name stands for all that
   // hold floats.

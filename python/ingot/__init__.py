@@ -22,6 +22,7 @@ from ingot.info import (
     PlanInfo,
     StepInfo,
     TensorInfo,
+    TensorRange,
 )
 from ingot.memory import memory_usage, set_memory_limit, trim_memory
 from ingot.options import Options
@@ -50,6 +51,7 @@ __all__ = [
     "PlanInfo",
     "StepInfo",
     "TensorInfo",
+    "TensorRange",
     "build",
     "check",
     "gpu_count",

@@ -9,6 +9,7 @@ from ingot.context import Context
 from ingot.error import Error
 from ingot.info import EngineInfo, LoadReport, MemoryNeed, TensorInfo, engine_info, tensor_infos
 from ingot.options import Options, to_native
+from ingot.tensors import host_item
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -51,6 +52,23 @@ class Engine:
         """For inputs of these shapes; those not named have their typical ones."""
         return MemoryNeed(
             **self._native.memory({name: list(shape) for name, shape in (shapes or {}).items()})
+        )
+
+    @property
+    def weights(self) -> tuple[TensorInfo, ...]:
+        """The model's initializers, which `refit` can replace."""
+        return tensor_infos(self._native.weights())
+
+    def refit(self, weights: Mapping[str, Any] | Source) -> None:
+        """Replaces some weights by name, or all by those of a model of the same graph. Nothing is tuned.
+
+        Other threads may run meanwhile: each run has wholly the old weights or wholly the new.
+        """
+        if not isinstance(weights, Mapping):
+            return self._native.refit(_path_or_bytes(weights))
+        types = {tensor.name: tensor.dtype for tensor in self.weights}
+        return self._native.refit(
+            [host_item(name, value, types.get(name)) for name, value in weights.items()]
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,6 +59,14 @@ class MemoryUsage:
     limit: int
 
 
+class TensorRange(NamedTuple):
+    """The values that get codes. With scales, it is of the tensor with each channel divided by its own."""
+
+    low: float
+    high: float
+    channel_scales: tuple[float, ...] = ()
+
+
 @dataclass(frozen=True)
 class StepInfo:
     """One kernel launch. Only a profile gives its time, and the device's peaks in a second, if known."""
@@ -68,6 +76,10 @@ class StepInfo:
     nodes: tuple[str, ...]
     flops: int
     bytes_moved: int
+    precision: str
+    """What a product multiplies in: "int8", "fp16" or "fp32, int4 weights". Empty for other steps."""
+    reason: str
+    """Why, in a quantised engine."""
     seconds: float
     peak_flops: float
     peak_bytes: float
@@ -88,6 +100,8 @@ class EngineInfo:
     precision: str
     file_bytes: int
     metadata: dict[str, str]
+    ranges: dict[str, TensorRange]
+    """From calibration, by the name of the model's tensor."""
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
     dimensions: tuple[DimensionInfo, ...]
@@ -142,5 +156,6 @@ def engine_info(record: dict[str, Any]) -> EngineInfo:
         "outputs": tensor_infos(record["outputs"]),
         "dimensions": tuple(DimensionInfo(**dimension) for dimension in record["dimensions"]),
         "plans": plans,
+        "ranges": {name: TensorRange(*parts) for name, parts in record["ranges"].items()},
     }
     return EngineInfo(**record | nested)

@@ -7,7 +7,9 @@ import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
+from ingot.calibration import feed_source
 from ingot.error import Error
+from ingot.info import TensorRange
 
 _logger = logging.getLogger("ingot")
 _notes_given: set[str] = set()
@@ -21,7 +23,7 @@ class Options(TypedDict, total=False):
     memory_limit: int | str | None
     """The most that the engine and its runs may hold on the device: bytes, "512MiB" or "25%"."""
     precision: str | None
-    """"fp32", "tf32", "fp16" or "bf16". By default the model keeps its own types."""
+    """"fp32", "tf32", "fp16", "bf16", "int8" or "fp8". By default the model keeps its own types."""
     shapes: Shapes | Sequence[Shapes] | None
     """The sizes to tune for; any others run too. By input, a shape or (min, opt, max) shapes. By dynamic
     dimension, a size or ((min,), (opt,), (max,)). A list gives several profiles."""
@@ -34,8 +36,17 @@ class Options(TypedDict, total=False):
     """0 times no kernel, and 3 tries every candidate. By default 1."""
     metadata: Mapping[str, str] | None
     """Stored in the engine, beside the model's own."""
-    calibration: Iterable[Mapping[str, Any]] | None
-    """Feeds for an 8-bit precision. The float precisions take none."""
+    calibration: Iterable[Any] | None
+    """Typical feeds, for "int8" or "fp8": dicts by name, or arrays for a model of one input. Each is read once,
+    and may hold any number of rows."""
+    calibration_method: str
+    """"histogram", the default, or "minmax"."""
+    max_error: float | None
+    """Leaves the most sensitive layers in float until each output is within this of FP32's (relative L2)."""
+    ranges: Mapping[str, Sequence[Any]] | None
+    """In place of calibration: (low, high) by the name of the model's tensor, as `EngineInfo.ranges` has."""
+    float_layers: Sequence[str]
+    """The model's nodes that are not quantised."""
     progress: Callable[[str, int, int], None] | None
     """Called with the phase, the work done and the work in all. It may raise, to cancel."""
 
@@ -65,14 +76,19 @@ def _log(is_note: bool, message: str) -> None:
 def to_native(options: Options) -> dict[str, Any]:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise Error(f"'{min(unknown)}' is not an option; they are {', '.join(Options.__annotations__)}")
-    if options.get("calibration") is not None:
-        raise Error("calibration is for 8-bit precisions, which this release lacks", "unsupported")
     shapes = options.get("shapes") or []
     limit = options.get("memory_limit")
     return {
         "device": str(options.get("device", "auto")),
         "memory_limit": "" if limit is None else str(limit),
         "precision": options.get("precision") or "",
+        "calibration": {
+            "next": feed_source(options.get("calibration")),
+            "method": options.get("calibration_method", "histogram"),
+            "max_error": float(options.get("max_error") or 0),
+            "ranges": {name: TensorRange(*given) for name, given in (options.get("ranges") or {}).items()},
+            "float_layers": list(options.get("float_layers", ())),
+        },
         "profiles": [
             {name: _shape_range(name, given) for name, given in profile.items()}
             for profile in ([shapes] if isinstance(shapes, Mapping) else shapes)

@@ -57,6 +57,15 @@ def input_item(name: str, value: Any, dtype: np.dtype[Any] | None, stream: int =
     return name, np.require(array, requirements="C"), NUMBERS[array.dtype]
 
 
+def host_item(name: str, value: Any, dtype: np.dtype[Any] | None) -> Item:
+    """For the compiler, which reads on the host. It takes PyTorch's tensors wherever they are."""
+    if hasattr(value, "detach") and hasattr(value, "cpu"):
+        value = value.detach().cpu()
+    if is_on_gpu(value):
+        raise Error(f"'{name}' is on a GPU; copy it to the host")
+    return input_item(name, value, dtype)
+
+
 def output_item(name: str, value: Any, stream: int = _DEFAULT_STREAM) -> Item:
     if is_on_gpu(value):
         return name, value.__dlpack__(stream=stream), None

@@ -141,8 +141,38 @@ nb::object to_capsule(const Tensor& tensor, int ordinal) {
   throw Error(Code::bad_type, to_string(tensor.dtype) + " cannot pass through DLPack; run on NumPy arrays");
 }
 
+namespace {
+
+Calibration to_calibration(nb::handle settings) {
+  Calibration calibration{.method = from_str(settings["method"]),
+                          .max_error = nb::cast<double>(settings["max_error"])};
+  for (const auto [name, given] : nb::cast<nb::dict>(settings["ranges"])) {
+    TensorRange& range =
+        calibration.ranges[from_str(name)] = {nb::cast<float>(given[0]), nb::cast<float>(given[1])};
+    for (const nb::handle scale : given[2]) range.channel_scales.push_back(nb::cast<float>(scale));
+  }
+  for (const nb::handle layer : settings["float_layers"]) calibration.float_layers.push_back(from_str(layer));
+  if (settings["next"].is_none()) return calibration;
+  calibration.next = [settings](const std::vector<TensorInfo>& inputs) -> std::optional<Feed> {
+    const nb::gil_scoped_acquire gil;
+    const nb::object items = settings["next"](to_dicts(inputs));
+    if (items.is_none()) return std::nullopt;
+    Feed feed;
+    const Views views(nb::cast<nb::list>(items), "the host");
+    for (const auto& [name, view] : views.by_name) {
+      feed[name] = Tensor::allocate(view.dtype, view.shape);
+      std::copy_n(view.as<std::byte>(), view.bytes(), feed[name].as<std::byte>());
+    }
+    return feed;
+  };
+  return calibration;
+}
+
+}  // namespace
+
 Options to_options(const nb::dict& options) {
   Options result;
+  result.calibration = to_calibration(options["calibration"]);
   result.device = from_str(options["device"]);
   result.memory_limit = from_str(options["memory_limit"]);
   result.precision = from_str(options["precision"]);
@@ -212,6 +242,7 @@ nb::dict to_dict(const MemoryUsage& usage) {
 nb::dict to_dict(const StepInfo& step) {
   return record("name"_a = to_str(step.name), "kernel"_a = to_str(step.kernel),
                 "nodes"_a = to_tuple(step.nodes), "flops"_a = step.flops, "bytes_moved"_a = step.bytes_moved,
+                "precision"_a = to_str(step.precision), "reason"_a = to_str(step.reason),
                 "seconds"_a = step.seconds, "peak_flops"_a = step.peak_flops,
                 "peak_bytes"_a = step.peak_bytes);
 }
@@ -223,8 +254,14 @@ nb::dict to_dict(const PlanInfo& plan) {
 }
 
 nb::dict to_dict(const EngineInfo& info) {
+  const nb::dict ranges;
+  for (const auto& [name, range] : info.ranges) {
+    nb::list scales;
+    for (const float scale : range.channel_scales) scales.append(scale);
+    ranges[to_str(name)] = nb::make_tuple(range.low, range.high, nb::tuple(scales));
+  }
   return record("producer"_a = to_str(info.producer), "precision"_a = to_str(info.precision),
-                "file_bytes"_a = info.file_bytes, "metadata"_a = to_dict(info.metadata),
+                "file_bytes"_a = info.file_bytes, "metadata"_a = to_dict(info.metadata), "ranges"_a = ranges,
                 "inputs"_a = to_dicts(info.inputs), "outputs"_a = to_dicts(info.outputs),
                 "dimensions"_a = to_dicts(info.dimensions), "plans"_a = to_dicts(info.plans));
 }

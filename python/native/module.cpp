@@ -29,6 +29,15 @@ Engine open_engine(nb::handle source, const nb::dict& settings, const Open& open
   return without_gil([&] { return open(path, options); });
 }
 
+// From a list of arrays, as Views takes them, or from a model's path or bytes.
+void refit_engine(Engine& engine, nb::handle source) {
+  const auto refit_from = [&](const auto& weights) { without_gil([&] { refit(engine, weights); }); };
+  if (nb::isinstance<nb::list>(source))
+    return refit_from(Views(nb::borrow<nb::list>(source), "the host").by_name);
+  if (nb::isinstance<nb::bytes>(source)) return refit_from(to_bytes(nb::borrow<nb::bytes>(source)));
+  refit_from(std::filesystem::path(from_str(source)));
+}
+
 class PythonContext {
  public:
   PythonContext(const Engine& engine, int threads)
@@ -101,6 +110,8 @@ void add_engine(nb::module_& module) {
            })
       .def("load_report", [](const Engine& engine) { return to_dict(engine.load_report()); })
       .def("info", [](const Engine& engine) { return to_dict(engine.info()); })
+      .def("weights", [](const Engine& engine) { return to_dicts(weights_of(engine)); })
+      .def("refit", &refit_engine)
       .def("save",
            [](const Engine& engine, nb::handle text) {
              const std::string path = from_str(text);

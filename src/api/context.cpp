@@ -12,32 +12,50 @@
 namespace ingot {
 
 struct Context::State {
-  State(const std::shared_ptr<const runtime::LoadedPlan>& loaded, int threads)
-      : plan(*loaded), main(loaded->main()), execution(loaded, api::host_outputs()), threads(threads) {}
+  State(std::shared_ptr<const api::Latest<runtime::LoadedPlan>> source, int threads)
+      : latest(std::move(source)),
+        execution(std::make_unique<runtime::Execution>(latest->get(), api::host_outputs())),
+        threads(threads) {}
+
+  const runtime::LoadedPlan& plan() const { return execution->plan(); }
+  const plan::Block& main() const { return plan().main(); }
+
+  // Moves to the plan of a refit, if there has been one.
+  void catch_up(std::optional<Stream> stream) {
+    if (latest->is(&plan())) return;
+    auto next = std::make_unique<runtime::Execution>(latest->get(), api::host_outputs());
+    next->bind_like(*execution);
+    // Freeing a plan waits for the device, which would break a capture.
+    if (execution->was_captured() || (stream && plan().device().is_capturing(*stream)))
+      retired.emplace_back(std::move(execution), std::move(operators));
+    operators = {};
+    execution = std::move(next);
+  }
 
   void enqueue(Stream stream, std::vector<runtime::StepTime>* profile = nullptr) {
     cancelled = false;
-    execution.enqueue({.stream = stream,
-                       .threads = threads,
-                       .profile = profile,
-                       .cancelled = &cancelled,
-                       .operators = &operators});
+    execution->enqueue({.stream = stream,
+                        .threads = threads,
+                        .profile = profile,
+                        .cancelled = &cancelled,
+                        .operators = &operators});
   }
 
   Tensor take_output(std::size_t index, Location location) {
-    runtime::OwnedOutput output = execution.take_output(index);
-    const plan::Port& port = main.outputs[index];
+    runtime::OwnedOutput output = execution->take_output(index);
+    const plan::Port& port = main().outputs[index];
     if (!output.owner) {
       fail(Code::bad_argument,
            "there is no output '{}' to take: it is bound, was taken, or no run has made it", port.name);
     }
-    return {{output.data, port.dtype, execution.output_shape(index), location}, std::move(output.owner)};
+    return {{output.data, port.dtype, execution->output_shape(index), location}, std::move(output.owner)};
   }
 
-  const runtime::LoadedPlan& plan;  // The execution keeps it alive.
-  const plan::Block& main;
-  runtime::Execution execution;
+  std::shared_ptr<const api::Latest<runtime::LoadedPlan>> latest;
+  std::unique_ptr<runtime::Execution> execution;
   runtime::OperatorInstances operators;
+  // The caller's captured graphs use their memory.
+  std::vector<std::pair<std::unique_ptr<runtime::Execution>, runtime::OperatorInstances>> retired;
   int threads;
   std::atomic<bool> cancelled = false;
 };
@@ -52,14 +70,15 @@ runtime::Binding binding_of(const TensorView& tensor, Location unspecified) {
 }  // namespace
 
 Context Engine::create_context(int threads) const {
-  if (state_->variants) return Context(std::make_unique<api::Dispatcher>(*this, threads));
-  if (!state_->loaded) {
+  const auto now = state();
+  if (now->variants) return Context(std::make_unique<api::Dispatcher>(*this, threads));
+  if (!now->loaded) {
     fail(Code::no_device,
          "this engine was built for {}, which is not here; save it, or load it with the device auto",
-         state_->plan ? state_->plan->target : "a GPU");
+         now->plan ? now->plan->target : "a GPU");
   }
   if (threads < 0) fail(Code::bad_argument, "a context cannot have {} threads; 0 stands for all", threads);
-  return Context(std::make_unique<Context::State>(state_->loaded, threads));
+  return Context(std::make_unique<Context::State>(handle_->loaded, threads));
 }
 
 Context::Context(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -71,8 +90,9 @@ Context::~Context() = default;
 std::map<std::string, Tensor> Context::run(const std::map<std::string, TensorView>& inputs,
                                            const std::map<std::string, TensorView>& into) {
   if (dispatcher_) return dispatcher_->run(inputs, into);
-  const plan::Block& main = state_->main;
-  runtime::Execution& execution = state_->execution;
+  state_->catch_up(std::nullopt);
+  const plan::Block& main = state_->main();
+  runtime::Execution& execution = *state_->execution;
   // The views may dangle once this call returns, however it ends.
   const std::unique_ptr<runtime::Execution, void (*)(runtime::Execution*)> unbind(
       &execution, [](runtime::Execution* bound) { bound->unbind_all(); });
@@ -87,9 +107,9 @@ std::map<std::string, Tensor> Context::run(const std::map<std::string, TensorVie
                           tensor.dtype, tensor.shape);
   }
 
-  const runtime::BorrowedStream stream(state_->plan.resources());
+  const runtime::BorrowedStream stream(state_->plan().resources());
   state_->enqueue(stream.get());
-  state_->plan.device().synchronize(stream.get());
+  state_->plan().device().synchronize(stream.get());
 
   std::map<std::string, Tensor> outputs;
   for (std::size_t i = 0; i < main.outputs.size(); ++i) {
@@ -106,52 +126,54 @@ std::map<std::string, Tensor> Context::run(const std::map<std::string, TensorVie
 
 void Context::bind(std::string_view name, const TensorView& tensor) {
   if (dispatcher_) return dispatcher_->bind(name, tensor);
-  const plan::Block& main = state_->main;
+  const plan::Block& main = state_->main();
   const runtime::Binding memory = binding_of(tensor, Location::device);
   if (api::find_port(main.inputs, name) < 0) {
     if (const int output = api::find_port(main.outputs, name); output >= 0) {
-      state_->execution.bind_output(output, memory, tensor.dtype, tensor.shape);
+      state_->execution->bind_output(output, memory, tensor.dtype, tensor.shape);
       return;
     }
   }
-  state_->execution.bind_input(api::port_index(main.inputs, name, "input"), memory, tensor.dtype,
-                               tensor.shape);
+  state_->execution->bind_input(api::port_index(main.inputs, name, "input"), memory, tensor.dtype,
+                                tensor.shape);
 }
 
 void Context::unbind_all() {
   if (dispatcher_) return dispatcher_->unbind_all();
-  state_->execution.unbind_all();
+  state_->execution->unbind_all();
 }
 
 Shape Context::output_shape(std::string_view name) {
   if (dispatcher_) return dispatcher_->bound().output_shape(name);
-  return state_->execution.output_shape(api::port_index(state_->main.outputs, name, "output"));
+  return state_->execution->output_shape(api::port_index(state_->main().outputs, name, "output"));
 }
 
 void Context::enqueue(Stream stream) {
   if (dispatcher_) return dispatcher_->bound().enqueue(stream);
+  state_->catch_up(stream);
   state_->enqueue(stream);
 }
 
 Tensor Context::take_output(std::string_view name) {
   if (dispatcher_) return dispatcher_->last().take_output(name);
-  const Location location = state_->plan.device().is_host() ? Location::host : Location::device;
-  return state_->take_output(api::port_index(state_->main.outputs, name, "output"), location);
+  const Location location = state_->plan().device().is_host() ? Location::host : Location::device;
+  return state_->take_output(api::port_index(state_->main().outputs, name, "output"), location);
 }
 
 void Context::synchronize(Stream stream) {
   if (dispatcher_) return dispatcher_->last().synchronize(stream);
-  state_->plan.device().synchronize(stream);
+  state_->plan().device().synchronize(stream);
 }
 
 std::vector<StepInfo> Context::profile(Stream stream) {
   if (dispatcher_) return dispatcher_->bound().profile(stream);
   std::vector<runtime::StepTime> times;
+  state_->catch_up(stream);
   state_->enqueue(stream, &times);
   std::vector<StepInfo> steps;
   for (const runtime::StepTime& time : times) {
     steps.push_back(api::describe_step(*time.step, *time.launch, time.flops, time.bytes_moved));
-    const Peak peak = state_->plan.device().peak(*time.launch);
+    const Peak peak = state_->plan().device().peak(*time.launch);
     steps.back().seconds = time.seconds;
     steps.back().peak_flops = peak.flops;
     steps.back().peak_bytes = peak.memory_bytes;
@@ -161,12 +183,12 @@ std::vector<StepInfo> Context::profile(Stream stream) {
 
 std::size_t Context::activation_bytes() {
   if (dispatcher_) return dispatcher_->bound().activation_bytes();
-  return state_->execution.arena_bytes();
+  return state_->execution->arena_bytes();
 }
 
 void Context::set_activation_memory(void* memory, std::size_t bytes) {
   if (dispatcher_) return dispatcher_->set_activation_memory(memory, bytes);
-  state_->execution.set_arena(static_cast<std::byte*>(memory), bytes);
+  state_->execution->set_arena(static_cast<std::byte*>(memory), bytes);
 }
 
 void Context::cancel() {

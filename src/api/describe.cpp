@@ -56,13 +56,13 @@ std::vector<TensorInfo> describe_ports(const plan::Plan& plan, const std::vector
 
 StepInfo describe_step(const plan::Step& step, const plan::Launch& launch, std::int64_t flops,
                        std::int64_t bytes_moved) {
-  return {step.name, launch.kernel, step.origins, flops, bytes_moved};
+  return {step.name, launch.kernel, step.origins, flops, bytes_moved, step.precision, step.reason};
 }
 
 EngineInfo describe_file(const engine::EngineFile& file) {
   const engine::Manifest& manifest = file.manifest();
   EngineInfo info = {manifest.producer, manifest.options.precision, file.image().bytes.size(),
-                     manifest.metadata};
+                     manifest.metadata, manifest.options.calibration.ranges};
   for (const engine::StoredPlan& stored : manifest.plans) {
     PlanInfo& entry = info.plans.emplace_back(PlanInfo{stored.target, engine::is_current(stored)});
     if (!entry.is_current) continue;

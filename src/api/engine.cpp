@@ -10,19 +10,50 @@
 
 namespace ingot {
 
-const std::vector<TensorInfo>& Engine::inputs() const { return state_->inputs; }
-const std::vector<TensorInfo>& Engine::outputs() const { return state_->outputs; }
-const std::map<std::string, std::string>& Engine::metadata() const {
-  return state_->file.manifest().metadata;
+Engine::Handle::Handle(const std::shared_ptr<const State>& first)
+    : inputs(first->inputs),
+      outputs(first->outputs),
+      metadata(first->file.manifest().metadata),
+      report(first->report),
+      state(first),
+      loaded(std::make_shared<api::Latest<runtime::LoadedPlan>>(first->loaded)) {}
+
+void Engine::Handle::replace(const std::function<std::shared_ptr<const State>(const State&)>& successor_of) {
+  const std::lock_guard lock(replacing);
+  const std::shared_ptr<const State> next = successor_of(*state.get());
+  const auto are_alike = [](const TensorInfo& a, const TensorInfo& b) {
+    return a.name == b.name && a.dtype == b.dtype && a.shape == b.shape;
+  };
+  if (!std::ranges::equal(inputs, next->inputs, are_alike) ||
+      !std::ranges::equal(outputs, next->outputs, are_alike))
+    fail(Code::bad_argument, "with these weights the model has other inputs or outputs; build it instead");
+  state.set(next);
+  loaded->set(next->loaded);
 }
-std::string Engine::device() const { return state_->device != nullptr ? state_->device->name() : ""; }
-const LoadReport& Engine::load_report() const { return state_->report; }
-EngineInfo Engine::info() const { return state_->info ? *state_->info : api::describe_file(state_->file); }
+
+Engine::Engine(const std::shared_ptr<const State>& state) : handle_(std::make_shared<Handle>(state)) {}
+std::shared_ptr<const Engine::State> Engine::state() const { return handle_->state.get(); }
+
+const std::vector<TensorInfo>& Engine::inputs() const { return handle_->inputs; }
+const std::vector<TensorInfo>& Engine::outputs() const { return handle_->outputs; }
+const std::map<std::string, std::string>& Engine::metadata() const { return handle_->metadata; }
+const LoadReport& Engine::load_report() const { return handle_->report; }
+
+std::string Engine::device() const {
+  const Device* device = state()->device;
+  return device != nullptr ? device->name() : "";
+}
+
+EngineInfo Engine::info() const {
+  const auto now = state();
+  return now->info ? *now->info : api::describe_file(now->file);
+}
 
 MemoryNeed Engine::memory(const std::map<std::string, Shape>& input_shapes) const {
-  if (!state_->plan)
+  const auto now = state();
+  if (!now->plan)
     fail(Code::unsupported, "this model is specialised on its inputs, so only a run can tell its memory");
-  const plan::Plan& plan = *state_->plan;
+  const plan::Plan& plan = *now->plan;
   const plan::Block& main = plan.blocks.front();
   Sizes symbols = runtime::typical_symbols(plan);
   for (const auto& [name, shape] : input_shapes) {
@@ -31,8 +62,7 @@ MemoryNeed Engine::memory(const std::map<std::string, Shape>& input_shapes) cons
     runtime::bind_symbols(port, shape, symbols);
   }
   // Under a limit, the batch runs in slices.
-  const auto bound =
-      state_->loaded ? state_->loaded->resources().tightest_bound() : runtime::Resources::Bound();
+  const auto bound = now->loaded ? now->loaded->resources().tightest_bound() : runtime::Resources::Bound();
   if (bound.limit != 0 && plan.row_symbol >= 0) {
     std::int64_t& rows = symbols[plan.row_symbol];
     rows = std::max<std::int64_t>(1, runtime::most_that_fit(rows, [&](std::int64_t count) {
@@ -45,7 +75,7 @@ MemoryNeed Engine::memory(const std::map<std::string, Shape>& input_shapes) cons
 }
 
 Bytes Engine::bytes() const {
-  const Image& image = state_->file.image();
+  const Image image = state()->file.image();
   if (!image.owner) {
     fail(Code::bad_argument,
          "this engine went to the GPU straight from the caller's bytes, and kept no copy; save those bytes, "
@@ -58,11 +88,11 @@ Bytes Engine::bytes() const {
 }
 
 void Engine::save(const std::filesystem::path& path) const {
-  const Bytes whole = bytes();
+  bytes();  // Fails if there are none.
   engine::FileSink sink(path);
-  const Image& image = state_->file.image();
-  for (std::size_t at = 0; at < whole.size; at += kHugePageBytes) {
-    const auto piece = image.bytes.subspan(at, std::min(kHugePageBytes, whole.size - at));
+  const Image image = state()->file.image();
+  for (std::size_t at = 0; at < image.bytes.size(); at += kHugePageBytes) {
+    const auto piece = image.bytes.subspan(at, std::min(kHugePageBytes, image.bytes.size() - at));
     sink.write(piece);
     image.drop_pages(piece);  // Or a save would break a limit on the resident set.
   }

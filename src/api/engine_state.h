@@ -1,6 +1,9 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "api/variants.h"
@@ -10,6 +13,7 @@
 
 namespace ingot {
 
+// An engine between two refits.
 struct Engine::State {
   engine::EngineFile file;
   // Where it is not loaded, that of its first target.
@@ -18,11 +22,57 @@ struct Engine::State {
   // In place of those two, for a model that is specialised on its inputs.
   std::unique_ptr<const api::Variants> variants;
   Device* device = nullptr;  // Null where it is not loaded.
+  std::string memory_limit;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   LoadReport report;
   // Taken before the file's bytes went back to the caller.
   std::optional<EngineInfo> info;
+};
+
+namespace api {
+
+// A pointer that one thread replaces while others read it.
+template <class T>
+class Latest {
+ public:
+  explicit Latest(std::shared_ptr<const T> value) : value_(std::move(value)), address_(value_.get()) {}
+
+  // Without a lock, for every run.
+  bool is(const T* value) const { return address_ == value; }
+  std::shared_ptr<const T> get() const {
+    const std::lock_guard lock(mutex_);
+    return value_;
+  }
+  void set(std::shared_ptr<const T> value) {
+    const std::lock_guard lock(mutex_);
+    address_ = value.get();
+    value_.swap(value);  // The old one is freed outside the lock.
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<const T> value_;
+  std::atomic<const T*> address_;
+};
+
+}  // namespace api
+
+// What the copies of an engine share.
+struct Engine::Handle {
+  explicit Handle(const std::shared_ptr<const State>& first);
+
+  // One at a time, so that none undoes another. Fails if the inputs or outputs would change.
+  void replace(const std::function<std::shared_ptr<const State>(const State&)>& successor_of);
+
+  const std::vector<TensorInfo> inputs;
+  const std::vector<TensorInfo> outputs;
+  const std::map<std::string, std::string> metadata;
+  const LoadReport report;
+  api::Latest<State> state;
+  // Contexts hold this alone, and so not the file.
+  const std::shared_ptr<api::Latest<runtime::LoadedPlan>> loaded;
+  std::mutex replacing;
 };
 
 }  // namespace ingot

@@ -110,6 +110,7 @@ Engine load_engine(const Source& source, const Options& options, const Compiler*
 Engine activate_unplanned(engine::EngineFile file, Device* device, const Options& options, LoadReport report,
                           const Compiler& compiler) {
   const auto state = std::make_shared<Engine::State>(Engine::State{with_lasting_image(std::move(file))});
+  state->memory_limit = options.memory_limit;
   state->report = std::move(report);
   if (device == nullptr) return Engine(state);
   state->device = device;
@@ -137,6 +138,7 @@ Engine activate(engine::EngineFile file, Device* device, const Options& options,
   report.map += watch.lap();
 
   const auto state = std::make_shared<Engine::State>(Engine::State{std::move(file)});
+  state->memory_limit = options.memory_limit;
   if (device == nullptr) {
     state->plan = std::make_shared<plan::Plan>(state->file.plan(state->file.manifest().plans.front()));
   } else {

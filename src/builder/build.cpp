@@ -6,6 +6,7 @@
 #include "api/load.h"
 #include "builder/cache.h"
 #include "builder/compilation.h"
+#include "builder/compiler.h"
 #include "builder/variants.h"
 #include "cuda/compile/backend.h"
 #include "runtime/stopwatch.h"
@@ -87,6 +88,8 @@ Engine build_and_load(const api::Source& source, const Options& options) {
 }
 
 }  // namespace
+
+const api::Compiler& builder::compiler() { return kCompiler; }
 
 Engine build(const std::filesystem::path& model, const Options& options) {
   return build_and_load(api::Source(model), options);

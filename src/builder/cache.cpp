@@ -148,6 +148,9 @@ api::Compiler::Result build_or_load(std::uint64_t content, const std::vector<api
   if (cache_folder().empty()) {
     return {{compile().to_image(), "the engine"}, "there is no cache folder; set INGOT_CACHE_DIR"};
   }
+  if (options.calibration.next && options.calibration.identity.empty()) {
+    return {{compile().to_image(), "the engine"}, "its calibration data has no identity"};
+  }
   const Key key = key_of(content, targets, options);
   const fs::path path = cache_folder() / kEngines / (join(key, "-") + ".engine");
   const bool sparing = is_limited_on_host(targets, options);

@@ -11,6 +11,7 @@
 #include "builder/compilation.h"
 #include "builder/formats.h"
 #include "ir/evaluate.h"
+#include "ir/ops/quantized.h"
 
 namespace ingot {
 namespace {
@@ -42,8 +43,9 @@ class Checker {
   Checker(const Engine& engine, const api::Views& inputs)
       : engine_(engine),
         inputs_(inputs),
-        model_(engine.state().file),
-        options_(engine.state().file.manifest().options),
+        state_(engine.state()),
+        model_(state_->file),
+        options_(state_->file.manifest().options),
         nodes_(onnx::nodes_of(model_.proto())) {
     options_.device = engine.device();
     for (const auto& [name, view] : inputs) {
@@ -88,7 +90,8 @@ class Checker {
       return builder::parse_precision(options_.precision) == type || types_.contains(type) ||
              std::ranges::any_of(engine_.outputs(), has_it);
     };
-    if (uses(DType::bf16)) return 1e-1;
+    if (uses(DType::bf16) || builder::code_type(options_.precision)) return 1e-1;
+    if (is_quantized_) return 2e-2;  // The last bit of a float decides which way a code is rounded.
     return uses(DType::f16) || options_.precision == "tf32" ? 2e-2 : 1e-4;
   }
 
@@ -99,6 +102,7 @@ class Checker {
     for (const NamedValue& input : graph->inputs) arguments.push_back(given_.at(input.name));
     const Arrays results = evaluate(*graph, arguments, [&](const Node& node, const Arrays& /*results*/) {
       for (const Type& type : node.types) types_.insert(type.dtype);
+      is_quantized_ = is_quantized_ || node.as<Dequantize>() != nullptr;
     });
     Tensors tensors;
     for (std::size_t i = 0; i < results.size(); ++i) tensors[graph->outputs[i].name] = results[i];
@@ -192,12 +196,14 @@ class Checker {
 
   const Engine& engine_;
   const api::Views& inputs_;
+  std::shared_ptr<const Engine::State> state_;
   builder::SourceModel model_;
   Options options_;
   std::vector<onnx::NodeSummary> nodes_;
   Tensors given_;
   onnx::Feed feed_;
   std::set<DType> types_;  // Those that the model computes in.
+  bool is_quantized_ = false;
   Tensors intermediates_;
   CheckReport report_;
 };

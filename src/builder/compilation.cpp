@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "builder/cache.h"
+#include "builder/calibration/calibrate.h"
 #include "builder/recipes.h"
 #include "builder/rows.h"
 #include "builder/tensor_writer.h"
@@ -27,7 +28,8 @@ std::size_t make_room_to_tune(const api::Target& target, const Options& options)
   return std::max(room, runtime::kHeadroom + 1) - runtime::kHeadroom;
 }
 
-std::unique_ptr<Backend> make_backend(const api::Target& target, const Options& options) {
+std::unique_ptr<Backend> make_backend(const api::Target& target, const Options& options,
+                                      const plan::Plan* earlier) {
   const DType precision = parse_precision(options.precision);
   if (target.device != nullptr && target.device->is_host()) return cpu::make_backend(precision);
   if (std::string reason; !cuda::compiler_available(&reason, target.name)) {
@@ -40,7 +42,23 @@ std::unique_ptr<Backend> make_backend(const api::Target& target, const Options& 
                              .memory_limit = make_room_to_tune(target, options),
                              .cache_folder = kernel_cache_folder(),
                              .progress = options.progress,
-                             .tf32 = options.precision == "tf32"});
+                             .tf32 = options.precision == "tf32",
+                             .earlier = earlier});
+}
+
+std::optional<plan::Plan> plan_in(const engine::EngineFile* file, const api::Target& target) {
+  if (file == nullptr) return std::nullopt;
+  for (const engine::StoredPlan& stored : file->manifest().plans) {
+    if (stored.target == target.name && engine::is_current(stored)) return file->plan(stored);
+  }
+  return std::nullopt;
+}
+
+std::optional<Quantization> quantization_of(const Options& options) {
+  const std::optional<DType> type = code_type(options.precision);
+  if (!type) return std::nullopt;
+  return Quantization{*type, options.calibration.ranges,
+                      objection_to_layers(options.keep_fp32, options.calibration.float_layers)};
 }
 
 // INGOT_DUMP_IR names the pass after which to print the graph, or is 1 for all of them.
@@ -52,16 +70,6 @@ void dump_if_asked(std::string_view pass, const Graph& graph) {
 
 }  // namespace
 
-DType parse_precision(const std::string& precision) {
-  if (precision.empty() || precision == "tf32") return DType::f32;
-  const std::optional<DType> type = parse_dtype(precision);
-  if (type == DType::f32 || type == DType::f16 || type == DType::bf16) return *type;
-  if (precision == "int8" || precision == "fp8") {
-    fail(Code::unsupported, "this release has no {} precision; use fp32, tf32, fp16 or bf16", precision);
-  }
-  fail(Code::bad_argument, "'{}' is not a precision; use fp32, tf32, fp16 or bf16", precision);
-}
-
 bool is_limited_on_host(const std::vector<api::Target>& targets, const Options& options) {
   return std::any_of(targets.begin(), targets.end(), [&](const api::Target& target) {
     return target.device != nullptr && target.device->is_host() && api::room_on(*target.device, options) != 0;
@@ -69,18 +77,21 @@ bool is_limited_on_host(const std::vector<api::Target>& targets, const Options& 
 }
 
 Compilation::Compilation(const SourceModel& model, const std::vector<api::Target>& targets,
-                         const Options& options)
+                         const Options& options, const engine::EngineFile* earlier)
     : options_(options), needs_file_(is_limited_on_host(targets, options)) {
   if (options.effort < 0 || options.effort > 3) {
     fail(Code::bad_argument, "the effort is {}, but must be from 0 to 3", options.effort);
   }
   parse_precision(options.precision);
   try {
+    if (earlier == nullptr) options_ = calibrated(model, targets, options);
     for (const api::Target& target : targets) {
       if (options.progress) options.progress("reading the model", 0, 1);
-      add_plan(model.import(options), target);
+      const std::optional<plan::Plan> tuned = plan_in(earlier, target);
+      add_plan(model.import(options), target, tuned ? &*tuned : nullptr);
     }
   } catch (const onnx::NeedsInputs& reason) {
+    if (options.calibration.next) fail(Code::unsupported, "{}, so it cannot be calibrated", reason.what());
     api::log(options, Verbosity::note,
              fmt::format("{}; so the engine is specialised on its inputs as it runs, which needs libingot",
                          reason.what()));
@@ -95,14 +106,16 @@ Compilation::Compilation(std::unique_ptr<Graph> graph, const api::Target& target
   add_plan(std::move(graph), target);
 }
 
-void Compilation::add_plan(std::unique_ptr<Graph> graph, const api::Target& target) {
+void Compilation::add_plan(std::unique_ptr<Graph> graph, const api::Target& target,
+                           const plan::Plan* earlier) {
   dump_if_asked("import", *graph);
   const int row_symbol = independent_rows(*graph);
-  const std::unique_ptr<Backend> backend = make_backend(target, options_);
+  const std::unique_ptr<Backend> backend = make_backend(target, options_, earlier);
   backend->scratch_limit = options_.scratch_limit;
   plans_.push_back(compile(*graph, *backend,
                            {.precision = parse_precision(options_.precision),
                             .keep_f32 = options_.keep_fp32,
+                            .quantization = quantization_of(options_),
                             .progress = options_.progress,
                             .after_pass = dump_if_asked}));
   plan::Plan& plan = plans_.back().plan;

@@ -5,12 +5,10 @@
 #include <vector>
 
 #include "builder/model.h"
+#include "builder/precision.h"
 #include "lower/compile.h"
 
 namespace ingot::builder {
-
-// The type that a precision option names; f32 for none.
-DType parse_precision(const std::string& precision);
 
 // Whether the pages of an engine would count against a limit.
 bool is_limited_on_host(const std::vector<api::Target>& targets, const Options& options);
@@ -19,8 +17,10 @@ bool is_limited_on_host(const std::vector<api::Target>& targets, const Options& 
 // small, and can be written again if the first place fails.
 class Compilation {
  public:
-  // `options` and the memory behind `model` must outlive it. A model that needs its inputs gets no plan.
-  Compilation(const SourceModel& model, const std::vector<api::Target>& targets, const Options& options);
+  // The memory behind `model` must outlive it. A model that needs its inputs gets no plan. With an `earlier`
+  // engine of the same graph, nothing is tuned: its choices stand.
+  Compilation(const SourceModel& model, const std::vector<api::Target>& targets, const Options& options,
+              const engine::EngineFile* earlier = nullptr);
   // One variant of a model. Its engine has no source, since it is never planned again.
   Compilation(std::unique_ptr<Graph> graph, const api::Target& target, const Options& options);
 
@@ -29,9 +29,9 @@ class Compilation {
   Image to_image() const;
 
  private:
-  void add_plan(std::unique_ptr<Graph> graph, const api::Target& target);
+  void add_plan(std::unique_ptr<Graph> graph, const api::Target& target, const plan::Plan* earlier = nullptr);
 
-  const Options& options_;
+  Options options_;
   bool needs_file_;
   std::vector<std::unique_ptr<Graph>> graphs_;
   std::vector<CompiledPlan> plans_;

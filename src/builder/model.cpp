@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "builder/formats.h"
+#include "builder/precision.h"
 
 namespace ingot::builder {
 namespace {
@@ -35,13 +36,16 @@ SourceModel::SourceModel(const api::Source& source)
                  ? onnx::parse_model(source.image.bytes, source.image.owner, source.stands_for)
                  : onnx::open_model(source.path)) {}
 
-SourceModel::SourceModel(const engine::EngineFile& file)
-    : engine_image_(file.image()), stored_onnx_(file.source()), stored_initializers_(file.initializers()) {
+SourceModel::SourceModel(const engine::EngineFile& file, std::map<std::string, Array> replacements)
+    : engine_image_(file.image()),
+      stored_onnx_(file.source()),
+      stored_initializers_(file.initializers(std::move(replacements))) {
   model_ = onnx::parse_model(stored_onnx_, file.image().owner);
 }
 
 onnx::ImportOptions SourceModel::import_options(const Options& options) const {
-  onnx::ImportOptions result = {.initializers = stored_initializers_};
+  onnx::ImportOptions result = {.initializers = stored_initializers_,
+                                .names_tensors = code_type(options.precision).has_value()};
   for (const Profile& profile : options.profiles) {
     onnx::Profile& hints = result.profiles.emplace_back();
     for (const auto& [name, range] : profile) {

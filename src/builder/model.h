@@ -15,8 +15,8 @@ namespace ingot::builder {
 class SourceModel {
  public:
   explicit SourceModel(const api::Source& source);
-  // The file must outlive the result.
-  explicit SourceModel(const engine::EngineFile& file);
+  // The file must outlive the result. `replacements` stand for initializers of its own.
+  explicit SourceModel(const engine::EngineFile& file, std::map<std::string, Array> replacements = {});
 
   // With the shape hints and the input and output formats of `options`.
   std::unique_ptr<Graph> import(const Options& options) const;

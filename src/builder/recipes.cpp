@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "base/dtype.h"
+#include "ir/evaluate.h"
 #include "ir/ops/map.h"
 #include "ir/ops/sources.h"
 #include "ir/ops/views.h"
+#include "ir/ops/weight_codes.h"
 
 namespace ingot::builder {
 namespace {
@@ -31,6 +33,13 @@ bool is_undoable_cast(const Node& node, DType precision) {
   return size_of(map->dtype) > size_of(from) || (from == DType::f32 && map->dtype == precision);
 }
 
+engine::RecipeView division_by(Value factor) {
+  const Array values = evaluate_constant(factor).dense();
+  return {Kind::divide,
+          {values.shape[0], values.shape[1]},
+          {values.as<float>(), values.as<float>() + values.count()}};
+}
+
 // `recipe` leads from the weight to `value`.
 void walk(Value value, Recipe recipe, DType precision, std::vector<Recipe>& found) {
   const Node& node = *value.node;
@@ -53,6 +62,15 @@ void walk(Value value, Recipe recipe, DType precision, std::vector<Recipe>& foun
   } else if (const auto* transpose = node.as<Transpose>()) {
     const AxisOrder back = inverse(transpose->order);
     recipe.views.push_back({Kind::transpose, {back.begin(), back.end()}});
+    walk(node.inputs[0], std::move(recipe), precision, found);
+  } else if (node.as<RoundWeights>() != nullptr) {
+    recipe.views.insert(recipe.views.end(), {division_by(node.inputs[2]), division_by(node.inputs[1])});
+    walk(node.inputs[0], std::move(recipe), precision, found);
+  } else if (const auto* shift = node.as<OffsetCodes>()) {
+    recipe.views.push_back({Kind::offset, {-shift->offset, static_cast<int>(node.inputs[0].dtype())}});
+    walk(node.inputs[0], std::move(recipe), precision, found);
+  } else if (const auto* nibbles = node.as<Nibbles>()) {
+    recipe.views.push_back({nibbles->packs ? Kind::unpack_nibbles : Kind::pack_nibbles});
     walk(node.inputs[0], std::move(recipe), precision, found);
   } else if (is_undoable_cast(node, precision)) {
     walk(node.inputs[0], std::move(recipe), precision, found);

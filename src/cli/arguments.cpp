@@ -27,7 +27,8 @@ void add_build_options(CLI::App& command, Arguments& arguments) {
                   "auto, cpu, cuda[:N], or sm_XX; a list puts several plans in one engine")
       ->type_name("DEVICE[,...]");
   command
-      .add_option("--precision", options.precision, "fp32, tf32, fp16 or bf16; by default the model's own")
+      .add_option("--precision", options.precision,
+                  "fp32, tf32, fp16, bf16, int8 or fp8; by default the model's own")
       ->type_name("TYPE");
   command
       .add_option("--memory-limit", options.memory_limit,
@@ -57,12 +58,27 @@ void add_build_options(CLI::App& command, Arguments& arguments) {
   command.add_flag("-v,--verbose", arguments.verbose, "Say where time goes, and why the cache misses");
 }
 
+void add_calibration_options(CLI::App& command, Arguments& arguments) {
+  Calibration& calibration = arguments.options.calibration;
+  const auto add = [&](const std::string& name, const std::string& form, auto& value,
+                       const std::string& help) {
+    command.add_option(name, value, help)->type_name(form)->group("For int8 and fp8");
+  };
+  add("--calibration", "PATH", arguments.calibration,
+      "Typical inputs: a .npz or .npy, or a folder of those or of pictures");
+  add("--calibration-method", "METHOD", calibration.method, "histogram, the default, or minmax");
+  add("--max-error", "ERROR", calibration.max_error,
+      "Leave layers in float until each output is within this, relative to FP32");
+}
+
 void add_input_options(CLI::App& command, Arguments& arguments) {
   add_repeated(
       command, "-i,--input", "[NAME=]FILE", [&](const Strings& flags) { arguments.inputs = flags; },
       "A .npy, .npz or ONNX .pb tensor, or a JPEG or PNG picture");
   command.add_option("--threads", arguments.threads, "CPU threads; by default all")->type_name("N");
+}
 
+void add_picture_options(CLI::App& command, Arguments& arguments) {
   PictureOptions& picture = arguments.picture;
   const auto add = [&](const std::string& name, const std::string& form, auto& value, auto parse,
                        const std::string& help) {
@@ -98,6 +114,8 @@ CLI::App& add_model_command(CLI::App& app, Arguments& arguments, const std::stri
       command.add_option("MODEL", arguments.files, "An ONNX model or an engine")->required()->type_name("");
   if (!takes_several) files->expected(1)->allow_extra_args(false);
   add_build_options(command, arguments);
+  add_calibration_options(command, arguments);
+  add_picture_options(command, arguments);
   return command;
 }
 
@@ -140,8 +158,20 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   add_input_options(check, arguments);
   check
       .add_option("--tolerance", arguments.tolerance,
-                  "Relative; by default 1e-4, or 2e-2 in FP16 and TF32, and 0.1 in BF16")
+                  "Relative; by default 1e-4, or 2e-2 in FP16 and TF32, and 0.1 in BF16 and 8 bits")
       ->type_name("ERROR");
+
+  CLI::App& refit = add_command(app, arguments, "refit", refit_command,
+                                "Give an engine new weights, without tuning it again");
+  refit
+      .add_option("FILES", arguments.files,
+                  "The engine; and a model of the same graph, or a .npz of weights by name")
+      ->required()
+      ->expected(2)
+      ->type_name("");
+  refit.add_option("-o,--output", arguments.output, "The new engine; it may be the old one")
+      ->required()
+      ->type_name("FILE");
 
   CLI::App& cache =
       add_command(app, arguments, "cache", cache_command, "List or clear the cache of engines and kernels");

@@ -18,6 +18,7 @@ struct Arguments {
 
   std::vector<std::string> files;  // Models or engines. Only `bench` takes several.
   Options options;
+  std::string calibration;  // A file or a folder.
   bool verbose = false;
   bool json = false;
   std::string output;

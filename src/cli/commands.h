@@ -10,6 +10,7 @@ void run_command(const Arguments& arguments);
 void bench_command(const Arguments& arguments);
 void inspect_command(const Arguments& arguments);
 void check_command(const Arguments& arguments);
+void refit_command(const Arguments& arguments);
 void cache_command(const Arguments& arguments);
 
 }  // namespace ingot::cli

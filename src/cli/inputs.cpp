@@ -18,10 +18,8 @@ namespace {
 
 class InputReader {
  public:
-  InputReader(const Engine& engine, const PictureOptions& picture)
-      : ports_(engine.inputs()),
-        formats_(engine.state().file.manifest().options.input_formats),
-        picture_(picture) {}
+  InputReader(const std::vector<TensorInfo>& ports, builder::Formats formats, const PictureOptions& picture)
+      : ports_(ports), formats_(std::move(formats)), picture_(picture) {}
 
   void read(const std::string& name, const std::filesystem::path& path) {
     const Image file = map_file(path);
@@ -90,7 +88,7 @@ class InputReader {
   }
 
   const std::vector<TensorInfo>& ports_;
-  const builder::Formats& formats_;
+  builder::Formats formats_;
   const PictureOptions& picture_;
   Inputs inputs_;
 };
@@ -134,7 +132,8 @@ std::map<std::string, std::int64_t> known_sizes(const Engine& engine, const Prof
 }  // namespace
 
 Inputs read_inputs(const Engine& engine, const Arguments& arguments) {
-  InputReader reader(engine, arguments.picture);
+  InputReader reader(engine.inputs(), engine.state()->file.manifest().options.input_formats,
+                     arguments.picture);
   // Those with names go first, so that the others fill the gaps.
   for (const std::string& flag : arguments.inputs) {
     if (const auto at = end_of_name(flag); at != std::string::npos)
@@ -143,6 +142,13 @@ Inputs read_inputs(const Engine& engine, const Arguments& arguments) {
   for (const std::string& flag : arguments.inputs) {
     if (end_of_name(flag) == std::string::npos) reader.read("", flag);
   }
+  return reader.take();
+}
+
+Inputs read_feed(const std::vector<TensorInfo>& ports, const Arguments& arguments,
+                 const std::filesystem::path& path) {
+  InputReader reader(ports, arguments.options.input_formats, arguments.picture);
+  reader.read("", path);
   return reader.take();
 }
 

@@ -25,6 +25,22 @@ void print_tensors(std::string_view title, const std::vector<TensorInfo>& tensor
   print_section(title, "ll", rows);
 }
 
+void print_quantization(const PlanInfo& plan) {
+  Rows layers;
+  double all = 0;
+  double in_float = 0;
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    const StepInfo& step = plan.steps[i];
+    if (step.reason.empty()) continue;
+    layers.push_back({std::to_string(i), first_few(step.nodes), step.precision, step.reason});
+    all += static_cast<double>(step.flops);
+    if (step.precision != "int8" && step.precision != "fp8") in_float += static_cast<double>(step.flops);
+  }
+  print_section(fmt::format("Layers on {}, with {:.0f}% of their arithmetic in float", plan.target,
+                            100 * in_float / std::max(all, 1.0)),
+                "rlll", layers);
+}
+
 void print_plan(const PlanInfo& plan) {
   if (!plan.is_current) {
     fmt::print(
@@ -43,9 +59,11 @@ void print_plan(const PlanInfo& plan) {
 
   Rows steps;
   for (const StepInfo& step : plan.steps) {
-    steps.push_back({std::to_string(steps.size()), step.name, step.kernel, first_few(step.nodes)});
+    steps.push_back(
+        {std::to_string(steps.size()), step.name, step.precision, step.kernel, first_few(step.nodes)});
   }
-  print_section("Steps on " + plan.target, "rlll", steps);
+  print_section("Steps on " + plan.target, "rllll", steps);
+  print_quantization(plan);
 }
 
 void print_partition(const Partition& partition) {

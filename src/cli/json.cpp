@@ -39,6 +39,8 @@ Json step_json(const StepInfo& step) {
                {"nodes", step.nodes},
                {"flops", step.flops},
                {"bytes_moved", step.bytes_moved}};
+  if (!step.precision.empty()) json["precision"] = step.precision;
+  if (!step.reason.empty()) json["reason"] = step.reason;
   if (step.seconds > 0) json["ms"] = step.seconds * 1e3;
   if (step.peak_flops > 0) json["peak_flops"] = step.peak_flops;
   if (step.peak_bytes > 0) json["peak_bytes"] = step.peak_bytes;

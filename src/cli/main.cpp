@@ -3,12 +3,14 @@
 #include <new>
 
 #include "cli/arguments.h"
+#include "cli/calibration.h"
 #include "ingot/error.h"
 
 int main(int argc, char** argv) {
   try {
     ingot::cli::Arguments arguments;
     if (const auto status = ingot::cli::parse_arguments(argc, argv, arguments)) return *status;
+    ingot::cli::attach_calibration(arguments);
     arguments.command(arguments);
     if (std::fflush(stdout) == 0) return 0;
     std::perror("ingot: cannot write the results");

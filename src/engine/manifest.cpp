@@ -59,11 +59,34 @@ Options get_options(const fb::BuildOptions* options) {
           .scratch_limit = options->scratch_limit()};
 }
 
+auto put_range(Builder& b, const std::pair<const std::string, TensorRange>& named) {
+  const auto& [tensor, range] = named;
+  return fb::CreateRange(b, b.CreateString(tensor), range.low, range.high,
+                         b.CreateVector(range.channel_scales));
+}
+auto put_calibration(Builder& b, const Calibration& calibration) {
+  return fb::CreateCalibration(b, b.CreateString(calibration.identity), b.CreateString(calibration.method),
+                               calibration.max_error, put_each(b, calibration.ranges, put_range),
+                               put_strings(b, calibration.float_layers));
+}
+Calibration get_calibration(const fb::Calibration* stored) {
+  Calibration calibration{.identity = stored->identity()->str(),
+                          .method = stored->method()->str(),
+                          .max_error = stored->max_error(),
+                          .float_layers = get_strings(stored->float_layers())};
+  for (const fb::Range* range : *stored->ranges())
+    calibration.ranges[range->tensor()->str()] = {range->low(), range->high(),
+                                                  get_numbers(range->channel_scales())};
+  return calibration;
+}
+
 auto put_view(Builder& b, const RecipeView& view) {
-  return fb::CreateView(b, static_cast<fb::ViewKind>(view.kind), b.CreateVector(view.numbers));
+  return fb::CreateView(b, static_cast<fb::ViewKind>(view.kind), b.CreateVector(view.numbers),
+                        b.CreateVector(view.divisors));
 }
 RecipeView get_view(const fb::View* view) {
-  return {static_cast<RecipeView::Kind>(view->kind()), get_numbers(view->numbers())};
+  return {static_cast<RecipeView::Kind>(view->kind()), get_numbers(view->numbers()),
+          view->divisors() != nullptr ? get_numbers(view->divisors()) : std::vector<float>()};
 }
 
 auto put_recipe(Builder& b, const Recipe& recipe) {
@@ -91,17 +114,19 @@ StoredPlan get_plan(const fb::StoredPlan* plan) {
 std::vector<std::byte> encode_manifest(const Manifest& manifest) {
   Builder b;
   const fb::Extent source = put_extent(manifest.source);
-  return finish(
-      b, fb::CreateManifest(b, b.CreateString(manifest.producer), put_options(b, manifest.options),
-                            put_each(b, manifest.metadata, put_pair), &source,
-                            put_each(b, manifest.recipes, put_recipe), put_each(b, manifest.plans, put_plan),
-                            b.CreateVector(manifest.checksums)));
+  return finish(b, fb::CreateManifest(
+                       b, b.CreateString(manifest.producer), put_options(b, manifest.options),
+                       put_each(b, manifest.metadata, put_pair), &source,
+                       put_each(b, manifest.recipes, put_recipe), put_each(b, manifest.plans, put_plan),
+                       b.CreateVector(manifest.checksums), put_calibration(b, manifest.options.calibration)));
 }
 
 Manifest decode_manifest(std::span<const std::byte> bytes) {
   const auto& manifest = verified_root<fb::Manifest>(bytes);
+  Options options = get_options(manifest.options());
+  if (manifest.calibration() != nullptr) options.calibration = get_calibration(manifest.calibration());
   return {manifest.producer()->str(),
-          get_options(manifest.options()),
+          std::move(options),
           get_pairs(manifest.metadata()),
           get_extent(manifest.source()),
           converted(*manifest.recipes(), get_recipe),

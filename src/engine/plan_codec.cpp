@@ -58,11 +58,17 @@ plan::Launch get_launch(const fb::Launch* launch) {
 
 auto put_step(Builder& b, const plan::Step& step) {
   return fb::CreateStep(b, b.CreateSharedString(step.name), put_strings(b, step.origins), step.flops,
-                        step.bytes_moved, put_each(b, step.variants, put_launch));
+                        step.bytes_moved, put_each(b, step.variants, put_launch),
+                        b.CreateSharedString(step.precision), b.CreateSharedString(step.reason));
 }
 plan::Step get_step(const fb::Step* step) {
-  return {step->name()->str(), get_strings(step->origins()), step->flops(), step->bytes_moved(),
-          converted(*step->variants(), get_launch)};
+  return {step->name()->str(),
+          get_strings(step->origins()),
+          step->flops(),
+          step->bytes_moved(),
+          converted(*step->variants(), get_launch),
+          step->precision()->str(),
+          step->reason()->str()};
 }
 
 auto put_port(Builder& b, const plan::Port& port) {
@@ -162,7 +168,8 @@ plan::Bytes encode_plan(const plan::Plan& plan) {
   Builder b;
   return finish(b, fb::CreatePlan(b, b.CreateString(plan.target), put_each(b, plan.symbols, put_symbol),
                                   put_each(b, plan.blocks, put_block), put_each(b, plan.code, put_code),
-                                  b.CreateVector(plan.weight_bytes), plan.row_symbol));
+                                  put_strings(b, plan.code_keys), b.CreateVector(plan.weight_bytes),
+                                  plan.row_symbol, plan.was_timed));
 }
 
 plan::Plan decode_plan(std::span<const std::byte> bytes) {
@@ -171,8 +178,10 @@ plan::Plan decode_plan(std::span<const std::byte> bytes) {
           converted(*plan.symbols(), get_symbol),
           converted(*plan.blocks(), get_block),
           converted(*plan.code(), get_code),
+          get_strings(plan.code_keys()),
           get_numbers(plan.weight_bytes()),
-          plan.row_symbol()};
+          plan.row_symbol(),
+          plan.was_timed()};
 }
 
 }  // namespace ingot::engine

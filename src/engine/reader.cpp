@@ -119,7 +119,7 @@ std::span<const std::byte> EngineFile::source() const {
   return image_.bytes.subspan(manifest_.source.offset, manifest_.source.bytes);
 }
 
-std::map<std::string, Array> EngineFile::initializers() const {
+std::map<std::string, Array> EngineFile::initializers(std::map<std::string, Array> known) const {
   std::vector<Extent> extents;
   for (const Recipe& recipe : manifest_.recipes) {
     if (!is_valid(recipe.dtype)) refuse("is damaged");
@@ -130,12 +130,12 @@ std::map<std::string, Array> EngineFile::initializers() const {
   std::vector<Array> arrays(extents.size());
   run_in_parallel(arrays.size(), [&](std::size_t i) {
     const Recipe& recipe = manifest_.recipes[i];
+    if (known.contains(recipe.initializer)) return;
     arrays[i] =
         unpack(recipe, Array::borrow(recipe.dtype, recipe.shape, &image_.bytes[recipe.offset], image_.owner));
   });
-  std::map<std::string, Array> initializers;
-  for (std::size_t i = 0; i < arrays.size(); ++i) initializers[manifest_.recipes[i].initializer] = arrays[i];
-  return initializers;
+  for (std::size_t i = 0; i < arrays.size(); ++i) known.emplace(manifest_.recipes[i].initializer, arrays[i]);
+  return known;
 }
 
 }  // namespace ingot::engine

@@ -29,8 +29,8 @@ class EngineFile {
   // With `sparing`, the pages that were verified do not stay resident.
   std::vector<const std::byte*> weights(const StoredPlan& stored, bool sparing) const;
   std::span<const std::byte> source() const;
-  // Those that the source lacks.
-  std::map<std::string, Array> initializers() const;
+  // Adds those that the source lacks, unless `known` has them.
+  std::map<std::string, Array> initializers(std::map<std::string, Array> known = {}) const;
 
   // For bytes that the caller is about to free. Only the manifest remains.
   void forget_image() { image_ = {}; }

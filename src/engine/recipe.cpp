@@ -3,11 +3,30 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/codes.h"
+#include "base/dtype.h"
 #include "base/error.h"
 #include "runtime/shapes.h"
 
 namespace ingot::engine {
 namespace {
+
+bool is_small_integer(DType type) { return is_valid(type) && is_integer(type) && size_of(type) == 1; }
+
+Array divided(const Array& array, const RecipeView& view) {
+  Array result = Array::allocate(DType::f32, array.shape);
+  copy_elements(array, result);
+  const std::int64_t length = result.count() / result.shape[0];
+  const std::int64_t run = length / view.numbers[1];
+  for (std::int64_t i = 0; i < result.shape[0]; ++i) {
+    float* row = result.as<float>() + i * length;
+    const float* divisors = &view.divisors[i % view.numbers[0] * view.numbers[1]];
+    for (std::int64_t j = 0; j < view.numbers[1]; ++j) {
+      for (std::int64_t k = 0; k < run; ++k) row[j * run + k] /= divisors[j];
+    }
+  }
+  return result;
+}
 
 bool applies_to(const RecipeView& view, const Array& array) {
   const Sizes& numbers = view.numbers;
@@ -21,6 +40,17 @@ bool applies_to(const RecipeView& view, const Array& array) {
     case RecipeView::Kind::slice:
       return numbers.size() == 3 && *std::min_element(numbers.begin(), numbers.end()) >= 0 &&
              numbers[0] < array.rank() && numbers[2] <= array.shape[numbers[0]] - numbers[1];
+    case RecipeView::Kind::divide: {
+      const auto spreads = [&](int axis) { return numbers[axis] == 1 || numbers[axis] == array.shape[axis]; };
+      return numbers.size() == 2 && array.rank() >= 2 && array.count() > 0 && spreads(0) && spreads(1) &&
+             numbers[0] * numbers[1] == std::ssize(view.divisors);
+    }
+    case RecipeView::Kind::offset:
+      return numbers.size() == 2 && std::abs(numbers[0]) < 256 && is_small_integer(array.dtype) &&
+             is_small_integer(static_cast<DType>(numbers[1]));
+    case RecipeView::Kind::pack_nibbles:
+      return array.dtype == DType::u8 && array.rank() > 0 && array.shape.back() % 2 == 0;
+    case RecipeView::Kind::unpack_nibbles: return array.dtype == DType::u8 && array.rank() > 0;
   }
   return false;
 }
@@ -42,6 +72,12 @@ Array unpack(const Recipe& recipe, Array packed) {
       case RecipeView::Kind::slice:
         packed = packed.sliced(static_cast<int>(numbers[0]), numbers[1], numbers[2]);
         break;
+      case RecipeView::Kind::divide: packed = divided(packed, view); break;
+      case RecipeView::Kind::offset:
+        packed = offset_codes(packed, static_cast<int>(numbers[0]), static_cast<DType>(numbers[1]));
+        break;
+      case RecipeView::Kind::pack_nibbles: packed = pack_nibbles(packed); break;
+      case RecipeView::Kind::unpack_nibbles: packed = unpack_nibbles(packed); break;
     }
   }
   return packed;

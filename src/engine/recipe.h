@@ -14,9 +14,14 @@ struct RecipeView {
     reshape,    // `numbers` is the new shape.
     transpose,  // Axis i of the result is axis numbers[i].
     slice,      // `numbers` is the axis, the start and the size.
+    divide,     // In f32, by `divisors`, whose shape is `numbers`: the sizes of the first two axes, or 1.
+    offset,     // `numbers` is what to add to integers of at most 8 bits, and the type of the result.
+    pack_nibbles,
+    unpack_nibbles,
   };
   Kind kind = Kind::reshape;
   Sizes numbers;
+  std::vector<float> divisors;
 };
 
 struct Recipe {
@@ -28,7 +33,7 @@ struct Recipe {
   std::vector<RecipeView> views;
 };
 
-// The initializer's elements, in the packed weight's type.
+// The initializer's elements, in the packed weight's type unless a step says another.
 Array unpack(const Recipe& recipe, Array packed);
 
 }  // namespace ingot::engine

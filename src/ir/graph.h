@@ -161,6 +161,8 @@ class Graph {
 
   std::vector<NamedValue> inputs;
   std::vector<NamedValue> outputs;
+  // The source model's names for its tensors, for a calibration to refer to. They keep nothing alive.
+  std::vector<NamedValue> tensors;
   std::vector<Requirement> requirements;
   // The control nodes, in the order in which they run. They are alive even if no output reads them,
   // since sizes may depend on them.

@@ -61,6 +61,9 @@ class Backend {
   // `costs_a_step` says that the left operand would be quantised by a step of its own, not by an epilogue.
   virtual bool gains_from_8_bits(const Node& /*node*/, bool /*costs_a_step*/) const { return true; }
 
+  // Whether it runs a Map that has a second result.
+  virtual bool regions_store_twice() const { return false; }
+
   // Its own rewrites, such as a convolution restated for its kernels. Runs after the general
   // simplifications, before composites are expanded and anything is fused.
   virtual void prepare(Graph& /*graph*/) const {}
@@ -76,6 +79,9 @@ class Backend {
   virtual bool can_write(const Node& node, int index, const Operand& operand) const = 0;
   // The multiple of elements to which such a dense tensor's innermost axis is padded.
   virtual int pitch_multiple(const Node& /*node*/, DType /*type*/) const { return 1; }
+
+  // What it multiplies a product's f32 operands in: "fp32", "tf32" or "bf16".
+  virtual std::string precision_of_f32(const Task& /*task*/) const { return "fp32"; }
 
   // Appends the steps of a task. They are skipped at run time if every output is empty.
   virtual void emit(const Task& task, BlockBuilder& block) = 0;

@@ -78,6 +78,7 @@ Operand BlockBuilder::scratch_tensor(DType dtype, Dims shape) {
 
 void BlockBuilder::begin_task(std::vector<std::string> origins, const Dim& has_work, const Dim& bytes_moved) {
   origins_ = std::move(origins);
+  task_start_ = block_.stages.back().steps.size();
   has_work_ = has_work;
   bytes_moved_ = bytes_moved;
 }
@@ -94,6 +95,12 @@ void BlockBuilder::add_step(std::string name, std::vector<LaunchSpec> variants, 
   }
   block_.stages.back().steps.push_back(std::move(step));
   ++step_count_;
+}
+
+void BlockBuilder::set_precision(const std::string& precision) {
+  for (plan::Step& step : std::span(block_.stages.back().steps).subspan(task_start_)) {
+    if (step.flops != slot(0)) step.precision = precision;
+  }
 }
 
 void BlockBuilder::add_check(plan::Check check) { block_.stages.back().checks.push_back(std::move(check)); }

@@ -58,6 +58,8 @@ class BlockBuilder {
   std::uint32_t add_buffer(plan::Buffer::Kind kind, const Dim& bytes, std::uint32_t index = 0);
   // Says what the following steps stand for, and under which condition they have anything to do.
   void begin_task(std::vector<std::string> origins, const Dim& has_work, const Dim& bytes_moved);
+  // Of those steps of the task that multiply.
+  void set_precision(const std::string& precision);
   void add_check(plan::Check check);
   // Marks a buffer as used by the step or control that comes next.
   void touch(std::uint32_t buffer);
@@ -75,6 +77,7 @@ class BlockBuilder {
   std::map<std::string, std::optional<plan::Address>> shared_scratch_;
   std::uint32_t step_count_ = 0;
   std::vector<std::string> origins_;
+  std::size_t task_start_ = 0;  // In the stage's steps.
   Dim has_work_ = 1;
   Dim bytes_moved_;
 };

@@ -34,12 +34,18 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
     if (options.precision != DType::f32 && backend.computes_in(options.precision))
       assign_precision(graph, options.precision, keeps_f32);
   };
-  const QuantizedKernels kernels{has_kernel, [&](const Node& node, bool costs_a_step) {
-                                   return backend.gains_from_8_bits(node, costs_a_step);
-                                 }};
+  const QuantizedKernels kernels{
+      has_kernel,
+      [&](const Node& node, bool costs_a_step) { return backend.gains_from_8_bits(node, costs_a_step); },
+      backend.regions_store_twice()};
+  const auto quantize_layers = [=, &options, &reasons](Graph& graph) {
+    if (options.quantization) insert_quantization(graph, *options.quantization, kernels, reasons);
+    graph.tensors.clear();
+  };
   return {
       {"match-attention", match_attention},
       {"merge-products", merge_products},
+      {"insert-quantization", quantize_layers},
       {"move-quantization", move_quantization},
       {"multiply-codes", [=, &reasons](Graph& graph) { multiply_codes(graph, kernels, reasons); }},
       {"nest-concats", nest_concats},
@@ -51,6 +57,10 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
       {"fold-scales", fold_scales},
       {"fuse-regions", fuse_regions},
       {"assign-precision", narrow},
+      {"store-codes-too",
+       [=](Graph& graph) {
+         if (kernels.regions_store_twice) store_codes_too(graph);
+       }},
   };
 }
 
@@ -64,6 +74,18 @@ void optimize(Graph& graph, const std::vector<Pass>& passes, const CompileOption
     const auto* nested = control->as<Nested>();
     if (nested == nullptr) continue;
     for (const std::shared_ptr<Graph>& inner : nested->graphs()) optimize(*inner, passes, options);
+  }
+}
+
+void give_reasons(plan::Plan& plan, const Reasons& reasons) {
+  for (plan::Block& block : plan.blocks) {
+    for (plan::Stage& stage : block.stages) {
+      for (plan::Step& step : stage.steps) {
+        const auto has_reason = [&](const std::string& origin) { return reasons.contains(origin); };
+        const auto origin = std::ranges::find_if(step.origins, has_reason);
+        if (!step.precision.empty() && origin != step.origins.end()) step.reason = reasons.at(*origin);
+      }
+    }
   }
 }
 
@@ -113,6 +135,7 @@ CompiledPlan compile(Graph& graph, Backend& backend, const CompileOptions& optio
   WeightTable weights;
   compiled.plan.target = backend.target();
   lower_graph(graph, backend, weights, compiled.plan);
+  give_reasons(compiled.plan, reasons);
   compiled.plan.symbols = describe(graph.symbols());
   compiled.weights = weights.values();
   for (const Value weight : compiled.weights) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "lower/backend.h"
+#include "passes/quantization.h"
 
 namespace ingot {
 
@@ -17,6 +18,7 @@ struct CompileOptions {
   DType precision = DType::f32;
   // Source nodes, by origin name, that stay in f32 whatever the precision.
   std::vector<std::string> keep_f32;
+  std::optional<Quantization> quantization;  // For a float model that is to run in 8 bits.
   ProgressHook progress;
   // Called with the graph after each pass.
   std::function<void(std::string_view pass, const Graph&)> after_pass;

@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/dtype.h"
 #include "base/error.h"
 #include "ir/build.h"
 #include "ir/ops/control.h"
 #include "ir/ops/custom.h"
 #include "ir/ops/map.h"
+#include "ir/ops/quantized.h"
 #include "ir/ops/sources.h"
 #include "ir/ops/views.h"
 #include "lower/placement.h"
+#include "passes/passes.h"
 
 namespace ingot {
 namespace {
@@ -212,8 +215,8 @@ class Lowering {
     for (const auto* operands : {&task.inputs, &task.epilogue_inputs, &task.outputs}) {
       for (const Operand& operand : *operands) traffic = traffic + traffic_of(operand, task.as<Map>());
     }
-    if (elements == 0) return;
     block_.begin_task(origins_, is_less(0, elements), traffic);
+    if (elements == 0) return;
     task.as<Custom>() != nullptr ? emit_custom(task) : backend_.emit(task, block_);
   }
 
@@ -262,6 +265,16 @@ class Lowering {
     }
     for (const Value result : node.outputs()) task.outputs.push_back(homes_.at(result));
     emit(task);
+    if (is_product(node)) block_.set_precision(precision_of(task));
+  }
+
+  std::string precision_of(const Task& task) const {
+    const DType type = task.inputs[0].dtype;
+    std::string name = type == DType::f16 ? "fp16" : to_string(type);
+    if (type == DType::f32) name = backend_.precision_of_f32(task);
+    if (size_of(type) == 1) name = is_float(type) ? "fp8" : "int8";
+    const auto* packed = task.as<PackedMatMul>();
+    return packed != nullptr ? fmt::format("{}, int{} weights", name, packed->bits) : name;
   }
 
   // ---- Controls

@@ -14,6 +14,7 @@
 #include "ir/ops/quantized.h"
 #include "ir/ops/sources.h"
 #include "passes/passes.h"
+#include "passes/quantization.h"
 #include "passes/rewrite.h"
 
 namespace ingot {
@@ -57,8 +58,6 @@ bool is_matrix_operand(const Node& node, int input) {
   return node.as<Attention>() != nullptr ? input < 3 : is_float(node.inputs[input].dtype());
 }
 
-bool multiplies_codes(const Node& node) { return is_product(node) && size_of(node.inputs[0].dtype()) == 1; }
-
 // Whether the result is of a kind that leaves the range of f16, or needs more than its digits.
 bool may_be_vast(const Node& node) {
   const Program* program = program_of(node);
@@ -72,14 +71,17 @@ bool may_be_vast(const Node& node) {
         vast.push_back(is_float(at.type) && std::abs(at.real) >= kLargestLiteral && std::isfinite(at.real));
         break;
       case ScalarOp::cast:
-        vast.push_back(bit_width(program->code[at.args[0]].type) > 8 && !multiplies_codes(node) &&
+        vast.push_back(bit_width(program->code[at.args[0]].type) > 8 &&
                        (inherits || !is_float(program->code[at.args[0]].type)));
         break;
       case ScalarOp::exp:
       case ScalarOp::pow:
       case ScalarOp::reduce_sum:
       case ScalarOp::reduce_prod: vast.push_back(true); break;
-      case ScalarOp::mul: vast.push_back(at.args[0] == at.args[1] || inherits); break;
+      // Sums of codes are vast until they are scaled.
+      case ScalarOp::mul:
+        vast.push_back(at.args[0] == at.args[1] || (inherits && !multiplies_codes(node)));
+        break;
       // A quotient by something vast is a normalisation; the curves are bounded.
       case ScalarOp::div: vast.push_back(vast[at.args[0]] && !vast[at.args[1]]); break;
       case ScalarOp::load:
@@ -153,7 +155,10 @@ class PrecisionChoice {
       const bool takes_any = use.node != nullptr &&
                              (use.node->as<Pool>() != nullptr ||
                               (program_of(*use.node) != nullptr && !is_matrix_operand(*use.node, use.input)));
-      readers.some_product = readers.some_product || multiplies;
+      // What bears rounding to codes bears a narrow type.
+      const bool quantizes =
+          takes_any && use.node->as<Map>() != nullptr && quantized_input(*use.node) == use.input;
+      readers.some_product = readers.some_product || multiplies || quantizes;
       readers.all_products = readers.all_products && multiplies;
       readers.needs_f32 = readers.needs_f32 || (!multiplies && !takes_any);
     }

@@ -16,6 +16,8 @@ bool is_product(const Node& node) {
          anchor_as<PackedMatMul>(node) != nullptr;
 }
 
+bool multiplies_codes(const Node& node) { return is_product(node) && size_of(node.inputs[0].dtype()) == 1; }
+
 void widen_products(Graph& graph, const std::function<bool(DType)>& computes_in) {
   rewrite(graph, [&](const Node& node, Values inputs) -> Values {
     if (!is_product(node) && node.as<Pool>() == nullptr) return {};

@@ -76,6 +76,7 @@ class InliningChoice {
     // Deepest first: of two products that meet in one Map, the later one gets it as its epilogue.
     const std::vector<int> depths = depths_of(graph);
     std::vector<const Node*> nodes = graph.nodes();
+    if (takes_epilogue_) find_sources(nodes, depths);
     std::stable_sort(nodes.begin(), nodes.end(),
                      [&](const Node* a, const Node* b) { return depths[a->id] > depths[b->id]; });
     for (const Node* node : nodes) {
@@ -94,6 +95,45 @@ class InliningChoice {
     std::vector<int> reduced_axes;
     const Node* product = nullptr;  // The one whose epilogue it will be.
   };
+
+  // The deepest product that elementwise Maps alone lead from.
+  struct Source {
+    const Node* product = nullptr;
+    bool through_codes = false;
+  };
+
+  static bool holds_codes(const Node& node) {
+    return size_of(node.types[0].dtype) == 1 && node.types[0].dtype != DType::boolean;
+  }
+
+  void find_sources(const std::vector<const Node*>& nodes, const std::vector<int>& depths) {
+    const auto is_elementwise = [&](const Use& use) {
+      return use.node != nullptr && use.node->as<Map>() != nullptr && fits_epilogue(*use.node->as<Map>());
+    };
+    sources_.resize(members_.size());
+    for (const Node* node : nodes) {
+      if (!is_elementwise({node})) continue;
+      Source& mine = sources_[node->id] = {product_read_by(*node)};
+      for (const Value input : node->inputs) {
+        const Value from = ViewChain(input).root;
+        const Source& theirs = sources_[from.node->id];
+        if (theirs.product == nullptr || !std::ranges::all_of(uses_.through_views(from), is_elementwise))
+          continue;
+        if (mine.product == nullptr || depths[theirs.product->id] > depths[mine.product->id])
+          mine = {theirs.product, theirs.through_codes || holds_codes(*from.node)};
+      }
+    }
+  }
+
+  // Where two quantised layers meet, the earlier one's chain is cut where it has codes, or else at its end.
+  bool belongs_to_another(const Node& node, const Node& root) const {
+    if (sources_.empty()) return false;
+    const Source& mine = sources_[node.id];
+    const Node* theirs = sources_[root.id].product;
+    if (mine.product == nullptr || theirs == nullptr || mine.product == theirs) return false;
+    return holds_codes(node) ||
+           (!mine.through_codes && (multiplies_codes(*mine.product) || multiplies_codes(*theirs)));
+  }
 
   void place(const Node& node) {
     const Map& map = *node.as<Map>();
@@ -139,7 +179,8 @@ class InliningChoice {
       mine.repeated = mine.repeated || (joined && (joined->repeated || joined->viewpoint != mine.viewpoint));
       joined = mine;
     }
-    if (!joined || (joined->repeated && !is_cheap(map))) return std::nullopt;
+    if (!joined || (joined->repeated && !is_cheap(map)) || belongs_to_another(node, *joined->root))
+      return std::nullopt;
     const Node* theirs = members_[joined->root->id].product;
     const Node* mine = product_read_by(node);
     return theirs != nullptr && mine != nullptr && theirs != mine ? std::nullopt : joined;
@@ -148,6 +189,7 @@ class InliningChoice {
   Uses uses_;
   NodePredicate takes_epilogue_;
   std::vector<Member> members_;
+  std::vector<Source> sources_;
 };
 
 // Splices producers into one reader.

@@ -13,6 +13,8 @@ using NodePredicate = std::function<bool(const Node&)>;
 // MatMul, Conv, PackedMatMul, Attention and Recurrence: what runs on matrix units.
 bool is_product(const Node& node);
 
+bool multiplies_codes(const Node& node);
+
 // matmul(softmax(matmul(q, k) * scale + mask), v) becomes Attention. Needs Maps still unfused.
 void match_attention(Graph& graph);
 

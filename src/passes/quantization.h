@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "ingot/info.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/map.h"
 
@@ -14,6 +15,7 @@ namespace ingot {
 struct QuantizedKernels {
   std::function<bool(const Node&)> has_kernel;
   std::function<bool(const Node&, bool costs_a_step)> gains;
+  bool regions_store_twice = false;
 };
 
 // Why each layer is quantised or is not, by the name of its origin. The first reason given stands.
@@ -26,9 +28,31 @@ constexpr std::string_view kSlowerQuantized = "it would be no faster in 8 bits";
 // A MatMul or a Conv with constant weights.
 bool is_layer(const Node& node);
 bool is_max_pool(const Node& node);
+// If it is a Map that only quantises one input, with constant parameters, the number of that input.
+std::optional<int> quantized_input(const Node& node);
 // If the node only picks elements of one input, its number; otherwise -1.
 int gathered_input(const Node& node);
 Map with_table_type(Map gather, DType type);
+
+// The largest magnitude of a code of that type.
+float largest_code(DType type);
+
+// Why the user wants a layer left in float, or nothing.
+using LayerObjection = std::function<std::string_view(const Node&)>;
+LayerObjection objection_to_layers(std::vector<std::string> keep_f32, std::vector<std::string> keep_float);
+
+struct Quantization {
+  DType type = DType::i8;  // Or f8e4m3fn.
+  std::map<std::string, TensorRange> ranges;
+  LayerObjection objection;
+  // If set, each layer is computed both ways, and this gives the bool that picks the quantised result.
+  std::function<Value(const Node&)> is_switched_on;
+};
+
+// Quantises the activations and the weights of a float model's layers, where that is faster. Needs
+// Graph::tensors, and Maps still unfused.
+void insert_quantization(Graph& graph, const Quantization& quantization, const QuantizedKernels& kernels,
+                         Reasons& reasons);
 
 // Moves Quantize and Dequantize past pools, concatenations and gathers, and drops those that cancel.
 void move_quantization(Graph& graph);
@@ -38,5 +62,8 @@ void multiply_codes(Graph& graph, const QuantizedKernels& kernels, Reasons& reas
 
 // Merges the scales and offsets in the epilogues of products of codes. Needs those fused.
 void fold_scales(Graph& graph);
+
+// A region whose result is wanted both in float and as codes stores both; see Map::also.
+void store_codes_too(Graph& graph);
 
 }  // namespace ingot

@@ -10,6 +10,7 @@ void rewrite(Graph& graph, const Rule& rule) {
   const std::vector<const Node*> nodes = graph.nodes();
   std::vector<Values> replaced(graph.node_count());
   const auto current = [&](Value old) { return replaced[old.node->id][old.index]; };
+  for (NamedValue& tensor : graph.tensors) tensor.value = rearranged_from(tensor.value);
   graph.controls.clear();
   for (const Node* node : nodes) {
     Values inputs;
@@ -23,7 +24,16 @@ void rewrite(Graph& graph, const Rule& rule) {
     replaced[node->id] = std::move(results);
   }
   for (NamedValue& output : graph.outputs) output.value = current(output.value);
+  std::erase_if(graph.tensors,
+                [&](const NamedValue& tensor) { return replaced[tensor.value.node->id].empty(); });
+  for (NamedValue& tensor : graph.tensors) tensor.value = current(tensor.value);
   graph.current_origins.clear();
+}
+
+Value rearranged_from(Value value) {
+  while (producer<Reshape>(value) != nullptr || producer<Transpose>(value) != nullptr)
+    value = value.node->inputs[0];
+  return value;
 }
 
 void inherit_origins(const Node& node) {

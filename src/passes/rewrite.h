@@ -17,6 +17,9 @@ void rewrite(Graph& graph, const Rule& rule);
 // Adds a node's origins to those that new nodes get.
 void inherit_origins(const Node& node);
 
+// The value behind any reshapes and transpositions, which has the same elements.
+Value rearranged_from(Value value);
+
 // The chain's views, applied to the leading axes of another root.
 Value apply_views(const ViewChain& chain, Value root, int trailing = 0);
 // Whether the chain only rearranges: reshapes and transpositions.

@@ -63,6 +63,8 @@ struct Step {
   Slot bytes_moved = 0;
   // The first whose guard holds runs. If none does, the step has nothing to do.
   std::vector<Launch> variants;
+  std::string precision;  // See StepInfo.
+  std::string reason;
 };
 
 // A dense, row-major tensor at the edge of a block.
@@ -143,12 +145,14 @@ struct SymbolInfo {
 struct Plan {
   std::string target;  // "cpu", "sm_90". Device::can_run decides whether it fits.
   std::vector<SymbolInfo> symbols;
-  std::vector<Block> blocks;  // The first is the main one.
-  std::vector<Bytes> code;    // Cubins.
+  std::vector<Block> blocks;           // The first is the main one.
+  std::vector<Bytes> code;             // Cubins.
+  std::vector<std::string> code_keys;  // Of their sources, so that a refit need not compile them again.
   std::vector<std::uint64_t> weight_bytes;
   // The batch, if it is proved that a slice of it can run alone; otherwise -1. It is then the first axis of
   // every output, and of each input that has it.
   std::int32_t row_symbol = -1;
+  bool was_timed = false;  // Its kernels were chosen on a device.
 };
 
 }  // namespace ingot::plan

@@ -62,6 +62,17 @@ void Execution::unbind_all() {
   for (std::size_t i = 0; i < outputs_.size(); ++i) unbind_output(i, false);
 }
 
+void Execution::bind_like(const Execution& other) {
+  inputs_ = other.inputs_;
+  input_shapes_ = other.input_shapes_;
+  callers_arena_ = other.callers_arena_;
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    outputs_[i].bound = other.outputs_[i].bound;
+    outputs_[i].bound_shape = other.outputs_[i].bound_shape;
+    outputs_[i].wanted_on_host = other.outputs_[i].wanted_on_host;
+  }
+}
+
 void Execution::set_arena(std::byte* memory, std::size_t bytes) {
   if (reinterpret_cast<std::uintptr_t>(memory) % plan::kAlignment != 0) {
     fail(Code::bad_argument, "activation memory must be aligned to {} bytes", plan::kAlignment);

@@ -34,8 +34,13 @@ class Execution {
   void unbind_output(std::size_t index, bool on_host);
   // Forgets every address, but not the work done for the last shapes.
   void unbind_all();
+  // Takes the addresses and shapes of one whose plan has the same inputs and outputs.
+  void bind_like(const Execution& other);
   // In place of a leased arena. Null leases again.
   void set_arena(std::byte* memory, std::size_t bytes);
+
+  const LoadedPlan& plan() const { return *plan_; }
+  bool was_captured() const { return !captured_arenas_.empty(); }
 
   // For the inputs that are bound.
   std::size_t arena_bytes();

@@ -74,7 +74,11 @@ class Layer {
   DType type_;
 };
 
-DType any_code(Case& c) { return c.one_of<DType>({DType::u8, DType::u8, DType::i8, DType::f8e4m3fn}); }
+// The CPU multiplies FP8 as floats, which Winograd's transforms round.
+DType any_code(Case& c) {
+  const bool has_fp8 = KernelTest::GetParam().starts_with("gpu");
+  return c.one_of<DType>({DType::u8, DType::u8, DType::i8, has_fp8 ? DType::f8e4m3fn : DType::i8});
+}
 
 TEST_P(Codes, MatMul) {
   for_seeds(45, [](Case& c) {
@@ -120,6 +124,18 @@ TEST_P(Codes, MaxPool) {
     const Window window{{3, 3}, {2, 2}, {1, 1}, {1, 1}, {1, 1}};
     const Value x = layer.activations({2, c.one_of<std::int64_t>({5, 32}), 9, 12});
     EXPECT_TRUE(c.matches({c.graph().emit(Pool(Pool::Kind::max, window), {x})}, 0));
+  });
+}
+
+TEST_P(Codes, OfARegionWhoseFloatsAreWantedToo) {
+  for_seeds(9, [](Case& c) {
+    const auto length = c.one_of<std::int64_t>({7, 64, 768, 5000});
+    const Value x =
+        unary(ScalarOp::round, c.input({c.maybe_symbol(c.between(1, 9)), 3, length}, DType::f32, 20));
+    const Value y = c.coin() ? x - reduce(ScalarOp::reduce_max, x, {2}) : x + 3;
+    const Value steps = where(less(c.weights({length}), 0), scalar_like(x, 2), 4);
+    const Value rows = reshape(y, {y.dim(0) * 3, length});
+    EXPECT_TRUE(c.matches({y, quantize(rows, steps, {}, c.coin() ? DType::i8 : DType::f8e4m3fn, false)}, 0));
   });
 }
 

@@ -79,7 +79,7 @@ class Mask {
 // The result where there are no keys, which TMA cannot describe.
 void emit_zeros(const Emitter& emitter, const Operand& output, const Dim& keys) {
   emit_region(emitter, Map(output.layout.shape, {{Instruction::literal(DType::f32, 0)}}, output.dtype), {},
-              output, is_equal(keys, 0));
+              {&output, 1}, is_equal(keys, 0));
 }
 
 struct Problem {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "cuda/compile/families.h"
 #include "cuda/compile/finish.h"
+#include "cuda/compile/product.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/recurrence.h"
 
@@ -42,6 +43,8 @@ class CudaBackend final : public Backend {
     return is_faster_in_8_bits(node, costs_a_step, target_);
   }
 
+  bool regions_store_twice() const override { return true; }
+
   void prepare(Graph& graph) const override { prepare_graph(graph, target_); }
 
   bool takes_epilogue(const Node& node) const override { return is_matrix_product(node); }
@@ -66,12 +69,19 @@ class CudaBackend final : public Backend {
     return node.as<Recurrence>() != nullptr ? 1 : 16 / static_cast<int>(size_of(type));
   }
 
+  std::string precision_of_f32(const Task& task) const override {
+    const auto* conv = task.as<Conv>();
+    const bool is_gemm =
+        conv != nullptr ? !is_depthwise(*conv, task.inputs[1].layout.shape) : task.as<MatMul>() != nullptr;
+    return is_gemm && options_.tf32 && target_.capability >= 80 ? "tf32" : "fp32";
+  }
+
   void emit(const Task& task, BlockBuilder& block) override {
     constexpr int kCandidatesByEffort[] = {1, 10, 24, 1000};
-    const bool is_tuning = options_.tuning_device >= 0 && !options_.forced_candidate;
+    const bool is_tuning = times_candidates();
     const int effort = options_.forced_candidate ? 3 : is_tuning ? std::clamp(options_.effort, 0, 3) : 0;
     const Emitter emitter{target_, block, table_, kCandidatesByEffort[effort], is_tuning, options_.tf32};
-    if (const auto* map = task.as<Map>()) return emit_region(emitter, *map, task.inputs, task.outputs[0]);
+    if (const auto* map = task.as<Map>()) return emit_region(emitter, *map, task.inputs, task.outputs);
     if (task.as<MatMul>() != nullptr || task.as<Conv>() != nullptr) return emit_product(emitter, task);
     if (task.as<Recurrence>() != nullptr) return emit_recurrence(emitter, task);
     if (task.as<Attention>() == nullptr) return emit_ordered(emitter, task);
@@ -83,9 +93,18 @@ class CudaBackend final : public Backend {
     emit_attention(emitter, task);
   }
 
-  void finish(plan::Plan& plan) override { finish_plan(plan, table_, target_, options_); }
+  void finish(plan::Plan& plan) override {
+    finish_plan(plan, table_, target_, options_);
+    plan.was_timed = times_candidates();
+  }
 
  private:
+  // A refit lists the candidates that its earlier plan chose among.
+  bool times_candidates() const {
+    if (options_.earlier != nullptr) return options_.earlier->was_timed;
+    return options_.tuning_device >= 0 && !options_.forced_candidate;
+  }
+
   BackendOptions options_;
   Target target_;
   CandidateTable table_;

@@ -24,6 +24,8 @@ struct BackendOptions {
   ProgressHook progress;
   // Products of f32 run on the tensor cores, with operands rounded to TF32.
   bool tf32 = false;
+  // A plan of the same graph, whose choices and code are taken over. Nothing is timed then.
+  const plan::Plan* earlier = nullptr;
   // For tests: every step takes this one of its candidates, counted round, and nothing is timed.
   std::optional<int> forced_candidate;
 };

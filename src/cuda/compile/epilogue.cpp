@@ -215,8 +215,7 @@ void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, boo
     if (at.op == ScalarOp::load) value = load(inputs_[at.input], "operand_" + names[index]);
     const bool is_sums = at.op == ScalarOp::accumulator || (at.op == ScalarOp::cast && at.type == sums_ &&
                                                             code[at.args[0]].op == ScalarOp::accumulator);
-    if (at.op != ScalarOp::load && !is_sums)
-      value = scalar_expression(kernel, at, arguments, store.hides_fast_maths);
+    if (at.op != ScalarOp::load && !is_sums) value = scalar_expression(kernel, at, arguments, store);
     applying += fmt::format("const {} {} = {};\n", at.type, names[index], value);
   }
 

@@ -41,9 +41,13 @@ std::string function_of(ScalarOp op, bool fast) {
 }  // namespace
 
 std::string scalar_expression(KernelBuilder& kernel, const Instruction& at,
-                              std::span<const std::string> arguments, bool fast) {
+                              std::span<const std::string> arguments, const Store& store) {
   switch (at.op) {
     case ScalarOp::literal:
+      if (store.passes_literals && at.type == DType::f32 && at.real != 0 && at.real != 1) {
+        const auto bits = std::bit_cast<std::int32_t>(static_cast<float>(at.real));
+        return fmt::format("__int_as_float(int({}))", kernel.variable(bits));
+      }
       return literal(at.type, is_float(at.type) ? Element{.real = at.real} : Element{.integer = at.integer});
     case ScalarOp::size: return kernel.expression(at.size, true);
     case ScalarOp::cast: return fmt::format("op::cast<{}>({})", at.type, arguments[0]);
@@ -60,7 +64,8 @@ std::string scalar_expression(KernelBuilder& kernel, const Instruction& at,
     default: break;
   }
   if (const char* infix = infix_of(at.op)) return fmt::format("{} {} {}", arguments[0], infix, arguments[1]);
-  return fmt::format("{}({})", function_of(at.op, fast && at.type == DType::f32), join(arguments));
+  return fmt::format("{}({})", function_of(at.op, store.hides_fast_maths && at.type == DType::f32),
+                     join(arguments));
 }
 
 std::string identity_expression(ScalarOp reduction, DType type) {
@@ -80,6 +85,9 @@ Store::Store(const Program& program, DType dtype)
   saturates = last.op == ScalarOp::saturate && last.storage == dtype &&
               (dtype == DType::u8 || dtype == DType::i8 || dtype == DType::f8e4m3fn);
   hides_fast_maths = saturates || dtype == DType::f16 || dtype == DType::bf16;
+  passes_literals = std::ranges::any_of(program.code, [](const Instruction& at) {
+    return at.op == ScalarOp::saturate || at.type == DType::u8 || at.type == DType::i8;
+  });
   if (!saturates) return;
   instruction = last.args[0];
   type = fmt::format("Saturating<{}>", dtype);

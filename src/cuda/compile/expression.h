@@ -8,10 +8,6 @@
 
 namespace ingot::cuda {
 
-// Any instruction but a load, the accumulator and a reduction. `fast` allows what only a narrow result
-// hides.
-std::string scalar_expression(KernelBuilder& kernel, const Instruction& at,
-                              std::span<const std::string> arguments, bool fast);
 std::string identity_expression(ScalarOp reduction, DType type);
 
 // Whether `lanes` neighbouring elements can be moved at once wherever they start at a multiple of `lanes`:
@@ -30,6 +26,12 @@ struct Store {
   bool saturates;
   std::string type;
   bool hides_fast_maths;  // Whether its rounding is coarser than the error of the fast functions.
+  // Each quantised layer has scales of its own. As arguments, they let the layers share a kernel.
+  bool passes_literals;
 };
+
+// Any instruction but a load, the accumulator and a reduction.
+std::string scalar_expression(KernelBuilder& kernel, const Instruction& at,
+                              std::span<const std::string> arguments, const Store& store);
 
 }  // namespace ingot::cuda

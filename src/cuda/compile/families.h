@@ -7,7 +7,7 @@
 namespace ingot::cuda {
 
 void emit_region(const Emitter& emitter, const Map& map, std::span<const Operand> inputs,
-                 const Operand& output, const Dim& only_if = 1);
+                 std::span<const Operand> outputs, const Dim& only_if = 1);
 void emit_copy(const Emitter& emitter, const Operand& from, const Operand& to);
 // A scratch copy in that order, its innermost axis padded to 16 bytes.
 Operand aligned_copy(const Emitter& emitter, const Operand& from, const AxisOrder& order, DType type);

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <map>
 #include <numeric>
 #include <set>
@@ -57,15 +58,51 @@ class Finisher {
   void run() {
     for (plan::Block& block : plan_.blocks) keep_branches_apart(block);
     for_each_step([&](const plan::Block& block, plan::Step& step) { find_contests(block, step); });
-    time_contests();
-    const size_t profiles = plan_.symbols.empty() ? 1 : plan_.symbols[0].opt.size();
-    for (size_t profile = 0; profile < profiles; ++profile) tune_whole_run(static_cast<int>(profile));
-    device_.reset();
+    options_.earlier != nullptr ? follow(*options_.earlier) : tune();
     compile({});
     keep_winners();
   }
 
  private:
+  void tune() {
+    time_contests();
+    const size_t profiles = plan_.symbols.empty() ? 1 : plan_.symbols[0].opt.size();
+    for (size_t profile = 0; profile < profiles; ++profile) tune_whole_run(static_cast<int>(profile));
+    device_.reset();
+  }
+
+  // Takes the winners, and the code, of a plan for the same graph. Other weights may fuse otherwise, so steps
+  // are paired by their kind and their place among those of that kind.
+  void follow(const plan::Plan& earlier) {
+    std::map<std::string, std::deque<const plan::Step*>> steps;
+    for (const plan::Block& block : earlier.blocks) {
+      for (const plan::Stage& stage : block.stages) {
+        for (const plan::Step& step : stage.steps) steps[kind_of(step)].push_back(&step);
+      }
+    }
+    for (auto contest = contests_.begin(); contest != contests_.end();) {
+      const plan::Step* step = contest->step;
+      std::deque<const plan::Step*>& alike = steps[kind_of(*step)];
+      for (size_t i = 0; contest != contests_.end() && contest->step == step; ++i, ++contest) {
+        if (alike.empty() || i >= alike.front()->variants.size()) continue;
+        const auto found =
+            std::ranges::find(contest->launches, alike.front()->variants[i].kernel, &plan::Launch::kernel);
+        if (found != contest->launches.end()) contest->winner = found - contest->launches.begin();
+      }
+      if (!alike.empty()) alike.pop_front();
+    }
+    for (const Contest& contest : contests_) {
+      const int source = source_of(contest.launches[contest.winner]);
+      const auto found = std::ranges::find(earlier.code_keys, digest(table_.sources[source]));
+      if (found == earlier.code_keys.end()) continue;
+      const plan::Bytes& code = earlier.code.at(found - earlier.code_keys.begin());
+      cubins_[source].assign(reinterpret_cast<const char*>(code.data()), code.size());
+    }
+  }
+
+  // "conv 3x3", without its epilogue.
+  static std::string kind_of(const plan::Step& step) { return step.name.substr(0, step.name.find(" + ")); }
+
   int source_of(const plan::Launch& launch) const { return table_.candidates[launch.code].source; }
   int choice_of(const plan::Launch& launch) const { return table_.candidates[launch.code].choice; }
   Entrant entrant(const plan::Launch& launch) const { return {&launch, &cubins_[source_of(launch)]}; }
@@ -112,7 +149,7 @@ class Finisher {
       first = end;
       if (options_.forced_candidate) {
         contest.winner = *options_.forced_candidate % contest.launches.size();
-      } else if (contest.launches.size() > 1) {
+      } else if (contest.launches.size() > 1 && options_.earlier == nullptr) {
         std::string description = Gpu::get(options_.tuning_device).name() + contest.choice->problem;
         for (const plan::Launch& launch : contest.launches)
           description += launch.kernel + compiler_.key_of(table_.sources[source_of(launch)]);
@@ -235,7 +272,10 @@ class Finisher {
         const auto [number, is_new] =
             numbers.emplace(source_of(launch), static_cast<std::int32_t>(plan_.code.size()));
         const std::span<const std::byte> bytes = std::as_bytes(std::span(cubins_[source_of(launch)]));
-        if (is_new) plan_.code.emplace_back(bytes.begin(), bytes.end());
+        if (is_new) {
+          plan_.code.emplace_back(bytes.begin(), bytes.end());
+          plan_.code_keys.push_back(digest(table_.sources[source_of(launch)]));
+        }
         launch.code = number->second;
       }
       step.variants = std::move(winners);

@@ -167,7 +167,10 @@ void add_persistent(const GemmShape& shape, const Target& target, std::vector<Ge
     const std::int64_t tiles = ceil_div(shape.rows, tile.m) * ceil_div(shape.columns, tile.n);
     const std::int64_t useful = shape.steps() * ceil_div(tiles, target.processors);
     if (stages < std::min<std::int64_t>(useful, 3)) continue;
-    configs.push_back({tile, static_cast<int>(std::clamp<std::int64_t>(useful, 2, stages))});
+    // A ring of whole tiles loads its weights once; see RowWalk.
+    const std::int64_t whole_tiles = stages / shape.steps() * shape.steps();
+    const std::int64_t most = whole_tiles >= 4 && 4 * whole_tiles >= 3 * stages ? whole_tiles : stages;
+    configs.push_back({tile, static_cast<int>(std::clamp<std::int64_t>(useful, 2, most))});
     if (!tile.heavy() || tile.n < 128 || shape.steps() < 8 || shape.rows < 8 * tile.m) continue;
     configs.push_back(configs.back());
     configs.back().tile.share = 2;

@@ -59,7 +59,7 @@ void emit_replacing(const Emitter& emitter, const Task& task) {
   const Dim& count = updates.layout.shape[0];
   Operand last = emitter.block.scratch_tensor(DType::i64, {shape[0], 1});
   emit_region(emitter, Map(last.layout.shape, {{Instruction::literal(DType::i64, -1)}}, DType::i64), {},
-              last);
+              {&last, 1});
 
   KernelBuilder kernel(emitter.target, "ordered.cuh");
   kernel.pointer("targets", DType::i64, emitter.block.address(task.inputs[1]));
@@ -81,7 +81,7 @@ void emit_replacing(const Emitter& emitter, const Task& task) {
   const int old = program.append({.op = ScalarOp::load, .type = data.dtype, .input = 1});
   const int update = program.append({ScalarOp::load, data.dtype, {position}, 2});
   program.append({ScalarOp::select, data.dtype, {is_untouched, old, update}});
-  emit_region(emitter, Map(shape, program, data.dtype), std::vector{last, data, table}, task.outputs[0]);
+  emit_region(emitter, Map(shape, program, data.dtype), std::vector{last, data, table}, task.outputs);
 }
 
 // Updates are sorted by target, so that each row combines its own in order, and the result never varies.

@@ -23,8 +23,11 @@ class RegionWriter {
         store_(map.program, map.dtype),
         traits_(code_.size()) {
     for (size_t i = 0; i < output(); ++i) {
+      const auto use =
+          map.also && i == second_output() ? KernelBuilder::Use::write : KernelBuilder::Use::read;
       if (!operands[i].is_iota)
-        kernel_.pointer(fmt::format("tensor{}", i), operands[i].dtype, emitter.block.address(operands[i]));
+        kernel_.pointer(fmt::format("tensor{}", i), operands[i].dtype, emitter.block.address(operands[i]),
+                        use);
     }
     store_.declare(kernel_, fmt::format("tensor{}", output()), emitter.block.address(operands.back()));
     for (int index = 0; index < std::ssize(code_); ++index) analyse(index);
@@ -39,7 +42,10 @@ class RegionWriter {
     for (int level = 1; level <= traits_.back().level; ++level) reduce(level);
     const int result = store_.instruction;
     const bool stores_steps = !map_.reduced_axes.empty() && !map_.one_per_row;
-    compute({result}, stores_steps, [&] { store(result, stores_steps); });
+    compute({result}, stores_steps, [&] {
+      if (map_.also) store(map_.also->instruction, second_output(), stores_steps);
+      store(result, output(), stores_steps);
+    });
     line("}}");
     kernel_.define(text_);
 
@@ -71,6 +77,7 @@ class RegionWriter {
   }
 
   size_t output() const { return operands_.size() - 1; }
+  size_t second_output() const { return operands_.size() - 2; }
   const Dim& lane_stride(size_t operand) const {
     return schedule_.axes[schedule_.vector_axis].strides[operand];
   }
@@ -192,7 +199,7 @@ class RegionWriter {
     std::vector<std::string> arguments;
     for (const int argument : code_[index].args) arguments.push_back(name(argument));
     line("{}{} = {};", lane_loop(traits_[index].by_lane), name(index),
-         scalar_expression(kernel_, code_[index], arguments, store_.hides_fast_maths));
+         scalar_expression(kernel_, code_[index], arguments, store_));
   }
 
   // Computes what `targets` still need, and then writes `use`: inside the loop over steps if `in_steps`.
@@ -271,18 +278,20 @@ class RegionWriter {
     }
   }
 
-  void store(int result, bool in_steps) {
-    const std::string address = fmt::format("args.tensor{0} + {1}{0}", output(), in_steps ? "at" : "row");
+  void store(int result, size_t operand, bool in_steps) {
+    const std::string address = fmt::format("args.tensor{0} + {1}{0}", operand, in_steps ? "at" : "row");
     const std::string valid = in_steps ? "inside" : "active && member == 0";
     const bool is_single = map_.one_per_row && lanes_are_reduced();
+    line("{{");
     line("{} results[{}];", code_[result].type, schedule_.lanes);
     line("{}results[l] = {};", lane_loop(), name(result));
-    if (is_single || schedule_.is_packed[output()]) {
+    if (is_single || schedule_.is_packed[operand]) {
       line("store<{}>({}, results, {});", is_single ? 1 : schedule_.lanes, address, valid);
     } else {
-      line("{}store<1>({} + l * {}, results + l, {});", lane_loop(), address, size(lane_stride(output())),
+      line("{}store<1>({} + l * {}, results + l, {});", lane_loop(), address, size(lane_stride(operand)),
            valid);
     }
+    line("}}");
   }
 
   const std::vector<Instruction>& code_;
@@ -299,9 +308,9 @@ class RegionWriter {
 }  // namespace
 
 void emit_region(const Emitter& emitter, const Map& map, std::span<const Operand> inputs,
-                 const Operand& output, const Dim& only_if) {
+                 std::span<const Operand> outputs, const Dim& only_if) {
   std::vector<Operand> operands(inputs.begin(), inputs.end());
-  operands.push_back(output);
+  operands.insert(operands.end(), outputs.rbegin(), outputs.rend());
   std::vector<Choice> choices;
   for (const RegionSchedule& schedule : schedule_region(map, operands, emitter.target)) {
     choices.push_back({.guard = schedule.guard * only_if,
@@ -311,7 +320,8 @@ void emit_region(const Emitter& emitter, const Map& map, std::span<const Operand
 }
 
 void emit_copy(const Emitter& emitter, const Operand& from, const Operand& to) {
-  emit_region(emitter, Map(to.layout.shape, Program::copy(to.dtype), to.dtype), std::span(&from, 1), to);
+  emit_region(emitter, Map(to.layout.shape, Program::copy(to.dtype), to.dtype), std::span(&from, 1),
+              std::span(&to, 1));
 }
 
 Operand aligned_copy(const Emitter& emitter, const Operand& from, const AxisOrder& order, DType type) {

@@ -56,6 +56,9 @@ class Cursor {
     }
   }
 
+  // For a stage that still holds the right weights.
+  void keep_weights(const Ring<T>& at) const { barrier_expect(at.full(), T.m * T.k * 2); }
+
   void prefetch_weights() const { tma_prefetch(args_.weight_map, tap_start_ + channel_, column_); }
 
   void next() {
@@ -86,11 +89,11 @@ class Cursor {
 
 // One thread loads `steps` steps, from the cursor on.
 template <HopperTile T, class Args>
-inline void produce(Cursor<T, Args>& cursor, Ring<T>& ring, int steps) {
+inline void produce(Cursor<T, Args>& cursor, Ring<T>& ring, int steps, bool has_weights = false) {
 #pragma unroll 1
   for (int step = 0; step < steps; ++step, cursor.next(), ring.next()) {
     ring.await_empty();
-    cursor.load_weights(ring);
+    has_weights ? cursor.keep_weights(ring) : cursor.load_weights(ring);
     cursor.load_input(ring);
   }
 }

@@ -29,11 +29,16 @@ struct RowWalk {
 
   static void producer(const Args& args) {
     Ring<T> ring{args.stages};
-    bool is_first = true;
+    // If a block keeps to one tile of columns, and a lap of the ring is whole tiles, each stage's weights
+    // never change. With a small depth, all the blocks would otherwise queue for the same few lines of L2.
+    const bool weights_stay =
+        T.share == 1 && gridDim.x % ((args.columns + T.n - 1) / T.n) == 0 && args.stages % args.steps == 0;
+    int loaded = 0;
     for_tiles(args, 0, 1, [&](int strip, int column) {
       Cursor<T, Args> cursor(args, strip * 64, column, 0);
-      is_first ? produce_first(cursor, ring, args.steps, false) : produce(cursor, ring, args.steps);
-      is_first = false;
+      if (loaded == 0) produce_first(cursor, ring, args.steps, false);
+      if (loaded > 0) produce(cursor, ring, args.steps, weights_stay && loaded >= args.stages);
+      loaded = min(loaded + args.steps, args.stages);
     });
     if constexpr (T.share > 1) {
       // The block must outlive its peer's last arrival on its barriers.

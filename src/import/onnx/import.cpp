@@ -234,6 +234,17 @@ std::vector<Declaration> declared_inputs(const Model& model) {
   return inputs;
 }
 
+std::vector<Declaration> declared_initializers(const Model& model) {
+  std::vector<Declaration> initializers;
+  for (const TensorProto& tensor : model.graph.initializers) {
+    Declaration& declared = initializers.emplace_back(Declaration{std::string(tensor.name)});
+    declared.dtype = dtype_of(tensor.data_type, declared.name);
+    declared.shape = tensor.shape;
+    for (const std::int64_t size : tensor.shape) declared.axes.push_back(std::to_string(size));
+  }
+  return initializers;
+}
+
 std::vector<Declaration> declared_outputs(const Model& model) {
   std::vector<Declaration> outputs;
   outputs.reserve(model.graph.outputs.size());

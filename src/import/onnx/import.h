@@ -57,6 +57,7 @@ struct ImportOptions {
   std::map<std::string, Array> initializers;
   // Tensors of the main graph to give in place of its outputs.
   std::vector<std::string> outputs;
+  bool names_tensors = false;  // Fills Graph::tensors.
 };
 
 // The graph keeps alive all that it needs of the model. Unsupported operators are all listed in one error.

@@ -34,6 +34,7 @@ Operators microsoft_attention_operators();
 Operators normalization_operators();
 Operators pooling_operators();
 Operators product_operators();
+Operators microsoft_quantized_operators();
 Operators quantization_operators();
 Operators random_operators();
 Operators recurrent_operators();

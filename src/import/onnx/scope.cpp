@@ -78,7 +78,11 @@ Attributes Scope::attributes_of(const NodeProto& node) const {
   return attributes;
 }
 
-void Scope::define(std::string_view name, Item item) { items_[name] = std::move(item); }
+void Scope::define(std::string_view name, Item item) {
+  if (import_->options.names_tensors && item.tensor && !item.tensor.is_constant())
+    graph_->tensors.push_back({label_prefix_ + std::string(name), item.tensor});
+  items_[name] = std::move(item);
+}
 
 const Item& Scope::find(std::string_view name) {
   if (const auto found = items_.find(name); found != items_.end()) return found->second;

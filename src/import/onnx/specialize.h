@@ -27,6 +27,7 @@ struct Declaration {
 
 std::vector<Declaration> declared_inputs(const Model& model);
 std::vector<Declaration> declared_outputs(const Model& model);
+std::vector<Declaration> declared_initializers(const Model& model);
 
 // The tensors of one run, by name or by element_name. An empty optional is left out. One that is on a device
 // has no `data`.

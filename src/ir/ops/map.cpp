@@ -28,8 +28,9 @@ void verify(const Program& program, const Dims& shape, std::span<const Value> in
 
 std::string Map::attributes() const {
   const std::string rows = fmt::format("{}={} ", one_per_row ? "reduce" : "rows", bracketed(reduced_axes));
-  return fmt::format("{}{} {}{{{}}}", dtype, bracketed(shape), reduced_axes.empty() ? "" : rows,
-                     to_string(program));
+  return fmt::format("{}{} {}{{{}}}{}", dtype, bracketed(shape), reduced_axes.empty() ? "" : rows,
+                     to_string(program),
+                     also ? fmt::format(" and ${} as {}", also->instruction, also->dtype) : "");
 }
 
 std::vector<Type> Map::infer(const Values& inputs) const {
@@ -39,10 +40,17 @@ std::vector<Type> Map::infer(const Values& inputs) const {
   if (one_per_row) {
     for (const int axis : reduced_axes) type.shape[axis] = 1;
   }
+  if (also) return {type, {also->dtype, type.shape}};
   return {type};
 }
 
 Arrays Map::evaluate(const Evaluation& evaluation) const {
+  if (also) {
+    Map earlier(shape, {{program.code.begin(), program.code.begin() + also->instruction + 1}}, also->dtype);
+    earlier.reduced_axes = reduced_axes;
+    return {evaluate_map(*this, evaluation.inputs, evaluation.symbols),
+            evaluate_map(earlier, evaluation.inputs, evaluation.symbols)};
+  }
   return {evaluate_map(*this, evaluation.inputs, evaluation.symbols)};
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "ir/graph.h"
 #include "ir/program.h"
 
@@ -21,6 +23,12 @@ struct Map final : Op {
   // The result is the same along a row, and is stored once for it: the reduced axes have size 1. It then
   // depends only on reductions, and on loads that are broadcast along the row.
   bool one_per_row = false;
+  // An earlier instruction that is stored too, as a second result. Only the last pass sets it.
+  struct Also {
+    int instruction = 0;
+    DType dtype = DType::f32;
+  };
+  std::optional<Also> also;
 
   std::string_view name() const override { return "map"; }
   std::string attributes() const override;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/codes.h"
 #include "base/dtype.h"
 #include "base/error.h"
 #include "ir/build.h"
@@ -58,14 +59,7 @@ Arrays RoundWeights::evaluate(const Evaluation& evaluation) const {
 }
 
 Arrays OffsetCodes::evaluate(const Evaluation& evaluation) const {
-  const Array codes = evaluation.inputs[0].dense();
-  const int mask = (1 << bit_width(codes.dtype)) - 1;
-  const int sign = is_signed(codes.dtype) ? mask / 2 + 1 : 0;
-  const Array result = evaluation.allocate_output();
-  std::transform(codes.as<std::uint8_t>(), codes.as<std::uint8_t>() + codes.count(),
-                 result.as<std::uint8_t>(),
-                 [=, this](std::uint8_t bits) { return ((bits & mask) ^ sign) - sign + offset; });
-  return {result};
+  return {offset_codes(evaluation.inputs[0], offset, to)};
 }
 
 std::vector<Type> Nibbles::infer(const Values& inputs) const {
@@ -75,20 +69,7 @@ std::vector<Type> Nibbles::infer(const Values& inputs) const {
 }
 
 Arrays Nibbles::evaluate(const Evaluation& evaluation) const {
-  const Array source = evaluation.inputs[0].dense();
-  const Array result = evaluation.allocate_output();
-  const auto* from = source.as<std::uint8_t>();
-  auto* to = result.as<std::uint8_t>();
-  const std::int64_t pairs = std::min(source.count(), result.count());
-  if (packs) {
-    for (std::int64_t i = 0; i < pairs; ++i) to[i] = from[2 * i] | from[2 * i + 1] << 4;
-    return {result};
-  }
-  for (std::int64_t i = 0; i < pairs; ++i) {
-    to[2 * i] = from[i] & 15;
-    to[2 * i + 1] = from[i] >> 4;
-  }
-  return {result};
+  return {packs ? pack_nibbles(evaluation.inputs[0]) : unpack_nibbles(evaluation.inputs[0])};
 }
 
 Arrays SumCodes::evaluate(const Evaluation& evaluation) const {

@@ -30,7 +30,7 @@ struct OffsetCodes final : Op {
   Arrays evaluate(const Evaluation& evaluation) const override;
 };
 
-// Neighbours along the last axis, two to a byte with the first in its low half; or the reverse. All are u8.
+// See base/codes.h.
 struct Nibbles final : Op {
   explicit Nibbles(bool packs) : packs(packs) {}
   bool packs;

@@ -2,6 +2,7 @@
 
 #include "base/math.h"
 #include "import/onnx/ops/idioms.h"
+#include "import/onnx/ops/pooling.h"
 #include "import/onnx/ops/windows.h"
 #include "ir/ops/composites.h"
 
@@ -43,24 +44,7 @@ Value count_within(Value pooled, const Window& window, int axis, const Dim& firs
   return align_at(squeeze(count, 1), axis + 2, pooled.rank());
 }
 
-Results lower_average_pool(Call& call) {
-  const Value x = call.input_of_min_rank(0, 3);
-  const auto [window, declared_pad_end] = pool_window(call, x);
-  const bool counts_padding = call.flag("count_include_pad");
-  // Dividing first keeps a narrow type's sum in range.
-  const auto whole = static_cast<double>(product(window.size));
-  const bool is_narrow = x.dtype() != arithmetic_type(x.dtype());
-  const Value sum = call.graph().emit(Pool(Pool::Kind::sum, window), {is_narrow ? x * (1 / whole) : x});
-  Value count = scalar(call.graph(), DType::f32, is_narrow ? 1 / whole : 1);
-  for (int i = 0; i < window.rank(); ++i) {
-    const Dim first = counts_padding ? -window.pad_begin[i] : 0;
-    const Dim past_end = counts_padding ? declared_pad_end[i] : 0;
-    const bool is_whole = first == -window.pad_begin[i] && provably(is_at_most(window.pad_end[i], past_end));
-    count = is_whole ? count * static_cast<double>(window.size[i])
-                     : count * count_within(sum, window, i, first, x.dim(i + 2) + past_end);
-  }
-  return sum / cast(count, x.dtype());
-}
+Results lower_average_pool(Call& call) { return average_pool(call, call.input_of_min_rank(0, 3)); }
 
 // The flat position in x of the first element of each window that equals its maximum.
 Value max_positions(Value x, const Window& window, Value largest, bool column_major) {
@@ -121,6 +105,24 @@ Results lower_global_max_pool(Call& call) {
 }
 
 }  // namespace
+
+Value average_pool(Call& call, Value x) {
+  const auto [window, declared_pad_end] = pool_window(call, x);
+  const bool counts_padding = call.flag("count_include_pad");
+  // Dividing first keeps a narrow type's sum in range.
+  const auto whole = static_cast<double>(product(window.size));
+  const bool is_narrow = x.dtype() != arithmetic_type(x.dtype());
+  const Value sum = call.graph().emit(Pool(Pool::Kind::sum, window), {is_narrow ? x * (1 / whole) : x});
+  Value count = scalar(call.graph(), DType::f32, is_narrow ? 1 / whole : 1);
+  for (int i = 0; i < window.rank(); ++i) {
+    const Dim first = counts_padding ? -window.pad_begin[i] : 0;
+    const Dim past_end = counts_padding ? declared_pad_end[i] : 0;
+    const bool is_whole = first == -window.pad_begin[i] && provably(is_at_most(window.pad_end[i], past_end));
+    count = is_whole ? count * static_cast<double>(window.size[i])
+                     : count * count_within(sum, window, i, first, x.dim(i + 2) + past_end);
+  }
+  return sum / cast(count, x.dtype());
+}
 
 Operators pooling_operators() {
   return {

@@ -144,30 +144,6 @@ Results lower_qlinear_conv(Call& call) {
   return round_into(cast(sums, DType::f32) * scale, as_scalar(call.input(7)), call.input(7).dtype());
 }
 
-Value real_input(Call& call, int first) {
-  const Quantized x = quantized_input(call, first);
-  return dequantize(x.values, as_scalar(x.scale), x.zero ? as_scalar(x.zero) : Value());
-}
-
-// Quantises to the type of input 0, with the scale and zero point that begin at input `first`.
-Value quantized_result(Call& call, Value y, int first) {
-  const Value zero = call.has_input(first + 1) ? as_scalar(call.input(first + 1)) : Value();
-  const DType to = call.input(0).dtype();
-  if (!can_saturate(to)) fail(Code::bad_type, "it cannot quantise to {}", to);
-  return quantize(y, as_scalar(call.input(first)), zero, to);
-}
-
-template <ScalarOp op>
-Results lower_qlinear_binary(Call& call) {
-  return quantized_result(call, binary(op, real_input(call, 0), real_input(call, 3)), 6);
-}
-
-Results lower_qlinear_global_average_pool(Call& call) {
-  const int rank = call.input_of_min_rank(0, 3).rank();
-  const int first = call.flag("channels_last") ? 1 : 2;
-  return quantized_result(call, mean(real_input(call, 0), axis_range(first, first + rank - 2)), 3);
-}
-
 Results lower_matmul_n_bits(Call& call) {
   const Value x = call.input(0);
   const std::int64_t depth = per_axis(call, "K", 1, 1).front();
@@ -216,9 +192,6 @@ Operators quantization_operators() {
       {"com.microsoft.DynamicQuantizeMatMul", lower_dynamic_quantize_matmul},
       {"com.microsoft.MatMulIntegerToFloat", lower_matmul_integer_to_float},
       {"com.microsoft.MatMulNBits", lower_matmul_n_bits, "No `g_idx`."},
-      {"com.microsoft.QLinearAdd", lower_qlinear_binary<ScalarOp::add>},
-      {"com.microsoft.QLinearGlobalAveragePool", lower_qlinear_global_average_pool},
-      {"com.microsoft.QLinearMul", lower_qlinear_binary<ScalarOp::mul>},
       {"com.microsoft.QuantizeLinear", lower_quantize},
   };
 }

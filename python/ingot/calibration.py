@@ -1,0 +1,38 @@
+"""Calibration data, in the forms that people have it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from ingot.dtypes import DTYPES
+from ingot.error import Error
+from ingot.tensors import Item, host_item
+
+_END = object()
+
+
+def feed_source(data: Iterable[Any] | None) -> Callable[[list[dict[str, Any]]], list[Item] | None] | None:
+    """What the compiler calls, with the engine's inputs, for each feed in turn."""
+    if data is None:
+        return None
+    if isinstance(data, str | bytes | os.PathLike) or not isinstance(data, Iterable):
+        raise Error(f"calibration is {data!r}; give an iterable of feeds, or a path to `ingot build`")
+    feeds = iter([data] if isinstance(data, Mapping) or hasattr(data, "shape") else data)
+
+    def next_feed(inputs: list[dict[str, Any]]) -> list[Item] | None:
+        feed: Any = next(feeds, _END)
+        if feed is _END:
+            return None
+        types = {tensor["name"]: DTYPES[tensor["dtype"]] for tensor in inputs}
+        if not isinstance(feed, Mapping):
+            values = feed if isinstance(feed, tuple) else (feed,)
+            if len(values) != len(types):
+                raise Error(
+                    f"a calibration feed has {len(values)} tensors, but the model takes {list(types)}"
+                )
+            feed = dict(zip(types, values, strict=True))
+        return [host_item(name, value, types.get(name)) for name, value in feed.items()]
+
+    return next_feed

@@ -1,0 +1,31 @@
+// The user's feeds, cut and joined into what the model takes.
+#pragma once
+
+#include <deque>
+
+#include "builder/calibration/trial.h"
+
+namespace ingot::builder {
+
+class Batches {
+ public:
+  Batches(const Graph& graph, const Calibration& calibration);
+
+  // A last, partial batch of a fixed size is filled with its own rows again.
+  std::optional<Batch> next();
+
+ private:
+  void add_feed(const Feed& feed);
+  void add_rows(const Batch& tensors);
+  Batch take_rows();
+
+  const Calibration& calibration_;
+  std::vector<TensorInfo> inputs_;
+  // The size of every input's first axis, if that is fixed. It is 1 where rows are proved independent, which
+  // takes the least memory, and 0 where feeds run as they come.
+  std::int64_t rows_ = 0;
+  std::deque<Batch> pending_;  // Single rows, unless feeds run as they come.
+  bool has_ended_ = false;
+};
+
+}  // namespace ingot::builder

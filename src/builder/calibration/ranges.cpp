@@ -1,0 +1,149 @@
+// Rounding to a step adds noise of variance step^2 / 12. Everything here weighs that against something else.
+#include "builder/calibration/ranges.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/dtype.h"
+#include "passes/filter_table.h"
+
+namespace ingot::builder {
+namespace {
+
+double noise_of(double step) { return step * step / 12; }
+
+float step_of(const Site& site, const TensorRange& range) {
+  return site.is_picture && range.low < 0 ? std::max(range.high, -range.low) / 127
+                                          : (range.high - range.low) / 255;
+}
+
+TensorRange whole_range(const Distribution& seen, std::vector<float> channel_scales = {}) {
+  TensorRange range{.channel_scales = std::move(channel_scales)};
+  for (size_t c = 0; c < seen.lowest.size(); ++c) {
+    const float scale = range.channel_scales.empty() ? 1 : range.channel_scales[c];
+    range.low = std::min(range.low, seen.lowest[c] / scale);
+    range.high = std::max(range.high, seen.highest[c] / scale);
+  }
+  return range;
+}
+
+TensorRange clipped_range(const Site& site, const Distribution& seen) {
+  // Rounding errors average out in a sum; clipping always loses, and where a feature is strongest.
+  constexpr double kWeightOfClipping = 4;
+  const TensorRange whole = whole_range(seen);
+  TensorRange best = whole;
+  double least = INFINITY;
+  for (int candidate = 0; candidate < 64; ++candidate) {
+    const auto bound = static_cast<float>(std::max(whole.high, -whole.low) * std::exp2(-candidate / 16.0));
+    const TensorRange range{std::max(whole.low, -bound), std::min(whole.high, bound)};
+    const double rounding = noise_of(step_of(site, range));
+    double error = 0;
+    for (const auto& [value, count] : seen.histogram) {
+      const double lost = std::max(std::abs(value) - bound, 0.0F);
+      error += count * (kWeightOfClipping * lost * lost + std::min<double>(rounding, value * value));
+    }
+    if (error >= least) continue;
+    least = error;
+    best = range;
+  }
+  return best;
+}
+
+// None of the results is below `least`.
+std::vector<float> relative_to_median(std::vector<float> sizes, float least) {
+  std::vector<float> sorted = sizes;
+  std::erase(sorted, 0);
+  std::ranges::sort(sorted);
+  const float median = sorted.empty() ? 1 : sorted[sorted.size() / 2];
+  for (float& size : sizes) size = std::max(size / median, least);
+  return sizes;
+}
+
+// A few channels far larger than the rest, as transformers have, leave those few codes. Scaling each channel
+// moves a share of that imbalance into the weights.
+class Smoother {
+ public:
+  Smoother(const Site& site, const Distribution& seen)
+      : site_(site), seen_(seen), weight_maxima_(seen.lowest.size()) {
+    for (const Node* layer : site.layers) {
+      const FilterTable& table = tables_.emplace_back(filters_of(*layer), std::ssize(weight_maxima_));
+      weight_squares_.push_back(table.channel_squares());
+      std::ranges::transform(table.channel_maxima(), weight_maxima_, weight_maxima_.begin(),
+                             [](float a, float b) { return std::max(a, b); });
+    }
+  }
+
+  TensorRange improve(const TensorRange& plain) const {
+    // Scales cost the epilogues a load, and rest on fewer values each.
+    constexpr double kWorthwhile = 0.7;
+    constexpr double kHeadroom = 0.3;
+    TensorRange best = plain;
+    double least = kWorthwhile * error_with(plain);
+    for (const double share : {0.4, 0.6, 0.8, 1.0}) {
+      TensorRange range = whole_range(seen_, scales_for(share));
+      // The more channels reach the ends of the range, the more new values would pass them.
+      const auto headroom = static_cast<float>(1 + kHeadroom * share);
+      range.low *= headroom;
+      range.high *= headroom;
+      const double error = error_with(range);
+      if (!(error < least)) continue;
+      least = error;
+      best = std::move(range);
+    }
+    return best;
+  }
+
+ private:
+  std::vector<float> scales_for(double share) const {
+    std::vector<float> scales(weight_maxima_.size());
+    std::ranges::transform(seen_.highest, seen_.lowest, scales.begin(),
+                           [](float high, float low) { return std::max(high, -low); });
+    // A channel that was quiet on this data may not be on other data.
+    scales = relative_to_median(scales, 0.5F);
+    const std::vector<float> weights = relative_to_median(weight_maxima_, 1.0F / 64);
+    for (size_t c = 0; c < scales.size(); ++c)
+      scales[c] = static_cast<float>(std::pow(scales[c], share) / std::pow(weights[c], 1 - share));
+    return scales;
+  }
+
+  // The variance that rounding the activations and the weights adds, summed over all the filters.
+  double error_with(const TensorRange& range) const {
+    const size_t channels = weight_maxima_.size();
+    std::vector<float> steps =
+        range.channel_scales.empty() ? std::vector<float>(channels, 1) : range.channel_scales;
+    for (float& step : steps) step *= step_of(site_, range);
+    std::vector<double> powers{0};  // Of the codes, summed up to each channel.
+    for (size_t c = 0; c < channels; ++c)
+      powers.push_back(powers.back() +
+                       seen_.squares[c] * static_cast<double>(channels) / seen_.count / steps[c] / steps[c]);
+
+    double error = 0;
+    for (size_t i = 0; i < tables_.size(); ++i) {
+      const FilterTable& table = tables_[i];
+      for (size_t c = 0; c < channels; ++c) error += noise_of(steps[c]) * weight_squares_[i][c];
+      for (std::int64_t filter = 0; filter < table.filters(); ++filter) {
+        const std::int64_t first = table.first_channel(filter);
+        const double power = powers[first + table.group_channels()] - powers[first];
+        error += noise_of(table.largest(filter, steps) / 127) * power * static_cast<double>(table.taps());
+      }
+    }
+    return error;
+  }
+
+  const Site& site_;
+  const Distribution& seen_;
+  std::vector<FilterTable> tables_;
+  std::vector<std::vector<double>> weight_squares_;
+  std::vector<float> weight_maxima_;
+};
+
+}  // namespace
+
+TensorRange choose_range(const Site& site, const Distribution& seen, DType type, bool clips) {
+  // A float's error is relative, so a wide range costs it next to nothing.
+  if (is_float(type)) return whole_range(seen);
+  const TensorRange plain = clips ? clipped_range(site, seen) : whole_range(seen);
+  return site.layers.empty() || plain.high == plain.low ? plain : Smoother(site, seen).improve(plain);
+}
+
+}  // namespace ingot::builder

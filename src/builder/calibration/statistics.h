@@ -1,0 +1,22 @@
+// Runs the float model with its tensors reduced where they are computed, so that none is kept or copied.
+#pragma once
+
+#include "builder/calibration/distribution.h"
+#include "builder/calibration/trial.h"
+
+namespace ingot::builder {
+
+class Statistics {
+ public:
+  explicit Statistics(const Trials& trials);
+
+  void add(const Batch& batch);
+  // Null for a site that has no name, or was always empty.
+  const Distribution* find(const std::string& site) const;
+
+ private:
+  std::map<std::string, Distribution> sites_;
+  std::optional<Context> context_;  // Unless there is no site.
+};
+
+}  // namespace ingot::builder

@@ -1,0 +1,117 @@
+// The model is lowered again with its new weights, which packs them, and the kernels are those of the old
+// plan.
+#include "ingot/refit.h"
+
+#include <algorithm>
+
+#include "api/engine_state.h"
+#include "base/dtype.h"
+#include "base/error.h"
+#include "builder/compilation.h"
+#include "builder/compiler.h"
+
+namespace ingot {
+namespace {
+
+using builder::SourceModel;
+using State = Engine::State;
+
+// Those that the file has plans for.
+std::vector<api::Target> targets_of(const State& state) {
+  std::vector<api::Target> targets;
+  for (const engine::StoredPlan& plan : state.file.manifest().plans) {
+    if (plan.target == "cpu") {
+      targets.push_back(api::resolve_targets({.device = "cpu"}).front());
+    } else {
+      targets.push_back({plan.target});
+    }
+  }
+  return targets.empty() ? api::resolve_targets({.device = "cpu"}) : targets;
+}
+
+void replace_model(Engine& engine, const std::function<SourceModel(const engine::EngineFile&)>& model_for) {
+  engine.bytes();  // Fails if the engine no longer holds its model.
+  engine.handle().replace([&](const State& old) {
+    Options options = old.file.manifest().options;
+    options.memory_limit = old.memory_limit;
+    const SourceModel model = model_for(old.file);
+    const builder::Compilation compilation(model, targets_of(old), options, &old.file);
+    return api::activate({compilation.to_image(), "the engine"}, old.device, options, {},
+                         &builder::compiler())
+        .state();
+  });
+}
+
+// Without its large initializers.
+std::shared_ptr<const onnx::Model> stored_model(const engine::EngineFile& file) {
+  return onnx::parse_model(file.source(), file.image().owner);
+}
+
+// Exporters number their tensors as they go, and share equal weights, so neither need be the same.
+void check_same_graph(const onnx::Model& old, const onnx::Model& given, const std::string& name) {
+  const auto operators = [](const onnx::Model& model) {
+    std::vector<onnx::NodeSummary> nodes = onnx::nodes_of(model);
+    std::erase_if(nodes,
+                  [](const auto& node) { return node.op_type == "Identity" || node.op_type == "Constant"; });
+    return nodes;
+  };
+  const auto before = operators(old);
+  const auto after = operators(given);
+  const auto [was, is] =
+      std::ranges::mismatch(before, after, {}, &onnx::NodeSummary::op_type, &onnx::NodeSummary::op_type);
+  if (was == before.end() && is == after.end()) return;
+  const auto describe = [](const auto& node, const auto& all) {
+    return node == all.end() ? "no further node" : fmt::format("node '{}' ({})", node->label, node->op_type);
+  };
+  fail(Code::bad_argument, "{} is another graph: it has {} where the engine has {}; build it instead", name,
+       describe(is, after), describe(was, before));
+}
+
+void refit_from(Engine& engine, const api::Source& source) {
+  replace_model(engine, [&](const engine::EngineFile& file) {
+    SourceModel model(source);
+    check_same_graph(*stored_model(file), model.proto(), source.name());
+    return model;
+  });
+}
+
+Array checked_weight(const std::string& name, const TensorView& given,
+                     const std::vector<TensorInfo>& weights) {
+  const auto found = std::ranges::find(weights, name, &TensorInfo::name);
+  if (found == weights.end()) fail(Code::bad_argument, "the model has no weight named '{}'", name);
+  if (given.location == Location::device)
+    fail(Code::bad_argument, "weight '{}' is on a device; copy it to the host", name);
+  if (given.shape != found->shape) {
+    fail(Code::bad_shape, "weight '{}' has shape {}, but the model's has {}", name, bracketed(given.shape),
+         bracketed(found->shape));
+  }
+  if (given.dtype != found->dtype && !(is_float(given.dtype) && is_float(found->dtype)))
+    fail(Code::bad_type, "weight '{}' is {}, but the model's is {}", name, given.dtype, found->dtype);
+  if (given.data == nullptr && given.count() > 0)
+    fail(Code::bad_argument, "weight '{}' has a null address", name);
+  return Array::borrow(given.dtype, given.shape, given.data, nullptr).converted(found->dtype);
+}
+
+}  // namespace
+
+std::vector<TensorInfo> weights_of(const Engine& engine) {
+  engine.bytes();
+  const std::shared_ptr<const State> state = engine.state();
+  std::vector<TensorInfo> weights;
+  for (const onnx::Declaration& declared : onnx::declared_initializers(*stored_model(state->file))) {
+    weights.push_back({declared.name, declared.dtype, declared.shape, declared.axes, declared.shape});
+  }
+  return weights;
+}
+
+void refit(Engine& engine, const std::map<std::string, TensorView>& weights) {
+  const std::vector<TensorInfo> known = weights_of(engine);
+  std::map<std::string, Array> replacements;
+  for (const auto& [name, view] : weights) replacements[name] = checked_weight(name, view, known);
+  replace_model(engine, [&](const engine::EngineFile& file) { return SourceModel(file, replacements); });
+}
+
+void refit(Engine& engine, const std::filesystem::path& model) { refit_from(engine, api::Source(model)); }
+void refit(Engine& engine, const Bytes& model) { refit_from(engine, api::Source(model)); }
+
+}  // namespace ingot

@@ -1,0 +1,213 @@
+"""Float models made to run in 8 bits."""
+
+import networks
+import numpy as np
+import onnx
+import pytest
+from judge import peer_session, relative_error
+from networks import normal
+from onnx_graph import Graph
+from PIL import Image
+
+import ingot
+
+# On a GPU, a layer is quantised only where it is large enough to gain.
+LARGE_PICTURES = {"batch": 256}
+
+
+def residual_network():
+    """A stem with a pool, a block with a shortcut, a depthwise block, and branches that are joined."""
+    g = Graph("residual")
+    x = g.Relu(g.conv(g.inp("image", ["batch", 3, 32, 32]), 3, 32))
+    x = g.MaxPool(x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    x = g.Relu(g.Add(g.conv(g.Relu(g.conv(x, 32, 32)), 32, 64), g.conv(x, 32, 64, k=1)))
+    x = g.Add(x, g.conv(g.Clip(g.conv(x, 64, 64, group=64), 0.0, 6.0), 64, 64, k=1))
+    left, right = g.Split(g.silu(g.conv(x, 64, 64, k=1)), axis=1, outs=2)
+    x = g.Concat(left, right, g.Relu(g.conv(right, 32, 32)), axis=1)
+    g.out(g.conv(x, 96, 32, k=1), "y", ["batch", 32, 16, 16])
+    return g.model()
+
+
+def pictures(count, seed=1):
+    return normal(count, 3, 32, 32, seed=seed)
+
+
+def two_layers(batch="batch"):
+    g = Graph("layers")
+    g.out(g.linear(g.Relu(g.linear(g.inp("x", [batch, 256]), 256, 512)), 512, 256), "y", [batch, 256])
+    return g.model()
+
+
+def error_of(engine, model, x):
+    name = engine.inputs[0].name
+    return relative_error(engine(x)["y"], peer_session(model).run(None, {name: x})[0])
+
+
+def layers_of(engine):
+    return [step for step in engine.info().plans[0].steps if step.precision]
+
+
+@pytest.mark.parametrize("method", ["histogram", "minmax"])
+def test_a_network_stays_in_8_bits_between_its_layers(device, method):
+    model = residual_network()
+    engine = ingot.build(
+        model,
+        device=device,
+        precision="int8",
+        calibration=[pictures(8), pictures(5, seed=2)],
+        calibration_method=method,
+        shapes=LARGE_PICTURES,
+        effort=0,
+    )
+    assert 1e-3 < error_of(engine, model, pictures(3, seed=3)) < 0.06
+    assert [step.precision for step in layers_of(engine)][1:] == ["int8"] * 8
+    assert all(step.reason for step in layers_of(engine))
+    others = [step.name for step in engine.info().plans[0].steps if not step.precision]
+    assert len(others) <= 5, others
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp8"])
+def test_a_transformer_runs_at_sizes_that_calibration_did_not_see(device, precision):
+    model = networks.encoder(width=256, heads=4)
+    engine = ingot.build(
+        model,
+        device=device,
+        precision=precision,
+        calibration=[networks.sentences(4, 48)],
+        shapes={"batch": 256, "sequence": 128},
+        effort=0,
+    )
+    feed = networks.sentences(3, 37)
+    assert relative_error(engine(feed)["hidden"], peer_session(model).run(None, feed)[0]) < 0.08
+    has_fp8 = device != "cpu"
+    assert (precision in {step.precision for step in layers_of(engine)}) == (has_fp8 or precision == "int8")
+
+
+def test_outlier_channels_cost_little_accuracy():
+    loudness = np.where(np.arange(512) % 128 == 0, 30, 1).astype(np.float32)
+    g = Graph("outliers")
+    loud = g.Mul(g.Relu(g.inp("x", ["batch", 512])), loudness)
+    g.out(g.MatMul(loud, g.rand(512, 256) / loudness[:, None]), "y", ["batch", 256])
+    model, x = g.model(), normal(16, 512, seed=1)
+    engine = ingot.build(model, device="cpu", precision="int8", calibration=[normal(256, 512)])
+    plain = {name: (0, 30 * 4.5) for name in engine.info().ranges}
+    assert error_of(engine, model, x) < 0.02
+    assert error_of(ingot.build(model, device="cpu", precision="int8", ranges=plain), model, x) > 0.08
+
+
+def test_the_most_sensitive_layer_is_left_in_float(device):
+    g = Graph("sensitive")
+    x = g.inp("x", ["batch", 256])
+    # The second layer's result is small beside its input, which has a large part that its weights cancel.
+    weights = g.rand(256, 256, scale=1 / 16)
+    offset = g.Add(g.Tanh(x), g.Mul(g.ReduceMean(x, axes=[1]), 100.0))
+    g.out(
+        g.Add(g.linear(g.Neg(x), 256, 256), g.MatMul(offset, weights - weights.mean(0))), "y", ["batch", 256]
+    )
+    model = g.model()
+    options = {"device": device, "precision": "int8", "shapes": {"batch": 1 << 16}, "effort": 0}
+    data = normal(60, 256)
+    assert error_of(ingot.build(model, calibration=[data], **options), model, data) > 0.04
+    engine = ingot.build(model, calibration=[data], max_error=0.04, **options)
+    assert error_of(engine, model, data) <= 0.04
+    assert sorted((step.precision == "int8", "sensitive" in step.reason) for step in layers_of(engine)) == [
+        (False, True),
+        (True, False),
+    ]
+
+
+def test_two_layers_that_are_added_both_store_codes(nvrtc):
+    engine = ingot.build(
+        residual_network(), device="sm_90", precision="int8", calibration=pictures(4), shapes=LARGE_PICTURES
+    )
+    assert all("saturate" in step.name for step in layers_of(engine)[:5])
+
+
+def test_ranges_stand_in_for_the_data():
+    model, x = residual_network(), pictures(2)
+    first = ingot.build(model, device="cpu", precision="int8", calibration=[pictures(8)])
+    second = ingot.build(model, device="cpu", precision="int8", ranges=first.info().ranges)
+    np.testing.assert_array_equal(first(x)["y"], second(x)["y"])
+
+
+def test_an_engine_holds_its_weights_once_and_is_planned_again_from_them(nvrtc):
+    model, data = two_layers(), normal(64, 256)
+    options = {"precision": "int8", "calibration": [data], "shapes": {"batch": 1 << 18}}
+    for_gpu = ingot.build(model, device="sm_90", **options)
+    assert "int8" in {step.precision for step in layers_of(for_gpu)}
+    assert error_of(ingot.load(for_gpu.to_bytes(), device="cpu"), model, data) < 0.03
+    assert len(ingot.build(model, device="cpu", **options).to_bytes()) < 0.35 * model.ByteSize()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda rows: rows,
+        lambda rows: {"x": rows.astype(np.float64)},
+        lambda rows: (row for row in rows),
+        lambda rows: [(rows[:5],), (rows[5:],)],
+        lambda rows: [rows.reshape(3, 4, 256)],
+    ],
+)
+def test_feeds_of_any_size_fill_a_fixed_batch(form):
+    model, rows = two_layers(batch=4), normal(12, 256)
+    options = {"device": "cpu", "precision": "int8", "calibration_method": "minmax"}
+    expected = ingot.build(model, calibration=np.split(rows, 3), **options).info().ranges
+    assert ingot.build(model, calibration=form(rows), **options).info().ranges == expected
+
+
+def test_calibration_keeps_to_the_memory_limit(device):
+    model = residual_network()
+    data = (pictures(64, seed) for seed in range(3))
+    engine = ingot.build(
+        model, device=device, precision="int8", calibration=data, memory_limit="16MiB", effort=0
+    )
+    assert error_of(engine, model, pictures(2)) < 0.06
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "holds none; give typical inputs with --calibration"),
+        ({"calibration": []}, "calibration data is empty"),
+        ({"calibration": [{}]}, "lacks the input 'x'"),
+        ({"calibration": [{"x": normal(2, 256), "z": normal(2)}]}, "'z', which is not an input"),
+        ({"calibration": [normal(2, 255)]}, "'x'.*255"),
+        ({"calibration": [np.zeros((2, 256), np.uint8)]}, "is u8, but the model takes f32"),
+        ({"calibration": [normal(2, 256) * np.inf]}, "NaN or an infinity"),
+        ({"calibration": "folder"}, "give an iterable"),
+        ({"calibration": [normal(2, 256)], "calibration_method": "entropy"}, "histogram or minmax"),
+        ({"calibration": [normal(2, 256)], "precision": "fp16"}, "calibration is for 8 bits"),
+        ({"max_error": 0.1}, "measured on calibration data"),
+        ({"ranges": {"x": (1, -1)}}, "the range of 'x' is from 1 to -1"),
+    ],
+)
+def test_what_cannot_calibrate_says_why(options, message):
+    with pytest.raises(ingot.Error, match=message):
+        ingot.build(two_layers(), **{"device": "cpu", "precision": "int8"} | options)
+
+
+def test_the_command_calibrates_on_a_folder_of_pictures(cli, tmp_path):
+    onnx.save(residual_network(), tmp_path / "model.onnx")
+    (tmp_path / "data" / "class").mkdir(parents=True)
+    (tmp_path / "data" / "labels.txt").write_text("not a picture")
+    for i, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (4, 40, 50, 3), np.uint8)):
+        Image.fromarray(pixels).save(tmp_path / "data" / "class" / f"{i}.PNG", "PNG")
+    flags = ["--device", "cpu", "--precision", "int8", "--calibration", "data", "--imagenet"]
+    cli("build", "model.onnx", *flags, "--max-error", "0.2")
+    assert "it is calibrated" in cli("inspect", "model.engine").stdout
+
+    def misses():
+        return "cache miss" in cli("run", "model.onnx", *flags, "-i", "data/class/0.PNG", "-v").stderr
+
+    assert [misses(), misses()] == [True, False]
+    (tmp_path / "data" / "class" / "3.PNG").unlink()
+    assert misses()
+
+
+def test_the_command_calibrates_on_an_archive(cli, tmp_path):
+    onnx.save(networks.encoder(), tmp_path / "model.onnx")
+    np.savez(tmp_path / "data.npz", **networks.sentences(6, 20))
+    flags = ["--device", "cpu", "--precision", "int8", "--calibration"]
+    assert '"precision": "int8"' in cli("inspect", "model.onnx", *flags, "data.npz", "--json").stdout
+    assert "missing" in cli.fails("build", "model.onnx", *flags, "missing")
