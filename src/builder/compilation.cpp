@@ -128,7 +128,7 @@ void Compilation::add_plan(std::unique_ptr<Graph> graph, const api::Target& targ
 
 void Compilation::write(engine::Sink& sink) const {
   engine::EngineWriter writer(sink);
-  TensorWriter tensors(writer, parts_.drop_pages);
+  TensorWriter tensors(writer, parts_.drop_pages, needs_file_);
   engine::Manifest manifest = {.producer = version(), .options = options_, .metadata = metadata_};
 
   std::map<std::string, engine::Recipe> recipes;

@@ -49,7 +49,7 @@ engine::Extent TensorWriter::append(const Array& tensor) {
 std::vector<engine::Extent> TensorWriter::append_all(const CompiledPlan& compiled,
                                                      const ProgressHook& progress) {
   const std::vector<std::uint64_t>& sizes = compiled.plan.weight_bytes;
-  const std::size_t most_bytes = kBatchBytes * available_cores();
+  const std::size_t most_bytes = is_limited_ ? 1 : kBatchBytes * available_cores();
   std::vector<engine::Extent> extents;
   while (extents.size() < sizes.size()) {
     const std::size_t first = extents.size();

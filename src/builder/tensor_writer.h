@@ -14,9 +14,10 @@ namespace ingot::builder {
 // little at a time, however large the model.
 class TensorWriter {
  public:
-  // `drop_pages` takes what has been read of the model out of the resident set.
-  TensorWriter(engine::EngineWriter& writer, std::function<void()> drop_pages)
-      : writer_(writer), drop_pages_(std::move(drop_pages)) {}
+  // `drop_pages` takes what has been read of the model out of the resident set. Under a memory limit,
+  // weights are packed one at a time.
+  TensorWriter(engine::EngineWriter& writer, std::function<void()> drop_pages, bool is_limited = false)
+      : writer_(writer), drop_pages_(std::move(drop_pages)), is_limited_(is_limited) {}
 
   engine::Extent append(const Array& tensor);
   // Packs the weights, on all cores.
@@ -28,6 +29,7 @@ class TensorWriter {
 
   engine::EngineWriter& writer_;
   std::function<void()> drop_pages_;
+  bool is_limited_;
   std::size_t read_since_drop_ = 0;
   std::map<std::array<std::uint64_t, 3>, engine::Extent> written_;  // By size and two hashes.
 };

@@ -82,7 +82,12 @@ Lease BlockRun::place_buffers(const RunState& state, std::uint32_t stage, const 
 void BlockRun::launch(const RunState& state, std::uint32_t stage) {
   const std::vector<plan::Step>& steps = block_.stages[stage].steps;
   if (steps.empty()) return;
-  const Frame frame{slots_, buffers_, state.options.stream, state.options.threads, state.options.operators};
+  const Frame frame{slots_,
+                    buffers_,
+                    state.options.stream,
+                    state.options.threads,
+                    state.options.operators,
+                    state.options.worker_memory};
   std::vector<double> seconds(state.options.profile == nullptr ? 0 : steps.size());
   plan_.launch(index_, stage, frame, seconds);
   for (std::size_t i = 0; i < seconds.size(); ++i) {

@@ -21,6 +21,7 @@ struct StepTime {
 struct RunOptions {
   StreamHandle stream = nullptr;
   int threads = 0;
+  std::byte* worker_memory = nullptr;  // See Frame.
   // If set, the run waits for each step and appends its time.
   std::vector<StepTime>* profile = nullptr;
   // If set, a loop stops with Code::cancelled once it is true.

@@ -8,7 +8,7 @@
 namespace ingot::runtime {
 
 // Kept free under a limit for what no ledger sees: the driver's rounding, its streams and graphs, and on the
-// CPU the mapped pages that are being read.
+// CPU the mapped pages that are being read, and the working space of two threads.
 constexpr std::size_t kHeadroom = std::size_t{8} << 20;
 
 // The smallest limits under which a plan runs its largest hinted shapes, one row at a time if it can.

@@ -19,6 +19,9 @@ namespace runtime {
 struct OperatorInstances;
 }
 
+// The working space of one of the CPU's threads; see Frame::worker_memory.
+constexpr std::size_t kWorkerMemory = std::size_t{2} << 20;
+
 // One run of a block, as its kernels see it.
 struct Frame {
   std::span<const std::int64_t> slots;
@@ -26,6 +29,8 @@ struct Frame {
   StreamHandle stream = nullptr;
   int threads = 0;  // For the CPU; 0 is all that the process may use.
   runtime::OperatorInstances* operators = nullptr;
+  // If set, each thread but the caller takes kWorkerMemory from here, in place of space that it would keep.
+  std::byte* worker_memory = nullptr;
 
   std::byte* address(const plan::Address& address) const {
     return buffers[address.buffer] + slots[address.byte_offset];

@@ -269,7 +269,8 @@ void Execution::enqueue(const RunOptions& options) {
   has_run_ = true;
 }
 
-void Execution::enqueue_whole(const RunOptions& options) {
+void Execution::enqueue_whole(const RunOptions& given, int workers) {
+  RunOptions options = given;
   const RunState state{*plan_, options, symbols_};
 
   std::byte* arena = callers_arena_.data();
@@ -282,8 +283,9 @@ void Execution::enqueue_whole(const RunOptions& options) {
     next_staging_ = arena_for_capture(bytes + (arena == nullptr ? block_.arena_bytes() : 0));
     if (arena == nullptr) arena = take_staging(block_.arena_bytes());
   } else {
-    staging = state.lease_arena(bytes, Use::staging);
+    staging = state.lease_arena(bytes + workers * kWorkerMemory, Use::staging);
     next_staging_ = staging.data();
+    if (workers > 0) options.worker_memory = take_staging(workers * kWorkerMemory);
   }
 
   stage_inputs(state);

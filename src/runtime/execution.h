@@ -73,7 +73,8 @@ class Execution {
   bool needs_staging(const Output& output, DType dtype) const;
   std::size_t staging_bytes() const;
   std::byte* arena_for_capture(std::size_t bytes);
-  void enqueue_whole(const RunOptions& options);
+  // That many of the CPU's threads get their working space from the staging memory.
+  void enqueue_whole(const RunOptions& options, int workers = 0);
   void choose_destination(const RunState& state, std::uint32_t index, std::size_t bytes);
   void stage_inputs(const RunState& state);
   std::byte* place_output(const RunState& state, std::uint32_t index, std::size_t bytes);
@@ -83,6 +84,7 @@ class Execution {
   // In slices.cpp.
   void enqueue_within(const Resources::Bound& bound, const RunOptions& options);
   void enqueue_in_room(std::size_t room, const RunOptions& options);
+  int workers_in(std::size_t spare, int threads) const;
   Execution& bind_slice(std::int64_t first, std::int64_t count);
   std::size_t bytes_to_lease() const;
 

@@ -1,6 +1,7 @@
 // How an Execution keeps within a memory limit.
 #include <algorithm>
 
+#include "base/parallel.h"
 #include "runtime/budget.h"
 #include "runtime/execution.h"
 
@@ -21,24 +22,46 @@ void Execution::enqueue_within(const Resources::Bound& bound, const RunOptions& 
     choose_destination(state, i, bytes_of(main_.outputs[i].dtype, output_shape(i)));
   }
   const std::size_t room = bound.room() - std::min(bound.room(), bound.owner->pool.lent_tensor_bytes());
-  if (bytes_to_lease() <= room) return enqueue_in_room(room, options);
+  // Smaller slices cost less time than fewer threads would.
+  const std::size_t for_rows = room - workers_in(room / 4, options.threads) * kWorkerMemory;
+  if (bytes_to_lease() <= for_rows) return enqueue_in_room(room, options);
 
   if (!slice_) slice_ = std::make_unique<Execution>(plan_, host_outputs_);
   const auto need = [&](std::int64_t count) { return bind_slice(0, count).bytes_to_lease(); };
   if (need(1) > bound.room()) plan_->refuse_run(need(1), bound);
   const std::int64_t fitting = std::max<std::int64_t>(
-      1, most_that_fit(rows - 1, [&](std::int64_t count) { return need(count) <= room; }));
+      1, most_that_fit(rows - 1, [&](std::int64_t count) { return need(count) <= for_rows; }));
   for (std::int64_t first = 0; first < rows; first += fitting) {
     bind_slice(first, std::min(fitting, rows - first)).enqueue_in_room(room, options);
   }
 }
 
 void Execution::enqueue_in_room(std::size_t room, const RunOptions& options) {
-  // Staging memory that is larger than need be must not crowd out the arena.
   Resources& resources = plan_->resources();
-  const std::size_t staging = resources.ledger.usage().staging;
-  if (staging > staging_bytes() && staging + block_.arena_bytes() > room) resources.pool.trim();
-  enqueue_whole(options);
+  const MemoryUsage held = resources.ledger.usage();
+  RunOptions bounded = options;
+  int workers = 0;
+  if (plan_->device().is_host()) {
+    std::size_t need = std::max(bytes_to_lease(), staging_bytes() + held.arenas);
+    // What later stages will take is not known yet, so most of the room is left to them.
+    if (main_.stages.size() > 1) need = std::max(need, room - room / 8);
+    workers = workers_in(room - std::min(room, need), options.threads);
+    // Even without room for it, one worker fits in the headroom.
+    if (options.threads != 1) bounded.threads = 1 + std::max(workers, 1);
+  }
+
+  // Staging memory that is larger than need be must not crowd out the arena.
+  if (held.staging > staging_bytes() + workers * kWorkerMemory && held.staging + block_.arena_bytes() > room)
+    resources.pool.trim();
+  enqueue_whole(bounded, workers);
+}
+
+// How many threads can join the caller's, if each takes its working space from `spare`.
+int Execution::workers_in(std::size_t spare, int threads) const {
+  if (!plan_->device().is_host()) return 0;
+  const int cores = available_cores();
+  const int wanted = (threads > 0 ? std::min(threads, cores) : cores) - 1;
+  return static_cast<int>(std::min<std::size_t>(wanted, spare / kWorkerMemory));
 }
 
 Execution& Execution::bind_slice(std::int64_t first, std::int64_t count) {

@@ -13,6 +13,7 @@
 #include "base/parallel.h"
 #include "cpu/run/float_mode.h"
 #include "cpu/run/scratch.h"
+#include "runtime/device.h"
 
 namespace ingot::cpu {
 namespace {
@@ -81,6 +82,18 @@ TEST(Team, WorksInTheChildOfAFork) {
   int status = -1;
   ASSERT_EQ(waitpid(child, &status, 0), child);
   EXPECT_EQ(status, 0);
+}
+
+TEST(Team, WorkersTakeTheirSpaceFromTheMemoryThatIsLent) {
+  if (available_cores() == 1) GTEST_SKIP() << "with one core, no run is shared";
+  std::vector<std::byte> memory(kWorkerMemory);
+  const std::thread::id caller = std::this_thread::get_id();
+  std::atomic<std::byte*> taken = nullptr;
+  Team(2, memory.data()).for_each(2, kMuchWork, [&](std::int64_t) {
+    if (std::this_thread::get_id() != caller) taken = Scratch().take<std::byte>(kWorkerMemory);
+    while (taken == nullptr) std::this_thread::yield();
+  });
+  EXPECT_EQ(taken, memory.data());
 }
 
 TEST(KernelFloatMode, FlushesSubnormalsAndRestoresTheCallersMode) {

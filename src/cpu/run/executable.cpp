@@ -83,7 +83,7 @@ class CpuExecutable final : public Executable {
   template <class AfterStep>
   void run_steps(std::uint32_t block, std::uint32_t stage, const Frame& frame, const AfterStep& after_step) {
     const KernelFloatMode mode;
-    Team team(frame.threads);
+    Team team(frame.threads, frame.worker_memory);
     const Run* runs = runs_[block][stage].data();
     for (const plan::Step& step : plan_.blocks[block].stages[stage].steps) {
       if (const plan::Launch* launch = frame.choose(step)) {

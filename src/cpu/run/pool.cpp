@@ -5,12 +5,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <system_error>
 #include <thread>
 #include <utility>
 
+#include "base/math.h"
 #include "base/parallel.h"
 #include "cpu/run/float_mode.h"
 
@@ -67,12 +69,16 @@ void Worker::offer(Job job, void* context, int member) {
   job_ = job;
   context_ = context;
   member_ = member;
-  if (state_.exchange(offered, std::memory_order_acq_rel) == asleep) futex(state_, FUTEX_WAKE_PRIVATE, 1);
+  state_.store(offered, std::memory_order_release);
+}
+
+void Worker::wake() {
+  if (is_asleep_.load(std::memory_order_relaxed)) futex(state_, FUTEX_WAKE_PRIVATE, 1);
 }
 
 void Worker::withdraw() {
-  std::uint32_t expected = offered;
-  if (state_.compare_exchange_strong(expected, idle, std::memory_order_acquire)) return;
+  std::uint32_t seen = state_.load(std::memory_order_acquire);
+  if (seen == offered && state_.compare_exchange_strong(seen, idle, std::memory_order_acquire)) return;
   for (int spins = 1; state_.load(std::memory_order_acquire) == working; ++spins) {
     relax();
     if (spins % kSpinsPerCheck == 0) std::this_thread::yield();  // It may be waiting for this very core.
@@ -84,9 +90,9 @@ void Worker::await_offer() {
   for (int spins = 1; state_.load(std::memory_order_relaxed) != offered; ++spins) {
     relax();
     if (spins % kSpinsPerCheck != 0 || std::chrono::steady_clock::now() < deadline) continue;
-    std::uint32_t expected = idle;
-    state_.compare_exchange_strong(expected, asleep);
-    while (state_.load() == asleep) futex(state_, FUTEX_WAIT_PRIVATE, asleep);
+    is_asleep_ = true;
+    if (state_.load() == idle) futex(state_, FUTEX_WAIT_PRIVATE, idle);
+    is_asleep_ = false;
     deadline = std::chrono::steady_clock::now() + kSpinTime;
   }
 }
@@ -130,7 +136,11 @@ Worker* Pool::borrow(int helpers) {
   changed_.wait(lock, [&] { return now_serving_ == ticket && free_cores_ > 0; });
   ++now_serving_;
   --free_cores_;
+  ++callers_;
 
+  // Runs side by side, each on its share of the cores, lose less time in waiting than runs in turn on all.
+  const std::int64_t all_callers = callers_ + static_cast<std::int64_t>(next_ticket_ - now_serving_);
+  helpers = std::min(helpers, static_cast<int>(ceil_div(cores_, all_callers)) - 1);
   Worker* workers = nullptr;
   for (; helpers > 0 && free_cores_ > 0; --helpers, --free_cores_) {
     Worker* worker = spare_worker();
@@ -143,6 +153,7 @@ Worker* Pool::borrow(int helpers) {
 
 void Pool::give_back(Worker* workers) {
   const std::lock_guard lock(mutex_);
+  --callers_;
   ++free_cores_;
   while (workers != nullptr) {
     Worker* worker = std::exchange(workers, workers->next);

@@ -16,20 +16,26 @@ class alignas(128) Worker {
   using Job = void (*)(void* context, int member) noexcept;
 
   void start();
+  // It does not wait for the store, so that offers to many workers travel side by side. After them all, the
+  // caller puts a sequentially consistent fence, and then wakes each.
   void offer(Job job, void* context, int member);
+  void wake();
   // Takes the offer back if the worker has not begun, and otherwise waits until it is done. So a worker that
   // is asleep, or that the system has set aside, delays nobody.
   void withdraw();
+  void prefetch() const { __builtin_prefetch(&state_); }
 
   Worker* next = nullptr;  // In the list of whoever holds it.
 
  private:
-  enum State : std::uint32_t { idle, asleep, offered, working };
+  enum State : std::uint32_t { idle, offered, working };
 
   void serve();
   void await_offer();
 
-  std::atomic<std::uint32_t> state_ = idle;
+  std::atomic<bool> is_asleep_ = false;
+  // What changes with each job has a cache line to itself, so that walking the list never waits for one.
+  alignas(64) std::atomic<std::uint32_t> state_ = idle;
   Job job_ = nullptr;
   void* context_ = nullptr;
   int member_ = 0;
@@ -44,7 +50,8 @@ class Pool {
 
   int cores() const { return cores_; }
 
-  // Waits for a core for the caller, and returns a list of at most `helpers` workers with one each.
+  // Waits for a core for the caller, and returns a list of at most `helpers` workers with one each. It
+  // gets fewer while others want cores too.
   Worker* borrow(int helpers);
   void give_back(Worker* workers);
 
@@ -56,6 +63,7 @@ class Pool {
   std::mutex mutex_;
   std::condition_variable changed_;
   int free_cores_;
+  int callers_ = 0;  // That hold cores.
   std::uint64_t next_ticket_ = 0;
   std::uint64_t now_serving_ = 0;
   Worker* spare_ = nullptr;

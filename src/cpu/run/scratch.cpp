@@ -22,10 +22,15 @@ struct Scratch::Stack {
     return stack;
   }
 
-  std::vector<std::span<std::byte>> blocks;
+  std::span<std::byte> loan;                 // Block 0, which is usually empty.
+  std::vector<std::span<std::byte>> blocks;  // Those that follow it.
   std::size_t block = 0;
   std::size_t used = 0;  // Of that block.
 };
+
+Scratch::Loan::Loan(std::span<std::byte> memory) { Stack::of_this_thread().loan = memory; }
+
+Scratch::Loan::~Loan() { Stack::of_this_thread().loan = {}; }
 
 Scratch::Scratch() : stack_(Stack::of_this_thread()), block_(stack_.block), used_(stack_.used) {}
 
@@ -41,7 +46,7 @@ std::byte* Scratch::take_bytes(std::size_t bytes) {
 
   bytes = round_up(static_cast<std::int64_t>(bytes), kCacheLine);
   for (;; ++stack_.block, stack_.used = 0) {
-    if (stack_.block == stack_.blocks.size()) {
+    if (stack_.block > stack_.blocks.size()) {
       std::size_t size = kFirstBlock;
       if (!stack_.blocks.empty()) {
         const std::size_t least = std::max(bytes, stack_.blocks.back().size() * 2);
@@ -50,8 +55,8 @@ std::byte* Scratch::take_bytes(std::size_t bytes) {
       stack_.blocks.reserve(stack_.blocks.size() + 1);
       stack_.blocks.emplace_back(allocate_pages(size), size);
     }
-    const std::span<std::byte> block = stack_.blocks[stack_.block];
-    if (stack_.used + bytes <= block.size()) {
+    const std::span<std::byte> block = stack_.block == 0 ? stack_.loan : stack_.blocks[stack_.block - 1];
+    if (!block.empty() && stack_.used + bytes <= block.size()) {
       stack_.used += bytes;
       return block.data() + stack_.used - bytes;
     }

@@ -11,6 +11,15 @@ namespace ingot::cpu {
 // may take. Space that grows with a tensor belongs in the plan instead.
 class Scratch {
  public:
+  // While it lasts, the thread's stack begins in this memory. The thread must hold no Scratch.
+  class Loan {
+   public:
+    explicit Loan(std::span<std::byte> memory);
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+    ~Loan();
+  };
+
   Scratch();
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;

@@ -8,6 +8,7 @@
 #include "base/math.h"
 #include "cpu/run/pool.h"
 #include "cpu/run/scratch.h"
+#include "runtime/device.h"
 
 namespace ingot::cpu {
 namespace {
@@ -44,6 +45,10 @@ bool Tasks::claim() {
       end_ = std::min(count_, next_ + taken * batch);
       return true;
     }
+    // The others' shares lie in other cores' caches, and one after another they would take microseconds.
+    if (is_own) {
+      for (const Share& share : shares_) __builtin_prefetch(&share);
+    }
   }
   return false;
 }
@@ -52,6 +57,9 @@ struct Team::Job {
   static void join(void* context, int member) noexcept {
     Job& job = *static_cast<Job*>(context);
     try {
+      std::optional<Scratch::Loan> loan;
+      if (member > 0 && job.worker_memory != nullptr)
+        loan.emplace(std::span(job.worker_memory + (member - 1) * kWorkerMemory, kWorkerMemory));
       Tasks tasks(job.shares, member, job.count);
       job.invoke(job.body, tasks);
     } catch (...) {
@@ -63,11 +71,13 @@ struct Team::Job {
   const void* body;
   std::int64_t count;
   std::span<Tasks::Share> shares;
+  std::byte* worker_memory;
   std::atomic<bool> has_failed = false;
   std::exception_ptr failure = nullptr;
 };
 
-Team::Team(int threads) : threads_(Pool::instance().cores()) {
+Team::Team(int threads, std::byte* worker_memory)
+    : threads_(Pool::instance().cores()), worker_memory_(worker_memory) {
   if (threads > 0) threads_ = std::min(threads_, threads);
 }
 
@@ -95,18 +105,22 @@ void Team::share(std::int64_t count, std::int64_t members, Invoke invoke, const 
   members = std::min<std::int64_t>(members, worker_count_ + 1);
 
   Scratch scratch;
-  Job job{invoke, body, count, scratch.take_span<Tasks::Share>(members)};
+  Job job{invoke, body, count, scratch.take_span<Tasks::Share>(members), worker_memory_};
   const std::int64_t batches = ceil_div(count, batch_size(count));
   for (std::int64_t i = 0; i < members; ++i) {
     std::construct_at(&job.shares[i].bounds, pack_bounds(batches * i / members, batches * (i + 1) / members));
   }
 
-  Worker* worker = workers_;
-  for (int member = 1; member < members; ++member, worker = worker->next)
-    worker->offer(Job::join, &job, member);
+  const auto for_each_worker = [&](const auto& action) {
+    Worker* worker = workers_;
+    for (int member = 1; member < members; ++member, worker = worker->next) action(*worker, member);
+  };
+  for_each_worker([&](Worker& worker, int member) { worker.offer(Job::join, &job, member); });
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  for_each_worker([](Worker& worker, int /*member*/) { worker.wake(); });
   Job::join(&job, 0);
-  worker = workers_;
-  for (int member = 1; member < members; ++member, worker = worker->next) worker->withdraw();
+  for_each_worker([](const Worker& worker, int /*member*/) { worker.prefetch(); });
+  for_each_worker([](Worker& worker, int /*member*/) { worker.withdraw(); });
   if (job.failure) std::rethrow_exception(job.failure);
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -45,8 +46,8 @@ class Tasks {
 // waits for a large one.
 class Team {
  public:
-  // Zero is all that the process may use, which is also the limit.
-  explicit Team(int threads);
+  // Zero is all that the process may use, which is also the limit. See Frame for `worker_memory`.
+  explicit Team(int threads, std::byte* worker_memory = nullptr);
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
   ~Team();
@@ -85,6 +86,7 @@ class Team {
   void share(std::int64_t count, std::int64_t members, Invoke invoke, const void* body);
 
   int threads_;
+  std::byte* worker_memory_;
   bool has_borrowed_ = false;
   std::chrono::steady_clock::time_point end_of_turn_;
   Worker* workers_ = nullptr;
