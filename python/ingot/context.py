@@ -4,15 +4,30 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from ingot import _native, sequences
-from ingot.dtypes import DTYPES
+from ingot.dtypes import DTYPES, NUMBERS
 from ingot.error import Error
 from ingot.info import TensorInfo
-from ingot.tensors import DeviceTensor, input_item, output_item, stream_handle
+from ingot.tensors import DeviceTensor, Item, input_item, output_item, stream_handle
 
 
 def _is_by_name(tensors: object) -> bool:
     return isinstance(tensors, Mapping) and all(isinstance(name, str) for name in tensors)
+
+
+def _ready_arrays(inputs: object) -> list[Item] | None:
+    """If it is a dict of NumPy arrays that can all be used as they are."""
+    if type(inputs) is not dict:
+        return None
+    items: list[Item] = []
+    for name, value in inputs.items():
+        is_array = type(name) is str and type(value) is np.ndarray and value.flags.c_contiguous
+        if not (is_array and (number := NUMBERS.get(value.dtype))):
+            return None
+        items.append((name, value, number))
+    return items
 
 
 class Context:
@@ -30,6 +45,7 @@ class Context:
         self._input_types = {tensor.name: tensor.dtype for tensor in inputs}
         self._outputs = outputs
         self._containers = tuple(tensor for tensor in inputs if tensor.is_sequence or tensor.is_optional)
+        self._is_plain = not any(tensor.is_sequence or tensor.is_optional for tensor in inputs + outputs)
         self._turn = threading.Lock()
 
     def run(
@@ -41,6 +57,8 @@ class Context:
         NumPy arrays give NumPy arrays. If any tensor is on the GPU, the outputs are `DeviceTensor`s and the
         call does not wait: all is ordered on `stream`, or on CUDA's default stream. The GIL is released.
         """
+        if out is None and stream is None and self._is_plain and (arrays := _ready_arrays(inputs)):
+            return self._run_on_arrays(arrays)
         if not _is_by_name(inputs):
             raise Error(f"the inputs must be a dict by name; the model has {list(self._input_types)}")
         if self._containers:
@@ -75,6 +93,16 @@ class Context:
             info.name: made[info.name] if info.name in made else sequences.gather(made, info)
             for info in self._outputs
         }
+
+    def _run_on_arrays(self, arrays: list[Item]) -> dict[str, Any]:
+        """The usual call, without the checks and conversions that take longer than a tiny model's run."""
+        with self._turn:
+            parts = self._native.run(arrays, [])
+        made = {}
+        for info in self._outputs:
+            data, number, shape = parts[info.name]
+            made[info.name] = np.ndarray(shape, DTYPES[number], data)
+        return made
 
     def cancel(self) -> None:
         """Makes a loop of the run in progress fail. For another thread to call."""
