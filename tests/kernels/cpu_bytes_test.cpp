@@ -1,4 +1,6 @@
 // The CPU's kernels for 8-bit codes and packed weights, with and without the instructions made for them.
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "cpu/kernels/dispatch.h"
@@ -13,13 +15,17 @@ namespace {
 class CpuBytes : public KernelTest {
  protected:
   void TearDown() override {
-    cpu::allow_extensions(true);
+    cpu::allow_all_extensions();
     KernelTest::TearDown();
   }
 
   static void for_seeds(int count, const std::function<void(Case&)>& test) {
     KernelTest::for_seeds(count, [&](Case& c) {
-      cpu::allow_extensions(c.between(0, 2) > 0);
+      using enum cpu::Extension;
+      cpu::allow_all_extensions();
+      const std::int64_t age = c.between(0, 2);
+      if (age > 0) cpu::forbid(amx);
+      if (age > 1) std::ranges::for_each(std::array{avx512_vnni, avx_vnni, neon_dot_product}, cpu::forbid);
       test(c);
     });
   }
@@ -81,9 +87,10 @@ Value byte_conv(Case& c, const Window& window, std::int64_t groups, std::int64_t
 TEST_P(CpuBytes, MatMulsAreExact) {
   for_seeds(20, [](Case& c) {
     const auto depth = c.one_of<std::int64_t>({1, 4, 7, 64, 300, 1700});
-    const Dim rows = c.maybe_symbol(c.one_of<std::int64_t>({0, 1, 7, 33, depth < 100 ? 300 : 17}));
+    const Dim rows = c.maybe_symbol(c.one_of<std::int64_t>({0, 1, 7, 48, depth < 100 ? 300 : 17}));
     const Value left = codes_from(c.shuffled_input({rows, depth}), byte_type(c));
-    const Value right = codes_from(c.weights({depth, c.between(1, depth < 1000 ? 150 : 40)}), DType::i8);
+    const Value right =
+        codes_from(c.weights({depth, c.coin() ? 48 : c.between(1, depth < 1000 ? 150 : 40)}), DType::i8);
     EXPECT_TRUE(c.matches({exact_epilogue(c, c.graph().emit(MatMul(), {left, right}))}, 0));
   });
 }
@@ -102,7 +109,7 @@ TEST_P(CpuBytes, DepthwiseConvolutionsAreExact) {
   });
 }
 
-TEST_P(CpuBytes, DepthwiseSumsBeyondF32AreExact) {
+TEST_P(CpuBytes, LongDepthwiseSumsAreExact) {
   Case c(1);
   const Value image = saturate(c.input({1, 2, 640}) * 2 + 250, DType::u8);
   const Value weights = saturate(c.weights({2, 1, 601}) * 2 + 122, DType::i8);
@@ -138,6 +145,20 @@ TEST_P(CpuBytes, SaturatesWhatIsOutOfRange) {
   const Value x = c.input(Array::from_reals(DType::f32, {std::ssize(reals)}, reals));
   EXPECT_TRUE(
       c.matches({saturate(x * 2, DType::u8), saturate(x + x, DType::i8), saturate(x, DType::i16)}, 0));
+}
+
+// The inputs lie at and beside the ties, where a quotient's last bit decides the code.
+TEST_P(CpuBytes, QuantisingDividesExactly) {
+  for_seeds(10, [](Case& c) {
+    const float scale = static_cast<float>(c.between(1, 1 << 24)) * 0x1p-27F;
+    std::vector<double> reals{NAN, INFINITY, -INFINITY, 3e38, -3e38};
+    for (int code = 0; code < 255; ++code) {
+      const float tie = (static_cast<float>(code) + 0.5F) * scale;
+      reals.insert(reals.end(), {std::nextafter(tie, 0.0F), tie, std::nextafter(tie, INFINITY)});
+    }
+    const Value x = c.input(Array::from_reals(DType::f32, {std::ssize(reals)}, reals));
+    EXPECT_TRUE(c.matches({saturate(x / scale, DType::u8)}, 0));
+  });
 }
 
 TEST_P(CpuBytes, PackedWeights) {

@@ -69,7 +69,7 @@ class CpuBackend final : public Backend {
     if (conv == nullptr) return true;
     // Of the time that the direct method takes in f32. The processor that builds stands for the one that
     // runs.
-    const double share_in_8_bits = has_byte_instruction() ? 0.3 : 0.7;
+    const double share_in_8_bits = has_byte_instruction() ? 0.28 : 0.7;
     return share_in_8_bits < share_left_by_winograd(*conv, node.inputs[1].shape(), node.types[0].shape);
   }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/math.h"
 #include "cpu/compile/emit.h"
 #include "cpu/kernels/byte_product.h"
 #include "ir/build.h"
@@ -88,7 +87,7 @@ Values with_whole_words(const Node& node, const Values& inputs) {
   const auto* conv = node.as<Conv>();
   const int depth_axis = conv != nullptr ? 1 : 0;
   if (inputs[1].dim(depth_axis).value() % kBytesPerWord == 0) return {};
-  if (conv != nullptr && is_byte_depthwise(*conv, inputs[1].shape())) return {};
+  if (conv != nullptr && is_depthwise(*conv, inputs[1].shape())) return {};
   return node.graph->add(node.op, {pad_to_words(inputs[0], 1, conv != nullptr ? conv->groups : 1),
                                    pad_to_words(inputs[1], depth_axis, 1)});
 }
@@ -99,12 +98,6 @@ bool is_byte_product(const Node& node) {
   const bool is_plain_product = node.as<MatMul>() != nullptr && node.inputs[1].rank() == 2;
   return (is_plain_product || node.as<Conv>() != nullptr) && node.inputs[1].dtype() == DType::i8 &&
          node.inputs[1].is_constant() && product(node.inputs[1].shape()) != 0;
-}
-
-bool is_byte_depthwise(const Conv& conv, const Dims& weights) {
-  // With more, a sum and its padding's share might pass 2^24, where f32 stops being exact.
-  constexpr std::int64_t kMostTaps = 256;
-  return is_depthwise(conv, weights) && ingot::product(conv.window.size) <= kMostTaps;
 }
 
 void prepare_byte_products(Graph& graph) {

@@ -8,9 +8,6 @@ namespace ingot::cpu {
 // A MatMul or a Conv of u8 or i8, by a constant matrix or constant filters.
 bool is_byte_product(const Node& node);
 
-// Whether a convolution of bytes takes the depthwise kernel. `weights` is their shape.
-bool is_byte_depthwise(const Conv& conv, const Dims& weights);
-
 // Gives each such product u8 on the left, and a depth of whole words. Needs Quantize and Dequantize still
 // whole: a tensor of i8 is then stored as u8 from the start.
 void prepare_byte_products(Graph& graph);

@@ -24,6 +24,12 @@ Links links_on_integers(Operation operation, int carried) {
   }
 }
 
+Link division_by(const Draft& divisor) {
+  const bool is_moderate =
+      divisor.is_number() && divisor.number() >= kSmallestDivisor && divisor.number() <= 1 / kSmallestDivisor;
+  return is_moderate ? Link::divide_by_number : Link::divide;
+}
+
 // What does the work of an instruction whose argument number `carried` is in registers; or nothing.
 Links links_for(const std::vector<Draft>& drafts, const Bytecode& code, int carried) {
   if (code.action != Action::compute) return {};
@@ -35,7 +41,7 @@ Links links_for(const std::vector<Draft>& drafts, const Bytecode& code, int carr
     case Operation::add: return {Link::add};
     case Operation::sub: return {carried == 0 ? Link::subtract : Link::subtract_from};
     case Operation::mul: return {Link::multiply};
-    case Operation::div: return only_if(carried == 0, {Link::divide});
+    case Operation::div: return only_if(carried == 0, {division_by(drafts[code.arguments[1]])});
     case Operation::multiply_add: return {carried < 2 ? Link::multiply_add : Link::add_product};
     case Operation::max: return only_if(other_is_number(), {Link::at_least});
     case Operation::min: return only_if(other_is_number(), {Link::at_most});

@@ -32,7 +32,7 @@ void emit_coded_matmul(const PackedMatMul& op, const Task& task, BlockBuilder& b
   const Value zeros =
       one_zero ? full(codes.graph(), {kPanelWidth, 1}, DType::f32, *one_zero) : task.inputs[3].constant;
 
-  const ProductOutput output(task, {.kind = ProductOutput::Kind::matrices}, block);
+  const ProductOutput output(task, ProductOutput::Kind::matrices, block);
   LaunchWriter launch(block);
   const CodedMatMulConfig config{.rows = launch.size(left.layout.shape[0]),
                                  .depth = launch.size(codes.dim(1)),

@@ -2,13 +2,13 @@
 #include <algorithm>
 
 #include "base/math.h"
-#include "cpu/compile/bytes.h"
 #include "cpu/compile/emit.h"
 #include "cpu/compile/packing.h"
 #include "cpu/compile/product_output.h"
+#include "cpu/kernels/amx.h"
+#include "cpu/kernels/byte_product.h"
 #include "cpu/kernels/winograd.h"
 #include "ir/build.h"
-#include "ir/ops/weight_codes.h"
 
 namespace ingot::cpu {
 namespace {
@@ -66,7 +66,7 @@ void emit_channelwise(std::string_view name, ChannelwiseConfig::Kind kind, const
   const Operand& input = task.inputs[0];
   const Dims& shape = task.outputs[0].layout.shape;
 
-  const ProductOutput output(task, {.kind = ProductOutput::Kind::image}, block);
+  const ProductOutput output(task, ProductOutput::Kind::image, block);
   LaunchWriter launch(block);
   const ChannelwiseConfig config{
       .kind = kind,
@@ -79,22 +79,28 @@ void emit_channelwise(std::string_view name, ChannelwiseConfig::Kind kind, const
   output.finish();
 }
 
+// [channels, 1, window...] -> [stacks, the window's width, padded channels, lines of a stack]
+Value stack_taps(Value weights) {
+  const Dim channels = round_up(weights.dim(0), kPanelWidth);
+  const Dim width = weights.dim(-1);
+  const Dim lines = floor_div(product(weights.shape()), weights.dim(0) * width);
+  const Dim stacks = ceil_div(lines, kBytesPerWord);
+  const Value by_line = reshape(weights, {weights.dim(0), lines, width});
+  const Value padded = pad_to(pad_to(by_line, 0, channels), 1, stacks * kBytesPerWord);
+  return transpose(reshape(padded, {channels, stacks, kBytesPerWord, width}), {1, 3, 0, 2});
+}
+
 void emit_byte_depthwise(const Conv& conv, const Task& task, BlockBuilder& block) {
   const Operand& input = task.inputs[0];
-  const Value weights = task.inputs[1].constant;
   const Dims& shape = task.outputs[0].layout.shape;
-  const ProductOutput output(task, {.kind = ProductOutput::Kind::image, .sums_in_f32 = true}, block);
+  const ProductOutput output(task, ProductOutput::Kind::image, block);
   LaunchWriter launch(block);
-  ByteDepthwiseConfig config{
+  const ByteDepthwiseConfig config{
       .window = write_window({block.address(input), input.layout, conv.window}, shape, launch),
       .channels = static_cast<std::int32_t>(conv.groups),
       .fill = static_cast<std::int32_t>(conv.fill),
-      .weights = launch.address(block.weight(cast(move_axis(weights, 0, -1), DType::f32))),
+      .weights = launch.address(block.weight(stack_taps(task.inputs[1].constant))),
       .epilogue = output.config(launch)};
-  if (conv.fill != 0) {
-    const Value sums = cast(sum_codes(weights), DType::f32) * static_cast<double>(conv.fill);
-    config.fill_sums = launch.address(block.weight(sums));
-  }
   launch.add_step(fmt::format("depthwise {}{}", join(conv.window.size, "x"), output.name_suffix()), config,
                   product(shape) * ingot::product(conv.window.size) * 2);
   output.finish();
@@ -164,7 +170,7 @@ class ConvEmitter {
                       block)
                      .address),
         source_(read(task.inputs[0])),
-        output_(task, {.kind = ProductOutput::Kind::image, .can_stage = prefers_winograd_ == 0}, block) {}
+        output_(task, ProductOutput::Kind::image, block, prefers_winograd_ == 0) {}
 
   void emit() const {
     std::vector<LaunchSpec> variants;
@@ -180,9 +186,10 @@ class ConvEmitter {
   }
 
  private:
-  // Winograd's transforms would magnify the rounding to bf16. Where it is faster in f32, it stays f32.
+  // Winograd's transforms would magnify the rounding to bf16. Where it is faster in f32, it stays f32. The
+  // processor that builds stands for the one that runs.
   DType choose_operands(const Operand& weights, DType precision) const {
-    const bool is_fast = costs_.typical_share() <= 0.4;
+    const bool is_fast = precision == DType::bf16 && costs_.typical_share() <= 0.4 && !has_amx();
     return operand_type(weights, channels_, filters_, is_fast ? DType::f32 : precision);
   }
 

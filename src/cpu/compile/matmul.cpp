@@ -13,7 +13,7 @@ void emit_matmul(const Task& task, DType precision, BlockBuilder& block) {
   const Packed packed =
       pack(right, {.shape = right.layout.shape, .order = row_major(rank), .operands = operands}, block);
 
-  const ProductOutput output(task, {.kind = ProductOutput::Kind::matrices}, block);
+  const ProductOutput output(task, ProductOutput::Kind::matrices, block);
   LaunchWriter launch(block);
   const MatMulConfig config{
       .rows = launch.size(left.layout.shape[rank - 2]),

@@ -81,19 +81,6 @@ Program reading_sums(Program program, int sums, int also = -1) {
   return program;
 }
 
-// The epilogue of integer sums, for a kernel that leaves them in f32. Most begin by converting them to that.
-Program with_real_accumulator(const Program& program) {
-  Program result{{{.op = ScalarOp::accumulator}}};
-  for (Instruction at : program.code) {
-    const bool converts = at.op == ScalarOp::cast && at.type == DType::f32 &&
-                          program.code[at.args[0]].op == ScalarOp::accumulator;
-    for (int& argument : at.args) ++argument;
-    if (converts || at.op == ScalarOp::accumulator) at = {.op = ScalarOp::cast, .type = at.type, .args = {0}};
-    result.append(at);
-  }
-  return result;
-}
-
 }  // namespace
 
 std::optional<Layout> as_pixels(const Layout& image) {
@@ -106,24 +93,26 @@ std::optional<Layout> as_pixels(const Layout& image) {
   return Layout{{pixels, image.shape[1]}, {*stride, image.strides[1]}, image.offset};
 }
 
-ProductOutput::ProductOutput(const Task& task, Kernel kernel, BlockBuilder& block)
-    : task_(task), kernel_(kernel), block_(block), in_kernel_(can_apply_in_kernel()), sums_(task.outputs[0]) {
-  const DType type = kernel.sums_in_f32 ? DType::f32 : sum_type(task.inputs[0].dtype);
-  sums_.dtype = type;
+ProductOutput::ProductOutput(const Task& task, Kind kind, BlockBuilder& block, bool can_stage)
+    : task_(task),
+      kind_(kind),
+      block_(block),
+      in_kernel_(can_apply_in_kernel(can_stage)),
+      sums_(task.outputs[0]) {
+  sums_.dtype = sum_type(task.inputs[0].dtype);
   if (in_kernel_) return;
   const Dims shape = sums_.layout.shape;
-  sums_ = block.scratch_tensor(type, shape);
-  if (kernel.kind == Kind::image)
-    sums_.layout = Layout::dense(shape, channels_last(static_cast<int>(shape.size())));
+  sums_ = block.scratch_tensor(sums_.dtype, shape);
+  if (kind == Kind::image) sums_.layout = Layout::dense(shape, channels_last(static_cast<int>(shape.size())));
 }
 
 std::optional<Layout> ProductOutput::as_matrices(const Layout& layout) const {
-  return kernel_.kind == Kind::image ? as_pixels(layout) : layout;
+  return kind_ == Kind::image ? as_pixels(layout) : layout;
 }
 
-bool ProductOutput::can_apply_in_kernel() const {
+bool ProductOutput::can_apply_in_kernel(bool can_stage) const {
   const auto is_matrix = [&](const Operand& operand) { return as_matrices(operand.layout).has_value(); };
-  return (kernel_.can_stage || !has_wrong_width()) &&
+  return (can_stage || !has_wrong_width()) &&
          std::all_of(task_.epilogue_inputs.begin(), task_.epilogue_inputs.end(), is_matrix);
 }
 
@@ -131,13 +120,9 @@ std::string ProductOutput::name_suffix() const {
   return in_kernel_ && task_.epilogue != nullptr ? " + " + summary_of(*task_.epilogue) : "";
 }
 
-// Its accumulator has the type in which the kernel leaves the sums.
 Program ProductOutput::epilogue() const {
-  const Program given =
-      task_.epilogue != nullptr
-          ? *task_.epilogue
-          : Program{{{.op = ScalarOp::accumulator, .type = sum_type(task_.inputs[0].dtype)}}};
-  return kernel_.sums_in_f32 ? with_real_accumulator(given) : given;
+  return task_.epilogue != nullptr ? *task_.epilogue
+                                   : Program{{{.op = ScalarOp::accumulator, .type = sums_.dtype}}};
 }
 
 EpilogueConfig ProductOutput::config(LaunchWriter& launch) const {

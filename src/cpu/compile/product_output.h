@@ -15,13 +15,8 @@ class ProductOutput {
  public:
   enum class Kind { matrices, image };
 
-  struct Kernel {
-    Kind kind;
-    bool can_stage = true;     // See EpilogueConfig::stages_sums.
-    bool sums_in_f32 = false;  // Although they are integers.
-  };
-
-  ProductOutput(const Task& task, Kernel kernel, BlockBuilder& block);
+  // For `can_stage`, see EpilogueConfig::stages_sums.
+  ProductOutput(const Task& task, Kind kind, BlockBuilder& block, bool can_stage = true);
 
   // What the kernel applies, to follow its name: " + add + max".
   std::string name_suffix() const;
@@ -31,12 +26,12 @@ class ProductOutput {
 
  private:
   std::optional<Layout> as_matrices(const Layout& layout) const;
-  bool can_apply_in_kernel() const;
+  bool can_apply_in_kernel(bool can_stage) const;
   bool has_wrong_width() const { return size_of(task_.outputs[0].dtype) != 4; }
   Program epilogue() const;
 
   const Task& task_;
-  Kernel kernel_;
+  Kind kind_;
   BlockBuilder& block_;
   bool in_kernel_;
   Operand sums_;

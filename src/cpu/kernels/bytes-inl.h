@@ -6,6 +6,8 @@
 #define INGOT_BYTES_INL_H
 #endif
 
+#include <algorithm>
+
 #include "cpu/kernels/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -58,6 +60,17 @@ HWY_INLINE IntegerVector saturate(Vector x, Vector low, Vector high) {
   return nearest_integer(hn::IfThenZeroElse(hn::IsNaN(x), clamp(x, low, high)));
 }
 
+HWY_INLINE void store_saturated_u8(Vector x, std::uint8_t* to, std::int64_t left) {
+#if HWY_TARGET == HWY_AVX3
+  // The maximum turns NaN into zero, and both conversions saturate.
+  const __m512i whole = _mm512_maskz_cvtps_epu32(0xffff, hn::Max(x, zeros()).raw);
+  _mm512_mask_cvtusepi32_storeu_epi8(to, hn::FirstN(Floats(), std::min<std::int64_t>(left, kLanes)).raw,
+                                     whole);
+#else
+  store_low_bytes(saturate(x, zeros(), splat(255)), to, left);
+#endif
+}
+
 // Four whole vectors. On x86 the packing itself turns what is negative or was NaN into zero.
 HWY_INLINE void store_saturated_u8(const Vector* x, std::uint8_t* to) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
@@ -76,7 +89,7 @@ HWY_INLINE void store_saturated_u8(const Vector* x, std::uint8_t* to) {
   hn::StoreU(hn::TableLookupLanes(packed, hn::SetTableIndices(Integers(), order)), Integers(),
              reinterpret_cast<std::int32_t*>(to));
 #else
-  for (int i = 0; i < 4; ++i) store_low_bytes(saturate(x[i], zeros(), splat(255)), to + i * kLanes, kLanes);
+  for (int i = 0; i < 4; ++i) store_saturated_u8(x[i], to + i * kLanes, kLanes);
 #endif
 }
 

@@ -30,12 +30,23 @@ HWY_INLINE Vector multiply_add(Vector x, Vector a, Vector b) { return hn::MulAdd
 HWY_INLINE Vector add_product(Vector x, Vector a, Vector b) { return hn::MulAdd(a, b, x); }
 HWY_INLINE Vector round(Vector x) { return hn::Round(x); }
 
+// A fused correction makes the product with a reciprocal the correctly rounded quotient, at a fifth of the
+// cost.
+HWY_INLINE Vector divide_with(Vector x, Vector divisor, Vector reciprocal) {
+  if (!HWY_NATIVE_FMA) return x / divisor;
+  const Vector estimate = x * reciprocal;
+  const Vector quotient = hn::NegMulAdd(hn::MulSub(estimate, divisor, x), reciprocal, estimate);
+  return hn::IfThenElse(hn::IsFinite(estimate), quotient, estimate);
+}
+
 // The part of a tile that is in registers. Only a block one vector wide may be cut short by the tile's edge.
-template <int Rows, int Vectors>
+template <int Rows, int Vectors, bool IsWhole>
 class Block {
  public:
   HWY_INLINE Block(int64_t row, int64_t column, int64_t columns)
-      : row_(row), column_(column), left_(Vectors == 1 ? columns - column : kLanes) {}
+      : row_(row),
+        column_(column),
+        left_(IsWhole ? kLanes : std::min<int64_t>(columns - column, kLanes - 1)) {}
 
   HWY_INLINE void run(const Chain& chain) {
     const Tile* next = chain.arguments;
@@ -52,6 +63,7 @@ class Block {
         case Link::subtract_from: apply<subtract_from>(*next++); break;
         case Link::multiply: apply<multiply>(*next++); break;
         case Link::divide: apply<divide>(*next++); break;
+        case Link::divide_by_number: divide_by(number(*next++)); break;
         case Link::multiply_add:
           apply<multiply_add>(next[0], next[1]);
           next += 2;
@@ -125,6 +137,13 @@ class Block {
     }
   }
 
+  HWY_INLINE void divide_by(Vector divisor) {
+    const Vector reciprocal = splat(1) / divisor;
+    for (auto& row : x_) {
+      for (Vector& x : row) x = divide_with(x, divisor, reciprocal);
+    }
+  }
+
   HWY_INLINE void saturate_between(Vector low, Vector high) {
     for (auto& row : x_) {
       for (Vector& x : row) x = as_floats(saturate(x, low, high));
@@ -146,7 +165,9 @@ class Block {
 
   template <Vector (*Function)(Vector, Vector, Vector)>
   HWY_INLINE void apply(const Tile& a, const Tile& b) {
-    if (a.column_stride != 0) {
+    if (Rows > 1 && (a.row_stride | b.row_stride) == 0) {
+      apply_by_column<Function>(a, b);
+    } else if (a.column_stride != 0) {
       b.column_stride != 0 ? apply<Function, true, true>(a, b) : apply<Function, true, false>(a, b);
     } else {
       b.column_stride != 0 ? apply<Function, false, true>(a, b) : apply<Function, false, false>(a, b);
@@ -160,6 +181,26 @@ class Block {
     for (int r = 0; r < Rows; ++r, a_row += a.row_stride, b_row += b.row_stride) {
       for (int v = 0; v < Vectors; ++v)
         x_[r][v] = Function(x_[r][v], read<AVaries>(a_row, v), read<BVaries>(b_row, v));
+    }
+  }
+
+  // The usual scale and offset. All rows share their loads.
+  template <Vector (*Function)(Vector, Vector, Vector)>
+  HWY_INLINE void apply_by_column(const Tile& a, const Tile& b) {
+    Vector a_row[Vectors];
+    Vector b_row[Vectors];
+    read_first_row(a, a_row);
+    read_first_row(b, b_row);
+    for (auto& row : x_) {
+      for (int v = 0; v < Vectors; ++v) row[v] = Function(row[v], a_row[v], b_row[v]);
+    }
+  }
+
+  HWY_INLINE void read_first_row(const Tile& tile, Vector (&row)[Vectors]) const {
+    if (tile.column_stride == 0) {
+      for (Vector& x : row) x = number(tile);
+    } else {
+      for (int v = 0; v < Vectors; ++v) row[v] = read<true>(tile.row<float>(0) + column_, v);
     }
   }
 
@@ -177,15 +218,14 @@ class Block {
     }
   }
 
-  HWY_INLINE void store_saturated(Tile result) {
-    if constexpr (Vectors % 4 == 0) {
-      auto* row = corner<std::uint8_t>(result);
-      for (int r = 0; r < Rows; ++r, row += result.row_stride) {
+  HWY_INLINE void store_saturated(Tile result) const {
+    auto* row = corner<std::uint8_t>(result);
+    for (int r = 0; r < Rows; ++r, row += result.row_stride) {
+      if constexpr (Vectors == 1) {
+        store_saturated_u8(x_[r][0], row, left_);
+      } else {
         for (int v = 0; v < Vectors; v += 4) store_saturated_u8(&x_[r][v], row + v * kLanes);
       }
-    } else {
-      saturate_between(zeros(), splat(255));
-      store_bytes(result);
     }
   }
 
@@ -197,12 +237,12 @@ class Block {
 
 // Covers the columns from `first` to `end` of as many rows from `row` on as make whole blocks. Returns the
 // next row.
-template <int Rows, int Vectors>
+template <int Rows, int Vectors, bool IsWhole = true>
 HWY_NOINLINE int64_t cover(const Chain& given, int64_t row, int64_t first, int64_t end) {
   const Chain chain = given;
   for (; row + Rows <= chain.rows; row += Rows) {
     for (int64_t column = first; column < end; column += int64_t{Vectors} * kLanes) {
-      Block<Rows, Vectors>(row, column, end).run(chain);
+      Block<Rows, Vectors, IsWhole>(row, column, end).run(chain);
     }
   }
   return row;
@@ -218,9 +258,15 @@ void run_links(const Chain& chain) {
     const int64_t row = cover<kVectors / 4, 4>(chain, 0, end_of_wide, end_of_fours);
     if (row < chain.rows) cover<1, 4>(chain, row, end_of_wide, end_of_fours);
   }
-  if (chain.columns > end_of_fours) {
-    const int64_t row = cover<kVectors / 2, 1>(chain, 0, end_of_fours, chain.columns);
-    if (row < chain.rows) cover<1, 1>(chain, row, end_of_fours, chain.columns);
+  const int64_t end_of_whole = chain.columns - chain.columns % kLanes;
+  if (end_of_whole > end_of_fours) {
+    int64_t row = cover<kVectors, 1>(chain, 0, end_of_fours, end_of_whole);
+    if (kVectors > 4 && row + 4 <= chain.rows) row = cover<4, 1>(chain, row, end_of_fours, end_of_whole);
+    if (row < chain.rows) cover<1, 1>(chain, row, end_of_fours, end_of_whole);
+  }
+  if (kLanes > 1 && chain.columns > end_of_whole) {
+    const int64_t row = cover<kVectors / 2, 1, false>(chain, 0, end_of_whole, chain.columns);
+    if (row < chain.rows) cover<1, 1, false>(chain, row, end_of_whole, chain.columns);
   }
 }
 

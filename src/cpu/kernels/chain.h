@@ -28,8 +28,9 @@ enum class Link : std::uint8_t {
   subtract_from,
   multiply,
   divide,
-  multiply_add,  // x * a + b
-  add_product,   // a * b + x
+  divide_by_number,  // From kSmallestDivisor to its reciprocal.
+  multiply_add,      // x * a + b
+  add_product,       // a * b + x
   at_least,
   at_most,
   round,
@@ -41,6 +42,7 @@ enum class Link : std::uint8_t {
   store_saturated_u8,
 };
 
+constexpr float kSmallestDivisor = 0x1p-40F;
 constexpr int kMostChainArguments = 32;
 
 struct Chain {

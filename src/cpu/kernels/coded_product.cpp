@@ -47,15 +47,6 @@ class Decoder {
   hn::Vec<Words> word_;
 };
 
-// Vector number `v` of a tile, from its first.
-HWY_INLINE const float* beside(const float* first, int v, int64_t panel_stride) {
-  return first + v * kLanes / kPanelWidth * panel_stride + v * kLanes % kPanelWidth;
-}
-
-HWY_INLINE const float* column_of(Panels panels, int64_t column) {
-  return panels.data + column / kPanelWidth * panels.stride + column % kPanelWidth;
-}
-
 template <int Bits, int Rows, int Vectors>
 HWY_NOINLINE void multiply_coded_tile(const Product& product, const CodedPanels& given, int64_t column) {
   constexpr int64_t kCodesPerWord = Decoder<Bits>::kCodesPerWord;

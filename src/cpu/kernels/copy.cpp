@@ -29,6 +29,7 @@ void copy_elements(const Tile& from, const Tile& to, int64_t rows, int64_t colum
     } else if (from_step == 0 && to_step == 1) {
       std::fill_n(target, columns, *source);
     } else {
+#pragma GCC unroll 8
       for (int64_t i = 0; i < columns; ++i) target[i * to_step] = source[i * from_step];
     }
   }

@@ -1,5 +1,6 @@
 #include "cpu/kernels/product.h"
 
+#include "cpu/kernels/amx.h"
 #include "cpu/kernels/byte_product.h"
 #include "cpu/kernels/pairs.h"
 #include "cpu/kernels/targets.h"
@@ -41,6 +42,7 @@ HWY_AFTER_NAMESPACE();
 namespace ingot::cpu {
 
 void multiply(const Product& product) {
+  if (product.operands != DType::f32 && suits_amx(product)) return multiply_on_amx(product);
   if (product.operands == DType::bf16) return multiply_bf16_pairs(product);
   if (product.operands == DType::u8) return multiply_bytes(product);
   INGOT_DISPATCH(multiply_strip)(product);

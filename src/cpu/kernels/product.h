@@ -13,6 +13,8 @@ namespace ingot::cpu {
 constexpr std::int64_t kPanelWidth = 16;
 // The most columns that one call takes.
 constexpr std::int64_t kStripWidth = 4 * kPanelWidth;
+// A deeper product is faster in slices of this many words, whose weights stay in the cache.
+constexpr std::int64_t kSliceDepth = 384;
 
 struct Panels {
   const float* data = nullptr;

@@ -71,6 +71,15 @@ class Prefetcher {
   std::int64_t tile_ = 0;
 };
 
+HWY_INLINE const float* column_of(Panels panels, std::int64_t column) {
+  return panels.data + column / kPanelWidth * panels.stride + column % kPanelWidth;
+}
+
+// Vector number `v` of a tile's row of weights, from its first.
+HWY_INLINE const float* beside(const float* first, int v, std::int64_t panel_stride) {
+  return first + v * kLanes / kPanelWidth * panel_stride + v * kLanes % kPanelWidth;
+}
+
 template <int Rows, int Vectors>
 HWY_INLINE void prefetch_tile(const float* data, std::int64_t row_stride) {
   for (int r = 0; r < Rows; ++r, data += row_stride) {
@@ -142,9 +151,7 @@ template <class Arithmetic, int Rows, int Vectors>
 HWY_INLINE void add_step(Vector (&sums)[Rows][Vectors], const float* const (&left)[Rows], std::int64_t k,
                          const float* weights, std::int64_t panel_stride) {
   Vector columns[Vectors];
-  for (int v = 0; v < Vectors; ++v) {
-    columns[v] = load(weights + v * kLanes / kPanelWidth * panel_stride + v * kLanes % kPanelWidth);
-  }
+  for (int v = 0; v < Vectors; ++v) columns[v] = load(beside(weights, v, panel_stride));
   for (int r = 0; r < Rows; ++r) {
     const Vector element = splat(left[r][k]);
     for (int v = 0; v < Vectors; ++v) sums[r][v] = Arithmetic::multiply_add(element, columns[v], sums[r][v]);
@@ -154,8 +161,7 @@ HWY_INLINE void add_step(Vector (&sums)[Rows][Vectors], const float* const (&lef
 // The sums of a tile stay in registers for its whole depth.
 template <class Arithmetic, int Rows, int Vectors>
 HWY_NOINLINE void multiply_tiles(const Product& product, TileRun run, Prefetcher& prefetcher) {
-  const float* right =
-      product.right.data + run.column / kPanelWidth * product.right.stride + run.column % kPanelWidth;
+  const float* right = column_of(product.right, run.column);
   const std::int64_t panel_stride = product.right.stride;
   constexpr int kUnroll = Arithmetic::kUnroll;
   const std::int64_t depth = product.depth;

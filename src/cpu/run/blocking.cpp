@@ -1,24 +1,73 @@
 #include "cpu/run/blocking.h"
 
+#include "cpu/kernels/amx.h"
 #include "cpu/kernels/copy.h"
 
 namespace ingot::cpu {
 
 using std::int64_t;
 
-Grid grid_for(const ProductShape& shape, int threads) {
+namespace {
+
+int64_t longest_block(const ProductShape& shape) {
+  // The sums of a shallow product should still be in the first-level cache when its epilogue reads them.
+  if (shape.depth <= 128) return 96;
   // Half of a second-level cache. But each block reads all the weights, so it is never very short.
   constexpr int64_t kCachedWords = 128 << 10;
-  int64_t longest = std::clamp<int64_t>(kCachedWords / std::max<int64_t>(shape.row_words, 1), 144, 264);
-  // The sums of a shallow product should still be in the first-level cache when its epilogue reads them.
-  if (shape.depth <= 128) longest = 96;
-  const Split strips = strips_of(shape.columns);
-  return {Split::balanced(shape.rows, 3 * kRowUnit, longest, kRowUnit, shape.count * strips.parts(), threads),
-          strips};
+  return std::clamp<int64_t>(kCachedWords / std::max<int64_t>(shape.row_words, 1), 144, 264);
+}
+
+struct Unit {
+  int64_t rows;  // Blocks are cut at multiples of this.
+  int64_t fewest_rows;
+  // The time of one multiplication of vectors, by the panels in a strip. A narrow one loads more for each.
+  std::array<double, kStripWidth / kPanelWidth> times;
+};
+
+constexpr Unit kVectorUnit{kRowUnit, 3 * kRowUnit, {1.25, 1.08, 1.02, 1}};
+constexpr Unit kMatrixUnit{kAmxSide, kAmxSide, {1.2, 0.6, 0.5, 0.4}};
+
+// Of the busiest thread.
+double time_for(const ProductShape& shape, const Grid& grid, const Unit& unit, int threads) {
+  // What a cache line costs that comes from another core or from memory, and is only partly fetched ahead.
+  constexpr double kLine = 16;
+  const int64_t tasks = ceil_div(grid.tasks() * shape.count, threads);
+  const int64_t rows = grid.blocks.longest();
+  const int64_t panels = panels_in(grid.strips.longest());
+  const int64_t weight_lines = std::min(tasks, grid.strips.parts() * shape.count) * panels * shape.depth;
+  const int64_t left_lines = ceil_div(tasks, grid.strips.parts()) * rows * panels_in(shape.row_words);
+  return static_cast<double>(tasks * rows * panels * shape.depth) * unit.times[panels - 1] +
+         static_cast<double>(weight_lines + left_lines) * kLine;
+}
+
+}  // namespace
+
+Grid grid_for(const ProductShape& shape, int threads) {
+  const int64_t longest = longest_block(shape);
+  const Unit& unit = shape.operands != DType::f32 && has_amx() ? kMatrixUnit : kVectorUnit;
+  const auto with_strips = [&](const Split& strips) {
+    const int64_t tasks_per_block = shape.count * strips.parts();
+    return Grid{Split::balanced(shape.rows, unit.fewest_rows, longest, unit.rows, tasks_per_block, threads),
+                strips};
+  };
+  Grid best = with_strips(strips_of(shape.columns));
+  const bool has_plenty = best.tasks() * shape.count >= int64_t{8} * threads;
+  if (threads == 1 || has_plenty || shape.columns <= kPanelWidth) return best;
+
+  // Threads that share a strip each fetch all its weights. So narrower strips may be better than short
+  // blocks.
+  double least = time_for(shape, best, unit, threads);
+  for (int64_t width = best.strips.longest() - 1; width >= kPanelWidth; width -= kPanelWidth) {
+    const Grid grid =
+        with_strips(Split::at_most(shape.columns, width / kPanelWidth * kPanelWidth, kPanelWidth));
+    const double time = time_for(shape, grid, unit, threads);
+    if (time < least) best = grid;
+    least = std::min(least, time);
+  }
+  return best;
 }
 
 void multiply_in_slices(const Product& product) {
-  constexpr int64_t kSliceDepth = 384;
   const int64_t total_depth = product.taps * product.depth;
   if (total_depth <= kSliceDepth) return multiply(product);
 

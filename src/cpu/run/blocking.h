@@ -26,6 +26,7 @@ struct ProductShape {
   std::int64_t depth;              // In words, of all taps.
   std::int64_t row_words = depth;  // What a row of the left-hand matrix takes of the cache.
   std::int64_t count = 1;          // Of such products in the step.
+  DType operands = DType::f32;
 };
 
 // The tasks of one product go block by block, and within each strip by strip.

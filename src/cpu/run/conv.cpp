@@ -16,7 +16,8 @@ void run_conv(const Call& call) {
   const int64_t panel_stride = depth * kPanelWidth;
 
   // A block's tasks go through the groups, and within each through its strips.
-  const Grid grid = grid_for({pixels, conv.filters, depth, int64_t{conv.groups} * conv.channels, conv.groups},
+  const Grid grid = grid_for({pixels, conv.filters, depth, int64_t{conv.groups} * conv.channels, conv.groups,
+                              static_cast<DType>(conv.operands)},
                              call.team().threads());
   const int64_t strips = grid.strips.parts();
   const auto group_of = [&](int64_t task) { return task / strips % conv.groups; };

@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "cpu/kernels/dispatch.h"
+#include "cpu/kernels/extensions.h"
 #include "cpu/run/executable.h"
 #include "cpu/run/pages.h"
 
@@ -50,6 +51,8 @@ class CpuDevice final : public Device {
   CpuDevice() {
     const char* name = std::getenv("INGOT_CPU_ISA");  // NOLINT(concurrency-mt-unsafe)
     if (name != nullptr && *name != '\0') use_instruction_set(name);
+    const char* amx = std::getenv("INGOT_CPU_AMX");  // NOLINT(concurrency-mt-unsafe)
+    if (amx != nullptr && std::string_view(amx) == "0") forbid(Extension::amx);
   }
 
   std::string name() const override { return "cpu"; }

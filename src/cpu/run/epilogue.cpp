@@ -51,7 +51,9 @@ void Epilogue::interpret(Interpreter& interpreter, Range rows, Range columns) {
   if (staged_.data != nullptr)
     origins_[cursors_.size() - 2] = -(rows.first * staged_.row_stride + columns.first);
   const std::int64_t tile_columns = std::min(columns.size, kTileElements);
-  const std::int64_t tile_rows = kTileElements / tile_columns;
+  constexpr std::int64_t kRowsOfAChain = 16;
+  std::int64_t tile_rows = kTileElements / tile_columns;
+  if (tile_rows < rows.size && tile_rows > kRowsOfAChain) tile_rows -= tile_rows % kRowsOfAChain;
   for (std::int64_t row = rows.first; row < rows.end(); row += tile_rows) {
     for (std::int64_t column = columns.first; column < columns.end(); column += tile_columns) {
       for (std::size_t i = 0; i < cursors_.size(); ++i) {

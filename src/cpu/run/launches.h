@@ -135,8 +135,7 @@ struct ByteDepthwiseConfig {
   WindowConfig window;
   std::int32_t channels = 0;
   std::int32_t fill = 0;
-  AddressRef weights;    // [taps, channels], in f32. So are the sums.
-  AddressRef fill_sums;  // Unless `fill` is zero: those of a window that is all padding.
+  AddressRef weights;  // See StackedRow.
   EpilogueConfig epilogue;
 };
 

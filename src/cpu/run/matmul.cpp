@@ -37,7 +37,8 @@ void run_matmul(const Call& call) {
   const int64_t columns = call[matmul.columns];
   const int64_t left_stride = call[matmul.left.strides[batch.count]];
 
-  const Grid grid = grid_for({rows, columns, depth, depth, matrices}, call.team().threads());
+  const Grid grid = grid_for({rows, columns, depth, depth, matrices, static_cast<DType>(matmul.operands)},
+                             call.team().threads());
   const int64_t tasks_per_matrix = grid.tasks();
   const int64_t work = matrices * (rows + 2) * (depth + 4) * panels_in(columns);
 

@@ -18,6 +18,8 @@ constexpr int64_t kLongBlock = 48;
 constexpr int64_t kLongestSharedBlock = 108;
 // Channels times filters, for transformed filters of about a megabyte.
 constexpr int64_t kCachedFilters = 8192;
+// Tiles times their channels and sums, for a thread's working space of under two megabytes.
+constexpr int64_t kMostTransformed = 13 << 10;
 // Of a strip's filters that are transformed at a time.
 constexpr int64_t kSliceChannels = 64;
 
@@ -59,10 +61,15 @@ class Winograd {
   void run_sharing_filters() const {
     Team& team = call_.team();
     const int64_t all_panels = conv_.groups * panels_;
-    team.for_each(all_panels, all_panels * conv_.channels * 4 * kWinogradPositions, [&](int64_t panel) {
-      transform_filters(call_.pointer(conv_.weights) + panel * 9 * tap_stride_, tap_stride_, tap_stride_,
-                        shared_ + panel * tap_stride_);
-    });
+    const Split runs = Split::balanced(conv_.channels, 8, conv_.channels, 1, all_panels, team.threads());
+    team.for_each(
+        all_panels * runs.parts(), all_panels * conv_.channels * 4 * kWinogradPositions, [&](int64_t task) {
+          const int64_t panel = task / runs.parts();
+          const Range run = runs[task % runs.parts()];
+          transform_filters(call_.pointer(conv_.weights) + panel * 9 * tap_stride_ + run.first * kPanelWidth,
+                            tap_stride_, run.size * kPanelWidth,
+                            shared_ + (panel * tap_stride_ + run.first * kPanelWidth));
+        });
 
     // Narrow groups go in bundles, so that the transforms read and write runs of whole cache lines.
     const Split bundles = Split::at_most(
@@ -72,7 +79,8 @@ class Winograd {
     // A block is short if that keeps it in the cache beside the filters. Otherwise it is long, to repay
     // fetching the filters, or calling the kernel for each narrow group.
     const bool fits_cache = conv_.groups == 1 && conv_.channels * conv_.filters <= kCachedFilters;
-    const int64_t longest = fits_cache ? kShortBlock : kLongBlock;
+    const int64_t most_in_memory = std::max<int64_t>(kRowUnit, kMostTransformed / (patch_pitch + sum_pitch));
+    const int64_t longest = std::min(fits_cache ? kShortBlock : kLongBlock, most_in_memory);
     const Split blocks = Split::balanced(tiles_, 6, longest, 1, bundles.parts(), team.threads());
     team.run(blocks.parts() * bundles.parts(), work_, [&](Tasks& tasks) {
       Scratch scratch;
@@ -101,10 +109,14 @@ class Winograd {
       transform_input(tile, {group, 1}, shared_ + (group * tiles_ + tile) * pitch_);
     });
 
-    const int64_t tasks_per_block = conv_.groups * strips_.parts();
+    // Each task transforms its own filters, so more tasks come from narrower strips first.
+    const int64_t tasks_per_strip = conv_.groups * ceil_div(tiles_, kLongestSharedBlock);
+    const Split strips = Split::balanced(conv_.filters, kPanelWidth, kStripWidth, kPanelWidth,
+                                         tasks_per_strip, team.threads());
+    const int64_t tasks_per_block = conv_.groups * strips.parts();
     const Split blocks = Split::balanced(tiles_, 12, kLongestSharedBlock, 1, tasks_per_block, team.threads());
     const Split slices = Split::at_most(conv_.channels, kSliceChannels, kPanelWidth);
-    const int64_t width = round_up(strips_.longest(), kPanelWidth);
+    const int64_t width = round_up(strips.longest(), kPanelWidth);
     team.run(blocks.parts() * tasks_per_block, work_, [&](Tasks& tasks) {
       Scratch scratch;
       Epilogue epilogue(call_, conv_.epilogue, scratch);
@@ -112,8 +124,8 @@ class Winograd {
       const Tiles sums = take_tiles(scratch, blocks.longest(), width);
       while (const auto task = tasks.next()) {
         const Range block = blocks[*task / tasks_per_block];
-        const int64_t group = *task % tasks_per_block / strips_.parts();
-        const Range strip = strips_[*task % strips_.parts()];
+        const int64_t group = *task % tasks_per_block / strips.parts();
+        const Range strip = strips[*task % strips.parts()];
         for (int64_t i = 0; i < slices.parts(); ++i) {
           multiply_shared_input(block, group, strip, slices[i], filters, sums);
         }
