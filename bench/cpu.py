@@ -31,6 +31,7 @@ Run = Callable[[NDArray[Any]], NDArray[Any]]
 
 TOLERANCE = {"fp32": 1e-4, "bf16": 3e-2}
 BURSTS = 5
+OWN_FP32 = "Ingot in FP32"
 
 # Architectures from outside the suite, with the side of their pictures.
 TIMM = {
@@ -87,13 +88,25 @@ def burst(run: Run, x: NDArray[Any], seconds: float) -> list[float]:
     return times
 
 
+def median_milliseconds(sides: dict[str, Run], x: NDArray[Any], seconds: float) -> dict[str, float]:
+    times: dict[str, list[float]] = {name: [] for name in sides}
+    for _ in range(BURSTS):
+        for name, run in sides.items():
+            times[name] += burst(run, x, seconds / BURSTS)
+    return {name: 1e3 * statistics.median(calls) for name, calls in times.items()}
+
+
+def ingot_side(engine: ingot.Engine, threads: int) -> Run:
+    context = engine.create_context(threads)
+    return lambda x: next(iter(context.run({"input": x}).values()))
+
+
 def measure(row: Row, path: Path, arguments: argparse.Namespace) -> Result:
     start = time.perf_counter()
     engine = ingot.build(path, device="cpu", precision=arguments.precision, shapes={"input": row.shape})
     build_seconds = time.perf_counter() - start
-    context = engine.create_context(arguments.threads)
     sides: dict[str, Run] = {
-        "Ingot": lambda x: next(iter(context.run({"input": x}).values())),
+        "Ingot": ingot_side(engine, arguments.threads),
         "ONNX Runtime": onnxruntime_peer(path, arguments.threads),
     }
 
@@ -107,17 +120,26 @@ def measure(row: Row, path: Path, arguments: argparse.Namespace) -> Result:
         sides["OpenVINO"] = openvino_peer(path, row, arguments.threads, arguments.precision)
         sides["OpenVINO"](x)
 
-    times: dict[str, list[float]] = {name: [] for name in sides}
-    for _ in range(BURSTS):
-        for name, run in sides.items():
-            times[name] += burst(run, x, arguments.seconds / BURSTS)
+    if arguments.precision != "fp32":
+        engine = ingot.build(path, device="cpu", shapes={"input": row.shape})
+        sides[OWN_FP32] = ingot_side(engine, arguments.threads)
+
+    milliseconds = median_milliseconds(sides, x, arguments.seconds)
     odd_error = error_on(row.odd().sample()) if arguments.odd and in_suite else None
-    return Result(build_seconds, {n: 1e3 * statistics.median(t) for n, t in times.items()}, error, odd_error)
+    return Result(build_seconds, milliseconds, error, odd_error)
+
+
+def suite_rows(names: list[str]) -> list[Row]:
+    return [row for row in suite.select(names) if row.shape[0] == 1 or row.key in names]
+
+
+def with_batch(row: Row, batch: int | None) -> Row:
+    return Row(row.model, (batch, *row.shape[1:])) if batch else row
 
 
 def chosen_rows(arguments: argparse.Namespace) -> list[Row]:
     if not arguments.timm:
-        return [row for row in suite.select(arguments.rows) if row.shape[0] == 1 or row.key in arguments.rows]
+        return [with_batch(row, arguments.batch) for row in suite_rows(arguments.rows)]
     if unknown := set(arguments.rows) - set(TIMM):
         sys.exit(f"there is no row {min(unknown)}; the rows are {' '.join(TIMM)}")
     return [Row(name, (1, 3, TIMM[name], TIMM[name])) for name in arguments.rows or TIMM]
@@ -133,12 +155,17 @@ def exported(row: Row, folder: Path) -> Path:
     return path
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_common_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("rows", nargs="*", metavar="MODEL[:BATCH]")
     suite.add_models_option(parser)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--seconds", type=float, default=1.5, help="of timing, for each side of a row")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_common_options(parser)
+    parser.add_argument("--batch", type=int, help="in place of each row's own")
     parser.add_argument("--no-odd", dest="odd", action="store_false", help="skip the check at odd sizes")
     parser.add_argument("--openvino", action="store_true", help="time OpenVINO too, which must be installed")
     parser.add_argument("--precision", choices=TOLERANCE, default="fp32", help="ONNX Runtime stays in FP32")
@@ -150,6 +177,8 @@ def main() -> None:
     arguments = parse_arguments()
     tolerance = TOLERANCE[arguments.precision]
     ratios: dict[str, list[float]] = {"ONNX Runtime": []} | ({"OpenVINO": []} if arguments.openvino else {})
+    if arguments.precision != "fp32":
+        ratios[OWN_FP32] = []
     lines, failures = [], []
     for row in chosen_rows(arguments):
         print(row.key, file=sys.stderr)

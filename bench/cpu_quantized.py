@@ -1,0 +1,85 @@
+"""Quantised models on the CPU: Ingot beside its own FP32, and beside ONNX Runtime on the same file.
+
+ONNX Runtime's quantiser makes the files. With --calibrate, Ingot quantises the FP32 model itself instead.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+import cpu
+import ort_quantize
+import suite
+from suite import Row
+
+import ingot
+
+PEER = "ONNX Runtime"
+# Rounding to 8 bits magnifies any last bit, so results are judged by their distance from FP32.
+MOST_ERROR_OVER_PEERS = 1.5
+
+
+def measure(
+    row: Row, model: Path, quantized: Path, arguments: argparse.Namespace
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Each side's milliseconds, and its distance from ONNX Runtime in FP32."""
+    options: ingot.Options = {"device": "cpu", "shapes": {"input": row.shape}}
+    in_fp32 = ingot.build(model, **options)
+    if arguments.calibrate:
+        options |= {"precision": "int8", "calibration": ort_quantize.calibration_data(row)}
+    sides = {
+        "Ingot": cpu.ingot_side(
+            ingot.build(model if arguments.calibrate else quantized, **options), arguments.threads
+        ),
+        cpu.OWN_FP32: cpu.ingot_side(in_fp32, arguments.threads),
+        PEER: cpu.onnxruntime_peer(quantized, arguments.threads),
+    }
+    x = row.sample()
+    expected = cpu.onnxruntime_peer(model, arguments.threads)(x)
+    errors = {name: suite.relative_error(run(x), expected) for name, run in sides.items()}
+    return cpu.median_milliseconds(sides, x, arguments.seconds), errors
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    cpu.add_common_options(parser)
+    schemes = "; ".join(f"{name}: {text}" for name, text in ort_quantize.SCHEMES.items())
+    parser.add_argument("--scheme", choices=ort_quantize.SCHEMES, default="qdq", help=schemes)
+    parser.add_argument("--calibrate", action="store_true", help="on the data that the peer's quantiser gets")
+    parser.add_argument("--tokens", type=int, help="in place of a text model's own")
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    ratios: dict[str, list[float]] = {cpu.OWN_FP32: [], PEER: []}
+    lines, failures = [], []
+    for first in cpu.suite_rows(arguments.rows):
+        print(first.key, file=sys.stderr)
+        has_tokens = arguments.tokens and suite.SUITE[first.model].tokens
+        row = Row(first.model, (first.shape[0], arguments.tokens)) if has_tokens else first
+        model = suite.exported(row.model, arguments.models)
+        try:
+            quantized = suite.isolated(ort_quantize.quantized, model, first, arguments.scheme)
+            milliseconds, errors = suite.isolated(measure, row, model, quantized, arguments)
+        except RuntimeError as error:
+            failures.append(f"{row.key}: {error}")
+            continue
+        if not errors["Ingot"] <= MOST_ERROR_OVER_PEERS * errors[PEER]:
+            failures.append(f"{row.key}: its error is above {MOST_ERROR_OVER_PEERS} times the peer's")
+        line = [row.model, row.size, f"{milliseconds['Ingot']:.2f}"]
+        for side, side_ratios in ratios.items():
+            side_ratios.append(milliseconds[side] / milliseconds["Ingot"])
+            line += [f"{milliseconds[side]:.2f}", f"{side_ratios[-1]:.2f}x"]
+        lines.append([*line, f"{errors['Ingot']:.3f} ({errors[PEER]:.3f})"])
+
+    side_columns = [column for side in ratios for column in (f"{side}, ms", "Speed")]
+    suite.print_table(["Model", "Input", "Ingot, ms", *side_columns, "Error (the peer's)"], lines, left=2)
+    suite.print_verdict(ratios[cpu.OWN_FP32], cpu.OWN_FP32, [])
+    suite.print_verdict(ratios[PEER], f"{PEER} on {arguments.threads} threads", failures)
+
+
+if __name__ == "__main__":
+    main()
