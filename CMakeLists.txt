@@ -34,6 +34,7 @@ set_source_files_properties(src/api/engine.cpp PROPERTIES COMPILE_DEFINITIONS IN
 # A program links one of these two. libingot has all that libingot_runtime has, and the compiler.
 ingot_library(ingot_runtime_shared NAME ingot_runtime OF deploy)
 ingot_library(ingot NAME ingot OF builder)
+add_subdirectory(compat/nvinfer)
 add_subdirectory(src/cli)
 
 if(NOT SKBUILD)
@@ -52,4 +53,5 @@ if(INGOT_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(examples)
+  add_subdirectory(bench)
 endif()

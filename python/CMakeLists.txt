@@ -6,10 +6,19 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/ingot)
 nanobind_add_module(ingot_python NB_SUPPRESS_WARNINGS NOMINSIZE native/convert.cpp native/module.cpp
-                    native/partition.cpp)
+                    native/network.cpp native/partition.cpp)
 target_link_libraries(ingot_python PRIVATE ingot)
 set_target_properties(ingot_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package}
                                               INSTALL_RPATH "$ORIGIN")
+
+nanobind_add_module(ingot_python_tensorrt NB_SUPPRESS_WARNINGS NOMINSIZE native/tensorrt.cpp
+                    native/tensorrt_plugins.cpp)
+# Its calls are few and short, and this halves the time to compile them.
+target_compile_options(ingot_python_tensorrt PRIVATE -O0)
+target_link_libraries(ingot_python_tensorrt PRIVATE ingot_nvinfer)
+set_target_properties(ingot_python_tensorrt PROPERTIES OUTPUT_NAME _tensorrt LIBRARY_OUTPUT_DIRECTORY ${package}
+                                                       INSTALL_RPATH "$ORIGIN")
+add_dependencies(ingot_python ingot_python_tensorrt)
 
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ingot ingot/*)
@@ -18,6 +27,6 @@ foreach(source ${sources})
 endforeach()
 
 if(SKBUILD)
-  install(TARGETS ingot_python ingot LIBRARY DESTINATION ingot)
+  install(TARGETS ingot_python ingot_python_tensorrt ingot ingot_nvinfer LIBRARY DESTINATION ingot)
   install(TARGETS ingot_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 endif()

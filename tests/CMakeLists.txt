@@ -39,3 +39,5 @@ add_executable(api_test api/api_test.cpp api/network_test.cpp)
 target_compile_definitions(api_test PRIVATE INGOT_FIXTURE="${CMAKE_CURRENT_SOURCE_DIR}/engine/fixtures/format1.engine")
 target_link_libraries(api_test PRIVATE Ingot::ingot GTest::gtest_main)
 add_test(NAME api COMMAND api_test)
+
+add_subdirectory(compat)

@@ -60,6 +60,10 @@ def test_bindings_and_examples_use_only_the_public_api():
     }
 
 
+def test_tensorrts_interface_uses_only_the_public_api():
+    assert {name.split("/")[0] for _, name in includes_in("compat/nvinfer")} == {"ingot", "nvinfer1"}
+
+
 def test_the_runtime_library_is_small_and_needs_no_cuda_to_start(build_folder, tmp_path):
     library = build_folder / "lib" / "libingot_runtime.so"
     subprocess.run(["strip", "-o", tmp_path / "stripped", library], check=True)

@@ -13,7 +13,7 @@ namespace ingot {
 class SymbolicSize {
  public:
   // The comparisons give 0 or 1. A zero divisor gives zero.
-  enum class Operation { add, subtract, multiply, floor_div, ceil_div, min, max, equal, less };
+  enum class Operation { add, subtract, multiply, floor_div, ceil_div, min, max, equal, less, read };
 
   // The values that it takes at the first profile's shapes. They are hints, and bound nothing.
   struct Hint {
@@ -32,6 +32,13 @@ class SymbolicSize {
 
   // Ingot makes these, for the sizes of an operator's inputs.
   static SymbolicSize variable(int number, Hint hint) { return {{Operation::add, {}, number}, hint}; }
+
+  // A size that depends on the data: the operator writes it to another output, which is one integer. It gets
+  // room for `bound`, and packs the elements as for the true size. Such a model cannot be captured in a
+  // graph.
+  static SymbolicSize read_from(int output, const SymbolicSize& bound) {
+    return {{Operation::read, {bound, output}, 0}, bound.hint_};
+  }
 
   static SymbolicSize apply(Operation operation, const SymbolicSize& a, const SymbolicSize& b) {
     const Hint hint = {compute(operation, a.hint_.min, b.hint_.min),
@@ -67,6 +74,7 @@ class SymbolicSize {
       case Operation::max: return std::max(a, b);
       case Operation::equal: return a == b ? 1 : 0;
       case Operation::less: return a < b ? 1 : 0;
+      case Operation::read: return a;
     }
     return 0;
   }

@@ -25,6 +25,8 @@ from ingot.info import (
     TensorRange,
 )
 from ingot.memory import memory_usage, set_memory_limit, trim_memory
+from ingot.network import Network
+from ingot.operators import CustomOperator, SymbolicSize, TensorType, load_operators, register_operator
 from ingot.options import Options
 from ingot.partitioning import NodeInfo, Part, Partition, group_nodes, partition
 from ingot.tensors import DeviceTensor
@@ -36,6 +38,7 @@ __all__ = [
     "Benchmark",
     "CheckReport",
     "Context",
+    "CustomOperator",
     "DeviceTensor",
     "DimensionInfo",
     "Engine",
@@ -44,21 +47,26 @@ __all__ = [
     "LoadReport",
     "MemoryNeed",
     "MemoryUsage",
+    "Network",
     "NodeInfo",
     "Options",
     "Part",
     "Partition",
     "PlanInfo",
     "StepInfo",
+    "SymbolicSize",
     "TensorInfo",
     "TensorRange",
+    "TensorType",
     "build",
     "check",
     "gpu_count",
     "group_nodes",
     "load",
+    "load_operators",
     "memory_usage",
     "partition",
+    "register_operator",
     "set_memory_limit",
     "trim_memory",
 ]

@@ -4,6 +4,9 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
+from numpy.typing import DTypeLike
+
+from ingot.error import Error
 
 _TYPES: dict[int, Any] = {
     1: np.float32,
@@ -33,3 +36,9 @@ _TYPES: dict[int, Any] = {
 
 DTYPES: dict[int, np.dtype[Any]] = {number: np.dtype(kind) for number, kind in _TYPES.items()}
 NUMBERS: dict[np.dtype[Any], int] = {dtype: number for number, dtype in DTYPES.items()}
+
+
+def number_of(dtype: DTypeLike) -> int:
+    if np.dtype(dtype) not in NUMBERS:
+        raise Error(f"a tensor cannot hold {np.dtype(dtype)}", "bad_type")
+    return NUMBERS[np.dtype(dtype)]

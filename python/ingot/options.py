@@ -34,6 +34,8 @@ class Options(TypedDict, total=False):
     """The model's nodes that stay in FP32 whatever the precision."""
     effort: int
     """0 times no kernel, and 3 tries every candidate. By default 1."""
+    scratch_limit: int
+    """Bytes. A kernel that needs more working space gives way to another, where there is one."""
     metadata: Mapping[str, str] | None
     """Stored in the engine, beside the model's own."""
     calibration: Iterable[Any] | None
@@ -97,6 +99,7 @@ def to_native(options: Options) -> dict[str, Any]:
         "output_formats": _formats(options.get("output_formats")),
         "keep_fp32": list(options.get("keep_fp32", ())),
         "effort": options.get("effort", 1),
+        "scratch_limit": options.get("scratch_limit", 0),
         "metadata": {str(key): str(value) for key, value in (options.get("metadata") or {}).items()},
         "progress": options.get("progress"),
         "log": _log,

@@ -186,6 +186,7 @@ Options to_options(const nb::dict& options) {
   result.output_formats = to_texts(options["output_formats"]);
   for (const nb::handle node : options["keep_fp32"]) result.keep_fp32.push_back(from_str(node));
   result.effort = nb::cast<int>(options["effort"]);
+  result.scratch_limit = nb::cast<std::size_t>(options["scratch_limit"]);
   result.metadata = to_texts(options["metadata"]);
 
   const nb::handle callbacks = options;

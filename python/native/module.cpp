@@ -165,6 +165,7 @@ NB_MODULE(_native, module) {
   nanobind::register_exception_translator(python::translate_error);
   python::add_engine(module);
   python::add_running(module);
+  python::add_network(module);
   python::add_partition(module);
   module.def("version", &version);
   module.def("gpu_count", [] { return gpu_count(); });

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "ingot/engine.h"
+#include "ingot/operator.h"
 
 namespace ingot::cli {
 namespace {
@@ -51,6 +52,12 @@ void add_build_options(CLI::App& command, Arguments& arguments) {
   add_repeated(
       command, "--metadata", "KEY=VALUE",
       [&](const Strings& flags) { options.metadata = parse_metadata(flags); }, "Store a note in the engine");
+  add_repeated(
+      command, "--operators", "LIBRARY",
+      [](const Strings& libraries) {
+        for (const std::string& library : libraries) load_operators(library);
+      },
+      "Load custom operators, or TensorRT plugins, from a shared library");
   command
       .add_option("--effort", options.effort,
                   "From 0, which times no kernel, to 3, which tries all; by default 1")

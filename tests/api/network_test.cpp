@@ -152,6 +152,27 @@ TEST_F(CustomOperators, FailuresNameTheOperator) {
   EXPECT_FAILS(load_operators("/nonexistent.so"), "cannot load operators");
 }
 
+TEST(CustomOperator, MayReadASizeFromItsData) {
+  struct Positives final : CustomOperator {
+    std::vector<TensorType> infer(std::vector<TensorType>& inputs) override {
+      return {{DType::f32, {SymbolicSize::read_from(1, inputs[0].shape[0])}}, {DType::i32, {}}};
+    }
+    void run_cpu(const OperatorCall& call) override {
+      const float* x = call.inputs[0].as<float>();
+      float* y = call.outputs[0].as<float>();
+      *call.outputs[1].as<int>() = static_cast<int>(
+          std::copy_if(x, x + call.inputs[0].count(), y, [](float value) { return value > 0; }) - y);
+    }
+  };
+  register_operator("Positives", [](const Attributes&) { return std::make_unique<Positives>(); });
+  Network network;
+  network.add_output(
+      network.add("Neg", {network.add("Positives", {network.add_input("x", DType::f32, {-1})})}), "y");
+  const Engine engine = build(network.to_onnx());
+  EXPECT_EQ(run(engine, tensor_of({1, -2, 3, 0}, {4})), (Floats{-1, -3}));
+  EXPECT_EQ(run(engine, tensor_of({-1}, {1})), Floats());
+}
+
 TEST(ScratchLimit, PassesOverKernelsThatNeedMore) {
   Network network;
   const std::string x = network.add_input("x", DType::f32, {1, 64, 56, 56});

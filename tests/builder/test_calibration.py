@@ -90,7 +90,7 @@ def test_outlier_channels_cost_little_accuracy():
     g.out(g.MatMul(loud, g.rand(512, 256) / loudness[:, None]), "y", ["batch", 256])
     model, x = g.model(), normal(16, 512, seed=1)
     engine = ingot.build(model, device="cpu", precision="int8", calibration=[normal(256, 512)])
-    plain = {name: (0, 30 * 4.5) for name in engine.info().ranges}
+    plain = dict.fromkeys(engine.info().ranges, (0, 30 * 4.5))
     assert error_of(engine, model, x) < 0.02
     assert error_of(ingot.build(model, device="cpu", precision="int8", ranges=plain), model, x) > 0.08
 

@@ -18,7 +18,8 @@ class SizeVariables {
                                   {at(&SizeHint::min), at(&SizeHint::opt), at(&SizeHint::max)});
   }
 
-  Dim dim_of(const SymbolicSize& size) const {
+  // A size that is read from an output is its bound, until there are `outputs`.
+  Dim dim_of(const SymbolicSize& size, const Values& outputs = {}) {
     const SymbolicSize::Expression* expression = size.expression();
     if (expression == nullptr) return size.value();
     if (expression->operands.empty()) {
@@ -26,8 +27,8 @@ class SizeVariables {
         fail(Code::bad_argument, "its shape rule gave a size of another node");
       return dims_[expression->variable];
     }
-    const Dim a = dim_of(expression->operands[0]);
-    const Dim b = dim_of(expression->operands[1]);
+    const Dim a = dim_of(expression->operands[0], outputs);
+    const Dim b = dim_of(expression->operands[1], outputs);
     using Operation = SymbolicSize::Operation;
     switch (expression->operation) {
       case Operation::add: return a + b;
@@ -38,13 +39,25 @@ class SizeVariables {
       case Operation::min: return min(a, b);
       case Operation::max: return max(a, b);
       case Operation::equal: return is_equal(a, b);
+      case Operation::read: return outputs.empty() ? a : read(outputs, b.value(), a);
       case Operation::less: break;
     }
     return is_less(a, b);
   }
 
  private:
+  Dim read(const Values& outputs, std::int64_t index, const Dim& bound) {
+    if (index < 0 || index >= std::ssize(outputs) || product(outputs[index].shape()) != 1)
+      fail(Code::bad_argument, "its shape rule reads a size from output {}, which is not one number", index);
+    if (!read_.contains(index)) read_[index] = read_dims(cast(outputs[index], DType::i64), true).front();
+    outputs[index].graph().require(is_at_most(read_[index], bound),
+                                   "the operator gave a size of {}, above its bound of {}",
+                                   {read_[index], bound});
+    return read_[index];
+  }
+
   Dims dims_;
+  std::map<std::int64_t, Dim> read_;
 };
 
 }  // namespace
@@ -108,7 +121,17 @@ Values custom(Graph& graph, const std::string& name, Attributes attributes, Valu
     recipe.ranks.push_back(std::ssize(type.shape));
   }
   op->serial = graph.node_count();
-  return graph.add(op, std::move(inputs));
+  const Values outputs = graph.add(op, std::move(inputs));
+
+  Values results = outputs;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    Dims shape;
+    for (const SymbolicSize& size : output_types[i].shape) shape.push_back(variables.dim_of(size, outputs));
+    if (shape == outputs[i].shape()) continue;
+    const Value room = reshape(outputs[i], {product(outputs[i].shape())});
+    results[i] = reshape(slice(room, 0, 0, product(shape)), shape);
+  }
+  return results;
 }
 
 }  // namespace ingot

@@ -1,0 +1,253 @@
+// From a definition and a builder's settings to Ingot's model and options.
+#include "ingot/tensorrt/build.h"
+
+#include <algorithm>
+
+#include "calibration.h"
+#include "emitter.h"
+
+namespace ingot::trt {
+namespace {
+
+using nvinfer1::BuilderFlag;
+
+const NetworkTensor& input_named(const Definition& definition, const std::string& name) {
+  const auto found = std::ranges::find(definition.inputs, name, &NetworkTensor::name);
+  if (found == definition.inputs.end())
+    refuse("a profile has '{}', which is not an input of the network", name);
+  return **found;
+}
+
+// TensorRT makes a dynamic size a fixed one where every profile gives it the same single value.
+std::map<std::string, Shape> shapes_under(const Definition& definition,
+                                          const std::vector<ProfileSettings>& profiles) {
+  std::map<std::string, Shape> shapes;
+  for (const NetworkTensor* input : definition.inputs) {
+    Shape& shape = shapes[input->name] = input->input_shape;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      std::set<std::int64_t> sizes;
+      for (const ProfileSettings& profile : profiles) {
+        const auto found = profile.shapes.find(input->name);
+        if (found == profile.shapes.end()) sizes.insert(-1);
+        for (int i = 0; found != profile.shapes.end() && i < 3; ++i)
+          sizes.insert(axis < found->second[i].size() ? found->second[i][axis] : -1);
+      }
+      if (shape[axis] < 0 && sizes.size() == 1) shape[axis] = *sizes.begin();
+    }
+  }
+  return shapes;
+}
+
+// The names of the nodes that an output depends on.
+std::set<std::string> live_nodes(const Network& network) {
+  const Names outputs = network.outputs();
+  std::set<std::string> needed(outputs.begin(), outputs.end());
+  std::set<std::string> live;
+  const std::vector<NetworkNode> nodes = network.nodes();
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    if (std::ranges::none_of(node->outputs,
+                             [&](const std::string& output) { return needed.contains(output); }))
+      continue;
+    needed.insert(node->inputs.begin(), node->inputs.end());
+    live.insert(node->name);
+  }
+  return live;
+}
+
+// Tells a monitor of Ingot's phases, one after another.
+class Phases {
+ public:
+  explicit Phases(std::shared_ptr<ProgressMonitor> monitor) : monitor_(std::move(monitor)) {}
+
+  void report(std::string_view phase, std::size_t done, std::size_t total) {
+    if (!monitor_) return;
+    if (phase != phase_ || done < done_ || total != total_) {
+      finish_phase();
+      monitor_->start(phase_ = phase, static_cast<int>(total_ = total));
+      done_ = 0;
+    }
+    for (; done_ < std::min(done + 1, total); ++done_) {
+      if (!monitor_->step(phase_, static_cast<int>(done_)))
+        throw Error(Code::cancelled, "the progress monitor cancelled the build");
+    }
+  }
+
+  // The engine may keep the function that reports, but the monitor need not outlive the build.
+  void close() {
+    finish_phase();
+    monitor_.reset();
+  }
+
+ private:
+  void finish_phase() {
+    if (!phase_.empty()) monitor_->finish(std::exchange(phase_, {}));
+  }
+
+  std::shared_ptr<ProgressMonitor> monitor_;
+  std::string phase_;
+  std::size_t done_ = 0;
+  std::size_t total_ = 0;
+};
+
+class Build {
+ public:
+  Build(Definition& definition, const BuildSettings& settings, const Log& log)
+      : definition_(definition),
+        settings_(settings),
+        log_(log),
+        emitter_(definition, shapes_under(definition, settings.profiles), true) {}
+
+  std::shared_ptr<LoadedEngine> run() {
+    check_device();
+    declare_ports();
+    add_profiles();
+    choose_precision();
+    describe();
+    constexpr int kEffortByLevel[] = {0, 0, 1, 1, 2, 3};
+    options_.effort = kEffortByLevel[std::clamp(settings_.optimization_level, 0, 5)];
+    options_.scratch_limit = settings_.workspace;
+    options_.log = native_log(log_);
+
+    std::vector<std::shared_ptr<void>> kept = {settings_.allocator};
+    for (const Layer& layer : definition_.layers) {
+      if (layer.plugin) kept.push_back(layer.plugin);
+    }
+    return std::make_shared<LoadedEngine>(compile(), std::move(kept));
+  }
+
+ private:
+  void check_device() const {
+    if (!settings_.wants_dla) return;
+    if (!settings_.has(BuilderFlag::kGPU_FALLBACK))
+      refuse("Ingot has no DLA back end; set the flag GPU_FALLBACK to run on the GPU");
+    log_(kWarning, "Ingot has no DLA back end, so the whole network runs on the GPU");
+  }
+
+  void declare_port(const NetworkTensor& tensor, const std::string& native,
+                    std::map<std::string, std::string>& formats) {
+    if ((tensor.allowed_formats & 1) == 0)
+      refuse("'{}' does not allow the linear format, which is Ingot's only one", tensor.name);
+    if (native != tensor.name) options_.metadata[key::kAlias + native] = tensor.name;
+    const DType own = emitter_.network.info(native).dtype;
+    const DType bound = to_native(tensor.has_type ? tensor.type : from_native(own, definition_.generation));
+    if (bound == own) return;
+    formats[native] = to_string(bound);
+    if (bound == DType::i8 && is_floating(own) && tensor.range > 0)
+      formats[native] += fmt::format(":scale{}/127", tensor.range);
+  }
+
+  void declare_ports() {
+    Network& network = emitter_.network;
+    if (definition_.outputs.empty()) refuse("the network has no output; mark one");
+    for (const NetworkTensor* input : definition_.inputs)
+      declare_port(*input, emitter_.value(*input), options_.input_formats);
+    for (const std::string& output : network.outputs()) network.remove_output(output);
+    std::set<std::string> names;
+    for (const NetworkTensor* output : definition_.outputs) {
+      if (!names.insert(output->name).second) refuse("two outputs are named '{}'", output->name);
+      // A node of a parsed model may hold on to a name that the user has given to another tensor.
+      std::string native = emitter_.value(*output);
+      if (native != output->name)
+        native = network.add_node({"Identity", {native}, {network.has(output->name) ? "" : output->name}})[0];
+      network.add_output(native);
+      declare_port(*output, native, options_.output_formats);
+    }
+  }
+
+  void add_profiles() {
+    if (definition_.has_implicit_batch) {
+      const std::int64_t most = std::max(settings_.max_batch_size, 1);
+      options_.metadata[key::kMaxBatch] = std::to_string(most);
+      if (!definition_.inputs.empty()) options_.profiles = {{{"batch", {{1}, {most}, {most}}}}};
+      return;
+    }
+    for (const ProfileSettings& given : settings_.profiles) {
+      Profile& profile = options_.profiles.emplace_back();
+      for (const auto& [name, range] : given.shapes)
+        profile[emitter_.value(input_named(definition_, name))] = {range[0], range[1], range[2]};
+      for (const auto& [name, range] : given.values) {
+        for (const Shape& values : range)
+          options_.metadata[key::kShapeValues + input_named(definition_, name).name] +=
+              shape_text(values) + "\n";
+      }
+    }
+  }
+
+  void choose_precision() {
+    if (settings_.has(BuilderFlag::kTF32)) options_.precision = "tf32";
+    if (definition_.is_strongly_typed) return;
+    if (settings_.has(BuilderFlag::kBF16)) options_.precision = "bf16";
+    if (settings_.has(BuilderFlag::kFP16)) options_.precision = "fp16";
+    const std::set<std::string> live = live_nodes(emitter_.network);
+    for (const Layer& layer : definition_.layers) {
+      const std::string& name = layer.parsed_name.empty() ? layer.name : layer.parsed_name;
+      if (layer.get("precision") == Numbers{static_cast<double>(DataType::kFLOAT)} && live.contains(name))
+        options_.keep_fp32.push_back(name);
+    }
+  }
+
+  void describe() {
+    std::map<std::string, std::string>& metadata = options_.metadata;
+    metadata[key::kName] = definition_.name;
+    metadata[key::kProfiles] = std::to_string(std::max<std::size_t>(options_.profiles.size(), 1));
+    if (settings_.has(BuilderFlag::kWEIGHT_STREAMING)) metadata[key::kStreamsWeights] = "1";
+    if (settings_.is_detailed) metadata[key::kDetailed] = "1";
+    if (settings_.has(BuilderFlag::kREFIT) || settings_.has(BuilderFlag::kREFIT_IDENTICAL) ||
+        settings_.has(BuilderFlag::kREFIT_INDIVIDUAL) || settings_.has(BuilderFlag::kSTRIP_PLAN)) {
+      metadata[key::kRefittable] = "1";
+      describe_weights();
+    }
+  }
+
+  // Which initializer each layer has in each WeightsRole, for IRefitter::setWeights.
+  void describe_weights() {
+    constexpr std::array<std::string_view, 5> kRoles = {"kernel", "bias", "shift", "scale", "constant"};
+    auto weights = emitter_.layer_weights;
+    for (const Layer& layer : definition_.layers) {
+      const bool has_kernel =
+          layer.type == LayerType::kCONVOLUTION || layer.type == LayerType::kDECONVOLUTION;
+      for (std::size_t i = 1; has_kernel && !layer.parsed_name.empty() && i < layer.inputs.size(); ++i) {
+        if (layer.inputs[i] != nullptr)
+          weights[layer.name][std::string(kRoles.at(i - 1))] = layer.inputs[i]->parsed_name;
+      }
+    }
+    for (const auto& [layer, roles] : weights) {
+      for (const auto& [role, initializer] : roles) {
+        const auto number = std::ranges::find(kRoles, role) - kRoles.begin();
+        options_.metadata[fmt::format("{}{}.{}", key::kLayerWeights, number, layer)] = initializer;
+      }
+    }
+  }
+
+  Engine compile() {
+    const auto phases = std::make_shared<Phases>(settings_.monitor);
+    options_.progress = [phases](std::string_view phase, std::size_t done, std::size_t total) {
+      phases->report(phase, done, total);
+    };
+    try {
+      Engine engine = settings_.has(BuilderFlag::kINT8) && !definition_.is_strongly_typed
+                          ? build_int8(emitter_, settings_, options_, log_)
+                          : build(emitter_.network.to_onnx(), options_);
+      phases->close();
+      return engine;
+    } catch (...) {
+      phases->close();
+      throw;
+    }
+  }
+
+  Definition& definition_;
+  const BuildSettings& settings_;
+  const Log& log_;
+  Emitter emitter_;
+  Options options_ = {.device = current_device()};
+};
+
+}  // namespace
+
+std::shared_ptr<LoadedEngine> build_engine(Definition& definition, const BuildSettings& settings,
+                                           const Log& log) {
+  return Build(definition, settings, log).run();
+}
+
+}  // namespace ingot::trt

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "ingot/ingot.h"
+#include "ingot/tensorrt/types.h"
+
+namespace ingot::trt {
+
+using nvinfer1::DataType;
+using nvinfer1::LayerType;
+
+[[noreturn]] void throw_refusal(fmt::string_view pattern, fmt::format_args arguments);
+
+template <class... Arguments>
+[[noreturn]] void refuse(fmt::format_string<Arguments...> pattern, Arguments&&... arguments) {
+  throw_refusal(pattern, fmt::make_format_args(arguments...));
+}
+
+DType to_native(DataType type);
+// Types that TensorRT lacks give the nearest that it has, and so does i64 before generation 10.
+DataType from_native(DType type, int generation = 10);
+bool is_floating(DType type);
+
+// "1x3x224x224"
+std::string shape_text(const Shape& shape);
+Shape parse_shape_text(const std::string& text);
+
+// The model's nodes, as TensorRT names a fused layer: "conv1 + relu1".
+std::string layer_name_of(const StepInfo& step);
+
+// Passes Ingot's notes on as warnings, and its details as information.
+std::function<void(Verbosity, std::string_view)> native_log(const Log& log);
+
+// What an engine's metadata holds for this layer. Those that end in a dot are followed by a name.
+namespace key {
+constexpr const char* kName = "tensorrt.name";
+constexpr const char* kMaxBatch = "tensorrt.max_batch_size";
+constexpr const char* kProfiles = "tensorrt.profiles";
+constexpr const char* kRefittable = "tensorrt.refittable";
+constexpr const char* kDetailed = "tensorrt.detailed";
+constexpr const char* kStreamsWeights = "tensorrt.streams_weights";
+constexpr const char* kAlias = "tensorrt.alias.";
+constexpr const char* kShapeValues = "tensorrt.shape_values.";
+constexpr const char* kLayerWeights = "tensorrt.weights.";
+}  // namespace key
+
+// Records a CUevent.
+void record_event(void* event, void* stream);
+
+}  // namespace ingot::trt

@@ -1,0 +1,252 @@
+#include <algorithm>
+#include <optional>
+
+#include "common.h"
+#include "ingot/tensorrt/engine.h"
+
+namespace ingot::trt {
+
+struct RunContext::Slot {
+  const Port* port = nullptr;
+  TensorView view;  // With the batch, even where that is implicit.
+  bool has_shape = false;
+  bool is_stale = true;  // The native context has not seen this address or shape.
+  void* address = nullptr;
+  OutputAllocator allocator;
+  // Of an output whose size only a run tells.
+  bool depends_on_data = false;
+  std::optional<std::size_t> promised_bytes;
+};
+
+RunContext::RunContext(std::shared_ptr<const LoadedEngine> engine)
+    : engine_(std::move(engine)),
+      native_(engine_->native()),
+      context_(std::make_unique<Context>(native_->create_context())),
+      slots_(std::make_unique<Slot[]>(engine_->ports.size())) {
+  for (const Port& port : engine_->ports) {
+    Slot& state = slot(port);
+    state.port = &port;
+    state.view = {nullptr, to_native(port.type), port.shape,
+                  port.shape_values.empty() ? Location::device : Location::host};
+    if (engine_->has_implicit_batch) state.view.shape.insert(state.view.shape.begin(), 1);
+    state.has_shape = port.is_input && std::ranges::count(port.shape, -1) == 0;
+  }
+}
+
+RunContext::~RunContext() = default;
+
+RunContext::Slot& RunContext::slot(const Port& port) const { return slots_[&port - engine_->ports.data()]; }
+
+void RunContext::set_input_shape(const Port& input, const Shape& shape) {
+  if (!input.is_input) refuse("'{}' is an output, so its shape cannot be set", input.name);
+  const auto fits = [](std::int64_t given, std::int64_t declared) {
+    return given >= 0 && (declared < 0 || given == declared);
+  };
+  if (!std::ranges::equal(shape, input.shape, fits))
+    refuse("input '{}' is {}, and cannot be {}", input.name, shape_text(input.shape), shape_text(shape));
+  Slot& state = slot(input);
+  if (engine_->has_implicit_batch || (state.has_shape && state.view.shape == shape)) return;
+  state.view.shape = shape;
+  state.has_shape = state.is_stale = true;
+  is_resolved_ = false;
+}
+
+bool RunContext::has_input_shapes() const {
+  return std::ranges::all_of(engine_->ports,
+                             [&](const Port& port) { return !port.is_input || slot(port).has_shape; });
+}
+
+std::vector<const Port*> RunContext::unspecified_inputs() {
+  std::vector<const Port*> missing;
+  for (const Port& port : engine_->ports) {
+    const bool lacks_values = !port.shape_values.empty() && slot(port).address == nullptr;
+    if (port.is_input && (!slot(port).has_shape || lacks_values)) missing.push_back(&port);
+  }
+  if (missing.empty()) resolve_shapes();
+  return missing;
+}
+
+void RunContext::resolve_shapes() {
+  for (const Port& port : engine_->ports) {
+    Slot& state = slot(port);
+    if (!port.is_input || !state.is_stale) continue;
+    if (!state.has_shape) refuse("input '{}' is dynamic, and its shape has not been set", port.name);
+    state.view.data = state.address;
+    context_->bind(port.native_name, state.view);
+    state.is_stale = false;
+  }
+  if (is_resolved_) return;
+  for (const Port& port : engine_->ports) {
+    Slot& state = slot(port);
+    if (port.is_input) continue;
+    state.has_shape = false;
+    state.is_stale = true;
+    try {
+      if (!state.depends_on_data) state.view.shape = context_->output_shape(port.native_name);
+    } catch (const Error& error) {
+      if (error.code() != Code::bad_argument) throw;
+      state.depends_on_data = true;
+    }
+    state.has_shape = !state.depends_on_data;
+  }
+  is_resolved_ = true;
+}
+
+// A program expects a shape tensor's values to settle the outputs' shapes before a run. Ingot reads them
+// while it runs, so this runs once, on zeros.
+void RunContext::try_shape_values() {
+  std::map<std::string, TensorView> inputs;
+  std::vector<std::vector<char>> zeros;
+  for (const Port& port : engine_->ports) {
+    if (!port.is_input) continue;
+    const Slot& state = slot(port);
+    const void* data =
+        port.shape_values.empty() ? zeros.emplace_back(state.view.bytes()).data() : state.address;
+    inputs[port.native_name] = {data, state.view.dtype, state.view.shape};
+  }
+  const std::map<std::string, Tensor> outputs = native_->create_context().run(inputs);
+  for (const Port& port : engine_->ports) {
+    if (port.is_input) continue;
+    slot(port).view.shape = outputs.at(port.native_name).shape;
+    slot(port).has_shape = true;
+  }
+}
+
+Shape RunContext::shape(const Port& port) {
+  const Slot& state = slot(port);
+  if (engine_->has_implicit_batch) return port.shape;
+  if (!port.is_input) {
+    if (!unspecified_inputs().empty()) return port.shape;
+    const auto is_shape_tensor = [](const Port& input) { return !input.shape_values.empty(); };
+    if (!state.has_shape && std::ranges::any_of(engine_->ports, is_shape_tensor)) try_shape_values();
+  }
+  return state.has_shape ? state.view.shape : port.shape;
+}
+
+std::int64_t RunContext::max_output_size(const Port& output) {
+  resolve_shapes();
+  Slot& state = slot(output);
+  if (!state.depends_on_data) return static_cast<std::int64_t>(state.view.bytes());
+  std::int64_t count = 1;
+  for (const Port& port : engine_->ports) {
+    if (port.is_input) count = std::max(count, slot(port).view.count());
+  }
+  for (const std::int64_t size : output.shape) count *= std::max<std::int64_t>(size, 1);
+  if (state.has_shape) count = std::max(count, state.view.count());
+  state.promised_bytes = count * size_of(state.view.dtype);
+  return static_cast<std::int64_t>(*state.promised_bytes);
+}
+
+void RunContext::set_address(const Port& port, const void* address) {
+  Slot& state = slot(port);
+  if (!port.shape_values.empty()) is_resolved_ = false;  // The same address may hold new values.
+  if (state.address == address) return;
+  state.address = const_cast<void*>(address);
+  state.is_stale = true;
+}
+
+void* RunContext::address(const Port& port) const { return slot(port).address; }
+
+void RunContext::set_output_allocator(const Port& output, OutputAllocator allocator) {
+  if (output.is_input) refuse("'{}' is an input, so it cannot have an allocator", output.name);
+  slot(output).allocator = std::move(allocator);
+  slot(output).is_stale = true;
+}
+
+void RunContext::set_profile(int profile) {
+  if (profile < 0 || profile >= engine_->profile_count)
+    refuse("there is no profile {}; the engine has {}", profile, engine_->profile_count);
+  profile_ = profile;
+}
+
+void RunContext::set_device_memory(void* memory, std::size_t bytes) {
+  constexpr std::uintptr_t kAlignment = 256;
+  memory_ = reinterpret_cast<std::uintptr_t>(memory) % kAlignment == 0 ? memory : nullptr;
+  memory_bytes_ = bytes;
+  context_->set_activation_memory(nullptr, 0);
+}
+
+std::size_t RunContext::device_memory_size() {
+  resolve_shapes();
+  return context_->activation_bytes();
+}
+
+void RunContext::set_bindings(void* const* bindings, int batch) {
+  if (bindings == nullptr) refuse("the bindings are null");
+  if (engine_->has_implicit_batch && batch != batch_) {
+    if (batch < 1 || batch > engine_->max_batch_size)
+      refuse("the batch is {}, but the engine was built for at most {}", batch, engine_->max_batch_size);
+    batch_ = batch;
+    is_resolved_ = false;
+    for (const Port& port : engine_->ports) {
+      slot(port).view.shape.front() = batch;
+      slot(port).is_stale = true;
+    }
+  }
+  bindings += bindings_repeat ? profile_ * std::ssize(engine_->ports) : 0;
+  for (const Port& port : engine_->ports) {
+    void* const address = *bindings++;
+    if (address != nullptr || port.shape_values.empty()) set_address(port, address);
+  }
+}
+
+// The caller's memory for an output whose shape is known by now.
+void* RunContext::place_of(Slot& output, void* stream) {
+  const std::size_t bytes = output.view.bytes();
+  if (!output.allocator.allocate) {
+    if (output.address == nullptr && bytes > 0)
+      refuse("output '{}' has neither an address nor an allocator", output.port->name);
+    if (output.depends_on_data && bytes > output.promised_bytes.value_or(bytes))
+      refuse("output '{}' takes {} bytes, more than was foreseen; give it an allocator", output.port->name,
+             bytes);
+    return output.address;
+  }
+  void* const memory = output.allocator.allocate(output.address, std::max<std::size_t>(bytes, 1), stream);
+  if (memory == nullptr)
+    refuse("the allocator of output '{}' gave no memory for {} bytes", output.port->name, bytes);
+  Shape shape = output.view.shape;
+  if (engine_->has_implicit_batch) shape.erase(shape.begin());
+  output.allocator.notify_shape(shape);
+  return memory;
+}
+
+void RunContext::enqueue(void* stream, void* inputs_consumed_event) {
+  resolve_shapes();
+  for (const Port& port : engine_->ports) {
+    Slot& output = slot(port);
+    if (port.is_input || output.depends_on_data || (!output.is_stale && !output.allocator.allocate)) continue;
+    output.view.data = place_of(output, stream);
+    context_->bind(port.native_name, output.view);
+    output.is_stale = false;
+  }
+  if (memory_ != nullptr) {
+    const bool fits = context_->activation_bytes() <= memory_bytes_;
+    context_->set_activation_memory(fits ? memory_ : nullptr, memory_bytes_);
+  }
+
+  if (profiler) {
+    for (const StepInfo& step : context_->profile(stream))
+      profiler(layer_name_of(step), static_cast<float>(step.seconds * 1e3));
+  } else {
+    context_->enqueue(stream);
+  }
+
+  for (const Port& port : engine_->ports) {
+    Slot& output = slot(port);
+    if (!output.depends_on_data) continue;
+    const Tensor made = context_->take_output(port.native_name);
+    output.view.shape = made.shape;
+    output.has_shape = true;
+    output.view.data = place_of(output, stream);
+    copy_tensor(made, output.view, native_->device(), stream);
+  }
+  if (inputs_consumed_event != nullptr && native_->device() != "cpu")
+    record_event(inputs_consumed_event, stream);
+}
+
+void RunContext::execute() {
+  enqueue(nullptr);
+  context_->synchronize();
+}
+
+}  // namespace ingot::trt

@@ -1,0 +1,214 @@
+#include "ingot/tensorrt/engine.h"
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+#include <sstream>
+
+#include "common.h"
+
+namespace ingot::trt {
+namespace {
+
+using nvinfer1::LayerInformationFormat;
+
+std::string json_text(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char letter : text) {
+    const bool is_plain = static_cast<unsigned char>(letter) >= ' ' && letter != '"' && letter != '\\';
+    quoted += is_plain ? std::string(1, letter) : fmt::format("\\u{:04x}", static_cast<int>(letter));
+  }
+  return quoted + '"';
+}
+
+std::string metadata_or(const Engine& engine, const std::string& name, const std::string& fallback) {
+  const auto found = engine.metadata().find(name);
+  return found == engine.metadata().end() ? fallback : found->second;
+}
+
+}  // namespace
+
+// What costs a second reading of the plan.
+struct LoadedEngine::Details {
+  std::once_flag is_read;
+  std::vector<DimensionInfo> dimensions;
+  PlanInfo plan;
+};
+
+LoadedEngine::LoadedEngine(const Engine& engine, std::vector<std::shared_ptr<void>> kept)
+    : name(metadata_or(engine, key::kName, "Unnamed Network 0")),
+      has_implicit_batch(engine.metadata().contains(key::kMaxBatch)),
+      max_batch_size(std::stoi(metadata_or(engine, key::kMaxBatch, "1"))),
+      is_refittable(engine.metadata().contains(key::kRefittable)),
+      is_detailed(engine.metadata().contains(key::kDetailed)),
+      kept_(std::move(kept)),
+      engine_(std::make_shared<Engine>(engine)),
+      details_(std::make_shared<Details>()) {
+  for (const auto* tensors : {&engine.inputs(), &engine.outputs()}) {
+    for (const TensorInfo& tensor : *tensors) {
+      Port& port =
+          ports.emplace_back(Port{metadata_or(engine, key::kAlias + tensor.name, tensor.name), tensor.name,
+                                  from_native(tensor.dtype), tensor.shape, tensors == &engine.inputs()});
+      if (tensor.is_sequence || to_native(port.type) != tensor.dtype)
+        refuse("TensorRT's interface has no type for '{}'; build the engine through that interface",
+               port.name);
+      if (has_implicit_batch && !port.shape.empty()) port.shape.erase(port.shape.begin());
+      std::istringstream values(metadata_or(engine, key::kShapeValues + port.name, ""));
+      for (std::string text; std::getline(values, text);) port.shape_values.push_back(parse_shape_text(text));
+    }
+  }
+  // An engine from `ingot build` tells its profiles only through its dynamic sizes.
+  profile_count = std::stoi(metadata_or(engine, key::kProfiles, "0"));
+  if (profile_count == 0)
+    profile_count =
+        details().dimensions.empty() ? 1 : static_cast<int>(details().dimensions.front().opt.size());
+  for (int profile = 0; profile < profile_count; ++profile) {
+    for (const Port& port : ports)
+      binding_names_.push_back(profile == 0 ? port.name : fmt::format("{} [profile {}]", port.name, profile));
+  }
+}
+
+std::shared_ptr<LoadedEngine> LoadedEngine::deserialize(const void* data, std::size_t size, const Log& log,
+                                                        std::shared_ptr<void> allocator) {
+  if (data == nullptr || size == 0) refuse("the serialised engine is empty");
+  // The caller may free its bytes, and still serialise or refit the engine.
+  constexpr std::align_val_t kAlignment{256};
+  const std::shared_ptr<void> copy(operator new(size, kAlignment),
+                                   [](void* at) { operator delete(at, kAlignment); });
+  Bytes bytes(std::memcpy(copy.get(), data, size), size);
+  bytes.owner = copy;
+  return std::make_shared<LoadedEngine>(load(bytes, {.device = current_device(), .log = native_log(log)}),
+                                        std::vector{std::move(allocator)});
+}
+
+const LoadedEngine::Details& LoadedEngine::details() const {
+  std::call_once(details_->is_read, [&] {
+    EngineInfo info = engine_->info();
+    details_->dimensions = std::move(info.dimensions);
+    for (PlanInfo& plan : info.plans) {
+      if (plan.is_current && (plan.target == "cpu") == (engine_->device() == "cpu"))
+        details_->plan = std::move(plan);
+    }
+  });
+  return *details_;
+}
+
+Blob LoadedEngine::serialize() const {
+  const Bytes bytes = engine_->bytes();
+  return {bytes.data, bytes.size, bytes.owner};
+}
+
+int LoadedEngine::find(const std::string& tensor) const {
+  const auto found = std::ranges::find(ports, tensor, &Port::name);
+  return found == ports.end() ? -1 : static_cast<int>(found - ports.begin());
+}
+
+const Port& LoadedEngine::port(const std::string& tensor) const {
+  if (const int index = find(tensor); index >= 0) return ports[index];
+  refuse("the engine has no tensor named '{}'; it has '{}'", tensor,
+         fmt::join(binding_names_.begin(), binding_names_.begin() + std::ssize(ports), "', '"));
+}
+
+int LoadedEngine::find_binding(const std::string& binding) const {
+  const auto found = std::ranges::find(binding_names_, binding);
+  return found == binding_names_.end() ? -1 : static_cast<int>(found - binding_names_.begin());
+}
+
+const std::string& LoadedEngine::binding_name(int index) const {
+  if (index < 0 || index >= binding_count())
+    refuse("there is no binding {}; the engine has {}", index, binding_count());
+  return binding_names_[index];
+}
+
+const Port& LoadedEngine::binding(int index) const {
+  binding_name(index);
+  return ports[index % ports.size()];
+}
+
+Shape LoadedEngine::profile_shape(const Port& input, int profile,
+                                  nvinfer1::OptProfileSelector selector) const {
+  if (!input.is_input) refuse("'{}' is an output, and profiles are for inputs", input.name);
+  if (profile < 0 || profile >= profile_count)
+    refuse("there is no profile {}; the engine has {}", profile, profile_count);
+  if (has_implicit_batch) return input.shape;
+  const TensorInfo& tensor = engine_->inputs()[&input - ports.data()];
+  Shape shape = tensor.shape;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    for (const DimensionInfo& size : details().dimensions) {
+      if (size.name != tensor.axes[axis] || tensor.shape[axis] >= 0) continue;
+      shape[axis] = std::array{size.min, size.opt, size.max}.at(static_cast<int>(selector)).at(profile);
+    }
+  }
+  return shape;
+}
+
+const Shape& LoadedEngine::profile_values(const Port& input, int profile,
+                                          nvinfer1::OptProfileSelector selector) const {
+  const std::size_t index = 3 * static_cast<std::size_t>(profile) + static_cast<std::size_t>(selector);
+  if (index >= input.shape_values.size()) refuse("profile {} has no values for '{}'", profile, input.name);
+  return input.shape_values[index];
+}
+
+std::size_t LoadedEngine::device_memory_size() const {
+  return details().plan.largest_memory.activations + details().plan.largest_memory.scratch;
+}
+
+std::int64_t LoadedEngine::streamable_weights_size() const {
+  const bool streams = engine_->metadata().contains(key::kStreamsWeights);
+  return streams ? static_cast<std::int64_t>(details().plan.typical_memory.weights) : 0;
+}
+
+std::int64_t LoadedEngine::weight_budget() const {
+  return weight_budget_ < 0 ? streamable_weights_size() : weight_budget_;
+}
+
+void LoadedEngine::set_weight_budget(std::int64_t bytes) {
+  const std::int64_t weights = streamable_weights_size();
+  if (weights == 0) refuse("the engine was not built with the flag WEIGHT_STREAMING");
+  if (bytes < 0) refuse("a budget for weights cannot be negative");
+  if (engine_.use_count() > 1) refuse("the budget for weights cannot change while the engine has contexts");
+  // The CPU reads weights where they lie. A GPU needs room for a few layers' weights at the least, which
+  // only a refusal tells.
+  constexpr std::int64_t kLeast = 1 << 20;
+  const MemoryNeed& need = details().plan.largest_memory;
+  for (std::int64_t room = bytes; engine_->device() != "cpu"; room = std::max(2 * room, kLeast)) {
+    const std::string limit = room >= weights ? "" : std::to_string(need.total() - need.weights + room);
+    try {
+      *engine_ = load(engine_->bytes(), {.device = engine_->device(), .memory_limit = limit});
+      break;
+    } catch (const Error& error) {
+      if (error.code() != Code::out_of_memory || limit.empty()) throw;
+    }
+  }
+  weight_budget_ = std::min(bytes, weights);
+}
+
+int LoadedEngine::layer_count() const { return static_cast<int>(details().plan.steps.size()); }
+
+std::string LoadedEngine::describe_layer(int index, LayerInformationFormat format) const {
+  if (index < 0 || index >= layer_count())
+    refuse("there is no layer {}; the engine has {}", index, layer_count());
+  const StepInfo& step = details().plan.steps[index];
+  const std::string layer = layer_name_of(step);
+  if (format == LayerInformationFormat::kONELINE) {
+    return is_detailed ? fmt::format("Name: {}, LayerType: {}, TacticName: {}", layer, step.name, step.kernel)
+                       : layer;
+  }
+  if (!is_detailed) return json_text(layer);
+  return fmt::format(R"({{"Name": {}, "LayerType": {}, "TacticName": {}}})", json_text(layer),
+                     json_text(step.name), json_text(step.kernel));
+}
+
+std::string LoadedEngine::describe(LayerInformationFormat format) const {
+  std::vector<std::string> layers;
+  for (int i = 0; i < layer_count(); ++i) layers.push_back(describe_layer(i, format));
+  if (format == LayerInformationFormat::kONELINE)
+    return fmt::format("Layers:\n{}\n\nBindings:\n{}\n", fmt::join(layers, "\n"),
+                       fmt::join(binding_names_, "\n"));
+  std::vector<std::string> bindings;
+  for (const std::string& binding : binding_names_) bindings.push_back(json_text(binding));
+  return fmt::format("{{\"Layers\": [{}],\n\"Bindings\": [{}]}}\n", fmt::join(layers, ",\n"),
+                     fmt::join(bindings, ", "));
+}
+
+}  // namespace ingot::trt

@@ -1,0 +1,115 @@
+// A layer's settings, and their defaults.
+#include <algorithm>
+#include <limits>
+
+#include "common.h"
+#include "ingot/tensorrt/definition.h"
+
+namespace ingot::trt {
+namespace {
+
+using nvinfer1::ActivationType;
+
+// Alpha and beta.
+std::pair<double, double> activation_defaults(ActivationType kind) {
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  switch (kind) {
+    case ActivationType::kLEAKY_RELU: return {0.01, 0};
+    case ActivationType::kSELU: return {1.67326319, 1.05070102};
+    case ActivationType::kCLIP: return {-kLargest, kLargest};
+    case ActivationType::kHARD_SIGMOID: return {0.2, 0.5};
+    default: return {1, 1};
+  }
+}
+
+// The third axis from the end, or the first.
+double channel_axis_of(const Layer& layer) {
+  return static_cast<double>(
+      std::max<std::size_t>(layer.definition->shape_of(*layer.inputs.at(0)).size(), 3) - 3);
+}
+
+Numbers default_setting(const Layer& layer, const std::string& key) {
+  const LayerType type = layer.type;
+  const std::size_t window = layer.settings.contains("window") ? layer.settings.at("window").size() : 0;
+  if (key == "stride" || key == "dilation") return Numbers(window, 1);
+  if (key == "pre_padding" || key == "post_padding") return Numbers(window, 0);
+  if (key == "first_transpose" || key == "second_transpose") return {0, 1, 2, 3, 4, 5, 6, 7};
+  if (type == LayerType::kACTIVATION && (key == "alpha" || key == "beta")) {
+    const auto [alpha, beta] = activation_defaults(static_cast<ActivationType>(layer.get("kind").at(0)));
+    return {key == "alpha" ? alpha : beta};
+  }
+  if (key == "axis" && type == LayerType::kCONCATENATION) return {channel_axis_of(layer)};
+  if (key == "axis" && type == LayerType::kSCALE)
+    return {std::max(channel_axis_of(layer), layer.definition->has_implicit_batch ? 0.0 : 1.0)};
+  if (key == "axes" && type == LayerType::kSOFTMAX)
+    return {static_cast<double>(1 << static_cast<int>(channel_axis_of(layer)))};
+  if (key == "mode" && type == LayerType::kGRID_SAMPLE)
+    return {static_cast<double>(nvinfer1::InterpolationMode::kLINEAR)};
+
+  static const std::map<std::string, Numbers> kOthers = {
+      {"axes", {}},
+      {"beta", {1}},
+      {"coordinates", {static_cast<double>(nvinfer1::ResizeCoordinateTransformation::kASYMMETRIC)}},
+      {"cubic_coeff", {-0.75}},
+      {"epsilon", {1e-5}},
+      {"excludes_padding", {1}},
+      {"groups", {1}},
+      {"precision", {}},
+      {"rounding", {static_cast<double>(nvinfer1::ResizeRoundMode::kFLOOR)}},
+      {"sample_mode", {static_cast<double>(nvinfer1::SampleMode::kFILL)}},
+      {"scales", {}},
+      {"shape", {}},
+      {"window", {}},
+      {"zero_is_placeholder", {1}}};
+  return kOthers.contains(key) ? kOthers.at(key) : Numbers{0};
+}
+
+void check_changeable(const Layer& layer) {
+  if (!layer.parsed_name.empty())
+    refuse("layer '{}' is a node of an ONNX model, so only its name and precision can be changed",
+           layer.name);
+}
+
+}  // namespace
+
+Numbers Layer::get(const std::string& key) const {
+  return settings.contains(key) ? settings.at(key) : default_setting(*this, key);
+}
+
+void Layer::set(const std::string& key, Numbers values) {
+  if (key != "precision") check_changeable(*this);
+  // A resize goes by the one of these two that was set last.
+  if (type == LayerType::kRESIZE && (key == "shape" || key == "scales"))
+    settings.erase(key == "shape" ? "scales" : "shape");
+  settings[key] = std::move(values);
+  if (key != "precision") definition->changed(*this);
+}
+
+nvinfer1::Weights Layer::get_weights(const std::string& role) const {
+  return weights.contains(role) ? weights.at(role) : nvinfer1::Weights{DataType::kFLOAT, nullptr, 0};
+}
+
+void Layer::set_weights(const std::string& role, nvinfer1::Weights values) {
+  check_changeable(*this);
+  weights[role] = values;
+  definition->changed(*this);
+}
+
+void Layer::set_output_type(int index, DataType output_type) {
+  if (index < 0 || index >= std::ssize(outputs)) refuse("layer '{}' has no output {}", name, index);
+  output_types[index] = output_type;
+  definition->changed(*this);
+}
+
+void Layer::set_input(int index, NetworkTensor& tensor) {
+  constexpr int kMostOptionalInputs = 6;
+  check_changeable(*this);
+  if (index < 0 || index >= std::max<int>(static_cast<int>(inputs.size()), kMostOptionalInputs))
+    refuse("layer '{}' has no input {}", name, index);
+  if (tensor.definition != definition) refuse("tensor '{}' belongs to another network", tensor.name);
+  if (index >= std::ssize(inputs)) inputs.resize(index + 1);
+  inputs[index] = &tensor;
+  definition->changed(*this);
+}
+
+}  // namespace ingot::trt

@@ -1,0 +1,13 @@
+// Plugins as Ingot's custom operators.
+#pragma once
+
+#include "common.h"
+#include "ingot/tensorrt/plugin.h"
+
+namespace ingot::trt {
+
+// The node for a plugin that was made in code, without its inputs and outputs. While the plugin lives, this
+// process builds from it; any other restores it through its creator.
+NetworkNode node_of(const std::shared_ptr<Plugin>& plugin);
+
+}  // namespace ingot::trt

@@ -1,0 +1,4 @@
+#pragma once
+
+#include "NvInferRuntime.h"
+#include "nvinfer1/builder.h"

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "nvinfer1/plugins.h"

@@ -1,0 +1,115 @@
+// A network as TensorRT has it: layers that can be changed after they are added.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+
+#include "ingot/tensorrt/plugin.h"
+
+namespace ingot {
+namespace trt {
+
+class Definition;
+class Emitter;
+struct Layer;
+struct ParsedModel;
+
+// Every setting of a layer is a list of these.
+using Numbers = std::vector<double>;
+
+// Change it freely, and then call Definition::changed.
+struct NetworkTensor {
+  Definition* definition = nullptr;
+  std::string name;
+  Layer* producer = nullptr;
+  std::string parsed_name;  // Its name in the ONNX model, if it comes from one.
+  bool is_input = false;
+  Shape input_shape;
+  std::vector<std::string> axis_names;
+  // It holds for an input, an output, and the result of an identity or a quantisation.
+  bool has_type = false;
+  nvinfer1::DataType type = nvinfer1::DataType::kFLOAT;
+  float range = 0;  // The largest magnitude, for INT8. Zero if it is not set.
+  std::uint32_t allowed_formats = ~0U;
+};
+
+struct INGOT_TRT_API Layer {
+  // A setting that was never set has TensorRT's default.
+  Numbers get(const std::string& key) const;
+  void set(const std::string& key, Numbers values);
+  // The roles are "kernel", "bias", "shift", "scale", "power" and "constant". The values are borrowed.
+  nvinfer1::Weights get_weights(const std::string& role) const;
+  void set_weights(const std::string& role, nvinfer1::Weights values);
+  void set_input(int index, NetworkTensor& tensor);
+  void set_output_type(int index, nvinfer1::DataType output_type);
+
+  Definition* definition = nullptr;
+  nvinfer1::LayerType type = nvinfer1::LayerType::kIDENTITY;
+  std::string name;
+  std::string parsed_name;  // Set for a node of an ONNX model, of which only the precision can be changed.
+  std::vector<NetworkTensor*> inputs;  // Null where an optional one is left out.
+  std::vector<NetworkTensor*> outputs;
+  std::map<std::string, Numbers> settings;
+  std::map<std::string, nvinfer1::Weights> weights;
+  // These hold for an identity, a quantisation and a fill.
+  std::map<int, nvinfer1::DataType> output_types;
+  std::shared_ptr<Plugin> plugin;
+};
+
+class INGOT_TRT_API Definition {
+ public:
+  // `flags` are those of createNetworkV2, whose meaning depends on the generation.
+  Definition(int generation, std::uint32_t flags);
+  Definition(const Definition&) = delete;
+  Definition& operator=(const Definition&) = delete;
+  ~Definition();
+
+  NetworkTensor& add_input(const std::string& name, nvinfer1::DataType type, const Shape& shape);
+  Layer& add_layer(nvinfer1::LayerType type, std::vector<NetworkTensor*> layer_inputs,
+                   std::map<std::string, Numbers> settings = {});
+  Layer& add_plugin(nvinfer1::LayerType type, std::vector<NetworkTensor*> layer_inputs,
+                    std::shared_ptr<Plugin> plugin);
+  // The layers of one loop or conditional share this number, as their setting "region".
+  int add_region() { return regions_++; }
+  void mark_output(NetworkTensor& tensor);
+  void unmark_output(NetworkTensor& tensor);
+  bool is_output(const NetworkTensor& tensor) const;
+
+  // Adds an ONNX model's inputs, nodes and outputs. With no data, it reads the file at `path`; otherwise
+  // weights in separate files are sought beside that.
+  void parse(const void* data, std::size_t size, const std::string& path, bool marks_outputs = true);
+  // Null if there is none.
+  NetworkTensor* find_tensor(const std::string& name);
+
+  // Without the batch, where that is implicit. They fail if a layer before the tensor is wrong.
+  Shape shape_of(const NetworkTensor& tensor);
+  nvinfer1::DataType type_of(const NetworkTensor& tensor);
+  void changed(const NetworkTensor& tensor);
+  void changed(const Layer& layer);
+
+  const int generation;
+  const std::uint32_t flags;
+  bool has_implicit_batch;
+  // Whether `parse` leaves the batch implicit. Each of the model's inputs must then begin with the size
+  // "batch".
+  bool keeps_implicit_batch = false;
+  const bool is_strongly_typed;
+  std::string name = "Unnamed Network 0";
+  std::deque<NetworkTensor> tensors;
+  std::deque<Layer> layers;
+  std::vector<NetworkTensor*> inputs;
+  std::vector<NetworkTensor*> outputs;
+  std::map<const void*, std::string> weight_names;  // By their values' address.
+  std::shared_ptr<const ParsedModel> parsed;
+
+ private:
+  NetworkTensor& add_tensor(std::string tensor_name, Layer* producer);
+  Emitter& probe();
+
+  int regions_ = 0;
+  std::unique_ptr<Emitter> probe_;  // The network as far as shapes were asked for.
+};
+
+}  // namespace trt
+}  // namespace ingot

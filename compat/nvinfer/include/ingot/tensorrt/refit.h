@@ -1,0 +1,48 @@
+#pragma once
+
+#include "ingot/tensorrt/engine.h"
+
+namespace ingot {
+namespace trt {
+
+// Gathers new weights, and then gives them to an engine all at once. Ingot needs no others with them.
+class INGOT_TRT_API Refitter {
+ public:
+  struct LayerWeights {
+    std::string layer;
+    nvinfer1::WeightsRole role;
+    std::string name;
+  };
+
+  explicit Refitter(std::shared_ptr<LoadedEngine> engine);
+
+  // The type and the count, with the values that were set, or none.
+  nvinfer1::Weights prototype(const std::string& name) const;
+  // The values are borrowed until `refit` returns.
+  void set(const std::string& name, nvinfer1::Weights values, bool is_on_device = false);
+  void set(const std::string& layer, nvinfer1::WeightsRole role, nvinfer1::Weights values);
+  bool unset(const std::string& name);
+  // Takes all the weights of another ONNX model of the same graph; see Definition::parse.
+  void set_from_model(const void* data, std::size_t size, const std::string& path);
+  void refit();
+
+  std::vector<std::string> names;
+  std::vector<LayerWeights> layer_weights;
+
+ private:
+  struct Entry {
+    nvinfer1::Weights values;
+    Shape shape;
+    bool is_on_device;
+  };
+
+  Entry& entry(const std::string& name) const;
+
+  std::shared_ptr<LoadedEngine> engine_;
+  mutable std::map<std::string, Entry> entries_;
+  Blob model_ = {nullptr, 0, nullptr};
+  std::string model_path_;
+};
+
+}  // namespace trt
+}  // namespace ingot

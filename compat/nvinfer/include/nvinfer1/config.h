@@ -1,0 +1,244 @@
+// IBuilderConfig, and the objects that it takes.
+#pragma once
+
+#include <climits>
+
+#include "ingot/tensorrt/build.h"
+#include "nvinfer1/layer.h"
+
+namespace nvinfer1 {
+
+class IOptimizationProfile {
+ public:
+  explicit IOptimizationProfile(facade::Object const& builder) : builder_(builder) {}
+
+  bool setDimensions(char const* inputName, OptProfileSelector select, Dims const& dims) noexcept {
+    return builder_.succeeds(
+        [&] { settings_->shapes[facade::text(inputName)].at(indexOf(select)) = facade::toShape(dims); });
+  }
+  Dims getDimensions(char const* inputName, OptProfileSelector select) const noexcept {
+    auto const found = settings_->shapes.find(inputName == nullptr ? "" : inputName);
+    return found == settings_->shapes.end() ? facade::invalidDims()
+                                            : facade::toDims(found->second[indexOf(select)]);
+  }
+
+  bool setShapeValues(char const* inputName, OptProfileSelector select, std::int32_t const* values,
+                      std::int32_t count) noexcept {
+    return setValues(inputName, select, values, count);
+  }
+  bool setShapeValuesV2(char const* inputName, OptProfileSelector select, std::int64_t const* values,
+                        std::int32_t count) noexcept {
+    return setValues(inputName, select, values, count);
+  }
+  std::int32_t getNbShapeValues(char const* inputName) const noexcept {
+    auto const found = settings_->values.find(inputName == nullptr ? "" : inputName);
+    return found == settings_->values.end() ? -1 : static_cast<std::int32_t>(found->second[0].size());
+  }
+
+  bool isValid() const noexcept {
+    for (auto const& input : settings_->shapes) {
+      auto const& range = input.second;
+      if (range[0].size() != range[1].size() || range[1].size() != range[2].size()) return false;
+      for (std::size_t axis = 0; axis < range[0].size(); ++axis) {
+        if (range[0][axis] < 0 || range[0][axis] > range[1][axis] || range[1][axis] > range[2][axis])
+          return false;
+      }
+    }
+    return true;
+  }
+  bool setExtraMemoryTarget(float /*target*/) noexcept { return true; }
+
+  // Not TensorRT's.
+  std::shared_ptr<facade::core::ProfileSettings> const& core() const noexcept { return settings_; }
+
+ private:
+  static std::size_t indexOf(OptProfileSelector select) { return static_cast<std::size_t>(select); }
+
+  template <class Integer>
+  bool setValues(char const* inputName, OptProfileSelector select, Integer const* values,
+                 std::int32_t count) noexcept {
+    return builder_.succeeds([&] {
+      settings_->values[facade::text(inputName)].at(indexOf(select)).assign(values, values + count);
+    });
+  }
+
+  facade::Object const& builder_;
+  std::shared_ptr<facade::core::ProfileSettings> settings_ =
+      std::make_shared<facade::core::ProfileSettings>();
+};
+
+// It holds nothing: Ingot keeps timings in its own cache folder, for every build.
+class ITimingCache {
+ public:
+  virtual ~ITimingCache() = default;
+  IHostMemory* serialize() const noexcept {
+    return new IHostMemory(
+        {facade::core::kTimingCacheNote, sizeof facade::core::kTimingCacheNote - 1, nullptr});
+  }
+  bool combine(ITimingCache const& /*other*/, bool /*ignoreMismatch*/) noexcept { return true; }
+  bool reset() noexcept { return true; }
+};
+
+// A setting that is remembered, and has no effect here.
+#define INGOT_INERT(Name, Type, initial) \
+ private:                                \
+  Type inert##Name##_ = initial;         \
+                                         \
+ public:                                 \
+  bool set##Name(Type value) noexcept {  \
+    inert##Name##_ = value;              \
+    return true;                         \
+  }                                      \
+  Type get##Name() const noexcept { return inert##Name##_; }
+
+class IBuilderConfig : public facade::Object {
+ public:
+  using Object::Object;
+
+  void setFlags(BuilderFlags flags) noexcept { settings_.flags = flags; }
+  BuilderFlags getFlags() const noexcept { return settings_.flags; }
+  void setFlag(BuilderFlag flag) noexcept { settings_.flags |= 1U << static_cast<int>(flag); }
+  void clearFlag(BuilderFlag flag) noexcept { settings_.flags &= ~(1U << static_cast<int>(flag)); }
+  bool getFlag(BuilderFlag flag) const noexcept { return settings_.has(flag); }
+
+  // The workspace bounds the kernels' scratch memory, and nothing else.
+  void setMemoryPoolLimit(MemoryPoolType pool, std::size_t bytes) noexcept { pools_[pool] = bytes; }
+  std::size_t getMemoryPoolLimit(MemoryPoolType pool) const noexcept {
+    return pools_.count(pool) != 0 ? pools_.at(pool) : static_cast<std::size_t>(LLONG_MAX);
+  }
+  void setMaxWorkspaceSize(std::size_t bytes) noexcept {
+    setMemoryPoolLimit(MemoryPoolType::kWORKSPACE, bytes);
+  }
+  std::size_t getMaxWorkspaceSize() const noexcept { return getMemoryPoolLimit(MemoryPoolType::kWORKSPACE); }
+
+  std::int32_t addOptimizationProfile(IOptimizationProfile const* profile) noexcept {
+    return attempt(-1, [&] {
+      if (profile == nullptr || !profile->isValid())
+        throw std::invalid_argument("a profile needs min <= opt <= max for each of its inputs");
+      profiles_.push_back(profile->core());
+      return getNbOptimizationProfiles() - 1;
+    });
+  }
+  std::int32_t getNbOptimizationProfiles() const noexcept {
+    return static_cast<std::int32_t>(profiles_.size());
+  }
+
+  void setInt8Calibrator(IInt8Calibrator* calibrator) noexcept { calibrator_ = calibrator; }
+  IInt8Calibrator* getInt8Calibrator() const noexcept { return calibrator_; }
+  bool setCalibrationProfile(IOptimizationProfile const* profile) noexcept {
+    calibrationProfile_ = profile;
+    settings_.calibration_profile = profile == nullptr ? facade::core::ProfileSettings() : *profile->core();
+    return true;
+  }
+  IOptimizationProfile const* getCalibrationProfile() const noexcept { return calibrationProfile_; }
+
+  void setProgressMonitor(IProgressMonitor* monitor) noexcept { monitor_ = monitor; }
+  IProgressMonitor* getProgressMonitor() const noexcept { return monitor_; }
+  void setBuilderOptimizationLevel(std::int32_t level) noexcept { settings_.optimization_level = level; }
+  std::int32_t getBuilderOptimizationLevel() const noexcept { return settings_.optimization_level; }
+  void setProfilingVerbosity(ProfilingVerbosity verbosity) noexcept { verbosity_ = verbosity; }
+  ProfilingVerbosity getProfilingVerbosity() const noexcept { return verbosity_; }
+
+  ITimingCache* createTimingCache(void const* /*blob*/, std::size_t /*size*/) const noexcept {
+    return new ITimingCache;
+  }
+  bool setTimingCache(ITimingCache const& cache, bool /*ignoreMismatch*/) noexcept {
+    timingCache_ = &cache;
+    return true;
+  }
+  ITimingCache const* getTimingCache() const noexcept { return timingCache_; }
+
+  // A build that asks for the DLA fails, unless it may fall back to the GPU.
+  void setDefaultDeviceType(DeviceType type) noexcept { settings_.wants_dla = type == DeviceType::kDLA; }
+  DeviceType getDefaultDeviceType() const noexcept {
+    return settings_.wants_dla ? DeviceType::kDLA : DeviceType::kGPU;
+  }
+  void setDeviceType(ILayer const* /*layer*/, DeviceType type) noexcept {
+    settings_.wants_dla |= type == DeviceType::kDLA;
+  }
+  DeviceType getDeviceType(ILayer const* /*layer*/) const noexcept { return DeviceType::kGPU; }
+  bool canRunOnDLA(ILayer const* /*layer*/) const noexcept { return false; }
+
+  void setPreviewFeature(PreviewFeature feature, bool enable) noexcept { previews_[feature] = enable; }
+  bool getPreviewFeature(PreviewFeature feature) const noexcept {
+    return previews_.count(feature) != 0 && previews_.at(feature);
+  }
+  void setQuantizationFlag(QuantizationFlag flag) noexcept {
+    setQuantizationFlags(1U << static_cast<int>(flag));
+  }
+  void setPluginsToSerialize(char const* const* /*paths*/, std::int32_t /*count*/) noexcept {}
+
+  INGOT_INERT(AvgTimingIterations, std::int32_t, 1)
+  INGOT_INERT(DLACore, std::int32_t, -1)
+  INGOT_INERT(EngineCapability, EngineCapability, EngineCapability::kSTANDARD)
+  INGOT_INERT(HardwareCompatibilityLevel, HardwareCompatibilityLevel, HardwareCompatibilityLevel::kNONE)
+  INGOT_INERT(MaxAuxStreams, std::int32_t, -1)
+  INGOT_INERT(MaxNbTactics, std::int32_t, -1)
+  INGOT_INERT(MinTimingIterations, std::int32_t, 1)
+  INGOT_INERT(ProfileStream, cudaStream_t, nullptr)
+  INGOT_INERT(QuantizationFlags, QuantizationFlags, 0)
+  INGOT_INERT(RuntimePlatform, RuntimePlatform, RuntimePlatform::kSAME_AS_BUILD)
+  INGOT_INERT(TacticSources, TacticSources, 0)
+  INGOT_INERT(TilingOptimizationLevel, TilingOptimizationLevel, TilingOptimizationLevel::kNONE)
+
+  // Not TensorRT's.
+  facade::core::BuildSettings core() const {
+    facade::core::BuildSettings settings = settings_;
+    settings.workspace = std::max<std::size_t>(getMaxWorkspaceSize(), 1);
+    settings.is_detailed = verbosity_ == ProfilingVerbosity::kDETAILED;
+    for (auto const& profile : profiles_) settings.profiles.push_back(*profile);
+    if (monitor_ != nullptr) settings.monitor = adapt(monitor_);
+    if (calibrator_ != nullptr && getFlag(BuilderFlag::kINT8)) settings.calibrator = adapt(calibrator_);
+    return settings;
+  }
+
+ private:
+  static std::shared_ptr<facade::core::ProgressMonitor> adapt(IProgressMonitor* monitor) {
+    auto const adapted = std::make_shared<facade::core::ProgressMonitor>();
+    adapted->start = [=](std::string const& phase, int steps) {
+      monitor->phaseStart(phase.c_str(), nullptr, steps);
+    };
+    adapted->step = [=](std::string const& phase, int step) {
+      return monitor->stepComplete(phase.c_str(), step);
+    };
+    adapted->finish = [=](std::string const& phase) { monitor->phaseFinish(phase.c_str()); };
+    return adapted;
+  }
+
+  static std::shared_ptr<facade::core::Calibrator> adapt(IInt8Calibrator* calibrator) {
+    auto const adapted = std::make_shared<facade::core::Calibrator>();
+    adapted->algorithm = calibrator->getAlgorithm();
+    adapted->batch_size = calibrator->getBatchSize();
+    adapted->next_batch = [=](std::vector<std::string> const& names) {
+      std::vector<char const*> texts;
+      for (std::string const& name : names) texts.push_back(name.c_str());
+      std::vector<void*> addresses(names.size());
+      if (!calibrator->getBatch(addresses.data(), texts.data(), static_cast<std::int32_t>(names.size())))
+        addresses.clear();
+      return addresses;
+    };
+    adapted->read_cache = [=] {
+      std::size_t length = 0;
+      auto const* const cache = static_cast<char const*>(calibrator->readCalibrationCache(length));
+      return cache == nullptr ? std::string() : std::string(cache, length);
+    };
+    adapted->write_cache = [=](std::string const& cache) {
+      calibrator->writeCalibrationCache(cache.data(), cache.size());
+    };
+    return adapted;
+  }
+
+  facade::core::BuildSettings settings_;
+  std::vector<std::shared_ptr<facade::core::ProfileSettings>> profiles_;
+  std::map<MemoryPoolType, std::size_t> pools_;
+  std::map<PreviewFeature, bool> previews_;
+  ProfilingVerbosity verbosity_ = ProfilingVerbosity::kLAYER_NAMES_ONLY;
+  IInt8Calibrator* calibrator_ = nullptr;
+  IOptimizationProfile const* calibrationProfile_ = nullptr;
+  IProgressMonitor* monitor_ = nullptr;
+  ITimingCache const* timingCache_ = nullptr;
+};
+
+#undef INGOT_INERT
+
+}  // namespace nvinfer1

@@ -1,0 +1,210 @@
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ingot import _tensorrt
+from ingot.error import Error
+from ingot.tensorrt.basics import Dims, nptype
+from ingot.tensorrt.callbacks import IOutputAllocator, IProfiler
+from ingot.tensorrt.generation import MAJOR, removed_in_10
+from ingot.tensorrt.reporting import Reporter
+
+if TYPE_CHECKING:
+    from ingot.tensorrt.engine import ICudaEngine, Key
+
+_ALIGNMENT = 256
+
+
+@removed_in_10(
+    "execute",
+    "execute_async",
+    "execute_async_v2",
+    "set_binding_shape",
+    "get_binding_shape",
+    "get_strides",
+    "set_shape_input",
+)
+class IExecutionContext(Reporter):
+    def __init__(self, engine: ICudaEngine) -> None:
+        super().__init__(engine)
+        self.engine = engine
+        self.name = ""
+        self.debug_sync = False
+        self.enqueue_emits_profile = True
+        self._native = _tensorrt.Context(engine._native)
+        self._native.bindings_repeat = MAJOR < 10
+        self._port = engine._port
+        self._allocators: dict[str, IOutputAllocator | None] = {}
+        self._shape_values: dict[str, NDArray[Any]] = {}
+        self._profiler: IProfiler | None = None
+        self._times: list[tuple[str, float]] = []
+        self._input_consumed = 0
+        self._device_memory = 0
+
+    # ---- Running
+
+    def execute_async_v3(self, stream_handle: int) -> bool:
+        return self._after_run(
+            self._succeeds(self._native.enqueue, int(stream_handle or 0), self._input_consumed)
+        )
+
+    def execute_async(
+        self,
+        batch_size: int = 1,
+        bindings: Sequence[int] = (),
+        stream_handle: int = 0,
+        input_consumed: int | None = None,
+    ) -> bool:
+        return self._succeeds(self._bind, bindings, batch_size) and self._after_run(
+            self._succeeds(self._native.enqueue, int(stream_handle or 0), int(input_consumed or 0))
+        )
+
+    def execute_async_v2(
+        self, bindings: Sequence[int], stream_handle: int, input_consumed: int | None = None
+    ) -> bool:
+        return self.execute_async(1, bindings, stream_handle, input_consumed)
+
+    def execute(self, batch_size: int = 1, bindings: Sequence[int] = ()) -> bool:
+        return self._execute(bindings, batch_size)
+
+    def execute_v2(self, bindings: Sequence[int]) -> bool:
+        return self._execute(bindings, 1)
+
+    def _execute(self, bindings: Sequence[int], batch_size: int) -> bool:
+        return self._succeeds(self._bind, bindings, batch_size) and self._after_run(
+            self._succeeds(self._native.execute)
+        )
+
+    def _bind(self, bindings: Sequence[int], batch_size: int) -> None:
+        needed = self.engine.num_io_tensors * (self._native.profile() + 1 if MAJOR < 10 else 1)
+        if len(bindings) < needed:
+            raise Error(f"there are {len(bindings)} bindings, but the engine needs {needed}")
+        self._native.set_bindings([int(address or 0) for address in bindings], batch_size)
+
+    def _after_run(self, has_run: bool) -> bool:
+        if self._times and self.enqueue_emits_profile:
+            self.report_to_profiler()
+        return has_run
+
+    # ---- Shapes
+
+    def set_input_shape(self, name: Key, shape: Sequence[int]) -> bool:
+        return self._succeeds(lambda: self._native.set_input_shape(self._port(name), list(Dims(shape))))
+
+    def get_tensor_shape(self, name: Key) -> Dims:
+        return Dims(self._attempt(lambda: self._native.shape(self._port(name)), ()))
+
+    def get_tensor_strides(self, name: Key) -> Dims:
+        shape = self.get_tensor_shape(name)
+        return Dims(
+            -1 if -1 in shape[axis + 1 :] else math.prod(shape[axis + 1 :]) for axis in range(len(shape))
+        )
+
+    def get_max_output_size(self, name: str) -> int:
+        return self._attempt(lambda: self._native.max_output_size(self._port(name)), -1)
+
+    def infer_shapes(self) -> list[str]:
+        return [port.name for port in self._native.unspecified_inputs()]
+
+    @property
+    def all_binding_shapes_specified(self) -> bool:
+        return self._native.has_input_shapes()
+
+    @property
+    def all_shape_inputs_specified(self) -> bool:
+        return not any(port.shape_values for port in self._native.unspecified_inputs())
+
+    def set_shape_input(self, binding: int, shape: Sequence[int]) -> bool:
+        name = self._port(binding).name
+        values = self._shape_values[name] = np.array(shape, nptype(self.engine.get_tensor_dtype(name)))
+        return self.set_tensor_address(name, values.ctypes.data)
+
+    def set_binding_shape(self, binding: int, shape: Sequence[int]) -> bool:
+        return self.set_input_shape(binding, shape)
+
+    def get_binding_shape(self, binding: int) -> Dims:
+        return self.get_tensor_shape(binding)
+
+    get_strides = get_tensor_strides
+
+    # ---- Addresses
+
+    def set_tensor_address(self, name: str, memory: int) -> bool:
+        return self._succeeds(lambda: self._native.set_address(self._port(name), int(memory or 0)))
+
+    def get_tensor_address(self, name: str) -> int:
+        return self._attempt(lambda: self._native.address(self._port(name)), 0)
+
+    def set_output_allocator(self, name: str, output_allocator: IOutputAllocator | None) -> bool:
+        self._allocators[name] = output_allocator
+        if output_allocator is None:
+            return self._succeeds(lambda: self._native.clear_output_allocator(self._port(name)))
+
+        def allocate(current: int, size: int, stream: int) -> int:
+            return int(output_allocator.reallocate_output_async(name, current, size, _ALIGNMENT, stream) or 0)
+
+        def notify(shape: list[int]) -> None:
+            output_allocator.notify_shape(name, Dims(shape))
+
+        return self._succeeds(lambda: self._native.set_output_allocator(self._port(name), allocate, notify))
+
+    def get_output_allocator(self, name: str) -> IOutputAllocator | None:
+        return self._allocators.get(name)
+
+    def set_device_memory(self, memory: int, size: int) -> None:
+        self._device_memory = int(memory or 0)
+        self._native.set_device_memory(self._device_memory, size)
+
+    @property
+    def device_memory(self) -> int:
+        return self._device_memory
+
+    @device_memory.setter
+    def device_memory(self, memory: int) -> None:
+        self.set_device_memory(memory, self.engine.device_memory_size)
+
+    def update_device_memory_size_for_shapes(self) -> int:
+        return self._attempt(self._native.device_memory_size, 0)
+
+    # ---- Settings
+
+    @property
+    def active_optimization_profile(self) -> int:
+        return self._native.profile()
+
+    @active_optimization_profile.setter
+    def active_optimization_profile(self, profile_index: int) -> None:
+        self.set_optimization_profile_async(profile_index, 0)
+
+    def set_optimization_profile_async(self, profile_index: int, stream_handle: int) -> bool:
+        return self._succeeds(self._native.set_profile, profile_index)
+
+    @property
+    def profiler(self) -> IProfiler | None:
+        return self._profiler
+
+    @profiler.setter
+    def profiler(self, profiler: IProfiler | None) -> None:
+        times = self._times  # Not `self`: Python cannot see a cycle that passes through the library.
+        self._profiler = profiler
+        self._native.profiler = None if profiler is None else lambda layer, ms: times.append((layer, ms))
+
+    def report_to_profiler(self) -> bool:
+        if self._profiler is None:
+            return False
+        for layer, ms in self._times:
+            self._profiler.report_layer_time(layer, ms)
+        self._times.clear()
+        return True
+
+    def set_input_consumed_event(self, event: int) -> bool:
+        self._input_consumed = int(event or 0)
+        return True
+
+    def get_input_consumed_event(self) -> int:
+        return self._input_consumed

@@ -1,0 +1,30 @@
+"""Which generation of TensorRT this process gets. Programs tell by the version, or by `hasattr`."""
+
+import os
+from collections.abc import Callable
+from typing import TypeVar
+
+from ingot.error import Error
+
+VARIABLE = "INGOT_TENSORRT_MAJOR"
+_VERSIONS = {"7": "7.2.3.0", "8": "8.6.1", "10": "10.16.0"}
+
+_chosen = os.environ.get(VARIABLE) or "10"
+if _chosen not in _VERSIONS:
+    raise Error(f"{VARIABLE} is '{_chosen}', but must be 7, 8 or 10")
+
+MAJOR = int(_chosen)
+VERSION = _VERSIONS[_chosen]
+
+_Class = TypeVar("_Class", bound=type)
+
+
+def removed_in_10(*names: str) -> Callable[[_Class], _Class]:
+    """Takes these members from a class where the generation is 10."""
+
+    def remove(cls: _Class) -> _Class:
+        for name in names if MAJOR >= 10 else ():
+            delattr(cls, name)
+        return cls
+
+    return remove

@@ -1,0 +1,21 @@
+# These see only what a user's program does.
+foreach(generation 7 8 10)
+  add_executable(nvinfer${generation}_test nvinfer_test.cpp)
+  target_compile_definitions(nvinfer${generation}_test PRIVATE INGOT_TENSORRT_MAJOR=${generation})
+  target_compile_options(nvinfer${generation}_test PRIVATE -O0)
+  target_link_libraries(nvinfer${generation}_test PRIVATE Ingot::nvinfer GTest::gtest_main)
+  set_target_properties(nvinfer${generation}_test PROPERTIES CXX_STANDARD 17)
+  add_test(NAME nvinfer${generation} COMMAND nvinfer${generation}_test)
+endforeach()
+# clang-tidy would read one file three times.
+set_target_properties(nvinfer7_test nvinfer8_test PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+add_library(test_plugins MODULE plugin_library.cpp)
+target_link_libraries(test_plugins PRIVATE Ingot::nvinfer)
+target_compile_options(test_plugins PRIVATE -O0 -Wpedantic)
+set_target_properties(test_plugins PROPERTIES CXX_STANDARD 11 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_library(test_operators MODULE operator_library.cpp)
+target_include_directories(test_operators PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_compile_options(test_operators PRIVATE -O0)
+set_target_properties(test_operators PROPERTIES CXX_STANDARD 17 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

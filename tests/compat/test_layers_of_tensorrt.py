@@ -1,0 +1,261 @@
+"""Each layer of INetworkDefinition against NumPy, with the shape that it reports while building."""
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+import ingot.tensorrt as trt
+
+RNG = np.random.default_rng(0)
+
+
+def random(*shape):
+    return RNG.standard_normal(shape).astype(np.float32)
+
+
+X = random(2, 4, 5, 6)
+
+
+def check(program, *pairs):
+    """Each pair is a layer or a tensor, and its value."""
+    tensors = [made.get_output(0) if isinstance(made, trt.ILayer) else made for made, _ in pairs]
+    shapes = [tuple(tensor.shape) for tensor in tensors]
+    results = program.build(*tensors).run()
+    for index, (shape, result, (_, expected)) in enumerate(zip(shapes, results, pairs, strict=True)):
+        assert all(size in (-1, actual) for size, actual in zip(shape, np.shape(expected), strict=True)), (
+            index
+        )
+        assert result.shape == np.shape(expected), index
+        np.testing.assert_allclose(result, expected, rtol=1e-4, atol=1e-4, err_msg=f"output {index}")
+
+
+def configured(layer, **settings):
+    for name, value in settings.items():
+        assert hasattr(layer, name)
+        setattr(layer, name, value)
+    return layer
+
+
+def windows(x, size, stride, pads, fill=0.0):
+    padded = np.pad(x, [(0, 0), (0, 0), *pads], constant_values=fill)
+    return sliding_window_view(padded, (size, size), (2, 3))[:, :, ::stride, ::stride]
+
+
+def test_convolutions_and_pools(program):
+    net, x = program.network, program.input(X)
+    w, b, up = random(3, 4, 3, 3), random(3), random(4, 3, 2, 2)
+
+    def conv(stride, pads):
+        return np.einsum("nchwij,kcij->nkhw", windows(X, 3, stride, pads), w) + b[:, None, None]
+
+    def add_conv(**settings):
+        return configured(net.add_convolution_nd(x, 3, (3, 3), w, b), **settings)
+
+    def add_pool(kind, **settings):
+        return configured(net.add_pooling_nd(x, kind, (3, 3)), **settings)
+
+    both, mode, kind = [(1, 1)] * 2, trt.PaddingMode, trt.PoolingType
+    stacked = configured(net.add_shuffle(x), reshape_dims=(2, 1, 4, 5, 6)).get_output(0)
+    matrix = random(7, 120)
+    check(
+        program,
+        (add_conv(stride_nd=(2, 2), padding_nd=(1, 1)), conv(2, both)),
+        (add_conv(pre_padding=(1, 0), post_padding=(0, 2)), conv(1, [(1, 0), (0, 2)])),
+        (add_conv(stride_nd=(2, 2), padding_mode=mode.SAME_UPPER), conv(2, [(1, 1), (0, 1)])),
+        (add_conv(stride_nd=(2, 2), padding_mode=mode.EXPLICIT_ROUND_UP), conv(2, [(0, 0), (0, 1)])),
+        (net.add_convolution_nd(stacked, 3, (3, 3), w, b), conv(1, [(0, 0)] * 2)[:, None]),
+        (
+            configured(net.add_deconvolution_nd(x, 3, (2, 2), up), stride_nd=(2, 2)),
+            np.einsum("nchw,ckij->nkhiwj", X, up).reshape(2, 3, 10, 12),
+        ),
+        (
+            add_pool(kind.MAX, stride_nd=(2, 2), padding_nd=(1, 1)),
+            windows(X, 3, 2, both, -np.inf).max((4, 5)),
+        ),
+        (add_pool(kind.AVERAGE, padding_nd=(1, 1)), np.nanmean(windows(X, 3, 1, both, np.nan), (4, 5))),
+        (
+            add_pool(kind.AVERAGE, padding_nd=(1, 1), average_count_excludes_padding=False),
+            windows(X, 3, 1, both).mean((4, 5)),
+        ),
+        (net.add_padding_nd(x, (1, -1), (0, 2)), np.pad(X[..., 1:], [(0, 0), (0, 0), (1, 0), (0, 2)])),
+        (net.add_fully_connected(x, 7, matrix), (X.reshape(2, -1) @ matrix.T)[..., None, None]),
+        (net.add_lrn(x, 1, 0.5, 0.75, 2), X / (2 + 0.5 * X**2) ** 0.75),
+    )
+
+
+def test_arithmetic(program):
+    net, x = program.network, program.input(X)
+    y, ints = random(1, 4, 1, 6), np.array([-7, -1, 0, 7], np.int32)
+    other, act, op = program.input(y), trt.ActivationType, trt.ElementWiseOperation
+    scale, shift, powers = random(4), random(4), np.full(4, 2, np.float32)
+    greater = net.add_elementwise(x, other, op.GREATER).get_output(0)
+    top = net.add_topk(x, trt.TopKOperation.MIN, 2, 1 << 3)
+    plain, turned = trt.MatrixOperation.NONE, trt.MatrixOperation.TRANSPOSE
+    centred = X - X.mean(3, keepdims=True)
+    groups = X.reshape(2, 2, -1)
+    groups = (
+        (groups - groups.mean(2, keepdims=True)) / np.sqrt(groups.var(2, keepdims=True) + 1e-5)
+    ).reshape(X.shape)
+    gains = program.constant(scale.reshape(1, 4, 1, 1), np.float32)
+    check(
+        program,
+        (configured(net.add_activation(x, act.LEAKY_RELU), alpha=0.1), np.where(X > 0, X, 0.1 * X)),
+        (configured(net.add_activation(x, act.CLIP), alpha=0, beta=1), X.clip(0, 1)),
+        (configured(net.add_activation(x, act.SOFTPLUS), alpha=2, beta=3), 2 * np.log1p(np.exp(3 * X))),
+        (net.add_activation(x, act.HARD_SIGMOID), (0.2 * X + 0.5).clip(0, 1)),
+        (net.add_unary(x, trt.UnaryOperation.FLOOR), np.floor(X)),
+        (net.add_elementwise(x, other, op.SUB), X - y),
+        (net.add_elementwise(program.input(ints), program.constant([2]), op.FLOOR_DIV), ints // 2),
+        (net.add_select(greater, x, other), np.maximum(X, y)),
+        (net.add_parametric_relu(x, other), np.where(X > 0, X, X * y)),
+        (
+            net.add_scale(x, trt.ScaleMode.CHANNEL, shift, scale, powers),
+            (X * scale[:, None, None] + shift[:, None, None]) ** 2,
+        ),
+        (net.add_scale(x, trt.ScaleMode.UNIFORM, scale=scale[:1]), X * scale[0]),
+        (net.add_softmax(x), np.exp(X) / np.exp(X).sum(1, keepdims=True)),
+        (net.add_reduce(x, trt.ReduceOperation.AVG, 0b1010, False), X.mean((1, 3))),
+        (top, np.sort(X)[..., :2]),
+        (top.get_output(1), np.argsort(X)[..., :2]),
+        (net.add_matrix_multiply(x, plain, other, turned), X @ y.swapaxes(2, 3)),
+        (
+            net.add_matrix_multiply(x, plain, program.input(y[:, :, 0]), trt.MatrixOperation.VECTOR),
+            (X * y).sum(3),
+        ),
+        (net.add_einsum([x, x], "nchw,nchw->c"), (X * X).sum((0, 2, 3))),
+        (
+            net.add_normalization(x, other, other, 1 << 3),
+            centred / np.sqrt(X.var(3, keepdims=True) + 1e-5) * y + y,
+        ),
+        (
+            configured(net.add_normalization(x, gains, gains, 0b1100), num_groups=2),
+            (groups + 1) * scale[:, None, None],
+        ),
+        (net.add_cast(x, trt.int32), X.astype(np.int32)),
+    )
+
+
+def test_moving_elements(program):
+    net, x = program.network, program.input(X, (-1, 4, 5, 6))
+    row = np.arange(1, 5, dtype=np.float32)
+    line, indices = program.input(row), np.array([[3, 0], [1, 1]], np.int32)
+    halved = net.add_elementwise(
+        net.add_shape(x).get_output(0), program.constant([1, 2, 1, 2]), trt.ElementWiseOperation.DIV
+    )
+    corner = net.add_slice(x, (0, 0, 0, 0), (1, 1, 1, 1), (1, 1, 1, 2))
+    corner.set_input(2, halved.get_output(0))
+
+    def sampled(mode):
+        return configured(net.add_slice(line, (-2,), (8,), (1,)), mode=mode)
+
+    step, zero = program.constant(0.25, np.float32), program.constant(0)
+    codes = net.add_quantize(x, step).get_output(0)
+    ramp = np.interp(np.linspace(0, 3, 7), np.arange(4), row)
+    check(
+        program,
+        (net.add_concatenation([x, x]), np.concatenate([X, X], 1)),
+        (
+            configured(
+                net.add_shuffle(x),
+                first_transpose=(0, 2, 3, 1),
+                reshape_dims=(0, -1, 4),
+                second_transpose=(0, 2, 1),
+            ),
+            X.reshape(2, 4, 30),
+        ),
+        (net.add_slice(x, (0, 1, 4, 0), (1, 2, 3, 3), (1, 2, -2, 2)), X[:1, 1::2, ::-2, ::2]),
+        (corner, X[:, :2, :, ::2]),
+        (sampled(trt.SampleMode.WRAP), np.pad(row, 2, "wrap")),
+        (sampled(trt.SampleMode.CLAMP), np.pad(row, 2, "edge")),
+        (sampled(trt.SampleMode.FILL), np.pad(row, 2)),
+        (sampled(trt.SampleMode.REFLECT), np.pad(row, 2, "reflect")),
+        (configured(net.add_resize(x), scales=[1, 1, 2, 2]), X.repeat(2, 2).repeat(2, 3)),
+        (
+            configured(
+                net.add_resize(line), shape=(7,), resize_mode=trt.ResizeMode.LINEAR, align_corners=True
+            ),
+            ramp,
+        ),
+        (net.add_gather(x, program.input(indices), 2), X[:, :, indices]),
+        (
+            configured(net.add_gather(x, program.input(indices), 2), num_elementwise_dims=1),
+            np.stack([X[i][:, indices[i]] for i in range(2)]),
+        ),
+        (
+            net.add_scatter(
+                line, program.constant([2]), program.constant([9], np.float32), trt.ScatterMode.ELEMENT
+            ),
+            [1, 2, 9, 4],
+        ),
+        (configured(net.add_fill((3,), trt.FillOperation.LINSPACE), alpha=1, beta=2), [1, 3, 5]),
+        (
+            net.add_one_hot(program.constant([2, 0]), program.constant([0, 1]), program.constant(3), -1),
+            np.eye(3)[[2, 0]],
+        ),
+        (net.add_unsqueeze(line, program.constant([0])), row[None]),
+        (net.add_gather(net.add_shape(x).get_output(0), zero, 0), 2),
+        (net.add_dequantize(codes, step), np.round(X * 4) / 4),
+    )
+
+
+def test_loops(program):
+    net, op, rows = program.network, trt.ElementWiseOperation, random(5, 3)
+    counted = net.add_loop()
+    counted.add_trip_limit(program.input(np.array(5, np.int32)), trt.TripLimit.COUNT)
+    total = counted.add_recurrence(program.constant(np.zeros(3), np.float32))
+    row = counted.add_iterator(program.input(rows), reverse=True)
+    added = net.add_elementwise(total.get_output(0), row.get_output(0), op.SUM).get_output(0)
+    total.set_input(1, added)
+    assert added.shape == (3,)
+    sums = counted.add_loop_output(added, trt.LoopOutput.REVERSE, 1)
+    sums.set_input(1, program.constant(6))
+
+    doubling = net.add_loop()
+    value = doubling.add_recurrence(program.input(np.array(3, np.float32)))
+    value.set_input(1, net.add_elementwise(value.get_output(0), value.get_output(0), op.SUM).get_output(0))
+    is_small = net.add_elementwise(value.get_output(0), program.constant(100, np.float32), op.LESS)
+    doubling.add_trip_limit(is_small.get_output(0), trt.TripLimit.WHILE)
+    check(
+        program,
+        (counted.add_loop_output(total.get_output(0), trt.LoopOutput.LAST_VALUE), rows.sum(0)),
+        (sums, np.pad(rows[::-1].cumsum(0)[::-1].T, [(0, 0), (0, 1)])),
+        (doubling.add_loop_output(value.get_output(0), trt.LoopOutput.LAST_VALUE), 192),
+    )
+
+
+@pytest.mark.parametrize("is_taken", [True, False])
+def test_a_conditional(program, is_taken):
+    net, row = program.network, random(5)
+    conditional = net.add_if_conditional()
+    conditional.set_condition(program.input(np.array(is_taken)))
+    x = conditional.add_input(program.input(row)).get_output(0)
+    sums = net.add_cumulative(x, program.constant(0), trt.CumulativeOperation.SUM, False, False)
+    chosen = conditional.add_output(sums.get_output(0), net.add_concatenation([x, x]).get_output(0))
+    check(program, (chosen, row.cumsum() if is_taken else np.tile(row, 2)))
+
+
+def test_a_change_reaches_the_layers_after_it(program):
+    pool = program.network.add_pooling_nd(program.input(X), trt.PoolingType.MAX, (1, 1))
+    last = program.network.add_identity(pool.get_output(0)).get_output(0)
+    assert last.shape == (2, 4, 5, 6)
+    pool.stride_nd = (2, 3)
+    assert last.shape == (2, 4, 3, 2)
+
+
+@pytest.mark.parametrize(
+    ("add", "words"),
+    [
+        (
+            lambda net, x: net.add_convolution_nd(x, 3, (3, 3), random(100)),
+            "100 kernel weights, but needs 108",
+        ),
+        (lambda net, x: net.add_slice(x, (0, 0, 0, 4), (1, 1, 1, 3), (1, 1, 1, 1)), "beyond axis 3"),
+        (lambda net, x: configured(net.add_shuffle(x), reshape_dims=(7, 7)), "Reshape"),
+        (lambda net, x: configured(net.add_softmax(x), axes=3), "one axis"),
+    ],
+)
+def test_a_wrong_layer_is_named(program, add, words):
+    layer = configured(add(program.network, program.input(X)), name="culprit")
+    program.network.mark_output(program.network.add_identity(layer.get_output(0)).get_output(0))
+    message = program.refusal()
+    assert "'culprit'" in message and words in message
