@@ -157,7 +157,8 @@ Engine activate(engine::EngineFile file, Device* device, const Options& options,
     report.code = state->loaded->costs().code;
     if (!device->is_host() || is_limited) state->file.image().drop_pages(state->file.image().bytes);
     if (state->loaded->streams_weights()) {
-      log(options, Verbosity::note, "the memory limit has no room for the weights, so each run streams them");
+      log(options, Verbosity::note,
+          "the memory limit has no room for all the weights, so each run streams them");
     }
     log(options, Verbosity::detail, summary(report));
   }

@@ -169,7 +169,7 @@ plan::Bytes encode_plan(const plan::Plan& plan) {
   return finish(b, fb::CreatePlan(b, b.CreateString(plan.target), put_each(b, plan.symbols, put_symbol),
                                   put_each(b, plan.blocks, put_block), put_each(b, plan.code, put_code),
                                   put_strings(b, plan.code_keys), b.CreateVector(plan.weight_bytes),
-                                  plan.row_symbol, plan.was_timed));
+                                  plan.row_symbol, plan.lean_symbol, plan.was_timed));
 }
 
 plan::Plan decode_plan(std::span<const std::byte> bytes) {
@@ -181,6 +181,7 @@ plan::Plan decode_plan(std::span<const std::byte> bytes) {
           get_strings(plan.code_keys()),
           get_numbers(plan.weight_bytes()),
           plan.row_symbol(),
+          plan.lean_symbol(),
           plan.was_timed()};
 }
 

@@ -89,7 +89,9 @@ class Backend {
   // Called once, on the whole plan: the place to compile and to tune.
   virtual void finish(plan::Plan& /*plan*/) {}
 
-  std::size_t scratch_limit = 0;  // That of Options, for BlockBuilder::scratch_fits.
+  // For BlockBuilder::scratch_fits: that of Options, and the symbol Plan::lean_symbol.
+  std::size_t scratch_limit = 0;
+  Dim is_lean = 0;
 };
 
 // The order in which kernels expect an operand: channels last for Conv (input 0, epilogue inputs and the

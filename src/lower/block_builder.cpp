@@ -11,8 +11,8 @@ std::uint32_t WeightTable::add(Value constant) {
   return found->second;
 }
 
-BlockBuilder::BlockBuilder(WeightTable& weights, std::size_t scratch_limit)
-    : weights_(weights), scratch_limit_(scratch_limit) {
+BlockBuilder::BlockBuilder(WeightTable& weights, const Backend& backend)
+    : weights_(weights), scratch_limit_(backend.scratch_limit), is_lean_(backend.is_lean) {
   block_.stages.emplace_back();
   slot(0);  // So that a Slot left at its default means zero.
 }
@@ -67,8 +67,8 @@ plan::Address BlockBuilder::scratch(const Dim& bytes) {
 
 Dim BlockBuilder::scratch_fits(const Dim& bytes) const {
   constexpr std::size_t kBeyondAnyDevice = std::size_t{1} << 48;
-  if (scratch_limit_ == 0 || scratch_limit_ >= kBeyondAnyDevice) return 1;
-  return is_at_most(bytes, static_cast<std::int64_t>(scratch_limit_));
+  if (scratch_limit_ == 0 || scratch_limit_ >= kBeyondAnyDevice) return 1 - is_lean_;
+  return (1 - is_lean_) * is_at_most(bytes, static_cast<std::int64_t>(scratch_limit_));
 }
 
 Operand BlockBuilder::scratch_tensor(DType dtype, Dims shape) {

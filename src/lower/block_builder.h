@@ -32,7 +32,7 @@ class WeightTable {
 // Collects the buffers, slots and steps of one block.
 class BlockBuilder {
  public:
-  BlockBuilder(WeightTable& weights, std::size_t scratch_limit);
+  BlockBuilder(WeightTable& weights, const Backend& backend);
 
   // ---- For back ends
 
@@ -70,6 +70,7 @@ class BlockBuilder {
  private:
   WeightTable& weights_;
   std::size_t scratch_limit_;
+  Dim is_lean_;
   plan::Block block_;
   std::map<std::tuple<ShapeOp, std::int64_t, std::int64_t>, Slot> slots_;
   std::unordered_map<std::uint32_t, std::uint32_t> weight_buffers_;

@@ -134,6 +134,8 @@ CompiledPlan compile(Graph& graph, Backend& backend, const CompileOptions& optio
   CompiledPlan compiled;
   WeightTable weights;
   compiled.plan.target = backend.target();
+  backend.is_lean = graph.symbols().declare("is_lean", {{.min = 0, .opt = 0, .max = 0}});
+  compiled.plan.lean_symbol = backend.is_lean.as_symbol()->id;
   lower_graph(graph, backend, weights, compiled.plan);
   give_reasons(compiled.plan, reasons);
   compiled.plan.symbols = describe(graph.symbols());

@@ -41,7 +41,7 @@ class Lowering {
         backend_(backend),
         weights_(weights),
         plan_(plan),
-        block_(weights, backend.scratch_limit),
+        block_(weights, backend),
         stages_(graph),
         check_stages_(controls_before_requirements(graph)) {}
 

@@ -152,6 +152,8 @@ struct Plan {
   // The batch, if it is proved that a slice of it can run alone; otherwise -1. It is then the first axis of
   // every output, and of each input that has it.
   std::int32_t row_symbol = -1;
+  // A run that is short of memory sets it to 1, and its steps then do without what scratch they can.
+  std::int32_t lean_symbol = -1;
   bool was_timed = false;  // Its kernels were chosen on a device.
 };
 

@@ -6,14 +6,15 @@
 #include "base/math.h"
 #include "runtime/byte_size.h"
 #include "runtime/footprint.h"
-#include "runtime/streaming.h"
 
 namespace ingot::runtime {
 namespace {
 
-std::size_t limit_for(const plan::Plan& plan, bool on_host) {
+// For the largest hinted shapes: whole, or else one row at a time and with lean kernels.
+std::size_t limit_for(const plan::Plan& plan, bool on_host, bool is_whole = false) {
   Sizes symbols = largest_symbols(plan);
-  if (plan.row_symbol >= 0) symbols[plan.row_symbol] = 1;
+  if (!is_whole && plan.row_symbol >= 0) symbols[plan.row_symbol] = 1;
+  if (!is_whole && plan.lean_symbol >= 0) symbols[plan.lean_symbol] = 1;
   std::size_t bytes = kHeadroom + memory_need(plan, symbols).total();
   if (on_host) return bytes;
 
@@ -31,8 +32,23 @@ std::size_t limit_for(const plan::Plan& plan, bool on_host) {
 
 SmallestLimits smallest_limits(const plan::Plan& plan, bool on_host) {
   plan::Plan streamed = plan;
-  stream_weights(streamed);
+  stream_weights(streamed, {});
   return {limit_for(plan, on_host), limit_for(streamed, on_host)};
+}
+
+Streaming choose_streaming(const plan::Plan& plan, bool on_host, std::size_t limit) {
+  const auto need = [&](const Streaming& streaming) {
+    plan::Plan streamed = plan;
+    stream_weights(streamed, streaming);
+    return limit_for(streamed, on_host, true);
+  };
+  // Each slice of a batch streams the weights again, so the whole batch comes first.
+  const std::size_t least = need({});
+  if (least >= limit) return {};
+  const std::size_t allowed = limit - (limit - least) / kSpareShare;
+  const bool overlaps = !on_host && need({.overlaps = true}) <= allowed;
+  const auto fits = [&](std::int64_t count) { return need({count, overlaps}) <= allowed; };
+  return {most_that_fit(std::ssize(plan.weight_bytes), fits), overlaps};
 }
 
 void check_limit(const SmallestLimits& smallest, std::size_t limit, std::size_t others) {

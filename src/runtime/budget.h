@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "runtime/shapes.h"
+#include "runtime/streaming.h"
 
 namespace ingot::runtime {
 
@@ -18,6 +19,12 @@ struct SmallestLimits {
 };
 
 SmallestLimits smallest_limits(const plan::Plan& plan, bool on_host);
+
+// Of the room that streaming all the weights would leave, one part in this many stays free for larger shapes.
+constexpr std::size_t kSpareShare = 4;
+
+// The fastest way to stream within `limit`.
+Streaming choose_streaming(const plan::Plan& plan, bool on_host, std::size_t limit);
 
 // Fails with Code::out_of_memory, and the smallest limit that would do, unless `limit` does. `others` is how
 // much of it other engines hold.

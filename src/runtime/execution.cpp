@@ -264,6 +264,7 @@ void Execution::enqueue(const RunOptions& options) {
   if (const Resources::Bound bound = plan_->resources().tightest_bound(); bound.limit != 0) {
     enqueue_within(bound, options);
   } else {
+    set_lean(false);
     enqueue_whole(options);
   }
   has_run_ = true;

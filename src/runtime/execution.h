@@ -85,6 +85,9 @@ class Execution {
   void enqueue_within(const Resources::Bound& bound, const RunOptions& options);
   void enqueue_in_room(std::size_t room, const RunOptions& options);
   int workers_in(std::size_t spare, int threads) const;
+  void set_lean(bool is_lean);
+  // Whether the bound shapes fit, if need be with lean kernels, which it then keeps.
+  bool fits_in(std::size_t room);
   Execution& bind_slice(std::int64_t first, std::int64_t count);
   std::size_t bytes_to_lease() const;
 

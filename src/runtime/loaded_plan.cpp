@@ -54,7 +54,12 @@ void LoadedPlan::fit_to_limit() {
         "from a file, or raise the limit to {}",
         format_byte_size(bound.limit), format_limit(resident_limit_));
   }
-  pieces_ = stream_weights(plan_);
+  // The process's limit is also for the engines still to come.
+  const Streaming streaming = bound.owner == own_resources_.get()
+                                  ? choose_streaming(plan_, device().is_host(), bound.limit - bound.held)
+                                  : Streaming();
+  overlaps_ = streaming.overlaps;
+  pieces_ = stream_weights(plan_, streaming);
   split_plan_ = split_into(plan_, pieces_);
 }
 
@@ -111,24 +116,44 @@ void LoadedPlan::launch(std::uint32_t block, std::uint32_t stage, const Frame& f
     seconds = seconds.subspan(count);
   };
   if (block != 0 || !streams_weights()) return launch_steps(stage, seconds.size());
-  for (const Piece& piece : pieces_[stage]) {
-    for (const WeightUpload& weight : piece.uploads) {
-      upload(frame.buffers[weight.buffer], host_weights_.addresses[weight.weight], weight.bytes,
-             frame.stream);
+  stream(pieces_[stage], frame, [&](const Piece& piece) { launch_steps(piece.index, piece.steps); });
+}
+
+void LoadedPlan::stream(const std::vector<Piece>& pieces, const Frame& frame,
+                        const std::function<void(const Piece&)>& launch_piece) const {
+  const auto send = [&](const Piece& piece, StreamHandle stream) {
+    for (const WeightUpload& weight : piece.uploads)
+      upload(frame.buffers[weight.buffer], host_weights_.addresses[weight.weight], weight.bytes, stream);
+  };
+  if (!overlaps_) {
+    for (const Piece& piece : pieces) {
+      send(piece, frame.stream);
+      launch_piece(piece);
     }
-    launch_steps(piece.index, piece.steps);
+    return;
+  }
+
+  const BorrowedStream copies(resources_);
+  const std::unique_ptr<Event> has_room = device().create_event(false);
+  const std::unique_ptr<Event> has_arrived = device().create_event(false);
+  has_room->record(frame.stream);
+  for (const Piece& piece : pieces) {
+    has_room->hold(copies.get());
+    send(piece, copies.get());
+    has_arrived->record(copies.get());
+    // The next piece's weights may take the place of anything that is dead before this one starts.
+    has_room->record(frame.stream);
+    has_arrived->hold(frame.stream);
+    launch_piece(piece);
   }
 }
 
 void LoadedPlan::refuse_run(std::size_t bytes, const Resources::Bound& bound) const {
   std::size_t needed = bound.held + kHeadroom + bytes;
-  // Under a limit that large the weights would be resident, and take their own room.
-  if (streams_weights() && needed + (std::size_t{1} << 20) >= resident_limit_) {
-    for (const std::vector<Piece>& stage : pieces_) {
-      for (const Piece& piece : stage) {
-        for (const WeightUpload& weight : piece.uploads) needed += weight.bytes + plan::kAlignment;
-      }
-    }
+  if (streams_weights()) {
+    // Under a larger limit, more of the weights would be resident.
+    if (own_resources_) needed = bound.limit + kSpareShare * bytes;
+    if (needed + (std::size_t{1} << 20) >= resident_limit_) needed = resident_limit_ + bytes;
   }
   fail(Code::out_of_memory,
        "these inputs do not fit the memory limit of {}; use smaller ones, or raise it to {}",

@@ -1,6 +1,7 @@
 // A plan made ready on a device: what all its contexts share.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -63,6 +64,9 @@ class LoadedPlan {
 
   void fit_to_limit();
   void place_weights();
+  // Calls `launch_piece` for each, once its weights are on their way.
+  void stream(const std::vector<Piece>& pieces, const Frame& frame,
+              const std::function<void(const Piece&)>& launch_piece) const;
   void upload(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle stream) const;
 
   std::shared_ptr<Resources> own_resources_;
@@ -76,6 +80,7 @@ class LoadedPlan {
 
   // These are set if weights are streamed.
   Pieces pieces_;
+  bool overlaps_ = false;
   plan::Plan split_plan_;
   std::size_t resident_limit_ = 0;  // From this limit on they would not be.
 

@@ -12,7 +12,7 @@ void Execution::enqueue_within(const Resources::Bound& bound, const RunOptions& 
   const std::int32_t symbol = plan_->plan().row_symbol;
   const std::int64_t rows = symbol < 0 ? 1 : symbols_[symbol];
   if (rows <= 1) {
-    if (bytes_to_lease() > bound.room()) plan_->refuse_run(bytes_to_lease(), bound);
+    if (!fits_in(bound.room())) plan_->refuse_run(bytes_to_lease(), bound);
     return enqueue_in_room(bound.room(), options);
   }
 
@@ -24,11 +24,11 @@ void Execution::enqueue_within(const Resources::Bound& bound, const RunOptions& 
   const std::size_t room = bound.room() - std::min(bound.room(), bound.owner->pool.lent_tensor_bytes());
   // Smaller slices cost less time than fewer threads would.
   const std::size_t for_rows = room - workers_in(room / 4, options.threads) * kWorkerMemory;
-  if (bytes_to_lease() <= for_rows) return enqueue_in_room(room, options);
+  if (fits_in(for_rows)) return enqueue_in_room(room, options);
 
   if (!slice_) slice_ = std::make_unique<Execution>(plan_, host_outputs_);
   const auto need = [&](std::int64_t count) { return bind_slice(0, count).bytes_to_lease(); };
-  if (need(1) > bound.room()) plan_->refuse_run(need(1), bound);
+  if (!bind_slice(0, 1).fits_in(room) && need(1) > bound.room()) plan_->refuse_run(need(1), bound);
   const std::int64_t fitting = std::max<std::int64_t>(
       1, most_that_fit(rows - 1, [&](std::int64_t count) { return need(count) <= for_rows; }));
   for (std::int64_t first = 0; first < rows; first += fitting) {
@@ -62,6 +62,20 @@ int Execution::workers_in(std::size_t spare, int threads) const {
   const int cores = available_cores();
   const int wanted = (threads > 0 ? std::min(threads, cores) : cores) - 1;
   return static_cast<int>(std::min<std::size_t>(wanted, spare / kWorkerMemory));
+}
+
+void Execution::set_lean(bool is_lean) {
+  const std::int32_t symbol = plan_->plan().lean_symbol;
+  if (symbol < 0 || (symbols_[symbol] != 0) == is_lean) return;
+  symbols_[symbol] = is_lean ? 1 : 0;
+  resolved_ = false;
+  resolve_shapes();
+}
+
+bool Execution::fits_in(std::size_t room) {
+  set_lean(false);
+  if (bytes_to_lease() > room) set_lean(true);
+  return bytes_to_lease() <= room;
 }
 
 Execution& Execution::bind_slice(std::int64_t first, std::int64_t count) {

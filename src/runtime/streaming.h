@@ -25,8 +25,13 @@ struct Piece {
 // By stage of the main block.
 using Pieces = std::vector<std::vector<Piece>>;
 
+struct Streaming {
+  std::int64_t resident = 0;  // That many of the largest weights stay on the device after all.
+  bool overlaps = false;      // A piece's weights arrive while the piece before it runs.
+};
+
 // Turns the main block's large weights into temporaries, and leaves their Plan::weight_bytes at zero.
-Pieces stream_weights(plan::Plan& plan);
+Pieces stream_weights(plan::Plan& plan, const Streaming& streaming);
 
 // The plan as a back end is to launch it, with a stage for each piece.
 plan::Plan split_into(plan::Plan plan, const Pieces& pieces);

@@ -85,6 +85,26 @@ def test_weights_are_streamed_under_the_smallest_limit(device):
     assert assert_runs_within(limit, model, {"x": normal(3, 1024)}, device) < 6 * MIB
 
 
+def test_the_weights_that_a_limit_has_room_for_stay(device):
+    model, feed = networks.perceptron(1024, 12), {"x": normal(300, 1024)}
+    ingot.trim_memory(device)
+    others = ingot.memory_usage(device).weights
+    engine = ingot.build(model, device=device, memory_limit="48MiB", effort=0)
+    assert 12 * MIB < ingot.memory_usage(device).weights - others < 40 * MIB
+    for _ in range(4):
+        assert_close(engine(feed)["y"], peer_session(model).run(None, feed)[0], 1e-4)
+
+
+def test_lean_kernels_come_before_a_refusal():
+    g = Graph("wide")
+    g.out(g.conv(g.conv(g.inp("x", [1, 256, 32, 32]), 256, 256), 256, 256), "y", [1, 256, 32, 32])
+    model = g.model()
+    need = ingot.build(model, device="cpu").memory()
+    assert need.scratch > MIB
+    limit = 8 * MIB + need.total - need.scratch // 2
+    assert assert_runs_within(limit, model, {"x": normal(1, 256, 32, 32)}, "cpu") <= need.total - need.scratch // 2
+
+
 def test_threads_take_turns_under_a_limit(device):
     engine = ingot.build(networks.classifier(32, 32), device=device, memory_limit="10MiB", effort=0)
     image = normal(100, 3, 32, 32)

@@ -78,8 +78,9 @@ class Mask {
 
 // The result where there are no keys, which TMA cannot describe.
 void emit_zeros(const Emitter& emitter, const Operand& output, const Dim& keys) {
-  emit_region(emitter, Map(output.layout.shape, {{Instruction::literal(DType::f32, 0)}}, output.dtype), {},
-              {&output, 1}, is_equal(keys, 0));
+  emit_region(emitter.only_if(is_equal(keys, 0)),
+              Map(output.layout.shape, {{Instruction::literal(DType::f32, 0)}}, output.dtype), {},
+              {&output, 1});
 }
 
 struct Problem {

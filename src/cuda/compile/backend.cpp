@@ -7,13 +7,15 @@
 #include "cuda/compile/finish.h"
 #include "cuda/compile/product.h"
 #include "ir/ops/composites.h"
+#include "ir/ops/quantized.h"
 #include "ir/ops/recurrence.h"
 
 namespace ingot::cuda {
 namespace {
 
 bool is_matrix_product(const Node& node) {
-  return anchor_as<MatMul>(node) != nullptr || anchor_as<Conv>(node) != nullptr;
+  return anchor_as<MatMul>(node) != nullptr || anchor_as<Conv>(node) != nullptr ||
+         anchor_as<PackedMatMul>(node) != nullptr;
 }
 
 class CudaBackend final : public Backend {
@@ -28,6 +30,7 @@ class CudaBackend final : public Backend {
   }
 
   bool has_kernel(const Node& node) const override {
+    if (node.as<PackedMatMul>() != nullptr) return can_multiply_packed(node);
     // Products of codes are asked about before they are prepared, too.
     if (node.as<Conv>() != nullptr && size_of(node.inputs[0].dtype()) == 1 &&
         can_multiply(restated(node), target_))
@@ -83,6 +86,7 @@ class CudaBackend final : public Backend {
     const Emitter emitter{target_, block, table_, kCandidatesByEffort[effort], is_tuning, options_.tf32};
     if (const auto* map = task.as<Map>()) return emit_region(emitter, *map, task.inputs, task.outputs);
     if (task.as<MatMul>() != nullptr || task.as<Conv>() != nullptr) return emit_product(emitter, task);
+    if (task.as<PackedMatMul>() != nullptr) return emit_packed_product(emitter, task);
     if (task.as<Recurrence>() != nullptr) return emit_recurrence(emitter, task);
     if (task.as<Attention>() == nullptr) return emit_ordered(emitter, task);
     if (task.inputs[0].dtype == DType::f32) {

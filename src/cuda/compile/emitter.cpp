@@ -52,7 +52,7 @@ void Emitter::add_step(std::string name, std::vector<Choice> choices, const Dim&
       const auto [known, is_new] =
           table.source_numbers.emplace(kernel.source, static_cast<int>(table.sources.size()));
       if (is_new) table.sources.push_back(std::move(kernel.source));
-      kernel.launch.guard = choice.guard;
+      kernel.launch.guard = choice.guard * condition;
       kernel.launch.code = static_cast<std::int32_t>(table.candidates.size());
       table.candidates.push_back({known->second, static_cast<int>(table.choices.size())});
       variants.push_back(std::move(kernel.launch));
@@ -61,6 +61,12 @@ void Emitter::add_step(std::string name, std::vector<Choice> choices, const Dim&
     table.choices.push_back(std::move(choice));
   }
   block.add_step(std::move(name), std::move(variants), flops);
+}
+
+Emitter Emitter::only_if(const Dim& holds) const {
+  Emitter narrower = *this;
+  narrower.condition = condition * holds;
+  return narrower;
 }
 
 bool Emitter::choose_backwards() const { return table.next_runs_backwards = !table.last_ran_backwards; }

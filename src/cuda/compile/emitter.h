@@ -40,6 +40,9 @@ struct Emitter {
   int most_candidates = 1;  // Of a timed choice.
   bool is_tuning = false;
   bool tf32 = false;
+  Dim condition = 1;  // Where it is zero, the steps are skipped.
+
+  Emitter only_if(const Dim& holds) const;
 
   void add_step(std::string name, std::vector<Choice> choices, const Dim& flops = 0) const;
   void add_step(std::string name, Kernel kernel) const;

@@ -7,7 +7,7 @@
 namespace ingot::cuda {
 
 void emit_region(const Emitter& emitter, const Map& map, std::span<const Operand> inputs,
-                 std::span<const Operand> outputs, const Dim& only_if = 1);
+                 std::span<const Operand> outputs);
 void emit_copy(const Emitter& emitter, const Operand& from, const Operand& to);
 // A scratch copy in that order, its innermost axis padded to 16 bytes.
 Operand aligned_copy(const Emitter& emitter, const Operand& from, const AxisOrder& order, DType type);
@@ -21,6 +21,9 @@ bool can_multiply(const Node& node, const Target& target);
 bool is_faster_in_8_bits(const Node& node, bool costs_a_step, const Target& target);
 bool can_read_for_product(const Node& node, int index, const Operand& operand);
 void emit_product(const Emitter& emitter, const Task& task);
+
+bool can_multiply_packed(const Node& node);
+void emit_packed_product(const Emitter& emitter, const Task& task);
 
 // Attention, given that it will be in a 16-bit float.
 bool can_attend(const Node& node, const Target& target);

@@ -1,4 +1,4 @@
-// Products with constant weights, on TMA and wgmma.
+// Products with one matrix of weights, on TMA and wgmma.
 #include "cuda/compile/hopper_tiles.h"
 #include "cuda/compile/product.h"
 
@@ -73,6 +73,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
   const bool by_patches = tile.patch_bytes > 0;
   KernelBuilder kernel(emitter.target, tile.persistent() ? "persistent_gemm.cuh" : "small_gemm.cuh");
   kernel.constant("bool", "kConvolution", product.is_convolution);
+  kernel.constant("bool", "kConstantWeights", product.has_constant_weights);
   kernel.map("input_map", input_map(product, tile));
   kernel.map("weight_map", {product.weights,
                             {product.depth, shape.columns},
@@ -118,7 +119,11 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
 }  // namespace
 
 Dim suits_hopper(const Product& product, const Target& target) {
-  if (!target.has_wgmma || size_of(product.type) > 2 || !product.has_constant_weights) return 0;
+  if (!target.has_wgmma || size_of(product.type) > 2) return 0;
+  const bool is_one_matrix = !product.is_convolution && product.outer.count * product.inner.count == 1 &&
+                             product.columns.is_constant() && product.channels.is_constant() &&
+                             product.weight_pitch.is_constant() && product.weight_pitch != 0;
+  if (!product.has_constant_weights && !is_one_matrix) return 0;
   // TMA has no stride of zero, and no empty tensor.
   const auto moves = [](const Dim& size, const Dim& stride) { return size == 1 || stride != 0; };
   if (!product.is_convolution) return moves(product.rows, product.input_pitch) ? 1 : 0;

@@ -308,13 +308,13 @@ class RegionWriter {
 }  // namespace
 
 void emit_region(const Emitter& emitter, const Map& map, std::span<const Operand> inputs,
-                 std::span<const Operand> outputs, const Dim& only_if) {
+                 std::span<const Operand> outputs) {
   std::vector<Operand> operands(inputs.begin(), inputs.end());
   operands.insert(operands.end(), outputs.rbegin(), outputs.rend());
   std::vector<Choice> choices;
   for (const RegionSchedule& schedule : schedule_region(map, operands, emitter.target)) {
-    choices.push_back({.guard = schedule.guard * only_if,
-                       .candidates = {RegionWriter(emitter, map, operands, schedule).write()}});
+    choices.push_back(
+        {.guard = schedule.guard, .candidates = {RegionWriter(emitter, map, operands, schedule).write()}});
   }
   emitter.add_step(map.program.is_copy() ? "copy" : step_name("map", &map.program), std::move(choices));
 }

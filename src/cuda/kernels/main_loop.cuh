@@ -98,10 +98,11 @@ inline void produce(Cursor<T, Args>& cursor, Ring<T>& ring, int steps, bool has_
   }
 }
 
-// The same for a block's first tile. Weights do not depend on earlier kernels, so they load while those still
-// run: into the ring as far as it goes, and then, if `prefetch`, into L2.
+// The same for a block's first tile. Constant weights do not depend on earlier kernels, so they load while
+// those still run: into the ring as far as it goes, and then, if `prefetch`, into L2.
 template <HopperTile T, class Args>
 inline void produce_first(Cursor<T, Args>& cursor, Ring<T>& ring, int steps, bool prefetch) {
+  if constexpr (!Args::kConstantWeights) wait_for_predecessors();
   const int early = min(steps, ring.stages);
   Cursor<T, Args> ahead = cursor;
   Ring<T> at = ring;
