@@ -3,6 +3,7 @@
 
 #include "ingot/benchmark.h"
 #include "ingot/build.h"
+#include "ingot/caffe.h"
 #include "ingot/check.h"
 #include "ingot/context.h"
 #include "ingot/engine.h"

@@ -55,6 +55,8 @@ struct Options {
   std::vector<std::string> keep_fp32;
   // How long to search for the fastest kernels: 0 times nothing, 3 tries every candidate.
   int effort = 1;
+  // The .caffemodel, for a model that is a Caffe prototxt.
+  std::filesystem::path weights;
   // Stored in the engine, beside the model's own.
   std::map<std::string, std::string> metadata;
   // Bytes. A kernel that needs more working space than this gives way to one that needs less, where there is

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import operator
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
@@ -30,6 +31,8 @@ class Options(TypedDict, total=False):
     input_formats: Mapping[str, str] | str | None
     """By name: a type, a layout or both, as in "fp16:nhwc". Text alone applies to all that hold floats."""
     output_formats: Mapping[str, str] | str | None
+    weights: str | os.PathLike[str] | None
+    """The .caffemodel, for a model that is the path of a Caffe prototxt."""
     keep_fp32: Sequence[str]
     """The model's nodes that stay in FP32 whatever the precision."""
     effort: int
@@ -97,6 +100,7 @@ def to_native(options: Options) -> dict[str, Any]:
         ],
         "input_formats": _formats(options.get("input_formats")),
         "output_formats": _formats(options.get("output_formats")),
+        "weights": os.fsdecode(options.get("weights") or ""),
         "keep_fp32": list(options.get("keep_fp32", ())),
         "effort": options.get("effort", 1),
         "scratch_limit": options.get("scratch_limit", 0),

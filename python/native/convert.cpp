@@ -185,6 +185,7 @@ Options to_options(const nb::dict& options) {
   result.input_formats = to_texts(options["input_formats"]);
   result.output_formats = to_texts(options["output_formats"]);
   for (const nb::handle node : options["keep_fp32"]) result.keep_fp32.push_back(from_str(node));
+  result.weights = from_str(options["weights"]);
   result.effort = nb::cast<int>(options["effort"]);
   result.scratch_limit = nb::cast<std::size_t>(options["scratch_limit"]);
   result.metadata = to_texts(options["metadata"]);

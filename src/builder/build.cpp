@@ -92,7 +92,7 @@ Engine build_and_load(const api::Source& source, const Options& options) {
 const api::Compiler& builder::compiler() { return kCompiler; }
 
 Engine build(const std::filesystem::path& model, const Options& options) {
-  return build_and_load(api::Source(model), options);
+  return build_and_load(builder::open_source(model, options), options);
 }
 
 Engine build(const Bytes& model, const Options& options) {
@@ -101,7 +101,7 @@ Engine build(const Bytes& model, const Options& options) {
 
 void build_file(const std::filesystem::path& model, const std::filesystem::path& engine,
                 const Options& options) {
-  const api::Source source(model);
+  const api::Source source = builder::open_source(model, options);
   engine::FileSink sink(engine);  // First, so that a bad path costs no build.
   compile_anew(source, options,
                [&](const Compilation& compilation, const auto&) { compilation.write(sink); });
@@ -109,7 +109,7 @@ void build_file(const std::filesystem::path& model, const std::filesystem::path&
 }
 
 Engine load(const std::filesystem::path& path, const Options& options) {
-  return api::load(api::Source(path), options, &kCompiler);
+  return api::load(builder::open_source(path, options), options, &kCompiler);
 }
 
 Engine load(const Bytes& bytes, const Options& options) {
@@ -117,7 +117,7 @@ Engine load(const Bytes& bytes, const Options& options) {
 }
 
 EngineInfo inspect(const std::filesystem::path& path, const Options& options) {
-  return api::inspect(api::Source(path), options, &kCompiler);
+  return api::inspect(builder::open_source(path, options), options, &kCompiler);
 }
 
 }  // namespace ingot

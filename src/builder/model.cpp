@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "builder/formats.h"
 #include "builder/precision.h"
+#include "ingot/caffe.h"
 
 namespace ingot::builder {
 namespace {
@@ -30,6 +31,18 @@ std::vector<SizeHint> hints_of(const std::string& name, const ShapeRange& range)
 }
 
 }  // namespace
+
+api::Source open_source(const std::filesystem::path& path, const Options& options) {
+  api::Source source(path);
+  if (engine::starts_like_engine(source.image.bytes)) return source;
+  if (!options.weights.empty()) return api::Source(caffe_to_onnx(path, options.weights));
+  if (path.extension() == ".prototxt" || path.extension() == ".caffemodel") {
+    fail(Code::bad_argument,
+         "{} is half of a Caffe model; give the .prototxt, and the .caffemodel as its weights",
+         source.name());
+  }
+  return source;
+}
 
 SourceModel::SourceModel(const api::Source& source)
     : model_(source.path.empty()

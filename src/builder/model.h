@@ -12,6 +12,9 @@
 
 namespace ingot::builder {
 
+// The model or the engine at a path. A Caffe model becomes ONNX here.
+api::Source open_source(const std::filesystem::path& path, const Options& options);
+
 class SourceModel {
  public:
   explicit SourceModel(const api::Source& source);

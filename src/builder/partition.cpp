@@ -40,6 +40,9 @@ const api::Source& checked_for_partition(const api::Source& source, const Option
     fail(Code::bad_argument, "{} is an engine; only a model can be cut into parts", source.name());
   if (!options.input_formats.empty() || !options.output_formats.empty())
     fail(Code::bad_argument, "parts pass tensors as the model has them, so they take no formats");
+  if (options.calibration.next)
+    fail(Code::bad_argument,
+         "a feed of the model cannot calibrate a part; give ranges, or build Partition::model");
   return source;
 }
 
@@ -79,9 +82,11 @@ struct Partition::State {
         if (shape) result.profiles[profile][name] = range_of(*shape, profile);
       }
     }
-    std::erase_if(result.keep_fp32, [&](const std::string& name) {
+    const auto is_elsewhere = [&](const std::string& name) {
       return std::ranges::none_of(part.nodes, [&](std::size_t node) { return is_within(name, nodes[node]); });
-    });
+    };
+    std::erase_if(result.keep_fp32, is_elsewhere);
+    std::erase_if(result.calibration.float_layers, is_elsewhere);
     return result;
   }
 
@@ -94,7 +99,7 @@ struct Partition::State {
 };
 
 Partition::Partition(const std::filesystem::path& model, const Options& options, const PartitionRules& rules)
-    : state_(std::make_shared<const State>(api::Source(model), options, rules)) {}
+    : state_(std::make_shared<const State>(builder::open_source(model, options), options, rules)) {}
 
 Partition::Partition(const Bytes& model, const Options& options, const PartitionRules& rules) {
   const Bytes kept = model.owner ? model : owning({static_cast<const char*>(model.data), model.size});

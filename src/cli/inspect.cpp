@@ -110,6 +110,7 @@ void print_engine(const EngineInfo& info) {
 
 // For a model that cannot be built. False if none of its nodes is the cause.
 bool show_partition(const Arguments& arguments) {
+  if (!arguments.options.weights.empty()) return false;
   const Partition partition(arguments.files.front(), {.profiles = arguments.options.profiles});
   if (std::ranges::all_of(partition.nodes(), &std::string::empty, &NodeInfo::refusal)) return false;
   if (arguments.json) {
