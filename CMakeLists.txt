@@ -35,7 +35,10 @@ set_source_files_properties(src/api/engine.cpp PROPERTIES COMPILE_DEFINITIONS IN
 ingot_library(ingot_runtime_shared NAME ingot_runtime OF deploy)
 ingot_library(ingot NAME ingot OF builder)
 add_subdirectory(compat/nvinfer)
+add_subdirectory(compat/notation)
+add_subdirectory(compat/trtexec)
 add_subdirectory(src/cli)
+add_subdirectory(integrations/onnxruntime)
 
 if(NOT SKBUILD)
   include(GNUInstallDirs)

@@ -21,7 +21,7 @@ TIDY = "clang-tidy-19"
 @functools.cache
 def includes_of(file: Path) -> list[Path]:
     names = re.findall(r'^#\s*include "([^"]+)"', file.read_text(), re.MULTILINE)
-    folders = [file.parent, ROOT / "src", ROOT / "include", ROOT / "tests"]
+    folders = [file.parent, ROOT / "src", ROOT / "include", ROOT / "tests", ROOT / "compat"]
     return [folder / name for name in names for folder in folders if (folder / name).is_file()]
 
 

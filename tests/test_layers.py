@@ -29,7 +29,9 @@ USES = {
     "cpu/compile": ["lower", "cpu/run"],
     "cuda/compile": ["lower", "cuda/run"],
     "builder": ["api", "import", "cpu/compile", "cuda/compile"],
-    "cli": ["builder"],
+    "notation": ["ingot"],
+    "trtexec": ["notation"],
+    "cli": ["builder", "trtexec"],
 }
 
 
@@ -62,6 +64,12 @@ def test_bindings_and_examples_use_only_the_public_api():
 
 def test_tensorrts_interface_uses_only_the_public_api():
     assert {name.split("/")[0] for _, name in includes_in("compat/nvinfer")} == {"ingot", "nvinfer1"}
+
+
+def test_trtexec_and_the_provider_use_only_the_public_api():
+    folders = ("compat/notation", "compat/trtexec", "integrations")
+    layers = {layer_of(name) for folder in folders for _, name in includes_in(folder)}
+    assert layers == {"ingot", "notation", "trtexec"}
 
 
 def test_the_runtime_library_is_small_and_needs_no_cuda_to_start(build_folder, tmp_path):

@@ -9,6 +9,14 @@
 
 namespace ingot {
 
+// In seconds. The compute is timed as by Benchmark::time, and the others by the clock.
+struct StageTimes {
+  double upload = 0;
+  double enqueue = 0;  // The host's part of the compute.
+  double compute = 0;
+  double download = 0;
+};
+
 // A context to be timed, with a stream of its own, and with its inputs and outputs already on the device.
 class INGOT_API Benchmark {
  public:
@@ -20,6 +28,9 @@ class INGOT_API Benchmark {
 
   // The seconds of one run: between two events on a GPU, and by the clock on the CPU.
   double time();
+  // One run, after copying these inputs from the host again, and before copying the outputs to it if
+  // `downloads`. The CPU copies nothing.
+  StageTimes time_stages(const std::map<std::string, TensorView>& uploads, bool downloads);
   // Each step with its median time.
   std::vector<StepInfo> profile(int runs);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/engine_state.h"
+#include "base/error.h"
 #include "runtime/stopwatch.h"
 
 namespace ingot {
@@ -13,6 +14,7 @@ constexpr std::size_t kSmallInputBytes = 512;
 
 Tensor copy_on_host(const TensorView& input) {
   Tensor copy = Tensor::allocate(input.dtype, input.shape);
+  copy.location = Location::host;
   std::copy_n(input.as<std::byte>(), input.bytes(), copy.as<std::byte>());
   return copy;
 }
@@ -28,7 +30,9 @@ struct Benchmark::State {
   Context context;
   runtime::Resources& resources;
   runtime::BorrowedStream stream;
-  std::vector<std::shared_ptr<const void>> memory;
+  std::map<std::string, Tensor> inputs;
+  std::map<std::string, Tensor> outputs;  // Without an owner where a run makes them.
+  std::vector<std::byte> downloaded;
   std::unique_ptr<Event> start;
   std::unique_ptr<Event> end;
 };
@@ -47,7 +51,7 @@ Benchmark::Benchmark(const Engine& engine, const std::map<std::string, TensorVie
     const Tensor kept =
         stays_on_host ? copy_on_host(input) : Tensor({copy->data(), input.dtype, input.shape}, copy);
     context.bind(name, kept);
-    state_->memory.push_back(kept.owner);
+    state_->inputs[name] = kept;
   }
   context.enqueue(stream);
   device.synchronize(stream);
@@ -58,8 +62,11 @@ Benchmark::Benchmark(const Engine& engine, const std::map<std::string, TensorVie
       if (inputs.contains(info.name)) continue;
       const Tensor output = context.take_output(info.name);
       context.bind(info.name, output);
-      state_->memory.push_back(output.owner);
+      state_->outputs[info.name] = output;
     }
+  }
+  for (const TensorInfo& info : engine.outputs()) {
+    if (!info.is_sequence && !info.is_optional) state_->outputs.try_emplace(info.name);
   }
   if (!device.is_host()) {
     state_->start = device.create_event(true);
@@ -71,18 +78,46 @@ Benchmark::Benchmark(Benchmark&&) noexcept = default;
 Benchmark& Benchmark::operator=(Benchmark&&) noexcept = default;
 Benchmark::~Benchmark() = default;
 
-double Benchmark::time() {
+double Benchmark::time() { return time_stages({}, false).compute; }
+
+StageTimes Benchmark::time_stages(const std::map<std::string, TensorView>& uploads, bool downloads) {
+  Device& device = state_->resources.device;
   Stream stream = state_->stream.get();
-  if (!state_->start) {
-    const runtime::Stopwatch watch;
+  StageTimes times;
+  runtime::Stopwatch watch;
+  if (device.is_host()) {
     state_->context.enqueue(stream);
-    return watch.seconds();
+    times.enqueue = times.compute = watch.seconds();
+    return times;
+  }
+
+  for (const auto& [name, input] : uploads) {
+    const auto place = state_->inputs.find(name);
+    if (place == state_->inputs.end() || place->second.bytes() != input.bytes())
+      fail(Code::bad_argument, "'{}' is not one of the inputs that the benchmark began with", name);
+    if (place->second.location != Location::host)
+      device.upload(place->second.as<std::byte>(), input.as<std::byte>(), input.bytes(), stream);
+  }
+  if (!uploads.empty()) {
+    device.synchronize(stream);
+    times.upload = watch.lap();
   }
   state_->start->record(stream);
   state_->context.enqueue(stream);
   state_->end->record(stream);
+  times.enqueue = watch.lap();
   state_->end->wait();
-  return state_->end->seconds_since(*state_->start);
+  times.compute = state_->end->seconds_since(*state_->start);
+  if (!downloads) return times;
+
+  watch.lap();
+  for (const auto& [name, bound] : state_->outputs) {
+    const Tensor output = bound.owner ? bound : state_->context.take_output(name);
+    if (state_->downloaded.size() < output.bytes()) state_->downloaded.resize(output.bytes());
+    device.download(state_->downloaded.data(), output.as<std::byte>(), output.bytes(), stream);
+  }
+  times.download = watch.lap();
+  return times;
 }
 
 std::vector<StepInfo> Benchmark::profile(int runs) {

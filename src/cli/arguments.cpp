@@ -62,6 +62,8 @@ void add_build_options(CLI::App& command, Arguments& arguments) {
       .add_option("--effort", options.effort,
                   "From 0, which times no kernel, to 3, which tries all; by default 1")
       ->type_name("LEVEL");
+  command.add_option("--weights", options.weights, "The .caffemodel, if MODEL is a Caffe prototxt")
+      ->type_name("FILE");
   command.add_flag("-v,--verbose", arguments.verbose, "Say where time goes, and why the cache misses");
 }
 
@@ -183,6 +185,9 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   CLI::App& cache =
       add_command(app, arguments, "cache", cache_command, "List or clear the cache of engines and kernels");
   cache.add_option("ACTION", arguments.action, "list or clear")->type_name("");
+
+  // Only for the help: it has its own flags, and main hands them over.
+  app.add_subcommand("trtexec", "Build and time with the flags of TensorRT's trtexec");
 }
 
 void check_ranges(const Arguments& arguments) {

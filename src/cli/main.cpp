@@ -5,8 +5,13 @@
 #include "cli/arguments.h"
 #include "cli/calibration.h"
 #include "ingot/error.h"
+#include "trtexec/trtexec.h"
 
 int main(int argc, char** argv) {
+  if (argc > 0 && std::filesystem::path(argv[0]).filename() == "trtexec")
+    return ingot::trtexec::run(argv[0], {argv + 1, argv + argc});
+  if (argc > 1 && std::string_view(argv[1]) == "trtexec")
+    return ingot::trtexec::run("trtexec", {argv + 2, argv + argc});
   try {
     ingot::cli::Arguments arguments;
     if (const auto status = ingot::cli::parse_arguments(argc, argv, arguments)) return *status;

@@ -1,0 +1,104 @@
+#include "notation/notation.h"
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cmath>
+#include <fstream>
+
+#include "ingot/error.h"
+
+namespace ingot::notation {
+namespace {
+
+template <class Number>
+bool read_whole(std::string_view text, Number& number, int base = 10) {
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number, base);
+  return error == std::errc() && stop == text.data() + text.size();
+}
+
+std::string unquoted(std::string name) {
+  // A script may quote the backslashes too.
+  for (const std::string quote : {"\\'", "'"}) {
+    if (name.size() >= 2 * quote.size() && name.starts_with(quote) && name.ends_with(quote))
+      return name.substr(quote.size(), name.size() - 2 * quote.size());
+  }
+  return name;
+}
+
+}  // namespace
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  for (std::size_t begin = 0; begin < text.size();) {
+    const std::size_t end = std::min(text.find(separator, begin), text.size());
+    parts.push_back(text.substr(begin, end - begin));
+    begin = end + 1;
+  }
+  return parts;
+}
+
+Named<std::string> parse_named(const std::string& text) {
+  Named<std::string> entries;
+  for (const std::string& entry : split(text, ',')) {
+    const std::size_t quoted = entry.starts_with('\'') ? entry.find("':", 1) : std::string::npos;
+    const std::size_t colon = quoted != std::string::npos ? quoted + 1 : entry.rfind(':');
+    if (colon == std::string::npos) throw Error(Code::bad_argument, "'" + entry + "' is not NAME:VALUE");
+    entries.emplace_back(unquoted(entry.substr(0, colon)), entry.substr(colon + 1));
+  }
+  return entries;
+}
+
+Named<Shape> parse_shapes(const std::string& text) {
+  Named<Shape> shapes;
+  for (const auto& [name, sizes] : parse_named(text)) {
+    Shape& shape = shapes.emplace_back(name, Shape()).second;
+    if (sizes == "scalar") continue;
+    for (const std::string& size : split(sizes, 'x')) {
+      if (!read_whole(size, shape.emplace_back()))
+        throw Error(Code::bad_argument, "'" + sizes + "' is not a shape; write it as in 1x3x224x224");
+    }
+  }
+  return shapes;
+}
+
+bool matches(const std::string& pattern, const std::string& name) {
+  const std::size_t star = pattern.find('*');
+  if (star == std::string::npos) return pattern == name;
+  return name.size() + 1 >= pattern.size() && name.starts_with(pattern.substr(0, star)) &&
+         name.ends_with(pattern.substr(star + 1));
+}
+
+ShapeRange complete_range(const Shape* min, const Shape* opt, const Shape* max) {
+  const Shape& typical = opt != nullptr ? *opt : max != nullptr ? *max : *min;
+  return {min != nullptr ? *min : typical, typical, max != nullptr ? *max : typical};
+}
+
+int effort_for_level(int level) {
+  constexpr int kEfforts[] = {0, 1, 1, 1, 2, 3};
+  if (level < 0 || level >= std::ssize(kEfforts))
+    throw Error(Code::bad_argument, "the builder's optimisation level must be from 0 to 5");
+  return kEfforts[level];
+}
+
+std::map<std::string, TensorRange> read_calibration_cache(const std::filesystem::path& path) {
+  constexpr float kLargestCode = 127;
+  std::ifstream file(path);
+  if (!file) throw Error(Code::io, "cannot read the calibration cache '" + path.string() + "'");
+  const Error damaged(Code::bad_argument, "'" + path.string() + "' is not a calibration cache of TensorRT's");
+  std::string line;
+  if (!std::getline(file, line) || !line.starts_with("TRT-")) throw damaged;
+  std::map<std::string, TensorRange> ranges;
+  while (std::getline(file, line)) {
+    if (line.ends_with('\r')) line.pop_back();
+    if (line.empty()) continue;
+    const std::size_t colon = line.rfind(": ");
+    std::uint32_t bits = 0;
+    if (colon == std::string::npos || !read_whole(line.substr(colon + 2), bits, 16)) throw damaged;
+    const float bound = kLargestCode * std::bit_cast<float>(bits);
+    if (std::isfinite(bound) && bound > 0) ranges[line.substr(0, colon)] = {-bound, bound};
+  }
+  return ranges;
+}
+
+}  // namespace ingot::notation
