@@ -26,6 +26,11 @@ foreach(source ${sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ingot/${source} ${package}/${source} SYMBOLIC)
 endforeach()
 
+# An installed package has this from pyproject.toml. PyTorch finds its backends there.
+set(dist_info ${PROJECT_BINARY_DIR}/python/ingot_runtime-${PROJECT_VERSION}.dist-info)
+file(WRITE ${dist_info}/METADATA "Metadata-Version: 2.1\nName: ingot-runtime\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${dist_info}/entry_points.txt "[torch_dynamo_backends]\ningot = ingot.torch:backend\n")
+
 if(SKBUILD)
   install(TARGETS ingot_python ingot_python_tensorrt ingot ingot_nvinfer LIBRARY DESTINATION ingot)
   install(TARGETS ingot_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})

@@ -1,0 +1,330 @@
+import copy
+import gc
+import logging
+
+import pytest
+from judge import assert_close
+
+import ingot
+
+torch = pytest.importorskip("torch")
+nn, F = torch.nn, torch.nn.functional
+
+pytestmark = [pytest.mark.full, pytest.mark.usefixtures("cache")]
+
+
+@pytest.fixture(autouse=True)
+def fresh(monkeypatch):
+    torch.compiler.reset()
+    torch.manual_seed(0)
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    with torch.no_grad():
+        yield
+
+
+@pytest.fixture
+def engines(monkeypatch):
+    """Those that are loaded from now on."""
+    loaded = []
+
+    def load(*arguments, **options):
+        loaded.append(ingot.load(*arguments, **options))
+        return loaded[-1]
+
+    monkeypatch.setattr("ingot.torch.part.load", load)
+    return loaded
+
+
+@pytest.fixture
+def kept(caplog):
+    """The operators that stay with PyTorch."""
+    caplog.set_level(logging.INFO, "ingot")
+    return lambda: [str(r.args[1]) for r in caplog.records if r.msg.startswith("PyTorch keeps")]
+
+
+def compiled(function, **arguments):
+    options = {"effort": 0} | arguments.pop("options", {})
+    return torch.compile(function, backend="ingot", options=options, **arguments)
+
+
+def assert_same(actual, expected, tolerance=2e-5):
+    actual, expected = (torch.utils._pytree.tree_leaves(tree) for tree in (actual, expected))
+    for number, (one, other) in enumerate(zip(actual, expected, strict=True)):
+        assert (one.dtype, one.device) == (other.dtype, other.device), f"output {number}"
+        arrays = ((t.float() if t.is_floating_point() else t).detach().cpu().numpy() for t in (one, other))
+        assert_close(*arrays, tolerance, f"output {number}")
+
+
+def network():
+    model = nn.Sequential(
+        nn.Conv2d(3, 16, 3, 2, 1),
+        nn.BatchNorm2d(16),
+        nn.ReLU(),
+        nn.MaxPool2d(3, 2, 1),
+        nn.Conv2d(16, 16, 3, groups=16),
+        nn.SiLU(),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(16, 10),
+    )
+    model(torch.randn(4, 3, 16, 16))
+    return model.eval()
+
+
+def attention(x, **arguments):
+    return F.scaled_dot_product_attention(x, x.cos(), x.sin(), **arguments)
+
+
+def written_into(x):
+    y = x * 2
+    y[:, 1:3] = x[:, :2]
+    y[1] += 1
+    return y
+
+
+# Each takes floats of shape [2, 4, 6, 8], and integers from 0 to 3 of shape [2, 4].
+FUNCTIONS = {
+    "unary": lambda x, i: [
+        f(x.sigmoid()) for f in (torch.acos, torch.log, torch.rsqrt, torch.erf, torch.tan, torch.reciprocal)
+    ],
+    "activations": lambda x, i: [
+        *(f(3 * x) for f in (F.gelu, F.silu, F.hardswish, F.hardsigmoid, F.relu6, F.leaky_relu, F.elu)),
+        F.gelu(x, approximate="tanh"),
+        x.clamp(max=0.5),
+    ],
+    "promotion": lambda x, i: [i / 3, i * 0.5, i.exp(), i + (i > 1), torch.add(x, 2, alpha=3), 2**x, 1 - i],
+    "integers": lambda x, i: [
+        (i - 2) // 3,
+        (i - 2) % 3,
+        (i - 2).div(-2, rounding_mode="trunc"),
+        (3 * x).long(),
+    ],
+    "logic": lambda x, i: [
+        (i > 1.5) & (i != 3),
+        ~(i == 0) | (i < 0),
+        x.masked_fill(x < 0, -9),
+        (i > 2).any(1),
+    ],
+    "views": lambda x, i: [
+        x.transpose(1, -1).reshape(2, -1) + 1,
+        x[1, ::2, -3:, None, -1] * 2,
+        x.chunk(3, 2)[2] + x.split([1, 5], 2)[0],
+        torch.stack([x, -x], 2).flatten(1, 2) + 1,
+        i.repeat(2, 1, 3),
+        F.pad(x, [1, -2, 0, 3], value=7),
+        written_into(x),
+    ],
+    "making": lambda x, i: [
+        torch.arange(2, x.shape[2] * 2, 3, device=x.device),
+        torch.arange(0.5, 3, 0.25, device=x.device),
+        torch.ones_like(x).tril() + torch.tensor([1.0] * 8, device=x.device),
+    ],
+    "indexing": lambda x, i: [
+        x[:, i],
+        x[:, i, i - 2],
+        x[:, i, :, i[0]],
+        x[i % 2, i],
+        x.index_select(2, i[1]),
+        x[:, :, 0].gather(2, i[:, :, None]),
+        F.embedding(i, x[0, 0]),
+    ],
+    "reductions": lambda x, i: [
+        x.sum(),
+        x.mean(),
+        x.mean([1, -1], keepdim=True),
+        x.amax(2),
+        (i > 0).sum(1),
+        x.argmax(),
+        x.argmax(-1),
+        i.int().cumsum(1),
+        x.softmax(1),
+        x.log_softmax(-1),
+    ],
+    "norms": lambda x, i: [
+        F.layer_norm(x, x.shape[2:]),
+        F.group_norm(x, 2, x[0, :, 0, 0], x[1, :, 0, 0]),
+        F.batch_norm(x, x[0, :, 0, 0], x[1, :, 0, 0].exp()),
+    ],
+    "pools": lambda x, i: [
+        F.max_pool2d(x, 3, 2, 1, ceil_mode=True),
+        F.max_pool2d(x, 2, dilation=2),
+        F.avg_pool2d(x, 3, 2, 1, ceil_mode=True),
+        F.avg_pool2d(x, (2, 3), 2, 1, ceil_mode=True, count_include_pad=False),
+    ],
+    "products": lambda x, i: [
+        x @ x.mT,
+        torch.addmm(x[0, 0, :, 0], x[0, 1], x[1, 1].T, beta=2, alpha=0.5),
+        F.conv2d(x, x[:, :2, :3, :2], x[:, 0, 0, 0], (2, 1), 1, (1, 2), 2),
+        F.conv_transpose2d(x, x[0, :, None, :3, :3], None, 2, 1, 1),
+        F.conv1d(x[0], x[1, :, :, :3], padding=1),
+    ],
+    "attention": lambda x, i: [
+        attention(x),
+        attention(x, is_causal=True, scale=0.3),
+        attention(x, attn_mask=x[:, :1, :, :6]),
+        attention(x, attn_mask=(x[0, 0, :, :6] > 0) | (x[0, 0, :, :6] == x[0, 0, :, :6].amax(1, True))),
+    ],
+    "resizing": lambda x, i: [
+        F.interpolate(x, (9, 5)),
+        F.interpolate(x, (12, 11), mode="bilinear"),
+        F.interpolate(x, (7, 16), mode="bilinear", align_corners=True),
+    ],
+}
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_operators(device, name, dynamic, engines, kept):
+    inputs = torch.randn(2, 4, 6, 8, device=device), torch.randint(0, 4, (2, 4), device=device)
+    assert_same(compiled(FUNCTIONS[name], dynamic=dynamic)(*inputs), FUNCTIONS[name](*inputs))
+    assert engines
+    if not dynamic:
+        assert (kept(), len(engines)) == ([], 1)
+
+
+def test_one_engine_serves_every_size(device, engines):
+    model = network().to(device)
+    run = compiled(model, dynamic=True)
+    # PyTorch itself compiles again when the size before a pool turns from even to odd.
+    for shape in [(2, 3, 32, 48), (5, 3, 43, 23), (3, 3, 64, 36)]:
+        x = torch.randn(shape, device=device)
+        assert_same(run(x), model(x))
+    assert len(engines) == 1
+
+
+def test_a_size_that_no_input_shows(device, engines):
+    def function(x, n):
+        return x + torch.arange(n, device=x.device)[:, None]
+
+    run, x = compiled(function, dynamic=True), torch.randn(3, device=device)
+    torch._dynamo.mark_static(x)
+    for n in (4, 9):
+        assert_same(run(x, n), function(x, n))
+
+
+def test_pytorch_keeps_what_ingot_lacks(device, engines, kept):
+    def function(x):
+        return torch.lgamma((x @ x.T).abs() + 1).tanh() + x.sum()
+
+    x = torch.randn(5, 7, device=device)
+    assert_same(compiled(function)(x), function(x))
+    assert (kept(), len(engines)) == (["aten.lgamma.default"], 2)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float16, 3e-3), (torch.bfloat16, 3e-2)])
+def test_narrow_models(device, dtype, tolerance, engines, kept):
+    class Layer(nn.Linear):
+        def forward(self, x):
+            heads = super().forward(x).unflatten(2, (2, 32)).transpose(1, 2)
+            return (
+                attention(heads),
+                attention(heads, is_causal=True),
+                attention(heads, attn_mask=x[0, :, :24]),
+            )
+
+    model, x = Layer(64, 64).to(device, dtype), torch.randn(2, 24, 64).to(device, dtype)
+    expected = [y.to(dtype) for y in copy.deepcopy(model).float()(x.float())]
+    assert_same(compiled(model)(x), expected, tolerance)
+    assert (kept(), [engine.info().precision[-2:] for engine in engines]) == ([], ["16"])
+
+
+def test_autocast_and_the_precision_option(device, engines):
+    model, x = network().to(device), torch.randn(2, 3, 32, 32, device=device)
+    assert_same(compiled(model, options={"precision": "fp16"})(x), model(x), 3e-3)
+    with torch.autocast(device, torch.bfloat16):
+        assert_same(compiled(model)(x), model(x), 3e-2)
+    assert [engine.info().precision for engine in engines] == ["fp16", "bf16"]
+
+
+def test_layouts_views_and_writes_are_as_in_pytorch(device):
+    def function(x, state):
+        state += x.mean()
+        y = F.max_pool2d(x, 2)
+        return y, y[:, 1], x[0]
+
+    x = torch.randn(2, 3, 8, 8, device=device).to(memory_format=torch.channels_last)
+    state, expected_state = torch.ones(2, 3, device=device)
+    actual, expected = compiled(function)(x, state), function(x, expected_state)
+    assert_same([actual, state], [expected, expected_state])
+    assert [y.stride() for y in actual] == [y.stride() for y in expected]
+    assert actual[1].data_ptr() == actual[0][:, 1].data_ptr()
+    assert actual[2].data_ptr() == x.data_ptr()
+
+
+def test_each_module_runs_with_its_own_weights(device, engines):
+    x = torch.randn(2, 3, 16, 16, device=device)
+    models = [network().to(device) for _ in range(2)]
+    for model in models * 2:
+        assert_same(compiled(model)(x), model(x))
+    assert len(engines) == 2
+    del models, model
+    for _ in range(3):
+        gc.collect()
+        model = network().to(device)
+        assert_same(compiled(model)(x), model(x))
+
+
+def test_changed_weights_are_noticed(device, engines):
+    model, x = network().to(device), torch.randn(2, 3, 16, 16, device=device)
+    run = compiled(model)
+    run(x)
+    model.load_state_dict(network().state_dict())
+    assert_same(run(x), model(x))
+    for _ in range(4):
+        model[-1].weight.data = torch.randn(10, 16, device=device)
+        assert_same(run(x), model(x))
+    assert len(engines) == 3
+
+
+def test_inference_mode(device):
+    with torch.inference_mode():
+        model, x = network().to(device), torch.randn(2, 3, 16, 16, device=device)
+        assert_same(compiled(model)(x), model(x))
+
+
+def test_it_runs_with_gradients_on_but_does_not_train(engines):
+    model, x = network(), torch.randn(2, 3, 16, 16)
+    with torch.enable_grad():
+        y = compiled(model)(x)
+        assert_same(y, model(x))
+        with pytest.raises(ingot.Error, match="computes no gradients"):
+            y.sum().backward()
+    assert [len(engine.outputs) for engine in engines] == [1]
+
+
+def test_wrong_options():
+    with pytest.raises(Exception, match="'device' is not an option within torch"):
+        compiled(torch.relu, options={"device": "cpu"})(torch.ones(2))
+
+
+def test_a_transformer_with_a_mask(device, engines, kept):
+    transformers = pytest.importorskip("transformers")
+    config = transformers.BertConfig(
+        vocab_size=50, hidden_size=64, num_hidden_layers=2, num_attention_heads=2, intermediate_size=96
+    )
+    model = transformers.BertModel(config).eval().to(device)
+    run = compiled(model, dynamic=True)
+    for batch, length in [(2, 16), (3, 37)]:
+        tokens = torch.randint(0, 50, (batch, length), device=device)
+        mask = (torch.arange(length) < length - torch.arange(batch)[:, None]).long().to(device)
+        assert_same(run(tokens, mask).to_tuple(), model(tokens, mask).to_tuple())
+    assert (kept(), len(engines)) == ([], 1)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(ingot.gpu_count() == 0, reason="there is no GPU")
+def test_it_runs_on_the_current_stream_and_in_a_cuda_graph():
+    model, x = network().cuda(), torch.zeros(2, 3, 32, 32, device="cuda")
+    run, values = compiled(model), torch.randn_like(x)
+    run(x)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(10**8)
+        x.copy_(values)
+        assert_same(run(x), model(values))
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = run(x)
+    x.neg_()
+    graph.replay()
+    assert_same(y, model(-values))
