@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 
 #include "ingot/build.h"
 #include "ingot/caffe.h"
@@ -58,6 +59,8 @@ void check_combinations(const Flags& flags) {
 
 Options loading_options(const Flags& flags) {
   Options options;
+  if (const char* chosen = std::getenv("INGOT_DEVICE"); chosen != nullptr && *chosen != '\0')
+    options.device = chosen;
   if (flags.text("device") == "cpu") {
     options.device = "cpu";
   } else if (const int gpu = flags.integer("device", 0); gpu > 0) {

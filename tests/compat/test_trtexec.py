@@ -304,3 +304,14 @@ def test_help_and_tensorrts_own_engines(cli, trtexec, tmp_path):
     assert "--saveEngine=FILE" in cli("trtexec", "--help").stdout
     (tmp_path / "theirs.trt").write_bytes(b"ftrt" + bytes(100))
     assert "only TensorRT can read" in trtexec("--loadEngine=theirs.trt", status=1).stderr
+
+
+def test_a_library_of_plugins(trtexec, build_folder, tmp_path):
+    g = Graph("custom")
+    g.out(g.Twice(g.inp("x", [1, 2]), factor=10.0), "y", [None, None])
+    onnx.save(g.model(), tmp_path / "m.onnx")
+    np.float32([1, 2]).tofile(tmp_path / "x.bin")
+    flags = ["--loadInputs=x:x.bin", "--exportOutput=y.json"]
+    assert "Twice" in trtexec("--onnx=m.onnx", status=1).stderr
+    trtexec("--onnx=m.onnx", *flags, f"--plugins={build_folder / 'lib' / 'libtest_plugins.so'}")
+    assert exported(tmp_path / "y.json")[0]["values"] == [1, 2, 10, 20]
