@@ -90,7 +90,7 @@ class Network:
         return tensor_infos([self._native.info(tensor)])[0]
 
     def to_onnx(self) -> bytes:
-        """Weights that were in separate files stay there."""
+        """Weights that were in separate files stay there: save such a model beside them, to build it."""
         return self._native.to_onnx()
 
     SerializeToString = to_onnx  # As a ModelProto has it, which `build` and `load` take.

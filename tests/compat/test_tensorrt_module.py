@@ -10,6 +10,7 @@ import networks
 import numpy as np
 import onnx
 import pytest
+from field_cases import CASES
 from onnx_graph import I64, Graph, save_external
 from trt_programs import Memory, Program
 
@@ -256,6 +257,7 @@ SCRIPT = """
     import importlib.metadata, subprocess, sys
     import numpy as np
     import tensorrt as trt
+    from tensorrt.tensorrt import ICudaEngine
 
     assert __name__ == "__main__" and importlib.metadata.version("tensorrt") == trt.__version__
     with trt.Builder(trt.Logger()) as builder, builder.create_network(1) as network:
@@ -314,3 +316,14 @@ def test_the_command_line_loads_plugins(cli, build_folder, tmp_path, monkeypatch
     library = build_folder / "lib" / "libtest_plugins.so"
     cli("run", "model.onnx", "--device", "cpu", "--operators", library, "--input", "x.npy", "-o", "y.npy")
     assert np.load(tmp_path / "y.npy").tolist() == [3, 30]
+
+
+@pytest.mark.parametrize("name", list(CASES)[::4])
+def test_a_model_from_the_field_gives_what_the_native_api_gives(program, name):
+    model, feeds = CASES[name]()
+    native = ingot.build(model, device=program.device, effort=0)
+    program.parse(model)
+    program.build()
+    for feed in feeds:
+        for result, expected in zip(program.run(**feed), native(feed).values(), strict=True):
+            np.testing.assert_array_equal(result, expected)

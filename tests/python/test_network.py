@@ -27,6 +27,14 @@ def test_other_tools_read_what_a_network_writes(device):
     assert onnxruntime.InferenceSession(network.to_onnx()).run(["y"], feed)[0].tolist() == [4]
 
 
+def test_a_node_added_to_another_opset_keeps_its_name():
+    g = Graph("old")
+    g.out(g.Relu(g.inp("x", [4, 4])), "relu", [4, 4])
+    network = ingot.Network(g.model(opset=11))
+    network.add_output(network.add("ReduceMean", "relu", np.int64([1]), name="mean"), "y")
+    assert "mean" in ingot.build(network, device="cpu").info().plans[0].steps[-1].nodes
+
+
 class Pairs(ingot.CustomOperator):
     """The sum of each two neighbours, times a table's entry."""
 

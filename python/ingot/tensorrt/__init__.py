@@ -5,6 +5,8 @@ import ingot.tensorrt as trt
 INGOT_TENSORRT_MAJOR chooses the generation: 7, 8 or 10, which is the default.
 """
 
+import sys
+
 from ingot.tensorrt import enums, generation
 from ingot.tensorrt.basics import Dims as Dims
 from ingot.tensorrt.basics import Dims2 as Dims2
@@ -57,6 +59,9 @@ from ingot.tensorrt.refitter import OnnxParserRefitter as OnnxParserRefitter
 from ingot.tensorrt.refitter import Refitter as Refitter
 
 __version__ = generation.VERSION
+
+# Programs also name the classes through TensorRT's inner module.
+tensorrt = sys.modules[__name__]
 
 ResizeMode = enums.InterpolationMode
 SliceMode = enums.SampleMode

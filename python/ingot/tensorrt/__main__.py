@@ -13,7 +13,10 @@ from pathlib import Path
 
 import ingot.tensorrt
 
-_ALIAS = "import sys\n\nimport ingot.tensorrt\n\nsys.modules[__name__] = ingot.tensorrt\n"
+_ALIAS = """import sys
+import ingot.tensorrt
+sys.modules["tensorrt"] = sys.modules["tensorrt.tensorrt"] = ingot.tensorrt
+"""
 
 
 def _write_alias(folder: Path) -> None:
@@ -39,7 +42,7 @@ def main(arguments: list[str]) -> int:
 
     with tempfile.TemporaryDirectory(prefix="ingot-tensorrt-") as folder:
         _write_alias(Path(folder))
-        sys.modules["tensorrt"] = ingot.tensorrt
+        sys.modules["tensorrt"] = sys.modules["tensorrt.tensorrt"] = ingot.tensorrt
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
         sys.path.insert(1, folder)
         sys.argv = [program, *arguments[1:]]

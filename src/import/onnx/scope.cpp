@@ -1,6 +1,7 @@
 #include "import/onnx/scope.h"
 
 #include "import/onnx/call.h"
+#include "import/onnx/format/additions.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/shape_values.h"
 
@@ -133,7 +134,7 @@ Items Scope::call_function(const FunctionProto& function, const NodeProto& node)
   Scope scope = nested();
   scope.parent_ = nullptr;
   scope.opsets_ = &function.opsets;
-  scope.label_prefix_ += node.label() + "/";
+  if (node.domain != kWrapperDomain) scope.label_prefix_ += node.label() + "/";
   scope.caller_attributes_ = attributes_of(node);
   for (const AttributeProto& attribute : function.defaults)
     scope.caller_attributes_.emplace(attribute.name, &attribute);

@@ -13,9 +13,6 @@ namespace {
 
 using Pbf = protozero::pbf_writer;
 
-// Holds the functions that let nodes of kNetworkOpset stand in a model of another.
-constexpr std::string_view kWrapperDomain = "ingot.network";
-
 void put_text(Pbf& message, std::uint32_t number, std::string_view text) {
   if (text.size() > UINT32_MAX) fail(Code::unsupported, "a network cannot hold over 4 GiB of constants");
   message.add_bytes(number, text.data(), text.size());

@@ -9,6 +9,8 @@
 namespace ingot::onnx {
 
 constexpr int kNetworkOpset = 21;
+// Holds the functions that let nodes of kNetworkOpset stand in a model of another.
+constexpr std::string_view kWrapperDomain = "ingot.network";
 
 // Deques, since the importer keeps views of these.
 struct Additions {
