@@ -29,7 +29,8 @@ import ingot
 
 Run = Callable[[NDArray[Any]], NDArray[Any]]
 
-TOLERANCE = {"fp32": 1e-4, "bf16": 3e-2}
+# That of INT8 only catches a wrong kernel. quantized_accuracy.py judges calibration, on trained weights.
+TOLERANCE = {"fp32": 1e-4, "bf16": 3e-2, "int8": 0.25}
 BURSTS = 5
 OWN_FP32 = "Ingot in FP32"
 
@@ -102,8 +103,24 @@ def ingot_side(engine: ingot.Engine, threads: int) -> Run:
 
 
 def measure(row: Row, path: Path, arguments: argparse.Namespace) -> Result:
+    in_suite = row.model in suite.SUITE
+
+    def sample(seed: int) -> NDArray[Any]:
+        return (
+            row.sample(seed)
+            if in_suite
+            else np.random.default_rng(seed).standard_normal(row.shape, np.float32)
+        )
+
+    options: ingot.Options = {
+        "device": "cpu",
+        "precision": arguments.precision,
+        "shapes": {"input": row.shape},
+    }
+    if arguments.precision == "int8":
+        options["calibration"] = [{"input": sample(seed)} for seed in (2, 3)]
     start = time.perf_counter()
-    engine = ingot.build(path, device="cpu", precision=arguments.precision, shapes={"input": row.shape})
+    engine = ingot.build(path, **options)
     build_seconds = time.perf_counter() - start
     sides: dict[str, Run] = {
         "Ingot": ingot_side(engine, arguments.threads),
@@ -113,8 +130,7 @@ def measure(row: Row, path: Path, arguments: argparse.Namespace) -> Result:
     def error_on(x: NDArray[Any]) -> float:
         return suite.relative_error(sides["Ingot"](x), sides["ONNX Runtime"](x))
 
-    in_suite = row.model in suite.SUITE
-    x = row.sample() if in_suite else np.random.default_rng(1).standard_normal(row.shape, np.float32)
+    x = sample(1)
     error = error_on(x)
     if arguments.openvino:
         sides["OpenVINO"] = openvino_peer(path, row, arguments.threads, arguments.precision)
@@ -170,7 +186,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--openvino", action="store_true", help="time OpenVINO too, which must be installed")
     parser.add_argument("--precision", choices=TOLERANCE, default="fp32", help="ONNX Runtime stays in FP32")
     parser.add_argument("--timm", action="store_true", help="ten other architectures in place of the suite")
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if arguments.openvino and arguments.precision == "int8":
+        parser.error("OpenVINO needs a quantised file for INT8")
+    return arguments
 
 
 def main() -> None:

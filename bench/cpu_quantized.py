@@ -1,6 +1,6 @@
 """Quantised models on the CPU: Ingot beside its own FP32, and beside ONNX Runtime on the same file.
 
-ONNX Runtime's quantiser makes the files. With --calibrate, Ingot quantises the FP32 model itself instead.
+ONNX Runtime's quantiser makes the files. For Ingot's own, see `cpu.py --precision int8`.
 """
 
 from __future__ import annotations
@@ -26,14 +26,9 @@ def measure(
 ) -> tuple[dict[str, float], dict[str, float]]:
     """Each side's milliseconds, and its distance from ONNX Runtime in FP32."""
     options: ingot.Options = {"device": "cpu", "shapes": {"input": row.shape}}
-    in_fp32 = ingot.build(model, **options)
-    if arguments.calibrate:
-        options |= {"precision": "int8", "calibration": ort_quantize.calibration_data(row)}
     sides = {
-        "Ingot": cpu.ingot_side(
-            ingot.build(model if arguments.calibrate else quantized, **options), arguments.threads
-        ),
-        cpu.OWN_FP32: cpu.ingot_side(in_fp32, arguments.threads),
+        "Ingot": cpu.ingot_side(ingot.build(quantized, **options), arguments.threads),
+        cpu.OWN_FP32: cpu.ingot_side(ingot.build(model, **options), arguments.threads),
         PEER: cpu.onnxruntime_peer(quantized, arguments.threads),
     }
     x = row.sample()
@@ -47,7 +42,6 @@ def parse_arguments() -> argparse.Namespace:
     cpu.add_common_options(parser)
     schemes = "; ".join(f"{name}: {text}" for name, text in ort_quantize.SCHEMES.items())
     parser.add_argument("--scheme", choices=ort_quantize.SCHEMES, default="qdq", help=schemes)
-    parser.add_argument("--calibrate", action="store_true", help="on the data that the peer's quantiser gets")
     parser.add_argument("--tokens", type=int, help="in place of a text model's own")
     return parser.parse_args()
 
