@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
+
 from ingot import _native
 from ingot.context import Context
 from ingot.error import Error
@@ -29,6 +31,7 @@ class Engine:
         self._native = native
         self._idle: list[Context] = []
         self.inputs: tuple[TensorInfo, ...] = tensor_infos(native.inputs())
+        self._input_names = [tensor.name for tensor in self.inputs]
         self.outputs: tuple[TensorInfo, ...] = tensor_infos(native.outputs())
 
     @property
@@ -86,20 +89,22 @@ class Engine:
 
     def __call__(self, /, *inputs: Any, **named: Any) -> dict[str, Any]:
         """Runs on inputs in the model's order, by keyword or in one dict. See `Context.run`."""
-        if len(inputs) == 1 and isinstance(inputs[0], Mapping):
+        if len(inputs) == 1 and type(inputs[0]) is not np.ndarray and isinstance(inputs[0], Mapping):
             feed = dict(inputs[0])
         elif len(inputs) <= len(self.inputs):
-            feed = {tensor.name: value for tensor, value in zip(self.inputs, inputs, strict=False)}
+            feed = dict(zip(self._input_names, inputs, strict=False))
         else:
-            raise Error(f"{len(inputs)} inputs were given, but the model has {[t.name for t in self.inputs]}")
-        if twice := feed.keys() & named.keys():
-            raise Error(f"input '{min(twice)}' is given twice")
+            raise Error(f"{len(inputs)} inputs were given, but the model has {self._input_names}")
+        if named:
+            if twice := feed.keys() & named.keys():
+                raise Error(f"input '{min(twice)}' is given twice")
+            feed |= named
         try:
             context = self._idle.pop()
         except IndexError:
             context = self.create_context()
         try:
-            return context.run(feed | named)
+            return context.run(feed)
         finally:
             self._idle.append(context)
 
