@@ -31,7 +31,8 @@ std::size_t make_room_to_tune(const api::Target& target, const Options& options)
 std::unique_ptr<Backend> make_backend(const api::Target& target, const Options& options,
                                       const plan::Plan* earlier) {
   const DType precision = parse_precision(options.precision);
-  if (target.device != nullptr && target.device->is_host()) return cpu::make_backend(precision);
+  if (target.device != nullptr && target.device->is_host())
+    return cpu::make_backend(precision, options.keep_fp32);
   if (std::string reason; !cuda::compiler_available(&reason, target.name)) {
     fail(Code::no_device, "cannot compile for {}: {}", target.name, reason);
   }

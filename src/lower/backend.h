@@ -36,6 +36,7 @@ struct Task {
   std::vector<Operand> inputs;
   std::vector<Operand> epilogue_inputs;
   std::vector<Operand> outputs;
+  std::vector<std::string> origins;  // The names of the model's nodes that it stands for.
 
   template <class T>
   const T* as() const {

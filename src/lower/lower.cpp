@@ -258,7 +258,9 @@ class Lowering {
 
   void lower_kernel(const Node& node) {
     const auto* fused = node.as<Fused>();
-    Task task{.op = &anchor_of(node), .epilogue = fused != nullptr ? &fused->epilogue : nullptr};
+    Task task{.op = &anchor_of(node),
+              .epilogue = fused != nullptr ? &fused->epilogue : nullptr,
+              .origins = origins_};
     for (int i = 0; i < std::ssize(node.inputs); ++i) {
       (fused != nullptr && i >= fused->anchor_inputs ? task.epilogue_inputs : task.inputs)
           .push_back(readable(node, i));

@@ -118,6 +118,20 @@ def test_a_node_to_keep_in_fp32_must_exist(classifier):
         ingot.build(classifier, device="cpu", precision="fp16", keep_fp32=["absent"])
 
 
+def test_a_node_that_is_kept_in_fp32_is_not_multiplied_in_bf16():
+    model = networks.perceptron(64, 2)
+    products = [node.name for node in model.graph.node if node.op_type in ("MatMul", "Gemm")]
+    feed = {model.graph.input[0].name: normal(3, 64)}
+
+    def result(**options):
+        engine = ingot.build(model, device="cpu", **options)
+        (output,) = engine(feed).values()
+        return [step.precision for step in engine.info().plans[0].steps if step.precision], output
+
+    assert result(precision="bf16", keep_fp32=products[:1])[0] == ["fp32", "bf16"]
+    np.testing.assert_array_equal(result(precision="bf16", keep_fp32=products)[1], result()[1])
+
+
 def test_a_model_is_a_path_bytes_or_a_proto(classifier):
     image = normal(1, 3, 8, 8)
     sources = classifier, str(classifier), classifier.read_bytes(), onnx.load(classifier)

@@ -6,7 +6,7 @@
 
 namespace ingot::cpu {
 
-void emit_attention(const Attention& attention, const Task& task, DType precision, BlockBuilder& block) {
+void emit_attention(const Attention& attention, const Task& task, DType operands, BlockBuilder& block) {
   const Dims& query = task.inputs[0].layout.shape;
   const Dims& value = task.inputs[2].layout.shape;
   LaunchWriter launch(block);
@@ -25,7 +25,7 @@ void emit_attention(const Attention& attention, const Task& task, DType precisio
       .output = launch.tensor(task.outputs[0]),
       .scale_bits = std::bit_cast<std::uint32_t>(static_cast<float>(attention.scale)),
       .zero_undefined_rows = attention.zero_undefined_rows,
-      .may_use_bf16 = precision == DType::bf16};
+      .may_use_bf16 = operands == DType::bf16};
   launch.add_step("attention", config, 2 * query[0] * query[1] * query[2] * value[2] * (query[3] + value[3]));
 }
 

@@ -10,6 +10,7 @@
 #include "cpu/compile/integers.h"
 #include "cpu/compile/packing.h"
 #include "cpu/compile/product_output.h"
+#include "cpu/kernels/amx.h"
 #include "cpu/kernels/byte_product.h"
 
 namespace ingot::cpu {
@@ -43,9 +44,26 @@ bool can_convolve(const Conv& conv, const Operand& input, const Dims& weights) {
   return !has_short_taps || image.shape.back() == 1 || image.strides.back() == weights[1];
 }
 
+// It costs a pass over the left operand, which only a wide layer repays.
+bool gains_from_bf16(const Task& task) {
+  if (task.as<Attention>() != nullptr) return true;
+  const auto* conv = task.as<Conv>();
+  if ((conv == nullptr && task.as<MatMul>() == nullptr) || !task.inputs[1].constant) return false;
+  constexpr std::int64_t kLeast = 32;
+  const Dims& weights = task.inputs[1].layout.shape;
+  const std::int64_t depth = weights[conv != nullptr ? 1 : weights.size() - 2].value();
+  const std::int64_t columns = conv != nullptr ? weights[0].value() / conv->groups : weights.back().value();
+  if (depth % 2 != 0 || std::min(depth, columns) < kLeast) return false;
+  // Winograd's transforms would magnify the rounding, so where it is faster in f32 it stays f32.
+  return conv == nullptr || has_amx() ||
+         share_left_by_winograd(*conv, weights, task.outputs[0].layout.shape) > 0.4;
+}
+
+// In both choices of precision, the processor that builds stands for the one that runs.
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(DType precision) : precision_(precision) {}
+  CpuBackend(DType precision, std::vector<std::string> keep_f32)
+      : precision_(precision), keep_f32_(std::move(keep_f32)) {}
 
   std::string target() const override { return "cpu"; }
   bool computes_in(DType /*type*/) const override { return false; }
@@ -67,8 +85,7 @@ class CpuBackend final : public Backend {
   bool gains_from_8_bits(const Node& node, bool /*costs_a_step*/) const override {
     const auto* conv = node.as<Conv>();
     if (conv == nullptr) return true;
-    // Of the time that the direct method takes in f32. The processor that builds stands for the one that
-    // runs.
+    // Of the time that the direct method takes in f32.
     const double share_in_8_bits = has_byte_instruction() ? 0.28 : 0.7;
     return share_in_8_bits < share_left_by_winograd(*conv, node.inputs[1].shape(), node.types[0].shape);
   }
@@ -112,6 +129,10 @@ class CpuBackend final : public Backend {
     return operand.layout.is_dense();
   }
 
+  std::string precision_of_f32(const Task& task) const override {
+    return operands_of(task) == DType::bf16 ? "bf16" : "fp32";
+  }
+
   void emit(const Task& task, BlockBuilder& block) override {
     if (const auto* map = task.as<Map>()) return emit_map(*map, task.inputs, task.outputs[0], block);
     if (const auto* scan = task.as<Scan>()) return emit_scan(*scan, task, block);
@@ -119,21 +140,31 @@ class CpuBackend final : public Backend {
     if (const auto* scatter = task.as<Scatter>()) return emit_scatter(*scatter, task, block);
 
     if (const auto* coded = task.as<PackedMatMul>()) return emit_coded_matmul(*coded, task, block);
-    if (task.as<MatMul>() != nullptr) return emit_matmul(task, precision_, block);
-    if (const auto* conv = task.as<Conv>()) return emit_conv(*conv, task, precision_, block);
+    if (task.as<MatMul>() != nullptr) return emit_matmul(task, operands_of(task), block);
+    if (const auto* conv = task.as<Conv>()) return emit_conv(*conv, task, operands_of(task), block);
     if (const auto* pool = task.as<Pool>()) return emit_pool(*pool, task, block);
     if (const auto* attention = task.as<Attention>())
-      return emit_attention(*attention, task, precision_, block);
+      return emit_attention(*attention, task, operands_of(task), block);
     if (const auto* recurrence = task.as<Recurrence>()) return emit_recurrence(*recurrence, task, block);
     fail(Code::internal, "internal error: the CPU has no kernel for {}", task.op->name());
   }
 
  private:
+  // What a product's kernel multiplies; see Product::operands.
+  DType operands_of(const Task& task) const {
+    if (task.inputs[0].dtype == DType::u8) return DType::u8;
+    const bool is_kept = std::ranges::find_first_of(task.origins, keep_f32_) != task.origins.end();
+    return precision_ == DType::bf16 && !is_kept && gains_from_bf16(task) ? DType::bf16 : DType::f32;
+  }
+
   DType precision_;
+  std::vector<std::string> keep_f32_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(DType precision) { return std::make_unique<CpuBackend>(precision); }
+std::unique_ptr<Backend> make_backend(DType precision, std::vector<std::string> keep_f32) {
+  return std::make_unique<CpuBackend>(precision, std::move(keep_f32));
+}
 
 }  // namespace ingot::cpu

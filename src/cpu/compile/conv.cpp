@@ -5,7 +5,6 @@
 #include "cpu/compile/emit.h"
 #include "cpu/compile/packing.h"
 #include "cpu/compile/product_output.h"
-#include "cpu/kernels/amx.h"
 #include "cpu/kernels/byte_product.h"
 #include "cpu/kernels/winograd.h"
 #include "ir/build.h"
@@ -154,7 +153,7 @@ struct ConvCosts {
 // Every convolution but a depthwise one.
 class ConvEmitter {
  public:
-  ConvEmitter(const Conv& conv, const Task& task, DType precision, BlockBuilder& block)
+  ConvEmitter(const Conv& conv, const Task& task, DType operands, BlockBuilder& block)
       : conv_(conv),
         block_(block),
         shape_(task.outputs[0].layout.shape),
@@ -162,7 +161,7 @@ class ConvEmitter {
         filters_(shape_[1].value() / conv.groups),
         taps_(ingot::product(conv.window.size)),
         costs_(conv, task.inputs[1].layout.shape, shape_),
-        operands_(choose_operands(task.inputs[1], precision)),
+        operands_(operands),
         prefers_winograd_(operands_ == DType::f32 && costs_.can_use_winograd
                               ? is_less(costs_.winograd, costs_.direct) * block.scratch_fits(winograd_bytes())
                               : 0),
@@ -186,13 +185,6 @@ class ConvEmitter {
   }
 
  private:
-  // Winograd's transforms would magnify the rounding to bf16. Where it is faster in f32, it stays f32. The
-  // processor that builds stands for the one that runs.
-  DType choose_operands(const Operand& weights, DType precision) const {
-    const bool is_fast = precision == DType::bf16 && costs_.typical_share() <= 0.4 && !has_amx();
-    return operand_type(weights, channels_, filters_, is_fast ? DType::f32 : precision);
-  }
-
   // The 32-bit words that a pixel's channels take, in one group.
   std::int64_t depth() const { return source_.layout.shape[1].value() / conv_.groups; }
 
@@ -286,9 +278,9 @@ double share_left_by_winograd(const Conv& conv, const Dims& weights, const Dims&
   return ConvCosts(conv, weights, result).typical_share();
 }
 
-void emit_conv(const Conv& conv, const Task& task, DType precision, BlockBuilder& block) {
+void emit_conv(const Conv& conv, const Task& task, DType operands, BlockBuilder& block) {
   if (!is_depthwise(conv, task.inputs[1].layout.shape)) {
-    ConvEmitter(conv, task, precision, block).emit();
+    ConvEmitter(conv, task, operands, block).emit();
   } else if (task.inputs[0].dtype == DType::u8) {
     emit_byte_depthwise(conv, task, block);
   } else {

@@ -14,12 +14,12 @@ void emit_map(const Map& map, std::span<const Operand> inputs, const Operand& ou
 void emit_scan(const Scan& scan, const Task& task, BlockBuilder& block);
 void emit_sort(const Sort& sort, const Task& task, BlockBuilder& block);
 void emit_scatter(const Scatter& scatter, const Task& task, BlockBuilder& block);
-// Under `precision` bf16, products round their operands to that type. Tensors stay f32.
-void emit_matmul(const Task& task, DType precision, BlockBuilder& block);
+// For `operands`, see Product. With bf16, the tensors themselves stay f32.
+void emit_matmul(const Task& task, DType operands, BlockBuilder& block);
 void emit_coded_matmul(const PackedMatMul& op, const Task& task, BlockBuilder& block);
-void emit_conv(const Conv& conv, const Task& task, DType precision, BlockBuilder& block);
+void emit_conv(const Conv& conv, const Task& task, DType operands, BlockBuilder& block);
 void emit_pool(const Pool& pool, const Task& task, BlockBuilder& block);
-void emit_attention(const Attention& attention, const Task& task, DType precision, BlockBuilder& block);
+void emit_attention(const Attention& attention, const Task& task, DType operands, BlockBuilder& block);
 void emit_recurrence(const Recurrence& recurrence, const Task& task, BlockBuilder& block);
 
 // `weights` is their shape.

@@ -4,11 +4,10 @@
 
 namespace ingot::cpu {
 
-void emit_matmul(const Task& task, DType precision, BlockBuilder& block) {
+void emit_matmul(const Task& task, DType operands, BlockBuilder& block) {
   const Operand& right = task.inputs[1];
   const int rank = right.layout.rank();
   const Dim& depth = right.layout.shape[rank - 2];
-  const DType operands = operand_type(right, depth, right.layout.shape.back(), precision);
   const Operand left = as_words(task.inputs[0], operands, row_major(rank), block);
   const Packed packed =
       pack(right, {.shape = right.layout.shape, .order = row_major(rank), .operands = operands}, block);

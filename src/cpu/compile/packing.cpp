@@ -61,14 +61,6 @@ Packed pack_in_step(const Operand& weight, Layout matrices, int batch_axes, Bloc
 
 }  // namespace
 
-DType operand_type(const Operand& weights, const Dim& depth, const Dim& columns, DType precision) {
-  if (weights.dtype == DType::i8) return DType::u8;
-  constexpr std::int64_t kLeast = 32;
-  const bool suits_bf16 =
-      weights.constant && depth.value() % 2 == 0 && std::min(depth.value(), columns.value()) >= kLeast;
-  return precision == DType::bf16 && suits_bf16 ? DType::bf16 : DType::f32;
-}
-
 Operand as_words(const Operand& tensor, DType operands, const AxisOrder& order, BlockBuilder& block) {
   if (operands == DType::f32) return tensor;
   Operand words = tensor;

@@ -20,9 +20,6 @@ struct MatrixView {
       DType::f32;  // See Product. But for f32, it is a constant whose last depth axis is whole words.
 };
 
-// The type in which to multiply by these weights. bf16 costs a pass over the other operand.
-DType operand_type(const Operand& weights, const Dim& depth, const Dim& columns, DType precision);
-
 // The left operand of a product of `operands`, as a tensor of words along the innermost axis of `order`. For
 // bf16, this adds a step that rounds it, dense in that order.
 Operand as_words(const Operand& tensor, DType operands, const AxisOrder& order, BlockBuilder& block);

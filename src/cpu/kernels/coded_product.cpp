@@ -20,9 +20,12 @@ class Decoder {
  public:
   static constexpr int64_t kCodesPerWord = 32 / Bits;
 
-  HWY_INLINE void start_block(const float* scales, const float* zeros) {
+  // An implicit constructor would not be compiled for the instruction set.
+  HWY_INLINE Decoder() : scale_(zeros()), offset_(zeros()), word_(hn::Zero(Words())) {}
+
+  HWY_INLINE void start_block(const float* scales, const float* zero_points) {
     scale_ = load(scales);
-    offset_ = hn::Neg(load(zeros)) * scale_;
+    offset_ = hn::Neg(load(zero_points)) * scale_;
   }
 
   HWY_INLINE void start_word(const float* words) { word_ = hn::BitCast(Words(), load(words)); }
