@@ -161,6 +161,8 @@ FUNCTIONS = {
     "attention": lambda x, i: [
         attention(x),
         attention(x, is_causal=True, scale=0.3),
+        attention(x, attn_mask=torch.arange(6, device=x.device).expand(6, 6) >= 0),
+        attention(x, attn_mask=torch.arange(6, device=x.device).expand(6, 6) >= 1),
         attention(x, attn_mask=x[:, :1, :, :6]),
         attention(x, attn_mask=(x[0, 0, :, :6] > 0) | (x[0, 0, :, :6] == x[0, 0, :, :6].amax(1, True))),
     ],

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from torch.fx import Node
 
+from ingot.torch.constants import is_always_zero
 from ingot.torch.translation import Translation, Unsupported, expression_of, is_tensor
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -447,6 +448,9 @@ def _attend(
     t: Translation, q: Node, k: Node, v: Node, mask: Any, dropout: Any, causal: bool, scale: Any
 ) -> list[str]:
     require(dropout == 0, "it has dropout")
+    # While it is compiled, transformers makes a mask even where nothing is hidden.
+    if mask is not None and is_always_zero(mask):
+        mask = None
     return [
         t.Attention(
             *map(t.get, (q, k, v, mask)), is_causal=int(causal), scale=None if scale is None else _real(scale)

@@ -101,11 +101,18 @@ class EnginePart(torch.nn.Module):  # type: ignore[misc]
     def run(self, sizes: tuple[int, ...], inputs: Tensors, weights: Tensors) -> list[torch.Tensor]:
         """The arguments are the values of `symbols`, `inputs` and `weights`."""
         key = tuple(map(id, weights))
-        build = self._builds.get(key)
-        if build is None or not set(build.snapshot.changes(weights)).issubset(build.fed):
-            with self._building:
-                build = self._rebuild(key, sizes, inputs, weights)
+        if (build := self._builds.get(key)) is not None:
+            results = self._launch(build, sizes, inputs, weights)
+            # Looking at every weight takes a while, so the GPU starts first.
+            if set(build.snapshot.changes(weights)).issubset(build.fed):
+                return results
+        with self._building:
+            build = self._rebuild(key, sizes, inputs, weights)
+        return self._launch(build, sizes, inputs, weights)
 
+    def _launch(
+        self, build: _Build, sizes: tuple[int, ...], inputs: Tensors, weights: Tensors
+    ) -> list[torch.Tensor]:
         device = self._device
         share = _OnCurrentStream if device.type == "cuda" else as_array
         fed = [*zip(self.inputs, inputs, strict=True), *((self.weights[i], weights[i]) for i in build.fed)]
