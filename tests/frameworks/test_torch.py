@@ -96,6 +96,7 @@ FUNCTIONS = {
     "integers": lambda x, i: [
         (i - 2) // 3,
         (i - 2) % 3,
+        (i - 3).fmod(2),
         (i - 2).div(-2, rounding_mode="trunc"),
         (3 * x).long(),
     ],
@@ -133,6 +134,8 @@ FUNCTIONS = {
         x.mean(),
         x.mean([1, -1], keepdim=True),
         x.amax(2),
+        x.norm(1),
+        F.normalize(x, dim=-1),
         (i > 0).sum(1),
         x.argmax(),
         x.argmax(-1),
@@ -161,6 +164,7 @@ FUNCTIONS = {
     "attention": lambda x, i: [
         attention(x),
         attention(x, is_causal=True, scale=0.3),
+        attention(x, attn_mask=(x[0, 0, :, :1] > 0).expand(6, 6)),
         attention(x, attn_mask=torch.arange(6, device=x.device).expand(6, 6) >= 0),
         attention(x, attn_mask=torch.arange(6, device=x.device).expand(6, 6) >= 1),
         attention(x, attn_mask=x[:, :1, :, :6]),

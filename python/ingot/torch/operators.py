@@ -147,6 +147,11 @@ def remainder(t: Translation, a: Node, b: Any) -> str:
     return t.Mod(t.operand(a), t.operand(b))
 
 
+@translates("fmod.Tensor", "fmod.Scalar")
+def truncated_remainder(t: Translation, a: Node, b: Any) -> str:
+    return t.Mod(t.operand(a), t.operand(b), fmod=1)
+
+
 @translates("div.Tensor_mode", "div.Scalar_mode")
 def divide(t: Translation, a: Node, b: Any, rounding: str | None) -> str:
     require(rounding is None or not t.result.dtype.is_floating_point, "it rounds a quotient of floats")
@@ -327,6 +332,12 @@ for _name, _stem in {"Sum": "sum.dim_IntList", "Mean": "mean.dim", "Max": "amax"
 @translates("mean")
 def mean_of_all(t: Translation, x: Node, _dtype: Any) -> str:
     return _reduce("ReduceMean", t, x, None, False)
+
+
+@translates("linalg_vector_norm")
+def norm(t: Translation, x: Node, order: Any, axes: list[int] | None, keep: bool, _dtype: Any) -> str:
+    require(order in (1, 2), "its order is neither 1 nor 2")
+    return _reduce(f"ReduceL{int(order)}", t, x, axes, keep)
 
 
 @translates("any.dim")
