@@ -81,7 +81,7 @@ void emit_channelwise(std::string_view name, ChannelwiseConfig::Kind kind, const
 // [channels, 1, window...] -> [stacks, the window's width, padded channels, lines of a stack]
 Value stack_taps(Value weights) {
   const Dim channels = round_up(weights.dim(0), kPanelWidth);
-  const Dim width = weights.dim(-1);
+  const Dim& width = weights.dim(-1);
   const Dim lines = floor_div(product(weights.shape()), weights.dim(0) * width);
   const Dim stacks = ceil_div(lines, kBytesPerWord);
   const Value by_line = reshape(weights, {weights.dim(0), lines, width});
