@@ -5,14 +5,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <system_error>
 #include <thread>
 #include <utility>
 
-#include "base/math.h"
 #include "base/parallel.h"
 #include "cpu/run/float_mode.h"
 
@@ -136,11 +134,7 @@ Worker* Pool::borrow(int helpers) {
   changed_.wait(lock, [&] { return now_serving_ == ticket && free_cores_ > 0; });
   ++now_serving_;
   --free_cores_;
-  ++callers_;
 
-  // Runs side by side, each on its share of the cores, lose less time in waiting than runs in turn on all.
-  const std::int64_t all_callers = callers_ + static_cast<std::int64_t>(next_ticket_ - now_serving_);
-  helpers = std::min(helpers, static_cast<int>(ceil_div(cores_, all_callers)) - 1);
   Worker* workers = nullptr;
   for (; helpers > 0 && free_cores_ > 0; --helpers, --free_cores_) {
     Worker* worker = spare_worker();
@@ -153,7 +147,6 @@ Worker* Pool::borrow(int helpers) {
 
 void Pool::give_back(Worker* workers) {
   const std::lock_guard lock(mutex_);
-  --callers_;
   ++free_cores_;
   while (workers != nullptr) {
     Worker* worker = std::exchange(workers, workers->next);

@@ -50,8 +50,7 @@ class Pool {
 
   int cores() const { return cores_; }
 
-  // Waits for a core for the caller, and returns a list of at most `helpers` workers with one each. It
-  // gets fewer while others want cores too.
+  // Waits for a core for the caller, and returns a list of at most `helpers` workers with one each.
   Worker* borrow(int helpers);
   void give_back(Worker* workers);
 
@@ -63,7 +62,6 @@ class Pool {
   std::mutex mutex_;
   std::condition_variable changed_;
   int free_cores_;
-  int callers_ = 0;  // That hold cores.
   std::uint64_t next_ticket_ = 0;
   std::uint64_t now_serving_ = 0;
   Worker* spare_ = nullptr;
