@@ -63,7 +63,8 @@ def test_bindings_and_examples_use_only_the_public_api():
 
 
 def test_tensorrts_interface_uses_only_the_public_api():
-    assert {name.split("/")[0] for _, name in includes_in("compat/nvinfer")} == {"ingot", "nvinfer1"}
+    layers = {name.split("/")[0] for _, name in includes_in("compat/nvinfer")}
+    assert layers == {"ingot", "notation", "nvinfer1"}
 
 
 def test_trtexec_and_the_provider_use_only_the_public_api():

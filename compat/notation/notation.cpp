@@ -1,19 +1,15 @@
 #include "notation/notation.h"
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
-#include <cmath>
-#include <fstream>
 
 #include "ingot/error.h"
 
 namespace ingot::notation {
 namespace {
 
-template <class Number>
-bool read_whole(std::string_view text, Number& number, int base = 10) {
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number, base);
+bool read_whole(std::string_view text, std::int64_t& number) {
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   return error == std::errc() && stop == text.data() + text.size();
 }
 
@@ -79,26 +75,6 @@ int effort_for_level(int level) {
   if (level < 0 || level >= std::ssize(kEfforts))
     throw Error(Code::bad_argument, "the builder's optimisation level must be from 0 to 5");
   return kEfforts[level];
-}
-
-std::map<std::string, TensorRange> read_calibration_cache(const std::filesystem::path& path) {
-  constexpr float kLargestCode = 127;
-  std::ifstream file(path);
-  if (!file) throw Error(Code::io, "cannot read the calibration cache '" + path.string() + "'");
-  const Error damaged(Code::bad_argument, "'" + path.string() + "' is not a calibration cache of TensorRT's");
-  std::string line;
-  if (!std::getline(file, line) || !line.starts_with("TRT-")) throw damaged;
-  std::map<std::string, TensorRange> ranges;
-  while (std::getline(file, line)) {
-    if (line.ends_with('\r')) line.pop_back();
-    if (line.empty()) continue;
-    const std::size_t colon = line.rfind(": ");
-    std::uint32_t bits = 0;
-    if (colon == std::string::npos || !read_whole(line.substr(colon + 2), bits, 16)) throw damaged;
-    const float bound = kLargestCode * std::bit_cast<float>(bits);
-    if (std::isfinite(bound) && bound > 0) ranges[line.substr(0, colon)] = {-bound, bound};
-  }
-  return ranges;
 }
 
 }  // namespace ingot::notation

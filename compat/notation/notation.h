@@ -1,8 +1,6 @@
-// How TensorRT's tools write shapes and calibration caches. What cannot be read fails with an ingot::Error.
+// How TensorRT's tools write names and shapes. What cannot be read fails with an ingot::Error.
 #pragma once
 
-#include <filesystem>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -39,7 +37,5 @@ ShapeRange complete_range(const Shape* min, const Shape* opt, const Shape* max);
 
 // Options::effort for a builder optimisation level, from 0 to 5.
 int effort_for_level(int level);
-
-std::map<std::string, TensorRange> read_calibration_cache(const std::filesystem::path& path);
 
 }  // namespace ingot::notation

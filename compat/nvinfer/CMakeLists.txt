@@ -4,7 +4,7 @@ add_library(ingot_nvinfer SHARED ${sources})
 add_library(Ingot::nvinfer ALIAS ingot_nvinfer)
 set_target_properties(ingot_nvinfer PROPERTIES EXPORT_NAME nvinfer UNITY_BUILD ON INSTALL_RPATH "$ORIGIN"
                                                LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-target_link_libraries(ingot_nvinfer PRIVATE ingot fmt::fmt ${CMAKE_DL_LIBS})
+target_link_libraries(ingot_nvinfer PRIVATE ingot_notation ingot fmt::fmt ${CMAKE_DL_LIBS})
 target_link_options(ingot_nvinfer PRIVATE LINKER:--no-undefined
                                           LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_include_directories(ingot_nvinfer PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

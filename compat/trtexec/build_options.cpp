@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "notation/calibration_cache.h"
 #include "trtexec/log.h"
 #include "trtexec/tensors.h"
 

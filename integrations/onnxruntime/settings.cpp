@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "ingot/error.h"
+#include "notation/calibration_cache.h"
 #include "notation/notation.h"
 
 namespace ingot::ort {

@@ -196,12 +196,14 @@ def test_a_calibration_cache_gives_the_ranges(trtexec, tmp_path, device):
     onnx.save(g.model(), tmp_path / "m.onnx")
     (tmp_path / "table").write_text(
         "TRT-8601-EntropyCalibration2\nin: x: 3d000000\n(Unnamed Layer* 1): 3f800000\n"
+        "y: 3d000000\ny [ingot low]: bf800000\ny [ingot high]: 40000000\n"
     )
     assert (
         "calibrated on"
         not in trtexec("--onnx=m.onnx", "--int8", "--calib=table", "--saveEngine=e", device=device).stderr
     )
-    assert ingot.load(tmp_path / "e", device=device).info().ranges["in: x"][:2] == (-127 / 32, 127 / 32)
+    ranges = ingot.load(tmp_path / "e", device=device).info().ranges
+    assert ranges["in: x"][:2] == (-127 / 32, 127 / 32) and ranges["y"][:2] == (-1, 2)
     assert "not a calibration cache" in trtexec("--onnx=m.onnx", "--int8", "--calib=m.onnx", status=1).stderr
 
 

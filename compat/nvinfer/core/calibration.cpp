@@ -1,77 +1,18 @@
 #include "calibration.h"
 
 #include <algorithm>
-#include <bit>
-#include <charconv>
-#include <cmath>
-#include <sstream>
+
+#include "notation/calibration_cache.h"
 
 namespace ingot::trt {
 namespace {
 
-using Ranges = std::map<std::string, TensorRange>;
-
-constexpr float kLargestCode = 127;
-// A cache has a symmetric scale for each tensor, which is all that TensorRT knows. Beside it, lines whose
-// names end in these hold the rest of Ingot's range, so that a build from the cache equals the one that wrote
-// it.
-constexpr std::string_view kLow = " [ingot low]";
-constexpr std::string_view kHigh = " [ingot high]";
-constexpr std::string_view kChannel = " [ingot channel scale]";
-
-std::string write_cache(const Ranges& ranges, nvinfer1::CalibrationAlgoType algorithm, int generation) {
+std::string cache_of(const Engine& engine, nvinfer1::CalibrationAlgoType algorithm, int generation) {
   constexpr std::array kAlgorithms = {"LegacyCalibration", "EntropyCalibration", "EntropyCalibration2",
                                       "MinMaxCalibration"};
-  std::string text = fmt::format("TRT-{}-{}\n",
-                                 generation == 7   ? 7203
-                                 : generation == 8 ? 8601
-                                                   : 101600,
-                                 kAlgorithms.at(static_cast<std::size_t>(algorithm)));
-  for (const auto& entry : ranges) {
-    const auto add_line = [&](std::string_view suffix, float value) {
-      text += fmt::format("{}{}: {:08x}\n", entry.first, suffix, std::bit_cast<std::uint32_t>(value));
-    };
-    const TensorRange& range = entry.second;
-    const float widest = range.channel_scales.empty() ? 1 : std::ranges::max(range.channel_scales);
-    add_line("", std::max(-range.low, range.high) * widest / kLargestCode);
-    add_line(kLow, range.low);
-    add_line(kHigh, range.high);
-    for (const float scale : range.channel_scales) add_line(kChannel, scale);
-  }
-  return text;
-}
-
-Ranges read_cache(const std::string& text) {
-  Ranges ranges;
-  std::istringstream lines(text.substr(0, text.find('\0')));
-  std::string line;
-  std::getline(lines, line);
-  if (line.find("Calibration") == std::string::npos && !line.starts_with("TRT-"))
-    refuse("the calibration cache does not begin like one; delete it, to calibrate again");
-  while (std::getline(lines, line)) {
-    if (line.ends_with('\r')) line.pop_back();
-    if (line.empty()) continue;
-    const std::size_t colon = line.rfind(": ");
-    const char* const end = line.data() + line.size();
-    std::uint32_t bits = 0;
-    if (colon == std::string::npos || std::from_chars(line.data() + colon + 2, end, bits, 16).ptr != end)
-      refuse("the calibration cache has the line '{}', which is not a name and a scale", line);
-    const auto value = std::bit_cast<float>(bits);
-    const std::string name = line.substr(0, colon);
-    const auto range_before = [&](std::string_view suffix) -> TensorRange& {
-      return ranges[name.substr(0, name.size() - suffix.size())];
-    };
-    if (name.ends_with(kLow)) {
-      range_before(kLow).low = value;
-    } else if (name.ends_with(kHigh)) {
-      range_before(kHigh).high = value;
-    } else if (name.ends_with(kChannel)) {
-      range_before(kChannel).channel_scales.push_back(value);
-    } else if (std::isfinite(value) && value > 0) {
-      ranges[name] = {-value * kLargestCode, value * kLargestCode};
-    }
-  }
-  return ranges;
+  const int release = generation == 7 ? 7203 : generation == 8 ? 8601 : 101600;
+  return notation::format_calibration_cache(engine.info().ranges, release,
+                                            kAlgorithms.at(static_cast<std::size_t>(algorithm)));
 }
 
 // Takes each batch from the device to the host.
@@ -120,7 +61,7 @@ Engine build_int8(Emitter& emitter, const BuildSettings& settings, Options optio
 
   Calibration& calibration = options.calibration;
   const std::string cache = settings.calibrator ? settings.calibrator->read_cache() : "";
-  if (!cache.empty()) calibration.ranges = read_cache(cache);
+  if (!cache.empty()) calibration.ranges = notation::parse_calibration_cache(cache);
   const bool calibrates = settings.calibrator && cache.empty();
   for (const NetworkTensor& tensor : definition.tensors) {
     if (tensor.range > 0 && !calibrates)
@@ -143,8 +84,7 @@ Engine build_int8(Emitter& emitter, const BuildSettings& settings, Options optio
   options.precision = "int8";
   Engine engine = build(model, options);
   if (calibrates)
-    settings.calibrator->write_cache(
-        write_cache(engine.info().ranges, settings.calibrator->algorithm, definition.generation));
+    settings.calibrator->write_cache(cache_of(engine, settings.calibrator->algorithm, definition.generation));
   return engine;
 }
 
