@@ -9,6 +9,8 @@
 #include "plugins.h"
 
 namespace plugins {
+REGISTER_TENSORRT_PLUGIN(SumCreator);
+REGISTER_TENSORRT_PLUGIN(RoundCreator);
 REGISTER_TENSORRT_PLUGIN(TimesCreator);
 REGISTER_TENSORRT_PLUGIN(TwiceCreator);
 REGISTER_TENSORRT_PLUGIN(PlusCreator);
@@ -162,6 +164,26 @@ TEST_F(Nvinfer, PluginsOfEachKindRunFromTheirSavedState) {
   build(network->addPluginV3(&x, 1, nullptr, 0, plus));
   EXPECT_EQ(run({1, 2}), (Floats{3.5, 6.5, 9.5, 18.5}));
   EXPECT_EQ(run(Floats(40, 1)).back(), 9.5);
+}
+
+TEST_F(Nvinfer, APlainPluginV2GetsItsFormatAndWorkspace) {
+  plugins::Sum sum;
+  sum.state.factor = 10;
+  ITensor* x = network->addCast(dynamic_input(), DataType::kHALF)->getOutput(0);
+  build(network->addPluginV2(&x, 1, sum));
+  EXPECT_EQ(sizes(engine->getTensorShape("y")), (Sizes{-1, 1}));
+  EXPECT_EQ(run({1, 2}), (Floats{30}));
+  EXPECT_EQ(run({1, 2, 3, 4, 5, 6}), (Floats{30, 70, 110}));
+}
+
+TEST_F(Nvinfer, APluginV2ExtChoosesItsOutputsType) {
+  plugins::Round round;
+  round.state.factor = 10;
+  ITensor* x = &dynamic_input();
+  ITensor* rounded = network->addPluginV2(&x, 1, round)->getOutput(0);
+  EXPECT_EQ(rounded->getType(), DataType::kINT32);
+  build(network->addCast(*rounded, DataType::kFLOAT));
+  EXPECT_EQ(run({0.12F, -0.27F, 3, 4}), (Floats{1, -3, 30, 40}));
 }
 
 TEST_F(Nvinfer, APluginsFailureIsReported) {

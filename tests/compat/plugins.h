@@ -1,6 +1,7 @@
 // One plugin of each kind, written as TensorRT's users write them. Their addresses are on the host.
 #pragma once
 
+#include <cmath>
 #include <cstring>
 
 #include "NvInfer.h"
@@ -42,7 +43,6 @@ class PluginV2 : public Base {
   Base* clone() const NOEXCEPT override { return new Self(static_cast<const Self&>(*this)); }
   void setPluginNamespace(const char* space) NOEXCEPT override { space_ = space; }
   const char* getPluginNamespace() const NOEXCEPT override { return space_; }
-  DataType getOutputDataType(int, const DataType* types, int) const NOEXCEPT override { return types[0]; }
 
   State state = {};
 
@@ -50,10 +50,63 @@ class PluginV2 : public Base {
   const char* space_ = "";
 };
 
+// The sum of each item of the batch, times the factor, by way of the workspace.
+class Sum final : public PluginV2<IPluginV2, Sum> {
+ public:
+  static const char* type() { return "Sum"; }
+  Dims getOutputDimensions(int, const Dims*, int) NOEXCEPT override { return Dims{1, {1}}; }
+  bool supportsFormat(DataType type, PluginFormat format) const NOEXCEPT override {
+    return type == DataType::kFLOAT && format == PluginFormat::kLINEAR;
+  }
+  void configureWithFormat(const Dims* in, int, const Dims*, int, DataType, PluginFormat,
+                           int) NOEXCEPT override {
+    state.count = volume(in[0]);
+  }
+  size_t getWorkspaceSize(int batch) const NOEXCEPT override { return batch * sizeof(float); }
+  int enqueue(int batch, const void* const* in, void* CONST_OUTPUTS* out, void* workspace,
+              cudaStream_t) NOEXCEPT override {
+    auto* sums = static_cast<float*>(std::memset(workspace, 0, batch * sizeof(float)));
+    for (std::int64_t i = 0; i < batch * state.count; ++i)
+      sums[i / state.count] += state.factor * static_cast<const float*>(in[0])[i];
+    std::memcpy(out[0], sums, batch * sizeof(float));
+    return 0;
+  }
+};
+
+// factor * x, rounded to int32. It runs only while it is attached to a context.
+class Round final : public PluginV2<IPluginV2Ext, Round> {
+ public:
+  static const char* type() { return "Round"; }
+  DataType getOutputDataType(int, const DataType*, int) const NOEXCEPT override { return DataType::kINT32; }
+  Dims getOutputDimensions(int, const Dims* inputs, int) NOEXCEPT override { return inputs[0]; }
+  bool supportsFormat(DataType type, PluginFormat) const NOEXCEPT override {
+    return type == DataType::kFLOAT;
+  }
+  void configurePlugin(const Dims*, int, const Dims* out, int, const DataType*, const DataType* outTypes,
+                       const bool*, const bool*, PluginFormat, int) NOEXCEPT override {
+    state.count = outTypes[0] == DataType::kINT32 ? volume(out[0]) : 0;
+  }
+  void attachToContext(cudnnContext*, cublasContext*, IGpuAllocator*) NOEXCEPT override {
+    is_attached_ = true;
+  }
+  size_t getWorkspaceSize(int) const NOEXCEPT override { return 0; }
+  int enqueue(int batch, const void* const* in, void* CONST_OUTPUTS* out, void*,
+              cudaStream_t) NOEXCEPT override {
+    for (std::int64_t i = 0; i < batch * state.count; ++i)
+      static_cast<int*>(out[0])[i] =
+          static_cast<int>(std::lround(state.factor * static_cast<const float*>(in[0])[i]));
+    return is_attached_ ? 0 : 1;
+  }
+
+ private:
+  bool is_attached_ = false;
+};
+
 // factor * x
 class Times final : public PluginV2<IPluginV2IOExt, Times> {
  public:
   static const char* type() { return "Times"; }
+  DataType getOutputDataType(int, const DataType* types, int) const NOEXCEPT override { return types[0]; }
   Dims getOutputDimensions(int, const Dims* inputs, int) NOEXCEPT override { return inputs[0]; }
   bool supportsFormatCombination(int at, const PluginTensorDesc* all, int, int) const NOEXCEPT override {
     return all[at].type == DataType::kFLOAT;
@@ -74,6 +127,7 @@ class Times final : public PluginV2<IPluginV2IOExt, Times> {
 class Twice final : public PluginV2<IPluginV2DynamicExt, Twice> {
  public:
   static const char* type() { return "Twice"; }
+  DataType getOutputDataType(int, const DataType* types, int) const NOEXCEPT override { return types[0]; }
   DimsExprs getOutputDimensions(int, const DimsExprs* inputs, int, IExprBuilder& builder) NOEXCEPT override {
     DimsExprs shape = inputs[0];
     shape.d[0] = builder.operation(DimensionOperation::kPROD, *shape.d[0], *builder.constant(2));
@@ -192,6 +246,8 @@ class PlusCreator final : public Creator<IPluginCreatorV3One> {
   }
 };
 
+using SumCreator = CreatorV2<Sum>;
+using RoundCreator = CreatorV2<Round>;
 using TimesCreator = CreatorV2<Times>;
 using TwiceCreator = CreatorV2<Twice>;
 
