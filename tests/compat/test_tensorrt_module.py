@@ -68,6 +68,26 @@ def test_a_parsed_model_of_an_old_opset_can_be_edited(program):
     assert sums.tolist() == [5, 4] and negated[0].tolist() == [-1, 2, 3]
 
 
+@pytest.mark.parametrize("is_parsed", [True, False])
+def test_an_input_that_is_an_output_too(program, is_parsed):
+    g = Graph("through")
+    g.out(g.Neg(g.inp("x", ["n"])), "y", ["n"])
+    g.out("x", "x", ["n"])
+    if is_parsed:
+        program.parse(g.model())
+        assert (program.network.get_input(0).name, program.network.get_output(1).name) == ("__x", "x")
+        add_profile(program, "__x", (1,), (2,), (4,))
+        program.build()
+    else:
+        plan = ingot.build(g.model(), device=program.device).to_bytes()
+        program.engine = trt.Runtime(program.logger).deserialize_cuda_engine(plan)
+        program.context = program.engine.create_execution_context()
+    assert list(program.engine) == ["__x", "y", "x"]
+    for values in ([1, -2], [3, 4, 5]):
+        negated, same = program.run(__x=np.float32(values))
+        assert same.tolist() == (-negated).tolist() == values
+
+
 def test_a_layer_can_stay_in_fp32(program):
     net, large = program.network, np.full((64, 64), 100, np.float32)
     x, plain = program.input(large), trt.MatrixOperation.NONE

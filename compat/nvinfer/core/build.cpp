@@ -147,7 +147,7 @@ class Build {
       if (!names.insert(output->name).second) refuse("two outputs are named '{}'", output->name);
       // A node of a parsed model may hold on to a name that the user has given to another tensor.
       std::string native = emitter_.value(*output);
-      if (native != output->name)
+      if (native != output->name || std::ranges::count(network.inputs(), native) > 0)
         native = network.add_node({"Identity", {native}, {network.has(output->name) ? "" : output->name}})[0];
       network.add_output(native);
       declare_port(*output, native, options_.output_formats);

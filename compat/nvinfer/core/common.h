@@ -23,6 +23,9 @@ DType to_native(DataType type);
 DataType from_native(DType type, int generation = 10);
 bool is_floating(DType type);
 
+// Where a model's input is an output too, TensorRT gives the name to the output, and calls the input this.
+inline std::string name_of_passed_input(const std::string& name) { return "__" + name; }
+
 // "1x3x224x224"
 std::string shape_text(const Shape& shape);
 Shape parse_shape_text(const std::string& text);

@@ -201,7 +201,14 @@ void Definition::parse(const void* data, std::size_t size, const std::string& pa
     }
   }
   for (const std::string& output : model.outputs()) {
-    if (marks_outputs) outputs.push_back(tensor_named(output));
+    if (!marks_outputs) break;
+    NetworkTensor* tensor = tensor_named(output);
+    if (tensor->is_input) {
+      tensor->name = name_of_passed_input(output);
+      tensor = add_layer(LayerType::kIDENTITY, {tensor}).outputs.front();
+      tensor->name = output;
+    }
+    outputs.push_back(tensor);
   }
   parsed = source;
   probe_.reset();

@@ -49,6 +49,8 @@ LoadedEngine::LoadedEngine(const Engine& engine, std::vector<std::shared_ptr<voi
       Port& port =
           ports.emplace_back(Port{metadata_or(engine, key::kAlias + tensor.name, tensor.name), tensor.name,
                                   from_native(tensor.dtype), tensor.shape, tensors == &engine.inputs()});
+      if (port.is_input && std::ranges::count(engine.outputs(), tensor.name, &TensorInfo::name) > 0)
+        port.name = name_of_passed_input(port.name);
       if (tensor.is_sequence || to_native(port.type) != tensor.dtype)
         refuse("TensorRT's interface has no type for '{}'; build the engine through that interface",
                port.name);
