@@ -44,7 +44,7 @@ struct Task {
   }
 };
 
-// Every back end runs Map with operands of any layout, and Scan, Sort and Scatter. The rest is optional.
+// Every back end runs Map with operands of any layout, and all of ir/ops/ordered.h. The rest is optional.
 class Backend {
  public:
   virtual ~Backend() = default;

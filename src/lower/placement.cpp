@@ -183,7 +183,7 @@ int Stages::of(std::span<const Dim> dims) const {
 
 bool is_ordered(const Node& node) {
   return node.as<Scan>() != nullptr || node.as<Sort>() != nullptr || node.as<Scatter>() != nullptr ||
-         node.as<Custom>() != nullptr;
+         node.as<Suppress>() != nullptr || node.as<Custom>() != nullptr;
 }
 
 bool needs_kernel(const Node& node) {

@@ -20,10 +20,11 @@ def suppress(corners, scores, score_threshold, iou_threshold, background_class, 
     kept = []
     for index in np.argsort(-scores, axis=None, kind="stable"):
         box, kind = divmod(index, scores.shape[1])
+        if scores[box, kind] < score_threshold or len(kept) == MOST:
+            break
         own = corners[box, kind % corners.shape[1]]
         rivals = [other for other, _, its in kept if class_agnostic or its == kind]
-        passes = scores[box, kind] >= score_threshold and kind != background_class and len(kept) < MOST
-        if passes and all(overlap(own, other) < iou_threshold for other in rivals):
+        if kind != background_class and all(overlap(own, other) < iou_threshold for other in rivals):
             kept.append((own, scores[box, kind], kind))
     return [[len(kept)], *zip(*kept, *[(np.zeros(4), 0, 0)] * (MOST - len(kept)), strict=True)]
 
@@ -59,3 +60,42 @@ def test_it_keeps_what_a_plain_loop_keeps(device, box_classes, has_anchors, sett
     assert [result.dtype for result in results] == [np.int32, np.float32, np.float32, np.int32]
     for result, wanted in zip(results, expected, strict=True):
         np.testing.assert_allclose(result, np.array(wanted), atol=1e-5)
+
+
+def detections(seed, boxes=8400, classes=80):
+    """Corners and scores as a YOLO gives them: a few thousand pass 0.6."""
+    rng = np.random.default_rng(seed)
+    low = rng.uniform(0, 1, (2, boxes, 2)).astype(np.float32)
+    return np.concatenate([low, low + 2], -1), rng.uniform(0, 0.602, (2, boxes, classes)).astype(np.float32)
+
+
+def assert_like_a_plain_loop(results, corners, scores):
+    for image in range(len(scores)):
+        expected = suppress(corners[image, :, None], scores[image], **DEFAULTS)
+        for result, wanted in zip(results, expected, strict=True):
+            np.testing.assert_array_equal(result[image], np.array(wanted))
+
+
+def test_at_the_size_of_a_yolo(device):
+    corners, scores = detections(0)
+    model, feed = single_node("EfficientNMS_TRT", [corners, scores], outs=4, **DEFAULTS)
+    assert_like_a_plain_loop(list(ingot.build(model, device=device)(feed).values()), corners, scores)
+
+
+@pytest.mark.gpu
+def test_it_can_be_captured():
+    if ingot.gpu_count() == 0:
+        pytest.skip("there is no GPU")
+    torch = pytest.importorskip("torch")
+    model, feed = single_node("EfficientNMS_TRT", detections(0), outs=4, dynamic=False, **DEFAULTS)
+    engine = ingot.build(model, device="cuda")
+    inputs = {name: torch.from_numpy(array).cuda() for name, array in feed.items()}
+    outputs = {name: torch.from_numpy(np.array(array)).cuda() for name, array in engine(feed).items()}
+    context, graph = engine.create_context(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        context.run(inputs, out=outputs, stream=torch.cuda.current_stream())
+    for seed in (1, 2):
+        for tensor, array in zip(inputs.values(), detections(seed), strict=True):
+            tensor.copy_(torch.from_numpy(array))
+        graph.replay()
+        assert_like_a_plain_loop([tensor.cpu().numpy() for tensor in outputs.values()], *detections(seed))

@@ -138,6 +138,7 @@ class CpuBackend final : public Backend {
     if (const auto* scan = task.as<Scan>()) return emit_scan(*scan, task, block);
     if (const auto* sort = task.as<Sort>()) return emit_sort(*sort, task, block);
     if (const auto* scatter = task.as<Scatter>()) return emit_scatter(*scatter, task, block);
+    if (const auto* suppress = task.as<Suppress>()) return emit_suppress(*suppress, task, block);
 
     if (const auto* coded = task.as<PackedMatMul>()) return emit_coded_matmul(*coded, task, block);
     if (task.as<MatMul>() != nullptr) return emit_matmul(task, operands_of(task), block);

@@ -14,6 +14,7 @@ void emit_map(const Map& map, std::span<const Operand> inputs, const Operand& ou
 void emit_scan(const Scan& scan, const Task& task, BlockBuilder& block);
 void emit_sort(const Sort& sort, const Task& task, BlockBuilder& block);
 void emit_scatter(const Scatter& scatter, const Task& task, BlockBuilder& block);
+void emit_suppress(const Suppress& suppress, const Task& task, BlockBuilder& block);
 // For `operands`, see Product. With bf16, the tensors themselves stay f32.
 void emit_matmul(const Task& task, DType operands, BlockBuilder& block);
 void emit_coded_matmul(const PackedMatMul& op, const Task& task, BlockBuilder& block);

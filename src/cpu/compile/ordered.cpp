@@ -1,3 +1,6 @@
+#include <bit>
+
+#include "base/candidate_box.h"
 #include "cpu/compile/emit.h"
 #include "cpu/compile/translate.h"
 #include "cpu/run/launches.h"
@@ -53,6 +56,27 @@ void emit_scatter(const Scatter& scatter, const Task& task, BlockBuilder& block)
       .replaces = !scatter.combine.has_value(),
       .operation = encode_combiner(scatter.combine.value_or(ScalarOp::add), data.dtype)};
   launch.add_step("scatter", config);
+}
+
+void emit_suppress(const Suppress& suppress, const Task& task, BlockBuilder& block) {
+  const Dims& shape = task.inputs[0].layout.shape;
+  LaunchWriter launch(block);
+  const SuppressConfig config{
+      .scores = launch.address(task.inputs[0]),
+      .corners = launch.address(task.inputs[1]),
+      .output = launch.address(task.outputs[0]),
+      .keys = launch.address(block.scratch(product(shape) * 8)),
+      .kept = launch.address(block.scratch(shape[0] * suppress.most * std::int64_t{sizeof(CandidateBox)})),
+      .images = launch.size(shape[0]),
+      .boxes = launch.size(shape[1]),
+      .classes = launch.size(shape[2]),
+      .box_classes = launch.size(task.inputs[1].layout.shape[2]),
+      .most = launch.size(suppress.most),
+      .background = launch.size(suppress.background),
+      .least_score_bits = std::bit_cast<std::uint32_t>(suppress.least_score),
+      .overlap_bits = std::bit_cast<std::uint32_t>(suppress.overlap),
+      .across_classes = suppress.across_classes};
+  launch.add_step("suppress", config);
 }
 
 }  // namespace ingot::cpu

@@ -27,6 +27,7 @@ constexpr Kernel kKernels[] = {
     kernel<ScanConfig>(run_scan),
     kernel<SortConfig>(run_sort),
     kernel<ScatterConfig>(run_scatter),
+    kernel<SuppressConfig>(run_suppress),
     kernel<PackConfig>(run_pack),
     kernel<MatMulConfig>(run_matmul),
     kernel<CodedMatMulConfig>(run_coded_matmul),

@@ -10,6 +10,7 @@ void run_map(const Call& call);
 void run_scan(const Call& call);
 void run_sort(const Call& call);
 void run_scatter(const Call& call);
+void run_suppress(const Call& call);
 void run_pack(const Call& call);
 void run_matmul(const Call& call);
 void run_coded_matmul(const Call& call);

@@ -34,6 +34,17 @@ struct SortConfig {
   std::int32_t descending = 0;
 };
 
+struct SuppressConfig {
+  static constexpr std::string_view kKernel = "suppress";
+  AddressRef scores, corners, output;
+  AddressRef keys;  // Eight bytes for each score.
+  AddressRef kept;  // A CandidateBox for each element of the output.
+  SizeRef images, boxes, classes, box_classes, most, background;
+  std::uint32_t least_score_bits = 0;
+  std::uint32_t overlap_bits = 0;
+  std::int32_t across_classes = 0;
+};
+
 struct ScatterConfig {
   static constexpr std::string_view kKernel = "scatter";
   AddressRef data, targets, updates, output;

@@ -3,6 +3,7 @@
 
 #include "cuda/compile/emitter.h"
 #include "ir/ops/map.h"
+#include "ir/ops/ordered.h"
 
 namespace ingot::cuda {
 
@@ -33,8 +34,9 @@ void emit_attention(const Emitter& emitter, const Task& task);
 bool can_recur(const Node& node);
 void emit_recurrence(const Emitter& emitter, const Task& task);
 
-// Scan, Sort and Scatter.
+// Any primitive of ir/ops/ordered.h.
 void emit_ordered(const Emitter& emitter, const Task& task);
+void emit_suppress(const Emitter& emitter, const Suppress& suppress, const Task& task);
 
 // The convolution that prepare_graph makes of this one.
 const Node& restated(const Node& convolution);

@@ -114,6 +114,7 @@ void emit_ordered(const Emitter& emitter, const Task& task) {
   if (const auto* scan = task.as<Scan>()) return emit_scan(emitter, *scan, task.inputs[0], task.outputs[0]);
   if (const auto* sort = task.as<Sort>())
     return emit_sort(emitter, sort->descending, task.inputs[0], task.outputs[0]);
+  if (const auto* suppress = task.as<Suppress>()) return emit_suppress(emitter, *suppress, task);
   const std::optional<ScalarOp> combine = task.as<Scatter>()->combine;
   combine ? emit_combining(emitter, task, *combine) : emit_replacing(emitter, task);
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/candidate_box.h"
 #include "base/dtype.h"
 #include "ir/scalar.h"
 
@@ -79,6 +80,44 @@ Arrays Scatter::evaluate(const Evaluation& evaluation) const {
     }
   }
   return {output_of(evaluation, elements)};
+}
+
+std::string Suppress::attributes() const {
+  return fmt::format("most={} score={} background={} overlap={}{}", most, least_score, background, overlap,
+                     across_classes ? " across classes" : "");
+}
+
+std::vector<Type> Suppress::infer(const Values& inputs) const {
+  return {{DType::i64, {inputs[0].dim(0), most}}};
+}
+
+Arrays Suppress::evaluate(const Evaluation& evaluation) const {
+  const Array all_scores = evaluation.inputs[0].dense();
+  const Array corners = evaluation.inputs[1].dense();
+  const std::int64_t classes = all_scores.shape[2];
+  const std::int64_t length = all_scores.shape[1] * classes;
+  const Array result = evaluation.allocate_output();
+  std::fill_n(result.as<std::int64_t>(), result.count(), -1);
+  for (std::int64_t image = 0; image < all_scores.shape[0]; ++image) {
+    const float* scores = all_scores.as<float>() + image * length;
+    std::vector<std::int64_t> candidates;
+    for (std::int64_t i = 0; i < length; ++i) {
+      if (scores[i] >= least_score && i % classes != background) candidates.push_back(i);
+    }
+    std::stable_sort(candidates.begin(), candidates.end(),
+                     [&](std::int64_t a, std::int64_t b) { return scores[a] > scores[b]; });
+
+    std::vector<CandidateBox> kept;
+    for (const std::int64_t position : candidates) {
+      const std::int64_t index = (image * length + position) / (corners.shape[2] == 1 ? classes : 1);
+      const CandidateBox box(corners.as<float>() + 4 * index, across_classes ? 0 : position % classes);
+      const auto is_rival = [&](const CandidateBox& other) { return other.rivals(box, overlap); };
+      if (std::ssize(kept) == most || std::any_of(kept.begin(), kept.end(), is_rival)) continue;
+      result.as<std::int64_t>()[image * most + std::ssize(kept)] = position;
+      kept.push_back(box);
+    }
+  }
+  return {result};
 }
 
 }  // namespace ingot

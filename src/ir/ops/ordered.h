@@ -42,4 +42,21 @@ struct Scatter final : Op {
   Arrays evaluate(const Evaluation& evaluation) const override;
 };
 
+// Greedy non-maximum suppression. scores f32 [images, boxes, classes], corners f32 [images, boxes, classes or
+// 1, 4] -> i64 [images, most]. An image's candidates are visited from the best score down, equal ones in
+// their order, and each is kept unless it rivals one kept before (base/candidate_box.h). The result has the
+// positions in [boxes, classes] of those kept, and then -1. An image has fewer than 2^31 scores.
+struct Suppress final : Op {
+  std::int64_t most = 1;
+  float least_score = 0;         // Of a candidate.
+  std::int64_t background = -1;  // A class that has no candidates.
+  float overlap = 0;
+  bool across_classes = false;  // Whether boxes of different classes can be rivals.
+
+  std::string_view name() const override { return "suppress"; }
+  std::string attributes() const override;
+  std::vector<Type> infer(const Values& inputs) const override;
+  Arrays evaluate(const Evaluation& evaluation) const override;
+};
+
 }  // namespace ingot

@@ -1,8 +1,8 @@
-// Operators that choose elements by their values. All but TopK read the size of their result back.
-#include <cmath>
-
+// Operators that choose elements by their values. All but TopK and EfficientNMS_TRT read the size of their
+// result back.
 #include "import/onnx/ops/idioms.h"
 #include "ir/nested.h"
+#include "ir/ops/ordered.h"
 
 namespace ingot::onnx {
 namespace {
@@ -123,9 +123,7 @@ Value overlap_exceeds(Value a, Value b, Value threshold) {
 
 // Greedy suppression in every row of [rows, candidates] at once. Each iteration keeps the best box that is
 // left, so the work is proportional to the boxes kept. Gives [iterations, rows] of columns, or -1.
-// If there are `classes`, a box suppresses only those of its own.
-Value suppress(Value boxes, Value scores, Value is_candidate, Value threshold, const Dim& limit,
-               Value classes = {}) {
+Value suppress(Value boxes, Value scores, Value is_candidate, Value threshold, const Dim& limit) {
   const auto any = [](Value mask) { return as_scalar(reduce(ScalarOp::reduce_max, mask, {0, 1})); };
   LoopBuilder loop(boxes.graph(), min(limit, scores.dim(1)));
   loop.run_while(any(is_candidate));
@@ -134,8 +132,7 @@ Value suppress(Value boxes, Value scores, Value is_candidate, Value threshold, c
   const Value remaining = where(alive, loop.capture(scores), -kInfinity);
   const Value best = first_true(alive & equal(remaining, reduce(ScalarOp::reduce_max, remaining, {1})), 1);
   const Value best_box = take_along(all_boxes, 2, broadcast_to(best, {4, scores.dim(0), 1}));
-  Value loses = overlap_exceeds(all_boxes, best_box, loop.capture(threshold));
-  if (classes) loses = loses & equal(loop.capture(classes), take_along(loop.capture(classes), 1, best));
+  const Value loses = overlap_exceeds(all_boxes, best_box, loop.capture(threshold));
   const Value survives = alive & ~loses & ~equal(coordinate(loop.body(), scores.shape(), 1), best);
   return loop.finish({any(survives), survives}, {squeeze(where(take_along(alive, 1, best), best, -1), 1)})
       .back();
@@ -206,36 +203,34 @@ Results lower_efficient_nms(Call& call) {
                                   given.dim(1), "the list of boxes");
   graph.require(either(is_equal(boxes.dim(2), 1), is_equal(boxes.dim(2), given.dim(2))),
                 "there are boxes for {} classes, but scores for {}", {boxes.dim(2), given.dim(2)});
-  const std::int64_t most = call.integer("max_output_boxes", 100);
-  if (most <= 0) fail(Code::bad_model, "max_output_boxes must be positive");
+  constexpr std::int64_t kMostPositions = std::numeric_limits<std::int32_t>::max();
+  const Dim length = given.dim(1) * given.dim(2);
+  graph.require(is_at_most(length, kMostPositions), "an image has {} scores, which is too many", {length});
 
-  Value scores = widen(reshape(given, {batch, given.dim(1) * given.dim(2)}));
+  Suppress suppression;
+  suppression.most = call.integer("max_output_boxes", 100);
+  suppression.least_score = static_cast<float>(call.real("score_threshold", 0));
+  suppression.background = call.integer("background_class", -1);
+  suppression.overlap = static_cast<float>(call.real("iou_threshold", 0.5));
+  suppression.across_classes = call.flag("class_agnostic");
+  if (suppression.most <= 0 || suppression.most > kMostPositions)
+    fail(Code::bad_model, "max_output_boxes must be a positive int32, but is {}", suppression.most);
+
+  Value scores = widen(reshape(given, {batch, given.dim(1), given.dim(2)}));
   if (call.flag("score_activation")) scores = unary(ScalarOp::sigmoid, scores);
-  const auto class_of = [&](Value column) { return binary(ScalarOp::rem, column, class_count); };
-  const auto corners_of = [&](Value column) {  // [4, batch, columns]
-    const Value per_class = binary(ScalarOp::rem, column, dim_scalar(graph, boxes.dim(2)));
-    return gather(boxes, {1, column / class_count, per_class, 0}, {4, batch, column.dim(1)});
-  };
-  const double background = static_cast<double>(call.integer("background_class", -1));
-  const auto [candidates, is_candidate] =
-      candidates_of(greater_equal(scores, call.real("score_threshold", 0)) &
-                    ~equal(class_of(coordinate(graph, scores.shape(), 1)), background));
+  const Value kept =
+      graph.emit(suppression, {cast(scores, DType::f32), cast(ordered_corners(boxes, false), DType::f32)});
 
-  // This plugin also suppresses at an overlap that equals the threshold.
-  const float threshold = std::nextafter(static_cast<float>(call.real("iou_threshold", 0.5)), -1.0F);
-  const Value corners = move_axis(ordered_corners(move_axis(corners_of(candidates), 0, 2), false), 2, 0);
-  const Value kept = transpose(
-      suppress(corners, take_along(scores, 1, candidates), is_candidate, scalar_like(scores, threshold), most,
-               call.flag("class_agnostic") ? Value() : class_of(candidates)),
-      {1, 0});
-
-  const Value places = pad_axis(kept + 1, 1, 0, most - kept.dim(1)) - 1;
-  const Value is_kept = greater_equal(places, 0);
-  const Value columns = take_along(candidates, 1, places);
-  return {cast(count_true(is_kept, 1), DType::i32),
-          cast(move_axis(where(is_kept, corners_of(columns), 0), 0, 2), dtype),
-          cast(where(is_kept, take_along(scores, 1, columns), 0), dtype),
-          cast(class_of(columns), DType::i32)};
+  const Value is_kept = greater_equal(kept, 0);
+  const Value position = maximum(kept, 0);
+  const Value box = position / class_count;
+  const Value kind = binary(ScalarOp::rem, position, class_count);
+  const Value box_kind = binary(ScalarOp::rem, kind, dim_scalar(graph, boxes.dim(2)));
+  const Value corners =
+      gather(boxes, {0, unsqueeze(box, 2), unsqueeze(box_kind, 2), 2}, {batch, kept.dim(1), 4});
+  return {cast(count_true(is_kept, 1), DType::i32), cast(where(unsqueeze(is_kept, 2), corners, 0), dtype),
+          cast(where(is_kept, gather(scores, {0, box, kind}, kept.shape()), 0), dtype),
+          cast(kind, DType::i32)};
 }
 
 }  // namespace
@@ -247,8 +242,7 @@ Operators selection_operators() {
       {"NonZero", lower_non_zero},
       {"TopK", lower_top_k},
       {"Unique", lower_unique},
-      {"EfficientNMS_TRT", lower_efficient_nms,
-       "TensorRT's plugin, in any domain. It reads sizes back, so a CUDA graph cannot capture it."},
+      {"EfficientNMS_TRT", lower_efficient_nms, "TensorRT's plugin, in any domain."},
   };
 }
 

@@ -1,0 +1,102 @@
+#include <algorithm>
+#include <bit>
+#include <memory>
+
+#include "base/candidate_box.h"
+#include "cpu/run/kernels.h"
+
+namespace ingot::cpu {
+namespace {
+
+using std::int64_t;
+
+// Sorts as the score does, from the best down, and equal scores by their positions, which are its low half.
+std::uint64_t visiting_key(float score, int64_t position) {
+  constexpr std::uint32_t kSign = 1U << 31;
+  const auto bits = std::bit_cast<std::uint32_t>(score == 0 ? 0.0F : score);
+  const std::uint64_t rank = (bits & kSign) != 0 ? bits : ~(bits | kSign);
+  return rank << 32 | static_cast<std::uint64_t>(position);
+}
+
+class ImageSuppression {
+ public:
+  ImageSuppression(const Call& call, int64_t image)
+      : config_(call.config<SuppressConfig>()),
+        classes_(call[config_.classes]),
+        length_(call[config_.boxes] * classes_),
+        most_(call[config_.most]),
+        background_(call[config_.background]),
+        shares_boxes_(call[config_.box_classes] == 1),
+        scores_(call.pointer(config_.scores) + image * length_),
+        corners_(call.pointer(config_.corners) + image * call[config_.boxes] * call[config_.box_classes] * 4),
+        keys_(call.pointer<std::uint64_t>(config_.keys) + image * length_),
+        kept_(call.pointer<CandidateBox>(config_.kept) + image * most_),
+        output_(call.pointer<int64_t>(config_.output) + image * most_) {}
+
+  void run() {
+    constexpr int64_t kFirstRound = 1024;
+    const int64_t count = collect_candidates();
+    // The best few usually fill the output, so the rest are sorted only when they are needed.
+    for (int64_t next = 0; next < count && kept_count_ < most_;) {
+      const int64_t end = std::min(count, kFirstRound + 8 * next);
+      std::partial_sort(keys_ + next, keys_ + end, keys_ + count);
+      for (; next < end && kept_count_ < most_; ++next) visit(static_cast<std::uint32_t>(keys_[next]));
+    }
+    std::fill(output_ + kept_count_, output_ + most_, -1);
+  }
+
+ private:
+  int64_t collect_candidates() {
+    constexpr int kRun = 32;
+    const auto least = std::bit_cast<float>(config_.least_score_bits);
+    // Few scores pass, and the compiler makes vector code of this test.
+    const auto none_passes = [least](const float* run) {
+      int passing = 0;
+      for (int i = 0; i < kRun; ++i) passing += run[i] >= least ? 1 : 0;
+      return passing == 0;
+    };
+    int64_t count = 0;
+    for (int64_t first = 0; first < length_; first += kRun) {
+      if (first + kRun <= length_ && none_passes(scores_ + first)) continue;
+      for (int64_t i = first; i < std::min(first + kRun, length_); ++i) {
+        if (scores_[i] >= least && (background_ < 0 || i % classes_ != background_))
+          keys_[count++] = visiting_key(scores_[i], i);
+      }
+    }
+    return count;
+  }
+
+  void visit(int64_t position) {
+    const auto overlap = std::bit_cast<float>(config_.overlap_bits);
+    const CandidateBox box(corners_ + 4 * (shares_boxes_ ? position / classes_ : position),
+                           config_.across_classes != 0 ? 0 : position % classes_);
+    const auto is_rival = [&](const CandidateBox& kept) { return kept.rivals(box, overlap); };
+    if (std::any_of(kept_, kept_ + kept_count_, is_rival)) return;
+    std::construct_at(kept_ + kept_count_, box);
+    output_[kept_count_++] = position;
+  }
+
+  const SuppressConfig& config_;
+  int64_t classes_;
+  int64_t length_;
+  int64_t most_;
+  int64_t background_;
+  bool shares_boxes_;
+  const float* scores_;
+  const float* corners_;
+  std::uint64_t* keys_;
+  CandidateBox* kept_;
+  int64_t* output_;
+  int64_t kept_count_ = 0;
+};
+
+}  // namespace
+
+void run_suppress(const Call& call) {
+  const auto& suppress = call.config<SuppressConfig>();
+  const int64_t images = call[suppress.images];
+  call.team().for_each(images, images * call[suppress.boxes] * call[suppress.classes],
+                       [&](int64_t image) { ImageSuppression(call, image).run(); });
+}
+
+}  // namespace ingot::cpu

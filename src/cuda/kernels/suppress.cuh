@@ -1,0 +1,178 @@
+// Suppress, as ir/ops/ordered.h defines it. The whole GPU lists the scores that pass, and then a block for
+// each image visits them from the best down. The list's order varies from run to run; the result does not.
+#pragma once
+#include "scalar.cuh"
+
+namespace ingot::cuda {
+
+// As in base/candidate_box.h, and with the same roundings: __fmul_rn is never fused with a sum.
+struct CandidateBox {
+  f32 low[2];
+  f32 high[2];
+  i64 group;
+
+  f32 area() const { return __fmul_rn(high[0] - low[0], high[1] - low[1]); }
+  f32 shared_with(const CandidateBox& other, int axis) const {
+    return fmaxf(fminf(high[axis], other.high[axis]) - fmaxf(low[axis], other.low[axis]), 0.0f);
+  }
+  bool rivals(const CandidateBox& other, f32 overlap) const {
+    if (group != other.group) return false;
+    const f32 intersection = __fmul_rn(shared_with(other, 0), shared_with(other, 1));
+    return intersection > 0 && intersection / (area() + other.area() - intersection) >= overlap;
+  }
+};
+
+// Appends the position of each candidate to its image's row of `positions`. `counts` begin at zero.
+template <class Args>
+struct ListCandidates {
+  static void run(const Args& args) {
+    launch_dependents();
+    wait_for_predecessors();
+    const i64 image = blockIdx.x / args.blocks_per_image;
+    const i64 first = i64(blockIdx.x % args.blocks_per_image) * Args::kEach * Args::kThreads + threadIdx.x;
+    const f32 least = __uint_as_float(Args::kLeastScoreBits);
+    bool passes[Args::kEach];
+#pragma unroll
+    for (int i = 0; i < Args::kEach; ++i) {
+      const i64 position = first + i * Args::kThreads;
+      passes[i] = position < args.length && args.scores[image * args.length + position] >= least;
+    }
+#pragma unroll
+    for (int i = 0; i < Args::kEach; ++i) {
+      const int position = int(first + i * Args::kThreads);
+      const bool is_candidate = passes[i] && position % args.classes != args.background;
+      const u32 lanes = __ballot_sync(~0u, is_candidate);
+      if (lanes == 0) continue;
+      int start = 0;
+      if (lane_index() == 0) start = atomicAdd(args.counts + image, __popc(lanes));
+      const int place = __shfl_sync(~0u, start, 0) + __popc(lanes & ((1u << lane_index()) - 1));
+      if (is_candidate) args.positions[image * args.length + place] = position;
+    }
+  }
+};
+
+// Each round takes the best candidates that are left, one for each thread. One round is usually enough.
+template <class Args>
+struct SuppressCandidates {
+  static constexpr int kRound = Args::kThreads;
+  static_assert(kRound == 32 * 32, "first_thread_where has a lane for each warp");
+  static constexpr u64 kNoKey = ~u64(0);
+
+  // Sorts as the score does, from the best down, and equal scores by their positions, which are its low half.
+  static u64 key_of(f32 score, int position) {
+    constexpr u32 kSign = 1u << 31;
+    const u32 bits = score == 0 ? 0u : __float_as_uint(score);
+    return u64((bits & kSign) != 0 ? bits : ~(bits | kSign)) << 32 | u32(position);
+  }
+
+  // A bitonic sort of the first `count` of 2 * kRound keys. The rest become kNoKey.
+  static void sort(u64* keys, int count) {
+    for (int i = count + threadIdx.x; i < 2 * kRound; i += kRound) keys[i] = kNoKey;
+    __syncthreads();
+    for (int run = 2; run < 2 * count; run *= 2) {
+      for (int distance = run / 2; distance > 0; distance /= 2) {
+        const int left = 2 * threadIdx.x - (threadIdx.x & (distance - 1));
+        const u64 a = keys[left];
+        const u64 b = keys[left + distance];
+        if ((a > b) == ((left & run) == 0)) {
+          keys[left] = b;
+          keys[left + distance] = a;
+        }
+        __syncthreads();
+      }
+    }
+  }
+
+  // Leaves the kRound smallest keys that are at least `floor` at the front of `keys`, in order.
+  static void select(const Args& args, u64 floor, u64* keys) {
+    constexpr int kEach = 8;  // Loads in flight.
+    __shared__ int next_place;
+    const f32* scores = args.scores + i64(blockIdx.x) * args.length;
+    const i32* positions = args.positions + i64(blockIdx.x) * args.length;
+    const int candidates = args.counts[blockIdx.x];
+    int held = 0;          // At most kRound between offers, so that each thread's key has room.
+    u64 ceiling = kNoKey;  // kRound keys are known to be no larger.
+    if (threadIdx.x == 0) next_place = 0;
+    __syncthreads();
+    for (i64 start = 0; start < candidates; start += kEach * kRound) {
+      u64 offers[kEach];
+#pragma unroll
+      for (int i = 0; i < kEach; ++i) {
+        const i64 at = start + i * kRound + threadIdx.x;
+        offers[i] = at < candidates ? key_of(scores[positions[at]], positions[at]) : kNoKey;
+      }
+#pragma unroll
+      for (int i = 0; i < kEach; ++i) {
+        const bool is_taken = offers[i] >= floor && offers[i] < ceiling;
+        if (is_taken) keys[atomicAdd(&next_place, 1)] = offers[i];
+        held += __syncthreads_count(is_taken);
+        if (held <= kRound) continue;
+        sort(keys, held);
+        held = kRound;
+        ceiling = keys[kRound - 1];
+        if (threadIdx.x == 0) next_place = kRound;
+        __syncthreads();
+      }
+    }
+    sort(keys, held);
+  }
+
+  // -1 if there is none.
+  static int first_thread_where(bool holds) {
+    __shared__ u32 of_warp[32];
+    const u32 lanes = __ballot_sync(~0u, holds);
+    __syncthreads();
+    if (lane_index() == 0) of_warp[threadIdx.x / 32] = lanes;
+    __syncthreads();
+    const u32 warps = __ballot_sync(~0u, of_warp[lane_index()] != 0);
+    if (warps == 0) return -1;
+    const int warp = __ffs(warps) - 1;
+    return 32 * warp + __ffs(of_warp[warp]) - 1;
+  }
+
+  static CandidateBox box_at(const Args& args, int position) {
+    const i64 index = args.box_classes == 1 ? position / args.classes : position;
+    const f32* corners = args.corners + 4 * (i64(blockIdx.x) * args.boxes * args.box_classes + index);
+    return {{corners[0], corners[1]},
+            {corners[2], corners[3]},
+            Args::kAcrossClasses ? 0 : position % args.classes};
+  }
+
+  static void run(const Args& args) {
+    __shared__ u64 keys[2 * kRound];
+    __shared__ CandidateBox boxes[kRound];
+    launch_dependents();
+    wait_for_predecessors();
+    const f32 overlap = __uint_as_float(Args::kOverlapBits);
+    CandidateBox* kept = args.kept + i64(blockIdx.x) * args.most;
+    i64* output = args.output + i64(blockIdx.x) * args.most;
+    int kept_count = 0;
+
+    for (u64 floor = 0; kept_count < args.most;) {
+      select(args, floor, keys);
+      const u64 key = keys[threadIdx.x];
+      const u64 last_key = keys[kRound - 1];
+      const int position = int(u32(key));
+      bool is_alive = key != kNoKey;
+      const CandidateBox box = is_alive ? box_at(args, position) : CandidateBox{};
+      boxes[threadIdx.x] = box;
+      for (int i = 0; is_alive && i < kept_count; ++i) is_alive = !kept[i].rivals(box, overlap);
+
+      for (; kept_count < args.most; ++kept_count) {
+        const int best = first_thread_where(is_alive);
+        if (best < 0) break;
+        if (best == threadIdx.x) {
+          kept[kept_count] = box;
+          output[kept_count] = position;
+          is_alive = false;
+        }
+        is_alive = is_alive && !boxes[best].rivals(box, overlap);
+      }
+      if (last_key == kNoKey) break;
+      floor = last_key + 1;
+    }
+    for (i64 i = kept_count + threadIdx.x; i < args.most; i += kRound) output[i] = -1;
+  }
+};
+
+}  // namespace ingot::cuda
