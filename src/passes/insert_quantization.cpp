@@ -57,6 +57,15 @@ Scaling scaling_for(const Site& site, const TensorRange& range, DType type, bool
   return scaling;
 }
 
+// In the shape in which it is computed, where the quantisation can join a normalisation's region.
+Value quantize_at_source(Value x, Value steps, Value zero, DType to) {
+  const ViewChain chain(x);
+  const std::optional<PerAxis> own_steps =
+      is_invertible(chain) ? as_per_axis(undo_views(chain, broadcast_to(steps, x.shape()))) : std::nullopt;
+  if (!own_steps) return quantize(x, steps, zero, to, false);
+  return apply_views(chain, quantize(chain.root, own_steps->aligned(chain.root.rank()), zero, to, false));
+}
+
 class Inserter {
  public:
   Inserter(Graph& graph, const Quantization& quantization, const QuantizedKernels& kernels, Reasons& reasons)
@@ -131,7 +140,7 @@ class Inserter {
       for (const Value source : old.node->inputs) sources.push_back(codes_.at(source));
       codes_[old] = graph_.add(old.node->op, sources)[0];
     } else {
-      codes_[old] = quantize(reals, steps, zero, scaling.type, false);
+      codes_[old] = quantize_at_source(reals, steps, zero, scaling.type);
     }
     if (!choice_.replaced.contains(old) || quantization_.is_switched_on) return reals;
     return cast(dequantize(codes_[old], steps, zero), old.dtype());

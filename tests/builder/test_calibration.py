@@ -83,6 +83,14 @@ def test_a_transformer_runs_at_sizes_that_calibration_did_not_see(device, precis
     assert (precision in {step.precision for step in layers_of(engine)}) == (has_fp8 or precision == "int8")
 
 
+def test_a_norm_that_only_a_layer_reads_quantises_in_its_own_step(device):
+    g = Graph("norm")
+    x = g.layernorm(g.inp("x", ["batch", 10, 256]), 256)
+    g.out(g.linear(x, 256, 256), "y", ["batch", 10, 256])
+    engine = ingot.build(g.model(), device=device, precision="int8", calibration=normal(8, 10, 256), effort=0)
+    assert [step.precision for step in engine.info().plans[0].steps] == ["", "int8"]
+
+
 def test_outlier_channels_cost_little_accuracy():
     loudness = np.where(np.arange(512) % 128 == 0, 30, 1).astype(np.float32)
     g = Graph("outliers")

@@ -1,4 +1,5 @@
-// Products whose weights stay in 4 or 8 bits. A few rows read them as they are; more repay unpacking them first.
+// Products whose weights stay in 4 or 8 bits. A few rows read them as they are; more repay unpacking them
+// first.
 #include "base/dtype.h"
 #include "cuda/compile/epilogue.h"
 #include "cuda/compile/families.h"
@@ -73,13 +74,15 @@ class PackedKernels {
     KernelBuilder kernel = with_weights();
     kernel.pointer("input", input.dtype, emitter_.block.address(input));
     kernel.constant("bool", "kHasBias", epilogue_.has_bias());
-    if (epilogue_.has_bias()) kernel.pointer("bias", DType::f32, emitter_.block.weight(epilogue_.padded_bias()));
+    if (epilogue_.has_bias())
+      kernel.pointer("bias", DType::f32, emitter_.block.weight(epilogue_.padded_bias()));
     kernel.size("rows", rows_);
     kernel.wide_size("input_pitch", input.layout.strides[0]);
     epilogue_.define(kernel, emitter_.block, 1);
-    return kernel.finish(fmt::format("packed {}x{}", rows, columns),
-                         fmt::format("PackedProduct<{}, {}, {}, Args, Epilogue>::run", op_.bits, rows, columns),
-                         {ceil_div(rows_, rows) * ceil_div(Dim(columns_), kWarps * columns), 32 * kWarps});
+    return kernel.finish(
+        fmt::format("packed {}x{}", rows, columns),
+        fmt::format("PackedProduct<{}, {}, {}, Args, Epilogue>::run", op_.bits, rows, columns),
+        {ceil_div(rows_, rows) * ceil_div(Dim(columns_), kWarps * columns), 32 * kWarps});
   }
 
   void multiply_packed(const Emitter& emitter) const {
@@ -87,7 +90,8 @@ class PackedKernels {
     std::vector<Choice> choices;
     if (is_one != 0) choices.push_back({.guard = is_one, .candidates = {multiply(1)}});
     if (is_one != 1) choices.push_back({.candidates = {multiply(4)}});
-    emitter.add_step(step_name("packed matmul", task_.epilogue), std::move(choices), 2 * rows_ * columns_ * depth_);
+    emitter.add_step(step_name("packed matmul", task_.epilogue), std::move(choices),
+                     2 * rows_ * columns_ * depth_);
   }
 
   const Emitter& emitter_;
@@ -102,8 +106,8 @@ class PackedKernels {
 }  // namespace
 
 bool can_multiply_packed(const Node& node) {
-  return node.inputs[1].dim(1).value() % kChunkCodes == 0 && node.as<PackedMatMul>()->block % kChunkCodes == 0 &&
-         size_of(node.inputs[0].dtype()) > 1;
+  return node.inputs[1].dim(1).value() % kChunkCodes == 0 &&
+         node.as<PackedMatMul>()->block % kChunkCodes == 0 && size_of(node.inputs[0].dtype()) > 1;
 }
 
 void emit_packed_product(const Emitter& emitter, const Task& task) { PackedKernels(emitter, task).emit(); }

@@ -18,8 +18,10 @@ struct Chunk {
   template <class Args>
   static Chunk of(const Args& args, int column, u32 chunk, bool valid) {
     const i64 block = i64(column) * args.blocks + chunk / args.block_chunks;
-    const u32* words = reinterpret_cast<const u32*>(args.codes) + (i64(column) * args.chunks + chunk) * (Bits / 2);
-    return {load<Bits / 2>(words, valid), load<1>(args.scales + block, valid)[0], load<1>(args.zeros + block, valid)[0]};
+    const u32* words =
+        reinterpret_cast<const u32*>(args.codes) + (i64(column) * args.chunks + chunk) * (Bits / 2);
+    return {load<Bits / 2>(words, valid), load<1>(args.scales + block, valid)[0],
+            load<1>(args.zeros + block, valid)[0]};
   }
 
   f32 offset_code(int i) const {
@@ -31,8 +33,8 @@ struct Chunk {
   }
 };
 
-// For a few rows, where the time is that of reading the weights. A warp takes Rows x Columns sums, and its lanes
-// take the chunks in turn. The Epilogue has one lane.
+// For a few rows, where the time is that of reading the weights. A warp takes Rows x Columns sums, and its
+// lanes take the chunks in turn. The Epilogue has one lane.
 template <int Bits, int Rows, int Columns, class Args, class Epilogue>
 struct PackedProduct {
   using Chunks = Lanes<Chunk<Bits>, Columns>;
@@ -41,14 +43,17 @@ struct PackedProduct {
     Chunks chunks;
 #pragma unroll
     for (int j = 0; j < Columns; ++j)
-      chunks[j] = Chunk<Bits>::of(args, first_column + j, chunk, chunk < args.chunks && first_column + j < args.columns);
+      chunks[j] = Chunk<Bits>::of(args, first_column + j, chunk,
+                                  chunk < args.chunks && first_column + j < args.columns);
     return chunks;
   }
 
-  static void add_chunks(f32 (&sums)[Rows][Columns], const Chunks& chunks, const Args& args, int first_row, int chunk) {
+  static void add_chunks(f32 (&sums)[Rows][Columns], const Chunks& chunks, const Args& args, int first_row,
+                         int chunk) {
 #pragma unroll
     for (int i = 0; i < Rows; ++i) {
-      const auto x = load<16>(args.input + (first_row + i) * args.input_pitch + 16 * chunk, first_row + i < args.rows);
+      const auto x =
+          load<16>(args.input + (first_row + i) * args.input_pitch + 16 * chunk, first_row + i < args.rows);
       f32 total = 0;
 #pragma unroll
       for (int k = 0; k < 16; ++k) total += x[k];
@@ -89,7 +94,8 @@ struct PackedProduct {
     if (lane_index() >= Rows * Columns || row >= args.rows || column >= args.columns) return;
     if constexpr (Args::kHasBias) mine += args.bias[column];
     const auto place = Epilogue::locate(args, row);
-    Epilogue::store(args, place, column, true, Epilogue::apply(args, Epilogue::load(args, place, column, true), {mine}));
+    Epilogue::store(args, place, column, true,
+                    Epilogue::apply(args, Epilogue::load(args, place, column, true), {mine}));
   }
 };
 
