@@ -136,6 +136,8 @@ def main() -> None:
         for (row, name), job in builds.items()
         if job.exception()
     }
+    seconds = [job.result() for job in builds.values() if not job.exception()]
+    print(f"builds: {min(seconds, default=0):.0f} to {max(seconds, default=0):.0f} s", flush=True)
     results = {row: measure(row, arguments) for row in rows if row not in failures}
     report(results, arguments.precisions)
     if arguments.json:

@@ -17,14 +17,8 @@ float step_of(const Site& site, const TensorRange& range) {
                                           : (range.high - range.low) / 255;
 }
 
-TensorRange whole_range(const Distribution& seen, std::vector<float> channel_scales = {}) {
-  TensorRange range{.channel_scales = std::move(channel_scales)};
-  for (size_t c = 0; c < seen.lowest.size(); ++c) {
-    const float scale = range.channel_scales.empty() ? 1 : range.channel_scales[c];
-    range.low = std::min(range.low, seen.lowest[c] / scale);
-    range.high = std::max(range.high, seen.highest[c] / scale);
-  }
-  return range;
+TensorRange whole_range(const Distribution& seen) {
+  return {std::ranges::min(seen.lowest), std::ranges::max(seen.highest)};
 }
 
 TensorRange clipped_range(const Site& site, const Distribution& seen) {
@@ -49,14 +43,24 @@ TensorRange clipped_range(const Site& site, const Distribution& seen) {
   return best;
 }
 
-// None of the results is below `least`.
-std::vector<float> relative_to_median(std::vector<float> sizes, float least) {
-  std::vector<float> sorted = sizes;
-  std::erase(sorted, 0);
-  std::ranges::sort(sorted);
-  const float median = sorted.empty() ? 1 : sorted[sorted.size() / 2];
-  for (float& size : sizes) size = std::max(size / median, least);
-  return sizes;
+// Of those that are not zero.
+float quantile(std::vector<float> sizes, double share) {
+  std::erase(sizes, 0);
+  std::ranges::sort(sizes);
+  return sizes.empty() ? 1 : sizes[static_cast<size_t>(share * static_cast<double>(sizes.size() - 1))];
+}
+
+// How far each channel may go on other data. One that was quiet is usually a feature that this data lacks.
+std::vector<float> likely_reach(const Distribution& seen) {
+  constexpr float kHeadroom = 1.3F;
+  constexpr float kMostGrowth = 4;
+  std::vector<float> reach(seen.lowest.size());
+  std::ranges::transform(seen.highest, seen.lowest, reach.begin(),
+                         [](float high, float low) { return std::max(high, -low); });
+  const float loud = quantile(reach, 0.9);
+  const float least = quantile(reach, 0.5) / 2;
+  for (float& own : reach) own = kHeadroom * std::max({own, least, std::min(kMostGrowth * own, loud)});
+  return reach;
 }
 
 // A few channels far larger than the rest, as transformers have, leave those few codes. Scaling each channel
@@ -75,16 +79,11 @@ class Smoother {
 
   TensorRange improve(const TensorRange& plain) const {
     // Scales cost the epilogues a load, and rest on fewer values each.
-    constexpr double kWorthwhile = 0.7;
-    constexpr double kHeadroom = 0.3;
+    constexpr double kWorthwhile = 0.6;
     TensorRange best = plain;
     double least = kWorthwhile * error_with(plain);
     for (const double share : {0.4, 0.6, 0.8, 1.0}) {
-      TensorRange range = whole_range(seen_, scales_for(share));
-      // The more channels reach the ends of the range, the more new values would pass them.
-      const auto headroom = static_cast<float>(1 + kHeadroom * share);
-      range.low *= headroom;
-      range.high *= headroom;
+      TensorRange range = smoothed(share);
       const double error = error_with(range);
       if (!(error < least)) continue;
       least = error;
@@ -94,16 +93,21 @@ class Smoother {
   }
 
  private:
-  std::vector<float> scales_for(double share) const {
-    std::vector<float> scales(weight_maxima_.size());
-    std::ranges::transform(seen_.highest, seen_.lowest, scales.begin(),
-                           [](float high, float low) { return std::max(high, -low); });
-    // A channel that was quiet on this data may not be on other data.
-    scales = relative_to_median(scales, 0.5F);
-    const std::vector<float> weights = relative_to_median(weight_maxima_, 1.0F / 64);
-    for (size_t c = 0; c < scales.size(); ++c)
-      scales[c] = static_cast<float>(std::pow(scales[c], share) / std::pow(weights[c], 1 - share));
-    return scales;
+  TensorRange smoothed(double share) const {
+    const std::vector<float> reach = likely_reach(seen_);
+    const float lightest = quantile(weight_maxima_, 0.5) / 64;
+    TensorRange range;
+    for (size_t c = 0; c < reach.size(); ++c) {
+      const float weight = std::max(weight_maxima_[c], lightest);
+      const auto scale = static_cast<float>(std::pow(reach[c], share) / std::pow(weight, 1 - share));
+      range.channel_scales.push_back(scale);
+      // Each side grows as the channel's reach does, so a side that it hardly uses takes few codes.
+      const float own = std::max(seen_.highest[c], -seen_.lowest[c]);
+      if (own == 0) continue;
+      range.low = std::min(range.low, seen_.lowest[c] / own * reach[c] / scale);
+      range.high = std::max(range.high, seen_.highest[c] / own * reach[c] / scale);
+    }
+    return range;
   }
 
   // The variance that rounding the activations and the weights adds, summed over all the filters.

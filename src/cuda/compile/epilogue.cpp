@@ -176,6 +176,7 @@ void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, boo
 
   std::string loaded_members;
   std::string loading;
+  std::string warming;
   std::string applying;
   const Matrix* by_tma = staged ? stageable() : nullptr;
   if (by_tma != nullptr)
@@ -186,6 +187,7 @@ void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, boo
       kernel.pointer(name, DType::f32, block.weight(padded_row(input)));
       loaded_members += fmt::format("Lanes<f32, {}> {}; ", lanes, name);
       loading += fmt::format("loaded.{0} = load_constants<{1}>(args.{0} + column);\n", name, lanes);
+      warming += fmt::format("hold(load_constants<{}>(args.{} + column)); ", lanes, name);
       return fmt::format("loaded.{}[l]", name);
     }
     if (!input.operand.is_iota) kernel.pointer(name, input.operand.dtype, block.address(input.operand));
@@ -240,6 +242,7 @@ struct Row {{ {}}};
 struct Loaded {{ {}}};
 static Row locate(const Args& args, u32 row) {{ return {{{}}}; }}
 static void pin(Row& row) {{ {}}}
+static void load_early(const Args& args, int column) {{ {}}}
 static Loaded load(const Args& args, const Row& row, int column, bool valid) {{
 Loaded loaded;
 {}return loaded;
@@ -255,7 +258,7 @@ static void store(const Args& args, const Row& row, int column, bool valid, cons
 }};
 )",
                             store.type, code[store.instruction].type, lanes, by_tma != nullptr, row_members,
-                            loaded_members, locating, pinning, loading, sums_, lanes, each_lane, applying,
+                            loaded_members, locating, pinning, warming, loading, sums_, lanes, each_lane, applying,
                             names[store.instruction], storing));
 }
 

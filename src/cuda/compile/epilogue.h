@@ -27,6 +27,7 @@ struct Matrix {
 // becomes this struct, for runs of `lanes` neighbouring columns:
 //
 //   Row locate(args, row)                        the row's offset in every tensor
+//   void load_early(args, column)                its constant rows, which need not wait for other kernels
 //   Loaded load(args, Row, column, valid)        the other operands, early enough to hide their latency
 //   Lanes apply(args, Loaded, Lanes sums)
 //   void store(args, Row, column, valid, Lanes)

@@ -74,6 +74,7 @@ struct Depthwise {
     const int top = first_y * Args::kStrideY - args.pad_y;
     const Element* corner =
         args.input + image * args.input_pitch + top * i64(args.pitch_y) + left * i64(args.pitch_x) + channel;
+    Epilogue::load_early(args, channel);
     wait_for_predecessors();
 
 #pragma unroll

@@ -93,8 +93,11 @@ struct SmallGemm {
 #pragma unroll
     for (int i = 0; i < kRuns; ++i) {
       runs[i] = locate_run(args, first_row, first_column, warp, i);
-      if constexpr (kLoadsEarly)
-        Epilogue::pin(runs[i].row);  // While the predecessor runs, not after the products.
+      // While the predecessor runs, not after the products.
+      if constexpr (kLoadsEarly) {
+        Epilogue::pin(runs[i].row);
+        Epilogue::load_early(args, runs[i].column);
+      }
     }
 
     wait_for_predecessors();

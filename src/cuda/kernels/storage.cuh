@@ -215,6 +215,13 @@ inline Lanes<f32, Count> load_constants(const f32* from) {
   return values;
 }
 
+// Has them in registers by here.
+template <int Count>
+inline void hold(const Lanes<f32, Count>& values) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i) asm volatile("" :: "f"(values[i]));
+}
+
 template <int Count, class T>
 inline void store(T* to, const typename Storage<T>::Wide* values, bool valid = true) {
   const auto packed = Packed<T, Count>::of(values);
