@@ -31,6 +31,15 @@ std::uint16_t to_half(std::uint32_t bits) {
   return sign | ((magnitude - 0x38000000 + 0xfff + ((magnitude >> 13) & 1)) >> 13);
 }
 
+float from_half(std::uint32_t bits) {
+  const std::uint32_t sign = (bits & 0x8000) << 16;
+  const std::uint32_t magnitude = bits & 0x7fff;
+  if (magnitude < 0x400)
+    return std::bit_cast<float>(sign |
+                                std::bit_cast<std::uint32_t>(static_cast<float>(magnitude) * 0x1p-24F));
+  return std::bit_cast<float>(sign | ((magnitude << 13) + (magnitude >= 0x7c00 ? 0x70000000 : 0x38000000)));
+}
+
 template <class From, class To, class Convert>
 void copy_run_as(const std::byte* from, std::byte* to, const Axis& run, Convert convert) {
   for (std::int64_t i = 0; i < run.size; ++i) {
@@ -80,6 +89,11 @@ class Copier {
       return copy_run_as<std::uint32_t, std::uint16_t>(from, to, run,
                                                        [](auto bits) { return to_half(bits); });
     }
+    if (from_type_ == DType::f16 && to_type_ == DType::f32)
+      return copy_run_as<std::uint16_t, float>(from, to, run, [](auto bits) { return from_half(bits); });
+    if (from_type_ == DType::i8 && to_type_ == DType::f32)
+      return copy_run_as<std::int8_t, float>(from, to, run,
+                                             [](auto code) { return static_cast<float>(code); });
     Element elements[kChunk];
     for (std::int64_t done = 0; done < run.size; done += kChunk) {
       const std::int64_t count = std::min(kChunk, run.size - done);

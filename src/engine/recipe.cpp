@@ -13,9 +13,10 @@ namespace {
 
 bool is_small_integer(DType type) { return is_valid(type) && is_integer(type) && size_of(type) == 1; }
 
-Array divided(const Array& array, const RecipeView& view) {
-  Array result = Array::allocate(DType::f32, array.shape);
-  copy_elements(array, result);
+// `is_own` says that the array is the result of another division, and may be changed.
+Array divided(const Array& array, const RecipeView& view, bool is_own) {
+  Array result = is_own ? array : Array::allocate(DType::f32, array.shape);
+  if (!is_own) copy_elements(array, result);
   const std::int64_t length = result.count() / result.shape[0];
   const std::int64_t run = length / view.numbers[1];
   for (std::int64_t i = 0; i < result.shape[0]; ++i) {
@@ -58,6 +59,7 @@ bool applies_to(const RecipeView& view, const Array& array) {
 }  // namespace
 
 Array unpack(const Recipe& recipe, Array packed) {
+  bool follows_division = false;
   for (const RecipeView& view : recipe.views) {
     if (!applies_to(view, packed)) {
       fail(Code::bad_engine, "the engine's recipe for '{}' is damaged; build it again from the model",
@@ -72,13 +74,14 @@ Array unpack(const Recipe& recipe, Array packed) {
       case RecipeView::Kind::slice:
         packed = packed.sliced(static_cast<int>(numbers[0]), numbers[1], numbers[2]);
         break;
-      case RecipeView::Kind::divide: packed = divided(packed, view); break;
+      case RecipeView::Kind::divide: packed = divided(packed, view, follows_division); break;
       case RecipeView::Kind::offset:
         packed = offset_codes(packed, static_cast<int>(numbers[0]), static_cast<DType>(numbers[1]));
         break;
       case RecipeView::Kind::pack_nibbles: packed = pack_nibbles(packed); break;
       case RecipeView::Kind::unpack_nibbles: packed = unpack_nibbles(packed); break;
     }
+    follows_division = view.kind == RecipeView::Kind::divide;
   }
   return packed;
 }

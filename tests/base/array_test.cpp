@@ -39,6 +39,16 @@ TEST(Arrays, TheFastConversionToF16IsTheExactOne) {
   }
 }
 
+TEST(Arrays, TheFastConversionFromF16IsTheExactOne) {
+  for (std::uint32_t bits = 0; bits < 0x10000; ++bits) {
+    Array half = Array::from_integers(DType::u16, {1}, Sizes{bits});
+    half.dtype = DType::f16;
+    const float found = half.converted(DType::f32).as<float>()[0];
+    const float exact = decode_float(DType::f16, bits);
+    ASSERT_TRUE(std::isnan(exact) ? std::isnan(found) : found == exact) << bits;
+  }
+}
+
 TEST(Arrays, ViewsReadTheRightElements) {
   const Array x = Array::from_integers(DType::i32, {2, 3}, Sizes{0, 1, 2, 3, 4, 5});
   EXPECT_EQ(x.transposed(std::vector{1, 0}).reshaped({6}).integers(), (Sizes{0, 3, 1, 4, 2, 5}));
