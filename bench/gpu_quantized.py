@@ -1,6 +1,6 @@
 """The suite's rows in INT8 and FP8, beside the same engines in FP16, on a GPU; and the time of a refit.
 
-Each time is the median of 150 runs between CUDA events, taken in turns, with FP16 tensors already on the device.
+A time is the median of 150 runs between CUDA events, taken in turns, with FP16 tensors already on the device.
 Calibration sees other noise than the run. An error is the relative L2 distance from the FP16 engine.
 """
 
@@ -38,15 +38,17 @@ def engine_path(row: Row, precision: str, arguments: argparse.Namespace) -> Path
 
 def build(row: Row, precision: str, arguments: argparse.Namespace) -> float:
     start = time.perf_counter()
-    calibration = as_fed(Row(row.model, (4, *row.shape[1:])).sample(seed=2))
+    model = suite.exported(row.model, arguments.models)
+    options: ingot.Options = {"precision": precision, "input_formats": "fp16:nhwc", "output_formats": "fp16"}
+    if precision != "fp16":
+        # On the CPU, which leaves the GPU to the builds that are timing kernels.
+        data = as_fed(Row(row.model, (4, *row.shape[1:])).sample(seed=2))
+        options["ranges"] = ingot.build(model, device="cpu", calibration=data, **options).info().ranges
     ingot.build(
-        suite.exported(row.model, arguments.models),
+        model,
         device=arguments.device,
-        precision=precision,
-        calibration=None if precision == "fp16" else calibration,
         shapes={"input": [row.shape[axis] for axis in in_layout(row.shape, "nhwc")]},
-        input_formats="fp16:nhwc",
-        output_formats="fp16",
+        **options,
     ).save(engine_path(row, precision, arguments))
     return time.perf_counter() - start
 

@@ -1,7 +1,7 @@
 """Trained models in 8 bits, on data that calibration did not see, beside ONNX Runtime's quantiser.
 
-The pictures are random crops of scikit-image's photographs: some for calibration, and the others to judge on. The
-texts are sentences of Python's documentation: its language reference, and its library's docstrings.
+The pictures are random crops of scikit-image's photographs: some for calibration, the others to judge on.
+The texts are sentences of Python's documentation: its language reference, and its library's docstrings.
 It needs what `scripts/setup --torch` installs, and downloads the weights.
 """
 
@@ -81,7 +81,8 @@ def judge_classes(actual: list[NDArray[Any]], expected: list[NDArray[Any]]) -> s
     ours, exact = np.concatenate(actual), np.concatenate(expected)
     is_confident = 1 / np.exp(exact - exact.max(1, keepdims=True)).sum(1) >= CONFIDENT
     agrees = ours.argmax(1) == exact.argmax(1)
-    return f"{agrees[is_confident].mean():.1%} of {is_confident.sum()} confident; {agrees.mean():.1%} of {len(agrees)}"
+    of_confident = f"{agrees[is_confident].mean():.1%} of {is_confident.sum()} confident"
+    return f"{of_confident}; {agrees.mean():.1%} of {len(agrees)}"
 
 
 def classifier(name: str, folder: Path) -> Trial:
