@@ -42,8 +42,8 @@ class Options(TypedDict, total=False):
     metadata: Mapping[str, str] | None
     """Stored in the engine, beside the model's own."""
     calibration: Iterable[Any] | None
-    """Typical feeds, for "int8" or "fp8": dicts by name, or arrays for a model of one input. Each is read once,
-    and may hold any number of rows."""
+    """Typical feeds, for "int8" or "fp8": dicts by name, or arrays for a model of one input. Each is read
+    once, and may hold any number of rows."""
     calibration_method: str
     """"histogram", the default, or "minmax"."""
     max_error: float | None

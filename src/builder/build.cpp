@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "api/load.h"
+#include "base/error.h"
 #include "builder/cache.h"
 #include "builder/compilation.h"
 #include "builder/compiler.h"
@@ -68,6 +69,13 @@ void compile_anew(const api::Source& source, const Options& given,
   if (engine::starts_like_engine(source.image.bytes)) file.emplace(source.image, source.name());
   const SourceModel model = file ? SourceModel(*file) : SourceModel(source);
   const Options options = file ? as_built(*file, given) : given;
+  if (file &&
+      (given.calibration.next || (!given.precision.empty() && given.precision != options.precision))) {
+    fail(Code::bad_argument,
+         "{} is an engine, whose weights are already in its precision; to choose another, or to calibrate, "
+         "build from the model",
+         source.name());
+  }
   const auto targets = api::resolve_targets(options, [](const Device&) { return kCompiler.gpu_objection(); });
   use(Compilation(model, targets, options), targets);
   if (std::any_of(targets.begin(), targets.end(),

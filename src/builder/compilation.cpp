@@ -62,6 +62,18 @@ std::optional<Quantization> quantization_of(const Options& options) {
                       objection_to_layers(options.keep_fp32, options.calibration.float_layers)};
 }
 
+bool is_quantized(const plan::Plan& plan) {
+  const auto has_codes = [](const plan::Step& step) {
+    return step.precision.find("int") != std::string::npos || step.precision == "fp8";
+  };
+  for (const plan::Block& block : plan.blocks) {
+    for (const plan::Stage& stage : block.stages) {
+      if (std::ranges::any_of(stage.steps, has_codes)) return true;
+    }
+  }
+  return false;
+}
+
 // INGOT_DUMP_IR names the pass after which to print the graph, or is 1 for all of them.
 void dump_if_asked(std::string_view pass, const Graph& graph) {
   const char* wanted = std::getenv("INGOT_DUMP_IR");
@@ -110,6 +122,11 @@ Compilation::Compilation(std::unique_ptr<Graph> graph, const api::Target& target
 void Compilation::add_plan(std::unique_ptr<Graph> graph, const api::Target& target,
                            const plan::Plan* earlier) {
   dump_if_asked("import", *graph);
+  for (const std::string& name : options_.calibration.float_layers) {
+    if (!graph->has_origin(name))
+      fail(Code::bad_argument,
+           "the model has no node '{}' to leave in float; `ingot inspect` lists each step's nodes", name);
+  }
   const int row_symbol = independent_rows(*graph);
   const std::unique_ptr<Backend> backend = make_backend(target, options_, earlier);
   backend->scratch_limit = options_.scratch_limit;
@@ -121,6 +138,11 @@ void Compilation::add_plan(std::unique_ptr<Graph> graph, const api::Target& targ
                             .after_pass = dump_if_asked}));
   plan::Plan& plan = plans_.back().plan;
   plan.row_symbol = row_symbol;
+  if (code_type(options_.precision) && !is_quantized(plan)) {
+    api::log(options_, Verbosity::note,
+             fmt::format("no layer runs in {} on {}; `ingot inspect` gives each one's reason",
+                         options_.precision, target.name));
+  }
   if (const std::size_t limit = target.device == nullptr ? 0 : api::own_limit(*target.device, options_)) {
     runtime::check_limit(runtime::smallest_limits(plan, target.device->is_host()), limit);
   }
@@ -137,8 +159,10 @@ void Compilation::write(engine::Sink& sink) const {
     const engine::StoredPlan& stored = manifest.plans.emplace_back(engine::StoredPlan{
         compiled.plan.target, std::string(engine::compiler_id()),
         writer.append(engine::encode_plan(compiled.plan)), tensors.append_all(compiled, options_.progress)});
+    const std::set<std::string> shared = quantized_and_shared(compiled.weights);
     for (std::size_t i = 0; i < stored.weights.size(); ++i) {
       for (engine::Recipe& recipe : recipes_in(compiled.weights[i], parse_precision(options_.precision))) {
+        if (size_of(recipe.dtype) == 1 && shared.contains(recipe.initializer)) continue;
         recipe.offset = stored.weights[i].offset;
         const auto [best, is_new] = recipes.try_emplace(recipe.initializer, recipe);
         if (size_of(recipe.dtype) > size_of(best->second.dtype)) best->second = std::move(recipe);

@@ -27,6 +27,7 @@ class SourceModel {
   onnx::Specialization import_for(const onnx::Feed& feed, const Options& options,
                                   std::vector<std::string> outputs = {}) const;
 
+  bool is_from_engine() const { return !stored_onnx_.empty(); }
   const onnx::Model& proto() const { return *model_; }
 
   std::map<std::string, std::string> metadata() const;

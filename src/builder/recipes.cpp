@@ -1,6 +1,7 @@
 #include "builder/recipes.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/dtype.h"
 #include "ir/evaluate.h"
@@ -78,6 +79,27 @@ void walk(Value value, Recipe recipe, DType precision, std::vector<Recipe>& foun
 }
 
 }  // namespace
+
+std::set<std::string> quantized_and_shared(const Values& weights) {
+  // By initializer: the RoundWeights that it reaches a weight through, or null for a way past them all.
+  std::map<std::string, std::set<const Node*>> ways;
+  std::set<std::pair<const Node*, const Node*>> seen;
+  std::vector<std::pair<const Node*, const Node*>> pending;
+  for (const Value weight : weights) pending.emplace_back(weight.node, nullptr);
+  while (!pending.empty()) {
+    auto [node, way] = pending.back();
+    pending.pop_back();
+    if (!seen.emplace(node, way).second) continue;
+    if (const auto* constant = node->as<Constant>()) ways[constant->initializer].insert(way);
+    if (node->as<RoundWeights>() != nullptr) way = node;
+    for (const Value input : node->inputs) pending.emplace_back(input.node, way);
+  }
+  std::set<std::string> shared;
+  for (const auto& [name, own] : ways) {
+    if (own.size() > 1) shared.insert(name);
+  }
+  return shared;
+}
 
 std::vector<Recipe> recipes_in(Value weight, DType precision) {
   std::vector<Recipe> found;

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "builder/compilation.h"
 #include "builder/compiler.h"
+#include "builder/counterparts.h"
 
 namespace ingot {
 namespace {
@@ -29,16 +30,23 @@ std::vector<api::Target> targets_of(const State& state) {
   return targets.empty() ? api::resolve_targets({.device = "cpu"}) : targets;
 }
 
-void replace_model(Engine& engine, const std::function<SourceModel(const engine::EngineFile&)>& model_for) {
+// `model_for` may rename what the options name.
+void replace_model(Engine& engine,
+                   const std::function<SourceModel(const engine::EngineFile&, Options&)>& model_for) {
   engine.bytes();  // Fails if the engine no longer holds its model.
   engine.handle().replace([&](const State& old) {
     Options options = old.file.manifest().options;
     options.memory_limit = old.memory_limit;
-    const SourceModel model = model_for(old.file);
+    const SourceModel model = model_for(old.file, options);
     const builder::Compilation compilation(model, targets_of(old), options, &old.file);
-    return api::activate({compilation.to_image(), "the engine"}, old.device, options, {},
-                         &builder::compiler())
-        .state();
+    std::shared_ptr<const State> next =
+        api::activate({compilation.to_image(), "the engine"}, old.device, options, {}, &builder::compiler())
+            .state();
+    if (next->loaded && next->loaded->streams_weights() && !old.loaded->streams_weights()) {
+      fail(Code::out_of_memory,
+           "the memory limit has no room for the new weights beside the old; raise it while refitting");
+    }
+    return next;
   });
 }
 
@@ -47,30 +55,10 @@ std::shared_ptr<const onnx::Model> stored_model(const engine::EngineFile& file) 
   return onnx::parse_model(file.source(), file.image().owner);
 }
 
-// Exporters number their tensors as they go, and share equal weights, so neither need be the same.
-void check_same_graph(const onnx::Model& old, const onnx::Model& given, const std::string& name) {
-  const auto operators = [](const onnx::Model& model) {
-    std::vector<onnx::NodeSummary> nodes = onnx::nodes_of(model);
-    std::erase_if(nodes,
-                  [](const auto& node) { return node.op_type == "Identity" || node.op_type == "Constant"; });
-    return nodes;
-  };
-  const auto before = operators(old);
-  const auto after = operators(given);
-  const auto [was, is] =
-      std::ranges::mismatch(before, after, {}, &onnx::NodeSummary::op_type, &onnx::NodeSummary::op_type);
-  if (was == before.end() && is == after.end()) return;
-  const auto describe = [](const auto& node, const auto& all) {
-    return node == all.end() ? "no further node" : fmt::format("node '{}' ({})", node->label, node->op_type);
-  };
-  fail(Code::bad_argument, "{} is another graph: it has {} where the engine has {}; build it instead", name,
-       describe(is, after), describe(was, before));
-}
-
 void refit_from(Engine& engine, const api::Source& source) {
-  replace_model(engine, [&](const engine::EngineFile& file) {
+  replace_model(engine, [&](const engine::EngineFile& file, Options& options) {
     SourceModel model(source);
-    check_same_graph(*stored_model(file), model.proto(), source.name());
+    builder::Counterparts(*stored_model(file), model.proto(), source.name()).rename(options);
     return model;
   });
 }
@@ -108,7 +96,8 @@ void refit(Engine& engine, const std::map<std::string, TensorView>& weights) {
   const std::vector<TensorInfo> known = weights_of(engine);
   std::map<std::string, Array> replacements;
   for (const auto& [name, view] : weights) replacements[name] = checked_weight(name, view, known);
-  replace_model(engine, [&](const engine::EngineFile& file) { return SourceModel(file, replacements); });
+  replace_model(engine,
+                [&](const engine::EngineFile& file, Options&) { return SourceModel(file, replacements); });
 }
 
 void refit(Engine& engine, const std::filesystem::path& model) { refit_from(engine, api::Source(model)); }

@@ -41,6 +41,23 @@ std::string identity_of(const Paths& paths, const PictureOptions& picture) {
   return fmt::format("{:016x}", builder::content_hash({Image{std::as_bytes(std::span(text))}}));
 }
 
+struct FeedReader {
+  std::optional<Feed> operator()(const std::vector<TensorInfo>& inputs) {
+    while (pending.empty() && done < paths.size()) pending = read_feeds(inputs, *arguments, paths[done++]);
+    if (pending.empty()) return std::nullopt;
+    Feed feed;
+    for (const auto& [name, array] : pending.front())
+      feed[name] = {{array.data, array.dtype, array.shape, Location::host}, array.owner};
+    pending.erase(pending.begin());
+    return feed;
+  }
+
+  const Arguments* arguments;
+  Paths paths;
+  size_t done = 0;
+  std::vector<Inputs> pending;
+};
+
 }  // namespace
 
 void attach_calibration(Arguments& arguments) {
@@ -49,14 +66,7 @@ void attach_calibration(Arguments& arguments) {
   Calibration& calibration = arguments.options.calibration;
   calibration.identity = identity_of(paths, arguments.picture);
   // Each copy counts for itself, so that every model of a command reads all the files.
-  calibration.next = [paths, &arguments, done = size_t{0}](const std::vector<TensorInfo>& inputs) mutable {
-    std::optional<Feed> feed;
-    if (done == paths.size()) return feed;
-    feed.emplace();
-    for (const auto& [name, array] : read_feed(inputs, arguments, paths[done++]))
-      (*feed)[name] = {{array.data, array.dtype, array.shape, Location::host}, array.owner};
-    return feed;
-  };
+  calibration.next = FeedReader{&arguments, paths};
 }
 
 }  // namespace ingot::cli

@@ -16,6 +16,15 @@
 namespace ingot::cli {
 namespace {
 
+template <class Read>
+auto naming_file(const std::filesystem::path& path, const Read& read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    fail(error.code(), "'{}': {}", path.string(), error.what());
+  }
+}
+
 class InputReader {
  public:
   InputReader(const std::vector<TensorInfo>& ports, builder::Formats formats, const PictureOptions& picture)
@@ -23,11 +32,7 @@ class InputReader {
 
   void read(const std::string& name, const std::filesystem::path& path) {
     const Image file = map_file(path);
-    try {
-      decode(name, file, path.extension() == ".pb");
-    } catch (const Error& error) {
-      fail(error.code(), "'{}': {}", path.string(), error.what());
-    }
+    naming_file(path, [&] { decode(name, file, path.extension() == ".pb"); });
   }
 
   Inputs take() { return std::move(inputs_); }
@@ -145,11 +150,20 @@ Inputs read_inputs(const Engine& engine, const Arguments& arguments) {
   return reader.take();
 }
 
-Inputs read_feed(const std::vector<TensorInfo>& ports, const Arguments& arguments,
-                 const std::filesystem::path& path) {
+std::vector<Inputs> read_feeds(const std::vector<TensorInfo>& ports, const Arguments& arguments,
+                               const std::filesystem::path& path) {
+  std::vector<Inputs> feeds;
+  if (const Image file = map_file(path); ports.size() == 1 && is_zip(file.bytes)) {
+    // An archive that does not name the only input is a list of samples.
+    for (const auto& [name, array] : naming_file(path, [&] { return read_npz(file.bytes); })) {
+      if (name == ports[0].name) return {Inputs{{name, array}}};
+      feeds.push_back({{ports[0].name, array}});
+    }
+    return feeds;
+  }
   InputReader reader(ports, arguments.options.input_formats, arguments.picture);
   reader.read("", path);
-  return reader.take();
+  return {reader.take()};
 }
 
 void make_up_missing_inputs(const Engine& engine, const std::vector<Profile>& profiles, Inputs& inputs) {

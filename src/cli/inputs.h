@@ -15,9 +15,9 @@ using Inputs = std::map<std::string, Array>;  // Each is dense.
 // A file that names no input goes to the first one that is still without a tensor.
 Inputs read_inputs(const Engine& engine, const Arguments& arguments);
 
-// The tensors of one file, for an engine that is being built.
-Inputs read_feed(const std::vector<TensorInfo>& ports, const Arguments& arguments,
-                 const std::filesystem::path& path);
+// What one file holds, for an engine that is being built.
+std::vector<Inputs> read_feeds(const std::vector<TensorInfo>& ports, const Arguments& arguments,
+                               const std::filesystem::path& path);
 
 // Seeded normal values for floats and ones for the rest, in the first profile's shapes or the typical ones.
 void make_up_missing_inputs(const Engine& engine, const std::vector<Profile>& profiles, Inputs& inputs);

@@ -21,6 +21,9 @@ void refit_command(const Arguments& arguments) {
   if (const Image file = map_file(source); is_zip(file.bytes)) {
     const NamedArrays arrays = read_npz(file.bytes);
     refit(engine, views_of({arrays.begin(), arrays.end()}));
+  } else if (is_npy(file.bytes)) {
+    fail(Code::bad_argument, "'{}' does not say which weight it is; save it under its name in a .npz",
+         source.string());
   } else {
     refit(engine, source);
   }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "ir/code_source.h"
 #include "ir/graph.h"
 #include "ir/program.h"
 #include "plan/plan.h"
@@ -59,8 +60,7 @@ class Backend {
   virtual bool has_kernel(const Node& node) const = 0;
 
   // For a MatMul or a Conv of codes that it has a kernel for: whether that beats the same product in float.
-  // `costs_a_step` says that the left operand would be quantised by a step of its own, not by an epilogue.
-  virtual bool gains_from_8_bits(const Node& /*node*/, bool /*costs_a_step*/) const { return true; }
+  virtual bool gains_from_8_bits(const Node& /*node*/, CodeSource /*source*/) const { return true; }
 
   // Whether it runs a Map that has a second result.
   virtual bool regions_store_twice() const { return false; }

@@ -36,7 +36,7 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
   };
   const QuantizedKernels kernels{
       has_kernel,
-      [&](const Node& node, bool costs_a_step) { return backend.gains_from_8_bits(node, costs_a_step); },
+      [&](const Node& node, CodeSource source) { return backend.gains_from_8_bits(node, source); },
       backend.regions_store_twice()};
   const auto quantize_layers = [=, &options, &reasons](Graph& graph) {
     if (options.quantization) insert_quantization(graph, *options.quantization, kernels, reasons);

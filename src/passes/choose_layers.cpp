@@ -32,7 +32,12 @@ class LayerChooser {
  public:
   LayerChooser(const Graph& graph, const Sites& sites, const Quantization& quantization,
                const QuantizedKernels& kernels, Reasons& reasons)
-      : uses_(graph), sites_(sites), quantization_(quantization), kernels_(kernels), reasons_(reasons) {}
+      : uses_(graph), sites_(sites), quantization_(quantization), kernels_(kernels), reasons_(reasons) {
+    for (const Node* node : graph.nodes()) {
+      const auto is_feature = [&](Value input) { return features_.contains(input.node); };
+      if (is_product(*node) || std::ranges::any_of(node->inputs, is_feature)) features_.insert(node);
+    }
+  }
 
   LayerChoice choose() {
     for (const Node* layer : sites_.layers()) {
@@ -57,7 +62,7 @@ class LayerChooser {
   std::string_view objection_to(const Node& layer) const {
     const Node& trial = with_codes(layer, quantization_.type);
     if (!kernels_.has_kernel(trial)) return kNoKernel;
-    if (!kernels_.gains(trial, false)) return kSlowerQuantized;
+    if (!kernels_.gains(trial, CodeSource::epilogue)) return kSlowerQuantized;
     if (const std::string_view reason = quantization_.objection(layer); !reason.empty()) return reason;
     const auto has_range = [&](const Site* site) { return range_of(*site) != nullptr; };
     return std::ranges::all_of(sites_.behind(layer.inputs[0]), has_range) ? "" : "its input has no range";
@@ -68,16 +73,56 @@ class LayerChooser {
     for (const Value source : value.node->inputs) mark(source, marked);
   }
 
-  // A picture's elementwise readers, such as a residual addition, convert its codes as they go. A
-  // transformer's residual stream cannot bear that rounding.
+  // Residual additions, gates, pools and norms before a ReLU bear a small error. A logarithm, a quotient or a
+  // comparison may not.
+  bool bears_rounding(const Node* reader, int levels = 6) const {
+    const Map* map = reader != nullptr ? reader->as<Map>() : nullptr;
+    if (map == nullptr || levels == 0 || !quantization_.objection(*reader).empty()) return false;
+    const auto varies = [](Value input) { return !ViewChain(input).root.is_constant(); };
+    switch (map->program.code.back().op) {
+      case ScalarOp::max:
+      case ScalarOp::min:
+      case ScalarOp::sigmoid:
+      case ScalarOp::reduce_sum:
+      case ScalarOp::reduce_max: return true;
+      case ScalarOp::add:
+      case ScalarOp::sub:
+      case ScalarOp::mul:
+        if (std::ranges::count_if(reader->inputs, varies) > 1) return true;
+        break;
+      default:
+        if (!map->program.is_conversion() || !is_float(map->dtype)) return false;
+    }
+    const auto bears_it = [&](const Use& use) { return bears_rounding(use.node, levels - 1); };
+    return sites_.find(reader->output()) != nullptr ||
+           std::ranges::all_of(uses_.direct(reader->output()), bears_it);
+  }
+
+  // Those who read a convolution's features convert the codes as they go. The model's own input keeps its
+  // digits, and so does a transformer's residual stream.
   bool can_take_codes(const Node* reader, int input, Value value) const {
     if (reader == nullptr) return false;
     if (input == 0 && choice_.layers.contains(reader)) return true;
     if (sites_.is_derived(reader->output()) && choice_.coded.contains(reader->output())) return true;
     const Site* site = sites_.find(value);
     if (site != nullptr && !site->is_picture) return false;
-    const auto* map = reader->as<Map>();
-    return map != nullptr && reader->inputs[input].shape() == map->shape;
+    return features_.contains(value.node) && bears_rounding(reader);
+  }
+
+  // Whether the sum that it goes into is rounded too, and about as coarsely.
+  bool is_rounded_anyway(Value shortcut) const {
+    constexpr float kMostCoarser = 4;
+    const TensorRange* own = range_of(*sites_.find(shortcut));
+    for (Value value = shortcut; own != nullptr;) {
+      const Node* reader = uses_.sole_reader(value);
+      if (reader == nullptr || reader->as<Map>() == nullptr) return false;
+      value = reader->output();
+      if (!choice_.replaced.contains(value)) continue;
+      const TensorRange& sum = *range_of(*sites_.find(value));
+      const float scale = sum.channel_scales.empty() ? 1 : std::ranges::min(sum.channel_scales);
+      return own->high - own->low <= kMostCoarser * scale * (sum.high - sum.low);
+    }
+    return false;
   }
 
   void find_coded() {
@@ -94,7 +139,7 @@ class LayerChooser {
       if (std::ranges::all_of(sites_.behind(value), is_replaced)) choice_.replaced.insert(value);
     }
     for (const auto& [value, convolution] : sites_.shortcuts()) {
-      if (!choice_.layers.contains(convolution) || range_of(*sites_.find(value)) == nullptr) continue;
+      if (!choice_.layers.contains(convolution) || !is_rounded_anyway(value)) continue;
       choice_.coded.insert(value);
       choice_.replaced.insert(value);
     }
@@ -117,7 +162,7 @@ class LayerChooser {
     const auto is_dear = [&](const Node* layer) {
       const auto is_free_site = [&](const Site* site) { return is_free(*site); };
       if (std::ranges::all_of(sites_.behind(layer->inputs[0]), is_free_site) ||
-          kernels_.gains(with_codes(*layer, quantization_.type), true))
+          kernels_.gains(with_codes(*layer, quantization_.type), CodeSource::own_step))
         return false;
       explain(*layer, "quantising its input would cost more than 8 bits save", reasons_);
       return true;
@@ -147,6 +192,7 @@ class LayerChooser {
   const QuantizedKernels& kernels_;
   Reasons& reasons_;
   LayerChoice choice_;
+  std::unordered_set<const Node*> features_;  // What comes after some product.
   std::unordered_set<Value> in_float_;
 };
 

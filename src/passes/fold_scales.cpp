@@ -134,8 +134,9 @@ class ScaleFolder {
 
   Affine plus(Affine a, Affine b) {
     if (a.is_number()) std::swap(a, b);
-    const auto is_whole = [](double x) { return x == std::round(x); };
-    if (!b.is_number() || (a.rounded && !std::ranges::all_of(b.offset, is_whole))) a = plain(a);
+    // An odd number would turn each tie the other way.
+    const auto is_even = [](double x) { return x / 2 == std::round(x / 2); };
+    if (!b.is_number() || (a.rounded && !std::ranges::all_of(b.offset, is_even))) a = plain(a);
     b = plain(b);
     for (const auto& [value, factor] : b.terms)
       a.terms[value] = a.terms.contains(value) ? sum_of(a.terms[value], factor) : factor;

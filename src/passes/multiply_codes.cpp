@@ -91,7 +91,7 @@ class Multiplier {
     Value sums = conv != nullptr ? convolve_codes(*conv, *left, right->codes)
                                  : node_.graph->emit(MatMul(), {left->codes, right->codes});
     if (sums.is_constant() || !kernels_.has_kernel(*sums.node)) return refuse(kNoKernel);
-    if (left->scale.values && !kernels_.gains(*sums.node, false)) return refuse(kSlowerQuantized);
+    if (left->scale.values && !kernels_.gains(*sums.node, CodeSource::given)) return refuse(kSlowerQuantized);
     explain(node_, "the model quantises it", reasons_);
     if (sums.dtype() == DType::i32) sums = without_zero_points(*sums.node, left->zero, right->zero);
     if (!left->scale.values) return sums;

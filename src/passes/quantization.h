@@ -6,6 +6,7 @@
 #include <string>
 
 #include "ingot/info.h"
+#include "ir/code_source.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/map.h"
 
@@ -14,7 +15,7 @@ namespace ingot {
 // What the back end says of a product of codes; see Backend.
 struct QuantizedKernels {
   std::function<bool(const Node&)> has_kernel;
-  std::function<bool(const Node&, bool costs_a_step)> gains;
+  std::function<bool(const Node&, CodeSource)> gains;
   bool regions_store_twice = false;
 };
 

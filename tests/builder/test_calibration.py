@@ -131,6 +131,60 @@ def test_two_layers_that_are_added_both_store_codes(nvrtc):
     assert all("saturate" in step.name for step in layers_of(engine)[:5])
 
 
+@pytest.mark.parametrize("is_feature", [False, True])
+@pytest.mark.parametrize(
+    "reader",
+    [
+        lambda g, x: g.Log(g.Mul(x, 2.0)),
+        lambda g, x: g.Reciprocal(x),
+        lambda g, x: g.Cast(g.Greater(x, 0.0), to=1),
+    ],
+)
+def test_a_delicate_reader_keeps_its_floats(reader, is_feature):
+    g = Graph("delicate")
+    x = g.inp("x", ["batch", 32, 8, 8])
+    x = g.Exp(g.Mul(g.conv(x, 32, 32), 2.0)) if is_feature else x
+    g.out(g.conv(x, 32, 32), "other", ["batch", 32, 8, 8])
+    g.out(reader(g, x), "y", ["batch", 32, 8, 8])
+    model, data = g.model(), np.abs(normal(4, 32, 8, 8)) + 1e-4
+    engine = ingot.build(model, device="cpu", precision="int8", calibration=data)
+    expected = peer_session(model).run(["y"], {"x": data})[0]
+    assert relative_error(engine(data)["y"], expected) < (0.1 if is_feature else 1e-6)
+
+
+def test_a_shortcut_that_its_sum_cancels_is_not_rounded():
+    g = Graph("cancelling")
+    x = g.inp("x", ["batch", 32, 8, 8])
+    far = g.Add(g.conv(g.Relu(g.conv(x, 32, 32)), 32, 32), 1000.0)
+    g.out(g.conv(g.Add(far, g.Sub(g.conv(x, 32, 32), 1000.0)), 32, 32), "y", ["batch", 32, 8, 8])
+    model, data = g.model(), normal(4, 32, 8, 8)
+    assert error_of(ingot.build(model, device="cpu", precision="int8", calibration=data), model, data) < 0.04
+
+
+def test_the_largest_error_is_judged_on_all_the_data():
+    model = two_layers()
+    data = np.concatenate([np.zeros((300, 256), np.float32), normal(300, 256)])
+    engine = ingot.build(model, device="cpu", precision="int8", calibration=data, max_error=0.003)
+    assert error_of(engine, model, data) < 0.004
+
+
+def test_data_of_zeros_leaves_the_layers_in_float(caplog):
+    caplog.set_level("DEBUG", "ingot")  # A note that was given before is only logged.
+    g = Graph("plain")
+    g.out(g.linear(g.inp("x", ["batch", 256]), 256, 256), "y", ["batch", 256])
+    engine = ingot.build(
+        g.model(), device="cpu", precision="int8", calibration=np.zeros((4, 256), np.float32)
+    )
+    assert error_of(engine, g.model(), normal(4, 256)) < 1e-5
+    assert "no layer runs in int8 on cpu" in caplog.text
+
+
+def test_an_engine_cannot_change_its_precision():
+    engine = ingot.build(two_layers(), device="cpu", precision="int8", calibration=normal(4, 256))
+    with pytest.raises(ingot.Error, match="build from the model"):
+        ingot.build(engine.to_bytes(), device="cpu", precision="fp32")
+
+
 def test_ranges_stand_in_for_the_data():
     model, x = residual_network(), pictures(2)
     first = ingot.build(model, device="cpu", precision="int8", calibration=[pictures(8)])
@@ -186,6 +240,7 @@ def test_calibration_keeps_to_the_memory_limit(device):
         ({"calibration": "folder"}, "give an iterable"),
         ({"calibration": [normal(2, 256)], "calibration_method": "entropy"}, "histogram or minmax"),
         ({"calibration": [normal(2, 256)], "precision": "fp16"}, "calibration is for 8 bits"),
+        ({"calibration": [normal(2, 256)], "float_layers": ["nope"]}, "no node 'nope' to leave in float"),
         ({"max_error": 0.1}, "measured on calibration data"),
         ({"ranges": {"x": (1, -1)}}, "the range of 'x' is from 1 to -1"),
     ],
@@ -219,3 +274,25 @@ def test_the_command_calibrates_on_an_archive(cli, tmp_path):
     flags = ["--device", "cpu", "--precision", "int8", "--calibration"]
     assert '"precision": "int8"' in cli("inspect", "model.onnx", *flags, "data.npz", "--json").stdout
     assert "missing" in cli.fails("build", "model.onnx", *flags, "missing")
+
+
+def test_an_archive_may_be_a_list_of_samples(cli, tmp_path):
+    onnx.save(two_layers(), tmp_path / "model.onnx")
+    rows = normal(5, 256)
+    np.savez(tmp_path / "list.npz", *rows)
+    np.savez(tmp_path / "named.npz", labels=np.arange(5), x=rows)
+    for name in ["list", "named"]:
+        cli(
+            "build",
+            "model.onnx",
+            "--device",
+            "cpu",
+            "--precision",
+            "int8",
+            "--calibration",
+            f"{name}.npz",
+            "-o",
+            name,
+        )
+    first, second = (ingot.load(tmp_path / name, device="cpu").info().ranges for name in ["list", "named"])
+    assert first == second != {}

@@ -102,7 +102,10 @@ def test_lean_kernels_come_before_a_refusal():
     need = ingot.build(model, device="cpu").memory()
     assert need.scratch > MIB
     limit = 8 * MIB + need.total - need.scratch // 2
-    assert assert_runs_within(limit, model, {"x": normal(1, 256, 32, 32)}, "cpu") <= need.total - need.scratch // 2
+    assert (
+        assert_runs_within(limit, model, {"x": normal(1, 256, 32, 32)}, "cpu")
+        <= need.total - need.scratch // 2
+    )
 
 
 def test_threads_take_turns_under_a_limit(device):

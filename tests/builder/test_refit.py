@@ -1,5 +1,6 @@
 """New weights for a built engine."""
 
+import re
 import threading
 
 import networks
@@ -9,6 +10,7 @@ import pytest
 from judge import assert_close, peer_session
 from networks import normal
 from onnx import numpy_helper
+from onnx_graph import I64, Graph
 
 import ingot
 
@@ -50,6 +52,48 @@ def test_a_refit_gives_what_a_build_would_with_the_same_kernels(device, precisio
     assert_close(context.run(FEED)["scores"], expected, tolerance)
     assert_close(ingot.load(engine.to_bytes(), device="cpu")(FEED)["scores"], expected, 10 * tolerance)
     assert kernels_of(engine) == kernels
+
+
+def test_a_calibration_follows_a_model_whose_names_differ():
+    model, x = networks.perceptron(64, 4), normal(32, 64)
+    engine = ingot.build(model, device="cpu", precision="int8", calibration=x, float_layers=["MatMul_3"])
+    before = engine(x)["y"], [step.precision for step in engine.info().plans[0].steps]
+
+    # Each name goes to the next layer's node.
+    def shifted(name):
+        return re.sub(r"_(\d+)", lambda number: f"_{int(number[1]) + 3}", name)
+
+    for node in model.graph.node:
+        node.name = shifted(node.name)
+        node.input[:], node.output[:] = map(shifted, list(node.input)), map(shifted, list(node.output))
+    engine.refit(model)
+    np.testing.assert_array_equal(engine(x)["y"], before[0])
+    assert [step.precision for step in engine.info().plans[0].steps] == before[1]
+
+
+def test_a_weight_that_is_also_used_in_float_keeps_its_digits():
+    g = Graph("tied")
+    table = g.const(g.rand(200, 64))
+    rows = g.Gather(g.Mul(table, 16.0), g.inp("tokens", ["count"], I64))
+    g.out(g.MatMul(g.Tanh(rows), g.Transpose(table)), "scores", ["count", 200])
+    g.out(g.Neg(rows), "rows", ["count", 64])
+    tokens = np.arange(50)
+    engine = ingot.build(g.model(), device="cpu", precision="int8", calibration=tokens)
+    before = engine(tokens)["rows"]
+    engine.refit({})
+    np.testing.assert_array_equal(engine(tokens)["rows"], before)
+
+
+def test_a_refit_that_would_have_to_stream_is_refused():
+    model = networks.perceptron(1024, 7)
+    ingot.trim_memory("cpu")
+    ingot.set_memory_limit(ingot.memory_usage("cpu").total + (52 << 20), "cpu")
+    try:
+        engine = ingot.build(model, device="cpu")
+        with pytest.raises(ingot.Error, match="no room for the new weights beside the old"):
+            engine.refit(model)
+    finally:
+        ingot.set_memory_limit(None, "cpu")
 
 
 def test_weights_that_the_first_build_folded_away_come_back(device):

@@ -102,6 +102,14 @@ def test_onnx_runtimes_other_operators_on_codes(device, tmp_path):
     assert_matches_peer(model, {"image": normal(6, 3, 24, 24, seed=1)}, device, 2e-2)
 
 
+def test_ties_round_to_even_before_an_odd_zero_point_is_added(device):
+    g = Graph("ties")
+    weights = g.DequantizeLinear(g.ints(-2, 3, 32, 32, dtype=np.int8), np.float32(1))
+    y = g.MatMul(g.qdq(g.inp("x", ["batch", 32]), 1, np.int8(0)), weights)
+    g.out(g.qdq(y, 2, np.uint8(127)), "y", ["batch", 32])
+    assert_matches_peer(g.model(), {"x": normal(20, 32) * 3}, device, 0)
+
+
 def test_a_model_with_scales_needs_no_calibration(device):
     g = Graph("fp8")
     zero = g.const(np.zeros((), helper.tensor_dtype_to_np_dtype(TensorProto.FLOAT8E4M3FN)))

@@ -46,9 +46,8 @@ class Layer {
     if (c_.coin()) y = c_.coin() ? maximum(y, 0) : clamp(y, -20, 30);
     if (c_.between(0, 3) == 0) return c_.coin() ? y : cast(y, DType::f16);
     const DType to = is_float(type_) ? type_ : c_.coin() ? DType::u8 : DType::i8;
-    // An odd zero point would move a tie.
     const Value codes =
-        quantize(y, number(0.5), number(is_float(to) ? 0 : 2 * static_cast<double>(c_.between(0, 2))), to);
+        quantize(y, number(0.5), number(is_float(to) ? 0 : static_cast<double>(c_.between(0, 3))), to);
     return c_.between(0, 5) > 0 ? move_axis(codes, 1, -1) : codes;
   }
 

@@ -1,6 +1,7 @@
 #include "builder/calibration/calibrate.h"
 
 #include <algorithm>
+#include <random>
 
 #include "base/error.h"
 #include "builder/calibration/batches.h"
@@ -38,20 +39,27 @@ bool has_scales(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), is_quantized);
 }
 
-// The first batches, to measure errors on.
+// Some of the batches, to measure errors on: any are as likely as any others, and they are in no order.
 class Samples {
  public:
   void offer(const Batch& batch) {
     constexpr std::size_t kMostBytes = 32 << 20;
-    constexpr std::size_t kMostBatches = 64;
-    if (bytes_ >= kMostBytes || batches_.size() == kMostBatches) return;
-    batches_.push_back(batch);
-    for (const auto& [name, array] : batch) bytes_ += array.bytes();
+    constexpr std::size_t kMostBatches = 256;
+    const std::size_t place = random_() % ++seen_;
+    if (bytes_ < kMostBytes && batches_.size() < kMostBatches) {
+      batches_.push_back(batch);
+      std::swap(batches_.back(), batches_[place]);
+      for (const auto& [name, array] : batch) bytes_ += array.bytes();
+    } else if (place < batches_.size()) {
+      batches_[place] = batch;
+    }
   }
   const std::vector<Batch>& batches() const { return batches_; }
 
  private:
+  std::mt19937_64 random_;
   std::vector<Batch> batches_;
+  std::size_t seen_ = 0;
   std::size_t bytes_ = 0;
 };
 
@@ -74,7 +82,9 @@ std::map<std::string, TensorRange> find_ranges(const Trials& trials, const Optio
   std::map<std::string, TensorRange> ranges;
   for (const Site& site : sites.all()) {
     const Distribution* seen = statistics.find(site.name);
-    if (seen != nullptr) ranges[site.name] = choose_range(site, *seen, *code_type(options.precision), clips);
+    // Zeros alone say nothing of a range.
+    if (seen != nullptr && !seen->histogram.empty())
+      ranges[site.name] = choose_range(site, *seen, *code_type(options.precision), clips);
   }
   return ranges;
 }
@@ -86,7 +96,7 @@ Options calibrated(const SourceModel& model, const std::vector<api::Target>& tar
   Calibration& calibration = options.calibration;
   if (!code_type(options.precision) || (!calibration.next && !calibration.ranges.empty())) return options;
   if (!calibration.next) {
-    if (has_scales(*model.import(options))) return options;
+    if (model.is_from_engine() || has_scales(*model.import(options))) return options;
     fail(Code::bad_argument,
          "{} needs scales, and this model holds none; give typical inputs with --calibration PATH, or as "
          "`calibration` in the API",

@@ -67,7 +67,8 @@ class Switchboard {
         }};
     Reasons ignored;
     insert_quantization(*graph, quantization,
-                        {[](const Node&) { return true; }, [](const Node&, bool) { return true; }}, ignored);
+                        {[](const Node&) { return true; }, [](const Node&, CodeSource) { return true; }},
+                        ignored);
     context_ = trials.in_float(std::move(graph));
   }
 

@@ -82,7 +82,7 @@ class CpuBackend final : public Backend {
            node.as<Recurrence>() != nullptr;
   }
 
-  bool gains_from_8_bits(const Node& node, bool /*costs_a_step*/) const override {
+  bool gains_from_8_bits(const Node& node, CodeSource /*source*/) const override {
     const auto* conv = node.as<Conv>();
     if (conv == nullptr) return true;
     // Of the time that the direct method takes in f32.

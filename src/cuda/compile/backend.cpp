@@ -42,8 +42,8 @@ class CudaBackend final : public Backend {
            can_attend(node, target_);
   }
 
-  bool gains_from_8_bits(const Node& node, bool costs_a_step) const override {
-    return is_faster_in_8_bits(node, costs_a_step, target_);
+  bool gains_from_8_bits(const Node& node, CodeSource source) const override {
+    return is_faster_in_8_bits(node, source, target_);
   }
 
   bool regions_store_twice() const override { return true; }

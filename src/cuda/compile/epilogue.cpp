@@ -187,7 +187,8 @@ void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, boo
       kernel.pointer(name, DType::f32, block.weight(padded_row(input)));
       loaded_members += fmt::format("Lanes<f32, {}> {}; ", lanes, name);
       loading += fmt::format("loaded.{0} = load_constants<{1}>(args.{0} + column);\n", name, lanes);
-      warming += fmt::format("hold(load_constants<{}>(args.{} + column)); ", lanes, name);
+      warming += fmt::format("keep_in_l2(args.{1} + column); hold(load_constants<{0}>(args.{1} + column)); ",
+                             lanes, name);
       return fmt::format("loaded.{}[l]", name);
     }
     if (!input.operand.is_iota) kernel.pointer(name, input.operand.dtype, block.address(input.operand));
@@ -258,8 +259,8 @@ static void store(const Args& args, const Row& row, int column, bool valid, cons
 }};
 )",
                             store.type, code[store.instruction].type, lanes, by_tma != nullptr, row_members,
-                            loaded_members, locating, pinning, warming, loading, sums_, lanes, each_lane, applying,
-                            names[store.instruction], storing));
+                            loaded_members, locating, pinning, warming, loading, sums_, lanes, each_lane,
+                            applying, names[store.instruction], storing));
 }
 
 }  // namespace ingot::cuda

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/compile/emitter.h"
+#include "ir/code_source.h"
 #include "ir/ops/map.h"
 #include "ir/ops/ordered.h"
 
@@ -19,7 +20,7 @@ bool has_aligned_rows(const Operand& operand, int axis);
 // MatMul and Conv, in f32, in a 16-bit float or of codes.
 bool can_multiply(const Node& node, const Target& target);
 // See Backend::gains_from_8_bits.
-bool is_faster_in_8_bits(const Node& node, bool costs_a_step, const Target& target);
+bool is_faster_in_8_bits(const Node& node, CodeSource source, const Target& target);
 bool can_read_for_product(const Node& node, int index, const Operand& operand);
 void emit_product(const Emitter& emitter, const Task& task);
 

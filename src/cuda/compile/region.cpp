@@ -10,6 +10,10 @@
 namespace ingot::cuda {
 namespace {
 
+bool is_small(const Operand& operand) {
+  return operand.stored && product(operand.stored.shape()).value() <= 8192;
+}
+
 class RegionWriter {
  public:
   RegionWriter(const Emitter& emitter, const Map& map, std::span<const Operand> operands,
@@ -184,6 +188,8 @@ class RegionWriter {
     if (schedule_.is_packed[at.input] && !indexed_by_lane) {
       line("const auto packed{} = load<{}>(args.tensor{} + ({}), {});", index, schedule_.lanes, at.input,
            offset, valid);
+      if (is_loading_weights_ && is_small(operand))
+        line("if ({}) keep_in_l2(args.tensor{} + ({}));", valid, at.input, offset);
       line("{}{} = packed{}[l];", lane_loop(), name(index), index);
       return;
     }
@@ -239,7 +245,9 @@ class RegionWriter {
       weights.push_back(index);
       in_steps = in_steps || traits.by_step;
     }
+    is_loading_weights_ = true;
     compute(weights, in_steps, [] {});
+    is_loading_weights_ = false;
   }
 
   void reduce(int level) {
@@ -303,6 +311,7 @@ class RegionWriter {
   Store store_;
   std::vector<Traits> traits_;
   std::string text_;
+  bool is_loading_weights_ = false;
 };
 
 }  // namespace

@@ -82,6 +82,7 @@ struct SmallGemm {
                        int steps) {
     Sum sums[1][T.n / 2];
     start_from_bias(sums, args, first_column, rank() == 0 ? ~0u : 0);
+    if constexpr (Args::kHasBias) keep_in_l2(args.bias + first_column + lane_index() * 8 % T.n);
     pin(sums);
     Run runs[kRuns];
     typename Epilogue::Loaded loaded[kRuns];

@@ -215,6 +215,14 @@ inline Lanes<f32, Count> load_constants(const f32* from) {
   return values;
 }
 
+// A run's large weights sweep L2. A bias that went with them would cost its kernel a trip to memory, for a few
+// kilobytes.
+inline void keep_in_l2(const void* address) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("prefetch.global.L2::evict_last [%0];" :: "l"(address));
+#endif
+}
+
 // Has them in registers by here.
 template <int Count>
 inline void hold(const Lanes<f32, Count>& values) {
