@@ -72,6 +72,8 @@ class Copier {
   // A transposition: each tile's cache lines are used whole, on both sides.
   void copy_in_tiles(const std::byte* from, std::byte* to, const Axis& rows, const Axis& columns) const {
     constexpr std::int64_t kTile = 32;
+    // Runs of a few elements, as a filter's taps are, would cost more to start than to copy.
+    if (columns.size < kTile / 2 && rows.size > columns.size) return copy_in_tiles(from, to, columns, rows);
     for (std::int64_t first_row = 0; first_row < rows.size; first_row += kChunk) {
       for (std::int64_t column = 0; column < columns.size; column += kTile) {
         const Axis run{std::min(kTile, columns.size - column), columns.from, columns.to};

@@ -27,3 +27,5 @@ set_property(SOURCE checksum.cpp checksum_avx2.cpp APPEND PROPERTY COMPILE_OPTIO
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set_property(SOURCE checksum_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2)
 endif()
+# Every weight passes through it in a refit.
+set_source_files_properties(recipe.cpp PROPERTIES COMPILE_OPTIONS "-O3;$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>")

@@ -1,6 +1,7 @@
 #include "engine/recipe.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "base/codes.h"
@@ -19,12 +20,15 @@ Array divided(const Array& array, const RecipeView& view, bool is_own) {
   if (!is_own) copy_elements(array, result);
   const std::int64_t length = result.count() / result.shape[0];
   const std::int64_t run = length / view.numbers[1];
+  // One for each element of a row, so that the division is a loop that vectorises.
+  std::vector<float> divisors(length);
   for (std::int64_t i = 0; i < result.shape[0]; ++i) {
-    float* row = result.as<float>() + i * length;
-    const float* divisors = &view.divisors[i % view.numbers[0] * view.numbers[1]];
-    for (std::int64_t j = 0; j < view.numbers[1]; ++j) {
-      for (std::int64_t k = 0; k < run; ++k) row[j * run + k] /= divisors[j];
+    if (i < view.numbers[0]) {
+      for (std::int64_t j = 0; j < view.numbers[1]; ++j)
+        std::fill_n(&divisors[j * run], run, view.divisors[i * view.numbers[1] + j]);
     }
+    float* row = result.as<float>() + i * length;
+    std::transform(row, row + length, divisors.begin(), row, std::divides{});
   }
   return result;
 }

@@ -12,7 +12,7 @@ from PIL import Image
 import ingot
 
 # On a GPU, a layer is quantised only where it is large enough to gain.
-LARGE_PICTURES = {"batch": 256}
+LARGE_PICTURES = {"batch": 1024}
 
 
 def residual_network():
