@@ -334,3 +334,28 @@ def test_it_runs_on_the_current_stream_and_in_a_cuda_graph():
     x.neg_()
     graph.replay()
     assert_same(y, model(-values))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("kind", ["bool", "float", "rows", "everything"])
+def test_masked_attention_stays_one_step_where_pytorch_would_spell_it_out(device, engines, kind, dynamic):
+    def masked(x, mask):
+        heads = x.transpose(1, 2)
+        return attention(heads, attn_mask=mask, scale=0.3).transpose(1, 2).flatten(2) + 1
+
+    x = torch.randn(2, 20, 3, 32, device=device)
+    mask = {
+        "bool": (torch.rand(2, 1, 20, 20) > 0.4).index_fill(2, torch.tensor([3]), False),
+        "float": torch.randn(20, 20),
+        "rows": (torch.rand(2, 1, 20, 1) > 0.3).expand(2, 1, 20, 20),
+        "everything": torch.ones(1, 1, 1, 20, dtype=torch.bool),
+    }[kind].to(device)
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+        assert_same(compiled(masked, dynamic=dynamic)(x, mask), masked(x, mask))
+    (engine,) = engines
+    assert sum("attention" in step.name for step in engine.info().plans[0].steps) == 1
+
+
+def test_a_mask_that_is_broadcast_along_the_keys(device):
+    x, mask = torch.randn(2, 3, 20, 32, device=device), torch.randn(2, 1, 20, 1, device=device)
+    assert_same(compiled(attention)(x, attn_mask=mask), attention(x, attn_mask=mask))

@@ -15,6 +15,7 @@ from torch.fx import GraphModule
 
 from ingot.error import Error
 from ingot.options import Options, to_native
+from ingot.torch.attention import keep_masked_attention_whole
 from ingot.torch.cutting import with_engines
 from ingot.torch.operators import OPERATORS
 
@@ -43,6 +44,7 @@ def backend(
         and value.requires_grad
         for output in module.graph.output_node().args[0]
     ]
+    keep_masked_attention_whole(module)
     decompositions = {op: rule for op, rule in core_aten_decompositions().items() if op not in OPERATORS}
     compiler = functools.partial(_compile_aten, options=chosen)
     with torch.no_grad():

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from torch.fx import Node
 
+from ingot.torch.attention import ATTENTION
 from ingot.torch.constants import is_always_zero
 from ingot.torch.translation import Translation, Unsupported, expression_of, is_tensor
 
@@ -462,11 +463,22 @@ def _attend(
     # While it is compiled, transformers makes a mask even where nothing is hidden.
     if mask is not None and is_always_zero(mask):
         mask = None
+    # ONNX pads a mask that is narrower than the keys, where PyTorch broadcasts it.
+    is_narrow = mask is not None and shape_of(mask)[-1:] in ([], [1]) and shape_of(k)[2] != 1
+    require(not is_narrow, "its mask is broadcast along the keys")
     return [
         t.Attention(
             *map(t.get, (q, k, v, mask)), is_causal=int(causal), scale=None if scale is None else _real(scale)
         )
     ]
+
+
+def whole_attention(t: Translation, q: Node, k: Node, v: Node, *rest: Any) -> str:
+    mask, scale, _order = rest
+    return _attend(t, q, k, v, mask, 0, False, scale)[0]
+
+
+OPERATORS[ATTENTION] = whole_attention
 
 
 # PyTorch has chosen among its kernels by now.

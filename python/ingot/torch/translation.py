@@ -71,7 +71,10 @@ def symbols_of(nodes: Iterable[Node]) -> set[Any]:
 
 def memory_order(node: Node) -> list[int]:
     """The axes of its result from the outermost in memory to the innermost, as PyTorch would lay it out."""
-    tensor = node.meta["val"]
+    return memory_order_of(node.meta["val"])
+
+
+def memory_order_of(tensor: torch.Tensor) -> list[int]:
     sizes, strides = (
         [n if isinstance(n, int) else n.node.hint or 0 for n in numbers]
         for numbers in (tensor.shape, tensor.stride())
