@@ -19,6 +19,7 @@ from pydoc_data.topics import topics
 from typing import Any
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports itself as soon as it is imported.
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnx

@@ -5,8 +5,11 @@
 It needs what `scripts/setup --torch` installs, and downloads the weights.
 """
 
+import os
 import sys
 from pathlib import Path
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 import skimage
 import timm
