@@ -81,6 +81,8 @@ def _log(is_note: bool, message: str) -> None:
 def to_native(options: Options) -> dict[str, Any]:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise Error(f"'{min(unknown)}' is not an option; they are {', '.join(Options.__annotations__)}")
+    if options.get("max_error") == 0:  # To the library, 0 means no bound.
+        raise Error("the largest error is 0, but must be positive")
     shapes = options.get("shapes") or []
     limit = options.get("memory_limit")
     return {

@@ -3,6 +3,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <cstdlib>
 
 #include "base/error.h"
 #include "cli/commands.h"
@@ -71,13 +72,17 @@ void add_calibration_options(CLI::App& command, Arguments& arguments) {
   Calibration& calibration = arguments.options.calibration;
   const auto add = [&](const std::string& name, const std::string& form, auto& value,
                        const std::string& help) {
-    command.add_option(name, value, help)->type_name(form)->group("For int8 and fp8");
+    return command.add_option(name, value, help)->type_name(form)->group("For int8 and fp8");
   };
   add("--calibration", "PATH", arguments.calibration,
       "Typical inputs: a .npz or .npy, or a folder of those or of pictures");
   add("--calibration-method", "METHOD", calibration.method, "histogram, the default, or minmax");
   add("--max-error", "ERROR", calibration.max_error,
-      "Leave layers in float until each output is within this, relative to FP32");
+      "Leave layers in float until each output is within this, relative to FP32")
+      ->check([](const std::string& text) {
+        // To the library, 0 means no bound.
+        return std::strtod(text.c_str(), nullptr) > 0 ? "" : "it must be a positive number";
+      });
 }
 
 void add_input_options(CLI::App& command, Arguments& arguments) {

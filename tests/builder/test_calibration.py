@@ -241,6 +241,7 @@ def test_calibration_keeps_to_the_memory_limit(device):
         ({"calibration": [normal(2, 256)], "calibration_method": "entropy"}, "histogram or minmax"),
         ({"calibration": [normal(2, 256)], "precision": "fp16"}, "calibration is for 8 bits"),
         ({"calibration": [normal(2, 256)], "float_layers": ["nope"]}, "no node 'nope' to leave in float"),
+        ({"calibration": [normal(2, 256)], "max_error": 0}, "must be positive"),
         ({"max_error": 0.1}, "measured on calibration data"),
         ({"ranges": {"x": (1, -1)}}, "the range of 'x' is from 1 to -1"),
     ],
@@ -257,6 +258,7 @@ def test_the_command_calibrates_on_a_folder_of_pictures(cli, tmp_path):
     for i, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (4, 40, 50, 3), np.uint8)):
         Image.fromarray(pixels).save(tmp_path / "data" / "class" / f"{i}.PNG", "PNG")
     flags = ["--device", "cpu", "--precision", "int8", "--calibration", "data", "--imagenet"]
+    assert "positive" in cli.fails("build", "model.onnx", *flags, "--max-error", "0", status=2)
     cli("build", "model.onnx", *flags, "--max-error", "0.2")
     assert "it is calibrated" in cli("inspect", "model.engine").stdout
 
