@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 import ingot
 
@@ -17,8 +17,9 @@ def main(model: str, labels: str, picture: str) -> None:
     pixels = "uint8:nhwc:scale1/255:mean0.485,0.456,0.406:std0.229,0.224,0.225"
     engine = ingot.load(model, input_formats={"image": pixels})
 
-    (scores,) = engine(np.asarray(Image.open(picture).convert("RGB"))[None])["scores"]
-    names = Path(labels).read_text().splitlines()
+    upright = ImageOps.exif_transpose(Image.open(picture)).convert("RGB")
+    (scores,) = engine(np.asarray(upright)[None])["scores"]
+    names = Path(labels).read_text(encoding="utf-8-sig").splitlines()
     for best in np.argsort(-scores)[:3]:
         print(names[best])
 

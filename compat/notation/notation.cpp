@@ -8,9 +8,20 @@
 namespace ingot::notation {
 namespace {
 
-bool read_whole(std::string_view text, std::int64_t& number) {
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && stop == text.data() + text.size();
+constexpr std::string_view kSpace = " \t\r\n";
+
+void skip_space(std::string_view& text) {
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+}
+
+// Whether there was one.
+bool skip_times_sign(std::string_view& text) {
+  for (const std::string_view sign : {"x", "X", "\u00D7"}) {
+    if (!text.starts_with(sign)) continue;
+    text.remove_prefix(sign.size());
+    return true;
+  }
+  return false;
 }
 
 std::string unquoted(std::string name) {
@@ -34,9 +45,31 @@ std::vector<std::string> split(const std::string& text, char separator) {
   return parts;
 }
 
+std::string trimmed(const std::string& text) {
+  std::string_view rest = text;
+  skip_space(rest);
+  return std::string(rest.substr(0, rest.find_last_not_of(kSpace) + 1));
+}
+
+Shape parse_shape(const std::string& text) {
+  Shape shape;
+  std::string_view rest = text;
+  skip_space(rest);
+  for (bool needs_size = false; needs_size || !rest.empty(); skip_space(rest)) {
+    const auto [stop, error] = std::from_chars(rest.data(), rest.data() + rest.size(), shape.emplace_back());
+    rest.remove_prefix(stop - rest.data());
+    if (error != std::errc() || rest.starts_with('-'))
+      throw Error(Code::bad_argument, "'" + text + "' is not a shape; write it as in 1x3x224x224");
+    skip_space(rest);
+    needs_size = skip_times_sign(rest);
+  }
+  return shape;
+}
+
 Named<std::string> parse_named(const std::string& text) {
   Named<std::string> entries;
-  for (const std::string& entry : split(text, ',')) {
+  for (const std::string& part : split(text, ',')) {
+    const std::string entry = trimmed(part);
     const std::size_t quoted = entry.starts_with('\'') ? entry.find("':", 1) : std::string::npos;
     const std::size_t colon = quoted != std::string::npos ? quoted + 1 : entry.rfind(':');
     if (colon == std::string::npos) throw Error(Code::bad_argument, "'" + entry + "' is not NAME:VALUE");
@@ -47,14 +80,8 @@ Named<std::string> parse_named(const std::string& text) {
 
 Named<Shape> parse_shapes(const std::string& text) {
   Named<Shape> shapes;
-  for (const auto& [name, sizes] : parse_named(text)) {
-    Shape& shape = shapes.emplace_back(name, Shape()).second;
-    if (sizes == "scalar") continue;
-    for (const std::string& size : split(sizes, 'x')) {
-      if (!read_whole(size, shape.emplace_back()))
-        throw Error(Code::bad_argument, "'" + sizes + "' is not a shape; write it as in 1x3x224x224");
-    }
-  }
+  for (const auto& [name, sizes] : parse_named(text))
+    shapes.emplace_back(name, sizes == "scalar" ? Shape() : parse_shape(sizes));
   return shapes;
 }
 

@@ -1,4 +1,4 @@
-// How TensorRT's tools write names and shapes. What cannot be read fails with an ingot::Error.
+// How people, and TensorRT's tools, write names and shapes. What cannot be read fails with an ingot::Error.
 #pragma once
 
 #include <string>
@@ -10,6 +10,12 @@ namespace ingot::notation {
 
 // Empty text has no parts.
 std::vector<std::string> split(const std::string& text, char separator);
+
+// Without the space at either end.
+std::string trimmed(const std::string& text);
+
+// "1x3x8x8", with x, X, a multiplication sign or spaces between the sizes. Empty text is a scalar's shape.
+Shape parse_shape(const std::string& text);
 
 template <class Value>
 using Named = std::vector<std::pair<std::string, Value>>;

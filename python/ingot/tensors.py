@@ -36,6 +36,12 @@ def is_on_gpu(value: Any) -> bool:
     return bool(value.__dlpack_device__()[0] == _DLPACK_CUDA)
 
 
+def _as_array(value: Any) -> np.ndarray[Any, Any]:
+    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+        return np.from_dlpack(value)
+    return np.asarray(value)
+
+
 def input_item(name: str, value: Any, dtype: np.dtype[Any] | None, stream: int = _DEFAULT_STREAM) -> Item:
     """Python's numbers and lists take `dtype`, the model's type. Arrays keep their own."""
     if type(value) is np.ndarray and value.flags.c_contiguous and (number := NUMBERS.get(value.dtype)):
@@ -43,10 +49,11 @@ def input_item(name: str, value: Any, dtype: np.dtype[Any] | None, stream: int =
     try:
         if is_on_gpu(value):
             return name, value.__dlpack__(stream=stream), None
-        array = np.asarray(value)
+        array = _as_array(value)
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
         raise Error(f"input '{name}' cannot be used as a tensor: {error}", "bad_type") from error
-    if dtype is not None and not hasattr(value, "dtype") and np.can_cast(array.dtype, dtype, "same_kind"):
+    has_own_type = hasattr(value, "dtype") or hasattr(value, "__dlpack__")
+    if dtype is not None and not has_own_type and np.can_cast(array.dtype, dtype, "same_kind"):
         given, array = array, array.astype(dtype)
         if dtype.kind in "iu" and not np.array_equal(given, array):
             raise Error(f"input '{name}' holds a number that does not fit in {dtype}", "bad_type")

@@ -3,32 +3,21 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <sstream>
 
 #include "base/error.h"
+#include "notation/notation.h"
 
 namespace ingot::cli {
-namespace {
 
-std::vector<std::string> split(const std::string& text, char separator) {
-  std::vector<std::string> parts;
-  std::istringstream stream(text);
-  for (std::string part; std::getline(stream >> std::ws, part, separator);) parts.push_back(part);
-  return parts;
-}
-
-template <class T>
-bool read_whole(const std::string& text, T& number) {
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc() && stop == end;
-}
-
-}  // namespace
+using notation::split;
+using notation::trimmed;
 
 double parse_number(const std::string& text) {
+  const std::string digits = trimmed(text);
+  const char* const end = digits.data() + digits.size();
   double number = 0;
-  if (!read_whole(text, number) || !std::isfinite(number))
+  const auto [stop, error] = std::from_chars(digits.data(), end, number);
+  if (error != std::errc() || stop != end || !std::isfinite(number))
     fail(Code::bad_argument, "'{}' is not a number", text);
   return number;
 }
@@ -40,14 +29,9 @@ std::vector<double> parse_numbers(const std::string& text) {
 }
 
 Shape parse_shape(const std::string& text) {
-  std::string spaced = text;
-  std::replace_if(spaced.begin(), spaced.end(), [](char c) { return c == 'x' || c == 'X'; }, ' ');
-  Shape shape;
-  for (const std::string& part : split(spaced, ' ')) {
-    if (!read_whole(part, shape.emplace_back()) || shape.back() < 0) {
-      fail(Code::bad_argument, "'{}' is not a shape; write it as in 1x3x224x224", text);
-    }
-  }
+  const Shape shape = notation::parse_shape(text);
+  if (std::ranges::any_of(shape, [](std::int64_t size) { return size < 0; }))
+    fail(Code::bad_argument, "'{}' is not a shape; write each size as a number from 0 up", text);
   return shape;
 }
 
@@ -56,11 +40,11 @@ std::vector<Profile> parse_profiles(const std::vector<std::string>& flags) {
   for (const std::string& flag : flags) {
     const std::size_t equals = flag.rfind('=');
     const bool is_named = equals != std::string::npos && equals != 0;
-    const std::vector<std::string> shapes = split(is_named ? flag.substr(equals + 1) : "", ',');
+    const std::vector<std::string> shapes = split(is_named ? trimmed(flag.substr(equals + 1)) : "", ',');
     if (shapes.size() != 1 && shapes.size() != 3) {
       fail(Code::bad_argument, "--shape {} is neither NAME=1x3x224x224 nor NAME=MIN,OPT,MAX", flag);
     }
-    const std::string name = flag.substr(0, equals);
+    const std::string name = trimmed(flag.substr(0, equals));
     if (profiles.empty() || profiles.back().contains(name)) profiles.emplace_back();
     profiles.back()[name] = {parse_shape(shapes.front()), parse_shape(shapes[shapes.size() / 2]),
                              parse_shape(shapes.back())};

@@ -4,6 +4,7 @@
 #include "base/image.h"
 #include "builder/compiler.h"
 #include "cli/commands.h"
+#include "cli/files/naming.h"
 #include "cli/files/numpy.h"
 #include "cli/files/zip.h"
 #include "cli/inputs.h"
@@ -19,7 +20,7 @@ void refit_command(const Arguments& arguments) {
   Engine engine = api::activate({stored.image, stored.name()}, nullptr, {}, {}, &builder::compiler());
   const runtime::Stopwatch watch;
   if (const Image file = map_file(source); is_zip(file.bytes)) {
-    const NamedArrays arrays = read_npz(file.bytes);
+    const NamedArrays arrays = naming_file(source, [&] { return read_npz(file.bytes); });
     refit(engine, views_of({arrays.begin(), arrays.end()}));
   } else if (is_npy(file.bytes)) {
     fail(Code::bad_argument, "'{}' does not say which weight it is; save it under its name in a .npz",

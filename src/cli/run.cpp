@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <sstream>
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "cli/commands.h"
+#include "cli/files/labels.h"
+#include "cli/files/naming.h"
 #include "cli/files/numpy.h"
 #include "cli/inputs.h"
 #include "cli/terminal.h"
@@ -14,17 +15,10 @@
 namespace ingot::cli {
 namespace {
 
-std::vector<std::string> read_labels(const std::string& path) {
+std::vector<std::string> labels_in(const std::string& path) {
   if (path.empty()) return {};
   const Image file = map_file(path);
-  std::string_view text(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size());
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  std::vector<std::string> labels;
-  std::istringstream lines{std::string(text)};
-  for (std::string line; std::getline(lines >> std::ws, line);) {
-    labels.push_back(line.erase(line.find_last_not_of(" \t\r") + 1));
-  }
-  return labels;
+  return naming_file(path, [&] { return read_labels(file.bytes); });
 }
 
 // Scores that are not probabilities already are taken for logits.
@@ -83,7 +77,7 @@ void print_summary(const std::string& name, const Array& array) {
 }  // namespace
 
 void run_command(const Arguments& arguments) {
-  const std::vector<std::string> labels = read_labels(arguments.labels);
+  const std::vector<std::string> labels = labels_in(arguments.labels);
   std::optional<engine::FileSink> file;
   if (!arguments.output.empty()) file.emplace(arguments.output);
 

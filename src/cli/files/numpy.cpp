@@ -79,6 +79,7 @@ Array read_npy(std::span<const std::byte> bytes) {
   const std::string_view description = value_of(header, "descr", '\'', '\'');
   const DType dtype = type_of(description);
   std::string sizes(value_of(header, "shape", '(', ')'));
+  std::erase(sizes, 'L');  // Python 2 wrote it after each size.
   std::replace(sizes.begin(), sizes.end(), ',', ' ');
   Sizes shape = parse_shape(sizes);
   if (runtime::bytes_of(dtype, shape) > elements.size()) refuse();
@@ -101,6 +102,8 @@ Array read_npy(std::span<const std::byte> bytes) {
 NamedArrays read_npz(std::span<const std::byte> bytes) {
   NamedArrays arrays;
   for (const auto& [name, contents] : read_zip(bytes)) {
+    if (name.ends_with("/data.pkl"))
+      fail(Code::bad_argument, "it is from torch.save; save the tensors with numpy.savez");
     if (!name.ends_with(".npy"))
       fail(Code::bad_argument, "it is a zip archive that holds '{}', and not a .npz", name);
     arrays.emplace_back(name.substr(0, name.size() - 4), read_npy(contents));

@@ -8,6 +8,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "cli/files/exif.h"
 #include "runtime/shapes.h"
 
 namespace ingot::cli {
@@ -33,20 +34,45 @@ Form form_of(const TensorInfo& input) {
        bracketed(input.axes));
 }
 
-// As [height, width, channels], in f32.
-Array decode(std::span<const std::byte> bytes, std::int64_t channels) {
+Array mirrored(const Array& picture, int axis) {
+  return picture.sliced(axis, picture.shape[axis] - 1, picture.shape[axis], -1);
+}
+
+// A camera stores the sensor's rows, and notes how it was held.
+Array upright(Array picture, int orientation) {
+  if (orientation > 4) picture = picture.transposed(std::vector{1, 0, 2});
+  if (orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7)
+    picture = mirrored(picture, 1);
+  if (orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8)
+    picture = mirrored(picture, 0);
+  return picture;
+}
+
+// As [height, width, channels], in f32 from 0 to 255. Only an input of u16 gets 16-bit values as they are.
+Array decode(std::span<const std::byte> bytes, std::int64_t channels, DType wanted) {
   int width = 0;
   int height = 0;
   const auto size = static_cast<int>(std::min<std::size_t>(bytes.size(), std::numeric_limits<int>::max()));
-  stbi_uc* pixels = stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()), size, &width,
-                                          &height, nullptr, static_cast<int>(channels));
+  const auto* data = reinterpret_cast<const stbi_uc*>(bytes.data());
+  const bool is_deep = stbi_is_16_bit_from_memory(data, size) != 0;
+  const auto load_with = [&](auto load) -> void* {
+    return load(data, size, &width, &height, nullptr, static_cast<int>(channels));
+  };
+  void* pixels = is_deep ? load_with(stbi_load_16_from_memory) : load_with(stbi_load_from_memory);
   if (pixels == nullptr) {
     const char* reason = stbi_failure_reason();
     fail(Code::io, "the picture cannot be decoded ({}); save it again",
          reason != nullptr ? reason : "damaged");
   }
   const std::shared_ptr<void> owner(pixels, stbi_image_free);
-  return Array::borrow(DType::u8, {height, width, channels}, pixels, owner).converted(DType::f32);
+  if (width == 0 || height == 0) fail(Code::io, "the picture has no pixels");
+  const Array stored =
+      Array::borrow(is_deep ? DType::u16 : DType::u8, {height, width, channels}, pixels, owner);
+  const Array picture = upright(stored, exif_orientation(bytes)).converted(DType::f32);
+  if (is_deep && wanted != DType::u16) {
+    for (float& value : std::span(picture.as<float>(), picture.count())) value /= 65535.0F / 255;
+  }
+  return picture;
 }
 
 // Resamples the middle `extent` rows to `count` rows, and swaps rows with columns. The filter is a triangle
@@ -137,7 +163,7 @@ Array read_picture(std::span<const std::byte> bytes, const TensorInfo& input, Pi
     if (options.deviation.empty()) options.deviation = {0.229, 0.224, 0.225};
   }
   const Form form = form_of(input);
-  Array picture = resized(decode(bytes, form.channels), form, options);
+  Array picture = resized(decode(bytes, form.channels, input.dtype), form, options);
   normalize(picture, input.dtype, options);
   if (form.channels_first) picture = picture.transposed(std::vector{2, 0, 1});
   Sizes shape = picture.shape;

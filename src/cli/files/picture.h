@@ -22,7 +22,7 @@ struct PictureOptions {
 
 bool is_picture(std::span<const std::byte> bytes);
 
-// A batch of one, in the input's type, size, channels and layout.
+// A batch of one, upright, in the input's type, size, channels and layout.
 Array read_picture(std::span<const std::byte> bytes, const TensorInfo& input, PictureOptions options);
 
 }  // namespace ingot::cli

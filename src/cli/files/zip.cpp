@@ -18,6 +18,7 @@ constexpr std::uint32_t kLocalHeader = 0x04034b50;
 constexpr std::uint32_t kDirectoryEntry = 0x02014b50;
 constexpr std::uint32_t kDirectoryEnd = 0x06054b50;
 constexpr std::uint64_t kLargest = 0xFFFFFFFF;  // In a field, it means "see the Zip64 record".
+constexpr int kStored = 0;
 constexpr int kDeflated = 8;
 constexpr std::uint64_t kBestDeflateRatio = 1032;
 
@@ -60,12 +61,18 @@ ZipMember read_member(View archive, View entry) {
   if (std::max({packed_size, size, header}) == kLargest) {
     fail(Code::unsupported, "the archive is over 2 GiB; give each array as a .npy");
   }
+  const std::uint64_t method = field(entry, 10, 2);
+  const bool is_encrypted = (field(entry, 8, 2) & 1) != 0;
+  if (is_encrypted || (method != kStored && method != kDeflated)) {
+    fail(Code::unsupported, "the archive {}; save it with numpy.savez or numpy.savez_compressed",
+         is_encrypted ? "is encrypted" : "is compressed by another method than deflate");
+  }
   const std::uint64_t start = header + 30 + field(archive, header + 26, 2) + field(archive, header + 28, 2);
   const View packed = part(archive, start, packed_size);
   const View name = part(entry, 46, field(entry, 28, 2));
   ZipMember member = {
       {reinterpret_cast<const char*>(name.data()), name.size()},
-      field(entry, 10, 2) == kDeflated ? inflated(packed, size) : std::vector(packed.begin(), packed.end())};
+      method == kDeflated ? inflated(packed, size) : std::vector(packed.begin(), packed.end())};
   if (crc_of(member.bytes) != field(entry, 16, 4)) refuse_archive();
   return member;
 }
