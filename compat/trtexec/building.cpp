@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 
 #include "ingot/build.h"
 #include "ingot/caffe.h"
@@ -23,16 +24,23 @@ Outline outline_of(const Network& network) {
   return outline;
 }
 
+// Scripts look for the file, and pass it on. One that is there may be TensorRT's own, and is left as it is.
+void write_timing_cache(const std::string& path) {
+  const std::string note = fmt::format("Ingot keeps its kernel timings in {}", cache_folder().string());
+  inform("{}, and not in --timingCacheFile", note);
+  if (std::error_code error; std::filesystem::exists(path, error)) return;
+  if (!(std::ofstream(path) << note << std::endl)) warn("cannot write the timing cache '{}'", path);
+}
+
 template <class Model>
 Engine build_engine(const Model& model, const Flags& flags) {
   Options options = loading_options(flags);
   add_build_options(options, flags, outline_of(Network(model)));
-  if (flags.has("timingCacheFile"))
-    inform("Timings are kept in {}, and not in --timingCacheFile", cache_folder().string());
   const auto start = std::chrono::steady_clock::now();
   Engine engine = build(model, options);
   inform("Engine built in {:g} sec.",
          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  if (flags.has("timingCacheFile")) write_timing_cache(flags.text("timingCacheFile"));
   if (flags.has("saveEngine")) engine.save(flags.text("saveEngine"));
   return engine;
 }

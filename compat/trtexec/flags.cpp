@@ -44,7 +44,7 @@ constexpr Line kLines[] = {
     {"workspace", "MIB", "A bound on the kernels' scratch memory"},
     {"memPoolSize", "workspace:SIZE", "The same, in MiB or with B, K, M, G, KiB, MiB or GiB"},
     {"builderOptimizationLevel", "0..5", "How long to search for kernels (3)"},
-    {"timingCacheFile", "FILE", "Is not written: Ingot always keeps timings, in its own cache"},
+    {"timingCacheFile", "FILE", "Is made, but holds no timings: Ingot keeps those in its own cache"},
     {"refit", "", "Every engine can be refitted"},
     {"skipInference buildOnly", "", "Stop after building"},
     {"", "", "Run"},

@@ -38,6 +38,8 @@ class INGOT_API Context {
 
   // An input or an output. It stays bound, and its memory must last until the runs that use it end.
   void bind(std::string_view name, const TensorView& tensor);
+  // For an output that has the name of an input, which `bind` would take.
+  void bind_output(std::string_view name, const TensorView& tensor);
   // Forgets every address. An output that is not bound is allocated by each run.
   void unbind_all();
   // For the inputs that are bound. Where it depends on their values, that of the last run.

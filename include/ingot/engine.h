@@ -14,15 +14,13 @@
 
 namespace ingot {
 
+namespace api {
+struct EngineHandle;
+}
+
 // A compiled model with its weights and code on a device. Copies share them. Safe from any thread.
 class INGOT_API Engine {
  public:
-  struct State;
-  struct Handle;
-  explicit Engine(const std::shared_ptr<const State>& state);
-  std::shared_ptr<const State> state() const;
-  Handle& handle() const { return *handle_; }
-
   // `threads` bounds the CPU threads of its runs; 0 is all that the process may use.
   Context create_context(int threads = 0) const;
 
@@ -43,7 +41,9 @@ class INGOT_API Engine {
   Bytes bytes() const;
 
  private:
-  std::shared_ptr<Handle> handle_;
+  friend struct api::EngineHandle;
+  explicit Engine(std::shared_ptr<api::EngineHandle> handle) : handle_(std::move(handle)) {}
+  std::shared_ptr<api::EngineHandle> handle_;
 };
 
 // Loads an engine. libingot also takes a model, which it builds once and then finds in the cache, and does

@@ -59,9 +59,8 @@ class PythonContext {
   nb::list enqueue(const nb::list& inputs, const nb::list& into, std::uintptr_t stream) {
     std::array<Views, 2> arguments = {Views(inputs, device_), Views(into, device_)};
     context_.unbind_all();
-    for (const Views& views : arguments) {
-      for (const auto& [name, view] : views.by_name) context_.bind(name, view);
-    }
+    for (const auto& [name, view] : arguments[0].by_name) context_.bind(name, view);
+    for (const auto& [name, view] : arguments[1].by_name) context_.bind_output(name, view);
     without_gil([&] { context_.enqueue(to_stream(stream)); });
     nb::list results;
     for (const TensorInfo& output : engine_.outputs()) {

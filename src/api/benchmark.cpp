@@ -24,7 +24,7 @@ Tensor copy_on_host(const TensorView& input) {
 struct Benchmark::State {
   State(const Engine& engine, int threads)
       : context(engine.create_context(threads)),
-        resources(runtime::Resources::of(*engine.state()->device)),
+        resources(runtime::Resources::of(*api::state_of(engine)->device)),
         stream(resources) {}
 
   Context context;
@@ -47,7 +47,7 @@ Benchmark::Benchmark(const Engine& engine, const std::map<std::string, TensorVie
         std::make_shared<runtime::Lease>(state_->resources.pool.lease_tensor(input.bytes(), stream));
     if (input.bytes() != 0) device.upload(copy->data(), input.as<std::byte>(), input.bytes(), stream);
     // A variant may be chosen by the values of its inputs, which it then needs on the host.
-    const bool stays_on_host = engine.state()->variants && input.bytes() <= kSmallInputBytes;
+    const bool stays_on_host = api::state_of(engine)->variants && input.bytes() <= kSmallInputBytes;
     const Tensor kept =
         stays_on_host ? copy_on_host(input) : Tensor({copy->data(), input.dtype, input.shape}, copy);
     context.bind(name, kept);
@@ -57,11 +57,10 @@ Benchmark::Benchmark(const Engine& engine, const std::map<std::string, TensorVie
   device.synchronize(stream);
 
   // Sizes that come from the data may differ from run to run, so such outputs stay unbound.
-  if (engine.state()->plan && engine.state()->plan->blocks.front().stages.size() == 1) {
+  if (api::state_of(engine)->plan && api::state_of(engine)->plan->blocks.front().stages.size() == 1) {
     for (const TensorInfo& info : engine.outputs()) {
-      if (inputs.contains(info.name)) continue;
       const Tensor output = context.take_output(info.name);
-      context.bind(info.name, output);
+      context.bind_output(info.name, output);
       state_->outputs[info.name] = output;
     }
   }

@@ -70,7 +70,7 @@ runtime::Binding binding_of(const TensorView& tensor, Location unspecified) {
 }  // namespace
 
 Context Engine::create_context(int threads) const {
-  const auto now = state();
+  const auto now = api::state_of(*this);
   if (now->variants) return Context(std::make_unique<api::Dispatcher>(*this, threads));
   if (!now->loaded) {
     fail(Code::no_device,
@@ -127,15 +127,16 @@ std::map<std::string, Tensor> Context::run(const std::map<std::string, TensorVie
 void Context::bind(std::string_view name, const TensorView& tensor) {
   if (dispatcher_) return dispatcher_->bind(name, tensor);
   const plan::Block& main = state_->main();
-  const runtime::Binding memory = binding_of(tensor, Location::device);
-  if (api::find_port(main.inputs, name) < 0) {
-    if (const int output = api::find_port(main.outputs, name); output >= 0) {
-      state_->execution->bind_output(output, memory, tensor.dtype, tensor.shape);
-      return;
-    }
-  }
-  state_->execution->bind_input(api::port_index(main.inputs, name, "input"), memory, tensor.dtype,
-                                tensor.shape);
+  if (api::find_port(main.inputs, name) < 0 && api::find_port(main.outputs, name) >= 0)
+    return bind_output(name, tensor);
+  state_->execution->bind_input(api::port_index(main.inputs, name, "input"),
+                                binding_of(tensor, Location::device), tensor.dtype, tensor.shape);
+}
+
+void Context::bind_output(std::string_view name, const TensorView& tensor) {
+  if (dispatcher_) return dispatcher_->bind_output(name, tensor);
+  state_->execution->bind_output(api::port_index(state_->main().outputs, name, "output"),
+                                 binding_of(tensor, Location::device), tensor.dtype, tensor.shape);
 }
 
 void Context::unbind_all() {

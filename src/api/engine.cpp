@@ -10,7 +10,7 @@
 
 namespace ingot {
 
-Engine::Handle::Handle(const std::shared_ptr<const State>& first)
+api::EngineHandle::EngineHandle(const std::shared_ptr<const State>& first)
     : inputs(first->inputs),
       outputs(first->outputs),
       metadata(first->file.manifest().metadata),
@@ -18,7 +18,8 @@ Engine::Handle::Handle(const std::shared_ptr<const State>& first)
       state(first),
       loaded(std::make_shared<api::Latest<runtime::LoadedPlan>>(first->loaded)) {}
 
-void Engine::Handle::replace(const std::function<std::shared_ptr<const State>(const State&)>& successor_of) {
+void api::EngineHandle::replace(
+    const std::function<std::shared_ptr<const State>(const State&)>& successor_of) {
   const std::lock_guard lock(replacing);
   const std::shared_ptr<const State> next = successor_of(*state.get());
   const auto are_alike = [](const TensorInfo& a, const TensorInfo& b) {
@@ -31,26 +32,23 @@ void Engine::Handle::replace(const std::function<std::shared_ptr<const State>(co
   loaded->set(next->loaded);
 }
 
-Engine::Engine(const std::shared_ptr<const State>& state) : handle_(std::make_shared<Handle>(state)) {}
-std::shared_ptr<const Engine::State> Engine::state() const { return handle_->state.get(); }
-
 const std::vector<TensorInfo>& Engine::inputs() const { return handle_->inputs; }
 const std::vector<TensorInfo>& Engine::outputs() const { return handle_->outputs; }
 const std::map<std::string, std::string>& Engine::metadata() const { return handle_->metadata; }
 const LoadReport& Engine::load_report() const { return handle_->report; }
 
 std::string Engine::device() const {
-  const Device* device = state()->device;
+  const Device* device = api::state_of(*this)->device;
   return device != nullptr ? device->name() : "";
 }
 
 EngineInfo Engine::info() const {
-  const auto now = state();
+  const auto now = api::state_of(*this);
   return now->info ? *now->info : api::describe_file(now->file);
 }
 
 MemoryNeed Engine::memory(const std::map<std::string, Shape>& input_shapes) const {
-  const auto now = state();
+  const auto now = api::state_of(*this);
   if (!now->plan)
     fail(Code::unsupported, "this model is specialised on its inputs, so only a run can tell its memory");
   const plan::Plan& plan = *now->plan;
@@ -75,7 +73,7 @@ MemoryNeed Engine::memory(const std::map<std::string, Shape>& input_shapes) cons
 }
 
 Bytes Engine::bytes() const {
-  const Image image = state()->file.image();
+  const Image image = api::state_of(*this)->file.image();
   if (!image.owner) {
     fail(Code::bad_argument,
          "this engine went to the GPU straight from the caller's bytes, and kept no copy; save those bytes, "
@@ -90,7 +88,7 @@ Bytes Engine::bytes() const {
 void Engine::save(const std::filesystem::path& path) const {
   bytes();  // Fails if there are none.
   engine::FileSink sink(path);
-  const Image image = state()->file.image();
+  const Image image = api::state_of(*this)->file.image();
   for (std::size_t at = 0; at < image.bytes.size(); at += kHugePageBytes) {
     const auto piece = image.bytes.subspan(at, std::min(kHugePageBytes, image.bytes.size() - at));
     sink.write(piece);

@@ -11,16 +11,16 @@
 #include "ingot/engine.h"
 #include "runtime/loaded_plan.h"
 
-namespace ingot {
+namespace ingot::api {
 
 // An engine between two refits.
-struct Engine::State {
+struct EngineState {
   engine::EngineFile file;
   // Where it is not loaded, that of its first target.
   std::shared_ptr<const plan::Plan> plan;
   std::shared_ptr<const runtime::LoadedPlan> loaded;
   // In place of those two, for a model that is specialised on its inputs.
-  std::unique_ptr<const api::Variants> variants;
+  std::unique_ptr<const Variants> variants;
   Device* device = nullptr;  // Null where it is not loaded.
   std::string memory_limit;
   std::vector<TensorInfo> inputs;
@@ -29,8 +29,6 @@ struct Engine::State {
   // Taken before the file's bytes went back to the caller.
   std::optional<EngineInfo> info;
 };
-
-namespace api {
 
 // A pointer that one thread replaces while others read it.
 template <class T>
@@ -56,11 +54,16 @@ class Latest {
   std::atomic<const T*> address_;
 };
 
-}  // namespace api
-
 // What the copies of an engine share.
-struct Engine::Handle {
-  explicit Handle(const std::shared_ptr<const State>& first);
+struct EngineHandle {
+  using State = EngineState;
+  explicit EngineHandle(const std::shared_ptr<const State>& first);
+
+  // The way in and out of the public class, whose handle is private.
+  static EngineHandle& of(const Engine& engine) { return *engine.handle_; }
+  static Engine wrap(const std::shared_ptr<const State>& state) {
+    return Engine(std::make_shared<EngineHandle>(state));
+  }
 
   // One at a time, so that none undoes another. Fails if the inputs or outputs would change.
   void replace(const std::function<std::shared_ptr<const State>(const State&)>& successor_of);
@@ -69,10 +72,14 @@ struct Engine::Handle {
   const std::vector<TensorInfo> outputs;
   const std::map<std::string, std::string> metadata;
   const LoadReport report;
-  api::Latest<State> state;
+  Latest<State> state;
   // Contexts hold this alone, and so not the file.
-  const std::shared_ptr<api::Latest<runtime::LoadedPlan>> loaded;
+  const std::shared_ptr<Latest<runtime::LoadedPlan>> loaded;
   std::mutex replacing;
 };
 
-}  // namespace ingot
+inline std::shared_ptr<const EngineState> state_of(const Engine& engine) {
+  return EngineHandle::of(engine).state.get();
+}
+
+}  // namespace ingot::api

@@ -109,15 +109,15 @@ Engine load_engine(const Source& source, const Options& options, const Compiler*
 
 Engine activate_unplanned(engine::EngineFile file, Device* device, const Options& options, LoadReport report,
                           const Compiler& compiler) {
-  const auto state = std::make_shared<Engine::State>(Engine::State{with_lasting_image(std::move(file))});
+  const auto state = std::make_shared<EngineState>(EngineState{with_lasting_image(std::move(file))});
   state->memory_limit = options.memory_limit;
   state->report = std::move(report);
-  if (device == nullptr) return Engine(state);
+  if (device == nullptr) return EngineHandle::wrap(state);
   state->device = device;
   state->variants = compiler.variants(state->file, *device, options);
   state->inputs = state->variants->inputs();
   state->outputs = state->variants->outputs();
-  return Engine(state);
+  return EngineHandle::wrap(state);
 }
 
 }  // namespace
@@ -137,7 +137,7 @@ Engine activate(engine::EngineFile file, Device* device, const Options& options,
   if (device != nullptr && device->is_host()) file = with_lasting_image(std::move(file));
   report.map += watch.lap();
 
-  const auto state = std::make_shared<Engine::State>(Engine::State{std::move(file)});
+  const auto state = std::make_shared<EngineState>(EngineState{std::move(file)});
   state->memory_limit = options.memory_limit;
   if (device == nullptr) {
     state->plan = std::make_shared<plan::Plan>(state->file.plan(state->file.manifest().plans.front()));
@@ -169,7 +169,7 @@ Engine activate(engine::EngineFile file, Device* device, const Options& options,
   state->inputs = describe_ports(*state->plan, state->plan->blocks.front().inputs);
   state->outputs = describe_ports(*state->plan, state->plan->blocks.front().outputs);
   state->report = std::move(report);
-  return Engine(state);
+  return EngineHandle::wrap(state);
 }
 
 Engine load(const Source& source, const Options& options, const Compiler* compiler) {

@@ -32,12 +32,12 @@ void unstack(const std::string& sequence, const Variant& variant, std::map<std::
 }  // namespace
 
 Context& Dispatcher::context_for(Views inputs, Location unspecified) {
-  const bool is_host = engine_.state()->device->is_host();
+  const bool is_host = state_of(engine_)->device->is_host();
   for (auto& [name, view] : inputs) {
     if (view.location == Location::unspecified) view.location = unspecified;
     if (is_host) view.location = Location::host;
   }
-  std::shared_ptr<const Variant> variant = engine_.state()->variants->select(inputs);
+  std::shared_ptr<const Variant> variant = state_of(engine_)->variants->select(inputs);
   if (variant != variant_) {
     const std::lock_guard lock(replacing_);
     context_ = variant->engine.create_context(threads_);
@@ -81,9 +81,8 @@ void Dispatcher::cancel() {
 
 Context& Dispatcher::bound() {
   Context& context = context_for(inputs_, Location::device);
-  for (const Views* views : {&inputs_, &outputs_}) {
-    for (const auto& [name, view] : *views) context.bind(name, view);
-  }
+  for (const auto& [name, view] : inputs_) context.bind(name, view);
+  for (const auto& [name, view] : outputs_) context.bind_output(name, view);
   return context;
 }
 

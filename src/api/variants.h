@@ -38,6 +38,7 @@ class Dispatcher {
 
   std::map<std::string, Tensor> run(const Views& inputs, const Views& into);
   void bind(std::string_view name, const TensorView& tensor);
+  void bind_output(std::string_view name, const TensorView& tensor) { outputs_[std::string(name)] = tensor; }
   void unbind_all();
   void set_activation_memory(void* memory, std::size_t bytes);
   void cancel();

@@ -43,7 +43,7 @@ class Checker {
   Checker(const Engine& engine, const api::Views& inputs)
       : engine_(engine),
         inputs_(inputs),
-        state_(engine.state()),
+        state_(api::state_of(engine)),
         model_(state_->file),
         options_(state_->file.manifest().options),
         nodes_(onnx::nodes_of(model_.proto())) {
@@ -196,7 +196,7 @@ class Checker {
 
   const Engine& engine_;
   const api::Views& inputs_;
-  std::shared_ptr<const Engine::State> state_;
+  std::shared_ptr<const api::EngineState> state_;
   builder::SourceModel model_;
   Options options_;
   std::vector<onnx::NodeSummary> nodes_;

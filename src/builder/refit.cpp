@@ -15,7 +15,7 @@ namespace ingot {
 namespace {
 
 using builder::SourceModel;
-using State = Engine::State;
+using State = api::EngineState;
 
 // Those that the file has plans for.
 std::vector<api::Target> targets_of(const State& state) {
@@ -34,14 +34,13 @@ std::vector<api::Target> targets_of(const State& state) {
 void replace_model(Engine& engine,
                    const std::function<SourceModel(const engine::EngineFile&, Options&)>& model_for) {
   engine.bytes();  // Fails if the engine no longer holds its model.
-  engine.handle().replace([&](const State& old) {
+  api::EngineHandle::of(engine).replace([&](const State& old) {
     Options options = old.file.manifest().options;
     options.memory_limit = old.memory_limit;
     const SourceModel model = model_for(old.file, options);
     const builder::Compilation compilation(model, targets_of(old), options, &old.file);
-    std::shared_ptr<const State> next =
-        api::activate({compilation.to_image(), "the engine"}, old.device, options, {}, &builder::compiler())
-            .state();
+    std::shared_ptr<const State> next = api::state_of(
+        api::activate({compilation.to_image(), "the engine"}, old.device, options, {}, &builder::compiler()));
     if (next->loaded && next->loaded->streams_weights() && !old.loaded->streams_weights()) {
       fail(Code::out_of_memory,
            "the memory limit has no room for the new weights beside the old; raise it while refitting");
@@ -84,7 +83,7 @@ Array checked_weight(const std::string& name, const TensorView& given,
 
 std::vector<TensorInfo> weights_of(const Engine& engine) {
   engine.bytes();
-  const std::shared_ptr<const State> state = engine.state();
+  const std::shared_ptr<const State> state = api::state_of(engine);
   std::vector<TensorInfo> weights;
   for (const onnx::Declaration& declared : onnx::declared_initializers(*stored_model(state->file))) {
     weights.push_back({declared.name, declared.dtype, declared.shape, declared.axes, declared.shape});

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/image.h"
 #include "builder/formats.h"
+#include "cli/files/naming.h"
 #include "cli/files/numpy.h"
 #include "cli/files/zip.h"
 #include "import/onnx/import.h"
@@ -16,13 +17,31 @@
 namespace ingot::cli {
 namespace {
 
-template <class Read>
-auto naming_file(const std::filesystem::path& path, const Read& read) {
-  try {
-    return read();
-  } catch (const Error& error) {
-    fail(error.code(), "'{}': {}", path.string(), error.what());
+// For a file that is no input, by its signature.
+std::string_view kind_of_foreign(std::span<const std::byte> bytes) {
+  struct Signature {
+    std::size_t offset;
+    std::string_view bytes;
+    std::string_view kind;
+  };
+  constexpr Signature kSignatures[] = {
+      {0, "\x1F\x8B", "compressed with gzip"},
+      {0, "BZh", "compressed with bzip2"},
+      {1, "7zXZ", "compressed with xz"},
+      {0, "\x80", "a Python pickle"},
+      {0, "II*", "a TIFF picture"},
+      {0, {"MM\0*", 4}, "a TIFF picture"},
+      {0, "GIF8", "a GIF picture"},
+      {0, "BM", "a BMP picture"},
+      {8, "WEBP", "a WebP picture"},
+      {4, "ftyp", "a HEIC or AVIF picture, or a video"},
+      {0, "version https://git-lfs", "a Git LFS pointer (run `git lfs pull`)"},
+  };
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  for (const auto& [offset, signature, kind] : kSignatures) {
+    if (text.size() > offset && text.substr(offset).starts_with(signature)) return kind;
   }
+  return text.empty() ? "empty" : "of no known kind";
 }
 
 class InputReader {
@@ -52,7 +71,7 @@ class InputReader {
     } else {
       fail(Code::bad_argument,
            "it is {}; an input is a .npy, .npz or ONNX .pb tensor, or a JPEG or PNG picture",
-           file.bytes.empty() ? "empty" : "of no known kind");
+           kind_of_foreign(file.bytes));
     }
   }
 
@@ -137,7 +156,7 @@ std::map<std::string, std::int64_t> known_sizes(const Engine& engine, const Prof
 }  // namespace
 
 Inputs read_inputs(const Engine& engine, const Arguments& arguments) {
-  InputReader reader(engine.inputs(), engine.state()->file.manifest().options.input_formats,
+  InputReader reader(engine.inputs(), api::state_of(engine)->file.manifest().options.input_formats,
                      arguments.picture);
   // Those with names go first, so that the others fill the gaps.
   for (const std::string& flag : arguments.inputs) {

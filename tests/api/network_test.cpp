@@ -184,5 +184,17 @@ TEST(ScratchLimit, PassesOverKernelsThatNeedMore) {
   EXPECT_EQ(run(bounded, tensor_of(Floats(64 * 56 * 56, 1), {1, 64, 56, 56})).back(), 64 * 9);
 }
 
+TEST(Network, AnOutputWithAnInputsNameCanBeBound) {
+  Network network;
+  network.add_output(network.add_input("x", DType::f32, {2}));
+  Context context = build(network.to_onnx(), {.device = "cpu"}).create_context();
+  const std::vector<float> given = {1, 2};
+  std::vector<float> same(2);
+  context.bind("x", {given.data(), DType::f32, {2}});
+  context.bind_output("x", {same.data(), DType::f32, {2}});
+  context.enqueue();
+  EXPECT_EQ(same, given);
+}
+
 }  // namespace
 }  // namespace ingot

@@ -317,3 +317,11 @@ def test_a_library_of_plugins(trtexec, build_folder, tmp_path):
     assert "Twice" in trtexec("--onnx=m.onnx", status=1).stderr
     trtexec("--onnx=m.onnx", *flags, f"--plugins={build_folder / 'lib' / 'libtest_plugins.so'}")
     assert exported(tmp_path / "y.json")[0]["values"] == [1, 2, 10, 20]
+
+
+def test_the_timing_cache_is_made_and_never_replaced(trtexec, classifier, tmp_path):
+    trtexec(f"--onnx={classifier}", "--timingCacheFile=timings")
+    assert str(tmp_path / "cache") in (tmp_path / "timings").read_text()
+    (tmp_path / "timings").write_text("TensorRT's own")
+    trtexec(f"--onnx={classifier}", "--timingCacheFile=timings")
+    assert (tmp_path / "timings").read_text() == "TensorRT's own"

@@ -16,10 +16,6 @@ struct RunContext::Slot {
   // Of an output whose size only a run tells.
   bool depends_on_data = false;
   std::optional<std::size_t> promised_bytes;
-  // An output with the native name of an input, which a native context would bind in its place.
-  bool is_shadowed = false;
-
-  bool is_copied_after_run() const { return depends_on_data || is_shadowed; }
 };
 
 RunContext::RunContext(std::shared_ptr<const LoadedEngine> engine)
@@ -34,8 +30,6 @@ RunContext::RunContext(std::shared_ptr<const LoadedEngine> engine)
                   port.shape_values.empty() ? Location::device : Location::host};
     if (engine_->has_implicit_batch) state.view.shape.insert(state.view.shape.begin(), 1);
     state.has_shape = port.is_input && std::ranges::count(port.shape, -1) == 0;
-    state.is_shadowed =
-        !port.is_input && std::ranges::count(native_->inputs(), port.native_name, &TensorInfo::name) > 0;
   }
 }
 
@@ -220,10 +214,10 @@ void RunContext::enqueue(void* stream, void* inputs_consumed_event) {
   resolve_shapes();
   for (const Port& port : engine_->ports) {
     Slot& output = slot(port);
-    if (port.is_input || output.is_copied_after_run()) continue;
+    if (port.is_input || output.depends_on_data) continue;
     if (!output.is_stale && !output.allocator.allocate) continue;
     output.view.data = place_of(output, stream);
-    context_->bind(port.native_name, output.view);
+    context_->bind_output(port.native_name, output.view);
     output.is_stale = false;
   }
   if (memory_ != nullptr) {
@@ -240,7 +234,7 @@ void RunContext::enqueue(void* stream, void* inputs_consumed_event) {
 
   for (const Port& port : engine_->ports) {
     Slot& output = slot(port);
-    if (!output.is_copied_after_run()) continue;
+    if (!output.depends_on_data) continue;
     const Tensor made = context_->take_output(port.native_name);
     output.view.shape = made.shape;
     output.has_shape = true;
