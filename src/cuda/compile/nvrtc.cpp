@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <glob.h>
+#include <link.h>
 
 #include <cstdlib>
 #include <memory>
@@ -10,6 +11,7 @@
 #include "base/error.h"
 #include "cuda/compile/backend.h"
 #include "cuda/compile/kernel_headers.h"
+#include "cuda/run/driver.h"
 
 namespace ingot::cuda {
 namespace {
@@ -28,23 +30,41 @@ std::vector<std::string> matching(const std::string& pattern) {
   return paths;
 }
 
-// Toolkits, and NVIDIA's wheels: beside this library's package, or in a virtual environment.
+// For `matching`, to which brackets and stars in a folder's name would be a pattern.
+std::string escaped(const std::string& path) {
+  std::string pattern;
+  for (const char letter : path) {
+    if (std::string_view("\\[*?").find(letter) != std::string_view::npos) pattern += '\\';
+    pattern += letter;
+  }
+  return pattern;
+}
+
+// That of libingot, or of the program that has the compiler linked in.
+std::string own_folder() {
+  Dl_info info{};
+  link_map* self = nullptr;
+  if (dladdr1(reinterpret_cast<const void*>(&variable), &info, reinterpret_cast<void**>(&self),
+              RTLD_DL_LINKMAP) == 0)
+    return {};
+  std::error_code error;
+  return std::filesystem::canonical(*self->l_name != '\0' ? self->l_name : "/proc/self/exe", error)
+      .parent_path();
+}
+
+// Patterns for toolkits, and for NVIDIA's wheels: beside this library's package, or in a virtual environment.
 std::vector<std::string> folders_to_search() {
   std::vector<std::string> folders;
   for (const std::string& toolkit :
        {variable("CUDA_HOME"), variable("CUDA_PATH"), std::string("/usr/local/cuda")}) {
-    if (!toolkit.empty()) folders.push_back(toolkit + "/lib64");
+    if (!toolkit.empty()) folders.push_back(escaped(toolkit) + "/lib64");
   }
-  Dl_info self{};
-  if (dladdr(reinterpret_cast<const void*>(&variable), &self) != 0) {
-    const std::string here = std::filesystem::path(self.dli_fname).parent_path();
-    for (const char* packages :
-         {"/..", "/../../.venv/lib/python3*/site-packages", "/../../../.venv/lib/python3*/site-packages"}) {
-      folders.push_back(here + packages + "/nvidia/*/lib");
-    }
+  if (const std::string here = own_folder(); !here.empty()) {
+    for (const char* packages : {"/..", "/../../.venv/lib/python3*/site-packages"})
+      folders.push_back(escaped(here) + packages + "/nvidia/*/lib");
   }
   if (const std::string environment = variable("VIRTUAL_ENV"); !environment.empty()) {
-    folders.push_back(environment + "/lib/python3*/site-packages/nvidia/*/lib");
+    folders.push_back(escaped(environment) + "/lib/python3*/site-packages/nvidia/*/lib");
   }
   return folders;
 }
@@ -52,7 +72,7 @@ std::vector<std::string> folders_to_search() {
 void* open_at(const std::string& path) {
   // NVRTC opens its builtins by name, and would not look beside itself.
   for (const std::string& builtins :
-       matching(path.substr(0, path.rfind('/')) + "/libnvrtc-builtins.so.*.*")) {
+       matching(escaped(path.substr(0, path.rfind('/'))) + "/libnvrtc-builtins.so.*.*")) {
     dlopen(builtins.c_str(), RTLD_NOW);
   }
   return dlopen(path.c_str(), RTLD_NOW);
@@ -92,15 +112,25 @@ struct Nvrtc {
 // Release 13 has dropped the architectures before Turing.
 constexpr int kOldestInThirteen = 75;
 
+// Such a driver cannot load what release 13 compiles.
+bool driver_is_before_thirteen() {
+  const auto get_version = reinterpret_cast<int (*)(int*)>(find_driver_function("cuDriverGetVersion"));
+  int version = 0;
+  return get_version != nullptr && get_version(&version) == 0 && version < 13000;
+}
+
+template <int kMajor>
+void* release() {
+  static void* const library = open_library(kMajor);
+  return library;
+}
+
 Nvrtc find_nvrtc(int capability) {
   static void* const chosen = variable("INGOT_NVRTC").empty() ? nullptr : open_at(variable("INGOT_NVRTC"));
   if (chosen != nullptr) return {chosen};
-  if (capability >= kOldestInThirteen) {
-    static void* const thirteen = open_library(13);
-    if (thirteen != nullptr) return {thirteen};
-  }
-  static void* const twelve = open_library(12);
-  return {twelve};
+  if (capability < kOldestInThirteen || (driver_is_before_thirteen() && release<12>() != nullptr))
+    return {release<12>()};
+  return {release<13>() != nullptr ? release<13>() : release<12>()};
 }
 
 std::vector<std::string> flags_for(const Target& target) {
