@@ -19,4 +19,9 @@ template <class... Arguments>
 
 // For Ingot's own invariants, in every build type. What a user can get wrong goes through fail().
 #define INGOT_ASSERT(...) \
-  ((__VA_ARGS__) ? void() : ::ingot::throw_broken_invariant(#__VA_ARGS__, __FILE__, __LINE__))
+  ((__VA_ARGS__) ? void() : ::ingot::throw_broken_invariant(#__VA_ARGS__, __FILE_NAME__, __LINE__))
+
+// The whole path would put the checkout's folder into the objects, which ccache could then not share.
+#ifndef __FILE_NAME__
+#define __FILE_NAME__ __FILE__
+#endif
