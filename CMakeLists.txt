@@ -1,14 +1,13 @@
 cmake_minimum_required(VERSION 3.22)
-project(Ingot VERSION 0.1.0 LANGUAGES CXX)
+include(cmake/Version.cmake)
+project(Ingot VERSION ${INGOT_VERSION} LANGUAGES CXX)
 
 option(INGOT_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_PYTHON "Build the Python package; needs nanobind" OFF)
 option(INGOT_WERROR "Treat warnings as errors" $ENV{INGOT_WERROR})
 
+include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
-
-find_package(fmt REQUIRED)
-find_package(Threads REQUIRED)
 
 # Each layer is a folder of src/, and names the layers that it may use.
 ingot_layer(base USES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
@@ -29,7 +28,7 @@ add_subdirectory(src/cuda)
 ingot_layer(api USES ingot_engine ingot_cpu_run ingot_cuda_run)
 ingot_layer(deploy USES ingot_api)
 ingot_layer(builder USES ingot_api ingot_import ingot_cpu_compile ingot_cuda_compile)
-set_source_files_properties(src/api/engine.cpp PROPERTIES COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
+ingot_layer(c_api USES ingot_base)
 
 # A program links one of these two. libingot has all that libingot_runtime has, and the compiler.
 ingot_library(ingot_runtime_shared NAME ingot_runtime OF deploy)
@@ -40,19 +39,18 @@ add_subdirectory(compat/trtexec)
 add_subdirectory(src/cli)
 add_subdirectory(integrations/onnxruntime)
 
-if(NOT SKBUILD)
-  include(GNUInstallDirs)
-  install(TARGETS ingot ingot_runtime_shared EXPORT Ingot INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-  install(TARGETS ingot_cli)
-  install(DIRECTORY include/ingot TYPE INCLUDE)
-  install(EXPORT Ingot NAMESPACE Ingot:: FILE IngotConfig.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Ingot)
-endif()
-
 if(INGOT_PYTHON)
   add_subdirectory(python)
 endif()
 
+if(SKBUILD)
+  include(cmake/Wheel.cmake)
+else()
+  include(cmake/Install.cmake)
+endif()
+
 if(INGOT_TESTS)
+  enable_language(C)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(examples)

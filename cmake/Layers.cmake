@@ -46,18 +46,33 @@ function(ingot_layer name)
   set_target_properties(ingot_${name} PROPERTIES UNITY_BUILD ON)
 endfunction()
 
+# ingot_exports(target patterns...): hidden visibility leaves the standard library's templates exported, and
+# this does not.
+function(ingot_exports target)
+  set(script ${PROJECT_BINARY_DIR}/generated/${target}.map)
+  file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${ARGN}; local: *; };\n")
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${script}")
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+endfunction()
+
+# A library that programs link. A minor release may change the layout of the C++ structs, and so the soname.
+function(ingot_public_library target)
+  set_target_properties(${target} PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                                             LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  ingot_exports(${target} ingot_* _ZN5ingot* _ZNK5ingot* _ZT?N5ingot*)
+endfunction()
+
 # ingot_library(target NAME name OF layer): the shared library lib<name>, which exports the public API and
 # holds what that needs of the layer and of those below it.
 function(ingot_library target)
   cmake_parse_arguments(LIBRARY "" "NAME;OF" "" ${ARGN})
   add_library(${target} SHARED $<TARGET_OBJECTS:ingot_${LIBRARY_OF}> $<TARGET_OBJECTS:ingot_api>
-                               $<TARGET_OBJECTS:ingot_base>)
+                               $<TARGET_OBJECTS:ingot_c_api> $<TARGET_OBJECTS:ingot_base>)
   add_library(Ingot::${LIBRARY_NAME} ALIAS ${target})
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${LIBRARY_NAME} EXPORT_NAME ${LIBRARY_NAME}
-                                             LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${LIBRARY_NAME} EXPORT_NAME ${LIBRARY_NAME})
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${target} PRIVATE ingot_${LIBRARY_OF})
   target_compile_features(${target} INTERFACE cxx_std_17)
-  target_link_options(${target} PRIVATE LINKER:--no-undefined
-                                        LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  ingot_public_library(${target})
 endfunction()

@@ -1,5 +1,4 @@
 # The package is assembled in <build>/python, with links to its sources.
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
@@ -8,16 +7,16 @@ set(package ${PROJECT_BINARY_DIR}/python/ingot)
 nanobind_add_module(ingot_python NB_SUPPRESS_WARNINGS NOMINSIZE native/convert.cpp native/module.cpp
                     native/network.cpp native/partition.cpp)
 target_link_libraries(ingot_python PRIVATE ingot)
-set_target_properties(ingot_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package}
-                                              INSTALL_RPATH "$ORIGIN")
+set_target_properties(ingot_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
+ingot_exports(ingot_python PyInit__native)
 
 nanobind_add_module(ingot_python_tensorrt NB_SUPPRESS_WARNINGS NOMINSIZE native/tensorrt.cpp
                     native/tensorrt_plugins.cpp)
 # Its calls are few and short, and this halves the time to compile them.
 target_compile_options(ingot_python_tensorrt PRIVATE -O0)
 target_link_libraries(ingot_python_tensorrt PRIVATE ingot_nvinfer)
-set_target_properties(ingot_python_tensorrt PROPERTIES OUTPUT_NAME _tensorrt LIBRARY_OUTPUT_DIRECTORY ${package}
-                                                       INSTALL_RPATH "$ORIGIN")
+set_target_properties(ingot_python_tensorrt PROPERTIES OUTPUT_NAME _tensorrt LIBRARY_OUTPUT_DIRECTORY ${package})
+ingot_exports(ingot_python_tensorrt PyInit__tensorrt)
 add_dependencies(ingot_python ingot_python_tensorrt)
 
 file(MAKE_DIRECTORY ${package})
@@ -30,8 +29,3 @@ endforeach()
 set(dist_info ${PROJECT_BINARY_DIR}/python/ingot_runtime-${PROJECT_VERSION}.dist-info)
 file(WRITE ${dist_info}/METADATA "Metadata-Version: 2.1\nName: ingot-runtime\nVersion: ${PROJECT_VERSION}\n")
 file(WRITE ${dist_info}/entry_points.txt "[torch_dynamo_backends]\ningot = ingot.torch:backend\n")
-
-if(SKBUILD)
-  install(TARGETS ingot_python ingot_python_tensorrt ingot ingot_nvinfer LIBRARY DESTINATION ingot)
-  install(TARGETS ingot_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
-endif()

@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(ingot_test_support STATIC ${support_sources})
 target_include_directories(ingot_test_support PUBLIC .)
@@ -39,5 +37,11 @@ add_executable(api_test api/api_test.cpp api/network_test.cpp)
 target_compile_definitions(api_test PRIVATE INGOT_FIXTURE="${CMAKE_CURRENT_SOURCE_DIR}/engine/fixtures/format1.engine")
 target_link_libraries(api_test PRIVATE Ingot::ingot GTest::gtest_main)
 add_test(NAME api COMMAND api_test)
+
+add_executable(c_api_test c_api/c_api_test.c)
+set_target_properties(c_api_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_compile_options(c_api_test PRIVATE -Wpedantic)
+target_link_libraries(c_api_test PRIVATE Ingot::ingot ${CMAKE_DL_LIBS})
+add_test(NAME c_api COMMAND c_api_test ${CMAKE_CURRENT_SOURCE_DIR}/engine/fixtures/format1.engine)
 
 add_subdirectory(compat)

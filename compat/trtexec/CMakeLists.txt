@@ -1,5 +1,3 @@
-find_package(nlohmann_json REQUIRED)
-
 # It is part of the `ingot` command, and sees only the public API.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(ingot_trtexec STATIC ${sources})

@@ -54,7 +54,7 @@ INGOT_API Engine load(const Bytes& bytes, const Options& options = {});
 // Describes an engine file without touching a device. Takes a model as `load` does.
 INGOT_API EngineInfo inspect(const std::filesystem::path& path, const Options& options = {});
 
-// "0.1.0"
+// The library's release, as "MAJOR.MINOR.PATCH". ingot/version.h has that of the headers.
 INGOT_API std::string version();
 
 // The usable GPUs. If there are none, `reason` says why.

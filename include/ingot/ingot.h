@@ -1,4 +1,4 @@
-// The whole public interface.
+// The whole C++ interface.
 #pragma once
 
 #include "ingot/benchmark.h"
@@ -13,3 +13,4 @@
 #include "ingot/operator.h"
 #include "ingot/partition.h"
 #include "ingot/refit.h"
+#include "ingot/version.h"

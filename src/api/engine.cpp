@@ -5,6 +5,7 @@
 #include "api/describe.h"
 #include "api/engine_state.h"
 #include "base/error.h"
+#include "ingot/version.h"
 #include "runtime/budget.h"
 #include "runtime/footprint.h"
 
@@ -97,6 +98,8 @@ void Engine::save(const std::filesystem::path& path) const {
   sink.commit();
 }
 
-std::string version() { return INGOT_VERSION; }
+std::string version() {
+  return fmt::format("{}.{}.{}", INGOT_VERSION_MAJOR, INGOT_VERSION_MINOR, INGOT_VERSION_PATCH);
+}
 
 }  // namespace ingot

@@ -1,8 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(ZLIB REQUIRED)
-find_library(STB_LIBRARY stb REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ingot_cli ${sources})
 # With its symbols exported, a library of plugins registers them here, and not in a libingot of its own.

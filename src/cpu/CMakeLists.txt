@@ -1,5 +1,3 @@
-find_path(HIGHWAY_INCLUDE hwy/highway.h REQUIRED)
-
 ingot_layer(cpu_kernels FOLDER cpu/kernels USES ingot_base)
 target_include_directories(ingot_cpu_kernels SYSTEM PRIVATE ${HIGHWAY_INCLUDE})
 ingot_layer(cpu_run FOLDER cpu/run USES ingot_cpu_kernels)

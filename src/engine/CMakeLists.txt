@@ -1,7 +1,3 @@
-find_program(FLATC flatc REQUIRED)
-find_path(FLATBUFFERS_INCLUDE flatbuffers/flatbuffers.h REQUIRED)
-find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
-
 ingot_layer(engine USES ingot_runtime)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 target_include_directories(ingot_engine SYSTEM PRIVATE ${generated} ${FLATBUFFERS_INCLUDE} ${XXHASH_INCLUDE})
