@@ -73,7 +73,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    # These need other packages, so they are imported on first use.
-    if name in ("backend", "onnxruntime", "ray", "tensorflow", "torch"):
+    # These are large or need other packages, so they are imported on first use.
+    if name in ("backend", "onnxruntime", "ray", "tensorflow", "tensorrt", "torch"):
         return import_module(f"ingot.{name}")
     raise AttributeError(f"module 'ingot' has no attribute '{name}'")

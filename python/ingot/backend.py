@@ -11,6 +11,8 @@ from onnx.backend import base
 
 import ingot
 
+__all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
+
 
 class BackendRep(base.BackendRep):
     def __init__(self, engine: ingot.Engine) -> None:

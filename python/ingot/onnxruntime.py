@@ -17,6 +17,8 @@ import onnxruntime
 from ingot import _native
 from ingot.error import Error
 
+__all__ = ["PROVIDER", "add_provider", "library_path"]
+
 PROVIDER = "IngotExecutionProvider"
 
 _registering = threading.Lock()

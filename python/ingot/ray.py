@@ -20,6 +20,8 @@ from ingot.tensors import input_item
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+__all__ = ["Predictor", "deployment"]
+
 Batch = Mapping[str, NDArray[Any]]
 
 
