@@ -77,3 +77,11 @@ def test_a_captured_run_replays_on_another_stream_after_a_trim(torch, engine):
         image.normal_()
         graph.replay()
         assert_right(engine, image, scores)
+
+
+def test_an_output_with_an_inputs_name_is_written_where_asked(torch):
+    network = ingot.Network()
+    network.add_output(network.add_input("x", "float32", [4]))
+    x, same = torch.arange(4.0, device="cuda"), torch.zeros(4, device="cuda")
+    ingot.build(network, device="cuda").create_context().run({"x": x}, out={"x": same})
+    assert same.tolist() == [0, 1, 2, 3]
