@@ -32,6 +32,7 @@ bool read_hexadecimal(std::string_view text, std::uint32_t& number) {
 std::string format_calibration_cache(const Ranges& ranges, int release, std::string_view algorithm) {
   std::string text = fmt::format("TRT-{}-{}\n", release, algorithm);
   for (const auto& entry : ranges) {
+    if (entry.first.find('\n') != std::string::npos) continue;  // It would read as another's line.
     const auto add_line = [&](std::string_view suffix, float value) {
       text += fmt::format("{}{}: {:08x}\n", entry.first, suffix, std::bit_cast<std::uint32_t>(value));
     };

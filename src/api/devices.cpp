@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "base/printable.h"
 #include "cpu/run/device.h"
 #include "cuda/run/device.h"
 #include "ingot/engine.h"
@@ -106,7 +107,7 @@ runtime::MemoryPool& host_outputs() {
 }
 
 void log(const Options& options, Verbosity verbosity, const std::string& message) {
-  if (options.log) options.log(verbosity, message);
+  if (options.log) options.log(verbosity, printable_lines(message));
 }
 
 }  // namespace ingot::api

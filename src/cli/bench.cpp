@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/printable.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
@@ -57,7 +58,7 @@ void print_profile(const EngineTimes& times) {
 
 void print_one(const EngineTimes& times) {
   std::vector<std::string> shapes;
-  for (const auto& [name, shape] : times.shapes) shapes.push_back(name + bracketed(shape));
+  for (const auto& [name, shape] : times.shapes) shapes.push_back(printable(name) + bracketed(shape));
   fmt::print("{} on {}, {}\n", times.file, times.device, join(shapes));
   const auto spread = [](const Timing& timing) {
     return fmt::format("{} (median of {}; min {}, p99 {})", format_seconds(timing.median), timing.runs,

@@ -1,6 +1,7 @@
 #include "ingot/check.h"
 
 #include "base/error.h"
+#include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/terminal.h"
@@ -20,7 +21,7 @@ void check_command(const Arguments& arguments) {
   }
   print_table("lrl", rows);
   if (report.passed) {
-    if (!report.finding.empty()) fmt::print(stderr, "note: {}\n", report.finding);
+    if (!report.finding.empty()) fmt::print(stderr, "note: {}\n", printable(report.finding));
     return;
   }
   const std::string precision = engine.info().precision;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
@@ -14,7 +15,7 @@ using runtime::format_byte_size;
 
 void print_section(std::string_view title, std::string_view alignment, const Rows& rows) {
   if (rows.empty()) return;
-  fmt::print("\n{}\n", title);
+  fmt::print("\n{}\n", printable(title));
   print_table(alignment, rows);
 }
 
@@ -45,7 +46,7 @@ void print_plan(const PlanInfo& plan) {
   if (!plan.is_current) {
     fmt::print(
         "\nThe plan for {} is from another build of Ingot, and will be made again when it is loaded.\n",
-        plan.target);
+        printable(plan.target));
     return;
   }
   Rows memory = {{"shapes", "weights", "code", "activations", "scratch", "total"}};
@@ -85,8 +86,9 @@ void print_partition(const Partition& partition) {
 }
 
 void print_engine(const EngineInfo& info) {
-  fmt::print("An engine of {}, built by Ingot {} in {}\n", format_byte_size(info.file_bytes), info.producer,
-             info.precision.empty() ? "the model's own precision" : info.precision);
+  fmt::print("An engine of {}, built by Ingot {} in {}\n", format_byte_size(info.file_bytes),
+             printable(info.producer),
+             info.precision.empty() ? "the model's own precision" : printable(info.precision));
   print_tensors("Inputs", info.inputs);
   print_tensors("Outputs", info.outputs);
 

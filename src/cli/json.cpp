@@ -93,7 +93,9 @@ Json engine_json(const EngineTimes& times) {
 }
 
 // Names in a model need not be valid UTF-8.
-std::string text_of(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace); }
+std::string text_of(const Json& json) {
+  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
 
 }  // namespace
 

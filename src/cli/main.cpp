@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <new>
 
+#include "base/printable.h"
 #include "cli/arguments.h"
 #include "cli/calibration.h"
 #include "ingot/error.h"
@@ -20,13 +21,13 @@ int main(int argc, char** argv) {
     if (std::fflush(stdout) == 0) return 0;
     std::perror("ingot: cannot write the results");
   } catch (const ingot::Error& error) {
-    std::fprintf(stderr, "ingot: %s\n", error.what());
+    std::fprintf(stderr, "ingot: %s\n", ingot::printable_lines(error.what()).c_str());
     // Dying of the signal tells a shell's loop to stop too.
     if (error.code() == ingot::Code::cancelled) std::raise(SIGINT);
   } catch (const std::bad_alloc&) {
     std::fputs("ingot: the host is out of memory\n", stderr);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "ingot: %s\n", error.what());
+    std::fprintf(stderr, "ingot: %s\n", ingot::printable_lines(error.what()).c_str());
   }
   return 1;
 }

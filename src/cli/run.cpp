@@ -4,6 +4,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/files/labels.h"
 #include "cli/files/naming.h"
@@ -71,7 +72,7 @@ void print_summary(const std::string& name, const Array& array) {
     for (const std::int64_t value : first.integers()) values.push_back(std::to_string(value));
   }
   if (array.count() > kShown) values.emplace_back("...");
-  fmt::print("{}: {}{}  {}\n", name, array.dtype, bracketed(array.shape), join(values, " "));
+  fmt::print("{}: {}{}  {}\n", printable(name), array.dtype, bracketed(array.shape), join(values, " "));
 }
 
 }  // namespace

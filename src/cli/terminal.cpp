@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "base/error.h"
+#include "base/printable.h"
 
 namespace ingot::cli {
 namespace {
@@ -73,7 +74,8 @@ std::string format_seconds(double seconds) {
   return fmt::format("{:.{}f} {}", amount, amount < 1 ? 3 : amount < 10 ? 2 : 1, unit);
 }
 
-void print_table(std::string_view alignment, const std::vector<std::vector<std::string>>& rows) {
+void print_table(std::string_view alignment, std::vector<std::vector<std::string>> rows) {
+  for (auto& row : rows) std::ranges::transform(row, row.begin(), printable);
   std::vector<std::size_t> widths(alignment.size());
   for (const auto& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());

@@ -35,8 +35,9 @@ void hint_at_precision(const EngineInfo& info);
 // "412 us", "23.1 ms", "1.80 s"
 std::string format_seconds(double seconds);
 
-// Aligns the columns: to the right for each 'r' in `alignment`, and otherwise to the left.
-void print_table(std::string_view alignment, const std::vector<std::vector<std::string>>& rows);
+// Aligns the columns: to the right for each 'r' in `alignment`, and otherwise to the left. Cells may hold
+// any bytes.
+void print_table(std::string_view alignment, std::vector<std::vector<std::string>> rows);
 
 // "conv1, relu1 and 3 more"
 std::string first_few(const std::vector<std::string>& names);
