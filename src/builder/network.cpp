@@ -111,6 +111,7 @@ struct Network::State {
   State() = default;
   State(std::shared_ptr<const onnx::Model> read, std::filesystem::path file)
       : model(std::move(read)), path(std::move(file)) {
+    onnx::check_size(*model, onnx::stored_bytes_of(*model, {}));
     onnx::check_operators(*model);
     for (const onnx::Declaration& input : onnx::declared_inputs(*model)) {
       inputs.push_back({input.name, builder::info_of(input), true});

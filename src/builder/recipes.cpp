@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_set>
 
 #include "base/dtype.h"
 #include "ir/evaluate.h"
@@ -41,12 +42,20 @@ engine::RecipeView division_by(Value factor) {
           {values.as<float>(), values.as<float>() + values.count()}};
 }
 
-// `recipe` leads from the weight to `value`.
-void walk(Value value, Recipe recipe, DType precision, std::vector<Recipe>& found) {
+struct RecipeSearch {
+  DType precision;
+  std::unordered_set<Value> seen;
+  std::vector<Recipe> found;
+};
+
+// `recipe` leads from the weight to `value`. What lies deeper than any packing goes is stored as it is.
+void walk(Value value, Recipe recipe, RecipeSearch& search, int depth) {
+  constexpr int kDeepest = 64;
+  if (depth > kDeepest || !search.seen.insert(value).second) return;
   const Node& node = *value.node;
   if (const auto* constant = node.as<Constant>()) {
     recipe.initializer = constant->initializer;
-    if (!recipe.initializer.empty()) found.push_back(std::move(recipe));
+    if (!recipe.initializer.empty()) search.found.push_back(std::move(recipe));
   } else if (node.as<Concat>() != nullptr) {
     const int axis = node.as<Concat>()->axis;
     std::int64_t start = 0;
@@ -54,27 +63,27 @@ void walk(Value value, Recipe recipe, DType precision, std::vector<Recipe>& foun
       const std::int64_t size = part.dim(axis).value();
       Recipe to_part = recipe;
       to_part.views.push_back({Kind::slice, {axis, start, size}});
-      walk(part, std::move(to_part), precision, found);
+      walk(part, std::move(to_part), search, depth + 1);
       start += size;
     }
   } else if (node.as<Reshape>() != nullptr) {
     recipe.views.push_back({Kind::reshape, values_of(node.inputs[0].shape())});
-    walk(node.inputs[0], std::move(recipe), precision, found);
+    walk(node.inputs[0], std::move(recipe), search, depth + 1);
   } else if (const auto* transpose = node.as<Transpose>()) {
     const AxisOrder back = inverse(transpose->order);
     recipe.views.push_back({Kind::transpose, {back.begin(), back.end()}});
-    walk(node.inputs[0], std::move(recipe), precision, found);
+    walk(node.inputs[0], std::move(recipe), search, depth + 1);
   } else if (node.as<RoundWeights>() != nullptr) {
     recipe.views.insert(recipe.views.end(), {division_by(node.inputs[2]), division_by(node.inputs[1])});
-    walk(node.inputs[0], std::move(recipe), precision, found);
+    walk(node.inputs[0], std::move(recipe), search, depth + 1);
   } else if (const auto* shift = node.as<OffsetCodes>()) {
     recipe.views.push_back({Kind::offset, {-shift->offset, static_cast<int>(node.inputs[0].dtype())}});
-    walk(node.inputs[0], std::move(recipe), precision, found);
+    walk(node.inputs[0], std::move(recipe), search, depth + 1);
   } else if (const auto* nibbles = node.as<Nibbles>()) {
     recipe.views.push_back({nibbles->packs ? Kind::unpack_nibbles : Kind::pack_nibbles});
-    walk(node.inputs[0], std::move(recipe), precision, found);
-  } else if (is_undoable_cast(node, precision)) {
-    walk(node.inputs[0], std::move(recipe), precision, found);
+    walk(node.inputs[0], std::move(recipe), search, depth + 1);
+  } else if (is_undoable_cast(node, search.precision)) {
+    walk(node.inputs[0], std::move(recipe), search, depth + 1);
   }
 }
 
@@ -102,9 +111,9 @@ std::set<std::string> quantized_and_shared(const Values& weights) {
 }
 
 std::vector<Recipe> recipes_in(Value weight, DType precision) {
-  std::vector<Recipe> found;
-  walk(weight, {.dtype = weight.dtype(), .shape = values_of(weight.shape())}, precision, found);
-  return found;
+  RecipeSearch search{precision};
+  walk(weight, {.dtype = weight.dtype(), .shape = values_of(weight.shape())}, search, 0);
+  return std::move(search.found);
 }
 
 }  // namespace ingot::builder

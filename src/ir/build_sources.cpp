@@ -60,10 +60,7 @@ Dims read_dims(Value value, bool are_sizes) {
   Graph& graph = value.graph();
   const std::int64_t count = product(value.shape()).value();
   const Value source = reshape(cast(value, DType::i64), {count});
-  for (const Node* control : graph.controls) {
-    const auto* earlier = control->as<ReadDims>();
-    if (earlier != nullptr && control->inputs[0] == source) return earlier->symbols;
-  }
+  if (const ReadDims* earlier = find_read_back(source)) return earlier->symbols;
   Dims symbols;
   for (std::int64_t i = 0; i < count; ++i)
     symbols.push_back(graph.symbols().declare("computed", {}, are_sizes));

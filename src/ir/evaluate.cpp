@@ -1,6 +1,7 @@
 #include "ir/evaluate.h"
 
 #include "base/error.h"
+#include "ir/folding_budget.h"
 #include "ir/ops/control.h"
 #include "ir/ops/sources.h"
 
@@ -102,6 +103,7 @@ Array evaluate_constant(Value value) {
   INGOT_ASSERT(value.is_constant());
   if (const auto* stored = producer<Constant>(value)) return stored->array;
   const std::vector<const Node*> nodes = nodes_behind(std::span(&value.node, 1));
+  value.graph().folding().spend(nodes);
   std::vector<std::int64_t> no_symbols;
   Interpreter interpreter(nodes, {value}, no_symbols);
   for (const Node* node : nodes) interpreter.run(*node, {});

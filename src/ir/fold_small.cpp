@@ -10,6 +10,7 @@
 #include "ir/ops/sources.h"
 #include "ir/ops/views.h"
 #include "ir/scalar.h"
+#include "ir/shorten.h"
 
 namespace ingot {
 namespace {
@@ -134,8 +135,8 @@ Value fold_dims(const Node& node) {
     inputs.push_back(std::move(*known));
   }
   const std::optional<Dims> result = moves ? rearrange(node, inputs) : run_on_dims(node, *map, inputs);
-  return result ? dim_tensor(*node.graph, *result, values_of(node.types[0].shape), node.types[0].dtype)
-                : Value();
+  if (!result || (!moves && std::ranges::any_of(*result, is_long))) return {};
+  return dim_tensor(*node.graph, *result, values_of(node.types[0].shape), node.types[0].dtype);
 }
 
 }  // namespace
@@ -148,10 +149,7 @@ Value fold_small_tensor(const Node& node) {
   // Arithmetic on indices is cheaper for a kernel than a table of its results.
   if (node.generated && count > 1) return {};
 
-  Arrays inputs;
-  for (const Value input : node.inputs) inputs.push_back(evaluate_constant(input));
-  std::vector<std::int64_t> no_symbols;
-  const Array result = node.op->evaluate({node, inputs, no_symbols})[0];
+  const Array result = evaluate_constant(node.output());
   const Array owned =
       Array::allocate(result.dtype, result.shape);  // A view would keep its whole source alive.
   copy_elements(result, owned);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "ir/evaluate.h"
 #include "ir/fold.h"
+#include "ir/folding_budget.h"
 #include "ir/ops/map.h"
 #include "ir/ops/sources.h"
 #include "ir/ops/views.h"
@@ -17,6 +18,20 @@ std::string key_of(const Node& node) {
   std::string key = fmt::format("{} {}", node.op->name(), node.op->attributes());
   for (const Value input : node.inputs) key += fmt::format(" %{}.{}", input.node->id, input.index);
   return key;
+}
+
+// What an operator computes on its way may be larger than its result. Its elements must still be countable,
+// but for those of a view, such as a gather's table.
+void check_extents(const Node& node) {
+  for (const Type& type : node.types) {
+    std::int64_t room = std::int64_t{1} << 59;
+    for (const Dim& size : type.shape) {
+      if (!size.is_constant()) continue;
+      room /= std::max<std::int64_t>(size.value(), 1);
+      if (size.value() < 0 || (room == 0 && node.as<View>() == nullptr))
+        fail(Code::bad_shape, "no tensor can have the shape {}", bracketed(type.shape));
+    }
+  }
 }
 
 void classify(Node& node) {
@@ -49,6 +64,7 @@ Arrays Op::evaluate(const Evaluation& evaluation) const {
     arguments.push_back(body->add_input({}, {evaluation.inputs[i].dtype, evaluation.node.inputs[i].shape()}));
   }
   for (const Value result : expand(arguments)) body->add_output({}, result);
+  if (evaluation.node.constant) body->folding().spend(body->nodes());
   return evaluate_nested(*body, evaluation.inputs, evaluation.symbols);
 }
 
@@ -60,6 +76,8 @@ Values Node::outputs() const {
 
 struct Graph::Shared {
   SymbolTable symbols;
+  FoldingBudget folding;
+  std::atomic<std::int64_t> nodes_made = 0;  // Weights are packed on many threads, which expand composites.
   std::deque<std::string> origin_names;
 };
 
@@ -74,6 +92,8 @@ std::shared_ptr<Graph> Graph::nested() const {
 }
 
 SymbolTable& Graph::symbols() const { return shared_->symbols; }
+FoldingBudget& Graph::folding() const { return shared_->folding; }
+std::int64_t Graph::nodes_made() const { return shared_->nodes_made; }
 
 Value Graph::add_input(std::string name, Type type) {
   const Value value = emit(Input(static_cast<int>(inputs.size()), std::move(type)), {});
@@ -90,7 +110,9 @@ Values Graph::add(std::shared_ptr<const Op> op, Values node_inputs) {
   for (const Value input : node_inputs) INGOT_ASSERT(input && &input.graph() == this);
   Node node{.graph = this, .op = std::move(op), .inputs = std::move(node_inputs), .origins = current_origins};
   node.types = node.op->infer(node.inputs);
+  check_extents(node);
   classify(node);
+  ++shared_->nodes_made;
 
   if (node.op->is_control()) {
     node.id = node_count();
@@ -115,7 +137,7 @@ void Graph::require(const Dim& holds, std::string message, Dims values) {
       from = message.find("{}", from);
       if (from != std::string::npos) message.replace(from, 2, to_string(value));
     }
-    throw Error(Code::bad_shape, message);
+    fail(Code::bad_shape, "{}", message);
   }
   if (!required_.insert(to_string(holds)).second) return;
   requirements.push_back({holds, std::move(message), std::move(values), current_origins});

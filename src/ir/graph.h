@@ -16,6 +16,7 @@
 
 namespace ingot {
 
+class FoldingBudget;
 class Graph;
 struct Node;
 
@@ -129,10 +130,12 @@ class Graph {
   Graph& operator=(const Graph&) = delete;
   ~Graph();
 
-  // An empty graph for a branch or a loop body. It shares this one's symbols and origins, but no values.
+  // An empty graph for a branch or a loop body. It shares this one's symbols, origins and budget, but no
+  // values.
   std::shared_ptr<Graph> nested() const;
 
   SymbolTable& symbols() const;
+  FoldingBudget& folding() const;
 
   // A dimension that is a bare symbol, and not yet bound, is bound by the tensor that is fed.
   Value add_input(std::string name, Type type);
@@ -152,6 +155,9 @@ class Graph {
   std::vector<const Node*> nodes() const;
   // One more than the largest Node::id.
   int node_count() const { return static_cast<int>(pool_.size()); }
+
+  // In all the graphs of the model, alive or not.
+  std::int64_t nodes_made() const;
 
   int declare_origin(std::string name);
   const std::string& origin_name(int origin) const;

@@ -7,6 +7,7 @@
 #include "ir/ops/map.h"
 #include "ir/ops/sources.h"
 #include "ir/ops/views.h"
+#include "ir/shorten.h"
 
 namespace ingot {
 namespace {
@@ -42,8 +43,10 @@ Value simplify_slice(const Slice& outer, Value x) {
   }
   if (const auto* joined = producer<Concat>(x);
       joined != nullptr && joined->axis == outer.axis && outer.step == 1) {
+    // Each of many slices of many parts would otherwise look at them all.
+    constexpr std::size_t kMostParts = 256;
     Dim start = 0;
-    for (const Value part : x.node->inputs) {
+    for (const Value part : std::span(x.node->inputs).first(std::min(x.node->inputs.size(), kMostParts))) {
       if (start == outer.start && part.dim(outer.axis) == outer.size) return part;
       start = start + part.dim(outer.axis);
     }
@@ -123,7 +126,8 @@ Value shrink_map(const Node& node, const Map& map) {
 Value simplify_arithmetic(const Node& node, const Map& map) {
   const std::vector<Instruction>& code = map.program.code;
   const Instruction& last = code.back();
-  if (map.program.is_copy() && node.inputs[0].dtype() == map.dtype) return node.inputs[0];
+  if (map.program.is_copy() && node.inputs[0].dtype() == map.dtype)
+    return has_long_view_chain(node.inputs[0]) ? Value() : node.inputs[0];
   if (last.args.size() < 2 || last.op == ScalarOp::load || !map.reduced_axes.empty()) return {};
   Values x;
   for (const int argument : last.args) {

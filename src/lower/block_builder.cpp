@@ -1,6 +1,9 @@
 #include "lower/block_builder.h"
 
+#include <algorithm>
+
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace ingot {
 
@@ -17,14 +20,15 @@ BlockBuilder::BlockBuilder(WeightTable& weights, const Backend& backend)
   slot(0);  // So that a Slot left at its default means zero.
 }
 
+Slot BlockBuilder::slot_for(const ShapeInstruction& instruction) {
+  const auto next = static_cast<Slot>(block_.shape_program.size());
+  const auto [found, is_new] = slots_.emplace(std::tuple(instruction.op, instruction.a, instruction.b), next);
+  if (is_new) block_.shape_program.push_back(instruction);
+  return found->second;
+}
+
 Slot BlockBuilder::slot(const Dim& dim) {
-  return compile_dim(dim, [&](const ShapeInstruction& instruction) {
-    const auto next = static_cast<Slot>(block_.shape_program.size());
-    const auto [found, is_new] =
-        slots_.emplace(std::tuple(instruction.op, instruction.a, instruction.b), next);
-    if (is_new) block_.shape_program.push_back(instruction);
-    return found->second;
-  });
+  return compile_dim(dim, [&](const ShapeInstruction& instruction) { return slot_for(instruction); });
 }
 
 std::uint32_t BlockBuilder::add_buffer(plan::Buffer::Kind kind, const Dim& bytes, std::uint32_t index) {
@@ -104,6 +108,26 @@ void BlockBuilder::set_precision(const std::string& precision) {
 }
 
 void BlockBuilder::add_check(plan::Check check) { block_.stages.back().checks.push_back(std::move(check)); }
+
+// In instructions, since a Dim would be simplified as if nothing wrapped.
+void BlockBuilder::check_countable(const Dims& shape) {
+  std::int64_t fixed_room = limits::kElements;
+  for (const Dim& size : shape) {
+    if (size.is_constant()) fixed_room /= std::max<std::int64_t>(size.value(), 1);
+  }
+  if (fixed_room == 0) fail(Code::bad_shape, "no tensor can have the shape {}", bracketed(shape));
+  if (all_constant(shape)) return;
+  Slot room = slot(fixed_room);
+  for (const Dim& size : shape) {
+    if (size.is_constant()) continue;
+    room = slot_for({ShapeOp::floor_div, room, slot_for({ShapeOp::max, slot(size), slot(1)})});
+  }
+  if (!counted_.insert(room).second) return;
+  plan::Check check{room, "these inputs give a tensor inside the model the impossible shape " +
+                              bracketed(std::vector<std::string>(shape.size(), "{}"))};
+  for (const Dim& size : shape) check.values.push_back(slot(size));
+  add_check(std::move(check));
+}
 
 plan::Control& BlockBuilder::end_stage(plan::Control control) {
   block_.stages.back().control = std::move(control);

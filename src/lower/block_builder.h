@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "lower/backend.h"
 
@@ -61,6 +62,8 @@ class BlockBuilder {
   // Of those steps of the task that multiply.
   void set_precision(const std::string& precision);
   void add_check(plan::Check check);
+  // Has a run refuse sizes whose product would wrap, and so leave a kernel with too small a buffer.
+  void check_countable(const Dims& shape);
   // Marks a buffer as used by the step or control that comes next.
   void touch(std::uint32_t buffer);
   // The control may be completed through the result, until the next call.
@@ -68,11 +71,14 @@ class BlockBuilder {
   plan::Block finish(std::vector<plan::Port> inputs, std::vector<plan::Port> outputs);
 
  private:
+  Slot slot_for(const ShapeInstruction& instruction);
+
   WeightTable& weights_;
   std::size_t scratch_limit_;
   Dim is_lean_;
   plan::Block block_;
   std::map<std::tuple<ShapeOp, std::int64_t, std::int64_t>, Slot> slots_;
+  std::unordered_set<Slot> counted_;
   std::unordered_map<std::uint32_t, std::uint32_t> weight_buffers_;
   std::vector<std::optional<Dim>> unused_sizes_;  // By buffer, until it is first used.
   std::map<std::string, std::optional<plan::Address>> shared_scratch_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "ir/folding_budget.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/control.h"
 #include "lower/lower.h"
@@ -140,6 +141,7 @@ CompiledPlan compile(Graph& graph, Backend& backend, const CompileOptions& optio
   give_reasons(compiled.plan, reasons);
   compiled.plan.symbols = describe(graph.symbols());
   compiled.weights = weights.values();
+  graph.folding().foresee(compiled.weights);
   for (const Value weight : compiled.weights) {
     compiled.plan.weight_bytes.push_back(product(weight.shape()).value() * size_of(weight.dtype()));
   }

@@ -43,7 +43,13 @@ class Lowering {
         plan_(plan),
         block_(weights, backend),
         stages_(graph),
-        check_stages_(controls_before_requirements(graph)) {}
+        due_(graph.controls.size() + 1) {
+    const std::vector<int> check_stages = controls_before_requirements(graph);
+    for (size_t i = 0; i < check_stages.size(); ++i)
+      due_[check_stages[i]].requirements.push_back(&graph.requirements[i]);
+    for (const NamedValue& output : graph.outputs)
+      due_[stages_.of(output.value.shape())].outputs.push_back(output.value);
+  }
 
   plan::Block run() {
     std::vector<plan::Port> inputs = declare_inputs();
@@ -76,6 +82,12 @@ class Lowering {
   }
 
  private:
+  // What can be evaluated when a stage begins, and no sooner.
+  struct Due {
+    std::vector<const Requirement*> requirements;
+    Values outputs;
+  };
+
   plan::Port port(std::string name, const Type& type, plan::Address address, const Dims& binds = {}) {
     plan::Port result{.name = std::move(name), .dtype = type.dtype, .address = address};
     for (const Dim& dim : type.shape) {
@@ -104,17 +116,14 @@ class Lowering {
   }
 
   void begin_stage() {
-    for (size_t i = 0; i < check_stages_.size(); ++i) {
-      if (check_stages_[i] != stage_) continue;
-      const Requirement& requirement = graph_.requirements[i];
-      plan::Check check{block_.slot(requirement.holds), graph_.message_of(requirement)};
-      for (const Dim& value : requirement.values) check.values.push_back(block_.slot(value));
+    for (const Requirement* requirement : due_[stage_].requirements) {
+      plan::Check check{block_.slot(requirement->holds), graph_.message_of(*requirement)};
+      for (const Dim& value : requirement->values) check.values.push_back(block_.slot(value));
       block_.add_check(std::move(check));
     }
     // An output's shape is evaluated as early as it can be, so that callers can ask for it before a run.
-    for (const NamedValue& output : graph_.outputs) {
-      if (stages_.of(output.value.shape()) != stage_) continue;
-      for (const Dim& dim : output.value.shape()) block_.slot(dim);
+    for (const Value output : due_[stage_].outputs) {
+      for (const Dim& dim : output.shape()) block_.slot(dim);
     }
   }
 
@@ -211,7 +220,10 @@ class Lowering {
   void emit(const Task& task) {
     Dim elements = 0;
     Dim traffic = 0;
-    for (const Operand& output : task.outputs) elements = elements + product(output.layout.shape);
+    for (const Operand& output : task.outputs) {
+      block_.check_countable(output.layout.shape);
+      elements = elements + product(output.layout.shape);
+    }
     for (const auto* operands : {&task.inputs, &task.epilogue_inputs, &task.outputs}) {
       for (const Operand& operand : *operands) traffic = traffic + traffic_of(operand, task.as<Map>());
     }
@@ -327,7 +339,7 @@ class Lowering {
   plan::Plan& plan_;
   BlockBuilder block_;
   Stages stages_;
-  std::vector<int> check_stages_;
+  std::vector<Due> due_;
   int stage_ = 0;
   Homes homes_;
   std::unordered_map<Value, std::vector<Operand>> copies_;

@@ -26,11 +26,12 @@ constexpr double kLargestLiteral = 1e4;
 // Smaller constants are not worth their rounding.
 constexpr std::int64_t kLargeConstant = 16384;
 
-double largest_magnitude(Value constant) {
+double largest_magnitude(Value constant, int levels = 2) {
   const Value root = ViewChain(constant).root;
-  if (producer<Concat>(root) != nullptr) {
+  if (producer<Concat>(root) != nullptr && levels > 0) {
     double largest = 0;
-    for (const Value part : root.node->inputs) largest = std::max(largest, largest_magnitude(part));
+    for (const Value part : root.node->inputs)
+      largest = std::max(largest, largest_magnitude(part, levels - 1));
     return largest;
   }
   Array elements = evaluate_constant(root).converted(DType::f32);
@@ -127,6 +128,10 @@ class PrecisionChoice {
       }
       if (weights_fit) narrow_products_.insert(node);
     }
+    // The last first, since a chain of them may be too long to follow by recursion.
+    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+      if ((*node)->as<Concat>() != nullptr) survey((*node)->output(), concat_readers_[*node]);
+    }
     for (const Node* node : nodes) {
       if (node->constant || node->as<View>() != nullptr || node->types.empty() || keeps_f32(*node)) continue;
       if (node->types[0].dtype == DType::f32 && should_narrow(*node)) narrow_results_.insert(node);
@@ -165,12 +170,7 @@ class PrecisionChoice {
   }
 
   void survey_concat(const Node& concat, Readers& readers) const {
-    if (!concat_readers_.contains(&concat)) {
-      Readers own;
-      survey(concat.output(), own);
-      concat_readers_[&concat] = own;
-    }
-    const Readers& own = concat_readers_[&concat];
+    const Readers& own = concat_readers_.at(&concat);
     readers = {readers.some_product || own.some_product, readers.all_products && own.all_products,
                readers.needs_f32 || own.needs_f32};
   }
@@ -221,7 +221,7 @@ class PrecisionChoice {
   Uses uses_;
   std::unordered_set<const Node*> narrow_products_;
   std::unordered_set<const Node*> narrow_results_;
-  mutable std::unordered_map<const Node*, Readers> concat_readers_;
+  std::unordered_map<const Node*, Readers> concat_readers_;
 };
 
 bool is_large_weight(Value input) {

@@ -6,6 +6,7 @@
 #include "base/dtype.h"
 #include "ir/build.h"
 #include "ir/ops/map.h"
+#include "ir/shorten.h"
 #include "passes/passes.h"
 #include "passes/region_builder.h"
 #include "passes/rewrite.h"
@@ -100,6 +101,7 @@ class InliningChoice {
   struct Source {
     const Node* product = nullptr;
     bool through_codes = false;
+    bool leads_on = false;  // All its readers are such Maps too.
   };
 
   static bool holds_codes(const Node& node) {
@@ -117,11 +119,12 @@ class InliningChoice {
       for (const Value input : node->inputs) {
         const Value from = ViewChain(input).root;
         const Source& theirs = sources_[from.node->id];
-        if (theirs.product == nullptr || !std::ranges::all_of(uses_.through_views(from), is_elementwise))
-          continue;
+        if (!theirs.leads_on) continue;
         if (mine.product == nullptr || depths[theirs.product->id] > depths[mine.product->id])
           mine = {theirs.product, theirs.through_codes || holds_codes(*from.node)};
       }
+      mine.leads_on =
+          mine.product != nullptr && std::ranges::all_of(uses_.through_views(node->output()), is_elementwise);
     }
   }
 
@@ -223,6 +226,7 @@ class Splicer {
     if (map->reduced_axes.empty()) {
       for (Value& source : sources) {
         const Value viewed = apply_views(chain, source, source.rank() - chain.root.rank());
+        if (viewed != source && has_long_view_chain(viewed)) return std::nullopt;
         if (copies_behind(viewed) > copies_behind(source)) return std::nullopt;
         source = viewed;
       }

@@ -87,11 +87,15 @@ Value match_nan_guard(Value value) {
 
 // Moves factors of an operand, even from behind views, into `scale`.
 Value strip_factors(Value value, double& scale) {
-  const ViewChain chain(value);
-  const std::optional<Scaled> scaled = match_scaled(chain.root);
-  if (!scaled) return value;
-  scale *= scaled->factor;
-  return strip_factors(apply_views(chain, scaled->value), scale);
+  constexpr int kMostFactors = 8;
+  for (int i = 0; i < kMostFactors; ++i) {
+    const ViewChain chain(value);
+    const std::optional<Scaled> scaled = match_scaled(chain.root);
+    if (!scaled) break;
+    scale *= scaled->factor;
+    value = apply_views(chain, scaled->value);
+  }
+  return value;
 }
 
 // [batch..., rows, columns] as [batch, heads, rows, columns].

@@ -78,13 +78,16 @@ Values merge(const std::vector<Sibling>& siblings, Value left) {
 void merge_products(Graph& graph) {
   // Parts that are whole 16-byte vectors keep their readers on the fast paths.
   constexpr std::int64_t kColumnMultiple = 8;
+  // Each part stands for all its siblings, so a family costs the square of its size.
+  constexpr std::size_t kMostSiblings = 128;
   const Uses uses(graph);
   std::unordered_map<Value, std::vector<Sibling>> families;
   for (const Node* node : graph.nodes()) {
     if (node->as<MatMul>() == nullptr || node->constant || !is_float(node->output().dtype())) continue;
     const Value weights = node->inputs[1];
     if (weights.is_constant() && weights.rank() == 2 && weights.dim(1).value() % kColumnMultiple == 0) {
-      families[node->inputs[0]].push_back(describe(*node, uses));
+      std::vector<Sibling>& family = families[node->inputs[0]];
+      if (family.size() < kMostSiblings) family.push_back(describe(*node, uses));
     }
   }
 

@@ -91,8 +91,10 @@ std::span<const Use> Uses::direct(Value value) const {
   return found == uses_.end() ? std::span<const Use>() : found->second;
 }
 
-std::vector<Use> Uses::through_views(Value value) const {
-  std::vector<Use> readers;
+const std::vector<Use>& Uses::through_views(Value value) const {
+  const auto [entry, is_new] = readers_.try_emplace(value);
+  std::vector<Use>& readers = entry->second;
+  if (!is_new) return readers;
   Values pending{value};
   while (!pending.empty()) {
     const Value next = pending.back();
@@ -109,7 +111,7 @@ std::vector<Use> Uses::through_views(Value value) const {
 }
 
 const Node* Uses::sole_reader(Value value) const {
-  const std::vector<Use> readers = through_views(value);
+  const std::vector<Use>& readers = through_views(value);
   const auto is_first = [&](const Use& use) {
     return use.node == readers[0].node && use.value == readers[0].value;
   };

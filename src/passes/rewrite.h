@@ -42,12 +42,14 @@ class Uses {
 
   std::span<const Use> direct(Value value) const;
   // The readers that are not views, of the value and of its views.
-  std::vector<Use> through_views(Value value) const;
+  const std::vector<Use>& through_views(Value value) const;
   // The one node that reads the value, through views, or null.
   const Node* sole_reader(Value value) const;
 
  private:
   std::unordered_map<Value, std::vector<Use>> uses_;
+  // Kept, since each of a value's many readers may ask.
+  mutable std::unordered_map<Value, std::vector<Use>> readers_;
 };
 
 // By Node::id: the length of the longest path from an input.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/limits.h"
 #include "base/math.h"
 #include "runtime/placement.h"
 
@@ -18,15 +19,15 @@ Sizes hinted(const plan::Plan& plan, Sizes plan::SymbolInfo::* hint, std::size_t
   return symbols;
 }
 
-// A hinted size may be one that the model rejects, and so make a buffer's size negative.
+// A hinted size may be one that the model rejects, and so make a buffer's size negative or absurd.
 std::int64_t working_bytes(const plan::Block& block, Integers slots, bool with_scratch) {
   std::vector<Lifetime> lifetimes;
   for (const plan::Buffer& buffer : block.buffers) {
     const bool is_working =
         buffer.kind == plan::Buffer::Kind::temporary || buffer.kind == plan::Buffer::Kind::result;
     if (!is_working || (buffer.scratch && !with_scratch)) continue;
-    lifetimes.push_back(
-        {std::max<std::int64_t>(slots[buffer.bytes], 0), buffer.first_step, buffer.last_step});
+    lifetimes.push_back({std::clamp<std::int64_t>(slots[buffer.bytes], 0, limits::kElements),
+                         buffer.first_step, buffer.last_step});
   }
   return place(lifetimes).bytes;
 }

@@ -18,7 +18,8 @@ struct Placement {
   std::int64_t bytes = 0;
 };
 
-// Largest first, each into the tightest gap that its contemporaries leave.
+// Largest first, each into the tightest gap that its contemporaries leave. Where thousands are alive at
+// once, which would take quadratic time, each takes the tightest room that is free when it begins.
 Placement place(std::span<const Lifetime> buffers);
 
 }  // namespace ingot::runtime

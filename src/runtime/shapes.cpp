@@ -81,13 +81,16 @@ bool has_shape(const plan::Port& port, Integers slots, Integers shape) {
 }
 
 std::size_t bytes_of(DType dtype, Integers shape) {
-  auto bytes = static_cast<std::int64_t>(size_of(dtype));
+  // Strides multiply the other sizes even where one is zero.
+  auto extent = static_cast<std::int64_t>(size_of(dtype));
+  bool is_empty = false;
   for (const std::int64_t size : shape) {
-    if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes) || bytes > kMostBytes) {
+    is_empty = is_empty || size == 0;
+    if (size < 0 || __builtin_mul_overflow(extent, size == 0 ? 1 : size, &extent) || extent > kMostBytes) {
       fail(Code::bad_shape, "no tensor can have the shape {}", bracketed(shape));
     }
   }
-  return bytes;
+  return is_empty ? 0 : extent;
 }
 
 void enter_block(const plan::Block& block, std::span<const Sizes> input_shapes,

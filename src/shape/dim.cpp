@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/printable.h"
 #include "shape/polynomial.h"
 
 namespace ingot {
@@ -23,6 +24,8 @@ std::string to_string(const Atom& atom) {
 
 // Printed expressions are the keys by which equal nodes merge, so a name must not read as an expression.
 std::string plain_name(std::string name) {
+  constexpr std::size_t kLongest = 256;
+  name = printable(name.substr(0, kLongest));
   const auto is_special = [](char c) {
     return std::string_view(" +-*(),<=[]{};").find(c) != std::string_view::npos;
   };

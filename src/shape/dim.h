@@ -44,6 +44,9 @@ class Dim {
   // The symbol, if the expression is nothing else.
   const Symbol* as_symbol() const;
 
+  // How many symbols and operations it would take to write it.
+  std::int64_t length() const;
+
   // `symbols` is indexed by Symbol::id.
   std::int64_t evaluate(std::span<const std::int64_t> symbols) const;
   std::int64_t evaluate(const std::function<std::int64_t(const Symbol&)>& value_of) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace ingot {
 namespace {
@@ -22,6 +23,21 @@ int compare_factors(const Term& a, const Term& b) {
     if (const int order = compare(*a.factors[i], *b.factors[i])) return order;
   }
   return 0;
+}
+
+constexpr size_t kMostTerms = 4096;
+
+void check_length(std::int64_t length, size_t terms, int depth = 0) {
+  if (length > limits::kExpressionLength || terms > kMostTerms || depth > limits::kExpressionDepth)
+    fail(Code::unsupported, "the expression of a size passes the limits in docs/limits.md");
+}
+
+int depth_of(const Dim& dim) {
+  int depth = 0;
+  for (const Term& term : Polynomial::terms(dim)) {
+    for (const AtomPointer& factor : term.factors) depth = std::max(depth, factor->depth);
+  }
+  return depth;
 }
 
 bool is_condition(const Atom& atom) { return atom.op == ShapeOp::equal || atom.op == ShapeOp::less; }
@@ -97,11 +113,14 @@ Dim Polynomial::sum(std::vector<Term> terms) {
   }
   std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
   if (!merged.empty()) result.terms_ = std::make_shared<const std::vector<Term>>(std::move(merged));
+  check_length(result.length(), Polynomial::terms(result).size());
   return result;
 }
 
 Dim Polynomial::atom(ShapeOp op, const Dim& a, const Dim& b, Interval bounds) {
-  return sum({Term{1, {std::make_shared<const Atom>(Atom{op, nullptr, a, b, bounds})}}});
+  Atom made{op, nullptr, a, b, bounds, 1 + a.length() + b.length(), 1 + std::max(depth_of(a), depth_of(b))};
+  check_length(made.length, 1, made.depth);
+  return sum({Term{1, {std::make_shared<const Atom>(std::move(made))}}});
 }
 
 const Atom* Polynomial::as_atom(const Dim& dim, ShapeOp op) {
@@ -151,6 +170,14 @@ Dim::Dim(std::shared_ptr<const Symbol> symbol) {
   *this = Polynomial::sum({Term{1, {atom}}});
 }
 
+std::int64_t Dim::length() const {
+  std::int64_t total = 0;
+  for (const Term& term : Polynomial::terms(*this)) {
+    for (const AtomPointer& factor : term.factors) total += factor->length;
+  }
+  return total;
+}
+
 bool operator==(const Dim& a, const Dim& b) { return a.constant_ == b.constant_ && compare(a, b) == 0; }
 
 Dim operator+(const Dim& a, const Dim& b) {
@@ -168,9 +195,8 @@ Dim operator*(const Dim& a, const Dim& b) {
   const std::vector<Term> right = Polynomial::all_terms(b);
   for (const Term& x : Polynomial::all_terms(a)) {
     for (const Term& y : right) terms.push_back(times(x, y));
+    check_length(0, terms.size());
   }
-  constexpr size_t kMostTerms = 4096;
-  if (terms.size() > kMostTerms) fail(Code::unsupported, "a size expression has over {} terms", kMostTerms);
   return Polynomial::sum(std::move(terms));
 }
 

@@ -20,6 +20,9 @@ struct Atom {
   Dim a;
   Dim b;
   Interval bounds;
+  // Atoms share their operands, so these can double with each operation.
+  std::int64_t length = 1;
+  int depth = 0;
 };
 
 using AtomPointer = std::shared_ptr<const Atom>;

@@ -92,19 +92,47 @@ def relocated(tmp_path, location):
     return folder / "model.onnx"
 
 
-@pytest.mark.parametrize("location", ["../outside.data", "sub/../../outside.data", "{}/outside.data", "link"])
+@pytest.mark.parametrize(
+    "location",
+    [
+        *("../outside.data", "sub/../../outside.data", "{}/outside.data", "../model-2/data"),
+        *("link", "link-to-link", "up/outside.data", "beside", "link\0"),
+    ],
+)
 def test_external_data_stays_in_the_folder(location, tmp_path):
     path = relocated(tmp_path, location.format(tmp_path))
     (path.parent / "link").symlink_to(tmp_path / "outside.data")
-    with refused("outside the model's folder"):
-        build(path)
+    (path.parent / "link-to-link").symlink_to("link")
+    (path.parent / "up").symlink_to("..")
+    # Its name begins with that of the model's folder.
+    (tmp_path / "model-2").mkdir()
+    (tmp_path / "model-2/data").write_bytes((tmp_path / "outside.data").read_bytes())
+    (path.parent / "beside").symlink_to("../model-2/data")
+    for read in build, ingot.Network, ingot.partition:
+        with refused("outside the model's folder"):
+            read(path)
+
+
+def test_two_dots_after_a_link_do_not_follow_it(tmp_path, cache):
+    path = relocated(tmp_path, "elsewhere/../weights")
+    (tmp_path / "outside.data").rename(path.parent / "weights")
+    (tmp_path / "other").mkdir()
+    (path.parent / "elsewhere").symlink_to(tmp_path / "other")
+    x = np.ones((1, 16), np.float32)
+    np.testing.assert_equal(ingot.load(path, device="cpu")(x), build(dense_layer())(x))
 
 
 def test_model_and_data_may_both_be_links_into_one_folder(tmp_path):
+    """As in the cache of the Hugging Face hub."""
     path = relocated(tmp_path, "weights")
-    path.rename(tmp_path / "blob")
-    path.symlink_to(tmp_path / "blob")
-    (path.parent / "weights").symlink_to(tmp_path / "outside.data")
+    (tmp_path / "blobs").mkdir()
+    path.rename(tmp_path / "blobs/1")
+    path.symlink_to("../blobs/1")
+    (path.parent / "weights").symlink_to("../blobs/2")
+    (tmp_path / "blobs/2").symlink_to("../outside.data")
+    with refused("outside the model's folder"):
+        build(path)
+    (tmp_path / "outside.data").rename(tmp_path / "blobs/2")
     x = np.ones((1, 16), np.float32)
     np.testing.assert_array_equal(build(path)(x)["y"], build(dense_layer())(x)["y"])
 

@@ -23,7 +23,8 @@ TEST(Placement, SmallBuffersShareWhatALargeOneLeft) {
 TEST(Placement, ContemporariesNeverOverlap) {
   std::mt19937 random(1);
   for (int round = 0; round < 200; ++round) {
-    std::vector<Lifetime> buffers(random() % 40);
+    // The first has too many alive at once for the usual method.
+    std::vector<Lifetime> buffers(round == 0 ? 3000 : random() % 40);
     for (Lifetime& buffer : buffers) {
       buffer.bytes = static_cast<std::int64_t>(random() % 8 * (random() % 1000));
       buffer.first_step = random() % 30;

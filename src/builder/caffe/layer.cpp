@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "runtime/shapes.h"
 
 namespace ingot::caffe {
@@ -23,12 +24,14 @@ Array made_up_blob(const Shape& shape, std::size_t seed) {
 
 }  // namespace
 
-Layer::Layer(Network& network, const Field& definition, Tensors bottoms, const Weights* weights)
+Layer::Layer(Network& network, const Field& definition, Tensors bottoms, const Weights* weights,
+             std::int64_t& made_up_bytes)
     : network_(network),
       definition_(definition),
       name_(definition.text("name", "")),
       bottoms_(std::move(bottoms)),
-      weights_(weights) {}
+      weights_(weights),
+      made_up_bytes_(made_up_bytes) {}
 
 const std::string& Layer::bottom(std::size_t index) const {
   if (index >= bottoms_.size()) fail(Code::bad_model, "it has too few bottoms");
@@ -45,7 +48,12 @@ Array Layer::next_blob(const Shape& shape) {
     fail(Code::bad_model, "its weights would have the shape {}", bracketed(shape));
   const std::size_t bytes = runtime::bytes_of(DType::f32, shape);
   const std::size_t index = blobs_used_++;
-  if (weights_ == nullptr) return made_up_blob(shape, std::hash<std::string>()(name_) + index);
+  if (weights_ == nullptr) {
+    made_up_bytes_ += static_cast<std::int64_t>(bytes);
+    if (made_up_bytes_ > limits::kFoldedBytes.base)
+      fail(Code::unsupported, "the weights to make up pass the limit of {} bytes", limits::kFoldedBytes.base);
+    return made_up_blob(shape, std::hash<std::string>()(name_) + index);
+  }
   const auto found = weights_->find(name_);
   if (found == weights_->end() || index >= found->second.size())
     fail(Code::bad_model, "the .caffemodel lacks its weights; is it that of this network?");

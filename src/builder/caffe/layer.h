@@ -12,7 +12,8 @@ using Tensors = std::vector<std::string>;
 class Layer {
  public:
   // Without `weights`, they are made up.
-  Layer(Network& network, const Field& definition, Tensors bottoms, const Weights* weights);
+  Layer(Network& network, const Field& definition, Tensors bottoms, const Weights* weights,
+        std::int64_t& made_up_bytes);
 
   const Field& operator[](std::string_view parameters) const { return definition_[parameters]; }
   const Tensors& bottoms() const { return bottoms_; }
@@ -42,6 +43,7 @@ class Layer {
   std::string name_;
   Tensors bottoms_;
   const Weights* weights_;
+  std::int64_t& made_up_bytes_;  // By all the layers so far.
   std::size_t blobs_used_ = 0;
 };
 

@@ -106,7 +106,7 @@ class NetTranslator {
       bottoms.push_back(tensor_of(blob));
       std::erase(unread_, blob);
     }
-    Layer layer(network_, definition, std::move(bottoms), weights_);
+    Layer layer(network_, definition, std::move(bottoms), weights_, made_up_bytes_);
     const Tensors results = find_translator(type)(layer);
     layer.check_all_used();
     if (results.size() != tops.size())
@@ -123,6 +123,7 @@ class NetTranslator {
 
   const Field& net_;
   const Weights* weights_;
+  std::int64_t made_up_bytes_ = 0;
   std::vector<const Field*> layers_;
   std::map<std::string, const Field*> last_writers_;
   Network network_;

@@ -7,6 +7,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "cli/files/zip.h"
 #include "cli/flags.h"
 #include "runtime/shapes.h"
@@ -82,12 +83,18 @@ Array read_npy(std::span<const std::byte> bytes) {
   std::erase(sizes, 'L');  // Python 2 wrote it after each size.
   std::replace(sizes.begin(), sizes.end(), ',', ' ');
   Sizes shape = parse_shape(sizes);
+  if (shape.size() > limits::kRank)
+    fail(Code::unsupported, "the array has {} axes; the limit is {}", shape.size(), limits::kRank);
   if (runtime::bytes_of(dtype, shape) > elements.size()) refuse();
 
   const bool is_fortran = header.find("'fortran_order': True") != std::string_view::npos;
   if (is_fortran) std::reverse(shape.begin(), shape.end());
   Array array = Array::allocate(dtype, shape);
   std::copy_n(elements.begin(), array.bytes(), array.data);
+  // Kernels take a bool to be 0 or 1.
+  if (dtype == DType::boolean)
+    std::replace_if(
+        array.data, array.data + array.bytes(), [](std::byte x) { return x > std::byte{1}; }, std::byte{1});
   if (description.front() == '>') {
     const std::size_t width = size_of(dtype);
     for (std::size_t at = 0; at < array.bytes(); at += width)

@@ -113,10 +113,14 @@ std::vector<ZipMember> read_zip(View archive) {
   while (field(archive, end, 4) != kDirectoryEnd) --end;
 
   std::vector<ZipMember> members;
+  std::uint64_t packed_bytes = 0;
   for (View rest = part(archive, field(archive, end + 16, 4), field(archive, end + 12, 4)); !rest.empty();) {
     if (field(rest, 0, 4) != kDirectoryEntry) refuse_archive();
     const View entry = part(rest, 0, 46 + field(rest, 28, 2) + field(rest, 30, 2) + field(rest, 32, 2));
     members.push_back(read_member(archive, entry));
+    // Members that share their bytes could unpack to the square of the archive's size.
+    packed_bytes += field(entry, 20, 4);
+    if (packed_bytes > archive.size()) refuse_archive();
     rest = rest.subspan(entry.size());
   }
   return members;

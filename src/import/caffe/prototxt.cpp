@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace ingot::caffe {
 namespace {
@@ -15,10 +16,12 @@ class TextParser {
 
   // `closer` is zero at the top.
   void read_fields(Field& parent, char closer, int depth) {
-    constexpr int kDeepest = 32;
-    if (depth > kDeepest) refuse("fewer levels of braces");
+    constexpr std::size_t kLongestName = 128;
+    if (depth > limits::kNesting) refuse("fewer levels of braces");
     while (closer == '\0' ? !is_at_end() : !take(closer)) {
       const std::string name = word(closer == '\0' ? "a field's name" : "a field's name or a closing brace");
+      // Each element of a list keeps a copy of it.
+      if (name.size() > kLongestName) refuse("a shorter name");
       take(':');
       if (take('[')) {
         while (!take(']')) read_value(parent.fields.emplace_back(name), depth);

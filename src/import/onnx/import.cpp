@@ -201,6 +201,7 @@ class Attempt {
 }  // namespace
 
 std::unique_ptr<Graph> import_model(const Model& model, const ImportOptions& options) {
+  check_size(model, stored_bytes_of(model, options));
   check_operators(model);
   const Causes nothing;
   Attempt attempt(model, options, nullptr, nothing);
@@ -213,6 +214,7 @@ std::unique_ptr<Graph> import_model(const Model& model, const ImportOptions& opt
 }
 
 Specialization import_for(const Model& model, const Feed& feed, const ImportOptions& options) {
+  check_size(model, stored_bytes_of(model, options));
   check_operators(model);
   for (Causes fixed;;) {
     Attempt attempt(model, options, &feed, fixed);

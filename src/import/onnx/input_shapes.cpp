@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "base/error.h"
+#include "import/onnx/size.h"
 
 namespace ingot::onnx {
 namespace {
@@ -120,13 +121,10 @@ std::optional<Dims> InputShapes::shape_of(const ValueInfoProto& input) {
     if (!declared && found != profile.end()) declared.emplace(found->second.size());
   }
   if (!declared) return std::nullopt;
-  if (declared->size() > kMaxRank) {
-    fail(Code::unsupported, "input '{}' has {} axes; the limit is {}", input.name, declared->size(),
-         kMaxRank);
-  }
   Dims shape;
   for (std::size_t axis = 0; axis < declared->size(); ++axis)
     shape.push_back(size_of_axis(input, *declared, axis));
+  check_shape(shape, fmt::format("input '{}'", input.name));
   return shape;
 }
 

@@ -1,15 +1,32 @@
 #include "import/onnx/scope.h"
 
+#include "base/limits.h"
+#include "base/printable.h"
 #include "import/onnx/call.h"
 #include "import/onnx/format/additions.h"
 #include "import/onnx/operators.h"
 #include "import/onnx/shape_values.h"
+#include "ir/folding_budget.h"
+#include "ir/shorten.h"
 
 namespace ingot::onnx {
 namespace {
 
-// Functions that call functions, and loops within loops, can multiply a small file without bound.
-constexpr std::int64_t kMaxImportedNodes = 2'000'000;
+// About what a name, an attribute or a scope costs beside its contents.
+constexpr std::int64_t kBytesPerEntry = 64;
+constexpr std::int64_t kBytesPerPart = sizeof(Sequence::Part);
+
+std::int64_t bytes_in(const Names& names) {
+  std::int64_t bytes = 0;
+  for (const std::string_view name : names) bytes += kBytesPerEntry + std::ssize(name);
+  return bytes;
+}
+
+std::int64_t bytes_in(const AttributeProto& attribute) {
+  const std::int64_t numbers = std::ssize(attribute.integers) + std::ssize(attribute.reals);
+  return kBytesPerEntry + numbers * std::int64_t{sizeof(double)} + bytes_in(attribute.texts) +
+         (attribute.tensor ? unpacked_bytes_of(*attribute.tensor) : 0);
+}
 
 }  // namespace
 
@@ -22,12 +39,13 @@ Item Item::mapped(const std::function<Value(Value)>& replace) const {
   return item;
 }
 
-Scope::Scope(Import& import, Graph& graph)
-    : import_(&import), graph_(&graph), opsets_(&import.model.opsets) {}
+Scope::Scope(Import& import, Graph& graph) : import_(&import), graph_(&graph), opsets_(&import.model.opsets) {
+  graph.folding().set_stored_bytes(import.stored_bytes);
+}
 
 Scope Scope::nested() {
-  if (depth_ == kMaxNesting)
-    fail(Code::bad_model, "graphs and functions are nested more than {} deep", kMaxNesting);
+  if (depth_ == limits::kNesting)
+    fail(Code::bad_model, "graphs and functions are nested more than {} deep", limits::kNesting);
   Scope scope(*import_, *graph_);
   scope.opsets_ = opsets_;
   scope.caller_attributes_ = caller_attributes_;
@@ -96,6 +114,7 @@ const Item& Scope::find(std::string_view name) {
 }
 
 Value Scope::import_initializer(const TensorProto& tensor) {
+  count_bytes(unpacked_bytes_of(tensor));
   if (depth_ > 0) return constant(*graph_, elements_of(tensor));
   std::string name(tensor.name);
   const auto given = import_->options.initializers.find(name);
@@ -110,6 +129,10 @@ Value Scope::import_initializer(const TensorProto& tensor) {
 }
 
 Items Scope::run(const GraphProto& graph) {
+  // An unrolled loop's body may have no nodes.
+  if (graph.nodes.empty()) check_node_count(++import_->nodes_imported);
+  count_bytes(kBytesPerEntry *
+              (std::ssize(graph.initializers) + std::ssize(graph.inputs) + std::ssize(graph.outputs)));
   for (const TensorProto& tensor : graph.initializers) initializers_[tensor.name] = &tensor;
   const std::vector<int> origins = graph_->current_origins;
   for (const NodeProto& node : graph.nodes) import_node(node);
@@ -144,15 +167,30 @@ Items Scope::call_function(const FunctionProto& function, const NodeProto& node)
   return scope.run(function.body, arguments);
 }
 
+void Scope::count_bytes(std::int64_t bytes) {
+  import_->bytes_imported += bytes;
+  check_unpacked_bytes(import_->bytes_imported, import_->stored_bytes);
+}
+
+// Loops are imported several times over, which `check_size` cannot foresee.
+void Scope::count_node(const NodeProto& node) {
+  check_node_count(++import_->nodes_imported);
+  if (graph_->nodes_made() > limits::kPrimitives) {
+    fail(Code::unsupported, "the model expands to more than {} primitives, which is the limit",
+         limits::kPrimitives);
+  }
+  count_bytes(std::ssize(label_prefix_) + std::ssize(node.name) + bytes_in(node.inputs) +
+              bytes_in(node.outputs));
+  for (const auto& [name, attribute] : attributes_of(node)) count_bytes(bytes_in(*attribute));
+}
+
 void Scope::import_node(const NodeProto& node) {
   const std::string label = label_prefix_ + node.label();
   const auto describe = [&](const Error& error) {
-    return fmt::format("node '{}' ({}): {}", label, node.op_type, error.what());
+    return fmt::format("node '{}' ({}): {}", printable(label), printable(node.op_type), error.what());
   };
   try {
-    if (++import_->nodes_imported > kMaxImportedNodes) {
-      fail(Code::unsupported, "the model expands to more than {} nodes", kMaxImportedNodes);
-    }
+    count_node(node);
     graph_->current_origins = {graph_->declare_origin(label)};
     const FunctionProto* function = import_->model.function_of(node);
     Items results = function != nullptr ? call_function(*function, node) : Call(*this, node).lower();
@@ -160,10 +198,11 @@ void Scope::import_node(const NodeProto& node) {
       if (node.outputs[i].empty()) continue;
       if (i >= results.size())
         fail(Code::unsupported, "its output {}, '{}', is not supported", i, node.outputs[i]);
-      if (results[i].tensor && results[i].tensor.rank() > kMaxRank) {
-        fail(Code::unsupported, "its output has {} axes; the limit is {}", results[i].tensor.rank(),
-             kMaxRank);
+      if (Value& tensor = results[i].tensor) {
+        check_shape(tensor.shape(), "its output");
+        tensor = shortened(tensor);
       }
+      if (results[i].sequence) count_bytes(std::ssize(results[i].sequence->parts) * kBytesPerPart);
       define(node.outputs[i], std::move(results[i]));
     }
   } catch (const NotConstant& error) {

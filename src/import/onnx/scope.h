@@ -6,6 +6,7 @@
 #include "import/onnx/format/model.h"
 #include "import/onnx/import.h"
 #include "import/onnx/item.h"
+#include "import/onnx/size.h"
 
 namespace ingot::onnx {
 
@@ -13,7 +14,10 @@ namespace ingot::onnx {
 struct Import {
   const Model& model;
   const ImportOptions& options;
+  std::int64_t stored_bytes = stored_bytes_of(model, options);
+  // So far, with what is imported again and again.
   std::int64_t nodes_imported = 0;
+  std::int64_t bytes_imported = 0;
   // When importing for a feed: the sizes of its tensors, by Symbol::id, and the conditions that they decided.
   std::map<int, std::int64_t> input_sizes;
   Dims assumed;
@@ -52,6 +56,8 @@ class Scope {
  private:
   Value import_initializer(const TensorProto& tensor);
   void import_node(const NodeProto& node);
+  void count_bytes(std::int64_t bytes);
+  void count_node(const NodeProto& node);
   Items call_function(const FunctionProto& function, const NodeProto& node);
 
   Import* import_;

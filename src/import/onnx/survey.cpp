@@ -37,6 +37,7 @@ class Surveyor {
 
   Survey run() {
     const GraphProto& main = import_.model.graph;
+    check_size(import_.model, import_.stored_bytes);
     if (!main.outer_names.empty())
       fail(Code::bad_model, "nothing in the model makes '{}'", main.outer_names.front());
     std::vector<const ValueInfoProto*> inputs;

@@ -44,6 +44,16 @@ Arrays ReadDims::evaluate(const Evaluation& evaluation) const {
   return {};
 }
 
+const ReadDims* find_read_back(Value source) {
+  constexpr std::size_t kLatest = 256;
+  const std::span<const Node* const> controls = source.graph().controls;
+  for (const Node* control : controls.last(std::min(controls.size(), kLatest))) {
+    if (control->inputs.size() != 1 || control->inputs[0] != source) continue;
+    if (const auto* read = control->as<ReadDims>()) return read;
+  }
+  return nullptr;
+}
+
 std::string If::attributes() const {
   return fmt::format("{} {} else {}", condition, body_text(*then_graph), body_text(*else_graph));
 }

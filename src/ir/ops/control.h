@@ -18,6 +18,9 @@ struct ReadDims final : Op {
   bool is_control() const override { return true; }
 };
 
+// The one that reads `source` already, or null. Only the latest controls are looked at.
+const ReadDims* find_read_back(Value source);
+
 // What If and Loop share. A nested graph gets all its tensors as inputs, but sees every outer symbol.
 struct Nested : Op {
   // A size here is either an expression of outer symbols, or one of `binds`.

@@ -89,7 +89,7 @@ Bytes map_file(const fs::path& path) {
   return {as_text(image.bytes), std::move(image.owner)};
 }
 
-Bytes map_external_file(const Model& model, std::string_view location) {
+Bytes map_external_file(Model& model, std::string_view location) {
   const fs::path& folder = model.folder;
   if (folder.empty()) {
     fail(Code::bad_model, "its weights are in a separate file, '{}'; give the model's path, not its bytes",
@@ -100,6 +100,7 @@ Bytes map_external_file(const Model& model, std::string_view location) {
     fail(Code::bad_model, "its external data '{}' lies outside the model's folder; copy it there", location);
   };
   if (relative.empty() || relative.is_absolute() || *relative.begin() == "..") refuse();
+  if (location.find('\0') != std::string_view::npos) refuse();
   std::error_code error;
   const fs::path target = fs::canonical(folder / relative, error);
   if (error) {
@@ -108,12 +109,14 @@ Bytes map_external_file(const Model& model, std::string_view location) {
   }
   // Download caches keep the model and its data together, and make both of them links.
   if (!is_within(target, fs::canonical(folder, error)) && !is_within(target, model.linked_folder)) refuse();
+  const auto mapped = model.mapped_files.find(target);
+  if (mapped != model.mapped_files.end()) return mapped->second;
   Bytes bytes = map_file(target);
   if (bytes.view.starts_with(kLfsMagic)) {
     fail(Code::bad_model, "its external data '{}' is a Git LFS pointer; fetch it with `git lfs pull`",
          location);
   }
-  return bytes;
+  return model.mapped_files[target] = std::move(bytes);
 }
 
 std::shared_ptr<const Model> open_model(const fs::path& path) {
@@ -171,7 +174,9 @@ void drop_pages(const Model& model) {
 std::vector<fs::path> external_files_of(const Model& model) {
   std::vector<fs::path> paths;
   paths.reserve(model.external_files.size());
-  for (const auto& [location, bytes] : model.external_files) paths.push_back(model.folder / location);
+  // In the form that was checked: a `..` after a link would lead elsewhere.
+  for (const auto& [location, bytes] : model.external_files)
+    paths.push_back(model.folder / fs::path(location).lexically_normal());
   return paths;
 }
 

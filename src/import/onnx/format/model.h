@@ -15,10 +15,6 @@ namespace ingot::onnx {
 
 using Names = std::vector<std::string_view>;
 
-// Real models stay far below these.
-constexpr int kMaxNesting = 32;
-constexpr int kMaxRank = 32;
-
 struct Bytes {
   std::string_view view;
   std::shared_ptr<const void> owner;
@@ -107,6 +103,7 @@ struct Model {
   std::filesystem::path folder;
   std::filesystem::path linked_folder;  // Where the file really is, if it was opened through a link.
   std::map<std::string, Bytes, std::less<>> external_files;  // By their location in `folder`.
+  std::map<std::filesystem::path, Bytes> mapped_files;       // The same, each once, by where it really is.
 
   const FunctionProto* function_of(const NodeProto& node) const;
 };
@@ -126,6 +123,6 @@ Array elements_of(const TensorProto& tensor);
 
 Bytes map_file(const std::filesystem::path& path);
 // Maps a file of external data, which must lie within one of the model's folders.
-Bytes map_external_file(const Model& model, std::string_view location);
+Bytes map_external_file(Model& model, std::string_view location);
 
 }  // namespace ingot::onnx

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/limits.h"
 #include "import/onnx/format/fields.h"
 #include "import/onnx/format/model.h"
 #include "import/onnx/format/wire.h"
@@ -16,7 +17,8 @@ std::string function_key(std::string_view domain, std::string_view name, std::st
 }
 
 void check_nesting(int depth) {
-  if (depth > kMaxNesting) fail(Code::bad_model, "graphs or types are nested more than {} deep", kMaxNesting);
+  if (depth > limits::kNesting)
+    fail(Code::bad_model, "graphs or types are nested more than {} deep", limits::kNesting);
 }
 
 std::pair<std::string_view, std::string_view> read_entry(std::string_view message) {
@@ -196,7 +198,21 @@ class ModelReader {
   }
 
  private:
+  // Two bytes of a file can stand for a hundred times as many here.
+  void count_record() {
+    if (++records_ > limits::kRecords) {
+      fail(Code::unsupported, "it has more than {} attributes, tensors and declarations, which is the limit",
+           limits::kRecords);
+    }
+  }
+
+  ValueInfoProto read_declaration(std::string_view message) {
+    count_record();
+    return read_value_info(message);
+  }
+
   TensorProto read_dense(std::string_view message) {
+    count_record();
     return read_tensor_fields(message, model_, [&](std::string_view location) -> const Bytes& {
       const auto found = model_.external_files.find(location);
       if (found != model_.external_files.end()) return found->second;
@@ -227,6 +243,7 @@ class ModelReader {
   }
 
   AttributeProto read_attribute(std::string_view message, int depth) {
+    count_record();
     AttributeProto attribute;
     for (Fields fields(message); fields.next();) {
       switch (fields.number()) {
@@ -254,6 +271,8 @@ class ModelReader {
   }
 
   NodeProto read_node(std::string_view message, int depth) {
+    if (++nodes_ > limits::kNodes)
+      fail(Code::unsupported, "it has more than {} nodes, which is the limit", limits::kNodes);
     NodeProto node = {.message = message};
     for (Fields fields(message); fields.next();) {
       switch (fields.number()) {
@@ -280,9 +299,9 @@ class ModelReader {
         case field::graph::sparse_initializer:
           graph.initializers.push_back(read_sparse(fields.bytes()));
           break;
-        case field::graph::input: graph.inputs.push_back(read_value_info(fields.bytes())); break;
-        case field::graph::output: graph.outputs.push_back(read_value_info(fields.bytes())); break;
-        case field::graph::value_info: graph.value_infos.push_back(read_value_info(fields.bytes())); break;
+        case field::graph::input: graph.inputs.push_back(read_declaration(fields.bytes())); break;
+        case field::graph::output: graph.outputs.push_back(read_declaration(fields.bytes())); break;
+        case field::graph::value_info: graph.value_infos.push_back(read_declaration(fields.bytes())); break;
         default: fields.skip();
       }
     }
@@ -315,6 +334,8 @@ class ModelReader {
   }
 
   Model& model_;
+  std::int64_t nodes_ = 0;
+  std::int64_t records_ = 0;
 };
 
 }  // namespace

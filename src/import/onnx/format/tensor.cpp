@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "base/dtype.h"
+#include "base/limits.h"
 #include "import/onnx/format/fields.h"
 #include "import/onnx/format/model.h"
 #include "import/onnx/format/wire.h"
@@ -9,19 +10,15 @@
 namespace ingot::onnx {
 namespace {
 
-// A few bytes of a sparse tensor could otherwise ask for any amount of memory.
-constexpr std::int64_t kMaxSparseElements = std::int64_t{1} << 28;
-
 std::int64_t checked_count(const TensorProto& tensor) {
-  constexpr std::int64_t kMaxElements = std::int64_t{1} << 56;
-  if (tensor.shape.size() > kMaxRank) {
+  if (tensor.shape.size() > limits::kRank) {
     fail(Code::unsupported, "tensor '{}' has {} axes; the limit is {}", tensor.name, tensor.shape.size(),
-         kMaxRank);
+         limits::kRank);
   }
   std::int64_t count = 1;
   std::int64_t extent = 1;  // Strides multiply the other sizes even where one is zero.
   for (const std::int64_t size : tensor.shape) {
-    if (size < 0 || size > kMaxElements / extent) {
+    if (size < 0 || size > limits::kElements / extent) {
       fail(Code::bad_model, "tensor '{}' has the impossible shape {}", tensor.name, bracketed(tensor.shape));
     }
     extent *= size == 0 ? 1 : size;
@@ -87,9 +84,9 @@ Array normalize_bools(std::string_view bytes, const Sizes& shape) {
 }
 
 Array densify(const TensorProto& tensor, std::int64_t count) {
-  if (count > kMaxSparseElements) {
+  if (count > limits::kFoldedElements.base) {
     fail(Code::unsupported, "sparse tensor '{}' has {} elements; the limit is {}", tensor.name, count,
-         kMaxSparseElements);
+         limits::kFoldedElements.base);
   }
   const Array values = elements_of(*tensor.sparse_values);
   const Array indices = elements_of(*tensor.sparse_indices);

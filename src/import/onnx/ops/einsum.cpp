@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/limits.h"
 #include "import/onnx/ops/idioms.h"
 
 namespace ingot::onnx {
@@ -126,7 +127,7 @@ Results lower_einsum(Call& call) {
 
   Labels all;
   for (const Operand& operand : operands) all += operand.labels;
-  const Labels broadcast = common(ellipsis_labels(kMaxRank), all);
+  const Labels broadcast = common(ellipsis_labels(limits::kRank), all);
   Labels result;
   if (arrow != std::string::npos) {
     result = parse_term(equation.substr(arrow + 2), static_cast<int>(broadcast.size()));

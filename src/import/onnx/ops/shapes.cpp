@@ -1,6 +1,7 @@
 // Operators that read or rearrange a tensor's shape.
 #include <algorithm>
 
+#include "base/limits.h"
 #include "import/onnx/ops/idioms.h"
 #include "import/onnx/scope.h"
 
@@ -73,8 +74,8 @@ Results lower_squeeze(Call& call) {
 Results lower_unsqueeze(Call& call) {
   const Value x = call.input(0);
   const Sizes given = axes_of(call);
-  if (given.size() > kMaxRank)
-    fail(Code::unsupported, "it adds {} axes; the limit is {}", given.size(), kMaxRank);
+  if (given.size() > limits::kRank)
+    fail(Code::unsupported, "it adds {} axes; the limit is {}", given.size(), limits::kRank);
   std::vector<int> axes = normalize_axes(given, x.rank() + static_cast<int>(given.size()));
   std::ranges::sort(axes);
   Dims shape = x.shape();
