@@ -68,6 +68,10 @@ engine::EngineFile open_entry(const fs::path& path, bool sparing) {
     file.plan(plan);
     file.weights(plan, sparing);
   }
+  if (file.manifest().plans.empty()) {
+    file.source();
+    file.initializers();
+  }
   // Also for a new entry, whose own time comes from a coarser clock.
   std::error_code read_only;
   fs::last_write_time(path, fs::file_time_type::clock::now(), read_only);

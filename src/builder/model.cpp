@@ -1,5 +1,7 @@
 #include "builder/model.h"
 
+#include <cctype>
+
 #include "base/error.h"
 #include "builder/formats.h"
 #include "builder/precision.h"
@@ -30,11 +32,22 @@ std::vector<SizeHint> hints_of(const std::string& name, const ShapeRange& range)
   return hints;
 }
 
+bool is_named_as_model(const std::filesystem::path& path) {
+  std::string extension = path.extension();
+  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return extension == ".onnx" || extension == ".prototxt" || extension == ".caffemodel";
+}
+
 }  // namespace
 
 api::Source open_source(const std::filesystem::path& path, const Options& options) {
   api::Source source(path);
-  if (engine::starts_like_engine(source.image.bytes)) return source;
+  if (engine::starts_like_engine(source.image.bytes)) {
+    if (!is_named_as_model(path)) return source;
+    fail(Code::bad_model,
+         "{} is named as a model, but is an engine, which holds code; if you trust it, name it .engine",
+         source.name());
+  }
   if (!options.weights.empty()) return api::Source(caffe_to_onnx(path, options.weights));
   if (path.extension() == ".prototxt" || path.extension() == ".caffemodel") {
     fail(Code::bad_argument,

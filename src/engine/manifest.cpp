@@ -106,7 +106,7 @@ auto put_plan(Builder& b, const StoredPlan& plan) {
 }
 StoredPlan get_plan(const fb::StoredPlan* plan) {
   return {plan->target()->str(), plan->compiler()->str(), get_extent(plan->tables()),
-          converted(*plan->weights(), get_extent)};
+          converted(aligned(plan->weights()), get_extent)};
 }
 
 }  // namespace

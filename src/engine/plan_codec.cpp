@@ -145,7 +145,7 @@ auto put_block(Builder& b, const plan::Block& block) {
                          put_each(b, block.stages, put_stage));
 }
 plan::Block get_block(const fb::Block* block) {
-  return {converted(*block->shape_program(), get_instruction), converted(*block->inputs(), get_port),
+  return {converted(aligned(block->shape_program()), get_instruction), converted(*block->inputs(), get_port),
           converted(*block->outputs(), get_port), converted(*block->buffers(), get_buffer),
           converted(*block->stages(), get_stage)};
 }

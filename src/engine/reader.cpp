@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "engine/checksum.h"
+#include "engine/plan_check.h"
 #include "engine/plan_codec.h"
 #include "runtime/shapes.h"
 
@@ -51,7 +52,10 @@ EngineFile::EngineFile(Image image, std::string name) : image_(std::move(image))
   }
   std::memcpy(&trailer_, bytes.last(sizeof trailer_).data(), sizeof trailer_);
   if (trailer_.magic != kMagic) refuse("is cut short");
-  if (!lies_within(trailer_.manifest, bytes.size())) refuse("is damaged");
+  const std::size_t end = bytes.size() - sizeof trailer_;
+  if (trailer_.manifest.offset > end || trailer_.manifest.bytes != end - trailer_.manifest.offset) {
+    refuse("is damaged");
+  }
 
   const auto stored = bytes.subspan(trailer_.manifest.offset, trailer_.manifest.bytes);
   if (checksum(stored) != trailer_.checksum) refuse("is damaged: its table of contents fails its checksum");
@@ -59,6 +63,12 @@ EngineFile::EngineFile(Image image, std::string name) : image_(std::move(image))
   manifest_ = decode_manifest(std::vector(stored.begin(), stored.end()));
   if (manifest_.checksums.size() != (trailer_.manifest.offset + kChunkBytes - 1) / kChunkBytes) {
     refuse("is damaged");
+  }
+  for (const StoredPlan& plan : manifest_.plans) {
+    const auto is_inside = [&](const Extent& weight) {
+      return lies_within(weight, trailer_.manifest.offset);
+    };
+    if (!std::ranges::all_of(plan.weights, is_inside)) refuse("is damaged");
   }
   verified_ = std::vector<std::atomic<bool>>(manifest_.checksums.size());
 }
@@ -99,8 +109,8 @@ plan::Plan EngineFile::plan(const StoredPlan& stored) const {
   const bool is_aligned = reinterpret_cast<std::uintptr_t>(tables.data()) % sizeof(std::int64_t) == 0;
   plan::Plan plan = is_aligned ? decode_plan(tables) : decode_plan(std::vector(tables.begin(), tables.end()));
   const auto has_size = [](const Extent& extent, std::uint64_t bytes) { return extent.bytes == bytes; };
-  if (!std::equal(stored.weights.begin(), stored.weights.end(), plan.weight_bytes.begin(),
-                  plan.weight_bytes.end(), has_size)) {
+  if (!is_well_formed(plan) || !std::equal(stored.weights.begin(), stored.weights.end(),
+                                           plan.weight_bytes.begin(), plan.weight_bytes.end(), has_size)) {
     refuse("is damaged");
   }
   return plan;
@@ -131,8 +141,8 @@ std::map<std::string, Array> EngineFile::initializers(std::map<std::string, Arra
   run_in_parallel(arrays.size(), [&](std::size_t i) {
     const Recipe& recipe = manifest_.recipes[i];
     if (known.contains(recipe.initializer)) return;
-    arrays[i] =
-        unpack(recipe, Array::borrow(recipe.dtype, recipe.shape, &image_.bytes[recipe.offset], image_.owner));
+    arrays[i] = unpack(
+        recipe, Array::borrow(recipe.dtype, recipe.shape, image_.bytes.data() + recipe.offset, image_.owner));
   });
   for (std::size_t i = 0; i < arrays.size(); ++i) known.emplace(manifest_.recipes[i].initializer, arrays[i]);
   return known;

@@ -63,9 +63,12 @@ bool applies_to(const RecipeView& view, const Array& array) {
 }  // namespace
 
 Array unpack(const Recipe& recipe, Array packed) {
+  // No recipe of Ingot's comes near this, and nibbles that are unpacked again and again would pass any
+  // memory.
+  const std::int64_t most_elements = 16 * packed.count();
   bool follows_division = false;
   for (const RecipeView& view : recipe.views) {
-    if (!applies_to(view, packed)) {
+    if (packed.count() > most_elements || !applies_to(view, packed)) {
       fail(Code::bad_engine, "the engine's recipe for '{}' is damaged; build it again from the model",
            recipe.initializer);
     }

@@ -13,6 +13,18 @@ namespace ingot::engine {
 
 using Builder = flatbuffers::FlatBufferBuilder;
 
+[[noreturn]] inline void refuse_tables() {
+  fail(Code::bad_engine, "the engine's tables are damaged; build it again from the model");
+}
+
+// For numbers and structs. The verifier checks the alignment of a vector's length, but not of its elements.
+template <class T>
+const flatbuffers::Vector<T>& aligned(const flatbuffers::Vector<T>* items) {
+  const auto address = reinterpret_cast<std::uintptr_t>(items->Data());
+  if (items->size() > 0 && address % alignof(std::remove_pointer_t<T>) != 0) refuse_tables();
+  return *items;
+}
+
 template <class Range, class Convert>
 auto converted(const Range& items, const Convert& convert) {
   std::vector<decltype(convert(*items.begin()))> result;
@@ -39,7 +51,7 @@ inline std::vector<std::string> get_strings(
 
 template <class T>
 std::vector<T> get_numbers(const flatbuffers::Vector<T>* numbers) {
-  return {numbers->data(), numbers->data() + numbers->size()};
+  return {aligned(numbers).data(), numbers->data() + numbers->size()};
 }
 
 template <class Table>
@@ -52,11 +64,12 @@ std::vector<std::byte> finish(Builder& builder, flatbuffers::Offset<Table> root)
 template <class Table>
 const Table& verified_root(std::span<const std::byte> bytes) {
   constexpr unsigned kMostDepth = 16;
-  constexpr unsigned kMostTables = 1U << 28;
+  // Each takes four bytes or more. Tables that are shared could stand for any number.
+  const auto most_tables = static_cast<unsigned>(bytes.size() / 4);
   const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
   if (bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE ||
-      !flatbuffers::Verifier(data, bytes.size(), kMostDepth, kMostTables).VerifyBuffer<Table>(nullptr)) {
-    fail(Code::bad_engine, "the engine's tables are damaged; build it again from the model");
+      !flatbuffers::Verifier(data, bytes.size(), kMostDepth, most_tables).VerifyBuffer<Table>(nullptr)) {
+    refuse_tables();
   }
   return *flatbuffers::GetRoot<Table>(data);
 }

@@ -24,12 +24,20 @@ def test_an_engine_of_each_format_still_opens(path, device, cache):
     assert_close(second(x)["y"], expected, 1e-5)
 
 
-def test_a_flipped_bit_or_a_cut_is_refused():
+def test_any_flipped_bit_cut_or_insertion_is_refused():
     whole = ingot.build(networks.perceptron(24, 1), device="cpu").to_bytes()
-    for at in [*range(0, len(whole), 13), *range(len(whole) - 40, len(whole))]:
-        for damaged in whole[:at], whole[:at] + bytes([whole[at] ^ 16]) + whole[at + 1 :]:
+    for at in range(len(whole)):
+        flips = [whole[:at] + bytes([whole[at] ^ 1 << bit]) + whole[at + 1 :] for bit in range(8)]
+        for damaged in whole[:at], whole[:at] + b"?" + whole[at:], *flips:
             with pytest.raises(ingot.Error):
                 ingot.load(damaged, device="cpu")
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "MODEL.ONNX", "deploy.prototxt"])
+def test_an_engine_cannot_pass_for_a_model(name, tmp_path):
+    ingot.build(networks.perceptron(4, 1), device="cpu").save(tmp_path / name)
+    with pytest.raises(ingot.Error, match="named as a model, but is an engine"):
+        ingot.load(tmp_path / name, device="cpu")
 
 
 def test_every_chunk_of_the_weights_is_verified():
