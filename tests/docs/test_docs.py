@@ -194,7 +194,7 @@ def python_case(block):
     return pytest.param(block, marks=marks, id=str(block))
 
 
-@pytest.mark.parametrize("block", map(python_case, blocks("python")))
+@pytest.mark.parametrize("block", [python_case(block) for block in blocks("python")])
 def test_python(block, run, device):
     compile(block.text, str(block), "exec")
     needs_gpu = "_on_gpu" in block.text
