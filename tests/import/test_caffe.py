@@ -133,6 +133,7 @@ def test_the_command(cli, tmp_path):
         ("group: 2", "group: 0", "0 groups do not divide"),
         ("stride: 4", "stride: 0", "layer 'convolution1'"),
         ("kernel_size: 11", "kernel_size: eleven", "not a number"),
+        ("kernel_size: 11", f"kernel_size: {2**63 - 1}", "not a number of its type"),
         ("pool: MAX", "pool: STOCHASTIC", "not one of MAX, AVE"),
         ("dim: 67", "dim: -67", "has the shape"),
         ("top: 'prob'", "top: 'prob", "should have a closing quote"),
@@ -145,6 +146,23 @@ def test_a_fault_is_named(old, new, message, tmp_path):
     prototxt, weights = net.save(tmp_path)
     with pytest.raises(ingot.Error, match=message):
         ingot.build(prototxt, weights=weights, device="cpu")
+
+
+def test_an_empty_blob_of_an_absurd_shape(tmp_path):
+    net = Net(1, 4)
+    net.relu("data")
+    shape = caffe_net.field(7, caffe_net.field(1, b"".join(map(caffe_net.varint, [2**40, 2**40, 0]))))
+    net.weights = caffe_net.field(100, caffe_net.field(7, shape))
+    prototxt, weights = net.save(tmp_path)
+    with pytest.raises(ingot.Error, match="a blob of shape"):
+        ingot.build(prototxt, weights=weights, device="cpu")
+
+
+def test_too_many_weights_are_not_made_up(cli, tmp_path):
+    net = Net(1, 2**20)
+    net.layer("InnerProduct", "data", f"inner_product_param {{ num_output: {2**20} }}")
+    result = cli.finish("trtexec", f"--deploy={net.save(tmp_path)[0]}", "--output=innerproduct1")
+    assert "the weights to make up pass the limit" in result.stderr
 
 
 def test_weights_that_are_cut_short(tmp_path):

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/limits.h"
+#include "base/math.h"
 #include "import/onnx/format/wire.h"
 
 namespace ingot::caffe {
@@ -60,10 +62,10 @@ Array read_blob(std::string_view message) {
                          ? flat_copy(DType::f64, doubles.data(), doubles.size() * sizeof(double))
                          : flat_copy(DType::f32, floats.data(), floats.size() * sizeof(float));
   if (shape.empty()) shape = old_shape;
-  double count = 1;
-  for (const std::int64_t size : shape) count *= static_cast<double>(std::max<std::int64_t>(size, 0));
-  if (count != static_cast<double>(flat.count()) ||
-      std::ranges::any_of(shape, [](auto size) { return size < 0; }))
+  // Strides multiply the other sizes even where one is zero.
+  std::int64_t room = shape.size() <= limits::kRank ? limits::kElements : 0;
+  for (const std::int64_t size : shape) room = size < 0 ? 0 : room / std::max<std::int64_t>(size, 1);
+  if (room == 0 || product(shape) != flat.count())
     fail(Code::bad_model, "a blob of shape {} has {} elements", bracketed(shape), flat.count());
   return flat.reshaped(shape);
 }

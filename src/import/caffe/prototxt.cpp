@@ -141,7 +141,12 @@ std::vector<std::string> Field::texts(std::string_view key) const {
 }
 
 std::vector<double> Field::reals(std::string_view key) const { return numbers_in<double>(all(key)); }
-Sizes Field::integers(std::string_view key) const { return numbers_in<std::int64_t>(all(key)); }
+
+// None of Caffe's is larger, and so sums and products of two cannot overflow.
+Sizes Field::integers(std::string_view key) const {
+  const std::vector<std::int32_t> numbers = numbers_in<std::int32_t>(all(key));
+  return {numbers.begin(), numbers.end()};
+}
 
 std::string Field::text(std::string_view key, std::optional<std::string> fallback) const {
   return last_or(texts(key), std::move(fallback), key);
