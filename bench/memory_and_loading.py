@@ -10,14 +10,14 @@ import tempfile
 from pathlib import Path
 
 import suite
-from scenarios import contexts, limits, loading, portability, shapes, together
+from scenarios import contexts, endurance, limits, loading, portability, shapes, together
 from scenarios.setting import Setting
 
 import ingot
 
 SCENARIOS = {
     module.__name__.split(".")[-1]: module
-    for module in (contexts, limits, shapes, together, loading, portability)
+    for module in (contexts, limits, shapes, together, loading, portability, endurance)
 }
 
 

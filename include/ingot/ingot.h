@@ -8,6 +8,7 @@
 #include "ingot/context.h"
 #include "ingot/engine.h"
 #include "ingot/error.h"
+#include "ingot/interrupt.h"
 #include "ingot/memory.h"
 #include "ingot/network.h"
 #include "ingot/operator.h"

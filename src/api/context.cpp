@@ -69,7 +69,7 @@ runtime::Binding binding_of(const TensorView& tensor, Location unspecified) {
 
 }  // namespace
 
-Context Engine::create_context(int threads) const {
+Context Engine::create_context(int threads) const try {
   const auto now = api::state_of(*this);
   if (now->variants) return Context(std::make_unique<api::Dispatcher>(*this, threads));
   if (!now->loaded) {
@@ -79,6 +79,8 @@ Context Engine::create_context(int threads) const {
   }
   if (threads < 0) fail(Code::bad_argument, "a context cannot have {} threads; 0 stands for all", threads);
   return Context(std::make_unique<Context::State>(handle_->loaded, threads));
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
 Context::Context(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -88,7 +90,7 @@ Context& Context::operator=(Context&&) noexcept = default;
 Context::~Context() = default;
 
 std::map<std::string, Tensor> Context::run(const std::map<std::string, TensorView>& inputs,
-                                           const std::map<std::string, TensorView>& into) {
+                                           const std::map<std::string, TensorView>& into) try {
   if (dispatcher_) return dispatcher_->run(inputs, into);
   state_->catch_up(std::nullopt);
   const plan::Block& main = state_->main();
@@ -122,21 +124,27 @@ std::map<std::string, Tensor> Context::run(const std::map<std::string, TensorVie
     }
   }
   return outputs;
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
-void Context::bind(std::string_view name, const TensorView& tensor) {
+void Context::bind(std::string_view name, const TensorView& tensor) try {
   if (dispatcher_) return dispatcher_->bind(name, tensor);
   const plan::Block& main = state_->main();
   if (api::find_port(main.inputs, name) < 0 && api::find_port(main.outputs, name) >= 0)
     return bind_output(name, tensor);
   state_->execution->bind_input(api::port_index(main.inputs, name, "input"),
                                 binding_of(tensor, Location::device), tensor.dtype, tensor.shape);
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
-void Context::bind_output(std::string_view name, const TensorView& tensor) {
+void Context::bind_output(std::string_view name, const TensorView& tensor) try {
   if (dispatcher_) return dispatcher_->bind_output(name, tensor);
   state_->execution->bind_output(api::port_index(state_->main().outputs, name, "output"),
                                  binding_of(tensor, Location::device), tensor.dtype, tensor.shape);
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
 void Context::unbind_all() {
@@ -144,21 +152,27 @@ void Context::unbind_all() {
   state_->execution->unbind_all();
 }
 
-Shape Context::output_shape(std::string_view name) {
+Shape Context::output_shape(std::string_view name) try {
   if (dispatcher_) return dispatcher_->bound().output_shape(name);
   return state_->execution->output_shape(api::port_index(state_->main().outputs, name, "output"));
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
-void Context::enqueue(Stream stream) {
+void Context::enqueue(Stream stream) try {
   if (dispatcher_) return dispatcher_->bound().enqueue(stream);
   state_->catch_up(stream);
   state_->enqueue(stream);
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
-Tensor Context::take_output(std::string_view name) {
+Tensor Context::take_output(std::string_view name) try {
   if (dispatcher_) return dispatcher_->last().take_output(name);
   const Location location = state_->plan().device().is_host() ? Location::host : Location::device;
   return state_->take_output(api::port_index(state_->main().outputs, name, "output"), location);
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
 void Context::synchronize(Stream stream) {
@@ -166,7 +180,7 @@ void Context::synchronize(Stream stream) {
   state_->plan().device().synchronize(stream);
 }
 
-std::vector<StepInfo> Context::profile(Stream stream) {
+std::vector<StepInfo> Context::profile(Stream stream) try {
   if (dispatcher_) return dispatcher_->bound().profile(stream);
   std::vector<runtime::StepTime> times;
   state_->catch_up(stream);
@@ -174,17 +188,21 @@ std::vector<StepInfo> Context::profile(Stream stream) {
   std::vector<StepInfo> steps;
   for (const runtime::StepTime& time : times) {
     steps.push_back(api::describe_step(*time.step, *time.launch, time.flops, time.bytes_moved));
-    const Peak peak = state_->plan().device().peak(*time.launch);
+    const Peak peak = state_->plan().device().peak(*time.step, *time.launch);
     steps.back().seconds = time.seconds;
     steps.back().peak_flops = peak.flops;
     steps.back().peak_bytes = peak.memory_bytes;
   }
   return steps;
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
-std::size_t Context::activation_bytes() {
+std::size_t Context::activation_bytes() try {
   if (dispatcher_) return dispatcher_->bound().activation_bytes();
   return state_->execution->arena_bytes();
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
 void Context::set_activation_memory(void* memory, std::size_t bytes) {

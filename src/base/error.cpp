@@ -3,6 +3,14 @@
 #include "base/printable.h"
 
 namespace ingot {
+namespace {
+
+// Its copies share the message.
+const Error kHostIsFull(Code::out_of_memory, "the host is out of memory; use smaller inputs, or free some");
+
+}  // namespace
+
+void fail_for_host_memory() { throw Error(kHostIsFull); }
 
 void throw_error(Code code, fmt::string_view pattern, fmt::format_args arguments) {
   throw Error(code, printable_lines(fmt::vformat(pattern, arguments)));

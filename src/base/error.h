@@ -9,6 +9,8 @@ namespace ingot {
 
 [[noreturn]] void throw_error(Code code, fmt::string_view pattern, fmt::format_args arguments);
 [[noreturn]] void throw_broken_invariant(const char* condition, const char* file, int line);
+// For the public functions, in place of std::bad_alloc. It allocates nothing.
+[[noreturn]] void fail_for_host_memory();
 
 template <class... Arguments>
 [[noreturn]] void fail(Code code, fmt::format_string<Arguments...> pattern, Arguments&&... arguments) {

@@ -9,8 +9,11 @@
 #include <fstream>
 #include <mutex>
 #include <string>
+#include <system_error>
 #include <thread>
 #include <vector>
+
+#include "base/interrupt.h"
 
 namespace ingot {
 namespace {
@@ -57,7 +60,10 @@ void run_in_parallel(std::size_t count, const std::function<void(std::size_t)>& 
   std::exception_ptr failure;
   const auto work = [&] {
     try {
-      for (std::size_t index = next++; index < count; index = next++) job(index);
+      for (std::size_t index = next++; index < count; index = next++) {
+        Interrupts::check();
+        job(index);
+      }
     } catch (...) {
       next = count;
       const std::lock_guard lock(mutex);
@@ -67,7 +73,11 @@ void run_in_parallel(std::size_t count, const std::function<void(std::size_t)>& 
   {
     std::vector<std::jthread> helpers;
     const std::size_t threads = std::min<std::size_t>(count, available_cores());
-    for (std::size_t i = 1; i < threads; ++i) helpers.emplace_back(work);
+    try {
+      for (std::size_t i = 1; i < threads; ++i) helpers.emplace_back(work);
+    } catch (
+        const std::system_error&) {  // NOLINT(bugprone-empty-catch): the threads that there are do it all.
+    }
     work();
   }
   if (failure) std::rethrow_exception(failure);

@@ -14,7 +14,10 @@ struct ToStringFormatter {
   static constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
   template <class T>
   auto format(const T& value, fmt::format_context& context) const {
-    return fmt::format_to(context.out(), "{}", to_string(value));
+    // Clang cannot link fmt::format_to against a libfmt 9 that GCC built: they mangle its name differently.
+    auto out = context.out();
+    for (const char letter : std::string(to_string(value))) *out++ = letter;
+    return out;
   }
 };
 

@@ -99,33 +99,45 @@ Engine build_and_load(const api::Source& source, const Options& options) {
 
 const api::Compiler& builder::compiler() { return kCompiler; }
 
-Engine build(const std::filesystem::path& model, const Options& options) {
+Engine build(const std::filesystem::path& model, const Options& options) try {
   return build_and_load(builder::open_source(model, options), options);
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
-Engine build(const Bytes& model, const Options& options) {
+Engine build(const Bytes& model, const Options& options) try {
   return build_and_load(api::Source(model), options);
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
 void build_file(const std::filesystem::path& model, const std::filesystem::path& engine,
-                const Options& options) {
+                const Options& options) try {
   const api::Source source = builder::open_source(model, options);
   engine::FileSink sink(engine);  // First, so that a bad path costs no build.
   compile_anew(source, options,
                [&](const Compilation& compilation, const auto&) { compilation.write(sink); });
   sink.commit();
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
-Engine load(const std::filesystem::path& path, const Options& options) {
+Engine load(const std::filesystem::path& path, const Options& options) try {
   return api::load(builder::open_source(path, options), options, &kCompiler);
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
-Engine load(const Bytes& bytes, const Options& options) {
+Engine load(const Bytes& bytes, const Options& options) try {
   return api::load(api::Source(bytes), options, &kCompiler);
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
-EngineInfo inspect(const std::filesystem::path& path, const Options& options) {
+EngineInfo inspect(const std::filesystem::path& path, const Options& options) try {
   return api::inspect(builder::open_source(path, options), options, &kCompiler);
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
 }  // namespace ingot

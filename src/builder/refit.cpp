@@ -91,15 +91,25 @@ std::vector<TensorInfo> weights_of(const Engine& engine) {
   return weights;
 }
 
-void refit(Engine& engine, const std::map<std::string, TensorView>& weights) {
+void refit(Engine& engine, const std::map<std::string, TensorView>& weights) try {
   const std::vector<TensorInfo> known = weights_of(engine);
   std::map<std::string, Array> replacements;
   for (const auto& [name, view] : weights) replacements[name] = checked_weight(name, view, known);
   replace_model(engine,
                 [&](const engine::EngineFile& file, Options&) { return SourceModel(file, replacements); });
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
-void refit(Engine& engine, const std::filesystem::path& model) { refit_from(engine, api::Source(model)); }
-void refit(Engine& engine, const Bytes& model) { refit_from(engine, api::Source(model)); }
+void refit(Engine& engine, const std::filesystem::path& model) try {
+  refit_from(engine, api::Source(model));
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
+}
+void refit(Engine& engine, const Bytes& model) try {
+  refit_from(engine, api::Source(model));
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
+}
 
 }  // namespace ingot

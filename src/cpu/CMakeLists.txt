@@ -8,4 +8,5 @@ target_compile_options(ingot_cpu_kernels PRIVATE -O3 -fno-math-errno)
 # Merging the fields of small structs into vectors makes loads wait for the stores before them.
 target_compile_options(ingot_cpu_run PRIVATE -O2 -fno-tree-slp-vectorize)
 # Highway includes a source again for each instruction set, and the hot loops are tuned file by file.
-set_target_properties(ingot_cpu_kernels ingot_cpu_run PROPERTIES UNITY_BUILD OFF)
+set_target_properties(ingot_cpu_kernels PROPERTIES UNITY_BUILD OFF)
+set_target_properties(ingot_cpu_run PROPERTIES UNITY_BUILD ${INGOT_UNOPTIMIZED})

@@ -1,6 +1,7 @@
 #include "ir/evaluate.h"
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "ir/folding_budget.h"
 #include "ir/ops/control.h"
 #include "ir/ops/sources.h"
@@ -20,6 +21,7 @@ class Interpreter {
   }
 
   const Arrays& run(const Node& node, const Arrays& graph_inputs) {
+    Interrupts::check();
     if (const auto* input = node.as<Input>()) return results_[&node] = {graph_inputs[input->position]};
     Arrays arguments;
     for (const Value input : node.inputs) {

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "ir/evaluate.h"
 #include "ir/fold.h"
 #include "ir/folding_budget.h"
@@ -107,6 +108,7 @@ void Graph::add_output(std::string name, Value value) {
 }
 
 Values Graph::add(std::shared_ptr<const Op> op, Values node_inputs) {
+  Interrupts::check();
   for (const Value input : node_inputs) INGOT_ASSERT(input && &input.graph() == this);
   Node node{.graph = this, .op = std::move(op), .inputs = std::move(node_inputs), .origins = current_origins};
   node.types = node.op->infer(node.inputs);

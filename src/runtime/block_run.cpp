@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "runtime/loop.h"
+#include "runtime/overflow.h"
 
 namespace ingot::runtime {
 
@@ -34,6 +35,8 @@ BlockRun::BlockRun(const LoadedPlan& plan, std::uint32_t block)
 
 void BlockRun::set_shapes(std::span<const Sizes> input_shapes, std::vector<std::int64_t>& symbols) {
   enter_block(block_, input_shapes, symbols, slots_);
+  wraps_on_entry_ = wraps(block_, 0, slots_);
+  if (wraps_on_entry_) refuse_wrapped_sizes(block_, 0, slots_);
   first_placement_ = plan_.placement(index_, 0, slots_);
 }
 
@@ -41,9 +44,14 @@ void BlockRun::run(const RunState& state, std::span<std::byte* const> inputs, co
                    std::byte* arena) {
   for (std::size_t i = 0; i < inputs.size(); ++i) buffers_[block_.inputs[i].address.buffer] = inputs[i];
   if (block_.stages.size() > 1) held_.resize(buffers_.size());
+  bool has_wrapped = wraps_on_entry_;
   try {
     for (std::uint32_t stage = 0; stage < block_.stages.size(); ++stage) {
-      if (stage > 0) enter_stage(block_, stage, state.symbols, slots_);
+      if (stage > 0) {
+        enter_stage(block_, stage, state.symbols, slots_);
+        has_wrapped = has_wrapped || wraps(block_, stage, slots_);
+        if (has_wrapped) refuse_wrapped_sizes(block_, stage, slots_);
+      }
       const Lease lease = place_buffers(state, stage, outputs, stage == 0 ? arena : nullptr);
       launch(state, stage);
       do_control(state, block_.stages[stage].control);

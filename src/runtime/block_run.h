@@ -86,6 +86,7 @@ class BlockRun {
   std::uint32_t index_;
   const plan::Block& block_;
   std::vector<std::int64_t> slots_;
+  bool wraps_on_entry_ = false;
   std::shared_ptr<const Placement> first_placement_;
   std::vector<std::byte*> buffers_;
   std::vector<Lease> held_;  // By buffer: what outlives a stage. Empty for a block of one stage.

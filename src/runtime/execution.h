@@ -40,6 +40,8 @@ class Execution {
   void set_arena(std::byte* memory, std::size_t bytes);
 
   const LoadedPlan& plan() const { return *plan_; }
+  // As the last run left them.
+  Integers symbols() const { return symbols_; }
   bool was_captured() const { return !captured_arenas_.empty(); }
 
   // For the inputs that are bound.

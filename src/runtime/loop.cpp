@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 
 namespace ingot::runtime {
 namespace {
@@ -49,6 +50,7 @@ std::vector<DeviceTensor> run_loop(const RunState& state, const plan::Repeat& re
     if (state.options.cancelled != nullptr && *state.options.cancelled) {
       fail(Code::cancelled, "the run was cancelled in iteration {} of a loop", iteration);
     }
+    Interrupts::check();
     state.symbols[repeat.iteration_symbol] = iteration;
     std::vector<DeviceTensor> outputs = body.call(state, arguments);
     for (std::size_t i = 0; i < outputs.size(); ++i) {

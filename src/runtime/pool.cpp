@@ -19,6 +19,14 @@ std::size_t size_class(std::size_t bytes) {
   return std::max<std::size_t>((bytes + step - 1) / step, 1) * step;
 }
 
+void wait_quietly(Device& device) noexcept {
+  try {
+    device.wait_until_idle();
+  } catch (const std::exception&) {
+    return;  // A device that has failed runs nothing more.
+  }
+}
+
 }  // namespace
 
 Lease& Lease::operator=(Lease&& other) noexcept {
@@ -108,7 +116,9 @@ std::vector<MemoryPool::Block> MemoryPool::take_surplus_tensors() {
     const Allocation& memory = *(*idle)->memory;
     if (memory.use() != Use::tensors) continue;
     bytes += memory.bytes();
-    if (++count > kMostIdleTensors || bytes > most_bytes) surplus.push_back(std::move(*idle));
+    if (++count <= kMostIdleTensors && bytes <= most_bytes) continue;
+    surplus.reserve(idle_.size());  // A failure after the first move would leave a hole in the list.
+    surplus.push_back(std::move(*idle));
   }
   if (!surplus.empty()) std::erase(idle_, nullptr);
   return surplus;
@@ -126,8 +136,9 @@ void MemoryPool::give_back(Block block) noexcept {
     lock.unlock();
     for (Block& old : surplus) free(std::move(old));
   } catch (const std::exception&) {
-    // The device has failed, and the next call on it will say so. The block is freed, not reused.
-    return;
+    // The host is full, or the device has failed, and the next call will say so. The block is freed, not
+    // reused.
+    if (block) wait_quietly(device_);
   }
 }
 

@@ -74,7 +74,12 @@ Resources::Bound Resources::tightest_bound() {
 BorrowedStream::BorrowedStream(Resources& resources) : resources_(resources.whole_) {
   if (resources_.device.is_host()) return;
   const std::scoped_lock lock(resources_.mutex_);
-  if (resources_.idle_streams_.empty()) resources_.idle_streams_.push_back(resources_.device.create_stream());
+  if (resources_.idle_streams_.empty()) {
+    // With room for them all, giving one back cannot fail.
+    resources_.idle_streams_.reserve(resources_.stream_count_ + 1);
+    resources_.idle_streams_.push_back(resources_.device.create_stream());
+    ++resources_.stream_count_;
+  }
   stream_ = resources_.idle_streams_.back();
   resources_.idle_streams_.pop_back();
 }

@@ -45,6 +45,7 @@ class Resources {
   std::mutex mutex_;
   std::vector<std::weak_ptr<Resources>> parts_;
   std::vector<StreamHandle> idle_streams_;
+  std::size_t stream_count_ = 0;
 };
 
 // A stream of the device's pool, for a call that waits for its own work.

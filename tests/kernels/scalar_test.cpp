@@ -5,7 +5,7 @@
 #include "base/math.h"
 #include "kernel_test.h"
 
-namespace ingot::testing {
+namespace ingot::testing::scalars {
 namespace {
 
 INGOT_KERNEL_SUITE(Scalars, machines());
@@ -121,4 +121,4 @@ TEST_P(Scalars, BoolsAreLogical) {
 }
 
 }  // namespace
-}  // namespace ingot::testing
+}  // namespace ingot::testing::scalars

@@ -3,11 +3,15 @@
 #include <chrono>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "cpu/run/float_mode.h"
 #include "cpu/run/kernels.h"
 
 namespace ingot::cpu {
 namespace {
+
+// Beside a step that moves more, reading the clock costs nothing.
+constexpr std::int64_t kBytesOfShortStep = 256 << 10;
 
 using Run = void (*)(const Call&);
 
@@ -83,15 +87,21 @@ class CpuExecutable final : public Executable {
  private:
   template <class AfterStep>
   void run_steps(std::uint32_t block, std::uint32_t stage, const Frame& frame, const AfterStep& after_step) {
-    const KernelFloatMode mode;
-    Team team(frame.threads, frame.worker_memory);
     const Run* runs = runs_[block][stage].data();
-    for (const plan::Step& step : plan_.blocks[block].stages[stage].steps) {
-      if (const plan::Launch* launch = frame.choose(step)) {
-        runs[launch - step.variants.data()](Call(*launch, frame, team));
+    const std::vector<plan::Step>& steps = plan_.blocks[block].stages[stage].steps;
+    for (auto step = steps.begin(); step != steps.end();) {
+      // The caller's code runs in its own floating-point mode, and while this run holds no cores.
+      if (step != steps.begin()) Interrupts::check();
+      const KernelFloatMode mode;
+      Team team(frame.threads, frame.worker_memory);
+      for (bool is_interrupted = false; step != steps.end() && !is_interrupted; ++step) {
+        if (const plan::Launch* launch = frame.choose(*step)) {
+          runs[launch - step->variants.data()](Call(*launch, frame, team));
+        }
+        runs += step->variants.size();
+        after_step();
+        is_interrupted = frame.slots[step->bytes_moved] > kBytesOfShortStep && Interrupts::are_due();
       }
-      runs += step.variants.size();
-      after_step();
     }
   }
 

@@ -28,8 +28,13 @@ class GpuExecutable final : public Executable {
     if (is_traced()) return launch_traced(stage, frame);
     const bool may_replay = stage.steps.size() >= kFewestStepsInGraph && !device_.is_capturing(frame.stream);
     if (Replay* replay = may_replay ? recall(block, stage, frame) : nullptr) {
-      replay->graph ? follow_addresses(*replay, frame) : record(*replay, block, frame);
-      replay->graph->launch(frame.stream);
+      try {
+        replay->graph ? follow_addresses(*replay, frame) : record(*replay, block, frame);
+        replay->graph->launch(frame.stream);
+      } catch (...) {
+        replay->graph.reset();  // It may hold the addresses of two runs.
+        throw;
+      }
       return;
     }
     for (const LoadedLaunch& kernel : choose(stage, frame))

@@ -125,7 +125,8 @@ void apply_position_masks(Call& call, AttentionProblem& problem, const Dim& past
   Graph& graph = call.graph();
   Value offset = size_as(graph, past, DType::i32);
   if (call.has_input(6)) {
-    const Value length = align_at(cast(call.input_of_rank(6, 1), DType::i32), 0, 4);
+    // Within these bounds, neither the cast nor a position's sum wraps.
+    const Value length = align_at(cast(clamp(call.input_of_rank(6, 1), 0, 1 << 29), DType::i32), 0, 4);
     problem.mask(less(problem.key_position(), length));
     offset = length - size_as(graph, problem.queries.dim(2), DType::i32);
   }

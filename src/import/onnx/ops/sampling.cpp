@@ -115,6 +115,12 @@ Results lower_roi_align(Call& call) {
         (is_centred ? extent : maximum(extent, 1)) / size_as(graph, shape[2 + i], regions.dtype());
     const Value samples = ratio > 0 ? size_as(graph, ratio, regions.dtype()) : unary(ScalarOp::ceil, bin);
     shape[4 + i] = ratio > 0 ? ratio : largest_count(samples);
+    // Every region takes as long as the largest, and a kernel cannot be cancelled.
+    if (ratio <= 0) {
+      graph.require(is_at_most(shape[4 + i], 4 * size + 256),
+                    "a region is far larger than the picture: one bin spans {} elements of an axis of {}",
+                    {shape[4 + i], size});
+    }
     const Value sample = coordinate(graph, shape, 4 + i, regions.dtype());
     const Value position =
         start + coordinate(graph, shape, 2 + i, regions.dtype()) * bin + (sample + 0.5) * bin / samples;
@@ -146,7 +152,7 @@ Results lower_max_roi_pool(Call& call) {
   const Sizes bins = per_axis(call, "pooled_shape", 2, 1);
   Dims shape = {regions.dim(0), x.dim(1), bins[0], bins[1], 1, 1};
 
-  std::vector<AxisIndex> sources = {align_at(cast(pick(regions, 1, 0), DType::i32), 0, kRank), 1};
+  std::vector<AxisIndex> sources = {align_at(unclamped_index(pick(regions, 1, 0), x.dim(0)), 0, kRank), 1};
   Value is_member = scalar(graph, DType::boolean, 1);
   for (int i = 0; i < 2; ++i) {
     const Value start = align_at(pick(corners, 1, 2 - i), 0, kRank);

@@ -11,9 +11,10 @@ std::vector<Tap> linear_taps(Value coordinate) {
 
 std::vector<Tap> cubic_taps(Value coordinate, double a) {
   std::vector<Tap> taps;
+  const Value below = unary(ScalarOp::floor, coordinate);
   for (const int offset : {-1, 0, 1, 2}) {
-    const Value position = unary(ScalarOp::floor, coordinate) + offset;
-    taps.push_back({position, cubic_weight(unary(ScalarOp::abs, position - coordinate), a)});
+    // From the fraction, since far out the taps' positions round to one, and each would weigh 1.
+    taps.push_back({below + offset, cubic_weight(unary(ScalarOp::abs, coordinate - below - offset), a)});
   }
   return taps;
 }
