@@ -1,7 +1,6 @@
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+from typing_extensions import Buffer
 
 _Record = dict[str, Any]
 # (name, C-contiguous array, type number) or (name, DLPack capsule, None)
@@ -27,9 +26,8 @@ class Tensor:
 
 class Context:
     def __init__(self, engine: Engine, threads: int, /) -> None: ...
-    def run(
-        self, inputs: _Items, into: _Items, /
-    ) -> dict[str, tuple[NDArray[np.uint8], int, tuple[int, ...]]]: ...
+    # Each output's bytes, type number and shape.
+    def run(self, inputs: _Items, into: _Items, /) -> dict[str, tuple[Buffer, int, tuple[int, ...]]]: ...
     def enqueue(self, inputs: _Items, into: _Items, stream: int, /) -> list[Tensor]: ...
     def synchronize(self, stream: int, /) -> None: ...
     def cancel(self) -> None: ...

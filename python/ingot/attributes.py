@@ -39,6 +39,6 @@ def from_native(attributes: Mapping[str, Any]) -> dict[str, Any]:
     values = {}
     for name, (integers, reals, texts, tensors, is_list) in attributes.items():
         items = [*integers, *reals, *(text.decode(errors="surrogateescape") for text in texts)]
-        items += [data.view(DTYPES[number]).reshape(shape).copy() for data, number, shape in tensors]
+        items += [np.ndarray(shape, DTYPES[number], data).copy() for data, number, shape in tensors]
         values[name] = items[0] if len(items) == 1 and not is_list else items
     return values

@@ -85,7 +85,7 @@ class Context:
             else:
                 parts = self._native.run(given, places)
                 made = {
-                    name: data.view(DTYPES[number]).reshape(shape)
+                    name: np.ndarray(shape, DTYPES[number], data)
                     for name, (data, number, shape) in parts.items()
                 }
         made.update(out)

@@ -89,7 +89,9 @@ class Engine:
 
     def __call__(self, /, *inputs: Any, **named: Any) -> dict[str, Any]:
         """Runs on inputs in the model's order, by keyword or in one dict. See `Context.run`."""
-        if len(inputs) == 1 and type(inputs[0]) is not np.ndarray and isinstance(inputs[0], Mapping):
+        if len(inputs) == 1 and type(inputs[0]) is np.ndarray and self.inputs:
+            feed = {self._input_names[0]: inputs[0]}
+        elif len(inputs) == 1 and isinstance(inputs[0], Mapping):
             feed = dict(inputs[0])
         elif len(inputs) <= len(self.inputs):
             feed = dict(zip(self._input_names, inputs, strict=False))

@@ -26,8 +26,9 @@ class Views {
   std::vector<std::shared_ptr<const void>> owners_;
 };
 
-// (bytes as a NumPy vector, type number, shape)
+// (bytes as a buffer, type number, shape)
 nb::tuple to_numpy_parts(const Tensor& tensor);
+void add_host_bytes(nb::module_& module);
 nb::object to_capsule(const Tensor& tensor, int ordinal);
 
 // The callbacks take the GIL, so the result may be used without it while `options` lives.

@@ -2,6 +2,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include <array>
 #include <optional>
@@ -11,8 +12,16 @@
 namespace ingot::python {
 namespace {
 
+// Python runs its signal handlers on the main thread alone, so no other need wait for the GIL.
+void run_signal_handlers() {
+  if (gettid() != getpid()) return;
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 template <class Work>
 auto without_gil(const Work& work) {
+  const InterruptScope interruptible(run_signal_handlers);
   const nb::gil_scoped_release released;
   return work();
 }
@@ -150,10 +159,13 @@ void add_running(nb::module_& module) {
   nb::class_<Benchmark>(module, "Benchmark")
       .def("__init__",
            [](Benchmark* self, const Engine& engine, const nb::list& inputs, int threads) {
-             new (self) Benchmark(engine, Views(inputs, "the host").by_name, threads);
+             const Views given(inputs, "the host");
+             without_gil([&] { new (self) Benchmark(engine, given.by_name, threads); });
            })
-      .def("time", &Benchmark::time, nb::call_guard<nb::gil_scoped_release>())
-      .def("profile", [](Benchmark& benchmark, int runs) { return to_dicts(benchmark.profile(runs)); });
+      .def("time", [](Benchmark& benchmark) { return without_gil([&] { return benchmark.time(); }); })
+      .def("profile", [](Benchmark& benchmark, int runs) {
+        return to_dicts(without_gil([&] { return benchmark.profile(runs); }));
+      });
 }
 
 }  // namespace
@@ -162,6 +174,7 @@ void add_running(nb::module_& module) {
 NB_MODULE(_native, module) {
   using namespace ingot;
   nanobind::register_exception_translator(python::translate_error);
+  python::add_host_bytes(module);
   python::add_engine(module);
   python::add_running(module);
   python::add_network(module);

@@ -282,6 +282,18 @@ def test_changed_weights_are_noticed(device, engines):
     assert len(engines) == 3
 
 
+@pytest.mark.parametrize(
+    "mode", [torch.inference_mode, lambda: torch.autograd.graph.saved_tensors_hooks(torch.clone, torch.clone)]
+)
+def test_changed_weights_are_noticed_in_any_mode_of_autograd(mode):
+    model, x = network(), torch.randn(2, 3, 16, 16)
+    run = compiled(model)
+    for _ in range(3):
+        with mode():
+            assert_same(run(x), model(x))
+        model[-1].weight.mul_(2)
+
+
 def test_inference_mode(device):
     with torch.inference_mode():
         model, x = network().to(device), torch.randn(2, 3, 16, 16, device=device)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 import tempfile
 import threading
 import weakref
@@ -20,11 +19,8 @@ from ingot.context import Context
 from ingot.engine import load
 from ingot.options import Options
 from ingot.torch.operators import translate
+from ingot.torch.snapshot import Snapshot, Tensors
 from ingot.torch.translation import Translation, as_array, expression_of, memory_order, symbols_of
-
-Tensors = Sequence[torch.Tensor]
-
-_version_of = operator.attrgetter("_version")
 
 
 class _OnCurrentStream:
@@ -40,37 +36,12 @@ class _OnCurrentStream:
         return to_dlpack(self._tensor)
 
 
-class _Snapshot:
-    """Tells whether tensors have been written to, or given other memory."""
-
-    def __init__(self, tensors: Tensors) -> None:
-        self._memory = [tensor.detach() for tensor in tensors]  # So that no other tensor gets an address.
-        self._addresses = [tensor.data_ptr() for tensor in tensors]
-        self._has_versions = not any(tensor.is_inference() for tensor in tensors)
-        self._versions = self._versions_of(tensors)
-
-    def _versions_of(self, tensors: Tensors) -> list[int]:
-        if self._has_versions:
-            return list(map(_version_of, tensors))
-        return [0 if tensor.is_inference() else tensor._version for tensor in tensors]
-
-    def changes(self, tensors: Tensors) -> list[int]:
-        addresses, versions = list(map(torch.Tensor.data_ptr, tensors)), self._versions_of(tensors)
-        if addresses == self._addresses and versions == self._versions:
-            return []
-        return [
-            i
-            for i, now in enumerate(addresses)
-            if (now, versions[i]) != (self._addresses[i], self._versions[i])
-        ]
-
-
 @dataclass
 class _Build:
     """The engine for one set of weights."""
 
     context: Context
-    snapshot: _Snapshot
+    snapshot: Snapshot
     changes: Counter[int]  # How often each weight has changed.
     fed: list[int]  # The weights that are inputs of the engine.
     carried: list[int]  # The symbols that no input's shape gives.
@@ -94,6 +65,7 @@ class EnginePart(torch.nn.Module):  # type: ignore[misc]
         self.symbols = sorted(symbols_of(n for node in nodes for n in (node, *node.all_input_nodes)), key=str)
         self._nodes, self._outputs, self._device, self._options = nodes, outputs, device, options
         self._orders = {node: memory_order(node) for node in (*reads, *outputs)}
+        self._permuted = {node for node, order in self._orders.items() if order != sorted(order)}
         self._output_shapes = functools.lru_cache(1024)(self._find_output_shapes)
         self._builds: dict[tuple[int, ...], _Build] = {}
         self._building = threading.Lock()
@@ -104,7 +76,7 @@ class EnginePart(torch.nn.Module):  # type: ignore[misc]
         if (build := self._builds.get(key)) is not None:
             results = self._launch(build, sizes, inputs, weights)
             # Looking at every weight takes a while, so the GPU starts first.
-            if set(build.snapshot.changes(weights)).issubset(build.fed):
+            if not build.snapshot.changes(weights):
                 return results
         with self._building:
             build = self._rebuild(key, sizes, inputs, weights)
@@ -129,8 +101,7 @@ class EnginePart(torch.nn.Module):  # type: ignore[misc]
         return results
 
     def _in_order(self, node: Node, tensor: torch.Tensor) -> torch.Tensor:
-        order = self._orders[node]
-        return tensor if order == sorted(order) else tensor.permute(order)
+        return tensor.permute(self._orders[node]) if node in self._permuted else tensor
 
     def _find_output_shapes(self, sizes: tuple[int, ...]) -> list[list[int]]:
         values = dict(zip(self.symbols, sizes, strict=True))
@@ -171,5 +142,5 @@ class EnginePart(torch.nn.Module):  # type: ignore[misc]
             for weight in weights:
                 weakref.finalize(weight, self._builds.pop, key, None).atexit = False
         context = engine.create_context(torch.get_num_threads())
-        self._builds[key] = _Build(context, _Snapshot(weights), changes, fed, carried)
+        self._builds[key] = _Build(context, Snapshot(weights, fed), changes, fed, carried)
         return self._builds[key]
