@@ -165,7 +165,14 @@ void add_commands(CLI::App& app, Arguments& arguments) {
 
   CLI::App& inspect = add_model_command(app, arguments, "inspect", inspect_command,
                                         "Describe inputs, outputs, memory and steps");
-  inspect.add_flag("--json", arguments.json, "Print JSON");
+  CLI::Option* json = inspect.add_flag("--json", arguments.json, "Print JSON");
+  inspect
+      .add_option_function<std::string>(
+          "--html", [&](const std::string& file) { arguments.html = file; },
+          "Time each step, and write a page with the fused graph and the memory plan")
+      ->type_name("FILE")
+      ->excludes(json);
+  add_input_options(inspect, arguments);
 
   CLI::App& check = add_model_command(app, arguments, "check", check_command,
                                       "Compare with the reference, and name the first node that differs");
@@ -205,6 +212,8 @@ void check_ranges(const Arguments& arguments) {
   require(arguments.warmup.value_or(0) >= 0, "--warmup cannot be negative");
   require(arguments.tolerance >= 0, "--tolerance cannot be negative");
   require(arguments.rate >= 0, "--rate cannot be negative");
+  require(arguments.command != inspect_command || arguments.html || arguments.inputs.empty(),
+          "--input is for the times of --html");
   require(arguments.action == "list" || arguments.action == "clear",
           "the cache's actions are list and clear");
 }

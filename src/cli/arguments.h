@@ -37,6 +37,9 @@ struct Arguments {
   std::optional<int> warmup;
   double rate = 0;
 
+  // inspect
+  std::optional<std::string> html;
+
   // check
   double tolerance = 0;
 

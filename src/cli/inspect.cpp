@@ -4,7 +4,9 @@
 #include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/report/report.h"
 #include "cli/terminal.h"
+#include "engine/sink.h"
 #include "runtime/byte_size.h"
 
 namespace ingot::cli {
@@ -123,9 +125,23 @@ bool show_partition(const Arguments& arguments) {
   return true;
 }
 
+void write_page(const Arguments& arguments) {
+  const std::filesystem::path path = *arguments.html;
+  if (std::error_code ignored; equivalent(path, arguments.files.front(), ignored))
+    fail(Code::bad_argument, "the page would replace '{}' itself; give it another name", path.string());
+  engine::FileSink sink(path);  // First, so that a bad path costs no build.
+  const Report report = make_report(arguments);
+  const std::string page = to_html(report);
+  sink.write(std::as_bytes(std::span(page)));
+  sink.commit();
+  fmt::print("{}: the plan for {}, {}\n", path.string(), report.target,
+             report.run ? "at " + format_seconds(report.run->median) + " a run" : "without times");
+}
+
 }  // namespace
 
 void inspect_command(const Arguments& arguments) {
+  if (arguments.html) return write_page(arguments);
   try {
     const EngineInfo info = inspect(arguments.files.front(), BuildMonitor(arguments).options());
     if (arguments.json) {

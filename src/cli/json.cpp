@@ -92,6 +92,25 @@ Json engine_json(const EngineTimes& times) {
   return json;
 }
 
+Json report_node_json(const ReportNode& node) {
+  Json json = step_json(node.step);
+  json.update({{"kind", node.kind},
+               {"calls", node.calls},
+               {"result", node.result},
+               {"weight_bytes", node.weight_bytes},
+               {"depth", node.depth},
+               {"sources", node.sources}});
+  return json;
+}
+
+Json buffer_json(const ReportBuffer& buffer) {
+  return {{"offset", buffer.offset},
+          {"bytes", buffer.bytes},
+          {"first", buffer.first},
+          {"last", buffer.last},
+          {"is_scratch", buffer.is_scratch}};
+}
+
 // Names in a model need not be valid UTF-8.
 std::string text_of(const Json& json) {
   return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
@@ -122,6 +141,22 @@ std::string to_json(const BenchReport& report) {
     json["round_at_once_ms"] = report.round_at_once * 1e3;
   }
   return text_of(json);
+}
+
+std::string to_json(const Report& report) {
+  Json json = {{"file", report.file},
+               {"producer", report.producer},
+               {"target", report.target},
+               {"device", report.device},
+               {"precision", report.precision},
+               {"notes", report.notes},
+               {"peak_method", report.peak_method},
+               {"memory", memory_json(report.memory)},
+               {"nodes", list_of(report.nodes, report_node_json)},
+               {"buffers", list_of(report.buffers, buffer_json)},
+               {"operators", report.operators}};
+  if (report.run) json["run"] = timing_json(*report.run);
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace ingot::cli

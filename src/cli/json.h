@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cli/measure.h"
+#include "cli/report/report.h"
 #include "ingot/info.h"
 #include "ingot/partition.h"
 
@@ -12,5 +13,7 @@ namespace ingot::cli {
 std::string to_json(const EngineInfo& info);
 std::string to_json(const Partition& partition);
 std::string to_json(const BenchReport& report);
+// For the script of its page.
+std::string to_json(const Report& report);
 
 }  // namespace ingot::cli

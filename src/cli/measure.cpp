@@ -8,7 +8,6 @@
 
 #include "cli/inputs.h"
 #include "cli/terminal.h"
-#include "ingot/benchmark.h"
 #include "runtime/stopwatch.h"
 
 namespace ingot::cli {
@@ -30,14 +29,6 @@ Timing summarize(Samples samples) {
 // The count that was asked for, or else the usual one, cut so that slow runs take about `budget` seconds.
 int run_count(std::optional<int> asked, int usual, double each, double budget) {
   return asked.value_or(static_cast<int>(std::clamp(budget / each, usual / 10.0, 1.0 * usual)));
-}
-
-Timing time_alone(Benchmark& benchmark, const Arguments& arguments) {
-  const double first = benchmark.time();
-  for (int i = run_count(arguments.warmup, 20, first, 0.5); i > 0; --i) benchmark.time();
-  Samples samples(run_count(arguments.runs, 50, first, 3));
-  for (double& sample : samples) sample = benchmark.time();
-  return summarize(samples);
 }
 
 // One thread for each subject. They start together.
@@ -108,6 +99,14 @@ Samples time_paced(const Subject& subject, const Arguments& arguments) {
 }
 
 }  // namespace
+
+Timing time_alone(Benchmark& benchmark, const Arguments& arguments) {
+  const double first = benchmark.time();
+  for (int i = run_count(arguments.warmup, 20, first, 0.5); i > 0; --i) benchmark.time();
+  Samples samples(run_count(arguments.runs, 50, first, 3));
+  for (double& sample : samples) sample = benchmark.time();
+  return summarize(samples);
+}
 
 BenchReport measure(const Arguments& arguments) {
   BenchReport report;

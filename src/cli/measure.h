@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cli/arguments.h"
-#include "ingot/engine.h"
+#include "ingot/benchmark.h"
 
 namespace ingot::cli {
 
@@ -39,6 +39,7 @@ struct BenchReport {
   double round_at_once = 0;
 };
 
+Timing time_alone(Benchmark& benchmark, const Arguments& arguments);
 BenchReport measure(const Arguments& arguments);
 
 }  // namespace ingot::cli

@@ -65,7 +65,8 @@ class BlockCheck {
            (launch.code == -1 || is_index(launch.code, plan_.code.size()));
   }
   bool fits(const plan::Step& step) const {
-    return fits(step.flops) && fits(step.bytes_moved) && fits(step.variants);
+    return fits(step.flops) && fits(step.bytes_moved) && fits(step.variants) && is_valid(step.result_type) &&
+           fits(step.result_shape);
   }
   bool fits(const plan::Check& check) const { return fits(check.holds) && fits(check.values); }
 

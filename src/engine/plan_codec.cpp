@@ -59,7 +59,9 @@ plan::Launch get_launch(const fb::Launch* launch) {
 auto put_step(Builder& b, const plan::Step& step) {
   return fb::CreateStep(b, b.CreateSharedString(step.name), put_strings(b, step.origins), step.flops,
                         step.bytes_moved, put_each(b, step.variants, put_launch),
-                        b.CreateSharedString(step.precision), b.CreateSharedString(step.reason));
+                        b.CreateSharedString(step.precision), b.CreateSharedString(step.reason),
+                        b.CreateVector(step.result_buffers), static_cast<std::uint8_t>(step.result_type),
+                        b.CreateVector(step.result_shape));
 }
 plan::Step get_step(const fb::Step* step) {
   return {step->name()->str(),
@@ -68,7 +70,10 @@ plan::Step get_step(const fb::Step* step) {
           step->bytes_moved(),
           converted(*step->variants(), get_launch),
           step->precision()->str(),
-          step->reason()->str()};
+          step->reason()->str(),
+          get_numbers(step->result_buffers()),
+          static_cast<DType>(step->result_type()),
+          get_numbers(step->result_shape())};
 }
 
 auto put_port(Builder& b, const plan::Port& port) {

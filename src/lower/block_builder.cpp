@@ -80,15 +80,22 @@ Operand BlockBuilder::scratch_tensor(DType dtype, Dims shape) {
   return {.dtype = dtype, .layout = Layout::dense(std::move(shape)), .buffer = start.buffer};
 }
 
-void BlockBuilder::begin_task(std::vector<std::string> origins, const Dim& has_work, const Dim& bytes_moved) {
+void BlockBuilder::begin_task(std::vector<std::string> origins, const Dim& has_work, const Dim& bytes_moved,
+                              std::vector<Operand> results) {
   origins_ = std::move(origins);
   task_start_ = block_.stages.back().steps.size();
   has_work_ = has_work;
   bytes_moved_ = bytes_moved;
+  results_ = std::move(results);
 }
 
 void BlockBuilder::add_step(std::string name, std::vector<LaunchSpec> variants, const Dim& flops) {
   plan::Step step{std::move(name), origins_, slot(flops), slot(bytes_moved_)};
+  for (const Operand& result : results_) step.result_buffers.push_back(result.buffer);
+  if (!results_.empty()) {
+    step.result_type = results_.front().dtype;
+    for (const Dim& size : results_.front().layout.shape) step.result_shape.push_back(slot(size));
+  }
   for (LaunchSpec& spec : variants) {
     plan::Launch launch{slot(spec.guard * has_work_), std::move(spec.kernel), spec.code,
                         std::move(spec.addresses)};

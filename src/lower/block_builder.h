@@ -58,7 +58,8 @@ class BlockBuilder {
   Slot slot(const Dim& dim);
   std::uint32_t add_buffer(plan::Buffer::Kind kind, const Dim& bytes, std::uint32_t index = 0);
   // Says what the following steps stand for, and under which condition they have anything to do.
-  void begin_task(std::vector<std::string> origins, const Dim& has_work, const Dim& bytes_moved);
+  void begin_task(std::vector<std::string> origins, const Dim& has_work, const Dim& bytes_moved,
+                  std::vector<Operand> results);
   // Of those steps of the task that multiply.
   void set_precision(const std::string& precision);
   void add_check(plan::Check check);
@@ -87,6 +88,7 @@ class BlockBuilder {
   std::size_t task_start_ = 0;  // In the stage's steps.
   Dim has_work_ = 1;
   Dim bytes_moved_;
+  std::vector<Operand> results_;
 };
 
 }  // namespace ingot

@@ -5,6 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "ir/build.h"
 #include "ir/ops/control.h"
 #include "ir/ops/custom.h"
@@ -63,6 +64,7 @@ class Lowering {
 
     begin_stage();
     for (const Node* node : graph_.nodes()) {
+      Interrupts::check();
       origins_.clear();
       for (const int origin : node->origins) origins_.push_back(graph_.origin_name(origin));
       if (node->op->is_control()) lower_control(*node);
@@ -227,7 +229,7 @@ class Lowering {
     for (const auto* operands : {&task.inputs, &task.epilogue_inputs, &task.outputs}) {
       for (const Operand& operand : *operands) traffic = traffic + traffic_of(operand, task.as<Map>());
     }
-    block_.begin_task(origins_, is_less(0, elements), traffic);
+    block_.begin_task(origins_, is_less(0, elements), traffic, task.outputs);
     if (elements == 0) return;
     task.as<Custom>() != nullptr ? emit_custom(task) : backend_.emit(task, block_);
   }

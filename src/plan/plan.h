@@ -65,6 +65,10 @@ struct Step {
   std::vector<Launch> variants;
   std::string precision;  // See StepInfo.
   std::string reason;
+  // For reports: the buffers of its task's results, and the type and shape of the first.
+  std::vector<std::uint32_t> result_buffers;
+  DType result_type = DType::f32;
+  std::vector<Slot> result_shape;
 };
 
 // A dense, row-major tensor at the edge of a block.
