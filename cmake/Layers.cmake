@@ -27,6 +27,18 @@ add_compile_options(-O1 -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initi
 # anonymous namespaces must differ.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
 
+# A sanitizer's checks take the optimiser several times as long as the tests then take to run.
+option(INGOT_UNOPTIMIZED "Optimise nothing, and compile each layer as one unit" OFF)
+if(INGOT_UNOPTIMIZED)
+  string(APPEND CMAKE_CXX_COMPILE_OBJECT " -O0") # Last, after what a target or a file asks for.
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+endif()
+
+# Clang links a sanitizer's runtime into the program alone.
+if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize=)
+  set(INGOT_NO_UNDEFINED LINKER:--no-undefined)
+endif()
+
 # ingot_layer(name [FOLDER path] [USES targets...]): the static library ingot_<name>, of every source in
 # src/<path>.
 function(ingot_layer name)
@@ -59,7 +71,7 @@ endfunction()
 function(ingot_public_library target)
   set_target_properties(${target} PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                                              LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-  target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  target_link_options(${target} PRIVATE ${INGOT_NO_UNDEFINED})
   ingot_exports(${target} ingot_* _ZN5ingot* _ZNK5ingot* _ZT?N5ingot*)
 endfunction()
 
