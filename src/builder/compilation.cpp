@@ -74,6 +74,21 @@ bool is_quantized(const plan::Plan& plan) {
   return false;
 }
 
+// The process's limit is checked by the load, but on the host it bounds the build too.
+void check_room(const CompiledPlan& compiled, Device& device, const Options& options) {
+  const std::size_t limit =
+      device.is_host() ? api::room_on(device, options) : api::own_limit(device, options);
+  if (limit == 0) return;
+  runtime::SmallestLimits smallest = runtime::smallest_limits(compiled.plan, device.is_host());
+  if (device.is_host()) {
+    for (const Value weight : compiled.weights)
+      smallest.to_build = std::max(smallest.to_build, runtime::kHeadroom + bytes_to_pack(weight));
+  }
+  const std::size_t others =
+      limit == api::own_limit(device, options) ? 0 : runtime::Resources::of(device).tightest_bound().held;
+  runtime::check_limit(smallest, limit + others, others);
+}
+
 // INGOT_DUMP_IR names the pass after which to print the graph, or is 1 for all of them.
 void dump_if_asked(std::string_view pass, const Graph& graph) {
   const char* wanted = std::getenv("INGOT_DUMP_IR");
@@ -143,9 +158,7 @@ void Compilation::add_plan(std::unique_ptr<Graph> graph, const api::Target& targ
              fmt::format("no layer runs in {} on {}; `ingot inspect` gives each one's reason",
                          options_.precision, target.name));
   }
-  if (const std::size_t limit = target.device == nullptr ? 0 : api::own_limit(*target.device, options_)) {
-    runtime::check_limit(runtime::smallest_limits(plan, target.device->is_host()), limit);
-  }
+  if (target.device != nullptr) check_room(plans_.back(), *target.device, options_);
   graphs_.push_back(std::move(graph));
 }
 

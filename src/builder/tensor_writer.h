@@ -10,6 +10,10 @@
 
 namespace ingot::builder {
 
+// The most that packing a weight holds under a memory limit, beside the piece that is being written: what it
+// reads of the model, and each step that is no view.
+std::size_t bytes_to_pack(Value weight);
+
 // Writes each distinct run of bytes once, so that plans for similar devices share their weights. It holds
 // little at a time, however large the model.
 class TensorWriter {
@@ -24,8 +28,10 @@ class TensorWriter {
   std::vector<engine::Extent> append_all(const CompiledPlan& compiled, const ProgressHook& progress);
 
  private:
-  void for_each_piece(std::span<const std::byte> bytes,
-                      const std::function<void(std::span<const std::byte>)>& use);
+  using Piece = std::span<const std::byte>;
+
+  // The elements in order. A strided tensor is never copied whole.
+  void for_each_piece(const Array& tensor, const std::function<void(Piece)>& use);
 
   engine::EngineWriter& writer_;
   std::function<void()> drop_pages_;

@@ -52,7 +52,8 @@ Streaming choose_streaming(const plan::Plan& plan, bool on_host, std::size_t lim
 }
 
 void check_limit(const SmallestLimits& smallest, std::size_t limit, std::size_t others) {
-  const std::size_t needed = others + std::min(smallest.resident, smallest.streamed);
+  const std::size_t needed =
+      others + std::max(std::min(smallest.resident, smallest.streamed), smallest.to_build);
   if (needed <= limit) return;
   fail(Code::out_of_memory,
        "a memory limit of {} is too small for this model{}; the smallest that works is {}",

@@ -16,6 +16,7 @@ constexpr std::size_t kHeadroom = std::size_t{8} << 20;
 struct SmallestLimits {
   std::size_t resident = 0;  // With its weights on the device.
   std::size_t streamed = 0;
+  std::size_t to_build = 0;  // Where it is being built in the same memory.
 };
 
 SmallestLimits smallest_limits(const plan::Plan& plan, bool on_host);

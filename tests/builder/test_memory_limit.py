@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -123,6 +125,38 @@ def test_the_process_has_a_limit_too(cli, tmp_path, monkeypatch, device):
     monkeypatch.setenv("INGOT_MEMORY_LIMIT", limit)
     np.save(tmp_path / "x.npy", normal(1, 1024))
     assert "streams them" in cli("run", "wide.onnx", "--device", device, "--effort", 0, "-i", "x.npy").stderr
+
+
+def peak_of_build(model, precision, limit):
+    """What a build adds to the resident set of a new process."""
+    program = """
+import sys, ingot
+def peak():
+    return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))
+before = peak()
+ingot.build(sys.argv[1], device="cpu", precision=sys.argv[2], memory_limit=sys.argv[3])
+print(peak() - before)
+"""
+    return int(subprocess.check_output([sys.executable, "-c", program, model, precision, limit])) << 10
+
+
+@pytest.mark.parametrize("columns", [8192, 8191], ids=["whole panels", "padded"])
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_build_keeps_to_the_limit_that_it_names(tmp_path, precision, columns):
+    def saved(name, depth, width):
+        g = Graph(name)
+        g.out(g.linear(g.inp("x", [1, depth]), depth, width), "y", [1, width])
+        onnx.save(g.model(), tmp_path / name)
+        return tmp_path / name
+
+    model = saved("large.onnx", 1024, columns)
+    limit = suggested_limit(
+        lambda: ingot.build(model, device="cpu", precision=precision, memory_limit="1MiB")
+    )
+    mebibytes = int(limit.removesuffix("MiB"))
+    assert mebibytes <= (42 if columns == 8192 and precision == "fp32" else 74)
+    code = peak_of_build(saved("small.onnx", 32, 32), precision, limit)
+    assert peak_of_build(model, precision, limit) - code <= mebibytes * MIB
 
 
 def test_the_resident_set_keeps_to_the_limit(cli, tmp_path):
