@@ -25,11 +25,21 @@ const Account& account_of(Use use) {
   return kAccounts[static_cast<std::size_t>(use)];
 }
 
+void release_to(Allocator& allocator, Device& device, std::span<std::byte> memory) noexcept {
+  const auto release = [&] { allocator.release(memory.data(), memory.size()); };
+  try {
+    device.as_current(std::cref(release));
+  } catch (const std::exception&) {
+    release();  // The driver is gone, as at exit, but the allocator may keep books of its own.
+  }
+}
+
 }  // namespace
 
 Allocation::~Allocation() {
   if (data_ != nullptr && !in_whole_) {
-    allocator_ ? allocator_->release(data_, bytes_) : ledger_.device_.release(data_, bytes_);
+    Device& device = ledger_.device_;
+    allocator_ ? release_to(*allocator_, device, {data_, bytes_}) : device.release(data_, bytes_);
   }
   const std::scoped_lock lock(ledger_.mutex_);
   ledger_.usage_.*account_of(use_).bytes -= bytes_;
@@ -40,7 +50,10 @@ Ledger::Ledger(Device& device, std::function<void()> reclaim, Ledger* whole)
 
 std::byte* Ledger::obtain(const Allocation& allocation) {
   if (allocation.allocator_) {
-    return static_cast<std::byte*>(allocation.allocator_->allocate(allocation.bytes_, plan::kAlignment));
+    void* memory = nullptr;
+    device_.as_current(
+        [&] { memory = allocation.allocator_->allocate(allocation.bytes_, plan::kAlignment); });
+    return static_cast<std::byte*>(memory);
   }
   try {
     return device_.allocate(allocation.bytes_);

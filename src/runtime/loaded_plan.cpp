@@ -33,7 +33,7 @@ LoadedPlan::LoadedPlan(Resources& resources, plan::Plan plan, HostWeights weight
 LoadedPlan::~LoadedPlan() {
   try {
     device().wait_until_idle();  // Runs that were only enqueued still read the weights and the code.
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     return;  // A device that has failed runs nothing more.
   }
 }

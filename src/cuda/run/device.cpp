@@ -131,10 +131,13 @@ class GpuDevice final : public Device {
 
   void as_current(const std::function<void()>& work) override {
     const ContextScope scope(gpu_);
+    const CaptureExemption exemption;
     work();
   }
 
-  Peak peak(const plan::Launch& launch) const override { return peak_of(gpu_, launch); }
+  Peak peak(const plan::Step& step, const plan::Launch& launch) const override {
+    return peak_of(gpu_, step, launch);
+  }
 
   std::unique_ptr<Executable> load(const plan::Plan& plan) override {
     return make_executable(gpu_, *this, plan);
