@@ -355,19 +355,40 @@ def test_masked_attention_stays_one_step_where_pytorch_would_spell_it_out(device
         heads = x.transpose(1, 2)
         return attention(heads, attn_mask=mask, scale=0.3).transpose(1, 2).flatten(2) + 1
 
-    x = torch.randn(2, 20, 3, 32, device=device)
+    # A GPU's kernel for attention takes 16 bits.
+    dtype, tolerance = (torch.float32, 2e-5) if device == "cpu" else (torch.float16, 3e-3)
+    x = torch.randn(2, 20, 3, 32, dtype=dtype, device=device)
     mask = {
         "bool": (torch.rand(2, 1, 20, 20) > 0.4).index_fill(2, torch.tensor([3]), False),
-        "float": torch.randn(20, 20),
+        "float": torch.randn(20, 20, dtype=dtype),
         "rows": (torch.rand(2, 1, 20, 1) > 0.3).expand(2, 1, 20, 20),
         "everything": torch.ones(1, 1, 1, 20, dtype=torch.bool),
     }[kind].to(device)
     with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
-        assert_same(compiled(masked, dynamic=dynamic)(x, mask), masked(x, mask))
+        assert_same(compiled(masked, dynamic=dynamic)(x, mask), masked(x, mask), tolerance)
     (engine,) = engines
     assert sum("attention" in step.name for step in engine.info().plans[0].steps) == 1
 
 
+@pytest.mark.parametrize("affine", [False, True])
+@pytest.mark.parametrize("bias", [False, True])
+@pytest.mark.parametrize("axes", [1, 2])
+def test_a_norm_is_folded_into_its_convolution(device, engines, axes, bias, affine):
+    conv, norm = (nn.Conv1d, nn.BatchNorm1d) if axes == 1 else (nn.Conv2d, nn.BatchNorm2d)
+    model = nn.Sequential(conv(8, 16, 3, groups=2, bias=bias), norm(16, affine=affine))
+    for statistic in *model[1].parameters(), model[1].running_mean, model[1].running_var:
+        statistic.uniform_(0.5, 2)
+    model, x = model.eval().to(device), torch.randn(2, 8, *[9] * axes, device=device)
+    run = compiled(model)
+    assert_same(run(x), model(x))
+    assert not any("mul" in step.name.split() for step in engines[0].info().plans[0].steps)
+    for _ in range(3):  # In the end it is an input.
+        model[1].running_var.mul_(2)
+        assert_same(run(x), model(x))
+
+
 def test_a_mask_that_is_broadcast_along_the_keys(device):
     x, mask = torch.randn(2, 3, 20, 32, device=device), torch.randn(2, 1, 20, 1, device=device)
-    assert_same(compiled(attention)(x, attn_mask=mask), attention(x, attn_mask=mask))
+    # PyTorch's own kernel for a GPU refuses such a mask.
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+        assert_same(compiled(attention)(x, attn_mask=mask), attention(x, attn_mask=mask))

@@ -387,11 +387,17 @@ def _per_axis(numbers: list[int], axes: int) -> list[int]:
 
 @translates("convolution")
 def convolution(t: Translation, x: Node, weight: Node, bias: Node | None, *geometry: Any) -> str:
+    return _convolve(t, x, t.get(weight), t.get(bias), geometry)
+
+
+def _convolve(t: Translation, x: Node, weight: str, bias: str, geometry: Sequence[Any]) -> str:
     strides, pads, dilations, is_transposed, extra, groups = geometry
-    axes = rank_of(weight) - 2
+    axes = rank_of(x) - 2
     return t.add(
         "ConvTranspose" if is_transposed else "Conv",
-        *map(t.get, (x, weight, bias)),
+        t.get(x),
+        weight,
+        bias,
         strides=_per_axis(strides, axes),
         pads=_per_axis(pads, axes) * 2,
         dilations=_per_axis(dilations, axes),
@@ -404,10 +410,28 @@ def _or_filled(t: Translation, x: Node | None, value: int, shape: Sequence[Any])
     return t.Expand(t.operand(value), t.sizes(shape)) if x is None else t.operand(x)
 
 
+def _can_fold_into(t: Translation, x: Node, parameters: Sequence[Node | None]) -> bool:
+    if x.target is not torch.ops.aten.convolution.default or x in t.inputs or len(x.users) > 1:
+        return False
+    _, weight, bias, _, _, _, is_transposed, *_ = x.args
+    return not is_transposed and all(p is None or t.is_weight(p) for p in (weight, bias, *parameters))
+
+
+def _convolve_and_norm(t: Translation, conv: Node, gain: str, mean: str, shift: str) -> str:
+    """As PyTorch's ONNX exporter leaves it, which saves the engine a multiplication of each result."""
+    x, weight, bias, *geometry = conv.args
+    scaled = t.Mul(t.operand(weight), t.reshape(gain, [-1] + [1] * (rank_of(weight) - 1)))
+    centred = t.Sub(t.operand(0 if bias is None else bias), mean)
+    return _convolve(t, x, scaled, t.Add(t.Mul(centred, gain), shift), geometry)
+
+
 @translates("_native_batch_norm_legit_no_training")
 def batch_norm(t: Translation, x: Node, scale: Node | None, bias: Node | None, *rest: Any) -> list[str]:
     mean, variance, _momentum, epsilon = rest
     affine = _or_filled(t, scale, 1, shape_of(mean)), _or_filled(t, bias, 0, shape_of(mean))
+    if _can_fold_into(t, x, (scale, bias, mean, variance)):
+        gain = t.Div(affine[0], t.Sqrt(t.Add(t.operand(variance), t.operand(_real(epsilon)))))
+        return [_convolve_and_norm(t, x, gain, t.operand(mean), affine[1])]
     return [
         t.BatchNormalization(t.get(x), *affine, t.operand(mean), t.operand(variance), epsilon=_real(epsilon))
     ]

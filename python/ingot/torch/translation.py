@@ -109,6 +109,7 @@ class Translation:
         self.device, self._folder = device, folder
         self.values: dict[Node, Any] = {}
         self.inputs: set[Node] = set()
+        self._weights: set[Node] = set()
         self.carried: set[Any] = set()  # Each of these symbols is the length of an empty input.
         self.source: Node | None = None  # What is being translated.
         self._graph = onnx.GraphProto(name="torch")
@@ -159,6 +160,11 @@ class Translation:
                 )
         except (OverflowError, TypeError, ValueError):
             raise Unsupported(f"{operand} does not fit in {dtype}") from None
+
+    def is_weight(self, node: Node) -> bool:
+        """Also if autocast has given it another type."""
+        is_cast = node.target is torch.ops.aten._to_copy.default and node not in self.inputs
+        return (node.args[0] if is_cast else node) in self._weights
 
     def operand(self, operand: Any) -> str:
         """The same in the type of the result."""
@@ -234,6 +240,7 @@ class Translation:
         for key, value in place.items():
             stored.external_data.add(key=key, value=str(value))
         self.source = None
+        self._weights.add(node)
         self.values[node] = self._widened(node.name, weight.dtype)
 
     def add_output(self, node: Node) -> None:
