@@ -43,7 +43,7 @@ class Graph:
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
             self.initializers,
         )
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)])
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
 
 
 Layer = Callable[[Graph, str], str]

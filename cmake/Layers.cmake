@@ -22,6 +22,8 @@ endif()
 # Most of the compiler runs for milliseconds, so it is built for compile time. Kernels ask for more.
 add_compile_options(-O1 -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers
                     $<$<BOOL:${INGOT_WERROR}>:-Werror>)
+# Clang finds a deprecated call within libstdc++ 12's own stable_sort.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 # A layer's sources are compiled several at a time, which more than halves a cold build. So the names in their
 # anonymous namespaces must differ.

@@ -96,7 +96,9 @@ def runnable(command):
 
 
 @pytest.mark.parametrize("block", [b for b in blocks("sh") if any(map(runnable, b.commands()))], ids=str)
-def test_shell(block, run, device):
+def test_shell(block, run, device, build_folder):
+    if "cmake --install" in block.text and not (build_folder / "cmake_install.cmake").exists():
+        pytest.skip("the binaries have been moved out of their build folder")
     # Each would otherwise time its engine for three seconds.
     commands = [re.sub(r"^trtexec ", "trtexec --duration=0 ", line) for line in block.commands()]
     run("bash", "-euxc", "\n".join(filter(runnable, commands)), device=device)

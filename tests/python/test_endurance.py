@@ -30,7 +30,11 @@ def holdings(device):
     ingot.trim_memory(device)
     resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
     engine_files = Path("/proc/self/maps").read_text().count(".engine")
-    return resident, heap_in_use(), (ingot.memory_usage(device).total, len(os.listdir("/proc/self/fd")), engine_files)
+    return (
+        resident,
+        heap_in_use(),
+        (ingot.memory_usage(device).total, len(os.listdir("/proc/self/fd")), engine_files),
+    )
 
 
 def assert_flat(device, work):

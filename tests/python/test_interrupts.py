@@ -36,7 +36,7 @@ def products(count, size, has_input=True):
 
 @pytest.fixture
 def interrupt():
-    """Makes a call, which would take many minutes, and sends this process SIGINT meanwhile."""
+    """Makes a call, which would take long, and sends this process SIGINT meanwhile."""
 
     def call_and_interrupt(call):
         timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
@@ -72,7 +72,7 @@ def test_a_long_run_on_the_cpu(interrupt):
 
 
 def test_a_long_build(interrupt, cache):
-    model = products(4000, 400, has_input=False)
+    model = products(2000, 400, has_input=False)
     interrupt(lambda: ingot.load(model, device="cpu"))
     assert not list(cache.rglob("*.engine"))
 
