@@ -37,7 +37,7 @@ USES = {
 
 
 def layer_of(path):
-    return max((layer for layer in USES if re.match(rf"{layer}[/.]", path)), key=len)
+    return max((layer for layer in USES if re.match(rf"{layer}[/._]", path)), key=len)
 
 
 def reachable(layer):

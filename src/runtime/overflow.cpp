@@ -1,9 +1,9 @@
 #include "runtime/overflow.h"
 
-#include <algorithm>
 #include <optional>
 
 #include "base/error.h"
+#include "shape/program_rules.h"
 
 namespace ingot::runtime {
 namespace {
@@ -19,19 +19,9 @@ Exact apply_exactly(ShapeOp op, Exact left, Exact right) {
   const Wide b = *right;
   const auto magnitude = [](Wide value) { return value < 0 ? -value : value; };
   constexpr Wide kMost = Wide{1} << 126;
-  switch (op) {
-    case ShapeOp::add: return magnitude(a + b) < kMost ? Exact(a + b) : std::nullopt;
-    case ShapeOp::mul: return magnitude(a) < kMost / magnitude(b) ? Exact(a * b) : std::nullopt;
-    case ShapeOp::floor_div: return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
-    case ShapeOp::min: return std::min(a, b);
-    case ShapeOp::max: return std::max(a, b);
-    case ShapeOp::broadcast: return a == 1 ? b : a;
-    case ShapeOp::equal: return a == b ? 1 : 0;
-    case ShapeOp::less: return a < b ? 1 : 0;
-    case ShapeOp::constant:
-    case ShapeOp::symbol: break;
-  }
-  return a;
+  if (op == ShapeOp::add && magnitude(a + b) >= kMost) return std::nullopt;
+  if (op == ShapeOp::mul && magnitude(a) >= kMost / magnitude(b)) return std::nullopt;
+  return apply_without_overflow(op, a, b);
 }
 
 std::vector<Exact> exact_slots(const plan::Block& block, Slot end, Integers slots) {

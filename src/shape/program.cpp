@@ -1,26 +1,15 @@
 #include "shape/program.h"
 
-#include <algorithm>
+#include "shape/program_rules.h"
 
 namespace ingot {
 
 std::int64_t apply(ShapeOp op, std::int64_t a, std::int64_t b) {
   const auto bits = [](std::int64_t value) { return static_cast<std::uint64_t>(value); };
-  switch (op) {
-    case ShapeOp::add: return static_cast<std::int64_t>(bits(a) + bits(b));
-    case ShapeOp::mul: return static_cast<std::int64_t>(bits(a) * bits(b));
-    case ShapeOp::floor_div:
-      if (b == 0 || b == -1) return apply(ShapeOp::mul, a, b);
-      return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
-    case ShapeOp::min: return std::min(a, b);
-    case ShapeOp::max: return std::max(a, b);
-    case ShapeOp::broadcast: return a == 1 ? b : a;
-    case ShapeOp::equal: return a == b ? 1 : 0;
-    case ShapeOp::less: return a < b ? 1 : 0;
-    case ShapeOp::constant:
-    case ShapeOp::symbol: break;
-  }
-  return a;
+  if (op == ShapeOp::add) return static_cast<std::int64_t>(bits(a) + bits(b));
+  const bool negates = op == ShapeOp::floor_div && b == -1;
+  if (op == ShapeOp::mul || negates) return static_cast<std::int64_t>(bits(a) * bits(b));
+  return apply_without_overflow(op, a, b);
 }
 
 void evaluate_slots(std::span<const ShapeInstruction> program, Slot begin, Slot end,
