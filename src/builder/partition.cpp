@@ -6,6 +6,7 @@
 #include "builder/cut.h"
 #include "builder/model.h"
 #include "engine/reader.h"
+#include "shape/hints.h"
 
 namespace ingot {
 namespace {
@@ -21,16 +22,10 @@ Bytes owning(std::string bytes) {
 ShapeRange range_of(const Dims& shape, std::size_t profile) {
   ShapeRange range;
   for (const Dim& size : shape) {
-    const auto at = [&](std::int64_t SizeHint::* bound) {
-      const std::int64_t value = size.evaluate([&](const Symbol& symbol) {
-        return symbol.hints[std::min(profile, symbol.hints.size() - 1)].*bound;
-      });
-      return std::max<std::int64_t>(value, 0);
-    };
-    const std::int64_t typical = at(&SizeHint::opt);
-    range.min.push_back(std::min(at(&SizeHint::min), typical));
-    range.opt.push_back(typical);
-    range.max.push_back(std::max(at(&SizeHint::max), typical));
+    const SizeHint hint = hint_of(size, profile);
+    range.min.push_back(hint.min);
+    range.opt.push_back(hint.opt);
+    range.max.push_back(hint.max);
   }
   return range;
 }

@@ -1,28 +1,17 @@
 #include "ir/shorten.h"
 
-#include <algorithm>
-
 #include "ir/build.h"
 #include "ir/ops/control.h"
 #include "ir/ops/map.h"
 #include "ir/ops/views.h"
+#include "shape/hints.h"
 
 namespace ingot {
 namespace {
 
 std::vector<SizeHint> hints_for(const Dim& size) {
-  std::size_t profiles = 1;
-  size.for_each_symbol([&](const Symbol& symbol) { profiles = std::max(profiles, symbol.hints.size()); });
-  std::vector<SizeHint> hints;
-  for (std::size_t profile = 0; profile < profiles; ++profile) {
-    const auto at = [&](std::int64_t SizeHint::* bound) {
-      return std::max<std::int64_t>(0, size.evaluate([&](const Symbol& symbol) {
-        return symbol.hints[std::min(profile, symbol.hints.size() - 1)].*bound;
-      }));
-    };
-    const std::int64_t opt = at(&SizeHint::opt);
-    hints.push_back({std::min(at(&SizeHint::min), opt), opt, std::max(at(&SizeHint::max), opt)});
-  }
+  std::vector<SizeHint> hints(count_profiles(size));
+  for (std::size_t profile = 0; profile < hints.size(); ++profile) hints[profile] = hint_of(size, profile);
   return hints;
 }
 

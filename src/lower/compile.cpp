@@ -9,6 +9,7 @@
 #include "lower/lower.h"
 #include "passes/passes.h"
 #include "passes/quantization.h"
+#include "shape/hints.h"
 
 namespace ingot {
 namespace {
@@ -97,7 +98,7 @@ std::vector<plan::SymbolInfo> describe(const SymbolTable& symbols) {
   for (int id = 0; id < symbols.size(); ++id) {
     plan::SymbolInfo& info = infos.emplace_back(plan::SymbolInfo{symbols[id].name});
     for (size_t profile = 0; profile < profiles; ++profile) {
-      const SizeHint& hint = symbols[id].hints[std::min(profile, symbols[id].hints.size() - 1)];
+      const SizeHint& hint = hint_of(symbols[id], profile);
       info.min.push_back(hint.min);
       info.opt.push_back(hint.opt);
       info.max.push_back(hint.max);

@@ -5,15 +5,13 @@
 #include <map>
 #include <utility>
 
+#include "shape/hints.h"
+
 namespace ingot::cuda {
 namespace {
 
 SizeAt at_profile(int profile) {
-  return [profile](const Dim& dim) {
-    return dim.evaluate([&](const Symbol& symbol) {
-      return symbol.hints[std::min<size_t>(profile, symbol.hints.size() - 1)].opt;
-    });
-  };
+  return [profile](const Dim& dim) { return value_at(dim, profile, &SizeHint::opt); };
 }
 
 struct Point {
@@ -22,10 +20,9 @@ struct Point {
 };
 
 std::map<std::int64_t, Point> points_of(const Dim& extent) {
-  size_t profiles = 1;
-  extent.for_each_symbol([&](const Symbol& symbol) { profiles = std::max(profiles, symbol.hints.size()); });
+  const auto profiles = static_cast<int>(count_profiles(extent));
   std::map<std::int64_t, Point> points;
-  for (int profile = 0; profile < static_cast<int>(profiles); ++profile) {
+  for (int profile = 0; profile < profiles; ++profile) {
     points.emplace(std::max<std::int64_t>(at_profile(profile)(extent), 1), Point{profile, true});
   }
   if (extent.is_constant()) return points;

@@ -8,6 +8,7 @@
 
 #include "cuda/run/device.h"
 #include "cuda/run/launch_format.h"
+#include "runtime/footprint.h"
 
 namespace ingot::cuda {
 
@@ -60,9 +61,7 @@ void TuningDevice::run(TuningJob job) const {
 std::vector<std::int64_t> slots_at(const plan::Plan& plan, const plan::Block& block, int profile) {
   std::vector<std::int64_t> symbols;
   for (const plan::SymbolInfo& symbol : plan.symbols) symbols.push_back(symbol.opt[profile]);
-  std::vector<std::int64_t> slots(block.shape_program.size());
-  evaluate_slots(block.shape_program, 0, static_cast<Slot>(slots.size()), symbols, slots);
-  return slots;
+  return runtime::all_slots(block, symbols);
 }
 
 }  // namespace ingot::cuda
