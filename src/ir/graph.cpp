@@ -11,6 +11,7 @@
 #include "ir/ops/map.h"
 #include "ir/ops/sources.h"
 #include "ir/ops/views.h"
+#include "shape/extent.h"
 
 namespace ingot {
 namespace {
@@ -24,14 +25,12 @@ std::string key_of(const Node& node) {
 // What an operator computes on its way may be larger than its result. Its elements must still be countable,
 // but for those of a view, such as a gather's table.
 void check_extents(const Node& node) {
+  constexpr std::int64_t kMostCountable = std::int64_t{1} << 59;
+  const auto is_negative = [](const Dim& size) { return size.is_constant() && size.value() < 0; };
   for (const Type& type : node.types) {
-    std::int64_t room = std::int64_t{1} << 59;
-    for (const Dim& size : type.shape) {
-      if (!size.is_constant()) continue;
-      room /= std::max<std::int64_t>(size.value(), 1);
-      if (size.value() < 0 || (room == 0 && node.as<View>() == nullptr))
-        fail(Code::bad_shape, "no tensor can have the shape {}", bracketed(type.shape));
-    }
+    const bool is_too_large = room_left_by(type.shape, kMostCountable) == 0 && node.as<View>() == nullptr;
+    if (is_too_large || std::ranges::any_of(type.shape, is_negative))
+      fail(Code::bad_shape, "no tensor can have the shape {}", bracketed(type.shape));
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "shape/extent.h"
 
 namespace ingot {
 
@@ -118,10 +119,7 @@ void BlockBuilder::add_check(plan::Check check) { block_.stages.back().checks.pu
 
 // In instructions, since a Dim would be simplified as if nothing wrapped.
 void BlockBuilder::check_countable(const Dims& shape) {
-  std::int64_t fixed_room = limits::kElements;
-  for (const Dim& size : shape) {
-    if (size.is_constant()) fixed_room /= std::max<std::int64_t>(size.value(), 1);
-  }
+  const std::int64_t fixed_room = room_left_by(shape, limits::kElements);
   if (fixed_room == 0) fail(Code::bad_shape, "no tensor can have the shape {}", bracketed(shape));
   if (all_constant(shape)) return;
   Slot room = slot(fixed_room);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "shape/extent.h"
 
 namespace ingot::onnx {
 namespace {
@@ -54,11 +55,7 @@ std::int64_t unpacked_bytes_of(const TensorProto& tensor) {
 void check_shape(const Dims& shape, std::string_view what) {
   if (shape.size() > limits::kRank)
     fail(Code::unsupported, "{} has {} axes; the limit is {}", what, shape.size(), limits::kRank);
-  std::int64_t room = limits::kElements;
-  for (const Dim& size : shape) {
-    if (size.is_constant()) room /= std::max<std::int64_t>(size.value(), 1);
-  }
-  if (room == 0) {
+  if (room_left_by(shape, limits::kElements) == 0) {
     fail(Code::unsupported, "{} has the shape {}; the limit is {} elements", what, bracketed(shape),
          limits::kElements);
   }
