@@ -1,19 +1,12 @@
-#include <algorithm>
-
 #include "cpu/compile/emit.h"
 #include "cpu/compile/translate.h"
 #include "cpu/run/launches.h"
+#include "lower/step_names.h"
 
 namespace ingot::cpu {
 
 std::string summary_of(const Program& program) {
-  std::vector<std::string_view> names;
-  for (const Instruction& instruction : program.code) {
-    const bool is_gather = instruction.op == ScalarOp::load && !instruction.args.empty();
-    if (!is_gather && instruction.args.empty()) continue;
-    const std::string_view name = is_gather ? "gather" : name_of(instruction.op);
-    if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
-  }
+  const std::vector<std::string_view> names = operations_of(program);
   return names.empty() ? "copy" : join(names, " + ");
 }
 

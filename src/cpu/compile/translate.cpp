@@ -1,11 +1,11 @@
 #include "cpu/compile/translate.h"
 
 #include <bit>
-#include <cmath>
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "cpu/compile/assemble.h"
+#include "ir/scalar.h"
 
 namespace ingot::cpu {
 namespace {
@@ -43,14 +43,8 @@ std::uint64_t real_bits(Lane lane, double value) {
 
 std::uint64_t identity_bits(ScalarOp reduction, DType type) {
   const Lane lane = lane_of(type);
-  const bool is_real = is_float(type);
-  switch (reduction) {
-    case ScalarOp::reduce_sum: return 0;
-    case ScalarOp::reduce_prod: return is_real ? real_bits(lane, 1) : 1;
-    case ScalarOp::reduce_max:
-      return is_real ? real_bits(lane, -INFINITY) : integer_bits(lane, lowest_integer(type));
-    default: return is_real ? real_bits(lane, INFINITY) : integer_bits(lane, highest_integer(type));
-  }
+  const Element identity = identity_of(reduction, type);
+  return is_float(type) ? real_bits(lane, identity.real) : integer_bits(lane, identity.integer);
 }
 
 // Whether the result can leave the range of its type, when that is held in a wider lane.

@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "lower/step_names.h"
 #include "shape/hints.h"
 
 namespace ingot::cuda {
@@ -100,13 +101,10 @@ std::vector<Choice> choices_by_size(const Emitter& emitter, const Dim& extent, D
 
 std::string step_name(std::string_view base, const Program* program) {
   constexpr size_t kMostNamed = 5;
-  std::vector<std::string_view> names{base};
-  for (const Instruction& at :
-       program != nullptr ? std::span(program->code) : std::span<const Instruction>()) {
-    const std::string_view name = at.op == ScalarOp::load ? "gather" : name_of(at.op);
-    if (!at.args.empty() && std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
-  }
-  if (names.size() > kMostNamed + 1) names.erase(names.begin() + 1, names.end() - kMostNamed);
+  if (program == nullptr) return std::string(base);
+  std::vector<std::string_view> names = operations_of(*program);
+  if (names.size() > kMostNamed) names.erase(names.begin(), names.end() - kMostNamed);
+  names.insert(names.begin(), base);
   return join(names, " + ");
 }
 
