@@ -1,123 +1,16 @@
-// Convolutions and pooling.
+// Convolutions that are products: pointwise, direct or by Winograd.
 #include <algorithm>
 
 #include "base/math.h"
 #include "cpu/compile/emit.h"
 #include "cpu/compile/packing.h"
 #include "cpu/compile/product_output.h"
-#include "cpu/kernels/byte_product.h"
+#include "cpu/compile/window.h"
 #include "cpu/kernels/winograd.h"
 #include "ir/build.h"
 
 namespace ingot::cpu {
 namespace {
-
-// A window's input, as its kernel sees it.
-struct WindowSource {
-  plan::Address address;
-  Layout layout;  // [batch, channels, spatial...]
-  Window window;
-};
-
-WindowConfig write_window(const WindowSource& source, const Dims& output_shape, LaunchWriter& launch) {
-  constexpr int kAxes = WindowConfig::kAxes;
-  Dims input_size(kAxes, 1);
-  Dims input_stride(kAxes, 0);
-  Dims output_size(kAxes, 1);
-  Dims pad_begin(kAxes, 0);
-  WindowConfig config{.size = {1, 1, 1}, .stride = {1, 1, 1}, .dilation = {1, 1, 1}};
-  const Window& window = source.window;
-  for (int axis = 0; axis < window.rank(); ++axis) {
-    const int place = kAxes - window.rank() + axis;
-    input_size[place] = source.layout.shape[axis + 2];
-    input_stride[place] = source.layout.strides[axis + 2];
-    output_size[place] = output_shape[axis + 2];
-    pad_begin[place] = window.pad_begin[axis];
-    config.size[place] = static_cast<std::int32_t>(window.size[axis]);
-    config.stride[place] = static_cast<std::int32_t>(window.stride[axis]);
-    config.dilation[place] = static_cast<std::int32_t>(window.dilation[axis]);
-  }
-  config.input = launch.address(source.address);
-  config.batch = launch.size(source.layout.shape[0]);
-  config.batch_stride = launch.size(source.layout.strides[0]);
-  config.input_size = launch.sizes(input_size);
-  config.input_stride = launch.sizes(input_stride);
-  config.output_size = launch.sizes(output_size);
-  config.pad_begin = launch.sizes(pad_begin);
-  return config;
-}
-
-// [channels, 1, window...] -> [window..., channels]
-plan::Address taps_by_channel(const Operand& weights, BlockBuilder& block) {
-  if (weights.constant) return block.weight(move_axis(weights.constant, 0, -1));
-  AxisOrder order = row_major(weights.layout.rank());
-  std::rotate(order.begin(), order.begin() + 1, order.end());
-  Operand copy = block.scratch_tensor(DType::f32, weights.layout.shape);
-  copy.layout = Layout::dense(weights.layout.shape, order);
-  emit_map(Map(weights.layout.shape, Program::copy(DType::f32), DType::f32), {&weights, 1}, copy, block);
-  return block.address(copy);
-}
-
-void emit_channelwise(std::string_view name, ChannelwiseConfig::Kind kind, const Window& window,
-                      const Task& task, BlockBuilder& block) {
-  const bool has_weights = kind == ChannelwiseConfig::Kind::convolution;
-  const plan::Address weights = has_weights ? taps_by_channel(task.inputs[1], block) : plan::Address();
-  const Operand& input = task.inputs[0];
-  const Dims& shape = task.outputs[0].layout.shape;
-
-  const ProductOutput output(task, ProductOutput::Kind::image, block);
-  LaunchWriter launch(block);
-  const ChannelwiseConfig config{
-      .kind = kind,
-      .window = write_window({block.address(input), input.layout, window}, shape, launch),
-      .channels = launch.size(shape[1]),
-      .weights = has_weights ? launch.address(weights) : AddressRef(),
-      .epilogue = output.config(launch)};
-  launch.add_step(fmt::format("{} {}{}", name, join(window.size, "x"), output.name_suffix()), config,
-                  product(shape) * ingot::product(window.size) * (has_weights ? 2 : 1));
-  output.finish();
-}
-
-// [channels, 1, window...] -> [stacks, the window's width, padded channels, lines of a stack]
-Value stack_taps(Value weights) {
-  const Dim channels = round_up(weights.dim(0), kPanelWidth);
-  const Dim& width = weights.dim(-1);
-  const Dim lines = floor_div(product(weights.shape()), weights.dim(0) * width);
-  const Dim stacks = ceil_div(lines, kBytesPerWord);
-  const Value by_line = reshape(weights, {weights.dim(0), lines, width});
-  const Value padded = pad_to(pad_to(by_line, 0, channels), 1, stacks * kBytesPerWord);
-  return transpose(reshape(padded, {channels, stacks, kBytesPerWord, width}), {1, 3, 0, 2});
-}
-
-void emit_byte_depthwise(const Conv& conv, const Task& task, BlockBuilder& block) {
-  const Operand& input = task.inputs[0];
-  const Dims& shape = task.outputs[0].layout.shape;
-  const ProductOutput output(task, ProductOutput::Kind::image, block);
-  LaunchWriter launch(block);
-  const ByteDepthwiseConfig config{
-      .window = write_window({block.address(input), input.layout, conv.window}, shape, launch),
-      .channels = static_cast<std::int32_t>(conv.groups),
-      .fill = static_cast<std::int32_t>(conv.fill),
-      .weights = launch.address(block.weight(stack_taps(task.inputs[1].constant))),
-      .epilogue = output.config(launch)};
-  launch.add_step(fmt::format("depthwise {}{}", join(conv.window.size, "x"), output.name_suffix()), config,
-                  product(shape) * ingot::product(conv.window.size) * 2);
-  output.finish();
-}
-
-void emit_byte_pool(const Window& window, const Task& task, BlockBuilder& block) {
-  const Operand& input = task.inputs[0];
-  const Layout& output = task.outputs[0].layout;
-  LaunchWriter launch(block);
-  const BytePoolConfig config{
-      .window = write_window({block.address(input), input.layout, window}, output.shape, launch),
-      .channels = launch.size(output.shape[1]),
-      .is_signed = input.dtype == DType::i8,
-      .output = launch.address(task.outputs[0]),
-      .output_pixel_stride = launch.size(as_pixels(output).value_or(output).strides[0])};
-  launch.add_step(fmt::format("max pool {}", join(window.size, "x")), config,
-                  product(output.shape) * ingot::product(window.size));
-}
 
 // Measured times, in units of one pixel's multiplication by all the weights of one tap.
 struct ConvCosts {
@@ -264,38 +157,13 @@ class ConvEmitter {
 
 }  // namespace
 
-bool is_depthwise(const Conv& conv, const Dims& weights) {
-  return conv.groups > 1 && weights[0] == conv.groups && weights[1] == 1;
-}
-
-bool pools_bytes(const Node& node) {
-  const auto* pool = node.as<Pool>();
-  if (pool == nullptr || pool->kind != Pool::Kind::max) return false;
-  return node.types[0].dtype == DType::u8 || node.types[0].dtype == DType::i8;
-}
-
 double share_left_by_winograd(const Conv& conv, const Dims& weights, const Dims& result) {
   return ConvCosts(conv, weights, result).typical_share();
 }
 
 void emit_conv(const Conv& conv, const Task& task, DType operands, BlockBuilder& block) {
-  if (!is_depthwise(conv, task.inputs[1].layout.shape)) {
-    ConvEmitter(conv, task, operands, block).emit();
-  } else if (task.inputs[0].dtype == DType::u8) {
-    emit_byte_depthwise(conv, task, block);
-  } else {
-    emit_channelwise("depthwise", ChannelwiseConfig::Kind::convolution, conv.window, task, block);
-  }
-}
-
-void emit_pool(const Pool& pool, const Task& task, BlockBuilder& block) {
-  if (task.inputs[0].dtype != DType::f32) {
-    emit_byte_pool(pool.window, task, block);
-  } else if (pool.kind == Pool::Kind::max) {
-    emit_channelwise("max pool", ChannelwiseConfig::Kind::max, pool.window, task, block);
-  } else {
-    emit_channelwise("sum pool", ChannelwiseConfig::Kind::sum, pool.window, task, block);
-  }
+  if (is_depthwise(conv, task.inputs[1].layout.shape)) return emit_depthwise(conv, task, block);
+  ConvEmitter(conv, task, operands, block).emit();
 }
 
 }  // namespace ingot::cpu

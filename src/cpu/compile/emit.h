@@ -19,6 +19,7 @@ void emit_suppress(const Suppress& suppress, const Task& task, BlockBuilder& blo
 void emit_matmul(const Task& task, DType operands, BlockBuilder& block);
 void emit_coded_matmul(const PackedMatMul& op, const Task& task, BlockBuilder& block);
 void emit_conv(const Conv& conv, const Task& task, DType operands, BlockBuilder& block);
+void emit_depthwise(const Conv& conv, const Task& task, BlockBuilder& block);
 void emit_pool(const Pool& pool, const Task& task, BlockBuilder& block);
 void emit_attention(const Attention& attention, const Task& task, DType operands, BlockBuilder& block);
 void emit_recurrence(const Recurrence& recurrence, const Task& task, BlockBuilder& block);
