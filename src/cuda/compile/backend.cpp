@@ -26,7 +26,7 @@ class CudaBackend final : public Backend {
   std::string target() const override { return target_.name; }
 
   bool computes_in(DType type) const override {
-    return (type == DType::f16 && target_.has_mma()) || (type == DType::bf16 && target_.capability >= 80);
+    return (type == DType::f16 && target_.has_mma()) || (type == DType::bf16 && target_.has_bf16());
   }
 
   bool has_kernel(const Node& node) const override {
@@ -76,7 +76,7 @@ class CudaBackend final : public Backend {
     const auto* conv = task.as<Conv>();
     const bool is_gemm =
         conv != nullptr ? !is_depthwise(*conv, task.inputs[1].layout.shape) : task.as<MatMul>() != nullptr;
-    return is_gemm && options_.tf32 && target_.capability >= 80 ? "tf32" : "fp32";
+    return is_gemm && options_.tf32 && target_.has_tf32() ? "tf32" : "fp32";
   }
 
   void emit(const Task& task, BlockBuilder& block) override {

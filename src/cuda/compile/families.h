@@ -10,9 +10,6 @@ namespace ingot::cuda {
 
 void emit_region(const Emitter& emitter, const Map& map, std::span<const Operand> inputs,
                  std::span<const Operand> outputs);
-void emit_copy(const Emitter& emitter, const Operand& from, const Operand& to);
-// A scratch copy in that order, its innermost axis padded to 16 bytes.
-Operand aligned_copy(const Emitter& emitter, const Operand& from, const AxisOrder& order, DType type);
 
 // Whether `axis` is contiguous, and all else keeps its rows aligned to 16 bytes, as TMA and cp.async need.
 bool has_aligned_rows(const Operand& operand, int axis);

@@ -12,8 +12,8 @@ namespace {
 
 // The cost model's times are in microseconds. Its constants were fitted to the timings, on an H100, of some
 // 4,000 candidates for 330 problems; its first choice is on average 5% behind the best.
-constexpr double kMultiplyAdds =
-    3.17e6;  // Of one multiprocessor, in a microsecond; and so are the next three.
+// The first four are what one multiprocessor does in a microsecond.
+constexpr double kMultiplyAdds = 3.17e6;
 constexpr double kBytesFromIdleL2 = 167e3;
 constexpr double kBytesFromBusyL2 = 86e3;
 constexpr double kInstructions = 165e3;

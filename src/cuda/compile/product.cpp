@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/dtype.h"
+#include "cuda/compile/expression.h"
 #include "cuda/compile/families.h"
 #include "ir/build.h"
 
@@ -47,6 +48,18 @@ bool is_matrix_layout(const Operand& operand) {
   return has_aligned_rows(operand, operand.layout.rank() - 1) && outer_stride(operand.layout).has_value();
 }
 
+// A scratch copy in that order, its innermost axis padded to 16 bytes.
+Operand aligned_copy(const Emitter& emitter, const Operand& from, const AxisOrder& order) {
+  const Dims& shape = from.layout.shape;
+  const auto multiple = static_cast<int>(chunk_of(from.dtype));
+  Dims padded = shape;
+  padded[order.back()] = round_up(padded[order.back()], multiple);
+  Operand copy = emitter.block.scratch_tensor(from.dtype, padded);
+  copy.layout = Layout::dense(shape, order, multiple);
+  emit_region(emitter, Map(shape, Program::copy(from.dtype), from.dtype), {&from, 1}, {&copy, 1});
+  return copy;
+}
+
 Product describe_matmul(const Emitter& emitter, const Task& task) {
   const Operand& a = task.inputs[0];
   const int rank = a.layout.rank();
@@ -62,7 +75,7 @@ Product describe_matmul(const Emitter& emitter, const Task& task) {
          .stored = packed};
     product.has_constant_weights = true;
   } else if (!is_matrix_layout(b)) {
-    b = aligned_copy(emitter, b, row_major(rank), b.dtype);
+    b = aligned_copy(emitter, b, row_major(rank));
   }
   product.weights = emitter.block.address(b);
 
@@ -107,7 +120,7 @@ Product describe_convolution(const Emitter& emitter, const Task& task, const Con
   if (filters.constant) {
     product.weights = emitter.block.weight(packed_weights(transpose(filters.constant, order), product));
   } else {
-    product.weights = emitter.block.address(aligned_copy(emitter, filters, order, filters.dtype));
+    product.weights = emitter.block.address(aligned_copy(emitter, filters, order));
   }
 
   count_in_pairs(product);
@@ -155,6 +168,15 @@ std::array<SpatialAxis, 3> spatial_axes(const Window& window, const Layout& inpu
                                    window.dilation[i]};
   }
   return axes;
+}
+
+bool has_aligned_rows(const Operand& operand, int axis) {
+  Dims others = operand.layout.strides;
+  others.erase(others.begin() + axis);
+  const auto is_forward = [](const Dim& stride) { return stride.typical() >= 0; };
+  return !operand.is_iota && operand.layout.is_contiguous(axis) &&
+         std::all_of(others.begin(), others.end(), is_forward) &&
+         provably(is_vector_aligned(operand.dtype, 16, operand.layout.offset, others));
 }
 
 bool can_multiply(const Node& node, const Target& target) {

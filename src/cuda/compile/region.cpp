@@ -328,28 +328,4 @@ void emit_region(const Emitter& emitter, const Map& map, std::span<const Operand
   emitter.add_step(map.program.is_copy() ? "copy" : step_name("map", &map.program), std::move(choices));
 }
 
-void emit_copy(const Emitter& emitter, const Operand& from, const Operand& to) {
-  emit_region(emitter, Map(to.layout.shape, Program::copy(to.dtype), to.dtype), std::span(&from, 1),
-              std::span(&to, 1));
-}
-
-Operand aligned_copy(const Emitter& emitter, const Operand& from, const AxisOrder& order, DType type) {
-  const int multiple = 16 / static_cast<int>(size_of(type));
-  Dims padded = from.layout.shape;
-  padded[order.back()] = round_up(padded[order.back()], multiple);
-  Operand copy = emitter.block.scratch_tensor(type, padded);
-  copy.layout = Layout::dense(from.layout.shape, order, multiple);
-  emit_copy(emitter, from, copy);
-  return copy;
-}
-
-bool has_aligned_rows(const Operand& operand, int axis) {
-  Dims others = operand.layout.strides;
-  others.erase(others.begin() + axis);
-  const auto is_forward = [](const Dim& stride) { return stride.typical() >= 0; };
-  return !operand.is_iota && operand.layout.is_contiguous(axis) &&
-         std::all_of(others.begin(), others.end(), is_forward) &&
-         provably(is_vector_aligned(operand.dtype, 16, operand.layout.offset, others));
-}
-
 }  // namespace ingot::cuda

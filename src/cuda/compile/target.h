@@ -17,6 +17,8 @@ struct Target {
   static Target parse(const std::string& name);
 
   bool has_mma() const { return capability >= 75; }
+  bool has_bf16() const { return capability >= 80; }
+  bool has_tf32() const { return capability >= 80; }
   bool has_fp8() const { return capability >= 89; }
   bool has_async_copy() const { return capability >= 80; }
 };

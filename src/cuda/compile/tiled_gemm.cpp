@@ -95,7 +95,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const Tile& t
 
 std::vector<Choice> tiled_choices(const Emitter& emitter, const Product& product) {
   const Target& target = emitter.target;
-  const bool on_tensor_cores = size_of(product.type) <= 2 || (emitter.tf32 && target.capability >= 80);
+  const bool on_tensor_cores = size_of(product.type) <= 2 || (emitter.tf32 && target.has_tf32());
   const DType result = product.epilogue.output().operand.dtype;
   return choices_by_size(
       emitter, product.epilogue.output().rows, result, product.signature(),
