@@ -1,5 +1,4 @@
 #include "base/dtype.h"
-#include "ir/build.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/map.h"
 #include "ir/ops/quantized.h"
@@ -17,20 +16,6 @@ bool is_product(const Node& node) {
 }
 
 bool multiplies_codes(const Node& node) { return is_product(node) && size_of(node.inputs[0].dtype()) == 1; }
-
-void widen_products(Graph& graph, const std::function<bool(DType)>& computes_in) {
-  rewrite(graph, [&](const Node& node, Values inputs) -> Values {
-    if (!is_product(node) && node.as<Pool>() == nullptr) return {};
-    const DType narrow = node.types[0].dtype;
-    if (!is_float(narrow) || arithmetic_type(narrow) == narrow || computes_in(narrow)) return {};
-    for (Value& input : inputs) {
-      if (input.dtype() == narrow) input = cast(input, DType::f32);
-    }
-    Values results = graph.add(node.op, inputs);
-    for (Value& result : results) result = cast(result, narrow);
-    return results;
-  });
-}
 
 void expand_composites(Graph& graph, const NodePredicate& has_kernel) {
   // A body may hold further composites.
