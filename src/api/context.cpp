@@ -186,13 +186,9 @@ std::vector<StepInfo> Context::profile(Stream stream) try {
   state_->catch_up(stream);
   state_->enqueue(stream, &times);
   std::vector<StepInfo> steps;
-  for (const runtime::StepTime& time : times) {
-    steps.push_back(api::describe_step(*time.step, *time.launch, time.flops, time.bytes_moved));
-    const Peak peak = state_->plan().device().peak(*time.step, *time.launch);
-    steps.back().seconds = time.seconds;
-    steps.back().peak_flops = peak.flops;
-    steps.back().peak_bytes = peak.memory_bytes;
-  }
+  steps.reserve(times.size());
+  for (const runtime::StepTime& time : times)
+    steps.push_back(api::describe_step(time, state_->plan().device()));
   return steps;
 } catch (const std::bad_alloc&) {
   fail_for_host_memory();

@@ -59,6 +59,15 @@ StepInfo describe_step(const plan::Step& step, const plan::Launch& launch, std::
   return {step.name, launch.kernel, step.origins, flops, bytes_moved, step.precision, step.reason};
 }
 
+StepInfo describe_step(const runtime::StepTime& time, const Device& device) {
+  StepInfo info = describe_step(*time.step, *time.launch, time.flops, time.bytes_moved);
+  const Peak peak = device.peak(*time.step, *time.launch);
+  info.seconds = time.seconds;
+  info.peak_flops = peak.flops;
+  info.peak_bytes = peak.memory_bytes;
+  return info;
+}
+
 EngineInfo describe_file(const engine::EngineFile& file) {
   const engine::Manifest& manifest = file.manifest();
   EngineInfo info = {manifest.producer, manifest.options.precision, file.image().bytes.size(),

@@ -6,6 +6,7 @@
 #include "engine/reader.h"
 #include "ingot/info.h"
 #include "plan/plan.h"
+#include "runtime/block_run.h"
 
 namespace ingot::api {
 
@@ -13,6 +14,8 @@ std::vector<TensorInfo> describe_ports(const plan::Plan& plan, const std::vector
 
 StepInfo describe_step(const plan::Step& step, const plan::Launch& launch, std::int64_t flops,
                        std::int64_t bytes_moved);
+// With its time, and the peaks of the device that it ran on.
+StepInfo describe_step(const runtime::StepTime& time, const Device& device);
 
 EngineInfo describe_file(const engine::EngineFile& file);
 

@@ -75,8 +75,8 @@ void run_in_parallel(std::size_t count, const std::function<void(std::size_t)>& 
     const std::size_t threads = std::min<std::size_t>(count, available_cores());
     try {
       for (std::size_t i = 1; i < threads; ++i) helpers.emplace_back(work);
-    } catch (
-        const std::system_error&) {  // NOLINT(bugprone-empty-catch): the threads that there are do it all.
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+      // The threads that did start do it all.
     }
     work();
   }

@@ -64,9 +64,8 @@ void add_peaks(Report& report, const Device& device, int threads) {
     add_cpu_peaks(report, threads);
     report.peak_method =
         "The peaks are measured here, on the same threads: Ingot's best rates for a large product in each "
-        "precision, "
-        "and for a plain pass over as much data as a step's tensors, or as all the weights. Winograd's "
-        "convolutions need a quarter of the multiplications, so their peak is four times as high.";
+        "precision, and for a plain pass over as much data as a step's tensors, or as all the weights. "
+        "Winograd's convolutions need a quarter of the multiplications, so their peak is four times as high.";
   } catch (const Error& error) {
     if (error.code() != Code::out_of_memory) throw;
     report.notes.push_back(fmt::format("The CPU's peaks could not be measured: {}.", error.what()));

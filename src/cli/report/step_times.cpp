@@ -20,10 +20,8 @@ MeasuredSteps sum_by_step(const std::vector<runtime::StepTime>& launches, const 
   for (const runtime::StepTime& time : launches) {
     auto& [step, calls] = steps[time.step];
     if (calls++ == 0) {
-      step = api::describe_step(*time.step, *time.launch, 0, 0);
-      const Peak peak = device.peak(*time.step, *time.launch);
-      step.peak_flops = peak.flops;
-      step.peak_bytes = peak.memory_bytes;
+      step = api::describe_step(time, device);
+      continue;
     }
     step.seconds += time.seconds;
     step.flops += time.flops;
