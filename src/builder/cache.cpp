@@ -164,6 +164,7 @@ api::Compiler::Result build_or_load(std::uint64_t content, const std::vector<api
     api::log(options, Verbosity::detail, "cache hit: " + path.string());
     return {std::move(file), ""};
   } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
     miss = error.code() == Code::io ? explain_miss(key) : "its entry in the cache is damaged";
   }
   api::log(options, Verbosity::detail, "cache miss: " + miss);

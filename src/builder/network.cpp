@@ -53,6 +53,7 @@ class RunningImport {
     try {
       scope_.run(model_.graph);
     } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
       if (!is_specialized() && dynamic_cast<const onnx::NotConstant*>(&error) == nullptr) throw;
     }
     model_.opsets[""] = onnx::kNetworkOpset;

@@ -216,5 +216,33 @@ TEST_P(Concurrency, AnInterruptEndsTheLoopOfItsOwnThreadAlone) {
   EXPECT_THROW(endless.get(), Error);
 }
 
+// Cancels `work` at each of its first few checks in turn.
+void expect_cancelled_at_any_check(const std::function<void()>& work) {
+  // Longer than the time between two checks, so that after it the next one is due.
+  const auto pause = [] { std::this_thread::sleep_for(std::chrono::milliseconds(110)); };
+  for (int last = 1; last <= 4; ++last) {
+    int checks = 0;
+    const InterruptScope scope([&] {
+      if (++checks == last) throw Error(Code::cancelled, "enough");
+      pause();
+    });
+    Network().add_input("starts the wait", DType::f32, {1});
+    pause();
+    try {
+      work();
+      EXPECT_LT(checks, last);
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), Code::cancelled);
+    }
+  }
+}
+
+TEST_P(Concurrency, AnInterruptIsNotTakenForDamageOrARefusal) {
+  const Bytes model = layers();
+  load(model, options());
+  expect_cancelled_at_any_check([&] { load(model, options()); });
+  expect_cancelled_at_any_check([&] { const Partition partition(model, options()); });
+}
+
 }  // namespace
 }  // namespace ingot::testing

@@ -81,6 +81,7 @@ class Surveyor {
       scope_.run(GraphProto{.nodes = {node}});
       return {};
     } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
       std::string reason = error.what();
       const std::string prefix = fmt::format("node '{}' ({}): ", summary.label, node.op_type);
       if (reason.starts_with(prefix)) reason.erase(0, prefix.size());
