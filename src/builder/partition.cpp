@@ -97,7 +97,8 @@ Partition::Partition(const std::filesystem::path& model, const Options& options,
     : state_(std::make_shared<const State>(builder::open_source(model, options), options, rules)) {}
 
 Partition::Partition(const Bytes& model, const Options& options, const PartitionRules& rules) {
-  const Bytes kept = model.owner ? model : owning({static_cast<const char*>(model.data), model.size});
+  Bytes kept = model.owner ? model : owning({static_cast<const char*>(model.data), model.size});
+  kept.path = model.path;
   state_ = std::make_shared<const State>(api::Source(kept), options, rules);
 }
 

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdlib>
+#include <fstream>
 #include <numeric>
 
 #include "ingot/ingot.h"
@@ -112,6 +113,32 @@ TEST_F(Api, TheCallerCanSupplyAnAllocator) {
   EXPECT_EQ(allocator->held, memory_usage("cpu").arenas);
   set_allocator(nullptr, "cpu");
   EXPECT_EQ(allocator->held, 0);
+}
+
+// y = x + w, of one f32 each, with w in a file. Each field is short enough for a length of one byte.
+std::string model_with_weights_in(const std::string& file) {
+  const auto number = [](int id, char value) { return std::string{static_cast<char>(id << 3), value}; };
+  const auto field = [](int id, const std::string& bytes) {
+    return std::string{static_cast<char>(id << 3 | 2), static_cast<char>(bytes.size())} + bytes;
+  };
+  const std::string type = field(2, field(1, number(1, 1) + field(2, field(1, number(1, 1)))));
+  const std::string node = field(1, "x") + field(1, "w") + field(2, "y") + field(4, "Add");
+  const std::string location = field(13, field(1, "location") + field(2, file)) + number(14, 1);
+  const std::string weight = number(1, 1) + number(2, 1) + field(8, "w") + location;
+  const std::string graph =
+      field(1, node) + field(5, weight) + field(11, field(1, "x") + type) + field(12, field(1, "y") + type);
+  return number(1, 8) + field(7, graph) + field(8, number(2, 17));
+}
+
+TEST(Partition, FindsTheWeightsBesideTheFileThatBorrowedBytesStandFor) {
+  std::string name = ::testing::TempDir() + "ingot-test-XXXXXX";
+  const std::filesystem::path folder = mkdtemp(name.data());
+  std::ofstream(folder / "w.bin") << std::string(sizeof(float), '\0');
+  const std::string onnx = model_with_weights_in("w.bin");
+  Bytes model(onnx.data(), onnx.size());
+  model.path = folder / "model.onnx";
+  EXPECT_TRUE(Partition(model).parts().at(0).is_taken);
+  std::filesystem::remove_all(folder);
 }
 
 }  // namespace
