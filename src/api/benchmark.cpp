@@ -37,7 +37,7 @@ struct Benchmark::State {
   std::unique_ptr<Event> end;
 };
 
-Benchmark::Benchmark(const Engine& engine, const std::map<std::string, TensorView>& inputs, int threads)
+Benchmark::Benchmark(const Engine& engine, const std::map<std::string, TensorView>& inputs, int threads) try
     : state_(std::make_unique<State>(engine, threads)) {
   Context& context = state_->context;
   Device& device = state_->resources.device;
@@ -71,6 +71,8 @@ Benchmark::Benchmark(const Engine& engine, const std::map<std::string, TensorVie
     state_->start = device.create_event(true);
     state_->end = device.create_event(true);
   }
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
 Benchmark::Benchmark(Benchmark&&) noexcept = default;

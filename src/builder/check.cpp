@@ -210,9 +210,12 @@ class Checker {
 
 }  // namespace
 
-CheckReport check(const Engine& engine, const std::map<std::string, TensorView>& inputs, double tolerance) {
+CheckReport check(const Engine& engine, const std::map<std::string, TensorView>& inputs,
+                  double tolerance) try {
   engine.bytes();  // Fails if the engine no longer holds its model.
   return Checker(engine, inputs).check(tolerance);
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
 }  // namespace ingot

@@ -93,22 +93,30 @@ struct Partition::State {
   std::vector<NodeInfo> nodes;
 };
 
-Partition::Partition(const std::filesystem::path& model, const Options& options, const PartitionRules& rules)
-    : state_(std::make_shared<const State>(builder::open_source(model, options), options, rules)) {}
+Partition::Partition(const std::filesystem::path& model, const Options& options,
+                     const PartitionRules& rules) try
+    : state_(std::make_shared<const State>(builder::open_source(model, options), options, rules)) {
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
+}
 
-Partition::Partition(const Bytes& model, const Options& options, const PartitionRules& rules) {
+Partition::Partition(const Bytes& model, const Options& options, const PartitionRules& rules) try {
   Bytes kept = model.owner ? model : owning({static_cast<const char*>(model.data), model.size});
   kept.path = model.path;
   state_ = std::make_shared<const State>(api::Source(kept), options, rules);
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
 const std::vector<NodeInfo>& Partition::nodes() const { return state_->nodes; }
 const std::vector<PartInfo>& Partition::parts() const { return state_->parts; }
 
-Bytes Partition::model(std::size_t part) const {
+Bytes Partition::model(std::size_t part) const try {
   const PartInfo& info = state_->part(part);
   return owning(
       onnx::serialize_part(state_->model.proto(), state_->survey, info.nodes, info.inputs, info.outputs));
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory();
 }
 
 Engine Partition::load(std::size_t part) const {
