@@ -65,7 +65,9 @@ class BlockCheck {
            (launch.code == -1 || is_index(launch.code, plan_.code.size()));
   }
   bool fits(const plan::Step& step) const {
-    return fits(step.flops) && fits(step.bytes_moved) && fits(step.variants) && is_valid(step.result_type) &&
+    const auto is_buffer = [this](std::uint32_t buffer) { return buffer < block_.buffers.size(); };
+    return std::ranges::all_of(step.result_buffers, is_buffer) && fits(step.flops) &&
+           fits(step.bytes_moved) && fits(step.variants) && is_valid(step.result_type) &&
            fits(step.result_shape);
   }
   bool fits(const plan::Check& check) const { return fits(check.holds) && fits(check.values); }

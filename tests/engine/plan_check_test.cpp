@@ -35,6 +35,7 @@ TEST(PlanCheck, RefusesEachIndexThatIsOutOfRange) {
       [](Plan& p) { p.blocks[0].buffers[0].last_step = 3; },
       [](Plan& p) { p.blocks[0].stages[0].slots_end = 4; },
       [](Plan& p) { p.blocks[0].stages[0].steps[0].flops = 3; },
+      [](Plan& p) { p.blocks[0].stages[0].steps[0].result_buffers = {1}; },
       [](Plan& p) { p.blocks[0].stages[0].steps[0].variants[0].addresses[0].buffer = 1; },
       [](Plan& p) { p.blocks[0].stages[0].steps[0].variants[0].code = 0; },
       [](Plan& p) { p.blocks[0].stages[0].control = plan::Repeat{.body = 0}; },
