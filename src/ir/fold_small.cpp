@@ -150,8 +150,8 @@ Value fold_small_tensor(const Node& node) {
   if (node.generated && count > 1) return {};
 
   const Array result = evaluate_constant(node.output());
-  const Array owned =
-      Array::allocate(result.dtype, result.shape);  // A view would keep its whole source alive.
+  // A view would keep its whole source alive.
+  const Array owned = Array::allocate(result.dtype, result.shape);
   copy_elements(result, owned);
   return constant(*node.graph, owned);
 }

@@ -16,8 +16,8 @@ struct MatrixView {
   Dims shape;
   AxisOrder order;
   int depth_axes = 1;
-  DType operands =
-      DType::f32;  // See Product. But for f32, it is a constant whose last depth axis is whole words.
+  // See Product. Unless it is f32, the weight is a constant whose last depth axis is whole words.
+  DType operands = DType::f32;
 };
 
 // The left operand of a product of `operands`, as a tensor of words along the innermost axis of `order`. For
