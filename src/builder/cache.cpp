@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/folder.h"
 #include "base/parallel.h"
 #include "engine/checksum.h"
 #include "engine/plan_codec.h"
@@ -100,13 +101,10 @@ std::vector<CacheEntry> cache_entries() {
   const fs::path folder = cache_folder();
   if (folder.empty()) return entries;
   for (const char* part : {kEngines, kKernels}) {
-    // Other processes add and remove files meanwhile.
-    std::error_code error;
-    for (fs::recursive_directory_iterator file(folder / part, error), end; !error && file != end;
-         file.increment(error)) {
-      std::error_code gone;
-      CacheEntry entry = {file->path(), part == kEngines, file->file_size(gone)};
-      if (!gone) entry.last_used = file->last_write_time(gone);
+    for (const fs::path& path : files_under(folder / part)) {
+      std::error_code gone;  // Other processes remove files meanwhile.
+      CacheEntry entry = {path, part == kEngines, fs::file_size(path, gone)};
+      if (!gone) entry.last_used = fs::last_write_time(path, gone);
       if (!gone) entries.push_back(std::move(entry));
     }
   }
