@@ -329,6 +329,19 @@ def test_a_transformer_with_a_mask(device, engines, kept):
     assert (kept(), len(engines)) == ([], 1)
 
 
+@pytest.mark.parametrize("factor", [2, 1.5])
+@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
+def test_sizes_that_pytorch_works_out_in_floats(device, mode, factor):
+    def enlarge(x):
+        once = F.interpolate(x.relu(), scale_factor=factor, mode=mode)
+        return F.interpolate(once + 1, scale_factor=factor, mode=mode).tanh()
+
+    run = compiled(enlarge)
+    for height, width in [(8, 8), (11, 6), (5, 13)]:
+        x = torch.randn(1, 3, height, width, device=device)
+        assert_same(run(x), enlarge(x))
+
+
 @pytest.mark.gpu
 @pytest.mark.skipif(ingot.gpu_count() == 0, reason="there is no GPU")
 def test_it_runs_on_the_current_stream_and_in_a_cuda_graph():
@@ -364,6 +377,7 @@ def test_masked_attention_stays_one_step_where_pytorch_would_spell_it_out(device
         "rows": (torch.rand(2, 1, 20, 1) > 0.3).expand(2, 1, 20, 20),
         "everything": torch.ones(1, 1, 1, 20, dtype=torch.bool),
     }[kind].to(device)
+    torch._dynamo.mark_static(x, 3)  # And a head of a fixed size.
     with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
         assert_same(compiled(masked, dynamic=dynamic)(x, mask), masked(x, mask), tolerance)
     (engine,) = engines

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch.fx import Node
@@ -44,7 +45,7 @@ class _Build:
     snapshot: Snapshot
     changes: Counter[int]  # How often each weight has changed.
     fed: list[int]  # The weights that are inputs of the engine.
-    carried: list[int]  # The symbols that no input's shape gives.
+    carried: tuple[Any, ...]  # The sizes that no input's shape gives.
 
 
 class EnginePart(torch.nn.Module):  # type: ignore[misc]
@@ -67,6 +68,7 @@ class EnginePart(torch.nn.Module):  # type: ignore[misc]
         self._orders = {node: memory_order(node) for node in (*reads, *outputs)}
         self._permuted = {node for node, order in self._orders.items() if order != sorted(order)}
         self._output_shapes = functools.lru_cache(1024)(self._find_output_shapes)
+        self._carriers = functools.lru_cache(1024)(self._find_carriers)
         self._builds: dict[tuple[int, ...], _Build] = {}
         self._building = threading.Lock()
 
@@ -89,8 +91,9 @@ class EnginePart(torch.nn.Module):  # type: ignore[misc]
         share = _OnCurrentStream if device.type == "cuda" else as_array
         fed = [*zip(self.inputs, inputs, strict=True), *((self.weights[i], weights[i]) for i in build.fed)]
         feed = {node.name: share(self._in_order(node, tensor).contiguous()) for node, tensor in fed}
-        for i in build.carried:
-            feed[str(self.symbols[i])] = share(torch.empty((sizes[i], 0), device=device))
+        if build.carried:
+            for name, shape in self._carriers(build.carried, sizes).items():
+                feed[name] = share(torch.empty(shape, device=device))
         results, places = [], {}
         for node, shape in zip(self._outputs, self._output_shapes(sizes), strict=True):
             dtype = node.meta["val"].dtype
@@ -109,6 +112,11 @@ class EnginePart(torch.nn.Module):  # type: ignore[misc]
             [int(expression_of(size).subs(values)) for size in node.meta["val"].shape]
             for node in self._outputs
         ]
+
+    def _find_carriers(self, carried: tuple[Any, ...], sizes: tuple[int, ...]) -> dict[str, tuple[int, int]]:
+        """The names and shapes of the empty inputs that bring those sizes."""
+        values = dict(zip(self.symbols, sizes, strict=True))
+        return {str(size): (int(size.subs(values)), 0) for size in carried}
 
     def _rebuild(
         self, key: tuple[int, ...], sizes: tuple[int, ...], inputs: Tensors, weights: Tensors
@@ -130,9 +138,9 @@ class EnginePart(torch.nn.Module):  # type: ignore[misc]
                 translation.values[node] = translate(translation, node)
             for node in self._outputs:
                 translation.add_output(node)
-            carried = [i for i, symbol in enumerate(self.symbols) if symbol in translation.carried]
+            carried = tuple(translation.carried)
             shapes = {node.name: tuple(self._in_order(node, tensor).shape) for node, tensor in given.items()}
-            shapes |= {str(self.symbols[i]): (sizes[i], 0) for i in carried}
+            shapes |= self._carriers(carried, sizes)
             options = translation.own_precision() | self._options
             options.update({"device": str(self._device), "shapes": shapes})
             engine = load(translation.save(), **options)

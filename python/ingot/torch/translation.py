@@ -37,6 +37,7 @@ _TYPES = {
 }
 _NARROW = (torch.float16, torch.bfloat16)
 _FOLDS = {"Add": "Add", "Mul": "Mul", "Max": "Max", "Min": "Min", "Mod": "Mod", "PythonMod": "Mod"}
+_DIVISIONS = ("FloorDiv", "CleanDiv")
 
 
 class Unsupported(Exception):
@@ -91,6 +92,17 @@ def as_array(tensor: torch.Tensor) -> NDArray[Any]:
     return array.view(ml_dtypes.bfloat16) if is_brain_float else array
 
 
+def _is_whole_power(size: Any) -> bool:
+    return bool(size.is_Pow and size.exp.is_Integer and size.exp > 0)
+
+
+def _has_formula(size: Any) -> bool:
+    if size.is_Integer or size.is_Symbol:
+        return True
+    is_known = type(size).__name__ in (*_FOLDS, *_DIVISIONS) or _is_whole_power(size)
+    return is_known and all(map(_has_formula, size.args))
+
+
 def _stored_type(dtype: torch.dtype) -> int:
     if dtype not in _TYPES:
         raise Unsupported(f"a tensor is {dtype}")
@@ -110,7 +122,7 @@ class Translation:
         self.values: dict[Node, Any] = {}
         self.inputs: set[Node] = set()
         self._weights: set[Node] = set()
-        self.carried: set[Any] = set()  # Each of these symbols is the length of an empty input.
+        self.carried: set[Any] = set()  # Each of these sizes is the length of an empty input.
         self.source: Node | None = None  # What is being translated.
         self._graph = onnx.GraphProto(name="torch")
         self._nodes: list[tuple[onnx.NodeProto, Node | None]] = []
@@ -190,10 +202,19 @@ class Translation:
         self._graph.initializer.append(numpy_helper.from_array(array, name))
         return name
 
+    def _must_be_carried(self, size: Any) -> bool:
+        """A symbol; or an axis of some tensor, and so not negative, whose formula Ingot lacks."""
+        if size.is_Symbol:
+            return True
+        if _has_formula(size) or self.source is None:
+            return False
+        tensors = (tensor for node in self.source.graph.nodes for tensor in tensors_in(node))
+        return any(size == expression_of(extent) for tensor in tensors for extent in tensor.shape)
+
     def _size(self, size: Any) -> str:
         if size.is_Integer:
             return self.sizes([size])
-        if size.is_Symbol and size not in self._axes:
+        if size not in self._axes and self._must_be_carried(size):
             self.carried.add(size)
             self._declare_input(str(size), torch.float32, [size, 0])
         if size in self._axes:
@@ -202,9 +223,9 @@ class Translation:
         kind = type(size).__name__
         if kind in _FOLDS:
             return functools.reduce(functools.partial(self.add, _FOLDS[kind]), map(self._size, size.args))
-        if kind == "Pow" and size.exp.is_Integer and size.exp > 0:
+        if _is_whole_power(size):
             return functools.reduce(self.Mul, [self._size(size.base)] * int(size.exp))
-        if kind in ("FloorDiv", "CleanDiv"):
+        if kind in _DIVISIONS:
             a, b = map(self._size, size.args)
             rounds_down = all(argument.is_nonnegative for argument in size.args)
             return self.Div(a if rounds_down else self.Sub(a, self.Mod(a, b)), b)
