@@ -44,6 +44,9 @@ add_executable(c_api_test c_api/c_api_test.c)
 set_target_properties(c_api_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 target_compile_options(c_api_test PRIVATE -Wpedantic)
 target_link_libraries(c_api_test PRIVATE Ingot::ingot ${CMAKE_DL_LIBS})
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize=)
+  set_target_properties(c_api_test PROPERTIES LINKER_LANGUAGE CXX) # For the sanitizers' C++ runtime.
+endif()
 add_test(NAME c_api COMMAND c_api_test ${CMAKE_CURRENT_SOURCE_DIR}/engine/fixtures/format1.engine)
 
 # Programs of their own: one replaces operator new, and ThreadSanitizer needs only the other.

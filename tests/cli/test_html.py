@@ -69,7 +69,10 @@ def diamond(name="x"):
     """Two convolutions that write the halves of one buffer, and a third that reads both."""
     g = Graph("diamond")
     stem = g.Relu(g.conv(g.inp(name, ["n", 16, 20, 20]), 16, 32))
-    left, right = g.conv(stem, 32, 16, stride=2), g.conv(g.MaxPool(stem, kernel_shape=[2, 2], strides=[2, 2]), 32, 16)
+    left, right = (
+        g.conv(stem, 32, 16, stride=2),
+        g.conv(g.MaxPool(stem, kernel_shape=[2, 2], strides=[2, 2]), 32, 16),
+    )
     g.out(g.conv(g.Concat(left, right, axis=1), 32, 8, k=1), "y", ["n", 8, 10, 10])
     return g.model()
 
@@ -87,7 +90,9 @@ def looping():
 def test_the_graph_the_times_and_the_memory_plan(cli, device):
     page = write_page(cli, diamond(), "--device", device, "--shape", "n=3")
     report, steps = page.report, page.of_kind("step")
-    (plan,) = json.loads(cli("inspect", "model.onnx", "--json", "--device", device, "--shape", "n=3").stdout)["plans"]
+    (plan,) = json.loads(cli("inspect", "model.onnx", "--json", "--device", device, "--shape", "n=3").stdout)[
+        "plans"
+    ]
     fields = ("name", "nodes", "flops", "bytes_moved")
     assert [[step[field] for field in fields] for step in steps] == [
         [step[field] for field in fields] for step in plan["steps"]
@@ -102,7 +107,9 @@ def test_the_graph_the_times_and_the_memory_plan(cli, device):
 
     assert ("measured" if device == "cpu" else "derived") in report["peak_method"]
     assert all(step["ms"] > 0 and step["peak_bytes"] > 0 for step in steps)
-    assert all(step["peak_flops"] > 0 and step["precision"] == "fp32" for step in steps if "conv" in step["name"])
+    assert all(
+        step["peak_flops"] > 0 and step["precision"] == "fp32" for step in steps if "conv" in step["name"]
+    )
 
     buffers, memory = report["buffers"], report["memory"]
     assert memory == plan["typical_memory"]

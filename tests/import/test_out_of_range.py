@@ -230,7 +230,9 @@ def test_a_length_in_attention_affects_its_own_row_alone(device, number):
 @pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
 def test_grid_sample(device, mode, padding):
     grid = np.float32(list(itertools.product([0, *WILD_FLOATS], repeat=2)))[None, None]
-    y = run(device, "GridSample", [np.full((1, 1, 6, 6), 7, np.float32), grid], mode=mode, padding_mode=padding)
+    y = run(
+        device, "GridSample", [np.full((1, 1, 6, 6), 7, np.float32), grid], mode=mode, padding_mode=padding
+    )
     y, is_moderate = y.ravel(), (np.abs(grid) < 1e10).all(-1).ravel()
     assert y[0] == pytest.approx(7)
     assert y[is_moderate][1:] == pytest.approx(0 if padding == "zeros" else 7, 1e-5)
@@ -247,7 +249,9 @@ def test_deform_conv(device):
 def test_roi_align(device, ratio):
     x, images = normal(ROWS, 2, 6, 6), wild()
     boxes = np.tile(np.float32([1, 1, 4, 4]), (len(images), 1))
-    call = runner(device, "RoiAlign", [x, boxes, images], sampling_ratio=ratio, output_height=2, output_width=2)
+    call = runner(
+        device, "RoiAlign", [x, boxes, images], sampling_ratio=ratio, output_height=2, output_width=2
+    )
     (y,) = call()
     assert y[0].all() and not y[1:].any()
 
@@ -307,7 +311,10 @@ NEGATIVE = [-7, -(2**32) + 1, INT64_MIN]
 PAIRS = [(2**32, 2**32), (2**62 + 4, 4), (2**60 + 1, 16), *((size, 4) for size in VAST + NEGATIVE)]
 SINGLES = [(size,) for size in VAST + NEGATIVE]
 PICTURES = [(1, 1, *pair) for pair in PAIRS]
-PADS = [(0, 0, a - 4, b - 4) for a, b in PAIRS[:-1]] + [(INT64_MAX, 0, INT64_MAX, 0), (INT64_MIN, 0, INT64_MIN, 0)]
+PADS = [(0, 0, a - 4, b - 4) for a, b in PAIRS[:-1]] + [
+    (INT64_MAX, 0, INT64_MAX, 0),
+    (INT64_MIN, 0, INT64_MIN, 0),
+]
 # The node, the position of its input of sizes, and values for which it must fail.
 SIZES = {
     "AffineGrid": ([normal(1, 2, 3), np.int64([1, 1, 4, 4])], {}, 1, PICTURES),

@@ -70,7 +70,9 @@ def test_the_last_commit_from_git(environment, build_folder, monkeypatch):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
     # As in scripts/wheel, for ccache.
-    settings = dict(re.findall(r"^(\w+):\w+=(.*)", (build_folder / "CMakeCache.txt").read_text(), re.MULTILINE))
+    settings = dict(
+        re.findall(r"^(\w+):\w+=(.*)", (build_folder / "CMakeCache.txt").read_text(), re.MULTILINE)
+    )
     monkeypatch.setenv("CXX", settings["CMAKE_CXX_COMPILER"])
     monkeypatch.setenv("INGOT_WERROR", settings["INGOT_WERROR"])
     environment.install(f"git+{ROOT.as_uri()}")

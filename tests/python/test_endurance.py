@@ -57,8 +57,12 @@ def test_runs_on_eight_threads(device):
         for run in range(500):
             engine(FEEDS[(thread + run) % len(FEEDS)])
 
-    with ThreadPoolExecutor(8) as pool:
-        assert_flat(device, lambda: list(pool.map(run_many, range(8))))
+    def run_on_threads():
+        # They end with the round, since glibc counts what a living thread has cached as in use.
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(run_many, range(8)))
+
+    assert_flat(device, run_on_threads)
 
 
 def test_cycles_of_load_and_free(device, tmp_path):
