@@ -1,6 +1,7 @@
 #include "trtexec/report.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cmath>
 #include <fstream>
 #include <functional>
@@ -19,7 +20,9 @@ void export_json(const Json& json, const Flags& flags, const char* flag) {
   if (!flags.has(flag)) return;
   std::ofstream file(flags.text(flag));
   file << json.dump(1, ' ', false, Json::error_handler_t::replace) << '\n';
-  if (!file.flush()) throw Error(Code::io, "cannot write '" + flags.text(flag) + "'");
+  if (file.flush()) return;
+  throw Error(Code::io,
+              fmt::format("cannot write '{}': {}", flags.text(flag), std::generic_category().message(errno)));
 }
 
 class Sample {

@@ -6,6 +6,7 @@ import logging
 import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral, Real
 from typing import Any, TypedDict
 
 from ingot.calibration import feed_source
@@ -56,6 +57,23 @@ class Options(TypedDict, total=False):
     """Called with the phase, the work done and the work in all. It may raise, to cancel."""
 
 
+# What each option may be, and an example.
+_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+    "precision": ((str,), '"fp16"'),
+    "shapes": ((Mapping, Sequence), '{"input": (1, 3, 224, 224)}'),
+    "input_formats": ((str, Mapping), '{"input": "fp16"}'),
+    "output_formats": ((str, Mapping), '{"output": "fp16"}'),
+    "keep_fp32": ((Iterable,), '["node"]'),
+    "effort": ((Integral,), "1"),
+    "scratch_limit": ((Integral,), "1 << 20"),
+    "metadata": ((Mapping,), '{"key": "value"}'),
+    "calibration_method": ((str,), '"minmax"'),
+    "max_error": ((Real,), "0.01"),
+    "ranges": ((Mapping,), '{"tensor": (-1, 1)}'),
+    "float_layers": ((Iterable,), '["node"]'),
+}
+
+
 def _shape_range(name: str, given: Any) -> list[list[int]]:
     shapes = given if isinstance(given, Iterable) else [given]
     if not any(isinstance(part, Iterable) for part in shapes):
@@ -78,12 +96,24 @@ def _log(is_note: bool, message: str) -> None:
     _logger.log(logging.WARNING if is_news else logging.DEBUG, "%s", message)
 
 
+def _check_types(options: Options) -> None:
+    for name, (kinds, example) in _TYPES.items():
+        value = options.get(name)
+        is_stray_text = isinstance(value, str) and str not in kinds
+        if value is not None and (is_stray_text or not isinstance(value, kinds)):
+            raise Error(f"{name} is {value!r}; give it as in {name}={example}")
+
+
 def to_native(options: Options) -> dict[str, Any]:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise Error(f"'{min(unknown)}' is not an option; they are {', '.join(Options.__annotations__)}")
+    _check_types(options)
     if options.get("max_error") == 0:  # To the library, 0 means no bound.
         raise Error("the largest error is 0, but must be positive")
     shapes = options.get("shapes") or []
+    profiles = [shapes] if isinstance(shapes, Mapping) else shapes
+    if not all(isinstance(profile, Mapping) for profile in profiles):
+        raise Error(f"shapes is {shapes!r}; give each by name, as in shapes={_TYPES['shapes'][1]}")
     limit = options.get("memory_limit")
     return {
         "device": str(options.get("device", "auto")),
@@ -97,8 +127,7 @@ def to_native(options: Options) -> dict[str, Any]:
             "float_layers": list(options.get("float_layers", ())),
         },
         "profiles": [
-            {name: _shape_range(name, given) for name, given in profile.items()}
-            for profile in ([shapes] if isinstance(shapes, Mapping) else shapes)
+            {name: _shape_range(name, given) for name, given in profile.items()} for profile in profiles
         ],
         "input_formats": _formats(options.get("input_formats")),
         "output_formats": _formats(options.get("output_formats")),

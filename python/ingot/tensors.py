@@ -52,7 +52,7 @@ def input_item(name: str, value: Any, dtype: np.dtype[Any] | None, stream: int =
         array = _as_array(value)
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
         raise Error(f"input '{name}' cannot be used as a tensor: {error}", "bad_type") from error
-    has_own_type = hasattr(value, "dtype") or hasattr(value, "__dlpack__")
+    has_own_type = any(hasattr(value, mark) for mark in ("dtype", "__dlpack__", "__array_interface__"))
     if dtype is not None and not has_own_type and np.can_cast(array.dtype, dtype, "same_kind"):
         given, array = array, array.astype(dtype)
         if dtype.kind in "iu" and not np.array_equal(given, array):

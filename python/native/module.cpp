@@ -174,6 +174,8 @@ void add_running(nb::module_& module) {
 NB_MODULE(_native, module) {
   using namespace ingot;
   nanobind::register_exception_translator(python::translate_error);
+  // Programs keep arrays and engines in globals, and callbacks tie those together until the end.
+  nanobind::set_leak_warnings(false);
   python::add_host_bytes(module);
   python::add_engine(module);
   python::add_running(module);

@@ -276,8 +276,6 @@ void add_context(nb::module_& module) {
 }  // namespace ingot::trt
 
 NB_MODULE(_tensorrt, module) {
-  // TensorRT programs keep their objects in globals, and callbacks tie those together until the end.
-  nanobind::set_leak_warnings(false);
   ingot::trt::add_plugins(module);
   ingot::trt::add_definition(module);
   ingot::trt::add_building(module);

@@ -5,6 +5,7 @@
 #include "api/describe.h"
 #include "api/engine_state.h"
 #include "base/error.h"
+#include "engine/file_name.h"
 #include "ingot/version.h"
 #include "runtime/budget.h"
 #include "runtime/footprint.h"
@@ -78,8 +79,7 @@ Bytes Engine::bytes() const {
   if (!image.owner) {
     fail(Code::bad_argument,
          "this engine went to the GPU straight from the caller's bytes, and kept no copy; save those bytes, "
-         "or "
-         "give them an owner when loading");
+         "or give them an owner when loading");
   }
   Bytes bytes(image.bytes.data(), image.bytes.size());
   bytes.owner = image.owner;
@@ -88,6 +88,7 @@ Bytes Engine::bytes() const {
 
 void Engine::save(const std::filesystem::path& path) const {
   bytes();  // Fails if there are none.
+  engine::check_name_for_engine(path);
   engine::FileSink sink(path);
   const Image image = api::state_of(*this)->file.image();
   for (std::size_t at = 0; at < image.bytes.size(); at += kHugePageBytes) {

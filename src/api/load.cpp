@@ -70,11 +70,28 @@ Engine load_model(const Source& source, const Options& options, const Compiler& 
   return activate(std::move(built.file), device, options, std::move(report), &compiler);
 }
 
+void note_unheeded(const Options& given, const engine::EngineFile& file) {
+  const Options& built = file.manifest().options;
+  std::vector<std::string> names;
+  const auto compare = [&](const char* name, const auto& wanted, const auto& stored) {
+    if (!wanted.empty() && wanted != stored) names.emplace_back(name);
+  };
+  compare("precision", given.precision, built.precision);
+  compare("input formats", given.input_formats, built.input_formats);
+  compare("output formats", given.output_formats, built.output_formats);
+  compare("nodes in FP32", given.keep_fp32, built.keep_fp32);
+  if (names.empty()) return;
+  log(given, Verbosity::note,
+      fmt::format("{} is an engine, and keeps the {} that it was built with", file.name(),
+                  join(names, " and ")));
+}
+
 Engine load_engine(const Source& source, const Options& options, const Compiler* compiler) {
   runtime::Stopwatch watch;
   LoadReport report;
   engine::EngineFile file(source.image, source.name());
   report.map = watch.lap();
+  note_unheeded(options, file);
   const bool is_planned = !file.manifest().plans.empty();
   if (!is_planned && compiler == nullptr) {
     fail(Code::bad_engine,

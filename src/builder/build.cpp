@@ -10,6 +10,7 @@
 #include "builder/compiler.h"
 #include "builder/variants.h"
 #include "cuda/compile/backend.h"
+#include "engine/file_name.h"
 #include "runtime/stopwatch.h"
 
 namespace ingot {
@@ -114,6 +115,7 @@ Engine build(const Bytes& model, const Options& options) try {
 void build_file(const std::filesystem::path& model, const std::filesystem::path& engine,
                 const Options& options) try {
   const api::Source source = builder::open_source(model, options);
+  engine::check_name_for_engine(engine);
   engine::FileSink sink(engine);  // First, so that a bad path costs no build.
   compile_anew(source, options,
                [&](const Compilation& compilation, const auto&) { compilation.write(sink); });

@@ -65,6 +65,8 @@ Format parse_format(const std::string& text) {
       format.mean = parse_numbers(word.substr(4), text);
     } else if (word.starts_with("std")) {
       format.deviation = parse_numbers(word.substr(3), text);
+      if (std::ranges::count(format.deviation, 0) > 0)
+        fail(Code::bad_argument, "the format '{}' divides by a deviation of 0", text);
     } else if (const std::optional<DType> dtype = parse_dtype(word)) {
       format.dtype = dtype;
     } else {
@@ -195,6 +197,10 @@ std::vector<SizeHint> in_model_order(const std::string& input, std::vector<SizeH
 Array in_model_order(const std::string& input, const Array& tensor, const Options& options) {
   if (!format_of(options.input_formats, input, tensor.rank(), false).nhwc) return tensor;
   return tensor.transposed(inverse(channels_last(kPictureRank)));
+}
+
+bool format_changes_values(const TensorInfo& input, const Formats& formats) {
+  return format_of(formats, input.name, static_cast<int>(input.shape.size()), true).changes_values();
 }
 
 Array in_channel_order(const TensorInfo& input, const Array& picture, const Formats& formats) {

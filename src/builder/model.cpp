@@ -1,10 +1,9 @@
 #include "builder/model.h"
 
-#include <cctype>
-
 #include "base/error.h"
 #include "builder/formats.h"
 #include "builder/precision.h"
+#include "engine/file_name.h"
 #include "ingot/caffe.h"
 
 namespace ingot::builder {
@@ -32,18 +31,12 @@ std::vector<SizeHint> hints_of(const std::string& name, const ShapeRange& range)
   return hints;
 }
 
-bool is_named_as_model(const std::filesystem::path& path) {
-  std::string extension = path.extension();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return extension == ".onnx" || extension == ".prototxt" || extension == ".caffemodel";
-}
-
 }  // namespace
 
 api::Source open_source(const std::filesystem::path& path, const Options& options) {
   api::Source source(path);
   if (engine::starts_like_engine(source.image.bytes)) {
-    if (!is_named_as_model(path)) return source;
+    if (!engine::is_named_as_model(path)) return source;
     fail(Code::bad_model,
          "{} is named as a model, but is an engine, which holds code; if you trust it, name it .engine",
          source.name());

@@ -65,7 +65,10 @@ void refit_from(Engine& engine, const api::Source& source) {
 Array checked_weight(const std::string& name, const TensorView& given,
                      const std::vector<TensorInfo>& weights) {
   const auto found = std::ranges::find(weights, name, &TensorInfo::name);
-  if (found == weights.end()) fail(Code::bad_argument, "the model has no weight named '{}'", name);
+  if (found == weights.end()) {
+    fail(Code::bad_argument, "the model has no weight named '{}'; use the names of its ONNX initializers{}",
+         name, weights.empty() ? "" : ", such as '" + weights.front().name + "'");
+  }
   if (given.location == Location::device)
     fail(Code::bad_argument, "weight '{}' is on a device; copy it to the host", name);
   if (given.shape != found->shape) {

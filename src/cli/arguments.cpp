@@ -3,6 +3,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/error.h"
@@ -202,6 +203,13 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   app.add_subcommand("trtexec", "Build and time with the flags of TensorRT's trtexec");
 }
 
+void check_command_name(const CLI::App& app, const std::string& word) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  if (!word.starts_with('-') && std::ranges::count(names, word) == 0)
+    fail(Code::bad_argument, "'{}' is not one of the commands {}", word, join(names));
+}
+
 void check_ranges(const Arguments& arguments) {
   const auto require = [](bool holds, const char* message) {
     if (!holds) fail(Code::bad_argument, "{}", message);
@@ -214,6 +222,10 @@ void check_ranges(const Arguments& arguments) {
   require(arguments.rate >= 0, "--rate cannot be negative");
   require(arguments.command != inspect_command || arguments.html || arguments.inputs.empty(),
           "--input is for the times of --html");
+  require(arguments.command != run_command || arguments.output.empty() ||
+              arguments.output.ends_with(".npy") || arguments.output.ends_with(".npz"),
+          "--output names a .npz or a .npy");
+  require(std::ranges::count(arguments.picture.deviation, 0) == 0, "--std cannot be 0");
   require(arguments.action == "list" || arguments.action == "clear",
           "the cache's actions are list and clear");
 }
@@ -227,6 +239,7 @@ std::optional<int> parse_arguments(int argc, char** argv, Arguments& arguments) 
   app.get_formatter()->column_width(38);
   add_commands(app, arguments);
   try {
+    if (argc > 1) check_command_name(app, argv[1]);
     app.parse(argc, argv);
     check_ranges(arguments);
   } catch (const CLI::Success& request) {

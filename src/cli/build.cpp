@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
+#include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "runtime/byte_size.h"
 #include "runtime/stopwatch.h"
@@ -13,9 +14,7 @@ void build_command(const Arguments& arguments) {
   const std::filesystem::path output = arguments.output.empty()
                                            ? model.filename().replace_extension(".engine")
                                            : std::filesystem::path(arguments.output);
-  if (std::error_code missing; std::filesystem::equivalent(model, output, missing)) {
-    fail(Code::bad_argument, "the engine would replace '{}'; name another file with -o", model.string());
-  }
+  check_output(output, arguments);
 
   const runtime::Stopwatch watch;
   build_file(model, output, BuildMonitor(arguments).options());

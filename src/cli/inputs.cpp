@@ -55,6 +55,7 @@ class InputReader {
   }
 
   Inputs take() { return std::move(inputs_); }
+  bool has_read_picture() const { return has_read_picture_; }
 
  private:
   void decode(const std::string& name, const Image& file, bool is_protobuf) {
@@ -63,8 +64,7 @@ class InputReader {
     } else if (is_zip(file.bytes)) {
       add_archive(name, read_npz(file.bytes));
     } else if (is_picture(file.bytes)) {
-      add(port(name),
-          builder::in_channel_order(port(name), read_picture(file.bytes, port(name), picture_), formats_));
+      add_picture(port(name), file);
     } else if (is_protobuf) {
       auto [own_name, array] = onnx::parse_tensor(file.bytes);
       add(port(name.empty() && find(own_name) != nullptr ? own_name : name), array);
@@ -73,6 +73,21 @@ class InputReader {
            "it is {}; an input is a .npy, .npz or ONNX .pb tensor, or a JPEG or PNG picture",
            kind_of_foreign(file.bytes));
     }
+  }
+
+  void add_picture(const TensorInfo& port, const Image& file) {
+    PictureOptions options = picture_;
+    if (builder::format_changes_values(port, formats_)) {
+      if (options.imagenet || !options.mean.empty() || !options.deviation.empty()) {
+        fail(Code::bad_argument,
+             "the format of input '{}' already scales its values; leave out --mean, --std and --imagenet, "
+             "whose crop is --crop 0.875",
+             port.name);
+      }
+      options.scale = options.scale.value_or(1);
+    }
+    add(port, builder::in_channel_order(port, read_picture(file.bytes, port, options), formats_));
+    has_read_picture_ = true;
   }
 
   void add_archive(const std::string& name, const NamedArrays& arrays) {
@@ -115,6 +130,7 @@ class InputReader {
   builder::Formats formats_;
   const PictureOptions& picture_;
   Inputs inputs_;
+  bool has_read_picture_ = false;
 };
 
 // Both the name and the path may hold an equals sign.
@@ -155,6 +171,11 @@ std::map<std::string, std::int64_t> known_sizes(const Engine& engine, const Prof
 
 }  // namespace
 
+std::filesystem::path path_of_input(const std::string& flag) {
+  const std::size_t at = end_of_name(flag);
+  return at == std::string::npos ? flag : flag.substr(at + 1);
+}
+
 Inputs read_inputs(const Engine& engine, const Arguments& arguments) {
   InputReader reader(engine.inputs(), api::state_of(engine)->file.manifest().options.input_formats,
                      arguments.picture);
@@ -166,6 +187,8 @@ Inputs read_inputs(const Engine& engine, const Arguments& arguments) {
   for (const std::string& flag : arguments.inputs) {
     if (end_of_name(flag) == std::string::npos) reader.read("", flag);
   }
+  if (arguments.picture != PictureOptions() && !reader.has_read_picture() && arguments.calibration.empty())
+    fmt::print(stderr, "note: no input is a picture, so the options for pictures have no effect\n");
   return reader.take();
 }
 

@@ -12,6 +12,9 @@ namespace ingot::cli {
 
 using Inputs = std::map<std::string, Array>;  // Each is dense.
 
+// Of "[NAME=]FILE".
+std::filesystem::path path_of_input(const std::string& flag);
+
 // A file that names no input goes to the first one that is still without a tensor.
 Inputs read_inputs(const Engine& engine, const Arguments& arguments);
 

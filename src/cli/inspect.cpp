@@ -4,6 +4,7 @@
 #include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/outputs.h"
 #include "cli/report/report.h"
 #include "cli/terminal.h"
 #include "engine/sink.h"
@@ -127,8 +128,7 @@ bool show_partition(const Arguments& arguments) {
 
 void write_page(const Arguments& arguments) {
   const std::filesystem::path path = *arguments.html;
-  if (std::error_code ignored; equivalent(path, arguments.files.front(), ignored))
-    fail(Code::bad_argument, "the page would replace '{}' itself; give it another name", path.string());
+  check_output(path, arguments);
   engine::FileSink sink(path);  // First, so that a bad path costs no build.
   const Report report = make_report(arguments);
   const std::string page = to_html(report);

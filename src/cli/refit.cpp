@@ -8,12 +8,14 @@
 #include "cli/files/numpy.h"
 #include "cli/files/zip.h"
 #include "cli/inputs.h"
+#include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "runtime/stopwatch.h"
 
 namespace ingot::cli {
 
 void refit_command(const Arguments& arguments) {
+  check_output(arguments.output, arguments);
   const std::filesystem::path source = arguments.files.back();
   const api::Source stored(arguments.files.front());
   // On no device, so that an engine for another machine keeps its plans.

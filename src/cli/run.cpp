@@ -10,6 +10,7 @@
 #include "cli/files/naming.h"
 #include "cli/files/numpy.h"
 #include "cli/inputs.h"
+#include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "engine/sink.h"
 
@@ -27,7 +28,10 @@ std::vector<double> probabilities_of(std::vector<double> scores) {
   const auto [lowest, highest] = std::minmax_element(scores.begin(), scores.end());
   if (*lowest >= 0 && *highest <= 1) return scores;
   double sum = 0;
-  for (const double largest = *highest; double& score : scores) sum += score = std::exp(score - largest);
+  for (const double largest = *highest; double& score : scores) {
+    score = score == largest ? 1 : std::exp(score - largest);  // Also where both are infinite.
+    sum += score;
+  }
   for (double& score : scores) score /= sum;
   return scores;
 }
@@ -43,12 +47,13 @@ void print_top(const Array& scores, int top, const std::vector<std::string>& lab
          classes);
   }
   const std::vector<double> all = scores.reals();
+  if (std::ranges::any_of(all, [](double score) { return std::isnan(score); }))
+    fail(Code::bad_argument, "some scores are NaN; `ingot check` names the node that first gives one");
   for (auto row = all.begin(); row != all.end(); row += classes) {
     const std::vector<double> probabilities = probabilities_of({row, row + classes});
     std::vector<int> order(classes);
     std::iota(order.begin(), order.end(), 0);
-    const auto rank = [&](int i) { return std::isnan(row[i]) ? -HUGE_VAL : row[i]; };
-    std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return rank(a) > rank(b); });
+    std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return row[a] > row[b]; });
     order.resize(std::min<std::size_t>(top, order.size()));
 
     std::vector<std::vector<std::string>> lines;
@@ -80,7 +85,10 @@ void print_summary(const std::string& name, const Array& array) {
 void run_command(const Arguments& arguments) {
   const std::vector<std::string> labels = labels_in(arguments.labels);
   std::optional<engine::FileSink> file;
-  if (!arguments.output.empty()) file.emplace(arguments.output);
+  if (!arguments.output.empty()) {
+    check_output(arguments.output, arguments);
+    file.emplace(arguments.output);
+  }
 
   const Engine engine = load_engine(arguments.files.front(), arguments);
   const bool to_npy = arguments.output.ends_with(".npy");

@@ -95,6 +95,8 @@ def test_a_gpu_that_is_not_there(cli, classifier):
         ("--input-format", "picture=fp16", "inputs are image"),
         ("-o", "absent/x.engine", "make its folder first"),
         ("-o", "classifier.onnx", "would replace"),
+        ("-o", "new.onnx", "is a model's name"),
+        ("--input-format", "fp32:std0", "deviation of 0"),
     ],
 )
 def test_a_wrong_option(cli, classifier, option, value, words):
@@ -109,11 +111,70 @@ def test_a_wrong_option(cli, classifier, option, value, words):
         ["run", "m", "--fast"],
         ["run", "m", "--shape", "x=1y2"],
         ["run", "m", "n"],
+        ["run", "m", "-o", "out.txt"],
+        ["run", "m", "--std", "1,0,1"],
         ["cache", "m"],
     ],
 )
 def test_a_wrong_call_has_status_2(cli, arguments):
     assert "--help" in cli.fails(*arguments, status=2)
+
+
+def test_a_mistyped_command_lists_the_right_ones(cli):
+    assert "'biuld' is not one of the commands build, run" in cli.fails("biuld", "model.onnx", status=2)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["build", "split.onnx", "-o", "split.data"],
+        ["build", "split.onnx", "-o", "classifier.onnx"],
+        ["build", "split.onnx", "--precision", "int8", "--calibration", "x.npy", "-o", "x.npy"],
+        ["run", "split.onnx", "-i", "image=x.npy", "-o", "./x.npy"],
+        ["inspect", "split.onnx", "--html", "split.data"],
+        ["refit", "old.engine", "split.onnx", "-o", "split.onnx"],
+        ["refit", "old.engine", "split.onnx", "-o", "split.data"],
+    ],
+    ids=" ".join,
+)
+def test_no_result_replaces_what_is_read(cli, classifier, tmp_path, arguments):
+    ingot.build(classifier, device="cpu").save(tmp_path / "old.engine")
+    onnx.save(
+        onnx.load(classifier), tmp_path / "split.onnx", save_as_external_data=True, location="split.data"
+    )
+    np.save(tmp_path / "x.npy", normal(1, 3, 8, 8))
+    before = (tmp_path / arguments[-1]).read_bytes()
+    assert "would replace" in cli.fails(*arguments)
+    assert (tmp_path / arguments[-1]).read_bytes() == before
+
+
+def test_an_engine_is_not_saved_over_a_model(cli, classifier):
+    before = classifier.read_bytes()
+    with pytest.raises(ingot.Error, match="is a model's name"):
+        ingot.build(classifier, device="cpu").save(classifier)
+    result = cli.finish("trtexec", f"--onnx={classifier}", f"--saveEngine={classifier}", "--device=cpu")
+    assert result.returncode == 1 and "is a model's name" in result.stdout + result.stderr
+    assert classifier.read_bytes() == before
+
+
+def test_options_without_effect_get_a_note(cli, classifier, tmp_path):
+    cli("build", classifier, "--device", "cpu")
+    np.save(tmp_path / "x.npy", normal(1, 3, 8, 8))
+    run = "run", "classifier.engine", "--device", "cpu", "-i", "x.npy"
+    assert cli(*run).stderr == ""
+    assert "keeps the precision that it was built with" in cli(*run, "--precision", "bf16").stderr
+    assert "no input is a picture" in cli(*run, "--imagenet").stderr
+
+
+def test_scores_that_are_not_numbers_are_not_ranked(cli, tmp_path):
+    g = Graph("same")
+    g.out(g.Identity(g.inp("x", [1, 3])), "y", [1, 3])
+    onnx.save(g.model(), tmp_path / "same.onnx")
+    np.save(tmp_path / "nan.npy", np.float32([[1, np.nan, 2]]))
+    np.save(tmp_path / "inf.npy", np.float32([[1, np.inf, 2]]))
+    run = "run", "same.onnx", "--device", "cpu", "--top", 1, "-i"
+    assert "some scores are NaN" in cli.fails(*run, "nan.npy")
+    assert cli(*run, "inf.npy").stdout.split() == ["100.0%", "1"]
 
 
 def test_a_failed_write_keeps_the_old_engine(cli, classifier, tmp_path):

@@ -103,6 +103,24 @@ def test_a_picture_is_cropped_and_normalised(echo, photo):
     np.testing.assert_allclose(same[0].transpose(1, 2, 0), (middle - [10, 20, 30]) / 2, atol=0.6)
 
 
+@pytest.mark.parametrize("dtype", ["fp32", "uint8"])
+def test_a_picture_is_scaled_once_where_the_format_does_it(cli, echo, photo, dtype):
+    inputs = [("x", [1, 3, *photo.size[::-1]], F32)]
+    options = "-i", "photo.png", "--input-format", f"{dtype}:scale1/255:mean0.5"
+    (same,) = echo(inputs, *options)
+    np.testing.assert_allclose(same[0].transpose(1, 2, 0), np.asarray(photo) / 255 - 0.5, atol=1e-6)
+    assert "already scales" in cli.fails("run", "echo.onnx", "--device", "cpu", *options, "--imagenet")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [(["--imagenet"], "gives fractions"), (["--mean", 128], "cannot hold"), (["--scale", 3], "cannot hold")],
+)
+def test_pixels_never_wrap_in_an_input_of_integers(cli, echo, photo, options, cause):
+    echo([("x", [1, 3, 8, 8], U8)], "-i", "photo.png")
+    assert cause in cli.fails("run", "echo.onnx", "--device", "cpu", "-i", "photo.png", *options)
+
+
 def test_a_grey_line_keeps_its_aspect_ratio(echo, photo):
     (same,) = echo([("x", ["n", 1, 60, "w"], F32)], "-i", "photo.png")
     np.testing.assert_allclose(

@@ -35,7 +35,7 @@ def test_any_flipped_bit_cut_or_insertion_is_refused():
 
 @pytest.mark.parametrize("name", ["model.onnx", "MODEL.ONNX", "deploy.prototxt"])
 def test_an_engine_cannot_pass_for_a_model(name, tmp_path):
-    ingot.build(networks.perceptron(4, 1), device="cpu").save(tmp_path / name)
+    (tmp_path / name).write_bytes(ingot.build(networks.perceptron(4, 1), device="cpu").to_bytes())
     with pytest.raises(ingot.Error, match="named as a model, but is an engine"):
         ingot.load(tmp_path / name, device="cpu")
 

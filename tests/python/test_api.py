@@ -190,3 +190,12 @@ def test_an_endless_loop_can_be_cancelled():
         while not run.done():
             context.cancel()
     assert run.exception().code == "cancelled"
+
+
+@pytest.mark.parametrize(
+    "option", [{"precision": np.float16}, {"shapes": (1, 24)}, {"keep_fp32": "Relu_1"}, {"effort": "high"}]
+)
+def test_an_option_of_another_type_gets_an_example(option):
+    (name,) = option
+    with pytest.raises(ingot.Error, match=f"{name} is .*as in {name}="):
+        ingot.build(networks.perceptron(24, 2), **option)

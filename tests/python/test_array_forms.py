@@ -3,6 +3,7 @@
 import networks
 import numpy as np
 import pytest
+from PIL import Image
 
 import ingot
 
@@ -54,3 +55,8 @@ def test_a_broadcast_view():
 def test_float64_is_named(wrap):
     with pytest.raises(ingot.Error, match="'x' is f64, but the model's is f32"):
         ingot.build(networks.perceptron(24, 2), device="cpu")(wrap(X.astype(np.float64)))
+
+
+def test_a_picture_of_pillow_keeps_its_type():
+    with pytest.raises(ingot.Error, match="'x' is u8, but the model's is f32"):
+        ingot.build(networks.perceptron(24, 2), device="cpu")(Image.new("L", (24, 5)))

@@ -132,6 +132,11 @@ double for_channel(const std::vector<double>& values, std::int64_t channel, doub
   return values.empty() ? otherwise : values[values.size() == 1 ? 0 : channel];
 }
 
+bool fits(double value, DType dtype) {
+  return value >= static_cast<double>(lowest_integer(dtype)) &&
+         value <= static_cast<double>(static_cast<std::uint64_t>(highest_integer(dtype)));
+}
+
 void normalize(const Array& picture, DType dtype, const PictureOptions& options) {
   const std::int64_t channels = picture.shape[2];
   for (const auto* values : {&options.mean, &options.deviation}) {
@@ -146,6 +151,11 @@ void normalize(const Array& picture, DType dtype, const PictureOptions& options)
     const double exact = (value * scale - for_channel(options.mean, i % channels, 0)) /
                          for_channel(options.deviation, i % channels, 1);
     value = static_cast<float>(is_float(dtype) ? exact : std::round(exact));
+    if (!is_float(dtype) && !fits(value, dtype)) {
+      fail(Code::bad_argument,
+           "--scale, --mean and --std turn a pixel into {:g}, which an input of {} cannot hold", value,
+           dtype);
+    }
   }
 }
 
@@ -158,6 +168,11 @@ bool is_picture(std::span<const std::byte> bytes) {
 
 Array read_picture(std::span<const std::byte> bytes, const TensorInfo& input, PictureOptions options) {
   if (options.imagenet) {
+    if (!is_float(input.dtype)) {
+      fail(Code::bad_argument,
+           "--imagenet gives fractions, but input '{}' is {}; for its crop alone, give --crop 0.875",
+           input.name, input.dtype);
+    }
     if (!options.crop) options.crop = 0.875;
     if (options.mean.empty()) options.mean = {0.485, 0.456, 0.406};
     if (options.deviation.empty()) options.deviation = {0.229, 0.224, 0.225};

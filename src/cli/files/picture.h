@@ -18,6 +18,8 @@ struct PictureOptions {
   std::vector<double> mean;
   std::vector<double> deviation;
   bool imagenet = false;  // Supplies the crop, mean and deviation that are not given.
+
+  bool operator==(const PictureOptions&) const = default;
 };
 
 bool is_picture(std::span<const std::byte> bytes);

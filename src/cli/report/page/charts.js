@@ -132,10 +132,10 @@ function drawRoofline(container) {
     ]),
     axisLabel((left + width) / 2, bottom + 30, "middle", "operations for each byte moved"),
   ];
-  const lines = roofs.map(({rate, bandwidth}) => {
+  const lines = roofs.flatMap(({rate, bandwidth}) => {
     const start = Math.max(across.powers[0], up.powers[0] / bandwidth);
     const d = `M${xOf(start)} ${yOf(start * bandwidth)} L${xOf(rate / bandwidth)} ${yOf(rate)} H${width - 16}`;
-    return svg("path", {class: "trace", d});
+    return [svg("path", {class: "trace", d}), axisLabel(width - 18, yOf(rate) - 4, "end", `${formatFlops(rate)}/s`)];
   });
   const marks = products.map((step) => svg("circle", {
     class: `mark ${step.tone}`, "data-node": step.index, cx: xOf(intensityOf(step)), cy: yOf(rateOf(step)),

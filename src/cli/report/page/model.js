@@ -34,7 +34,8 @@ nodes.forEach((node, index) => {
   compareWithPeaks(node);
   node.tone = toneOf(node.ofPeak);
   const operators = node.nodes.map((name) => operatorOf.get(name) ?? "");
-  node.words = [node.name, node.kernel, node.precision, node.result, ...node.nodes, ...operators]
+  const typedShape = node.result.replaceAll(", ", "x");
+  node.words = [node.name, node.kernel, node.precision, node.result, typedShape, ...node.nodes, ...operators]
     .join("\n").toLowerCase();
 });
 

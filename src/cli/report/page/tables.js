@@ -83,8 +83,8 @@ function reveal(container, element) {
 function showSteps() {
   const costs = costColumns(heaviest);
   const peaks = [
-    peakColumn("FLOP/s", "Its rate of arithmetic, as a share of the peak", (step) => step.arithmetic),
-    peakColumn("Bytes/s", "Its traffic, as a share of the peak", (step) => step.bandwidth),
+    peakColumn("Compute", "Its rate of arithmetic, as a share of the peak", (step) => step.arithmetic),
+    peakColumn("Traffic", "Its traffic, as a share of the peak", (step) => step.bandwidth),
   ];
   const columns = [
     {...numberColumn("#", "The order of a run", (step) => step.number, String, 46),

@@ -1,0 +1,48 @@
+#include "cli/outputs.h"
+
+#include "base/error.h"
+#include "builder/model.h"
+#include "cli/commands.h"
+#include "cli/inputs.h"
+#include "engine/file_name.h"
+
+namespace ingot::cli {
+namespace {
+
+std::vector<std::filesystem::path> files_beside(const std::filesystem::path& model) try {
+  const api::Source source(model);
+  if (engine::starts_like_engine(source.image.bytes)) return {};
+  return builder::SourceModel(source).external_files();
+} catch (const Error&) {
+  return {};  // It is no ONNX model; if that is wrong, the command says so.
+}
+
+std::vector<std::filesystem::path> files_read(const Arguments& arguments) {
+  std::vector<std::filesystem::path> files = {arguments.labels, arguments.calibration,
+                                              arguments.options.weights};
+  for (const std::string& flag : arguments.inputs) files.push_back(path_of_input(flag));
+  // A refit may replace its own engine.
+  for (const std::string& model : std::span(arguments.files).subspan(arguments.command == refit_command)) {
+    files.emplace_back(model);
+    for (std::filesystem::path& data : files_beside(model)) files.push_back(std::move(data));
+  }
+  return files;
+}
+
+}  // namespace
+
+void check_output(const std::filesystem::path& output, const Arguments& arguments) {
+  std::error_code missing;
+  if (!exists(output, missing)) return;
+  for (const std::filesystem::path& file : files_read(arguments)) {
+    if (equivalent(file, output, missing)) {
+      fail(Code::bad_argument,
+           "the result would replace '{}', which this command reads; give it another name", file.string());
+    }
+  }
+  if (engine::is_named_as_model(output))
+    fail(Code::bad_argument, "the result would replace the model '{}'; give it another name",
+         output.string());
+}
+
+}  // namespace ingot::cli

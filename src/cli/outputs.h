@@ -1,0 +1,12 @@
+#pragma once
+
+#include <filesystem>
+
+#include "cli/arguments.h"
+
+namespace ingot::cli {
+
+// Fails if writing `output` would replace a file that the command reads, or a model.
+void check_output(const std::filesystem::path& output, const Arguments& arguments);
+
+}  // namespace ingot::cli
