@@ -77,6 +77,16 @@ TEST_P(Products, MatMulByWeights) {
   });
 }
 
+// On the CPU, several strips of columns then share each slice of the rows.
+TEST_P(Products, MatMulWhoseRowsOutgrowTheCache) {
+  for_seeds(1, [](Case& c) {
+    const std::int64_t depth = c.between(4100, 4200);
+    const Value y =
+        matmul(c.input({c.maybe_symbol(42), depth}), c.weights({depth, c.between(129, 150)}, 0.02));
+    EXPECT_TRUE(c.matches({random_epilogue(c, y, 1)}));
+  });
+}
+
 TEST_P(Products, BatchedMatMul) {
   for_seeds(30, [](Case& c) {
     const Dim outer = c.maybe_symbol(c.between(1, 3));

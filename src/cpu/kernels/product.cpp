@@ -1,5 +1,7 @@
 #include "cpu/kernels/product.h"
 
+#include <unistd.h>
+
 #include "cpu/kernels/amx.h"
 #include "cpu/kernels/byte_product.h"
 #include "cpu/kernels/pairs.h"
@@ -34,6 +36,9 @@ struct SinglePrecision {
 
 void multiply_strip(const Product& product) { cover_with_tiles<SinglePrecision>(product); }
 
+// A narrower tile keeps a shallow slice of its weights in the first-level cache.
+bool spans_a_strip() { return kMostVectors * kLanes == kStripWidth; }
+
 }  // namespace
 }  // namespace ingot::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -46,6 +51,19 @@ void multiply(const Product& product) {
   if (product.operands == DType::bf16) return multiply_bf16_pairs(product);
   if (product.operands == DType::u8) return multiply_bytes(product);
   INGOT_DISPATCH(multiply_strip)(product);
+}
+
+std::int64_t cache_words() {
+  constexpr std::int64_t kSmallest = 256 << 10;
+  static const std::int64_t bytes = std::max<std::int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), kSmallest);
+  return bytes / sizeof(float);
+}
+
+std::int64_t slice_depth(DType operands) {
+  constexpr std::int64_t kDeepSlice = 1024;
+  // This slice's weights and the next one's take half of the cache at most.
+  const bool has_room = 4 * kDeepSlice * kStripWidth <= cache_words();
+  return operands == DType::f32 && has_room && INGOT_DISPATCH(spans_a_strip)() ? kDeepSlice : kSliceDepth;
 }
 
 }  // namespace ingot::cpu

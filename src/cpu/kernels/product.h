@@ -29,6 +29,7 @@ struct LeftRows {
   const float* const* table = nullptr;
   std::int64_t stride = 0;
   std::int64_t offset = 0;
+  bool is_cached = false;  // This core has just read them, and fetching them ahead would only cost time.
 };
 
 struct Product {
@@ -50,5 +51,11 @@ struct Product {
 };
 
 void multiply(const Product& product);
+
+// Of this core's second-level cache, in words.
+std::int64_t cache_words();
+// How deep a slice should be: kSliceDepth, or more where the tile reads its weights from a large cache
+// anyway.
+std::int64_t slice_depth(DType operands);
 
 }  // namespace ingot::cpu

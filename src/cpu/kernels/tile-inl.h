@@ -20,6 +20,8 @@ namespace ingot::cpu::HWY_NAMESPACE {
 constexpr int kMostVectors = kRegisters == 32 ? 4 : 2;
 constexpr int kMostRows = 8;  // Each needs an address register.
 
+constexpr std::int64_t kLineBytes = kPanelWidth * sizeof(float);
+
 // Beside its sums, a tile needs a row of the right-hand matrix and one element of the left.
 constexpr int rows_for(int vectors) { return std::min(kMostRows, (kRegisters - vectors - 1) / vectors); }
 
@@ -30,7 +32,7 @@ struct TileRun {
   std::int64_t tiles;
 };
 
-// Spreads the fetching of the upcoming panels evenly over a product's tiles, one prefetch for each step in
+// Spreads the fetching of the upcoming panels evenly over a product's tiles, some bytes for each step in
 // depth, so that weights arrive from memory under the arithmetic and never in a burst.
 class Prefetcher {
  public:
@@ -45,9 +47,8 @@ class Prefetcher {
         panels_left_(product.upcoming_panels),
         depth_(product.taps * product.depth) {
     if (panels_left_ == 0) return;
-    constexpr std::int64_t kLine = kPanelWidth * sizeof(float);
-    step_ = ceil_div(kLine, std::max<std::int64_t>(1, tiles / panels_left_));
-    tiles_per_panel_ = ceil_div(kLine, step_);
+    step_ = ceil_div(kLineBytes, std::max<std::int64_t>(1, tiles / panels_left_));
+    tiles_per_panel_ = ceil_div(kLineBytes, step_);
   }
 
   HWY_INLINE Stream next_tile() {
@@ -166,6 +167,7 @@ HWY_NOINLINE void multiply_tiles(const Product& product, TileRun run, Prefetcher
   constexpr int kUnroll = Arithmetic::kUnroll;
   const std::int64_t depth = product.depth;
   const std::int64_t next_tile = Rows * product.left.stride;
+  const bool fetches_left = run.column == 0 && !product.left.is_cached;
 
   for (std::int64_t row = run.row; row < run.row + run.tiles * Rows; row += Rows) {
     if (product.destination.residual != nullptr)
@@ -175,19 +177,20 @@ HWY_NOINLINE void multiply_tiles(const Product& product, TileRun run, Prefetcher
     Vector sums[Rows][Vectors];
     start_sums(sums, product, row, run.column);
     auto [upcoming, upcoming_step] = prefetcher.next_tile();
+    const char* fetch_end = upcoming;
 
     const float* weights = right;
     for (std::int64_t tap = 0; tap < product.taps; ++tap) {
       const float* left[Rows];
       find_rows(left, product, tap, row);
       for (std::int64_t k = 0; k < depth;) {
-        if (run.column == 0) {
+        if (fetches_left) {
           for (int r = 0; r < Rows; ++r) prefetch_far(left[r] + k + next_tile);
         }
         const std::int64_t line_end = std::min(depth, k + kPanelWidth);
-        for (; k + kUnroll <= line_end; k += kUnroll, weights += kUnroll * kPanelWidth) {
+        for (fetch_end += (line_end - k) * upcoming_step; upcoming < fetch_end; upcoming += kLineBytes)
           prefetch_far(upcoming);
-          upcoming += kUnroll * upcoming_step;
+        for (; k + kUnroll <= line_end; k += kUnroll, weights += kUnroll * kPanelWidth) {
           for (int i = 0; i < kUnroll; ++i)
             add_step<Arithmetic>(sums, left, k + i, weights + i * kPanelWidth, panel_stride);
         }

@@ -40,6 +40,21 @@ double time_for(const ProductShape& shape, const Grid& grid, const Unit& unit, i
          static_cast<double>(weight_lines + left_lines) * kLine;
 }
 
+void multiply_strips(const Product& product) {
+  Product strip = product;
+  for (int64_t column = 0; column < product.columns; column += kStripWidth) {
+    const int64_t columns_after = product.columns - column - kStripWidth;
+    strip.columns = std::min(kStripWidth, product.columns - column);
+    strip.right = panels_at(product.right, column);
+    strip.destination = product.destination.at(0, column);
+    strip.upcoming = columns_after > 0 ? panels_at(product.right, column + kStripWidth) : product.upcoming;
+    strip.upcoming_panels = std::min(columns_after > 0 ? panels_in(columns_after) : product.upcoming_panels,
+                                     panels_in(kStripWidth));
+    multiply(strip);
+    strip.left.is_cached = true;
+  }
+}
+
 }  // namespace
 
 Grid grid_for(const ProductShape& shape, int threads) {
@@ -67,13 +82,30 @@ Grid grid_for(const ProductShape& shape, int threads) {
   return best;
 }
 
+bool keeps_block_cached(const ProductShape& shape, const Grid& grid) {
+  return 2 * grid.blocks.longest() * shape.row_words <= cache_words();
+}
+
+Grid with_joined_strips(const ProductShape& shape, Grid grid, int threads) {
+  constexpr int64_t kMostJoined = 8;
+  if (shape.operands != DType::f32 || keeps_block_cached(shape, grid)) return grid;
+  for (int64_t joined = kMostJoined; joined > 1; --joined) {
+    const Grid wide{grid.blocks, Split::at_most(shape.columns, joined * kStripWidth, kStripWidth)};
+    const int64_t tasks = wide.tasks() * shape.count;
+    const bool is_even = tasks % threads == 0 && shape.columns % wide.strips.longest() == 0;
+    if (threads == 1 || tasks >= int64_t{16} * threads || (is_even && tasks >= int64_t{2} * threads))
+      return wide;
+  }
+  return grid;
+}
+
 void multiply_in_slices(const Product& product) {
-  const int64_t total_depth = product.taps * product.depth;
-  if (total_depth <= kSliceDepth) return multiply(product);
+  if (product.taps * product.depth <= kSliceDepth && product.columns <= kStripWidth) return multiply(product);
 
   // A slice is some whole taps, or a part of one.
-  const Split taps = Split::at_most(product.taps, std::max<int64_t>(1, kSliceDepth / product.depth));
-  const Split depths = Split::at_most(product.depth, kSliceDepth, kPanelWidth);
+  const int64_t deepest = slice_depth(product.operands);
+  const Split taps = Split::at_most(product.taps, std::max<int64_t>(1, deepest / product.depth));
+  const Split depths = Split::at_most(product.depth, deepest, kPanelWidth);
   const Destination& to = product.destination;
   Product slice = product;
   for (int64_t i = 0; i < taps.parts(); ++i) {
@@ -88,7 +120,7 @@ void multiply_in_slices(const Product& product) {
       slice.destination = is_last ? to : to.unfinished();
       slice.upcoming = is_last ? product.upcoming : Panels{next_weights, product.right.stride};
       slice.upcoming_panels = is_last ? product.upcoming_panels : panels_in(product.columns);
-      multiply(slice);
+      multiply_strips(slice);
 
       slice.right.data = next_weights;
       slice.accumulates = true;

@@ -42,7 +42,13 @@ struct Grid {
 
 Grid grid_for(const ProductShape& shape, int threads);
 
-// The same as multiply(), but a deep product is taken in slices whose weights stay in the cache.
+// Whether a block's left-hand rows stay in the cache from one strip to the next.
+bool keeps_block_cached(const ProductShape& shape, const Grid& grid);
+// Where they do not, a task takes several strips, which share each slice of the rows.
+Grid with_joined_strips(const ProductShape& shape, Grid grid, int threads);
+
+// The same as multiply(), but for any count of columns, and a deep product is taken in slices whose weights
+// stay in the cache.
 void multiply_in_slices(const Product& product);
 
 // Copies a matrix of any layout into panels. What lies beyond its last column is left as it is.

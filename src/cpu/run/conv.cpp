@@ -1,4 +1,6 @@
 // A direct convolution is a matrix product whose left-hand rows are found through a table of addresses.
+#include <utility>
+
 #include "cpu/run/blocking.h"
 #include "cpu/run/epilogue.h"
 #include "cpu/run/kernels.h"
@@ -16,9 +18,11 @@ void run_conv(const Call& call) {
   const int64_t panel_stride = depth * kPanelWidth;
 
   // A block's tasks go through the groups, and within each through its strips.
-  const Grid grid = grid_for({pixels, conv.filters, depth, int64_t{conv.groups} * conv.channels, conv.groups,
-                              static_cast<DType>(conv.operands)},
-                             call.team().threads());
+  const ProductShape shape{pixels,      conv.filters,
+                           depth,       int64_t{conv.groups} * conv.channels,
+                           conv.groups, static_cast<DType>(conv.operands)};
+  const Grid grid = grid_for(shape, call.team().threads());
+  const bool stays_cached = keeps_block_cached(shape, grid);
   const int64_t strips = grid.strips.parts();
   const auto group_of = [&](int64_t task) { return task / strips % conv.groups; };
   const auto weights_of = [&](int64_t task) {
@@ -31,7 +35,9 @@ void run_conv(const Call& call) {
     Scratch scratch;
     Epilogue epilogue(call, conv.epilogue, scratch, grid.largest());
     WindowTable table(geometry, conv, grid.blocks.longest(), scratch);
+    int64_t last_rows = -1;
     while (const auto task = tasks.next()) {
+      const bool is_cached = stays_cached && std::exchange(last_rows, *task / strips) == *task / strips;
       const Range block = grid.blocks[*task / (conv.groups * strips)];
       const int64_t group = group_of(*task);
       const Range strip = grid.strip_of(*task);
@@ -43,7 +49,8 @@ void run_conv(const Call& call) {
                           .operands = static_cast<DType>(conv.operands),
                           .left = {.table = table.find(block),
                                    .stride = geometry.x.stride * geometry.x.input_stride,
-                                   .offset = group * conv.channels},
+                                   .offset = group * conv.channels,
+                                   .is_cached = is_cached},
                           .right = weights_of(*task),
                           .destination = epilogue.destination(block.first, filters.first),
                           .upcoming = weights_of(*task + 1),

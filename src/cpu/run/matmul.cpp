@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "cpu/run/blocking.h"
 #include "cpu/run/epilogue.h"
 #include "cpu/run/kernels.h"
@@ -37,14 +39,17 @@ void run_matmul(const Call& call) {
   const int64_t columns = call[matmul.columns];
   const int64_t left_stride = call[matmul.left.strides[batch.count]];
 
-  const Grid grid = grid_for({rows, columns, depth, depth, matrices, static_cast<DType>(matmul.operands)},
-                             call.team().threads());
+  const ProductShape shape{rows, columns, depth, depth, matrices, static_cast<DType>(matmul.operands)};
+  const int threads = call.team().threads();
+  const Grid grid = with_joined_strips(shape, grid_for(shape, threads), threads);
+  const bool stays_cached = keeps_block_cached(shape, grid);
   const int64_t tasks_per_matrix = grid.tasks();
   const int64_t work = matrices * (rows + 2) * (depth + 4) * panels_in(columns);
 
   call.team().run(matrices * tasks_per_matrix, work, [&](Tasks& tasks) {
     Scratch scratch;
     Epilogue epilogue(call, matmul.epilogue, scratch, grid.largest());
+    const float* last_left = nullptr;
     while (const auto task = tasks.next()) {
       const int64_t matrix = *task / tasks_per_matrix;
       const Range block = grid.block_of(*task % tasks_per_matrix);
@@ -52,14 +57,16 @@ void run_matmul(const Call& call) {
       const Range next_strip = grid.strip_of(*task + 1);
       if (matrices > 1) epilogue.move_to_matrix(matrix);
 
-      const float* left = call.pointer(matmul.left.address) + call.batch_offset(matmul.left, batch, matrix);
+      const float* left = call.pointer(matmul.left.address) + call.batch_offset(matmul.left, batch, matrix) +
+                          block.first * left_stride;
+      const bool is_cached = stays_cached && std::exchange(last_left, left) == left;
       const Panels right{call.pointer(matmul.right.address) + call.batch_offset(matmul.right, batch, matrix),
                          depth * kPanelWidth};
       multiply_in_slices({.rows = block.size,
                           .columns = strip.size,
                           .depth = depth,
                           .operands = static_cast<DType>(matmul.operands),
-                          .left = {.data = left + block.first * left_stride, .stride = left_stride},
+                          .left = {.data = left, .stride = left_stride, .is_cached = is_cached},
                           .right = panels_at(right, strip.first),
                           .destination = epilogue.destination(block.first, strip.first),
                           .upcoming = panels_at(right, next_strip.first),
