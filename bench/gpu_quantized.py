@@ -85,6 +85,8 @@ def measure_refit(row: Row, arguments: argparse.Namespace) -> list[list[str]]:
         times = []
         for weights in (
             arguments.models / f"{row.model}.onnx",
+            {last.name: np.random.default_rng(0).normal(0, 0.1, last.typical_shape).astype(last.dtype)},
+            # Equal elements become a number in a kernel's source, so this one compiles a kernel.
             {last.name: np.ones(last.typical_shape, last.dtype)},
         ):
             start = time.perf_counter()
@@ -145,7 +147,15 @@ def main() -> None:
     if arguments.json:
         arguments.json.write_text(json.dumps({row.key: result for row, result in results.items()}))
     if results:
-        header = ["Refit", "Precision", "From a model, s", "One weight, s", "Before, ms", "After, ms"]
+        header = [
+            "Refit",
+            "Precision",
+            "From a model, s",
+            "One weight, s",
+            "All ones, s",
+            "Before, ms",
+            "After, ms",
+        ]
         suite.print_table(header, measure_refit(next(iter(results)), arguments), left=2)
     suite.print_verdict([], "", list(failures.values()))
 

@@ -1,7 +1,7 @@
 """torch.compile(backend="ingot") beside Ingot's own engine of the exported model, on a GPU in FP16.
 
-A time is the median of 50 runs between CUDA events, after 20, as in gpu.py. "Back to back" is the mean of 200
-calls with no wait between them. An error is the relative L2 distance from PyTorch in FP32.
+A time is the median of 50 runs between CUDA events, in milliseconds. "Back to back" is the mean of calls with
+no wait between them. An error is the relative L2 distance from PyTorch in FP32.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from suite import Row
 import ingot
 
 TOLERANCE = 5e-3
+CALLS = 50
 
 
 def elapsed_ms(run: Callable[[], object], calls: int = 1) -> float:
@@ -31,11 +32,16 @@ def elapsed_ms(run: Callable[[], object], calls: int = 1) -> float:
     return start.elapsed_time(end) / calls
 
 
-def median_of(time: Callable[[], float]) -> float:
-    return statistics.median([time() for _ in range(70)][20:])
+def medians_of(timers: dict[str, Callable[[], float]]) -> dict[str, float]:
+    """They take turns, since a busy GPU's clock falls as it warms."""
+    times: dict[str, list[float]] = {name: [] for name in timers}
+    for _ in range(5):
+        for name, timer in timers.items():
+            times[name] += [timer() for _ in range(14)][4:]
+    return {name: statistics.median(each) for name, each in times.items()}
 
 
-def native_ms(row: Row, arguments: argparse.Namespace) -> float:
+def native_benchmark(row: Row, arguments: argparse.Namespace) -> ingot.Benchmark:
     x = row.sample()
     x = np.ascontiguousarray(x.transpose(0, 2, 3, 1), np.float16) if x.ndim == 4 else x
     engine = ingot.load(
@@ -47,28 +53,47 @@ def native_ms(row: Row, arguments: argparse.Namespace) -> float:
         output_formats="fp16",
         effort=arguments.effort,
     )
-    return 1e3 * median_of(ingot.Benchmark(engine, {"input": x}).time)
+    return ingot.Benchmark(engine, {"input": x})
+
+
+def idle_backend(module: torch.fx.GraphModule, inputs: list[torch.Tensor]) -> Callable[..., object]:
+    """Computes nothing, which leaves what PyTorch itself spends on a call."""
+    results = module(*inputs)
+    return lambda *_: results
 
 
 @torch.no_grad()
-def backend_ms(row: Row, arguments: argparse.Namespace) -> tuple[list[float], float]:
-    """The times of a CUDA graph, of calls back to back and of one call; and the error."""
+def measure(row: Row, arguments: argparse.Namespace) -> tuple[dict[str, float], float]:
+    """The times by their columns, and the error."""
     model, x = models.build(row.model).cuda(), torch.from_numpy(row.sample()).cuda()
     expected = model(x)
     model.half()
     if x.dim() == 4:
         model.to(memory_format=torch.channels_last)
         x = x.half().to(memory_format=torch.channels_last)
+
+    torch.compiler.reset()
+    idle = torch.compile(model, backend=idle_backend)
+    idle(x)
+    floor = medians_of({"PyTorch's own share": lambda: elapsed_ms(lambda: idle(x), CALLS)})
+
     torch.compiler.reset()
     compiled = torch.compile(model, backend="ingot", options={"effort": arguments.effort})
-    one_call = median_of(lambda: elapsed_ms(lambda: compiled(x)))
-    back_to_back = elapsed_ms(lambda: compiled(x), 200)
+    compiled(x)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         replayed = compiled(x)
-    in_graph = median_of(lambda: elapsed_ms(graph.replay))
+    native = native_benchmark(row, arguments)
+    times = medians_of(
+        {
+            "Native": lambda: 1e3 * native.time(),
+            "In a CUDA graph": lambda: elapsed_ms(graph.replay),
+            "Back to back": lambda: elapsed_ms(lambda: compiled(x), CALLS if len(x) == 1 else 4),
+            "One call": lambda: elapsed_ms(lambda: compiled(x)),
+        }
+    )
     error = max(float((y - expected).norm() / expected.norm()) for y in (compiled(x), replayed))
-    return [in_graph, back_to_back, one_call], error
+    return times | floor, error
 
 
 def main() -> None:
@@ -81,16 +106,15 @@ def main() -> None:
 
     lines, ratios, failures = [], [], []
     for row in suite.select(arguments.names):
-        native = native_ms(row, arguments)
-        times, error = backend_ms(row, arguments)
-        ratios.append(native / times[0])
-        cells = (f"{ms:.3f} ({native / ms:.2f}x)" for ms in times)
-        lines.append([row.model, row.size, f"{native:.3f}", *cells, f"{error:.4f}"])
+        times, error = measure(row, arguments)
+        native, *ours, floor = times.values()
+        ratios.append(native / ours[0])
+        cells = (f"{ms:.3f} ({native / ms:.2f}x)" for ms in ours)
+        lines.append([row.model, row.size, f"{native:.3f}", *cells, f"{floor:.3f}", f"{error:.4f}"])
         print(*lines[-1], flush=True)
         if not error <= TOLERANCE:
             failures.append(f"{row.key} is off by {error:.1e}")
-    header = ["Model", "Input", "Native, ms", "In a CUDA graph", "Back to back", "One call", "Error"]
-    suite.print_table(header, lines, left=2)
+    suite.print_table(["Model", "Input", *times, "Error"], lines, left=2)
     suite.print_verdict(ratios, "the native engine, in a CUDA graph", failures)
 
 

@@ -78,5 +78,7 @@ def load_and_free(device: str, path: Path) -> list[list[str]]:
 
 def report(setting: Setting) -> None:
     path = suite.isolated(build, setting)
-    rows = [row for work in (run_on_threads, load_and_free) for row in suite.isolated(work, setting.device, path)]
+    rows = [
+        row for work in (run_on_threads, load_and_free) for row in suite.isolated(work, setting.device, path)
+    ]
     suite.print_table([setting.device, "After a tenth", "After half", "At the end", "Time"], rows)
