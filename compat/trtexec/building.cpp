@@ -45,6 +45,17 @@ Engine build_engine(const Model& model, const Flags& flags) {
   return engine;
 }
 
+void check_written_files(const Flags& flags) {
+  for (const char* written :
+       {"saveEngine", "exportTimes", "exportOutput", "exportProfile", "exportLayerInfo"}) {
+    for (const char* read : {"onnx", "deploy", "model", "loadEngine", "calib"}) {
+      if (std::error_code missing;
+          std::filesystem::equivalent(flags.text(written), flags.text(read), missing))
+        refuse("--{} would replace the file of --{}; give it another name", written, read);
+    }
+  }
+}
+
 void check_combinations(const Flags& flags) {
   const int sources = int{flags.has("onnx")} + int{flags.has("deploy")};
   if (sources == 0 && !flags.has("loadEngine"))
@@ -83,6 +94,7 @@ Options loading_options(const Flags& flags) {
 
 Engine get_engine(const Flags& flags) {
   check_combinations(flags);
+  check_written_files(flags);
   for (const char* flag : {"plugins", "staticPlugins", "dynamicPlugins"}) {
     for (const std::string& library : flags.all(flag)) load_operators(library);
   }

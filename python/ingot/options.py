@@ -5,9 +5,9 @@ from __future__ import annotations
 import logging
 import operator
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 from ingot.calibration import feed_source
 from ingot.error import Error
@@ -58,19 +58,21 @@ class Options(TypedDict, total=False):
 
 
 # What each option may be, and an example.
-_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+_TYPES: dict[str, tuple[tuple[Any, ...], str]] = {
     "precision": ((str,), '"fp16"'),
     "shapes": ((Mapping, Sequence), '{"input": (1, 3, 224, 224)}'),
     "input_formats": ((str, Mapping), '{"input": "fp16"}'),
     "output_formats": ((str, Mapping), '{"output": "fp16"}'),
-    "keep_fp32": ((Iterable,), '["node"]'),
+    "weights": ((str, os.PathLike), '"net.caffemodel"'),
+    "keep_fp32": ((Collection,), '["node"]'),
     "effort": ((Integral,), "1"),
     "scratch_limit": ((Integral,), "1 << 20"),
     "metadata": ((Mapping,), '{"key": "value"}'),
     "calibration_method": ((str,), '"minmax"'),
     "max_error": ((Real,), "0.01"),
     "ranges": ((Mapping,), '{"tensor": (-1, 1)}'),
-    "float_layers": ((Iterable,), '["node"]'),
+    "float_layers": ((Collection,), '["node"]'),
+    "progress": ((Callable,), "print"),
 }
 
 
@@ -85,6 +87,13 @@ def _shape_range(name: str, given: Any) -> list[list[int]]:
     return [low, typical, high]
 
 
+def _tensor_range(name: str, given: Any) -> TensorRange:
+    try:
+        return TensorRange(*given)
+    except TypeError:
+        raise Error(f"ranges['{name}'] is {given!r}; give (low, high)") from None
+
+
 def _formats(given: Mapping[str, str] | str | None) -> dict[str, str]:
     return {"": given} if isinstance(given, str) else dict(given or {})
 
@@ -96,17 +105,25 @@ def _log(is_note: bool, message: str) -> None:
     _logger.log(logging.WARNING if is_news else logging.DEBUG, "%s", message)
 
 
+def _is_one_of(value: object, kinds: tuple[type, ...]) -> bool:
+    if isinstance(value, str):
+        return str in kinds
+    if Collection in kinds:  # Of names.
+        return isinstance(value, Collection) and all(isinstance(name, str) for name in value)
+    return isinstance(value, kinds) and not (isinstance(value, Integral) and int(value) < 0)
+
+
 def _check_types(options: Options) -> None:
     for name, (kinds, example) in _TYPES.items():
         value = options.get(name)
-        is_stray_text = isinstance(value, str) and str not in kinds
-        if value is not None and (is_stray_text or not isinstance(value, kinds)):
+        if name in options and not _is_one_of(value, kinds):
             raise Error(f"{name} is {value!r}; give it as in {name}={example}")
 
 
 def to_native(options: Options) -> dict[str, Any]:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise Error(f"'{min(unknown)}' is not an option; they are {', '.join(Options.__annotations__)}")
+    options = cast(Options, {name: value for name, value in options.items() if value is not None})
     _check_types(options)
     if options.get("max_error") == 0:  # To the library, 0 means no bound.
         raise Error("the largest error is 0, but must be positive")
@@ -123,7 +140,9 @@ def to_native(options: Options) -> dict[str, Any]:
             "next": feed_source(options.get("calibration")),
             "method": options.get("calibration_method", "histogram"),
             "max_error": float(options.get("max_error") or 0),
-            "ranges": {name: TensorRange(*given) for name, given in (options.get("ranges") or {}).items()},
+            "ranges": {
+                name: _tensor_range(name, given) for name, given in (options.get("ranges") or {}).items()
+            },
             "float_layers": list(options.get("float_layers", ())),
         },
         "profiles": [

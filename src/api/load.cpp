@@ -76,7 +76,7 @@ void note_unheeded(const Options& given, const engine::EngineFile& file) {
   const auto compare = [&](const char* name, const auto& wanted, const auto& stored) {
     if (!wanted.empty() && wanted != stored) names.emplace_back(name);
   };
-  compare("precision", given.precision, built.precision);
+  compare("precision", given.precision, built.precision.empty() ? "fp32" : built.precision);
   compare("input formats", given.input_formats, built.input_formats);
   compare("output formats", given.output_formats, built.output_formats);
   compare("nodes in FP32", given.keep_fp32, built.keep_fp32);

@@ -7,6 +7,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/numbers.h"
 #include "ir/build.h"
 #include "ir/ops/sources.h"
 #include "passes/rewrite.h"
@@ -32,21 +33,8 @@ struct Format {
   bool changes_values() const { return !scale.empty() || !mean.empty() || !deviation.empty(); }
 };
 
-// "0.5,0.25" or "1/255"
 std::vector<double> parse_numbers(const std::string& text, const std::string& format) {
-  std::vector<double> numbers;
-  std::istringstream stream(text);
-  stream.imbue(std::locale::classic());
-  for (char joint = ','; joint == ',' || joint == '/';) {
-    double number = 0;
-    if (!(stream >> number)) break;
-    if (joint == ',') {
-      numbers.push_back(number);
-    } else {
-      numbers.back() /= number;
-    }
-    if (!(stream >> joint) && std::isfinite(numbers.back())) return numbers;
-  }
+  if (const auto numbers = read_numbers(text)) return *numbers;
   fail(Code::bad_argument, "'{}' in the format '{}' is not a list of numbers, such as 1/255 or 0.5,0.4,0.3",
        text, format);
 }
@@ -199,8 +187,9 @@ Array in_model_order(const std::string& input, const Array& tensor, const Option
   return tensor.transposed(inverse(channels_last(kPictureRank)));
 }
 
-bool format_changes_values(const TensorInfo& input, const Formats& formats) {
-  return format_of(formats, input.name, static_cast<int>(input.shape.size()), true).changes_values();
+Normalization normalization_of(const TensorInfo& input, const Formats& formats) {
+  const Format format = format_of(formats, input.name, static_cast<int>(input.shape.size()), true);
+  return {!format.scale.empty(), !format.mean.empty() || !format.deviation.empty()};
 }
 
 Array in_channel_order(const TensorInfo& input, const Array& picture, const Formats& formats) {

@@ -17,8 +17,13 @@ void apply_formats(Graph& graph, const Options& options);
 // A tensor of the model as the engine takes or gives it.
 TensorInfo in_format(TensorInfo tensor, const Formats& formats);
 
-// Whether the engine applies a scale, a mean or a deviation to an input.
-bool format_changes_values(const TensorInfo& input, const Formats& formats);
+// What the engine does to the values of an input.
+struct Normalization {
+  bool has_scale;
+  bool has_mean_or_deviation;
+};
+Normalization normalization_of(const TensorInfo& input, const Formats& formats);
+
 // A picture that is RGB, and otherwise as the engine takes it, with its channels in the order of the format.
 Array in_channel_order(const TensorInfo& input, const Array& picture, const Formats& formats);
 

@@ -23,6 +23,16 @@ CLI::Option* add_repeated(CLI::App& command, const std::string& name, const std:
   return command.add_option_function<Strings>(name, take, help)->type_name(form)->allow_extra_args(false);
 }
 
+void add_operators_option(CLI::App& command, Arguments& arguments) {
+  add_repeated(
+      command, "--operators", "LIBRARY",
+      [&](const Strings& libraries) {
+        arguments.operators = libraries;
+        for (const std::string& library : libraries) load_operators(library);
+      },
+      "Load custom operators, or TensorRT plugins, from a shared library");
+}
+
 void add_build_options(CLI::App& command, Arguments& arguments) {
   Options& options = arguments.options;
   command
@@ -54,12 +64,7 @@ void add_build_options(CLI::App& command, Arguments& arguments) {
   add_repeated(
       command, "--metadata", "KEY=VALUE",
       [&](const Strings& flags) { options.metadata = parse_metadata(flags); }, "Store a note in the engine");
-  add_repeated(
-      command, "--operators", "LIBRARY",
-      [](const Strings& libraries) {
-        for (const std::string& library : libraries) load_operators(library);
-      },
-      "Load custom operators, or TensorRT plugins, from a shared library");
+  add_operators_option(command, arguments);
   command
       .add_option("--effort", options.effort,
                   "From 0, which times no kernel, to 3, which tries all; by default 1")
@@ -194,6 +199,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   refit.add_option("-o,--output", arguments.output, "The new engine; it may be the old one")
       ->required()
       ->type_name("FILE");
+  add_operators_option(refit, arguments);
 
   CLI::App& cache =
       add_command(app, arguments, "cache", cache_command, "List or clear the cache of engines and kernels");

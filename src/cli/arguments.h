@@ -18,7 +18,8 @@ struct Arguments {
 
   std::vector<std::string> files;  // Models or engines. Only `bench` takes several.
   Options options;
-  std::string calibration;  // A file or a folder.
+  std::vector<std::string> operators;  // Libraries, which are loaded by now.
+  std::string calibration;             // A file or a folder.
   bool verbose = false;
   bool json = false;
   std::string output;

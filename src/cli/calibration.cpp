@@ -19,19 +19,6 @@ bool holds_a_feed(const std::filesystem::directory_entry& entry) {
          std::ranges::count(kKinds, extension) > 0;
 }
 
-Paths feeds_in(const std::filesystem::path& source) {
-  if (std::error_code missing; !std::filesystem::is_directory(source, missing)) return {source};
-  Paths paths;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(source)) {
-    if (holds_a_feed(entry)) paths.push_back(entry.path());
-  }
-  if (paths.empty())
-    fail(Code::bad_argument, "'{}' holds no JPEG or PNG picture, and no .npy, .npz or .pb tensor",
-         source.string());
-  std::ranges::sort(paths);
-  return paths;
-}
-
 std::string identity_of(const Paths& paths, const PictureOptions& picture) {
   std::string text =
       fmt::format("{} {} {} {} {} {}", join(picture.size), picture.crop.value_or(-1),
@@ -60,9 +47,22 @@ struct FeedReader {
 
 }  // namespace
 
+Paths calibration_files(const std::filesystem::path& source) {
+  if (std::error_code missing; !std::filesystem::is_directory(source, missing)) return {source};
+  Paths paths;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(source)) {
+    if (holds_a_feed(entry)) paths.push_back(entry.path());
+  }
+  if (paths.empty())
+    fail(Code::bad_argument, "'{}' holds no JPEG or PNG picture, and no .npy, .npz or .pb tensor",
+         source.string());
+  std::ranges::sort(paths);
+  return paths;
+}
+
 void attach_calibration(Arguments& arguments) {
   if (arguments.calibration.empty()) return;
-  const Paths paths = feeds_in(arguments.calibration);
+  const Paths paths = calibration_files(arguments.calibration);
   Calibration& calibration = arguments.options.calibration;
   calibration.identity = identity_of(paths, arguments.picture);
   // Each copy counts for itself, so that every model of a command reads all the files.

@@ -4,6 +4,9 @@
 
 namespace ingot::cli {
 
+// The file itself, or those of a folder that hold feeds.
+std::vector<std::filesystem::path> calibration_files(const std::filesystem::path& source);
+
 // Has the options read --calibration: a file, or a folder in which each picture, .npy, .npz and .pb is a
 // feed.
 void attach_calibration(Arguments& arguments);

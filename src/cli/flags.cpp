@@ -1,10 +1,9 @@
 #include "cli/flags.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "notation/notation.h"
 
 namespace ingot::cli {
@@ -13,13 +12,9 @@ using notation::split;
 using notation::trimmed;
 
 double parse_number(const std::string& text) {
-  const std::string digits = trimmed(text);
-  const char* const end = digits.data() + digits.size();
-  double number = 0;
-  const auto [stop, error] = std::from_chars(digits.data(), end, number);
-  if (error != std::errc() || stop != end || !std::isfinite(number))
-    fail(Code::bad_argument, "'{}' is not a number", text);
-  return number;
+  const auto numbers = read_numbers(text);
+  if (!numbers || numbers->size() != 1) fail(Code::bad_argument, "'{}' is not a number", text);
+  return numbers->front();
 }
 
 std::vector<double> parse_numbers(const std::string& text) {

@@ -44,6 +44,28 @@ std::string_view kind_of_foreign(std::span<const std::byte> bytes) {
   return text.empty() ? "empty" : "of no known kind";
 }
 
+// Each step of normalising a picture is done once: by the input's format, or by the options.
+PictureOptions beside_format(PictureOptions options, const TensorInfo& port,
+                             const builder::Formats& formats) {
+  const auto [has_scale, has_mean] = builder::normalization_of(port, formats);
+  if (!has_scale && !has_mean) return options;
+  if (options.imagenet || !options.mean.empty() || !options.deviation.empty() ||
+      (has_scale && options.scale)) {
+    fail(Code::bad_argument,
+         "the format of input '{}' already scales its values; leave out {}--mean, --std and --imagenet, "
+         "whose crop is --crop 0.875",
+         port.name, has_scale ? "--scale, " : "");
+  }
+  if (!has_scale && !options.scale && is_float(port.dtype)) {
+    fail(Code::bad_argument,
+         "the format of input '{}' has no scale; give --scale 1 if it is for pixels from 0 to 255, or "
+         "--scale 1/255 if from 0 to 1",
+         port.name);
+  }
+  options.scale = options.scale.value_or(1);
+  return options;
+}
+
 class InputReader {
  public:
   InputReader(const std::vector<TensorInfo>& ports, builder::Formats formats, const PictureOptions& picture)
@@ -76,16 +98,7 @@ class InputReader {
   }
 
   void add_picture(const TensorInfo& port, const Image& file) {
-    PictureOptions options = picture_;
-    if (builder::format_changes_values(port, formats_)) {
-      if (options.imagenet || !options.mean.empty() || !options.deviation.empty()) {
-        fail(Code::bad_argument,
-             "the format of input '{}' already scales its values; leave out --mean, --std and --imagenet, "
-             "whose crop is --crop 0.875",
-             port.name);
-      }
-      options.scale = options.scale.value_or(1);
-    }
+    const PictureOptions options = beside_format(picture_, port, formats_);
     add(port, builder::in_channel_order(port, read_picture(file.bytes, port, options), formats_));
     has_read_picture_ = true;
   }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "builder/model.h"
+#include "cli/calibration.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "engine/file_name.h"
@@ -18,8 +19,9 @@ std::vector<std::filesystem::path> files_beside(const std::filesystem::path& mod
 }
 
 std::vector<std::filesystem::path> files_read(const Arguments& arguments) {
-  std::vector<std::filesystem::path> files = {arguments.labels, arguments.calibration,
-                                              arguments.options.weights};
+  std::vector<std::filesystem::path> files = calibration_files(arguments.calibration);
+  files.insert(files.end(), {arguments.labels, arguments.options.weights});
+  files.insert(files.end(), arguments.operators.begin(), arguments.operators.end());
   for (const std::string& flag : arguments.inputs) files.push_back(path_of_input(flag));
   // A refit may replace its own engine.
   for (const std::string& model : std::span(arguments.files).subspan(arguments.command == refit_command)) {

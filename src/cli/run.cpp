@@ -110,15 +110,16 @@ void run_command(const Arguments& arguments) {
     add(info.name);
     for (std::size_t i = 0; info.is_sequence && add(element_name(info.name, i));) ++i;
   }
+  if (file) {
+    file->write(to_npy && !outputs.empty() ? write_npy(outputs.front().second) : write_npz(outputs));
+    file->commit();
+  }
 
   if (!outputs.empty() && (arguments.top > 0 || !labels.empty())) {
     print_top(outputs.front().second, arguments.top > 0 ? arguments.top : 5, labels);
   } else {
     for (const auto& [name, array] : outputs) print_summary(name, array);
   }
-  if (!file) return;
-  file->write(to_npy && !outputs.empty() ? write_npy(outputs.front().second) : write_npz(outputs));
-  file->commit();
 }
 
 }  // namespace ingot::cli

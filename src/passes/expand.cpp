@@ -1,21 +1,11 @@
-#include "base/dtype.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/map.h"
 #include "ir/ops/quantized.h"
-#include "ir/ops/recurrence.h"
 #include "ir/ops/sources.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
 namespace ingot {
-
-bool is_product(const Node& node) {
-  return anchor_as<MatMul>(node) != nullptr || anchor_as<Conv>(node) != nullptr ||
-         anchor_as<Attention>(node) != nullptr || anchor_as<Recurrence>(node) != nullptr ||
-         anchor_as<PackedMatMul>(node) != nullptr;
-}
-
-bool multiplies_codes(const Node& node) { return is_product(node) && size_of(node.inputs[0].dtype()) == 1; }
 
 void expand_composites(Graph& graph, const NodePredicate& has_kernel) {
   // A body may hold further composites.

@@ -2,9 +2,21 @@
 
 #include "base/dtype.h"
 #include "ir/build.h"
+#include "ir/ops/composites.h"
 #include "ir/ops/map.h"
+#include "ir/ops/quantized.h"
+#include "ir/ops/recurrence.h"
+#include "passes/passes.h"
 
 namespace ingot {
+
+bool is_product(const Node& node) {
+  return anchor_as<MatMul>(node) != nullptr || anchor_as<Conv>(node) != nullptr ||
+         anchor_as<Attention>(node) != nullptr || anchor_as<Recurrence>(node) != nullptr ||
+         anchor_as<PackedMatMul>(node) != nullptr;
+}
+
+bool multiplies_codes(const Node& node) { return is_product(node) && size_of(node.inputs[0].dtype()) == 1; }
 
 std::optional<Values> match(Value value, ScalarOp op) {
   const auto* map = producer<Map>(value);

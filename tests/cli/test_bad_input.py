@@ -130,6 +130,7 @@ def test_a_mistyped_command_lists_the_right_ones(cli):
         ["build", "split.onnx", "-o", "split.data"],
         ["build", "split.onnx", "-o", "classifier.onnx"],
         ["build", "split.onnx", "--precision", "int8", "--calibration", "x.npy", "-o", "x.npy"],
+        ["build", "split.onnx", "--precision", "int8", "--calibration", ".", "-o", "x.npy"],
         ["run", "split.onnx", "-i", "image=x.npy", "-o", "./x.npy"],
         ["inspect", "split.onnx", "--html", "split.data"],
         ["refit", "old.engine", "split.onnx", "-o", "split.onnx"],
@@ -152,8 +153,9 @@ def test_an_engine_is_not_saved_over_a_model(cli, classifier):
     before = classifier.read_bytes()
     with pytest.raises(ingot.Error, match="is a model's name"):
         ingot.build(classifier, device="cpu").save(classifier)
-    result = cli.finish("trtexec", f"--onnx={classifier}", f"--saveEngine={classifier}", "--device=cpu")
-    assert result.returncode == 1 and "is a model's name" in result.stdout + result.stderr
+    for flag in "--saveEngine", "--exportTimes":
+        result = cli.finish("trtexec", f"--onnx={classifier}", f"{flag}={classifier}", "--device=cpu")
+        assert result.returncode == 1 and "would replace" in result.stdout + result.stderr
     assert classifier.read_bytes() == before
 
 
@@ -161,7 +163,7 @@ def test_options_without_effect_get_a_note(cli, classifier, tmp_path):
     cli("build", classifier, "--device", "cpu")
     np.save(tmp_path / "x.npy", normal(1, 3, 8, 8))
     run = "run", "classifier.engine", "--device", "cpu", "-i", "x.npy"
-    assert cli(*run).stderr == ""
+    assert cli(*run, "--precision", "fp32").stderr == ""
     assert "keeps the precision that it was built with" in cli(*run, "--precision", "bf16").stderr
     assert "no input is a picture" in cli(*run, "--imagenet").stderr
 

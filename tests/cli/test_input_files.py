@@ -109,7 +109,15 @@ def test_a_picture_is_scaled_once_where_the_format_does_it(cli, echo, photo, dty
     options = "-i", "photo.png", "--input-format", f"{dtype}:scale1/255:mean0.5"
     (same,) = echo(inputs, *options)
     np.testing.assert_allclose(same[0].transpose(1, 2, 0), np.asarray(photo) / 255 - 0.5, atol=1e-6)
-    assert "already scales" in cli.fails("run", "echo.onnx", "--device", "cpu", *options, "--imagenet")
+    for again in "--imagenet", "--scale=1/255":
+        assert "already scales" in cli.fails("run", "echo.onnx", "--device", "cpu", *options, again)
+
+
+def test_a_format_with_a_mean_alone_needs_the_scale_of_a_picture(cli, echo, photo):
+    options = "-i", "photo.png", "--input-format", "fp32:mean0.5"
+    (same,) = echo([("x", [1, 3, *photo.size[::-1]], F32)], *options, "--scale", "1/255")
+    np.testing.assert_allclose(same[0].transpose(1, 2, 0), np.asarray(photo) / 255 - 0.5, atol=1e-6)
+    assert "has no scale" in cli.fails("run", "echo.onnx", "--device", "cpu", *options)
 
 
 @pytest.mark.parametrize(

@@ -334,8 +334,11 @@ def test_the_command_line_loads_plugins(cli, build_folder, tmp_path, monkeypatch
     onnx.save(g.model(), tmp_path / "model.onnx")
     np.save(tmp_path / "x.npy", np.float32([3]))
     library = build_folder / "lib" / "libtest_plugins.so"
-    cli("run", "model.onnx", "--device", "cpu", "--operators", library, "--input", "x.npy", "-o", "y.npy")
-    assert np.load(tmp_path / "y.npy").tolist() == [3, 30]
+    cli("build", "model.onnx", "--device", "cpu", "--operators", library)
+    cli("refit", "model.engine", "model.onnx", "--operators", library, "-o", "model.engine")
+    for file in "model.onnx", "model.engine":
+        cli("run", file, "--device", "cpu", "--operators", library, "--input", "x.npy", "-o", "y.npy")
+        assert np.load(tmp_path / "y.npy").tolist() == [3, 30]
 
 
 @pytest.mark.parametrize("name", list(CASES)[::4])

@@ -39,6 +39,7 @@ std::string page() {
     const std::size_t dot = name.rfind('.');
     domains[dot == std::string_view::npos ? "" : name.substr(0, dot)].push_back(&entry);
   }
+  constexpr int kOldestOpset = 6;
   std::string text = fmt::format(fmt::runtime(kIntroduction), kOldestOpset, kNewestOpset);
   for (const auto& [domain, operators] : domains) {
     std::vector<std::string> names;

@@ -193,9 +193,24 @@ def test_an_endless_loop_can_be_cancelled():
 
 
 @pytest.mark.parametrize(
-    "option", [{"precision": np.float16}, {"shapes": (1, 24)}, {"keep_fp32": "Relu_1"}, {"effort": "high"}]
+    "option",
+    [
+        {"precision": np.float16},
+        {"shapes": (1, 24)},
+        {"keep_fp32": "Relu_1"},
+        {"effort": "high"},
+        {"scratch_limit": -1},
+        {"float_layers": [1]},
+        {"progress": 3},
+    ],
 )
 def test_an_option_of_another_type_gets_an_example(option):
     (name,) = option
     with pytest.raises(ingot.Error, match=f"{name} is .*as in {name}="):
         ingot.build(networks.perceptron(24, 2), **option)
+
+
+def test_none_leaves_any_option_at_its_default():
+    model = networks.perceptron(24, 2)
+    options = dict.fromkeys(ingot.Options.__annotations__) | {"device": "cpu"}
+    assert ingot.build(model, **options).to_bytes() == ingot.build(model, device="cpu").to_bytes()

@@ -33,7 +33,7 @@ def holdings(device):
     return (
         resident,
         heap_in_use(),
-        (ingot.memory_usage(device).total, len(os.listdir("/proc/self/fd")), engine_files),
+        (ingot.memory_usage(device).total, len([*Path("/proc/self/fd").iterdir()]), engine_files),
     )
 
 

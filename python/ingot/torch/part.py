@@ -92,8 +92,8 @@ class EnginePart(torch.nn.Module):  # type: ignore[misc]
         fed = [*zip(self.inputs, inputs, strict=True), *((self.weights[i], weights[i]) for i in build.fed)]
         feed = {node.name: share(self._in_order(node, tensor).contiguous()) for node, tensor in fed}
         if build.carried:
-            for name, shape in self._carriers(build.carried, sizes).items():
-                feed[name] = share(torch.empty(shape, device=device))
+            for name, extents in self._carriers(build.carried, sizes).items():
+                feed[name] = share(torch.empty(extents, device=device))
         results, places = [], {}
         for node, shape in zip(self._outputs, self._output_shapes(sizes), strict=True):
             dtype = node.meta["val"].dtype

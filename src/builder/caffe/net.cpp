@@ -36,6 +36,7 @@ class NetTranslator {
       try {
         add_layer(*layer);
       } catch (const Error& error) {
+        if (error.code() == Code::cancelled || error.code() == Code::out_of_memory) throw;
         const Code code = error.code() == Code::unsupported ? Code::unsupported : Code::bad_model;
         fail(code, "layer '{}' ({}): {}", layer->text("name", ""), layer->text("type"), error.what());
       }

@@ -1,6 +1,4 @@
 // A direct convolution is a matrix product whose left-hand rows are found through a table of addresses.
-#include <utility>
-
 #include "cpu/run/blocking.h"
 #include "cpu/run/epilogue.h"
 #include "cpu/run/kernels.h"
@@ -37,7 +35,8 @@ void run_conv(const Call& call) {
     WindowTable table(geometry, conv, grid.blocks.longest(), scratch);
     int64_t last_rows = -1;
     while (const auto task = tasks.next()) {
-      const bool is_cached = stays_cached && std::exchange(last_rows, *task / strips) == *task / strips;
+      const bool is_cached = stays_cached && *task / strips == last_rows;
+      last_rows = *task / strips;
       const Range block = grid.blocks[*task / (conv.groups * strips)];
       const int64_t group = group_of(*task);
       const Range strip = grid.strip_of(*task);

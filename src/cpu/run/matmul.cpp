@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "cpu/run/blocking.h"
 #include "cpu/run/epilogue.h"
 #include "cpu/run/kernels.h"
@@ -59,7 +57,8 @@ void run_matmul(const Call& call) {
 
       const float* left = call.pointer(matmul.left.address) + call.batch_offset(matmul.left, batch, matrix) +
                           block.first * left_stride;
-      const bool is_cached = stays_cached && std::exchange(last_left, left) == left;
+      const bool is_cached = stays_cached && left == last_left;
+      last_left = left;
       const Panels right{call.pointer(matmul.right.address) + call.batch_offset(matmul.right, batch, matrix),
                          depth * kPanelWidth};
       multiply_in_slices({.rows = block.size,

@@ -8,7 +8,6 @@
 
 namespace ingot::onnx {
 
-constexpr int kOldestOpset = 6;
 constexpr int kNewestOpset = 29;
 
 struct Operator {
