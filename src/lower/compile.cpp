@@ -51,7 +51,7 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
       {"move-quantization", move_quantization},
       {"multiply-codes", [=, &reasons](Graph& graph) { multiply_codes(graph, kernels, reasons); }},
       {"nest-concats", nest_concats},
-      {"widen-products", [=](Graph& graph) { widen_products(graph, computes_in); }},
+      {"widen-products", [=](Graph& graph) { widen_products(graph, computes_in, has_kernel); }},
       {"prepare", [&](Graph& graph) { backend.prepare(graph); }},
       {"expand-composites", [=](Graph& graph) { expand_composites(graph, has_kernel); }},
       {"fuse-elementwise", [=](Graph& graph) { fuse_elementwise(graph, takes_epilogue); }},

@@ -43,8 +43,8 @@ Value quantize_earlier(const Node& node, const Values& inputs, const Uses& uses)
   const Node& source = *inputs[0].node;
   const auto is_private = [&](Value value) { return uses.direct(value).size() == 1; };
   const bool can_pass =
-      source.as<Concat>() != nullptr || (is_max_pool(source) && is_integer(op.to) &&
-                                         node.inputs[0].node == &source && is_private(source.inputs[0]));
+      source.as<Concat>() != nullptr ||
+      (is_max_pool(source) && node.inputs[0].node == &source && is_private(source.inputs[0]));
   if (!can_pass || !is_private(node.inputs[0])) return quantize_on(inputs[0], *grid, op.to, op.exact);
   inherit_origins(source);
   Values parts;
@@ -72,7 +72,7 @@ Value without_zero_point(const Values& inputs) {
 Value dequantize_after_pool(const Node& node, Value input) {
   const std::optional<Coded> coded = as_coded(input);
   const std::optional<Grid> grid = coded ? grid_of(coded->scale, coded->zero) : std::nullopt;
-  if (!grid || !is_integer(coded->codes.dtype())) return {};
+  if (!grid) return {};
   return cast(dequantize_on(node.graph->add(node.op, {coded->codes})[0], *grid), input.dtype());
 }
 

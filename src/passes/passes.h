@@ -26,7 +26,8 @@ void merge_products(Graph& graph);
 void nest_concats(Graph& graph);
 
 // Products, and pools, in a narrow float type that `computes_in` refuses are done in f32.
-void widen_products(Graph& graph, const std::function<bool(DType)>& computes_in);
+void widen_products(Graph& graph, const std::function<bool(DType)>& computes_in,
+                    const NodePredicate& has_kernel);
 
 // Replaces by its body every composite or product for which there is no kernel, and DimTensors by Maps.
 void expand_composites(Graph& graph, const NodePredicate& has_kernel);

@@ -66,6 +66,23 @@ def test_a_network_stays_in_8_bits_between_its_layers(device, method):
     assert len(others) <= 5, others
 
 
+def test_fp8_pools_its_codes_as_int8_does(nvrtc):
+    g = Graph("branches")
+    x = g.Relu(g.conv(g.inp("image", ["batch", 32, 32, 32]), 32, 64))
+    for _ in range(2):
+        pooled = g.MaxPool(x, kernel_shape=[3, 3], pads=[1] * 4)
+        x = g.Concat(g.Relu(g.conv(x, 64, 32)), g.Relu(g.conv(pooled, 64, 32, k=1)), axis=1)
+    g.out(g.conv(x, 64, 32), "y", ["batch", 32, 32, 32])
+
+    def count_steps(precision):
+        options = {"calibration": [normal(2, 32, 32, 32)], "shapes": LARGE_PICTURES, "effort": 0}
+        return len(
+            ingot.build(g.model(), device="sm_90", precision=precision, **options).info().plans[0].steps
+        )
+
+    assert count_steps("fp8") == count_steps("int8")
+
+
 @pytest.mark.parametrize("precision", ["int8", "fp8"])
 def test_a_transformer_runs_at_sizes_that_calibration_did_not_see(device, precision):
     model = networks.encoder(width=256, heads=4)

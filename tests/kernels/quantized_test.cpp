@@ -118,8 +118,8 @@ TEST_P(Codes, DepthwiseConvolutions) {
 }
 
 TEST_P(Codes, MaxPool) {
-  for_seeds(6, [](Case& c) {
-    Layer layer(c, c.coin() ? DType::u8 : DType::i8);
+  for_seeds(12, [](Case& c) {
+    Layer layer(c, c.one_of<DType>({DType::u8, DType::i8, DType::f8e4m3fn}));
     const Window window{{3, 3}, {2, 2}, {1, 1}, {1, 1}, {1, 1}};
     const Value x = layer.activations({2, c.one_of<std::int64_t>({5, 32}), 9, 12});
     EXPECT_TRUE(c.matches({c.graph().emit(Pool(Pool::Kind::max, window), {x})}, 0));

@@ -15,6 +15,14 @@ Value repeat_heads(Value x, const Dim& heads) {
   return reshape(broadcast_to(unsqueeze(x, 2), grouped), {x.dim(0), heads, x.dim(2), x.dim(3)});
 }
 
+double lowest_of(DType type) {
+  if (!is_float(type)) return static_cast<double>(lowest_integer(type));
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const bool lacks_infinity =
+      bit_width(type) <= 8 && decode_float(type, encode_float(type, -kInfinity)) != -kInfinity;
+  return lacks_infinity ? -largest_finite(type) : -kInfinity;
+}
+
 }  // namespace
 
 std::string Softmax::attributes() const { return fmt::format("axis={}", axis); }
@@ -59,8 +67,7 @@ std::vector<Type> Pool::infer(const Values& inputs) const {
 
 Values Pool::expand(const Values& inputs) const {
   const Value x = inputs[0];
-  const double lowest = is_float(x.dtype()) ? -std::numeric_limits<double>::infinity()
-                                            : static_cast<double>(lowest_integer(x.dtype()));
+  const double lowest = lowest_of(x.dtype());
   std::vector<int> window_axes;
   for (int i = 0; i < window.rank(); ++i) window_axes.push_back(x.rank() + i);
   const Value pooled = kind == Kind::max
