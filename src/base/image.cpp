@@ -13,6 +13,12 @@
 
 namespace ingot {
 
+std::span<const std::byte> Image::first_page_of(std::span<const std::byte> part) const {
+  if (!is_file) return part;
+  const auto offset = static_cast<std::size_t>(part.data() - bytes.data());
+  return part.first(std::min(part.size(), kHugePageBytes - offset % kHugePageBytes));
+}
+
 void Image::drop_pages(std::span<const std::byte> part) const {
   if (!is_file) return;
   // Reading one byte may have mapped the whole huge page round it.

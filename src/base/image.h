@@ -15,6 +15,8 @@ struct Image {
   std::shared_ptr<const void> owner;
   bool is_file = false;  // Mapped from one.
 
+  // As much of `part` as lies in its first huge page: the most to read before `drop_pages`, under a limit.
+  std::span<const std::byte> first_page_of(std::span<const std::byte> part) const;
   // Takes that part of a mapped file out of the process's resident set. It comes back when it is read.
   void drop_pages(std::span<const std::byte> part) const;
   // Keeps a read from bringing in the whole huge page round it.

@@ -96,7 +96,7 @@ void LoadedPlan::upload(std::byte* to, const std::byte* from, std::size_t bytes,
   // On the CPU, the pages that were read count against the limit until they are dropped.
   const bool on_host = device().is_host();
   for (std::span<const std::byte> rest(from, bytes); !rest.empty();) {
-    const auto part = rest.first(on_host ? std::min(rest.size(), kHugePageBytes) : rest.size());
+    const auto part = on_host ? host_weights_.image.first_page_of(rest) : rest;
     device().upload(to + (part.data() - from), part.data(), part.size(), stream);
     if (on_host) host_weights_.image.drop_pages(part);
     rest = rest.subspan(part.size());
