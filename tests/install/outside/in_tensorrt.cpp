@@ -14,7 +14,8 @@ int main(int /*argc*/, char** argv) {
   std::ifstream file(argv[1], std::ios::binary);
   const std::string bytes(std::istreambuf_iterator<char>(file), {});
   const std::unique_ptr<nvinfer1::IRuntime> runtime(nvinfer1::createInferRuntime(logger));
-  const std::unique_ptr<nvinfer1::ICudaEngine> engine(runtime->deserializeCudaEngine(bytes.data(), bytes.size()));
+  const std::unique_ptr<nvinfer1::ICudaEngine> engine(
+      runtime->deserializeCudaEngine(bytes.data(), bytes.size()));
   if (!engine) return 1;
   std::cout << engine->getIOTensorName(0) << '\n';
 }
