@@ -3,4 +3,4 @@ target_link_libraries(nvinfer_bench PRIVATE Ingot::ingot Ingot::nvinfer)
 
 add_executable(cpu_peak EXCLUDE_FROM_ALL cpu_peak.cpp)
 target_link_libraries(cpu_peak PRIVATE Ingot::ingot)
-target_compile_options(cpu_peak PRIVATE -O2)
+target_compile_options(cpu_peak PRIVATE -O2 -ffp-contract=fast)

@@ -28,18 +28,17 @@ double median(std::vector<double> values) {
 template <class Vector>
 [[gnu::always_inline]] inline double multiply_and_add(std::int64_t steps) {
   constexpr int kSums = 12;
-  Vector sums[kSums] = {};
-  Vector factor = sums[0] + 0.7F;
+  // Numbers that the compiler cannot know, and a result that it cannot drop.
+  volatile float unknown = 0.7F;
+  const Vector factor = Vector{} + unknown;
+  Vector sums[kSums];
+  for (Vector& sum : sums) sum = Vector{} + unknown;
   for (std::int64_t step = 0; step < steps; ++step) {
 #pragma GCC unroll 12
-    for (Vector& sum : sums) {
-#if defined(__x86_64__)
-      asm volatile("vfmadd231ps %1, %1, %0" : "+v"(sum) : "v"(factor));
-#else
-      asm volatile("fmla %0.4s, %1.4s, %1.4s" : "+w"(sum) : "w"(factor));
-#endif
-    }
+    for (Vector& sum : sums) sum = sum * factor + factor;
   }
+  for (int i = 1; i < kSums; ++i) sums[0] += sums[i];
+  for (std::size_t lane = 0; lane < sizeof(Vector) / sizeof(float); ++lane) unknown = sums[0][lane];
   return 2.0 * kSums * sizeof(Vector) / sizeof(float) * static_cast<double>(steps);
 }
 
