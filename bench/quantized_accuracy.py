@@ -48,6 +48,7 @@ OTHER_PHOTOGRAPHS = [
     "clock",
 ]
 CONFIDENT = 0.5
+CLASSIFIERS = ["resnet18.a1_in1k", "resnet50.a1_in1k", "mobilenetv2_100.ra_in1k", "efficientnet_b0.ra_in1k"]
 
 
 @dataclass
@@ -87,12 +88,12 @@ def judge_classes(actual: list[NDArray[Any]], expected: list[NDArray[Any]]) -> s
 
 
 def classifier(name: str, folder: Path) -> Trial:
-    path = folder / f"{name}.a1_in1k.onnx"
+    path = folder / f"{name}.onnx"
     if not path.exists():
         import timm
         import torch
 
-        network = timm.create_model(f"{name}.a1_in1k", pretrained=True).eval()
+        network = timm.create_model(name, pretrained=True).eval()
         torch.onnx.export(network, (torch.zeros(1, 3, 224, 224),), path, input_names=["image"], dynamo=False)
     return Trial(path, crops(CALIBRATION_PHOTOGRAPHS, 50), crops(OTHER_PHOTOGRAPHS, 360), judge_classes)
 
@@ -169,7 +170,7 @@ def compare(name: str, trial: Trial, arguments: argparse.Namespace) -> list[list
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=["resnet18", "resnet50", "minilm"])
+    parser.add_argument("names", nargs="*", default=[*CLASSIFIERS, "minilm"], help="minilm, or timm's")
     suite.add_models_option(parser)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--max-error", type=float, nargs="*", default=[0.05])

@@ -120,12 +120,35 @@ def test_outlier_channels_cost_little_accuracy():
     assert error_of(ingot.build(model, device="cpu", precision="int8", ranges=plain), model, x) > 0.08
 
 
+def test_features_that_calibration_hardly_saw_are_not_clipped():
+    g = Graph("classifier")
+    g.out(g.linear(g.Relu(g.inp("x", ["batch", 512])), 512, 256), "y", ["batch", 256])
+
+    def features(first, seed):
+        x = np.abs(normal(32, 512, seed=seed))
+        x[:, first : first + 64] *= 12
+        return x
+
+    model = g.model()
+    engine = ingot.build(model, device="cpu", precision="int8", calibration=[features(0, seed=1)])
+    assert error_of(engine, model, features(256, seed=2)) < 0.05
+
+
+def test_the_rounding_errors_of_a_filter_do_not_add_up():
+    g = Graph("level")
+    g.out(g.MatMul(g.Relu(g.inp("x", ["batch", 2048])), g.rand(2048, 256)), "y", ["batch", 256])
+    model, level = g.model(), np.ones((16, 2048), np.float32)
+    engine = ingot.build(model, device="cpu", precision="int8", calibration=[level])
+    # Rounding each weight to its nearest code gives 0.008.
+    assert 0 < error_of(engine, model, level) < 0.002
+
+
 def test_the_most_sensitive_layer_is_left_in_float(device):
     g = Graph("sensitive")
     x = g.inp("x", ["batch", 256])
     # The second layer's result is small beside its input, which has a large part that its weights cancel.
     weights = g.rand(256, 256, scale=1 / 16)
-    offset = g.Add(g.Tanh(x), g.Mul(g.ReduceMean(x, axes=[1]), 100.0))
+    offset = g.Add(g.Tanh(x), g.Mul(g.ReduceMean(x, axes=[1]), 300.0))
     g.out(
         g.Add(g.linear(g.Neg(x), 256, 256), g.MatMul(offset, weights - weights.mean(0))), "y", ["batch", 256]
     )

@@ -50,16 +50,24 @@ float quantile(std::vector<float> sizes, double share) {
   return sizes.empty() ? 1 : sizes[static_cast<size_t>(share * static_cast<double>(sizes.size() - 1))];
 }
 
-// How far each channel may go on other data. One that was quiet is usually a feature that this data lacks.
+// How far each channel may go on other data. One that was seldom near its peak is usually a feature that this
+// data lacks, and may become as loud as any but the outliers. One that is steadily quiet has a scale of its
+// own.
 std::vector<float> likely_reach(const Distribution& seen) {
   constexpr float kHeadroom = 1.3F;
-  constexpr float kMostGrowth = 4;
+  constexpr double kEnoughPeaks = 100;
   std::vector<float> reach(seen.lowest.size());
   std::ranges::transform(seen.highest, seen.lowest, reach.begin(),
                          [](float high, float low) { return std::max(high, -low); });
-  const float loud = quantile(reach, 0.9);
-  const float least = quantile(reach, 0.5) / 2;
-  for (float& own : reach) own = kHeadroom * std::max({own, least, std::min(kMostGrowth * own, loud)});
+  const double loud = std::min(std::ranges::max(reach), 3 * quantile(reach, 0.9));
+  const double least = quantile(reach, 0.5) / 16;
+  for (size_t c = 0; c < reach.size(); ++c) {
+    const double own = reach[c];
+    // As many values of the peak's size would have the channel's sum of squares.
+    const double peaks = own > 0 ? std::max(seen.squares[c] / own / own, 1.0) : 1;
+    const double grown = std::min(own * kEnoughPeaks / peaks, loud);
+    reach[c] = kHeadroom * static_cast<float>(std::max({own, least, grown}));
+  }
   return reach;
 }
 

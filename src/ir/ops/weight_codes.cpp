@@ -13,9 +13,32 @@
 namespace ingot {
 namespace {
 
-// The sum leaves the rounded integer in the low bits.
-std::uint8_t nearest_i8(float x) {
-  return static_cast<std::uint8_t>(std::bit_cast<std::uint32_t>(std::clamp(x, -127.0F, 127.0F) + 0x1.8p23F));
+// Each weight waits for the one before it, so several filters are rounded side by side.
+constexpr std::int64_t kFiltersAtOnce = 8;
+
+// Inputs that are rectified, or smooth, share a mean, and that multiplies the sum of a filter's rounding
+// errors, above all of those in one channel's window. So a weight near a tie goes the way that cancels the
+// errors so far. A whole number never moves.
+void round_to_i8(const float* weights, std::int64_t filters, std::int64_t length, std::int64_t taps,
+                 std::int8_t* codes) {
+  constexpr float kFeedback = 0.1F;
+  constexpr float kWindowFeedback = 0.5F;
+  constexpr float kLargestNudge = 0.45F;
+  constexpr float kDropsFractions = 0x1.8p23F;
+  float lost[kFiltersAtOnce] = {};
+  float lost_in_window[kFiltersAtOnce] = {};
+  for (std::int64_t j = 0; j < length; ++j) {
+    if (j % taps == 0) std::ranges::fill(lost_in_window, 0);
+    for (std::int64_t i = 0; i < filters; ++i) {
+      const float weight = std::clamp(weights[i * length + j], -127.0F, 127.0F);
+      const float nudge = std::clamp(kFeedback * lost[i] + kWindowFeedback * lost_in_window[i],
+                                     -kLargestNudge, kLargestNudge);
+      const float code = weight + nudge + kDropsFractions - kDropsFractions;
+      lost[i] += weight - code;
+      lost_in_window[i] += weight - code;
+      codes[i * length + j] = static_cast<std::int8_t>(code);
+    }
+  }
 }
 
 // As encode_float does it, without looking up the format.
@@ -29,7 +52,7 @@ std::uint8_t nearest_e4m3(float x) {
 }
 
 // Row `i` of a factor, spread over a row of the weights.
-void multiply_by_row(const Array& factor, std::int64_t i, std::vector<float>& row) {
+void multiply_by_row(const Array& factor, std::int64_t i, std::span<float> row) {
   const float* values = factor.as<float>() + (factor.shape[0] > 1 ? i * factor.shape[1] : 0);
   const std::int64_t run = std::ssize(row) / factor.shape[1];
   if (run == 1) {
@@ -47,13 +70,21 @@ Arrays RoundWeights::evaluate(const Evaluation& evaluation) const {
   const Array weights = evaluation.inputs[0].dense();
   const Array factors[] = {evaluation.inputs[1].dense(), evaluation.inputs[2].dense()};
   const Array codes = evaluation.allocate_output();
-  std::vector<float> row(weights.count() / weights.shape[0]);
-  for (std::int64_t i = 0; i < weights.shape[0]; ++i) {
-    std::copy_n(weights.as<float>() + i * row.size(), row.size(), row.begin());
-    for (const Array& factor : factors) multiply_by_row(factor, i, row);
-    std::uint8_t* out = codes.as<std::uint8_t>() + i * row.size();
-    if (to == DType::i8) std::transform(row.begin(), row.end(), out, nearest_i8);
-    if (to != DType::i8) std::transform(row.begin(), row.end(), out, nearest_e4m3);
+  const std::int64_t length = weights.count() / weights.shape[0];
+  std::vector<float> rows;
+  for (std::int64_t first = 0; first < weights.shape[0]; first += kFiltersAtOnce) {
+    const std::int64_t filters = std::min(kFiltersAtOnce, weights.shape[0] - first);
+    const std::int64_t start = first * length;
+    rows.assign(weights.as<float>() + start, weights.as<float>() + start + filters * length);
+    for (std::int64_t i = 0; i < filters; ++i) {
+      for (const Array& factor : factors)
+        multiply_by_row(factor, first + i, std::span(rows).subspan(i * length, length));
+    }
+    if (to == DType::i8) {
+      round_to_i8(rows.data(), filters, length, length / weights.shape[1], codes.as<std::int8_t>() + start);
+    } else {
+      std::ranges::transform(rows, codes.as<std::uint8_t>() + start, nearest_e4m3);
+    }
   }
   return {codes};
 }

@@ -8,6 +8,7 @@
 namespace ingot {
 
 // saturate(weights * a * b), all f32 and of one rank. The factors vary along the first two axes at most.
+// In i8, the rounding errors of each filter are kept from adding up.
 struct RoundWeights final : Op {
   explicit RoundWeights(DType to) : to(to) {}
   DType to;  // i8 or f8e4m3fn.
