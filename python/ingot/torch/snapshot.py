@@ -25,6 +25,14 @@ def _version_of(tensor: torch.Tensor) -> int:
     return 0 if tensor.is_inference() else int(tensor._version)
 
 
+def _are_at_in_python(tensors: Tensors, addresses: Sequence[int], watched: Sequence[int]) -> bool:
+    return all(tensors[i].data_ptr() == addresses[i] for i in watched)
+
+
+# PyTorch has this loop from 2.11 on.
+_are_at = getattr(torch._C, "_tensors_data_ptrs_at_indices_equal", _are_at_in_python)
+
+
 class Snapshot:
     def __init__(self, tensors: Tensors, ignored: Collection[int]) -> None:
         self._watched = [i for i in range(len(tensors)) if i not in ignored]
@@ -54,6 +62,4 @@ class Snapshot:
             _ = self._saver.grad_fn.saved_tensors
         except RuntimeError:
             return False
-        return bool(
-            torch._C._tensors_data_ptrs_at_indices_equal(list(tensors), self._addresses, self._watched)
-        )
+        return bool(_are_at(list(tensors), self._addresses, self._watched))
