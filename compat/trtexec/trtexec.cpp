@@ -12,7 +12,7 @@ namespace {
 
 void time_loading(const Engine& engine, const Flags& flags) {
   constexpr int kLoads = 20;
-  const Bytes bytes = engine.bytes();
+  const Bytes bytes = engine.to_bytes();
   std::vector<double> times;
   double sum = 0;
   for (int i = 0; i < kLoads; ++i)

@@ -78,8 +78,8 @@ INGOT_API size_t ingot_dtype_size(IngotDType dtype);
 // To an engine on the CPU, the two are the same.
 typedef int32_t IngotLocation;
 enum {
-  INGOT_HOST = 0,
-  INGOT_DEVICE = 1,
+  INGOT_LOCATION_HOST = 0,
+  INGOT_LOCATION_DEVICE = 1,
 };
 
 // Dense, row-major elements in memory that someone else owns. Inputs are never written to.

@@ -38,7 +38,7 @@ class INGOT_API Engine {
   // The file appears whole or not at all.
   void save(const std::filesystem::path& path) const;
   // What `save` writes.
-  Bytes bytes() const;
+  Bytes to_bytes() const;
 
  private:
   friend struct api::EngineHandle;

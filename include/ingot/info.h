@@ -58,10 +58,11 @@ struct StepInfo {
   // engine, why.
   std::string precision;
   std::string reason;
-  // Only in a profile. The peaks are the device's, for this kernel, in a second; 0 where they are not known.
+  // Only in a profile. The peaks are the device's for this kernel, in operations and bytes a second; 0 if
+  // unknown.
   double seconds = 0;
   double peak_flops = 0;
-  double peak_bytes = 0;
+  double peak_bandwidth = 0;
 };
 
 struct PlanInfo {

@@ -81,7 +81,7 @@ class Engine:
         self._native.save(os.fspath(path))
 
     def to_bytes(self) -> bytes:
-        return self._native.bytes()
+        return self._native.to_bytes()
 
     def create_context(self, threads: int | None = None) -> Context:
         """`threads` bounds the CPU threads of its runs."""

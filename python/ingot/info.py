@@ -82,7 +82,7 @@ class StepInfo:
     """Why, in a quantised engine."""
     seconds: float
     peak_flops: float
-    peak_bytes: float
+    peak_bandwidth: float
 
 
 @dataclass(frozen=True)

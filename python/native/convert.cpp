@@ -263,7 +263,7 @@ nb::dict to_dict(const StepInfo& step) {
                 "nodes"_a = to_tuple(step.nodes), "flops"_a = step.flops, "bytes_moved"_a = step.bytes_moved,
                 "precision"_a = to_str(step.precision), "reason"_a = to_str(step.reason),
                 "seconds"_a = step.seconds, "peak_flops"_a = step.peak_flops,
-                "peak_bytes"_a = step.peak_bytes);
+                "peak_bandwidth"_a = step.peak_bandwidth);
 }
 
 nb::dict to_dict(const PlanInfo& plan) {

@@ -125,8 +125,8 @@ void add_engine(nb::module_& module) {
              const std::string path = from_str(text);
              without_gil([&] { engine.save(path); });
            })
-      .def("bytes", [](const Engine& engine) {
-        const Bytes bytes = engine.bytes();
+      .def("to_bytes", [](const Engine& engine) {
+        const Bytes bytes = engine.to_bytes();
         return nb::bytes(bytes.data, bytes.size);
       });
 

@@ -64,7 +64,7 @@ StepInfo describe_step(const runtime::StepTime& time, const Device& device) {
   const Peak peak = device.peak(*time.step, *time.launch);
   info.seconds = time.seconds;
   info.peak_flops = peak.flops;
-  info.peak_bytes = peak.memory_bytes;
+  info.peak_bandwidth = peak.memory_bytes;
   return info;
 }
 

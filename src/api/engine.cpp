@@ -74,7 +74,7 @@ MemoryNeed Engine::memory(const std::map<std::string, Shape>& input_shapes) cons
   return runtime::memory_need(plan, symbols);
 }
 
-Bytes Engine::bytes() const {
+Bytes Engine::to_bytes() const {
   const Image image = api::state_of(*this)->file.image();
   if (!image.owner) {
     fail(Code::bad_argument,
@@ -87,7 +87,7 @@ Bytes Engine::bytes() const {
 }
 
 void Engine::save(const std::filesystem::path& path) const {
-  bytes();  // Fails if there are none.
+  to_bytes();  // Fails if there are none.
   engine::check_name_for_engine(path);
   engine::FileSink sink(path);
   const Image image = api::state_of(*this)->file.image();

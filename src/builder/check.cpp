@@ -212,7 +212,7 @@ class Checker {
 
 CheckReport check(const Engine& engine, const std::map<std::string, TensorView>& inputs,
                   double tolerance) try {
-  engine.bytes();  // Fails if the engine no longer holds its model.
+  engine.to_bytes();  // Fails if the engine no longer holds its model.
   return Checker(engine, inputs).check(tolerance);
 } catch (const std::bad_alloc&) {
   fail_for_host_memory();

@@ -33,7 +33,7 @@ std::vector<api::Target> targets_of(const State& state) {
 // `model_for` may rename what the options name.
 void replace_model(Engine& engine,
                    const std::function<SourceModel(const engine::EngineFile&, Options&)>& model_for) {
-  engine.bytes();  // Fails if the engine no longer holds its model.
+  engine.to_bytes();  // Fails if the engine no longer holds its model.
   api::EngineHandle::of(engine).replace([&](const State& old) {
     Options options = old.file.manifest().options;
     options.memory_limit = old.memory_limit;
@@ -85,7 +85,7 @@ Array checked_weight(const std::string& name, const TensorView& given,
 }  // namespace
 
 std::vector<TensorInfo> weights_of(const Engine& engine) {
-  engine.bytes();
+  engine.to_bytes();
   const std::shared_ptr<const State> state = api::state_of(engine);
   std::vector<TensorInfo> weights;
   for (const onnx::Declaration& declared : onnx::declared_initializers(*stored_model(state->file))) {

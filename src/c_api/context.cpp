@@ -90,21 +90,23 @@ TensorView to_view(const IngotTensor* given) {
   const IngotTensor tensor = read_struct(given, kFirstTensorSize, "tensor");
   if (ingot_dtype_size(tensor.dtype) == 0)
     fail(Code::bad_type, "the tensor's dtype is {}, which is no IngotDType", tensor.dtype);
-  if (tensor.location != INGOT_HOST && tensor.location != INGOT_DEVICE)
-    fail(Code::bad_argument, "the tensor's location is {}, and not INGOT_HOST or INGOT_DEVICE",
+  if (tensor.location != INGOT_LOCATION_HOST && tensor.location != INGOT_LOCATION_DEVICE)
+    fail(Code::bad_argument,
+         "the tensor's location is {}, and not INGOT_LOCATION_HOST or INGOT_LOCATION_DEVICE",
          tensor.location);
   if (tensor.rank > 0) required(tensor.shape, "tensor->shape");
   return {tensor.data, static_cast<DType>(tensor.dtype), Shape(tensor.shape, tensor.shape + tensor.rank),
-          tensor.location == INGOT_HOST ? Location::host : Location::device};
+          tensor.location == INGOT_LOCATION_HOST ? Location::host : Location::device};
 }
 
 void show(const Tensor& tensor, IngotTensor* target) {
-  write_struct<IngotTensor>({.data = tensor.data,
-                             .shape = tensor.shape.data(),
-                             .rank = tensor.shape.size(),
-                             .dtype = static_cast<IngotDType>(tensor.dtype),
-                             .location = tensor.location == Location::device ? INGOT_DEVICE : INGOT_HOST},
-                            target, kFirstTensorSize, "tensor");
+  write_struct<IngotTensor>(
+      {.data = tensor.data,
+       .shape = tensor.shape.data(),
+       .rank = tensor.shape.size(),
+       .dtype = static_cast<IngotDType>(tensor.dtype),
+       .location = tensor.location == Location::device ? INGOT_LOCATION_DEVICE : INGOT_LOCATION_HOST},
+      target, kFirstTensorSize, "tensor");
 }
 
 }  // namespace

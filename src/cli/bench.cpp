@@ -40,8 +40,8 @@ void print_profile(const EngineTimes& times) {
                      per_second(step.flops, step.seconds),
                      share_of_peak(step.flops, step.seconds, step.peak_flops),
                      per_second(step.bytes_moved, step.seconds),
-                     share_of_peak(step.bytes_moved, step.seconds, step.peak_bytes), step.name, step.kernel,
-                     first_few(step.nodes)});
+                     share_of_peak(step.bytes_moved, step.seconds, step.peak_bandwidth), step.name,
+                     step.kernel, first_few(step.nodes)});
   }
   fmt::print("\nThe steps of {}, one at a time: {} in all\n", times.file, format_seconds(total));
   print_table("rrrrrrrlll", steps);

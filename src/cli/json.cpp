@@ -43,7 +43,7 @@ Json step_json(const StepInfo& step) {
   if (!step.reason.empty()) json["reason"] = step.reason;
   if (step.seconds > 0) json["ms"] = step.seconds * 1e3;
   if (step.peak_flops > 0) json["peak_flops"] = step.peak_flops;
-  if (step.peak_bytes > 0) json["peak_bytes"] = step.peak_bytes;
+  if (step.peak_bandwidth > 0) json["peak_bandwidth"] = step.peak_bandwidth;
   return json;
 }
 

@@ -191,7 +191,7 @@ TEST_P(FailedAllocation, InALoad) {
   std::filesystem::remove(file);
 
   const Engine second = build(layers(), options());
-  const Bytes owned = second.bytes();
+  const Bytes owned = second.to_bytes();
   const Bytes borrowed(owned.data, owned.size);
   const Floats result = run(second, x);
   EXPECT_GT(fail_each(host, load_with(borrowed, options("16MiB"), result)), 100);
@@ -206,7 +206,7 @@ TEST_P(FailedAllocation, InAContextAndItsRuns) {
   for (const auto& [model, limit] :
        {std::pair(layers(), ""), std::pair(layers(), "16MiB"), std::pair(loop_and_selection(), "")}) {
     const Engine built = build(model, options());
-    const Bytes saved = built.bytes();
+    const Bytes saved = built.to_bytes();
     const Floats expected = run(built, x);
     const Floats other_expected = run(built, other);
     const Options given = options(limit);
@@ -235,7 +235,7 @@ TEST_P(FailedAllocation, WithBoundTensors) {
   const Engine built = build(layers(), options());
   const Floats expected = run(built, x);
   const auto scenario = [&](const Attempt& attempt) {
-    Context context = load(built.bytes(), options()).create_context();
+    Context context = load(built.to_bytes(), options()).create_context();
     Floats y(expected.size());
     const TensorView place(y.data(), DType::f32, x.shape, Location::host);
     const auto calls = [&] {
@@ -270,7 +270,7 @@ TEST_P(FailedAllocation, InABuildOrARefit) {
   const Tensor w = weights(1);
   const Feed new_weights = {{"w2", w}};
   const auto refitting = [&](const Attempt& attempt) {
-    Engine engine = load(built.bytes(), given);
+    Engine engine = load(built.to_bytes(), given);
     const bool has_refitted = attempt([&] { refit(engine, new_weights); });
     EXPECT_EQ(run(engine, x) != expected, has_refitted);
   };

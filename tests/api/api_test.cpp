@@ -52,7 +52,7 @@ TEST_F(Api, RunKeepsNoAddress) {
 }
 
 TEST_F(Api, LoadsFromUnalignedBytesThatTheCallerThenFrees) {
-  const Bytes saved = engine.bytes();
+  const Bytes saved = engine.to_bytes();
   std::vector<char> copy(saved.size + 1);
   std::copy_n(static_cast<const char*>(saved.data), saved.size, &copy[1]);
   const Engine loaded = load(Bytes(&copy[1], saved.size), {.device = "cpu"});

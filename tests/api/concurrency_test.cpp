@@ -146,7 +146,7 @@ TEST_P(Concurrency, EnginesAreLoadedAndFreedBesideRuns) {
              const Options limited = options(thread % 3 == 0 ? "16MiB" : "");
              // The context alone keeps its engine.
              Context context = (thread % 2 == 0 ? load(folder / "layers.engine", limited)
-                                                : load(subject.engine.bytes(), limited))
+                                                : load(subject.engine.to_bytes(), limited))
                                    .create_context();
              subject.check(context, thread + cycle, 2);
            }

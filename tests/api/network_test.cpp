@@ -130,7 +130,7 @@ struct CustomOperators : testing::Test {
 
 TEST_F(CustomOperators, RunBetweenOtherStepsAtAnyShape) {
   EXPECT_EQ(network.info("repeated").shape, (Shape{-1, 4}));
-  const Engine engine = load(build(network.to_onnx()).bytes());
+  const Engine engine = load(build(network.to_onnx()).to_bytes());
   Context context = engine.create_context();
   for (const std::int64_t rows : {1, 300, 2}) {
     const Tensor y = context.run({{"x", tensor_of(Floats(2 * rows, 3), {rows, 2})}}).at("y");
@@ -148,7 +148,7 @@ TEST_F(CustomOperators, FailuresNameTheOperator) {
   const Engine engine = build(network.to_onnx());
   EXPECT_FAILS(run(engine, tensor_of(Floats(14), {7, 2})), "custom operator 'Repeat': seven is unlucky");
   register_operator("Repeat", nullptr);
-  EXPECT_FAILS(load(engine.bytes()), "'Repeat', which this process has not registered");
+  EXPECT_FAILS(load(engine.to_bytes()), "'Repeat', which this process has not registered");
   EXPECT_FAILS(load_operators("/nonexistent.so"), "cannot load operators");
 }
 

@@ -38,7 +38,7 @@ static IngotContext* context_with_input(IngotEngine* engine) {
   IngotContext* context = NULL;
   EXPECT_OK(ingot_context_create(engine, 1, &context));
   ingot_engine_destroy(engine);
-  const IngotTensor input = rows_at(x, INGOT_HOST);
+  const IngotTensor input = rows_at(x, INGOT_LOCATION_HOST);
   EXPECT_OK(ingot_context_bind_input(context, "x", &input));
   return context;
 }
@@ -53,7 +53,7 @@ static IngotTensor output_of(IngotContext* context) {
 static void run_into(IngotContext* context, float* y) {
   EXPECT_OK(ingot_context_run(context));
   const IngotTensor output = output_of(context);
-  EXPECT(output.location == INGOT_HOST);
+  EXPECT(output.location == INGOT_LOCATION_HOST);
   memcpy(y, output.data, sizeof x);
 }
 
@@ -85,7 +85,7 @@ static void test_every_way_to_run_agrees(void) {
   EXPECT(memcmp(output_of(context).data, expected, sizeof x) == 0);
 
   float y[kCount] = {0};
-  IngotTensor output = rows_at(y, INGOT_HOST);
+  IngotTensor output = rows_at(y, INGOT_LOCATION_HOST);
   EXPECT_OK(ingot_context_output_shape(context, "y", &output.shape, &output.rank));
   EXPECT_OK(ingot_context_bind_output(context, "y", &output));
   EXPECT_OK(ingot_context_run(context));
@@ -105,7 +105,7 @@ static void test_an_output_can_be_the_next_input(void) {
   IngotTensor input = output_of(context);
   EXPECT_OK(ingot_context_bind_input(context, "x", &input));
   run_into(context, twice);
-  input = rows_at(once, INGOT_HOST);
+  input = rows_at(once, INGOT_LOCATION_HOST);
   EXPECT_OK(ingot_context_bind_input(context, "x", &input));
   run_into(context, again);
   EXPECT(memcmp(twice, again, sizeof x) == 0);
@@ -123,7 +123,7 @@ static void test_mistakes_are_statuses(void) {
   EXPECT_FAILURE(ingot_context_run(NULL), INGOT_ERROR_BAD_ARGUMENT, "'context' is null");
 
   IngotContext* context = context_with_input(load_on("cpu"));
-  IngotTensor tensor = rows_at(x, INGOT_HOST);
+  IngotTensor tensor = rows_at(x, INGOT_LOCATION_HOST);
   EXPECT_FAILURE(ingot_context_get_output(context, "y", &tensor), INGOT_ERROR_BAD_ARGUMENT, "no run");
   EXPECT_FAILURE(ingot_context_bind_input(context, "z", &tensor), INGOT_ERROR_BAD_ARGUMENT, "it has 'x'");
   EXPECT_FAILURE(ingot_context_bind_input(context, "y", &tensor), INGOT_ERROR_BAD_ARGUMENT, "is an output");
@@ -133,7 +133,7 @@ static void test_mistakes_are_statuses(void) {
   EXPECT_FAILURE(ingot_context_bind_input(context, "x", &tensor), INGOT_ERROR_BAD_TYPE, "no IngotDType");
   EXPECT_OK(ingot_context_run(context));
 
-  tensor = rows_at(NULL, INGOT_HOST);
+  tensor = rows_at(NULL, INGOT_LOCATION_HOST);
   EXPECT_OK(ingot_context_bind_input(context, "x", &tensor));
   EXPECT_FAILURE(ingot_context_run(context), INGOT_ERROR_BAD_ARGUMENT, "null address");
   EXPECT_OK(ingot_context_unbind_all(context));
@@ -187,7 +187,7 @@ static void test_device_memory_on_a_stream(IngotEngine* engine) {
   find_function(library, "cuMemcpy", &driver.copy);
   void* primary = NULL;
   void* stream = NULL;
-  IngotTensor input = rows_at(NULL, INGOT_DEVICE);
+  IngotTensor input = rows_at(NULL, INGOT_LOCATION_DEVICE);
   IngotTensor output = input;
   EXPECT(!driver.retain_context(&primary, 0) && !driver.set_context(primary) &&
          !driver.create_stream(&stream, 0));
@@ -205,7 +205,7 @@ static void test_device_memory_on_a_stream(IngotEngine* engine) {
   run_into(context, results[0]);
   EXPECT_OK(ingot_context_enqueue(context, stream));
   EXPECT_OK(ingot_context_synchronize(context, stream));
-  EXPECT(output_of(context).location == INGOT_DEVICE &&
+  EXPECT(output_of(context).location == INGOT_LOCATION_DEVICE &&
          !driver.copy(results[1], output_of(context).data, sizeof x));
   EXPECT_OK(ingot_context_bind_output(context, "y", &output));
   EXPECT_OK(ingot_context_enqueue(context, stream));

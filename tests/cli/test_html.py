@@ -106,7 +106,7 @@ def test_the_graph_the_times_and_the_memory_plan(cli, device):
     assert set(report["nodes"][last]["sources"]) == {page.step_of("Conv_2"), page.step_of("Conv_4")}
 
     assert ("measured" if device == "cpu" else "derived") in report["peak_method"]
-    assert all(step["ms"] > 0 and step["peak_bytes"] > 0 for step in steps)
+    assert all(step["ms"] > 0 and step["peak_bandwidth"] > 0 for step in steps)
     assert all(
         step["peak_flops"] > 0 and step["precision"] == "fp32" for step in steps if "conv" in step["name"]
     )

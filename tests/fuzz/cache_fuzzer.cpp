@@ -29,10 +29,10 @@ void patch(const std::filesystem::path& path, std::string_view edit) {
 void try_engine_entry(std::string_view edit) {
   static const std::string right = [] {
     clear_cache();
-    return text_of(load(small_model(), on_cpu()).bytes());
+    return text_of(load(small_model(), on_cpu()).to_bytes());
   }();
   patch(cache_entries().front().path, edit);
-  expect(text_of(load(small_model(), on_cpu()).bytes()) == right, "a damaged engine came from the cache");
+  expect(text_of(load(small_model(), on_cpu()).to_bytes()) == right, "a damaged engine came from the cache");
 }
 
 // Kernels and timings are kept alike.

@@ -39,7 +39,7 @@ std::vector<std::byte> resealed(std::span<const std::byte> file) {
 }
 
 void try_damage(std::string_view input) {
-  static const Bytes whole = build(small_model(), on_cpu()).bytes();
+  static const Bytes whole = build(small_model(), on_cpu()).to_bytes();
   const std::string_view original(static_cast<const char*>(whole.data), whole.size);
   std::string damaged(original);
   const std::size_t hash = std::hash<std::string_view>()(input);

@@ -21,7 +21,7 @@ bool is_small(const Shape& shape) {
 
 // A loop may be endless, and a size that is read from data may be vast.
 bool is_quick(const Engine& engine) {
-  const Bytes bytes = engine.bytes();
+  const Bytes bytes = engine.to_bytes();
   const engine::EngineFile file({{static_cast<const std::byte*>(bytes.data), bytes.size}}, "the engine");
   const std::vector<engine::StoredPlan>& plans = file.manifest().plans;
   if (plans.empty() || file.plan(plans.front()).blocks.front().stages.size() > 1) return false;

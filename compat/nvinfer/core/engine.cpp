@@ -96,7 +96,7 @@ const LoadedEngine::Details& LoadedEngine::details() const {
 }
 
 Blob LoadedEngine::serialize() const {
-  const Bytes bytes = engine_->bytes();
+  const Bytes bytes = engine_->to_bytes();
   return {bytes.data, bytes.size, bytes.owner};
 }
 
@@ -176,7 +176,7 @@ void LoadedEngine::set_weight_budget(std::int64_t bytes) {
   for (std::int64_t room = bytes; engine_->device() != "cpu"; room = std::max(2 * room, kLeast)) {
     const std::string limit = room >= weights ? "" : std::to_string(need.total() - need.weights + room);
     try {
-      *engine_ = load(engine_->bytes(), {.device = engine_->device(), .memory_limit = limit});
+      *engine_ = load(engine_->to_bytes(), {.device = engine_->device(), .memory_limit = limit});
       break;
     } catch (const Error& error) {
       if (error.code() != Code::out_of_memory || limit.empty()) throw;

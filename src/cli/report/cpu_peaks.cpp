@@ -78,7 +78,7 @@ class Bandwidths {
 };
 
 // A step's tensors were written just before it, but between two uses of its weights come all the others.
-double peak_bytes_of(const ReportNode& node, std::int64_t all_weights, Bandwidths& bandwidths) {
+double peak_bandwidth_of(const ReportNode& node, std::int64_t all_weights, Bandwidths& bandwidths) {
   const std::int64_t bytes = node.step.bytes_moved / node.calls;
   const std::int64_t weights = std::min(node.weight_bytes, bytes);
   double seconds = static_cast<double>(bytes - weights) / bandwidths.for_data_of(bytes - weights);
@@ -95,7 +95,8 @@ void add_cpu_peaks(Report& report, int threads) {
   for (ReportNode& node : report.nodes) {
     if (node.calls == 0) continue;
     StepInfo& step = node.step;
-    step.peak_bytes = peak_bytes_of(node, static_cast<std::int64_t>(report.memory.weights), bandwidths);
+    step.peak_bandwidth =
+        peak_bandwidth_of(node, static_cast<std::int64_t>(report.memory.weights), bandwidths);
     if (step.flops == 0) continue;
     const std::string precision =
         step.precision.empty() ? "fp32" : step.precision.substr(0, step.precision.find(','));

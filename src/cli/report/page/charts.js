@@ -115,7 +115,7 @@ function drawRoofline(container) {
   const rateOf = (step) => step.flops / step.seconds;
   // For each peak of arithmetic, the best bandwidth that its steps can have.
   const roofs = [...groupBy(products, (step) => step.peak_flops)]
-    .map(([rate, members]) => ({rate, bandwidth: largest(members, (step) => step.peak_bytes)}));
+    .map(([rate, members]) => ({rate, bandwidth: largest(members, (step) => step.peak_bandwidth)}));
   const across = decades([...products.map(intensityOf), ...roofs.map((roof) => roof.rate / roof.bandwidth)]);
   const up = decades([...products.map(rateOf), ...roofs.map((roof) => roof.rate)]);
   const xOf = (intensity) => left + across.shareOf(intensity) * (width - left - 16);

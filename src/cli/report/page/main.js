@@ -32,8 +32,8 @@ function showMethod() {
     const kernels = new Set(members.map((step) => step.kernel.split(/[ ,]/)[0]));
     return `${formatFlops(peak)}/s in ${members[0].precision.split(",")[0]} (${[...kernels].join(", ")})`;
   });
-  const bandwidth = largest(steps, (step) => step.peak_bytes ?? 0);
-  const least = steps.reduce((rate, step) => Math.min(rate, step.peak_bytes ?? rate), bandwidth);
+  const bandwidth = largest(steps, (step) => step.peak_bandwidth ?? 0);
+  const least = steps.reduce((rate, step) => Math.min(rate, step.peak_bandwidth ?? rate), bandwidth);
   if (bandwidth) peaks.push([...new Set([least, bandwidth].map(formatBandwidth))].join(" to "));
   const paragraphs = [
     peaks.length && `Peaks: ${peaks.join("; ")}. ${report.peak_method}`,

@@ -17,7 +17,7 @@ const TONES = [["far", "under 25% of peak"], ["middling", "25 to 60%"], ["near",
 function compareWithPeaks(step) {
   if (!step.seconds) return;
   if (step.flops && step.peak_flops) step.arithmetic = step.flops / step.peak_flops / step.seconds;
-  if (step.bytes_moved && step.peak_bytes) step.bandwidth = step.bytes_moved / step.peak_bytes / step.seconds;
+  if (step.bytes_moved && step.peak_bandwidth) step.bandwidth = step.bytes_moved / step.peak_bandwidth / step.seconds;
   if (step.bandwidth === undefined || (step.flops && step.arithmetic === undefined)) return;
   step.ofPeak = Math.max(step.arithmetic ?? 0, step.bandwidth);
   step.lost = step.seconds * Math.max(0, 1 - step.ofPeak);
