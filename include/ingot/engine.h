@@ -35,7 +35,8 @@ class INGOT_API Engine {
   const LoadReport& load_report() const;
   EngineInfo info() const;
 
-  // The file appears whole or not at all.
+  // The file appears whole or not at all. An engine that `load` had to plan again holds the model and that
+  // plan alone; `build` gives it others.
   void save(const std::filesystem::path& path) const;
   // What `save` writes.
   Bytes to_bytes() const;

@@ -71,15 +71,7 @@ Engine load_model(const Source& source, const Options& options, const Compiler& 
 }
 
 void note_unheeded(const Options& given, const engine::EngineFile& file) {
-  const Options& built = file.manifest().options;
-  std::vector<std::string> names;
-  const auto compare = [&](const char* name, const auto& wanted, const auto& stored) {
-    if (!wanted.empty() && wanted != stored) names.emplace_back(name);
-  };
-  compare("precision", given.precision, built.precision.empty() ? "fp32" : built.precision);
-  compare("input formats", given.input_formats, built.input_formats);
-  compare("output formats", given.output_formats, built.output_formats);
-  compare("nodes in FP32", given.keep_fp32, built.keep_fp32);
+  const std::vector<std::string> names = unheeded_options(given, file);
   if (names.empty()) return;
   log(given, Verbosity::note,
       fmt::format("{} is an engine, and keeps the {} that it was built with", file.name(),
@@ -113,7 +105,7 @@ Engine load_engine(const Source& source, const Options& options, const Compiler*
            "link libingot",
            cause, target.name);
     }
-    Compiler::Result rebuilt = compiler->replan(file, target, options);
+    Compiler::Result rebuilt = compiler->replan(file, {target}, options);
     if (!rebuilt.cache_miss.empty()) {
       log(options, Verbosity::note, cause + ", so it was planned again from the model inside it");
       report.cache_miss = cause;
@@ -144,11 +136,37 @@ Source::Source(const std::filesystem::path& path) : image(map_file(path)), path(
 Source::Source(const Bytes& bytes)
     : image{{static_cast<const std::byte*>(bytes.data), bytes.size}, bytes.owner}, stands_for(bytes.path) {}
 
+std::vector<std::string> unheeded_options(const Options& given, const engine::EngineFile& file) {
+  const Options& built = file.manifest().options;
+  std::vector<std::string> names;
+  const auto compare = [&](const char* name, const auto& wanted, const auto& stored) {
+    if (!wanted.empty() && wanted != stored) names.emplace_back(name);
+  };
+  compare("precision", given.precision, built.precision.empty() ? "fp32" : built.precision);
+  compare("input formats", given.input_formats, built.input_formats);
+  compare("output formats", given.output_formats, built.output_formats);
+  compare("nodes in FP32", given.keep_fp32, built.keep_fp32);
+  return names;
+}
+
+std::vector<Target> planned_targets(const engine::EngineFile& file) {
+  std::vector<Target> targets;
+  for (const engine::StoredPlan& plan : file.manifest().plans) {
+    targets.push_back(plan.target == "cpu" ? resolve_targets({.device = "cpu"}).front()
+                                           : Target{plan.target});
+  }
+  return targets;
+}
+
 Engine activate(engine::EngineFile file, Device* device, const Options& options, LoadReport report,
                 const Compiler* compiler) {
   if (file.manifest().plans.empty()) {
     INGOT_ASSERT(compiler != nullptr);
     return activate_unplanned(std::move(file), device, options, std::move(report), *compiler);
+  }
+  if (device == nullptr && !engine::is_current(file.manifest().plans.front())) {
+    INGOT_ASSERT(compiler != nullptr);
+    file = compiler->replan(file, planned_targets(file), options).file;
   }
   runtime::Stopwatch watch;
   if (device != nullptr && device->is_host()) file = with_lasting_image(std::move(file));
@@ -195,9 +213,14 @@ Engine load(const Source& source, const Options& options, const Compiler* compil
 }
 
 EngineInfo inspect(const Source& source, const Options& options, const Compiler* compiler) {
-  if (is_engine(source, compiler)) return describe_file({source.image, source.name()});
-  return describe_file(
-      compiler->compile(source, resolve_targets(options, objection_of(*compiler)), options).file);
+  const engine::EngineFile file =
+      is_engine(source, compiler)
+          ? engine::EngineFile(source.image, source.name())
+          : compiler->compile(source, resolve_targets(options, objection_of(*compiler)), options).file;
+  EngineInfo info = describe_file(file);
+  if (compiler != nullptr && std::ranges::none_of(info.plans, &PlanInfo::is_current))
+    compiler->declare_ports(file, info);
+  return info;
 }
 
 }  // namespace ingot::api

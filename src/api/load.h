@@ -38,8 +38,10 @@ class Compiler {
   // Both go through the cache.
   virtual Result compile(const Source& model, const std::vector<Target>& targets,
                          const Options& options) const = 0;
-  virtual Result replan(const engine::EngineFile& file, const Target& target,
+  virtual Result replan(const engine::EngineFile& file, const std::vector<Target>& targets,
                         const Options& options) const = 0;
+  // Sets the inputs and outputs, as the model inside the file declares them.
+  virtual void declare_ports(const engine::EngineFile& file, EngineInfo& info) const = 0;
   // For a file that has no plan at all.
   virtual std::unique_ptr<Variants> variants(const engine::EngineFile& file, const Device& device,
                                              const Options& options) const = 0;
@@ -49,8 +51,14 @@ class Compiler {
 Engine load(const Source& source, const Options& options, const Compiler* compiler);
 EngineInfo inspect(const Source& source, const Options& options, const Compiler* compiler);
 
+// The options that were fixed when the engine was built, and are given otherwise.
+std::vector<std::string> unheeded_options(const Options& given, const engine::EngineFile& file);
+
+// Those that the file has plans for, current or not.
+std::vector<Target> planned_targets(const engine::EngineFile& file);
+
 // Puts a file on a device for which it has a plan. With no device, it can only be described and saved.
-// A file with no plan at all needs the compiler.
+// A file with no current plan needs the compiler.
 Engine activate(engine::EngineFile file, Device* device, const Options& options, LoadReport report,
                 const Compiler* compiler);
 

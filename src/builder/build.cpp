@@ -8,6 +8,7 @@
 #include "builder/cache.h"
 #include "builder/compilation.h"
 #include "builder/compiler.h"
+#include "builder/formats.h"
 #include "builder/variants.h"
 #include "cuda/compile/backend.h"
 #include "engine/file_name.h"
@@ -30,6 +31,27 @@ Options as_built(const engine::EngineFile& file, const Options& given) {
   return options;
 }
 
+// For a build from an engine, which may be tuned anew but keeps its arithmetic.
+Options as_retuned(const engine::EngineFile& file, const Options& given) {
+  Options options = as_built(file, given);
+  std::vector<std::string> fixed = api::unheeded_options(given, file);
+  const Calibration& calibration = given.calibration;
+  if (calibration.next || calibration.max_error != 0 || !calibration.ranges.empty() ||
+      !calibration.float_layers.empty()) {
+    fixed.emplace_back("calibration");
+  }
+  if (!fixed.empty()) {
+    fail(Code::bad_argument,
+         "{} is an engine, and keeps the {} that it was built with; to choose again, build from the model",
+         file.name(), join(fixed, " and "));
+  }
+  if (!given.profiles.empty()) options.profiles = given.profiles;
+  if (given.effort != Options().effort) options.effort = given.effort;
+  if (given.scratch_limit != 0) options.scratch_limit = given.scratch_limit;
+  for (const auto& [key, value] : given.metadata) options.metadata[key] = value;
+  return options;
+}
+
 class CachingCompiler final : public api::Compiler {
  public:
   std::string gpu_objection() const override {
@@ -46,11 +68,18 @@ class CachingCompiler final : public api::Compiler {
                                   [&] { return Compilation(model, targets, options); });
   }
 
-  Result replan(const engine::EngineFile& file, const api::Target& target,
+  Result replan(const engine::EngineFile& file, const std::vector<api::Target>& targets,
                 const Options& given) const override {
     const Options options = as_built(file, given);
-    return builder::build_or_load(file.fingerprint(), {target}, options,
-                                  [&] { return Compilation(SourceModel(file), {target}, options); });
+    return builder::build_or_load(file.fingerprint(), targets, options,
+                                  [&] { return Compilation(SourceModel(file), targets, options); });
+  }
+
+  void declare_ports(const engine::EngineFile& file, EngineInfo& info) const override {
+    const auto model = onnx::parse_model(file.source(), file.image().owner);
+    const Options& options = file.manifest().options;
+    info.inputs = builder::described(onnx::declared_inputs(*model), options.input_formats);
+    info.outputs = builder::described(onnx::declared_outputs(*model), options.output_formats);
   }
 
   std::unique_ptr<api::Variants> variants(const engine::EngineFile& file, const Device& device,
@@ -69,14 +98,7 @@ void compile_anew(const api::Source& source, const Options& given,
   std::optional<engine::EngineFile> file;
   if (engine::starts_like_engine(source.image.bytes)) file.emplace(source.image, source.name());
   const SourceModel model = file ? SourceModel(*file) : SourceModel(source);
-  const Options options = file ? as_built(*file, given) : given;
-  if (file &&
-      (given.calibration.next || (!given.precision.empty() && given.precision != options.precision))) {
-    fail(Code::bad_argument,
-         "{} is an engine, whose weights are already in its precision; to choose another, or to calibrate, "
-         "build from the model",
-         source.name());
-  }
+  const Options options = file ? as_retuned(*file, given) : given;
   const auto targets = api::resolve_targets(options, [](const Device&) { return kCompiler.gpu_objection(); });
   use(Compilation(model, targets, options), targets);
   if (std::any_of(targets.begin(), targets.end(),

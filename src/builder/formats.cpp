@@ -165,6 +165,18 @@ void convert_inputs(Graph& graph, const Formats& formats) {
   });
 }
 
+TensorInfo in_format(TensorInfo tensor, const Formats& formats) {
+  const Format format =
+      format_of(formats, tensor.name, static_cast<int>(tensor.shape.size()), is_float(tensor.dtype));
+  tensor.dtype = format.dtype.value_or(tensor.dtype);
+  if (!format.nhwc) return tensor;
+  const AxisOrder order = channels_last(kPictureRank);
+  tensor.shape = permuted(tensor.shape, order);
+  tensor.axes = permuted(tensor.axes, order);
+  tensor.typical_shape = permuted(tensor.typical_shape, order);
+  return tensor;
+}
+
 }  // namespace
 
 void apply_formats(Graph& graph, const Options& options) {
@@ -197,16 +209,16 @@ Array in_channel_order(const TensorInfo& input, const Array& picture, const Form
   return format.bgr ? picture.sliced(format.nhwc ? 3 : 1, 2, 3, -1).dense() : picture;
 }
 
-TensorInfo in_format(TensorInfo tensor, const Formats& formats) {
-  const Format format =
-      format_of(formats, tensor.name, static_cast<int>(tensor.shape.size()), is_float(tensor.dtype));
-  tensor.dtype = format.dtype.value_or(tensor.dtype);
-  if (!format.nhwc) return tensor;
-  const AxisOrder order = channels_last(kPictureRank);
-  tensor.shape = permuted(tensor.shape, order);
-  tensor.axes = permuted(tensor.axes, order);
-  tensor.typical_shape = permuted(tensor.typical_shape, order);
-  return tensor;
+std::vector<TensorInfo> described(const std::vector<onnx::Declaration>& declarations,
+                                  const Formats& formats) {
+  std::vector<TensorInfo> tensors;
+  for (const onnx::Declaration& declared : declarations) {
+    TensorInfo tensor = {declared.name,  declared.dtype,       declared.shape,      declared.axes,
+                         declared.shape, declared.is_sequence, declared.is_optional};
+    std::ranges::replace(tensor.typical_shape, -1, 1);
+    tensors.push_back(in_format(std::move(tensor), formats));
+  }
+  return tensors;
 }
 
 }  // namespace ingot::builder

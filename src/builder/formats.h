@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "import/onnx/specialize.h"
 #include "ingot/info.h"
 #include "ingot/options.h"
 #include "ir/graph.h"
@@ -14,8 +15,8 @@ namespace ingot::builder {
 using Formats = std::map<std::string, std::string>;
 
 void apply_formats(Graph& graph, const Options& options);
-// A tensor of the model as the engine takes or gives it.
-TensorInfo in_format(TensorInfo tensor, const Formats& formats);
+// The model's inputs or outputs as the engine takes or gives them.
+std::vector<TensorInfo> described(const std::vector<onnx::Declaration>& declarations, const Formats& formats);
 
 // What the engine does to the values of an input.
 struct Normalization {

@@ -17,16 +17,8 @@ namespace {
 using builder::SourceModel;
 using State = api::EngineState;
 
-// Those that the file has plans for.
 std::vector<api::Target> targets_of(const State& state) {
-  std::vector<api::Target> targets;
-  for (const engine::StoredPlan& plan : state.file.manifest().plans) {
-    if (plan.target == "cpu") {
-      targets.push_back(api::resolve_targets({.device = "cpu"}).front());
-    } else {
-      targets.push_back({plan.target});
-    }
-  }
+  const std::vector<api::Target> targets = api::planned_targets(state.file);
   return targets.empty() ? api::resolve_targets({.device = "cpu"}) : targets;
 }
 

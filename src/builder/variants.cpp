@@ -13,27 +13,16 @@ namespace {
 // Each holds its own copy of the weights. One that is dropped comes back from the cache.
 constexpr std::size_t kMostLoaded = 8;
 
-std::vector<TensorInfo> describe(const std::vector<onnx::Declaration>& declarations, const Formats& formats) {
-  std::vector<TensorInfo> tensors;
-  for (const onnx::Declaration& declared : declarations) {
-    TensorInfo tensor = {declared.name,  declared.dtype,       declared.shape,      declared.axes,
-                         declared.shape, declared.is_sequence, declared.is_optional};
-    std::ranges::replace(tensor.typical_shape, -1, 1);
-    tensors.push_back(in_format(std::move(tensor), formats));
-  }
-  return tensors;
-}
-
 class CachedVariants final : public api::Variants {
  public:
   CachedVariants(const engine::EngineFile& file, Options options)
       : fingerprint_(file.fingerprint()), model_(file), options_(std::move(options)) {}
 
   std::vector<TensorInfo> inputs() const override {
-    return describe(onnx::declared_inputs(model_.proto()), options_.input_formats);
+    return described(onnx::declared_inputs(model_.proto()), options_.input_formats);
   }
   std::vector<TensorInfo> outputs() const override {
-    return describe(onnx::declared_outputs(model_.proto()), options_.output_formats);
+    return described(onnx::declared_outputs(model_.proto()), options_.output_formats);
   }
 
   std::shared_ptr<const api::Variant> select(const api::Views& inputs) const override {

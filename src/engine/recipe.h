@@ -10,6 +10,7 @@
 namespace ingot::engine {
 
 struct RecipeView {
+  // Engines store these by number, as ViewKind in manifest.fbs.
   enum class Kind : std::uint8_t {
     reshape,    // `numbers` is the new shape.
     transpose,  // Axis i of the result is axis numbers[i].

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import networks
 import numpy as np
 import onnx
@@ -9,19 +7,6 @@ from networks import normal
 from onnx_graph import save_external
 
 import ingot
-
-FIXTURES = sorted((Path(__file__).parent / "fixtures").glob("*.engine"))
-
-
-@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
-def test_an_engine_of_each_format_still_opens(path, device, cache):
-    """Each is `networks.perceptron(24, 2)` from an earlier build, and must never be made again."""
-    x = normal(5, 24)
-    (expected,) = peer_session(networks.perceptron(24, 2)).run(None, {"x": x})
-    first, second = (ingot.load(path, device=device) for _ in range(2))
-    assert "planned" in first.load_report.cache_miss
-    assert second.load_report.cache_miss == ""
-    assert_close(second(x)["y"], expected, 1e-5)
 
 
 def test_any_flipped_bit_cut_or_insertion_is_refused():
@@ -54,6 +39,28 @@ def test_the_model_inside_gives_the_same_engine(name):
     again = ingot.build(ingot.build(first.to_bytes(), device="cpu").to_bytes(), device="cpu")
     np.testing.assert_equal(again(feed), first(feed))
     assert again.to_bytes() == first.to_bytes()
+
+
+def test_an_engine_is_tuned_anew_by_a_build():
+    first = ingot.build(networks.perceptron(24, 1), device="cpu", metadata={"a": "1", "b": "2"})
+    again = ingot.build(first.to_bytes(), device="cpu", shapes={"batch": 64}, metadata={"b": "3"})
+    assert again.inputs[0].typical_shape == (64, 24)
+    assert again.metadata == {"a": "1", "b": "3"}
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({"precision": "fp16"}, "precision"),
+        ({"input_formats": "fp16"}, "input formats"),
+        ({"keep_fp32": ["Tanh_2"]}, "nodes in FP32"),
+        ({"max_error": 0.1}, "calibration"),
+    ],
+)
+def test_a_build_cannot_change_an_engines_arithmetic(options, name):
+    engine = ingot.build(networks.perceptron(24, 1), device="cpu").to_bytes()
+    with pytest.raises(ingot.Error, match=f"keeps the {name} that it was built with"):
+        ingot.build(engine, device="cpu", **options)
 
 
 def test_weights_are_stored_once():

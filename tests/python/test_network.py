@@ -95,3 +95,24 @@ def test_operators_load_from_a_library(build_folder, device):
     network = ingot.Network()
     network.add_output(network.add("test.Reverse", network.add_input("x", np.float32, [None])), "y")
     assert ingot.build(network, device=device)([1.0, 2.0, 3.0])["y"].tolist() == [3, 2, 1]
+
+
+class Negate(ingot.CustomOperator):
+    def infer(self, inputs):
+        return [inputs[0]]
+
+    def run_cpu(self, inputs, outputs):
+        outputs[0][:] = -inputs[0]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("com.microsoft.QuickGelu", -9), ("QuickGelu", 9)])
+def test_only_a_name_with_its_domain_comes_before_ingots_own(name, expected):
+    network = ingot.Network()
+    ingot.register_operator(name, Negate)
+    try:
+        network.add_output(
+            network.add("com.microsoft.QuickGelu", network.add_input("x", np.float32, [1])), "y"
+        )
+        assert ingot.build(network, device="cpu")([9.0])["y"] == pytest.approx(expected, 1e-5)
+    finally:
+        ingot.register_operator(name, None)

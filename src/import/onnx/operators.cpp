@@ -83,6 +83,8 @@ const std::map<std::string_view, Operator>& all_operators() {
 }
 
 const Operator* find_operator(const NodeProto& node) {
+  // So that an operator which a later release adds cannot take the place of the user's.
+  if (!node.domain.empty() && has_custom_operator(node.operator_name())) return nullptr;
   // TensorRT pays no heed to the domain of its plugins, so exporters write any.
   const std::string name = node.op_type.ends_with("_TRT") ? std::string(node.op_type) : node.operator_name();
   const auto found = all_operators().find(name);
