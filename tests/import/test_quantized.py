@@ -167,3 +167,19 @@ def test_a_table_of_embeddings_stays_in_its_codes(device):
     g.out(g.Gather(table, g.inp("tokens", ["count"], I64)), "y", ["count", 64])
     engine = assert_matches_peer(g.model(), {"tokens": np.array([0, 999, -5, 17])}, device)
     assert engine.memory().weights < 1000 * 64 * 1.2
+
+
+@pytest.mark.parametrize("saturate", [0, 1])
+def test_every_half_becomes_its_nearest_fp8(device, saturate):
+    g = Graph("fp8")
+    g.out(
+        g.Cast(g.inp("x", ["n"]), to=TensorProto.FLOAT8E4M3FN, saturate=saturate),
+        "y",
+        ["n"],
+        TensorProto.FLOAT8E4M3FN,
+    )
+    x = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+    y = ingot.build(g.model(21), device=device)(x)["y"]
+    with np.errstate(invalid="ignore"):
+        expected = (x.clip(-448, 448) if saturate else x).astype(y.dtype)
+    np.testing.assert_array_equal(y.astype(np.float32), expected.astype(np.float32))

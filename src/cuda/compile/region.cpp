@@ -158,7 +158,8 @@ class RegionWriter {
     line("#pragma unroll{}", own_steps.is_constant() && own_steps.value() <= 32 ? "" : " 8");
     line("for ({} i = 0; i < {}; ++i) {{", offset_type_, size(own_steps));
     line("const {} step = i * {} + member;", offset_type_, schedule_.members);
-    line("const bool inside = active && step < {};", size(steps));
+    line("const bool in_row = step < {};", size(steps));
+    line("const bool inside = active && in_row;");
     locate("step", true, "at");
   }
 
@@ -265,8 +266,10 @@ class RegionWriter {
     };
     compute(terms, true, [&] {
       for (const int index : reductions) {
-        line("{0}sums{1}[l] = inside ? {2}(sums{1}[l], {3}) : sums{1}[l];", lane_loop(), index,
-             combiner(index), name(code_[index].args[0]));
+        // A condition around the combiner would become a branch, behind which the loads wait for each other.
+        // An inactive row may sum anything, since it is not stored.
+        line("{0}sums{1}[l] = {2}(sums{1}[l], in_row ? {3} : {4});", lane_loop(), index, combiner(index),
+             name(code_[index].args[0]), identity_expression(code_[index].op, code_[index].type));
       }
     });
 

@@ -152,6 +152,8 @@ struct Packed {
 
   typename Storage<T>::Wide operator[](int i) const {
     if constexpr (is_half<T>) return half_of_pair<T>(word[i / 2], i % 2);
+    if constexpr (requires { Storage<T>::pair_as_halves(0); })
+      return half_of_pair<f16>(Storage<T>::pair_as_halves(word[i / 4] >> (i & 2) * 8), i % 2);
     if constexpr (sizeof(T) == 1) return Storage<T>::decode(__byte_perm(word[i / 4], 0, 0x4440 + i % 4));
     if constexpr (sizeof(T) == 8) return Storage<T>::decode(word[2 * i] | u64(word[2 * i + 1]) << 32);
     return Storage<T>::decode(word[i * sizeof(T) / 4] >> (i * sizeof(T) % 4 * 8));

@@ -36,13 +36,19 @@ struct Storage<TinyFloat<Bits, Mantissa, Bias, Kind>> {
   static constexpr u32 kLargest = kSign - 1 - (Kind == Specials::ieee ? kOne : Kind == Specials::nan_at_top);
   static constexpr bool kUnsignedZero = Kind == Specials::nan_at_minus_zero;
 
+#if __CUDA_ARCH__ >= 890
+  static u32 pair_as_halves(u16 pair)
+    requires(Kind == Specials::nan_at_top)
+  {
+    u32 halves;
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(pair));
+    return halves;
+  }
+#endif
+
   static f32 decode(u64 bits) {
 #if __CUDA_ARCH__ >= 890
-    if constexpr (Kind == Specials::nan_at_top) {
-      u32 halves;
-      asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(u16(bits)));
-      return half_of_pair<f16>(halves, 0);
-    }
+    if constexpr (Kind == Specials::nan_at_top) return half_of_pair<f16>(pair_as_halves(bits), 0);
 #endif
     const u32 magnitude = bits & (kSign - 1);
     const int exponent = magnitude >> Mantissa;
@@ -55,6 +61,14 @@ struct Storage<TinyFloat<Bits, Mantissa, Bias, Kind>> {
 
   static u64 encode(f32 value) {
     const u32 sign = __float_as_uint(value) >> 31 ? kSign : 0;
+#if __CUDA_ARCH__ >= 890
+    if constexpr (Kind == Specials::nan_at_top) {
+      u16 pair;
+      asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(value));
+      // The instruction saturates what would round past 448, where this type has a NaN.
+      return fabsf(value) <= 464 ? u8(pair) : sign | (kSign - 1);
+    }
+#endif
     if (value != value)
       return Kind == Specials::none ? sign ^ kSign : kUnsignedZero ? kSign : sign | (kSign - 1);
     const u32 bits = __float_as_uint(value) & 0x7fffffff;
