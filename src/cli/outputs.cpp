@@ -1,5 +1,7 @@
 #include "cli/outputs.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "builder/model.h"
 #include "cli/calibration.h"
@@ -31,6 +33,28 @@ std::vector<std::filesystem::path> files_read(const Arguments& arguments) {
   return files;
 }
 
+bool holds_engine(const std::filesystem::path& path) try {
+  return engine::starts_like_engine(map_file(path).bytes);
+} catch (const Error&) {
+  return false;
+}
+
+// By the names that exporters use, or because a model in the same folder says so.
+bool holds_weights(const std::filesystem::path& path) {
+  if (path.extension() == ".onnx_data" || path.string().ends_with(".onnx.data")) return true;
+  // A result that is written again should not cost a reading of every model beside it.
+  constexpr std::string_view kResults[] = {".engine", ".html", ".npy", ".npz"};
+  if (std::ranges::count(kResults, path.extension().string()) > 0) return false;
+  std::error_code unreadable;
+  for (const auto& entry : std::filesystem::directory_iterator(absolute(path).parent_path(), unreadable)) {
+    if (!engine::is_named_as_model(entry.path())) continue;
+    for (const std::filesystem::path& data : files_beside(entry.path())) {
+      if (equivalent(data, path, unreadable)) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void check_output(const std::filesystem::path& output, const Arguments& arguments) {
@@ -45,6 +69,16 @@ void check_output(const std::filesystem::path& output, const Arguments& argument
   if (engine::is_named_as_model(output))
     fail(Code::bad_argument, "the result would replace the model '{}'; give it another name",
          output.string());
+  if (holds_engine(output)) {
+    if (arguments.command == build_command || arguments.command == refit_command) return;
+    fail(Code::bad_argument, "the result would replace the engine '{}'; give it another name",
+         output.string());
+  }
+  if (holds_weights(output)) {
+    fail(Code::bad_argument,
+         "the result would replace '{}', which holds a model's weights; give it another name",
+         output.string());
+  }
 }
 
 }  // namespace ingot::cli

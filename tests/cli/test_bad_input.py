@@ -149,6 +149,30 @@ def test_no_result_replaces_what_is_read(cli, classifier, tmp_path, arguments):
     assert (tmp_path / arguments[-1]).read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["inspect", "--html", "old.engine"],
+        ["run", "-o", "engine.npz"],
+        ["build", "-o", "other.onnx.data"],
+        ["build", "-o", "split.bin"],
+        ["inspect", "--html", "split.bin"],
+    ],
+    ids=" ".join,
+)
+def test_no_result_replaces_an_engine_or_the_weights_of_another_model(cli, classifier, tmp_path, arguments):
+    for name in "old.engine", "engine.npz":
+        ingot.build(classifier, device="cpu").save(tmp_path / name)
+    onnx.save(
+        onnx.load(classifier), tmp_path / "split.onnx", save_as_external_data=True, location="split.bin"
+    )
+    (tmp_path / "other.onnx.data").write_text("weights")
+    before = (tmp_path / arguments[-1]).read_bytes()
+    assert "would replace" in cli.fails(*arguments, classifier)
+    assert (tmp_path / arguments[-1]).read_bytes() == before
+    cli("build", classifier, "--device", "cpu", "-o", "old.engine")
+
+
 def test_an_engine_is_not_saved_over_a_model(cli, classifier):
     before = classifier.read_bytes()
     with pytest.raises(ingot.Error, match="is a model's name"):
