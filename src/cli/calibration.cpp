@@ -3,7 +3,11 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/printable.h"
 #include "builder/cache.h"
+#include "builder/calibration/batches.h"
+#include "cli/commands.h"
+#include "cli/files/naming.h"
 #include "cli/inputs.h"
 
 namespace ingot::cli {
@@ -11,12 +15,51 @@ namespace {
 
 using Paths = std::vector<std::filesystem::path>;
 
-bool holds_a_feed(const std::filesystem::directory_entry& entry) {
+Paths visible_files_under(const std::filesystem::path& folder) {
+  Paths paths;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    if (entry.is_regular_file() && !entry.path().filename().string().starts_with('.'))
+      paths.push_back(entry.path());
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+bool holds_no_feed(const std::filesystem::path& path) {
   constexpr std::string_view kKinds[] = {".jpg", ".jpeg", ".png", ".npy", ".npz", ".pb"};
-  std::string extension = entry.path().extension().string();
+  std::string extension = path.extension().string();
   std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
-  return entry.is_regular_file() && !entry.path().filename().string().starts_with('.') &&
-         std::ranges::count(kKinds, extension) > 0;
+  return std::ranges::count(kKinds, extension) == 0;
+}
+
+void note_files_left_out(const std::filesystem::path& source) {
+  if (std::error_code missing; !std::filesystem::is_directory(source, missing)) return;
+  const Paths all = visible_files_under(source);
+  const auto example = std::ranges::find_if(all, holds_no_feed);
+  if (example == all.end()) return;
+  fmt::print(
+      stderr,
+      "note: calibration leaves out {} of {} files, such as '{}'; it reads JPEG, PNG, .npy, .npz and .pb\n",
+      std::ranges::count_if(all, holds_no_feed), all.size(), printable(example->string()));
+}
+
+// For a command that reads inputs and does not calibrate, read_inputs gives the note.
+void note_unused_picture_options(const Arguments& arguments, const Paths& paths) {
+  const bool reads_inputs =
+      arguments.command != build_command && (arguments.command != inspect_command || arguments.html);
+  const auto holds_picture = [](const std::filesystem::path& path) {
+    return is_picture(map_file(path).bytes);
+  };
+  if (arguments.picture == PictureOptions() || std::ranges::any_of(paths, holds_picture)) return;
+  if (!paths.empty()) {
+    fmt::print(stderr,
+               "note: no calibration file is a picture, so the options for pictures do not apply to them\n");
+  } else if (!reads_inputs) {
+    fmt::print(
+        stderr,
+        "note: no picture is read, so the options for pictures have no effect; --input-format makes the "
+        "engine scale its input\n");
+  }
 }
 
 std::string identity_of(const Paths& paths, const PictureOptions& picture) {
@@ -36,6 +79,7 @@ struct FeedReader {
     for (const auto& [name, array] : pending.front())
       feed[name] = {{array.data, array.dtype, array.shape, Location::host}, array.owner};
     pending.erase(pending.begin());
+    naming_file(paths[done - 1], [&] { builder::check_feed(feed, inputs); });
     return feed;
   }
 
@@ -49,20 +93,19 @@ struct FeedReader {
 
 Paths calibration_files(const std::filesystem::path& source) {
   if (std::error_code missing; !std::filesystem::is_directory(source, missing)) return {source};
-  Paths paths;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(source)) {
-    if (holds_a_feed(entry)) paths.push_back(entry.path());
-  }
+  Paths paths = visible_files_under(source);
+  std::erase_if(paths, holds_no_feed);
   if (paths.empty())
     fail(Code::bad_argument, "'{}' holds no JPEG or PNG picture, and no .npy, .npz or .pb tensor",
          source.string());
-  std::ranges::sort(paths);
   return paths;
 }
 
 void attach_calibration(Arguments& arguments) {
-  if (arguments.calibration.empty()) return;
-  const Paths paths = calibration_files(arguments.calibration);
+  const Paths paths = arguments.calibration.empty() ? Paths() : calibration_files(arguments.calibration);
+  note_unused_picture_options(arguments, paths);
+  if (paths.empty()) return;
+  note_files_left_out(arguments.calibration);
   Calibration& calibration = arguments.options.calibration;
   calibration.identity = identity_of(paths, arguments.picture);
   // Each copy counts for itself, so that every model of a command reads all the files.

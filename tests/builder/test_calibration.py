@@ -310,6 +310,30 @@ def test_the_command_calibrates_on_a_folder_of_pictures(cli, tmp_path):
     assert misses()
 
 
+def test_the_command_says_what_calibration_does_not_use(cli, tmp_path):
+    onnx.save(two_layers(), tmp_path / "model.onnx")
+    (tmp_path / "data").mkdir()
+    np.save(tmp_path / "data" / "rows.npy", normal(4, 256))
+    build = "build", "model.onnx", "--device", "cpu"
+    flags = "--precision", "int8", "--calibration", "data"
+    assert "calibration" not in cli(*build, *flags).stderr
+    assert "no calibration file is a picture" in cli(*build, *flags, "--imagenet").stderr
+    assert "no picture is read" in cli(*build, "--imagenet").stderr
+    for name in "a.bmp", "b.webp", ".hidden":
+        (tmp_path / "data" / name).touch()
+    assert "leaves out 2 of 3 files, such as 'data/a.bmp'" in cli(*build, *flags).stderr
+
+
+@pytest.mark.parametrize("stray", [np.arange(4), normal(4, 10), normal(1, 1, 1, 256), np.float32(1)])
+def test_a_stray_array_in_a_folder_is_named(cli, tmp_path, stray):
+    onnx.save(two_layers(), tmp_path / "model.onnx")
+    (tmp_path / "data").mkdir()
+    for name, array in {"a": normal(4, 256), "labels": stray, "z": normal(4, 256)}.items():
+        np.save(tmp_path / "data" / name, array)
+    flags = "--device", "cpu", "--precision", "int8", "--calibration", "data"
+    assert "'data/labels.npy': calibration input 'x'" in cli.fails("build", "model.onnx", *flags)
+
+
 def test_the_command_calibrates_on_an_archive(cli, tmp_path):
     onnx.save(networks.encoder(), tmp_path / "model.onnx")
     np.savez(tmp_path / "data.npz", **networks.sentences(6, 20))

@@ -19,17 +19,32 @@ TensorInfo describe_input(const NamedValue& input) {
   return info;
 }
 
-// A copy, in the input's type.
-Array taken_from(const Feed& feed, const TensorInfo& input) {
-  const auto found = feed.find(input.name);
-  if (found == feed.end()) fail(Code::bad_argument, "a calibration feed lacks the input '{}'", input.name);
-  const Tensor& tensor = found->second;
+// The first axis may have any size, since rows are cut and joined.
+bool has_rows_for(const Shape& given, const Shape& wanted) {
+  if (std::abs(std::ssize(given) - std::ssize(wanted)) > 1) return false;
+  for (std::size_t from_end = 1; from_end < wanted.size(); ++from_end) {
+    const std::int64_t size = wanted[wanted.size() - from_end];
+    if (size >= 0 && size != given[given.size() - from_end]) return false;
+  }
+  return true;
+}
+
+void check_tensor(const Tensor& tensor, const TensorInfo& input) {
   if (tensor.location == Location::device)
     fail(Code::bad_argument, "calibration input '{}' is on a device; copy it to the host", input.name);
   if (is_float(tensor.dtype) != is_float(input.dtype)) {
     fail(Code::bad_type, "calibration input '{}' is {}, but the model takes {}; prepare it as for a run",
          input.name, tensor.dtype, input.dtype);
   }
+  if (!has_rows_for(tensor.shape, input.shape)) {
+    fail(Code::bad_shape, "calibration input '{}' has shape {}, but the model takes {}", input.name,
+         bracketed(tensor.shape), bracketed(input.axes));
+  }
+}
+
+// A copy, in the input's type.
+Array taken_from(const Feed& feed, const TensorInfo& input) {
+  const Tensor& tensor = feed.at(input.name);
   const Array copy = Array::allocate(input.dtype, tensor.shape);
   copy_elements(Array::borrow(tensor.dtype, tensor.shape, tensor.data, nullptr), copy);
   if (tensor.shape.size() + 1 != input.shape.size()) return copy;
@@ -56,6 +71,18 @@ bool have_one_shape(const Batch& a, const Batch& b) {
 
 }  // namespace
 
+void check_feed(const Feed& feed, const std::vector<TensorInfo>& inputs) {
+  for (const auto& [name, tensor] : feed) {
+    if (std::ranges::count(inputs, name, &TensorInfo::name) == 0)
+      fail(Code::bad_argument, "a calibration feed has '{}', which is not an input of the model", name);
+  }
+  for (const TensorInfo& input : inputs) {
+    const auto found = feed.find(input.name);
+    if (found == feed.end()) fail(Code::bad_argument, "a calibration feed lacks the input '{}'", input.name);
+    check_tensor(found->second, input);
+  }
+}
+
 Batches::Batches(const Graph& graph, const Calibration& calibration) : calibration_(calibration) {
   for (const NamedValue& input : graph.inputs) inputs_.push_back(describe_input(input));
   const auto starts_alike = [&](const NamedValue& input) {
@@ -75,10 +102,7 @@ std::optional<Batch> Batches::next() {
 }
 
 void Batches::add_feed(const Feed& feed) {
-  for (const auto& [name, tensor] : feed) {
-    if (std::ranges::count(inputs_, name, &TensorInfo::name) == 0)
-      fail(Code::bad_argument, "a calibration feed has '{}', which is not an input of the model", name);
-  }
+  check_feed(feed, inputs_);
   Batch tensors;
   for (const TensorInfo& input : inputs_) tensors[input.name] = taken_from(feed, input);
   const auto is_stack = [&](const TensorInfo& input) {

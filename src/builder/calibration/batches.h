@@ -7,6 +7,10 @@
 
 namespace ingot::builder {
 
+// Fails unless the feed has these inputs and no others: each as a batch, as one row, or as a stack of
+// batches.
+void check_feed(const Feed& feed, const std::vector<TensorInfo>& inputs);
+
 class Batches {
  public:
   Batches(const Graph& graph, const Calibration& calibration);
