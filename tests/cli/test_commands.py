@@ -24,6 +24,18 @@ def test_builds_and_runs(cli, classifier, tmp_path, device):
     assert_close(np.load(tmp_path / "out.npz")["scores"], expected, 1e-4)
 
 
+def test_build_says_what_it_tuned_for_and_whether_the_model_takes_that(cli, classifier, tmp_path):
+    def notes(*arguments):
+        return cli("build", *arguments, "--device", "cpu").stderr
+
+    assert "tuned for batch = 1, height = 224, width = 224, which --shape changes" in notes(classifier)
+    assert notes(classifier, "--shape", "batch=2") == ""
+    onnx.save(networks.with_fixed_length(), tmp_path / "fixed.onnx")
+    assert "length = 128, which the model does not take: at node 'Reshape" in notes("fixed.onnx")
+    assert "does not take" in notes("fixed.onnx", "--shape", "length=6")
+    assert notes("fixed.onnx", "--shape", "length=5") == ""
+
+
 def test_top_prints_the_best_labels(cli, classifier, tmp_path):
     image = networks.normal(1, 3, 8, 8)
     np.save(tmp_path / "image.npy", image)

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from html.parser import HTMLParser
 
+import networks
 import numpy as np
 import onnx
 import pytest
@@ -146,6 +147,11 @@ def test_a_model_that_refuses_made_up_inputs_comes_without_times(cli):
     g.outs(g.Neg(g.Reshape(g.inp("x", [6]), g.inp("shape", [2], I64))))
     page = write_page(cli, g.model(), "--device", "cpu")
     assert "run" not in page.report and "--input" in page.report["notes"][0]
+
+
+def test_a_model_that_refuses_the_tuned_sizes_asks_for_others(cli):
+    (note,) = write_page(cli, networks.with_fixed_length(), "--device", "cpu").report["notes"]
+    assert "--shape" in note and "--input" not in note
 
 
 def test_a_model_that_is_specialised_on_its_inputs(cli):

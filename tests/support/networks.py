@@ -70,6 +70,13 @@ WITH_FEEDS = {
 }
 
 
+def with_fixed_length():
+    """Its input claims any length, but a Reshape takes only 5."""
+    g = Graph("with_fixed_length")
+    g.outs(g.Neg(g.Reshape(g.inp("x", ["length", 4]), [5, 2, 2])))
+    return g.model()
+
+
 def with_foreign_node():
     """Two layers, a node that only ONNX Runtime has, two more layers, and a connection round them all."""
     g = Graph("with_foreign_node")

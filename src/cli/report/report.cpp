@@ -9,6 +9,7 @@
 #include "builder/model.h"
 #include "cli/report/cpu_peaks.h"
 #include "cli/report/step_times.h"
+#include "cli/sizes.h"
 #include "cli/terminal.h"
 #include "import/onnx/format/model.h"
 #include "ingot/build.h"
@@ -85,18 +86,18 @@ Sizes symbols_for(const plan::Plan& plan, const Inputs& inputs) {
 // Nothing if it cannot run on made-up inputs. Those that the user gave must run.
 std::optional<StepTimes> try_timing(const Engine& engine, const Inputs& inputs, const Arguments& arguments,
                                     Report& report) {
+  const auto state = api::state_of(engine);
   try {
     Benchmark benchmark(engine, views_of(inputs), arguments.threads);
     report.run = time_alone(benchmark, arguments);
   } catch (const Error& error) {
     if (error.code() != Code::bad_shape || !arguments.inputs.empty()) throw;
-    report.notes.push_back(
-        fmt::format("There are no times, since the model does not run on made-up inputs: {}. Give real ones "
-                    "with --input.",
-                    error.what()));
+    const bool takes_sizes = broken_constraint(*state->plan, symbols_for(*state->plan, inputs)).empty();
+    report.notes.push_back(fmt::format(
+        "There are no times, since the model does not run on made-up inputs: {}. {}", error.what(),
+        takes_sizes ? "Give real ones with --input." : "Give sizes that it takes with --shape."));
     return std::nullopt;
   }
-  const auto state = api::state_of(engine);
   report.device = state->device->description();
   return time_steps(state->loaded, inputs, arguments.threads);
 }
