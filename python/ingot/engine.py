@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from ingot import _native
+from ingot.archives import arrays_in
 from ingot.context import Context
 from ingot.error import Error
 from ingot.info import EngineInfo, LoadReport, MemoryNeed, TensorInfo, engine_info, tensor_infos
@@ -63,12 +64,14 @@ class Engine:
         return tensor_infos(self._native.weights())
 
     def refit(self, weights: Mapping[str, Any] | Source) -> None:
-        """Replaces some weights by name, or all by those of a model of the same graph. Nothing is tuned.
+        """Replaces some weights by name, from a dict or a .npz, or all by those of a model of the same graph.
 
-        Other threads may run meanwhile: each run has wholly the old weights or wholly the new.
+        Nothing is tuned. Other threads may run meanwhile: each run has wholly the old weights or the new.
         """
         if not isinstance(weights, Mapping):
-            return self._native.refit(_path_or_bytes(weights))
+            source = _path_or_bytes(weights)
+            arrays = arrays_in(source)
+            return self._native.refit(source) if arrays is None else self.refit(arrays)
         types = {tensor.name: tensor.dtype for tensor in self.weights}
         return self._native.refit(
             [host_item(name, value, types.get(name)) for name, value in weights.items()]

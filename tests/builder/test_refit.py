@@ -33,6 +33,21 @@ def kernels_of(engine):
     return [step.kernel for step in engine.info().plans[0].steps]
 
 
+def test_python_refits_from_an_archive(tmp_path):
+    new, weights = retrained(networks.classifier())
+    archive = tmp_path / "weights.npz"
+    np.savez(archive, **weights)
+    for source in archive, archive.read_bytes():
+        engine = ingot.build(networks.classifier(), device="cpu")
+        engine.refit(source)
+        assert_close(engine(FEED)["scores"], peer_session(new).run(None, FEED)[0], 1e-4)
+    with pytest.raises(ingot.Error, match="not a whole"):
+        engine.refit(archive.read_bytes()[:-30])
+    np.save(tmp_path / "one.npy", normal(2))
+    with pytest.raises(ingot.Error, match="does not say which weight"):
+        engine.refit(tmp_path / "one.npy")
+
+
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
 @pytest.mark.parametrize("source", ["some names", "all names", "model"])
 def test_a_refit_gives_what_a_build_would_with_the_same_kernels(device, precision, source):
