@@ -58,22 +58,35 @@ Target resolve(const std::string& name, const Options& options, const Objection&
   if (name == "cpu") return cpu_target();
   if (name == "cuda") return gpu_target(0);
   if (const auto ordinal = number_after("cuda:", name)) return gpu_target(*ordinal);
-  if (number_after("sm_", name.substr(0, name.find('-')))) return architecture_target(name);
-  fail(Code::bad_argument,
-       "'{}' is not a device; use auto, cpu, cuda, cuda:N or an architecture such as sm_86", name);
+  return architecture_target(name);
+}
+
+std::vector<std::string> device_names(const std::string& list) {
+  std::vector<std::string> names;
+  std::istringstream words(list.empty() ? "auto" : list);
+  for (std::string name; std::getline(words >> std::ws, name, ',');) names.push_back(name);
+  if (names.empty()) names.push_back(list);
+  for (const std::string& name : names) {
+    if (name == "auto" || name == "cpu" || name == "cuda" || number_after("cuda:", name) ||
+        number_after("sm_", name.substr(0, name.find('-'))))
+      continue;
+    fail(Code::bad_argument,
+         "'{}' is not a device; use auto, cpu, cuda, cuda:N or an architecture such as sm_86", name);
+  }
+  return names;
 }
 
 }  // namespace
 
+void check_device_names(const std::string& list) { device_names(list); }
+
 std::vector<Target> resolve_targets(const Options& options, const Objection& objection) {
   std::vector<Target> targets;
-  std::istringstream names(options.device.empty() ? "auto" : options.device);
-  for (std::string name; std::getline(names >> std::ws, name, ',');) {
+  for (const std::string& name : device_names(options.device)) {
     Target target = resolve(name, options, objection);
     const auto is_same = [&](const Target& other) { return other.name == target.name; };
     if (std::none_of(targets.begin(), targets.end(), is_same)) targets.push_back(std::move(target));
   }
-  if (targets.empty()) targets.push_back(resolve(options.device, options, objection));
   return targets;
 }
 

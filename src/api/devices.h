@@ -20,6 +20,9 @@ struct Target {
 // Says why "auto" should pass over a GPU, or gives empty text.
 using Objection = std::function<std::string(const Device& gpu)>;
 
+// Fails for a word in the list that names no device on any machine. It opens none.
+void check_device_names(const std::string& list);
+
 // Never empty. When "auto" falls back to the CPU, the log is told why.
 std::vector<Target> resolve_targets(const Options& options, const Objection& objection = {});
 

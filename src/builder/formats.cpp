@@ -167,6 +167,10 @@ void convert_inputs(Graph& graph, const Formats& formats) {
 
 }  // namespace
 
+void check_formats(const Formats& formats) {
+  for (const auto& [name, text] : formats) parse_format(text);
+}
+
 void apply_formats(Graph& graph, const Options& options) {
   check_names(options.input_formats, graph.inputs, "input");
   check_names(options.output_formats, graph.outputs, "output");

@@ -13,6 +13,8 @@ namespace ingot::builder {
 
 using Formats = std::map<std::string, std::string>;
 
+// Fails for one that suits no tensor.
+void check_formats(const Formats& formats);
 void apply_formats(Graph& graph, const Options& options);
 // A tensor of the model as the engine takes or gives it.
 TensorInfo in_format(TensorInfo tensor, const Formats& formats);

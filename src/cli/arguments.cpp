@@ -6,11 +6,15 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "api/devices.h"
 #include "base/error.h"
+#include "builder/formats.h"
+#include "builder/precision.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "ingot/engine.h"
 #include "ingot/operator.h"
+#include "runtime/byte_size.h"
 
 namespace ingot::cli {
 namespace {
@@ -226,6 +230,9 @@ void check_ranges(const Arguments& arguments) {
   require(arguments.warmup.value_or(0) >= 0, "--warmup cannot be negative");
   require(arguments.tolerance >= 0, "--tolerance cannot be negative");
   require(arguments.rate >= 0, "--rate cannot be negative");
+  require(arguments.options.effort >= 0 && arguments.options.effort <= 3, "--effort must be from 0 to 3");
+  const std::string& method = arguments.options.calibration.method;
+  require(method == "histogram" || method == "minmax", "--calibration-method is histogram or minmax");
   require(arguments.command != inspect_command || arguments.html || arguments.inputs.empty(),
           "--input is for the times of --html");
   require(arguments.command != run_command || arguments.output.empty() ||
@@ -234,6 +241,16 @@ void check_ranges(const Arguments& arguments) {
   require(std::ranges::count(arguments.picture.deviation, 0) == 0, "--std cannot be 0");
   require(arguments.action == "list" || arguments.action == "clear",
           "the cache's actions are list and clear");
+}
+
+// The library would refuse these too, but as a failure, and only once it has read the model.
+void check_words(const Options& options) {
+  constexpr std::size_t kAnyDevicesMemory = std::size_t{1} << 40;
+  api::check_device_names(options.device);
+  builder::parse_precision(options.precision);
+  builder::check_formats(options.input_formats);
+  builder::check_formats(options.output_formats);
+  runtime::parse_byte_size(options.memory_limit, kAnyDevicesMemory);
 }
 
 }  // namespace
@@ -248,6 +265,7 @@ std::optional<int> parse_arguments(int argc, char** argv, Arguments& arguments) 
     if (argc > 1) check_command_name(app, argv[1]);
     app.parse(argc, argv);
     check_ranges(arguments);
+    check_words(arguments.options);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const std::runtime_error& error) {

@@ -11,6 +11,17 @@ namespace ingot::cli {
 using notation::split;
 using notation::trimmed;
 
+namespace {
+
+constexpr std::string_view kCommas =
+    "in --shape, commas mean MIN,OPT,MAX, and a shape is written 1x3x224x224";
+
+bool is_within(const Shape& small, const Shape& large) {
+  return std::ranges::equal(small, large, std::less_equal());
+}
+
+}  // namespace
+
 double parse_number(const std::string& text) {
   const auto numbers = read_numbers(text);
   if (!numbers || numbers->size() != 1) fail(Code::bad_argument, "'{}' is not a number", text);
@@ -37,14 +48,30 @@ std::vector<Profile> parse_profiles(const std::vector<std::string>& flags) {
     const bool is_named = equals != std::string::npos && equals != 0;
     const std::vector<std::string> shapes = split(is_named ? trimmed(flag.substr(equals + 1)) : "", ',');
     if (shapes.size() != 1 && shapes.size() != 3) {
-      fail(Code::bad_argument, "--shape {} is neither NAME=1x3x224x224 nor NAME=MIN,OPT,MAX", flag);
+      fail(Code::bad_argument, "'{}' is neither NAME=SHAPE nor NAME=MIN,OPT,MAX; {}", flag, kCommas);
     }
     const std::string name = trimmed(flag.substr(0, equals));
     if (profiles.empty() || profiles.back().contains(name)) profiles.emplace_back();
-    profiles.back()[name] = {parse_shape(shapes.front()), parse_shape(shapes[shapes.size() / 2]),
-                             parse_shape(shapes.back())};
+    const ShapeRange range = {parse_shape(shapes.front()), parse_shape(shapes[shapes.size() / 2]),
+                              parse_shape(shapes.back())};
+    if (!is_within(range.min, range.opt) || !is_within(range.opt, range.max))
+      fail(Code::bad_argument, "'{}' does not have min <= opt <= max on each axis; {}", flag, kCommas);
+    profiles.back()[name] = range;
   }
   return profiles;
+}
+
+std::string with_hint_at_commas(const Error& error, const std::vector<Profile>& profiles) {
+  const std::string message = error.what();
+  if (error.code() != Code::bad_shape) return message;
+  for (const Profile& profile : profiles) {
+    for (const auto& [name, range] : profile) {
+      const bool is_three_numbers = range.opt.size() == 1 && range.min != range.max;
+      if (is_three_numbers && message.find("input '" + name + "'") != std::string::npos)
+        return fmt::format("{}; {}", message, kCommas);
+    }
+  }
+  return message;
 }
 
 std::map<std::string, std::string> parse_pairs(const std::vector<std::string>& flags) {

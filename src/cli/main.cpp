@@ -5,6 +5,7 @@
 #include "base/printable.h"
 #include "cli/arguments.h"
 #include "cli/calibration.h"
+#include "cli/flags.h"
 #include "ingot/error.h"
 #include "trtexec/trtexec.h"
 
@@ -13,15 +14,16 @@ int main(int argc, char** argv) {
     return ingot::trtexec::run(argv[0], {argv + 1, argv + argc});
   if (argc > 1 && std::string_view(argv[1]) == "trtexec")
     return ingot::trtexec::run("trtexec", {argv + 2, argv + argc});
+  ingot::cli::Arguments arguments;
   try {
-    ingot::cli::Arguments arguments;
     if (const auto status = ingot::cli::parse_arguments(argc, argv, arguments)) return *status;
     ingot::cli::attach_calibration(arguments);
     arguments.command(arguments);
     if (std::fflush(stdout) == 0) return 0;
     std::perror("ingot: cannot write the results");
   } catch (const ingot::Error& error) {
-    std::fprintf(stderr, "ingot: %s\n", ingot::printable_lines(error.what()).c_str());
+    const std::string message = ingot::cli::with_hint_at_commas(error, arguments.options.profiles);
+    std::fprintf(stderr, "ingot: %s\n", ingot::printable_lines(message).c_str());
     // Dying of the signal tells a shell's loop to stop too.
     if (error.code() == ingot::Code::cancelled) std::raise(SIGINT);
   } catch (const std::bad_alloc&) {

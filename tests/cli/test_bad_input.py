@@ -87,20 +87,41 @@ def test_a_gpu_that_is_not_there(cli, classifier):
 @pytest.mark.parametrize(
     ("option", "value", "words"),
     [
-        ("--device", "tpu", "use auto, cpu, cuda"),
-        ("--precision", "fp12", "not a precision"),
-        ("--memory-limit", "lots", "as in 512MiB"),
         ("--shape", "picture=1x3x8x8", "'picture'"),
-        ("--shape", "batch=4,2,8", "min <= opt <= max"),
+        ("--shape", "image=3,32,32", "commas mean MIN,OPT,MAX"),
         ("--input-format", "picture=fp16", "inputs are image"),
         ("-o", "absent/x.engine", "make its folder first"),
         ("-o", "classifier.onnx", "would replace"),
         ("-o", "new.onnx", "is a model's name"),
-        ("--input-format", "fp32:std0", "deviation of 0"),
     ],
 )
 def test_a_wrong_option(cli, classifier, option, value, words):
     assert words in cli.fails("build", classifier, option, value)
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "words"),
+    [
+        ("--device", "gpu", "use auto, cpu, cuda"),
+        ("--device", "cpu,tpu", "'tpu' is not a device"),
+        ("--precision", "FP16", "not a precision"),
+        ("--memory-limit", "lots", "as in 512MiB"),
+        ("--effort", "4", "from 0 to 3"),
+        ("--calibration-method", "entropy", "histogram or minmax"),
+        ("--shape", "batch=4,2,8", "min <= opt <= max"),
+        ("--shape", "image=32,32,3", "commas mean MIN,OPT,MAX"),
+        ("--shape", "image=1,3,32,32", "commas mean MIN,OPT,MAX"),
+        ("--input-format", "fp32:std0", "deviation of 0"),
+        ("--output-format", "fp33", "neither a type"),
+    ],
+)
+def test_a_value_that_suits_no_model_is_a_wrong_call(cli, option, value, words):
+    assert words in cli.fails("build", "absent.onnx", option, value, status=2)
+
+
+def test_a_shape_with_commas_gets_a_hint_for_an_engine_too(cli, classifier):
+    cli("build", classifier, "--device", "cpu")
+    assert "commas mean" in cli.fails("bench", "classifier.engine", "--shape", "image=3,32,32")
 
 
 @pytest.mark.parametrize(
