@@ -121,6 +121,22 @@ def test_the_graph_the_times_and_the_memory_plan(cli, device):
         assert not (meet and a["offset"] <= b["offset"] < a["offset"] + a["bytes"])
 
 
+def test_no_text_is_overprinted_and_no_heading_is_cut(cli):
+    g = Graph("long")
+    g.outs(g.Relu(g.inp("x", [2] * 14)))
+    write_page(cli, g.model(), "--device", "cpu")
+    with (cli.folder / "page.html").open("a") as page:
+        page.write("""<script>
+            for (const box of document.querySelectorAll("#graph .box.step")) {
+              const [, shape, cost] = [...box.querySelectorAll("text")].map((text) => text.getBBox());
+              if (shape.x + shape.width > cost.x) console.log("a shape overprints its time");
+            }
+            for (const heading of document.querySelectorAll("th.number"))
+              if (heading.scrollWidth > heading.clientWidth) console.log(heading.textContent, "is cut");
+        </script>""")
+    assert in_browser(cli.folder / "page.html").count("g", "box step") == 1
+
+
 def test_a_loop_and_a_size_from_the_given_input(cli, device):
     np.save(cli.folder / "x.npy", np.float32([[1] * 8, [0] * 8, [1] * 8, [0] * 8]))
     page = write_page(cli, looping(), "--device", device, "--input", "x.npy")

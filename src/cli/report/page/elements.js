@@ -25,6 +25,20 @@ const largest = (items, value) => items.reduce((most, item) => Math.max(most, va
 const shortened = (text, length) => (text.length > length ? text.slice(0, length - 1) + "…" : text);
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+// Fonts differ between systems, so text is measured and not counted.
+const ruler = document.createElement("canvas").getContext("2d");
+
+function widthOf(text, font) {
+  ruler.font = `${font} system-ui, sans-serif`;
+  return Math.ceil(ruler.measureText(text).width);
+}
+
+function fitted(text, font, width) {
+  let length = Math.min(text.length, Math.floor(width / 3));  // No letter is narrower.
+  while (length > 1 && widthOf(shortened(text, length), font) > width) length--;
+  return shortened(text, length);
+}
+
 function groupBy(items, keyOf) {
   const groups = new Map(items.map((item) => [keyOf(item), []]));
   for (const item of items) groups.get(keyOf(item)).push(item);

@@ -62,12 +62,13 @@ function drawBox(node, x, y) {
   const classes = `box ${node.kind} ${node.tone} ${node.depth ? "nested" : ""}`;
   const cost = isStep && weightOf(node) ? formatWeight(weightOf(node)) : "";
   const shape = node.result.replaceAll(", ", "×");
+  const room = BOX.width - 13;
   return svg("g", {class: classes, transform: `translate(${x} ${y})`, "data-node": node.index},
     svg("rect", {class: "frame", width: BOX.width, height: BOX.height, rx: isStep ? 3 : 12}),
     svg("rect", {class: "mark", x: 1, y: BOX.height - 5, height: 4,
                  width: isStep ? Math.max(3, (BOX.width - 2) * weightOf(node) / heaviest) : 0}),
-    svg("text", {class: "name", x: 7, y: 14}, shortened(titleOf(node), 23)),
-    svg("text", {class: "quiet", x: 7, y: 28}, shortened(shape, 26 - cost.length)),
+    svg("text", {class: "name", x: 7, y: 14}, fitted(titleOf(node), "600 11px", room)),
+    svg("text", {class: "quiet", x: 7, y: 28}, fitted(shape, "11px", room - widthOf(` ${cost}`, "11px"))),
     svg("text", {x: BOX.width - 6, y: 28, "text-anchor": "end"}, cost));
 }
 

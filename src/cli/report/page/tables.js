@@ -48,7 +48,8 @@ function sortableTable(container, items, columns, firstColumn) {
   const body = html("tbody");
   const headings = columns.map((column) => {
     const heading = html("th", {class: column.isNumber ? "number" : "", title: column.hint ?? ""}, column.title);
-    if (column.width) heading.style.width = `${column.width}px`;
+    const needed = widthOf(column.title, "bold 12px") + 14;
+    if (column.width) heading.style.width = `${Math.max(column.width, needed)}px`;
     heading.onclick = () => sortBy(column);
     return heading;
   });
