@@ -1,9 +1,12 @@
 """The com.microsoft operators against ONNX Runtime, which defines them."""
 
+import networks
 import numpy as np
+import onnx
 import pytest
 from judge import assert_matches_peer
 from onnx_graph import Fixed, single_node
+from onnxruntime.quantization import quantize_dynamic
 
 RNG = np.random.RandomState(0)
 
@@ -187,6 +190,45 @@ def test_matmul_n_bits(has_zero_points, device):
         bits=4,
         block_size=16,
     )
+
+
+@pytest.mark.parametrize("scales", [(2,), (2, 24)], ids=["per direction", "per column"])
+@pytest.mark.parametrize("has_peepholes", [False, True])
+def test_dynamic_quantize_lstm(device, scales, has_peepholes):
+    # Codes of 7 bits, since ONNX Runtime's sums saturate on some CPUs.
+    codes = Fixed(u8(2, 5, 24, top=128)), Fixed(u8(2, 6, 24, top=128))
+    optional = (
+        weight(2, 48),
+        i32(4, 2, 3),
+        rand(2, 3, 6),
+        rand(2, 3, 6),
+        weight(2, 18) if has_peepholes else None,
+    )
+    parameters = []
+    for zero in 60, 70:
+        parameters += [
+            Fixed(RNG.uniform(0.002, 0.01, scales).astype(np.float32)),
+            Fixed(np.full(scales, zero, np.uint8)),
+        ]
+    inputs = rand(4, 3, 5), *codes, *optional, *parameters
+    compare(
+        device,
+        "DynamicQuantizeLSTM",
+        *inputs,
+        outs=3,
+        hidden_size=6,
+        direction="bidirectional",
+        tolerance=2e-2,
+    )
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_an_lstm_from_quantize_dynamic(device, tmp_path, per_channel):
+    path = tmp_path / "quantized.onnx"
+    quantize_dynamic(networks.recogniser(), path, ["LSTM"], per_channel=per_channel, reduce_range=True)
+    model = onnx.load(path)
+    assert "DynamicQuantizeLSTM" in [node.op_type for node in model.graph.node]
+    assert_matches_peer(model, {"line": rand(2, 1, 16, 24)}, device, 2e-2)
 
 
 def test_quantized_arithmetic(device):

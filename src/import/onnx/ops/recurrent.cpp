@@ -55,11 +55,20 @@ std::vector<Activation> read_activations(Call& call, const Names& names) {
   return activations;
 }
 
-// What the three operators share, laid out as a Recurrence takes it.
+// Both are [directions, gates * hidden, the width of what they multiply].
+struct LayerWeights {
+  Value input;
+  Value recurrent;
+};
+
+LayerWeights float_weights(Call& call) { return {call.input_of_rank(1, 3), call.input_of_rank(2, 3)}; }
+
+// What the operators share, laid out as a Recurrence takes it.
 class Layer {
  public:
-  Layer(Call& call, int gates, const Names& usual_activations)
+  Layer(Call& call, const LayerWeights& matrices, int gates, const Names& usual_activations)
       : call_(call),
+        input_weights_(matrices.input),
         gates_(gates),
         batch_first_(call.flag("layout")),
         per_direction_(usual_activations.size()) {
@@ -70,10 +79,8 @@ class Layer {
     directions_ = direction == Recurrence::Direction::both ? 2 : 1;
     x_ = swap_if_batch_first(call.input_of_rank(0, 3));
     hidden = call.constant_size(
-        call.has("hidden_size") ? call.integer("hidden_size") : call.input_of_rank(2, 3).dim(2),
-        "the hidden size");
-    weights =
-        checked(call.input_of_rank(2, 3), {directions_, hidden * gates, hidden}, "the recurrent weights");
+        call.has("hidden_size") ? call.integer("hidden_size") : matrices.recurrent.dim(2), "the hidden size");
+    weights = checked(matrices.recurrent, {directions_, hidden * gates, hidden}, "the recurrent weights");
     lengths = call.has_input(4)
                   ? checked(cast(call.input_of_rank(4, 1), DType::i32), {x_.dim(1)}, "the lengths")
                   : broadcast_to(size_as(call.graph(), x_.dim(0), DType::i32), {x_.dim(1)});
@@ -99,9 +106,8 @@ class Layer {
 
   // The input's share of every gate at every step, in one product.
   Value project(Value bias) const {
-    const Value input_weights = call_.input_of_rank(1, 3);
     const Value rows =
-        checked(input_weights, {directions_, hidden * gates_, input_weights.dim(2)}, "the weights");
+        checked(input_weights_, {directions_, hidden * gates_, input_weights_.dim(2)}, "the weights");
     const Value sums = matmul(x_, transpose(merge_axes(rows, 0, 2), {1, 0})) + merge_axes(bias, 0, 2);
     return split_axis(sums, 2, {directions_, hidden * gates_});
   }
@@ -146,6 +152,7 @@ class Layer {
   Value swap_if_batch_first(Value x) const { return batch_first_ ? transpose(x, {1, 0, 2}) : x; }
 
   Call& call_;
+  Value input_weights_;
   int gates_;
   bool batch_first_;
   std::size_t per_direction_;
@@ -156,7 +163,7 @@ class Layer {
 };
 
 Results lower_rnn(Call& call) {
-  const Layer layer(call, 1, {"tanh"});
+  const Layer layer(call, float_weights(call), 1, {"tanh"});
   const CellStep step = [&](Value input, const Values& parameters, const Values& state) -> Values {
     return {layer.activate(0, input + matmul(state[0], parameters[0]))};
   };
@@ -166,7 +173,7 @@ Results lower_rnn(Call& call) {
 }
 
 Results lower_gru(Call& call) {
-  const Layer layer(call, 3, {"sigmoid", "tanh"});
+  const Layer layer(call, float_weights(call), 3, {"sigmoid", "tanh"});
   const bool resets_product = call.flag("linear_before_reset");
   const Value candidate_bias = layer.gate(layer.bias(true), 2);
   const Value projected =
@@ -191,8 +198,8 @@ Results lower_gru(Call& call) {
       loop_over_steps(projected, layer.lengths, layer.direction, parameters, {layer.state(5)}, step));
 }
 
-Results lower_lstm(Call& call) {
-  const Layer layer(call, 4, {"sigmoid", "tanh", "tanh"});
+Results lstm_with(Call& call, const LayerWeights& weights) {
+  const Layer layer(call, weights, 4, {"sigmoid", "tanh", "tanh"});
   const bool couples_gates = call.flag("input_forget");
   const bool has_peepholes = call.has_input(7);
   const Value projected = layer.project(layer.bias(false) + layer.bias(true));
@@ -221,6 +228,24 @@ Results lower_lstm(Call& call) {
                                       {layer.state(5), layer.state(6)}, step));
 }
 
+Results lower_lstm(Call& call) { return lstm_with(call, float_weights(call)); }
+
+// The codes are transposed. The scale, and the zero point after it, are for each direction or for each of its
+// columns.
+Value dequantized_weights(Call& call, int codes, int scale) {
+  const auto per_column = [&](int index) {
+    const Value given = call.input_of_min_rank(index, 1);
+    return unsqueeze(given.rank() == 1 ? unsqueeze(given, 1) : call.input_of_rank(index, 2), 1);
+  };
+  const Value centered_codes =
+      cast(call.input_of_rank(codes, 3), DType::f32) - cast(per_column(scale + 1), DType::f32);
+  return transpose(centered_codes * per_column(scale), {0, 2, 1});
+}
+
+Results lower_dynamic_quantize_lstm(Call& call) {
+  return lstm_with(call, {dequantized_weights(call, 1, 8), dequantized_weights(call, 2, 10)});
+}
+
 }  // namespace
 
 Operators recurrent_operators() {
@@ -229,6 +254,8 @@ Operators recurrent_operators() {
        "One kernel with `linear_before_reset` and the usual activations, otherwise a loop."},
       {"LSTM", lower_lstm, "One kernel with the usual activations and no peepholes, otherwise a loop."},
       {"RNN", lower_rnn},
+      {"com.microsoft.DynamicQuantizeLSTM", lower_dynamic_quantize_lstm,
+       "An LSTM in float on the dequantised weights. Its input and state are not rounded to 8 bits."},
   };
 }
 
