@@ -13,6 +13,7 @@
 #include "ingot/attribute.h"
 #include "ingot/context.h"
 #include "ingot/symbolic_size.h"
+#include "ingot/version.h"
 
 namespace ingot {
 
@@ -40,7 +41,8 @@ class CustomOperator {
   // The shape rule. It may change an input's `dtype`, to have that input converted.
   virtual std::vector<TensorType> infer(std::vector<TensorType>& inputs) = 0;
   // Asked after `infer`. The engine stores the answer, and contexts make their operators from it, in place of
-  // the node's attributes.
+  // the node's attributes. It is asked again whenever the engine is planned again: for another device, by a
+  // later release, or in a refit. So the answer must follow from the node's attributes and input types.
   virtual std::optional<Attributes> save() const { return std::nullopt; }
 
   // ---- While running
@@ -57,15 +59,22 @@ class CustomOperator {
 
 using OperatorFactory = std::function<std::unique_ptr<CustomOperator>(const Attributes&)>;
 
-// `name` is a node's "domain.OpType", or its "OpType" in any domain. Ingot's own operators come first. A
-// process must register an operator before it builds or loads an engine that has it. An empty factory takes
-// the name away again. Safe from any thread.
+// `name` is a node's "domain.OpType", which comes before Ingot's own operator of that name, or its "OpType"
+// in any domain, which comes after. A process must register an operator before it builds or loads an engine
+// that has it. An empty factory takes the name away again. Safe from any thread.
 INGOT_API void register_operator(const std::string& name, OperatorFactory factory);
 
 // Opens a shared library for good, and registers what its `ingot_operators` gives, if it has that function.
+// It refuses one that was compiled for another minor release.
 INGOT_API void load_operators(const std::filesystem::path& library);
 
 }  // namespace ingot
 
 // For a library of operators to define.
 extern "C" INGOT_API void ingot_operators(std::map<std::string, ingot::OperatorFactory>& operators);
+
+// The types above may change with a minor release, so such a library exports the one that it was compiled
+// for. It is weak and not inline, since the loader makes all libraries share one copy of an inline variable.
+// NOLINTNEXTLINE(misc-definitions-in-headers)
+extern "C" INGOT_API __attribute__((weak)) const int compiled_for_ingot =
+    INGOT_VERSION_MAJOR * 1000 + INGOT_VERSION_MINOR;

@@ -91,6 +91,37 @@ Attribute get_attribute(ListReader& reader) {
   return attribute;
 }
 
+// What operator.h left in the library that defines `function`, or null.
+const int* release_beside(const void* function) {
+  Dl_info of_function = {};
+  if (dladdr(function, &of_function) == 0) return nullptr;
+  void* const library = dlopen(of_function.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+  if (library == nullptr) return nullptr;
+  const void* const release = dlsym(library, "compiled_for_ingot");
+  // dlsym also searches the library's dependencies.
+  Dl_info of_release = {};
+  const bool is_own = dladdr(release, &of_release) != 0 && of_release.dli_fbase == of_function.dli_fbase;
+  return is_own ? static_cast<const int*>(release) : nullptr;
+}
+
+void check_release(const void* function, const std::filesystem::path& library) {
+  const int* const release = release_beside(function);
+  if (release == nullptr) {
+    fail(
+        Code::unsupported,
+        "'{}' does not say which release of Ingot it is for; compile it again with ingot/operator.h, and let "
+        "it export `compiled_for_ingot`",
+        library.string());
+  }
+  // Not against this program's own `compiled_for_ingot`, which a library's may have replaced.
+  const int major = *release / 1000;
+  const int minor = *release % 1000;
+  if (major != INGOT_VERSION_MAJOR || minor != INGOT_VERSION_MINOR) {
+    fail(Code::unsupported, "'{}' was compiled for Ingot {}.{}, and this is {}.{}; compile it again",
+         library.string(), major, minor, INGOT_VERSION_MAJOR, INGOT_VERSION_MINOR);
+  }
+}
+
 }  // namespace
 
 void register_operator(const std::string& name, OperatorFactory factory) {
@@ -102,9 +133,11 @@ void register_operator(const std::string& name, OperatorFactory factory) {
 void load_operators(const std::filesystem::path& library) {
   void* const handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) fail(Code::io, "cannot load operators: {}", dlerror());
-  const auto list = reinterpret_cast<decltype(&ingot_operators)>(dlsym(handle, "ingot_operators"));
+  void* const list = dlsym(handle, "ingot_operators");
+  if (list == nullptr) return;
+  check_release(list, library);
   std::map<std::string, OperatorFactory> operators;
-  if (list != nullptr) list(operators);
+  reinterpret_cast<decltype(&ingot_operators)>(list)(operators);
   for (auto& [name, factory] : operators) register_operator(name, std::move(factory));
 }
 

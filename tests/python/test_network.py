@@ -1,5 +1,7 @@
 """Networks built in code, and custom operators."""
 
+import subprocess
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -95,3 +97,20 @@ def test_operators_load_from_a_library(build_folder, device):
     network = ingot.Network()
     network.add_output(network.add("test.Reverse", network.add_input("x", np.float32, [None])), "y")
     assert ingot.build(network, device=device)([1.0, 2.0, 3.0])["y"].tolist() == [3, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("release", "words"),
+    [
+        ("const int compiled_for_ingot = 99002;", "compiled for Ingot 99.2"),
+        ("", "does not say which release"),
+    ],
+)
+def test_a_library_for_another_release_is_refused(build_folder, tmp_path, release, words):
+    (tmp_path / "other.c").write_text(release + "void ingot_operators(void* map) { __builtin_trap(); }")
+    # The release of a library that it depends on must not count.
+    current = build_folder / "lib" / "libtest_operators.so"
+    command = ["cc", "-shared", "-fPIC", "other.c", "-Wl,--no-as-needed", current, "-o", "other.so"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    with pytest.raises(ingot.Error, match=f"{words}.*compile it again"):
+        ingot.load_operators(tmp_path / "other.so")
