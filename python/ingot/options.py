@@ -28,7 +28,7 @@ class Options(TypedDict, total=False):
     """"fp32", "tf32", "fp16", "bf16", "int8" or "fp8". By default the model keeps its own types."""
     shapes: Shapes | Sequence[Shapes] | None
     """The sizes to tune for; any others run too. By input, a shape or (min, opt, max) shapes. By dynamic
-    dimension, a size or ((min,), (opt,), (max,)). A list gives several profiles."""
+    dimension, a size or (min, opt, max) sizes. A list gives several profiles."""
     input_formats: Mapping[str, str] | str | None
     """By name: a type, a layout or both, as in "fp16:nhwc". Text alone applies to all that hold floats."""
     output_formats: Mapping[str, str] | str | None

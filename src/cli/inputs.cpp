@@ -169,7 +169,8 @@ std::map<std::string, std::int64_t> known_sizes(const Engine& engine, const Prof
       fail(Code::bad_argument, "the model has no input or dimension named '{}'; `ingot inspect` lists them",
            name);
     }
-    if (range.opt.size() == 1) sizes[name] = range.opt.front();
+    // For a dimension, three sizes are its min, opt and max.
+    if (range.opt.size() == 1 || range.opt.size() == 3) sizes[name] = range.opt[range.opt.size() / 2];
   }
   for (const TensorInfo& port : engine.inputs()) {
     const Shape shape = inputs.contains(port.name)    ? inputs.at(port.name).shape

@@ -160,6 +160,21 @@ def test_a_shape_is_a_hint_and_no_limit(device):
     assert engine.memory({"x": (1000, 4)}).activations >= 16000
 
 
+def test_a_dimension_takes_its_min_opt_and_max():
+    def dimensions(sizes):
+        engine = ingot.build(networks.perceptron(4, 2), device="cpu", shapes={"batch": sizes})
+        return engine.info().dimensions
+
+    assert (
+        dimensions((1, 4, 8))
+        == dimensions(((1,), (4,), (8,)))
+        == (ingot.DimensionInfo("batch", (1,), (4,), (8,)),)
+    )
+    for sizes, words in ((4, 1, 8), "in the order min, opt, max"), ((1, 8), "one size, or three"):
+        with pytest.raises(ingot.Error, match=words):
+            dimensions(sizes)
+
+
 def test_formats_change_the_types_and_the_layout(device):
     image = normal(2, 3, 9, 12).astype(np.float16)
     plain = ingot.build(networks.classifier(), device=device)(image.astype(np.float32))["scores"]

@@ -35,6 +35,22 @@ SizeHint typical_hint(std::string_view symbol, std::size_t axis, std::size_t ran
   return {1, size, size};
 }
 
+// A dimension has one size, so a shape of three that is given for it means min, opt and max.
+SizeHint dimension_hint(const std::string& name, const std::vector<SizeHint>& hints) {
+  if (hints.size() == 1) return hints[0];
+  if (hints.size() != 3 ||
+      std::ranges::any_of(hints, [](const SizeHint& hint) { return hint.min != hint.max; }))
+    fail(Code::bad_argument, "'{}' is a dimension; give it one size, or three for min, opt and max", name);
+  return {hints[0].opt, hints[1].opt, hints[2].opt};
+}
+
+void check_order(const std::string& key, const SizeHint& hint) {
+  if (hint.min < 0 || hint.min > hint.opt || hint.opt > hint.max) {
+    fail(Code::bad_argument, "the sizes given for '{}' must be in the order min, opt, max, and not negative",
+         key);
+  }
+}
+
 }  // namespace
 
 InputShapes::InputShapes(std::vector<const ValueInfoProto*> inputs, const std::vector<Profile>& profiles,
@@ -46,12 +62,7 @@ InputShapes::InputShapes(std::vector<const ValueInfoProto*> inputs, const std::v
 }
 
 void InputShapes::check(const std::string& key, const std::vector<SizeHint>& hints) const {
-  for (const SizeHint& hint : hints) {
-    if (hint.min < 0 || hint.min > hint.opt || hint.opt > hint.max) {
-      fail(Code::bad_argument,
-           "the sizes given for '{}' must be in the order min, opt, max, and not negative", key);
-    }
-  }
+  for (const SizeHint& hint : hints) check_order(key, hint);
   Names known;
   for (const ValueInfoProto* input : inputs_) known.push_back(input->name);
   if (const auto found = std::ranges::find(known, key); found != known.end()) {
@@ -79,7 +90,7 @@ void InputShapes::check(const std::string& key, const std::vector<SizeHint>& hin
     fail(Code::bad_argument, "the model has no input or dynamic size called '{}'; it has '{}'", key,
          join(known, "', '"));
   }
-  if (hints.size() != 1) fail(Code::bad_argument, "'{}' is one size, but was given a shape", key);
+  check_order(key, dimension_hint(key, hints));
 }
 
 std::optional<SizeHint> InputShapes::hint_in(const Profile& profile, const ValueInfoProto& input,
@@ -96,7 +107,10 @@ std::optional<SizeHint> InputShapes::hint_in(const Profile& profile, const Value
       if (const auto hint = hint_for(other->name, i)) return hint;
     }
   }
-  return hint_for(symbol, 0);
+  const auto found = profile.find(std::string(symbol));
+  const auto is_namesake = [&](const ValueInfoProto* other) { return other->name == symbol; };
+  if (found == profile.end() || std::ranges::any_of(inputs_, is_namesake)) return hint_for(symbol, 0);
+  return dimension_hint(found->first, found->second);
 }
 
 Dim InputShapes::size_of_axis(const ValueInfoProto& input, std::span<const DimensionProto> shape,
