@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from ingot import expect
 from ingot.dtypes import DTYPES
 from ingot.error import Error
 from ingot.tensors import Item, host_item
@@ -33,6 +34,7 @@ def feed_source(data: Iterable[Any] | None) -> Callable[[list[dict[str, Any]]], 
                     f"a calibration feed has {len(values)} tensors, but the model takes {list(types)}"
                 )
             feed = dict(zip(types, values, strict=True))
+        expect.by_name("a calibration feed", feed)
         return [host_item(name, value, types.get(name)) for name, value in feed.items()]
 
     return next_feed

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ingot import _native, sequences
+from ingot import _native, expect, sequences
 from ingot.engine import Engine
 from ingot.tensors import input_item
 
@@ -25,7 +25,8 @@ class CheckReport:
 
 def check(engine: Engine, inputs: Mapping[str, Any], tolerance: float | None = None) -> CheckReport:
     """Compares the engine with the slow reference evaluator. The tolerance follows the precision."""
+    expect.instance("engine", engine, Engine)
     types = {tensor.name: tensor.dtype for tensor in engine.inputs}
-    tensors = sequences.flatten(inputs, engine.inputs)
+    tensors = sequences.flatten(expect.by_name("inputs", inputs), engine.inputs)
     items = [input_item(name, value, types.get(name)) for name, value in tensors.items()]
-    return CheckReport(**_native.check(engine._native, items, tolerance or 0))
+    return CheckReport(**_native.check(engine._native, items, expect.number("tolerance", tolerance or 0)))

@@ -39,6 +39,7 @@ NUMBERS: dict[np.dtype[Any], int] = {dtype: number for number, dtype in DTYPES.i
 
 
 def number_of(dtype: DTypeLike) -> int:
-    if np.dtype(dtype) not in NUMBERS:
-        raise Error(f"a tensor cannot hold {np.dtype(dtype)}", "bad_type")
-    return NUMBERS[np.dtype(dtype)]
+    try:
+        return NUMBERS[np.dtype(dtype)]
+    except (KeyError, TypeError, ValueError):
+        raise Error(f"a tensor cannot hold {dtype}", "bad_type") from None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from ingot import _native
+from ingot import _native, expect
 from ingot.archives import arrays_in
 from ingot.context import Context
 from ingot.error import Error
@@ -54,9 +54,9 @@ class Engine:
 
     def memory(self, shapes: Mapping[str, Sequence[int]] | None = None) -> MemoryNeed:
         """For inputs of these shapes; those not named have their typical ones."""
-        return MemoryNeed(
-            **self._native.memory({name: list(shape) for name, shape in (shapes or {}).items()})
-        )
+        given = expect.by_name("shapes", {} if shapes is None else shapes)
+        sizes = {name: expect.sizes(f"shapes['{name}']", shape) for name, shape in given.items()}
+        return MemoryNeed(**self._native.memory(sizes))
 
     @property
     def weights(self) -> tuple[TensorInfo, ...]:
@@ -72,6 +72,7 @@ class Engine:
             source = _path_or_bytes(weights)
             arrays = arrays_in(source)
             return self._native.refit(source) if arrays is None else self.refit(arrays)
+        expect.by_name("weights", weights)
         types = {tensor.name: tensor.dtype for tensor in self.weights}
         return self._native.refit(
             [host_item(name, value, types.get(name)) for name, value in weights.items()]
@@ -79,16 +80,14 @@ class Engine:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """The file appears whole or not at all."""
-        if not isinstance(path, str | os.PathLike):
-            raise Error(f"{path!r} is not a path")
-        self._native.save(os.fspath(path))
+        self._native.save(expect.path("path", path))
 
     def to_bytes(self) -> bytes:
         return self._native.to_bytes()
 
     def create_context(self, threads: int | None = None) -> Context:
         """`threads` bounds the CPU threads of its runs."""
-        return Context(self._native, self.inputs, self.outputs, threads or 0)
+        return Context(self._native, self.inputs, self.outputs, expect.integer("threads", threads or 0))
 
     def __call__(self, /, *inputs: Any, **named: Any) -> dict[str, Any]:
         """Runs on inputs in the model's order, by keyword or in one dict. See `Context.run`."""

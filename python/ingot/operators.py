@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ingot import _native, attributes
+from ingot import _native, attributes, expect
 from ingot.dtypes import DTYPES, number_of
 
 # (address, type number, shape)
@@ -147,16 +147,21 @@ class _Adapter:
         self._operator.run_cuda([_CudaView(*at) for at in inputs], [_CudaView(*at) for at in outputs], stream)
 
 
-def register_operator(name: str, factory: Callable[..., CustomOperator]) -> None:
+def register_operator(name: str, factory: Callable[..., CustomOperator] | None) -> None:
     """`name` is a node's "domain.OpType", or its "OpType" in any domain.
 
     `factory` gets the attributes by keyword. A process must register an operator before it builds or loads an
-    engine that has it.
+    engine that has it. None takes the name away again.
     """
+    expect.text("name", name)
+    if factory is None:
+        _native.unregister_operator(name)
+        return
+    expect.function("factory", factory)
     _factories.append(lambda given: _Adapter(factory(**attributes.from_native(given))))
     _native.register_operator(name, _factories[-1])
 
 
 def load_operators(library: str | os.PathLike[str]) -> None:
     """Registers the operators of a shared library; see include/ingot/operator.h."""
-    _native.load_operators(os.fspath(library))
+    _native.load_operators(expect.path("library", library))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, TypedDict, cast
 
+from ingot import expect
 from ingot.calibration import feed_source
 from ingot.error import Error
 from ingot.info import TensorRange
@@ -84,7 +85,7 @@ def _shape_range(name: str, given: Any) -> list[list[int]]:
         low, typical, high = ([operator.index(size) for size in shape] for shape in shapes)
     except (TypeError, ValueError):
         raise Error(f"shapes['{name}'] is {given!r}; give a shape, or (min, opt, max) shapes") from None
-    return [low, typical, high]
+    return [expect.sizes(f"shapes['{name}']", shape) for shape in (low, typical, high)]
 
 
 def _tensor_range(name: str, given: Any) -> TensorRange:
@@ -95,7 +96,9 @@ def _tensor_range(name: str, given: Any) -> TensorRange:
 
 
 def _formats(given: Mapping[str, str] | str | None) -> dict[str, str]:
-    return {"": given} if isinstance(given, str) else dict(given or {})
+    if isinstance(given, str):
+        return {"": given}
+    return {name: expect.text(f"the format of '{name}'", text) for name, text in (given or {}).items()}
 
 
 def _log(is_note: bool, message: str) -> None:
@@ -118,6 +121,8 @@ def _check_types(options: Options) -> None:
         value = options.get(name)
         if name in options and not _is_one_of(value, kinds):
             raise Error(f"{name} is {value!r}; give it as in {name}={example}")
+        if isinstance(value, Mapping) and name != "metadata":
+            expect.by_name(name, value)
 
 
 def to_native(options: Options) -> dict[str, Any]:
@@ -146,13 +151,14 @@ def to_native(options: Options) -> dict[str, Any]:
             "float_layers": list(options.get("float_layers", ())),
         },
         "profiles": [
-            {name: _shape_range(name, given) for name, given in profile.items()} for profile in profiles
+            {name: _shape_range(name, given) for name, given in expect.by_name("shapes", profile).items()}
+            for profile in profiles
         ],
         "input_formats": _formats(options.get("input_formats")),
         "output_formats": _formats(options.get("output_formats")),
         "weights": os.fsdecode(options.get("weights") or ""),
         "keep_fp32": list(options.get("keep_fp32", ())),
-        "effort": options.get("effort", 1),
+        "effort": expect.integer("effort", options.get("effort", 1)),
         "scratch_limit": options.get("scratch_limit", 0),
         "metadata": {str(key): str(value) for key, value in (options.get("metadata") or {}).items()},
         "progress": options.get("progress"),

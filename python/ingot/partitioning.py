@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ingot import _native
+from ingot import _native, expect
 from ingot.engine import Engine, Source, _path_or_bytes
+from ingot.error import Error
 from ingot.options import Options, to_native
 
 if TYPE_CHECKING:
@@ -61,8 +62,9 @@ def partition(
     The caller keeps what Ingot cannot run, the operators and nodes in `excluded`, and each part that would
     have fewer than `min_nodes`.
     """
-    names = [excluded] if isinstance(excluded, str) else list(excluded)
-    whole = _native.Partition(_path_or_bytes(model), to_native(options), max(min_nodes, 0), names)
+    names = [excluded] if isinstance(excluded, str) else expect.texts("excluded", excluded)
+    min_nodes = max(expect.integer("min_nodes", min_nodes), 0)
+    whole = _native.Partition(_path_or_bytes(model), to_native(options), min_nodes, names)
     nodes = tuple(NodeInfo(*node) for node in whole.nodes())
     parts = (
         Part(is_taken, tuple(nodes[i] for i in members), inputs, outputs, whole, index)
@@ -76,4 +78,10 @@ def group_nodes(is_taken: Sequence[bool], reads: Sequence[Iterable[int]]) -> lis
 
     Each node has the earlier nodes that it reads. All in a part are taken, or none.
     """
-    return _native.group_nodes([(taken, list(read)) for taken, read in zip(is_taken, reads, strict=True)])
+    flags = [bool(taken) for taken in expect.items("is_taken", is_taken)]
+    sources = [expect.sizes("reads", read) for read in expect.items("reads", reads)]
+    if len(flags) != len(sources):
+        raise Error(f"is_taken has {len(flags)} nodes, but reads has {len(sources)}")
+    if any(node < 0 for read in sources for node in read):
+        raise Error("reads has a negative number; nodes count from 0")
+    return _native.group_nodes(list(zip(flags, sources, strict=True)))

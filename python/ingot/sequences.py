@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Mapping
 from typing import Any
 
+from ingot import expect
 from ingot.info import TensorInfo
 
 
@@ -15,7 +16,8 @@ def flatten(inputs: Mapping[str, Any], declared: tuple[TensorInfo, ...]) -> dict
         if info.is_optional and tensors.get(info.name) is None:
             tensors.pop(info.name, None)
         elif info.is_sequence and info.name in tensors:
-            tensors |= {f"{info.name}[{i}]": element for i, element in enumerate(tensors.pop(info.name))}
+            elements = expect.items(f"the sequence '{info.name}'", tensors.pop(info.name))
+            tensors |= {f"{info.name}[{i}]": element for i, element in enumerate(elements)}
     return tensors
 
 

@@ -125,6 +125,7 @@ void add_operators(nb::module_& module) {
       return std::make_unique<PythonOperator>(factory(from_attributes(attributes)));
     });
   });
+  module.def("unregister_operator", [](const std::string& name) { register_operator(name, nullptr); });
   module.def("load_operators", [](nb::handle path) { load_operators(from_str(path)); });
 }
 

@@ -104,6 +104,38 @@ def test_every_failure_is_an_error_and_the_engine_goes_on(engine, call, code, wo
     np.testing.assert_array_equal(engine(A, B)["y"], A + B)
 
 
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda e: e.create_context(threads="2"), "threads is '2'"),
+        (lambda e: e.create_context(threads=2**40), "at most 32 bits"),
+        (lambda e: e.memory({"a": 3}), r"shapes\['a'\] is 3"),
+        (lambda e: e.memory([3]), "dict by name"),
+        (lambda e: e.refit({1: 2}), "dict by name"),
+        (lambda e: ingot.memory_usage(3), "device is 3"),
+        (lambda e: ingot.set_memory_limit(None, 3), "device is 3"),
+        (lambda e: ingot.trim_memory(None), "device is None"),
+        (lambda e: ingot.check(e, [1]), "dict by name"),
+        (lambda e: ingot.check("model.onnx", {}), "instance of Engine"),
+        (lambda e: ingot.check(e, {"a": A, "b": B}, "small"), "tolerance is"),
+        (lambda e: ingot.Benchmark(e, [1]), "dict by name"),
+        (lambda e: ingot.Benchmark(e, {"a": A, "b": B}).profile("3"), "runs is"),
+        (lambda e: ingot.build(b"", shapes={0: 4}), "dict by name"),
+        (lambda e: ingot.build(b"", input_formats={"a": np.float16}), "format of 'a'"),
+        (lambda e: ingot.load_operators(3), "not a path"),
+        (lambda e: ingot.register_operator("Name", 3), "factory is 3"),
+        (lambda e: ingot.partition(b"", min_nodes="2"), "min_nodes is"),
+        (lambda e: ingot.group_nodes([True], []), "reads has 0"),
+        (lambda e: ingot.Network().add_input("x", "real", [1]), "cannot hold real"),
+        (lambda e: ingot.Network().add_input("x", np.float32, 3), "shape is 3"),
+        (lambda e: ingot.Network().add_output(3), "tensor is 3"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_an_error_that_names_it(engine, call, words):
+    with pytest.raises(ingot.Error, match=words):
+        call(engine)
+
+
 def test_a_number_in_a_list_never_wraps():
     g = Graph("small")
     g.out(g.Neg(g.inp("x", [1], onnx.TensorProto.INT8)), "y", [1], onnx.TensorProto.INT8)

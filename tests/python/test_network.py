@@ -77,6 +77,13 @@ def test_an_operator_written_in_python_runs_on_any_device(device):
         engine(np.int32([1, 2, 3]))
 
 
+def test_none_takes_an_operator_away():
+    stored = engine_with(Pairs, "cpu").to_bytes()
+    ingot.register_operator("Pairs", None)
+    with pytest.raises(ingot.Error, match="has not registered"):
+        ingot.load(stored, device="cpu")
+
+
 @pytest.mark.gpu
 def test_an_operator_with_a_cuda_function_can_be_captured():
     if ingot.gpu_count() == 0:
