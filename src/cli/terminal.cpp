@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
 #include <csignal>
 #include <cstdio>
 
@@ -21,6 +22,15 @@ void on_interrupt(int /*signal*/) {
   std::signal(SIGINT, SIG_DFL);
   std::signal(SIGALRM, [](int) { std::raise(SIGINT); });
   alarm(1);
+}
+
+// Earlier GPUs compute FP16 in FP32.
+bool has_faster_fp16(const PlanInfo& plan) {
+  constexpr std::string_view kPrefix = "sm_";
+  if (!plan.target.starts_with(kPrefix)) return false;
+  int architecture = 0;
+  std::from_chars(plan.target.data() + kPrefix.size(), plan.target.data() + plan.target.size(), architecture);
+  return architecture >= 75;
 }
 
 }  // namespace
@@ -57,9 +67,8 @@ Engine load_engine(const std::string& file, const Arguments& arguments) {
 }
 
 void hint_at_precision(const EngineInfo& info) {
-  const auto is_gpu = [](const PlanInfo& plan) { return plan.target != "cpu"; };
   const auto is_f32 = [](const TensorInfo& tensor) { return tensor.dtype == DType::f32; };
-  if (info.precision.empty() && std::any_of(info.plans.begin(), info.plans.end(), is_gpu) &&
+  if (info.precision.empty() && std::any_of(info.plans.begin(), info.plans.end(), has_faster_fp16) &&
       std::any_of(info.outputs.begin(), info.outputs.end(), is_f32)) {
     fmt::print(
         stderr,

@@ -29,7 +29,7 @@ class BuildMonitor {
 // Loads an engine, or a model through the cache.
 Engine load_engine(const std::string& file, const Arguments& arguments);
 
-// Says so if the engine runs in FP32 on a GPU only because no precision was chosen.
+// Says so if the engine runs in FP32 only because no precision was chosen, on a GPU where FP16 is faster.
 void hint_at_precision(const EngineInfo& info);
 
 // "412 us", "23.1 ms", "1.80 s"

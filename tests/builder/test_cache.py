@@ -26,6 +26,19 @@ def test_says_why_it_misses(cache, classifier):
     )
 
 
+def test_the_folder_follows_xdg_and_then_home(cli, tmp_path, monkeypatch):
+    def folder():
+        return cli("cache").stdout.partition(": ")[0]
+
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "xdg"))
+    assert folder() == str(tmp_path / "cache")
+    monkeypatch.delenv("INGOT_CACHE_DIR")
+    assert folder() == str(tmp_path / "xdg" / "ingot")
+    monkeypatch.setenv("XDG_CACHE_HOME", "relative")  # XDG says to ignore such a path.
+    assert folder() == str(tmp_path / "home" / ".cache" / "ingot")
+
+
 def test_is_keyed_by_content_and_not_by_name(cache, tmp_path):
     save_external(networks.perceptron(24, 1), tmp_path / "model.onnx")
     x, data = normal(1, 24), tmp_path / "model.onnx.data"

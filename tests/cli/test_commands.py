@@ -36,6 +36,21 @@ def test_build_says_what_it_tuned_for_and_whether_the_model_takes_that(cli, clas
     assert notes("fixed.onnx", "--shape", "length=5") == ""
 
 
+def test_fp16_is_suggested_only_where_it_is_faster(cli, nvrtc, tmp_path):
+    onnx.save(networks.perceptron(4, 1), tmp_path / "model.onnx")
+
+    def suggests(*options):
+        return "--precision fp16" in cli("build", "model.onnx", "--effort", 0, "--device", *options).stderr
+
+    assert suggests("sm_75")
+    assert not suggests("sm_75", "--precision", "fp32")
+    assert not suggests("cpu")
+    older = cli.finish("build", "model.onnx", "--effort", 0, "--device", "sm_70")
+    if older.returncode != 0 and "NVRTC" in older.stderr:
+        pytest.skip("this NVRTC does not compile for sm_70")
+    assert older.returncode == 0 and "--precision fp16" not in older.stderr
+
+
 def test_top_prints_the_best_labels(cli, classifier, tmp_path):
     image = networks.normal(1, 3, 8, 8)
     np.save(tmp_path / "image.npy", image)
