@@ -4,20 +4,13 @@
 #include <set>
 
 #include "base/error.h"
+#include "builder/running_import.h"
 #include "import/onnx/format/additions.h"
-#include "import/onnx/input_shapes.h"
 #include "import/onnx/operators.h"
-#include "import/onnx/scope.h"
 #include "import/onnx/specialize.h"
 
 namespace ingot {
 namespace builder {
-
-struct NetworkInput {
-  std::string inner_name;  // As the nodes know it.
-  TensorInfo info;
-  bool is_models_own = false;
-};
 
 TensorInfo info_of(const onnx::Declaration& declared) {
   return {declared.name,        declared.dtype,      declared.shape, declared.axes, {},
@@ -32,69 +25,6 @@ TensorInfo input_info(const std::string& name, DType dtype, const Shape& shape,
   axes.resize(shape.size());
   return {name, dtype, shape, std::move(axes)};
 }
-
-// The importer, kept running, so that it knows the type of each tensor so far.
-class RunningImport {
- public:
-  explicit RunningImport(onnx::Model model) : model_(std::move(model)) {}
-
-  void add_input(const NetworkInput& input) {
-    const TensorInfo& info = input.info;
-    onnx::ValueInfoProto declared = {.name = keep(info.name), .shape = std::vector<onnx::DimensionProto>()};
-    for (std::size_t axis = 0; axis < info.shape.size(); ++axis)
-      declared.shape->push_back({info.shape[axis], keep(info.axes[axis])});
-    const Value value = graph_.add_input(info.name, {info.dtype, *shapes_.shape_of(declared)});
-    scope_.define(declared.name, value);
-    scope_.define(keep(input.inner_name), value);
-  }
-
-  // Once, after the inputs. What follows is of the network's opset.
-  void add_model() {
-    try {
-      scope_.run(model_.graph);
-    } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
-      if (!is_specialized() && dynamic_cast<const onnx::NotConstant*>(&error) == nullptr) throw;
-    }
-    model_.opsets[""] = onnx::kNetworkOpset;
-  }
-
-  void add_constant(const std::string& name, const Tensor& tensor) {
-    scope_.define(
-        name, constant(graph_, Array::borrow(tensor.dtype, tensor.shape, tensor.data, tensor.owner), name));
-  }
-
-  void add_node(const NetworkNode& node) {
-    scope_.run(parts_.emplace_back(onnx::GraphProto{.nodes = {onnx::proto_of(node)}}));
-  }
-
-  // Null where the model is specialised on its inputs, and only a run can tell.
-  Value find(const std::string& tensor) {
-    try {
-      return scope_.find(keep(tensor)).tensor;
-    } catch (const Error&) {
-      return {};
-    }
-  }
-
- private:
-  bool is_specialized() const {
-    return std::ranges::any_of(model_.graph.inputs, [](const onnx::ValueInfoProto& input) {
-      return input.is_sequence || input.is_optional || !input.shape;
-    });
-  }
-
-  std::string_view keep(const std::string& name) { return *names_.insert(name).first; }
-
-  onnx::Model model_;
-  const onnx::ImportOptions options_;
-  onnx::Import import_{model_, options_};
-  Graph graph_;
-  onnx::InputShapes shapes_{{}, options_.profiles, graph_.symbols()};
-  onnx::Scope scope_{import_, graph_};
-  std::set<std::string> names_;
-  std::deque<onnx::GraphProto> parts_;
-};
 
 std::shared_ptr<const onnx::Model> parse_lasting(const Bytes& model) {
   const std::span bytes(static_cast<const std::byte*>(model.data), model.size);

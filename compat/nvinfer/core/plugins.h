@@ -6,6 +6,9 @@
 
 namespace ingot::trt {
 
+// Makes nodes of this type run as the plugin that they name.
+void register_type(const std::string& type);
+
 // The node for a plugin that was made in code, without its inputs and outputs. While the plugin lives, this
 // process builds from it; any other restores it through its creator.
 NetworkNode node_of(const std::shared_ptr<Plugin>& plugin);
