@@ -144,5 +144,6 @@ def load(source: Source, **options: Unpack[Options]) -> Engine:
     return Engine(_native.load(_path_or_bytes(source), to_native(options)))
 
 
+# Every pickle of an engine holds this function's module and name, so they and its parameters must stay.
 def _unpickle(data: bytes, device: str) -> Engine:
     return load(data, device=device)

@@ -172,6 +172,13 @@ def test_the_memory_limit_holds(tmp_path):
         ingot.set_memory_limit(None, "cpu")
 
 
+def test_a_model_that_a_later_release_saved_is_refused(tmp_path):
+    (tmp_path / "assets").mkdir()
+    (tmp_path / "assets" / "ingot.json").write_text('{"version": 2}')
+    with pytest.raises(ingot.Error, match="saved in format 2"):
+        trt.load(tmp_path)
+
+
 def test_wrong_calls(tmp_path):
     counter = module_of(lambda x: x + counter.count.assign_add(1.0), tf.TensorSpec([], name="x"))
     counter.count = tf.Variable(0.0)

@@ -1,16 +1,24 @@
 """Lists the public surface, one fact on each line. Run it to pin today's in tests/surface."""
 
 import ast
+import json
+import os
 import re
 import subprocess
+import tempfile
 from collections import Counter
 from pathlib import Path
+
+import networks
+import numpy as np
+import onnx
 
 ROOT = Path(__file__).parents[2]
 PINS = ROOT / "tests" / "surface"
 C_HEADERS = ("c_api.h", "version.h")
 # ingot.tensorrt and the nvinfer1 headers have TensorRT's names, which tests/compat holds them to.
 MODULES = ("ingot", "ingot.backend", "ingot.onnxruntime", "ingot.ray", "ingot.tensorflow", "ingot.torch")
+DEBUGGING_VARIABLES = ("INGOT_DUMP_IR", "INGOT_CUDA_LOG")
 
 # ---- C and C++
 
@@ -159,6 +167,8 @@ def python_surface():
     for module in MODULES:
         for name in ast.literal_eval(definition_of(module, "__all__").value):
             lines += definition_surface(f"{module}.{name}", definition_of(module, name))
+    # Its name is inside every pickle of an engine.
+    lines += definition_surface("ingot.engine._unpickle", definition_of("ingot.engine", "_unpickle"))
     return list(dict.fromkeys(lines))
 
 
@@ -180,8 +190,44 @@ def command_surface(program):
     lines = [f"ingot {flag}" for flag in flags_in(overview)]
     for command in re.findall(r"^  ([a-z]+) ", overview, re.MULTILINE):
         lines += [f"ingot {command} {flag}" for flag in flags_in(help_of(program, command))]
-    variables = (ROOT / "docs" / "cli.md").read_text().partition("## Environment")[2]
-    return lines + [f"${name}" for name in re.findall(r"`(INGOT_\w+)`", variables)]
+    actions = re.search(r"^ +ACTION +(.*)", help_of(program, "cache"), re.MULTILINE)[1]
+    lines += [f"ingot cache {action}" for action in actions.split(" or ")]
+    table = (ROOT / "docs" / "cli.md").read_text().partition("## Environment")[2]
+    variables = re.findall(r"`(INGOT_\w+)`", table)
+    return lines + [f"${name}" for name in variables if name not in DEBUGGING_VARIABLES]
+
+
+def keys_in(value, path=""):
+    if isinstance(value, list):
+        for item in value:
+            yield from keys_in(item, f"{path}[]")
+    elif isinstance(value, dict) and not path.endswith(
+        (".metadata", ".shapes")
+    ):  # Those have a model's names.
+        for key, item in value.items():
+            yield f"{path}.{key}"
+            yield from keys_in(item, f"{path}.{key}")
+
+
+def json_surface(program):
+    """The calls are chosen so that the optional keys appear too."""
+    int8 = ["--precision", "int8", "--calibration", "rows.npy"]
+    calls = [
+        ["inspect", "model.onnx", *int8],
+        ["inspect", "foreign.onnx"],
+        ["bench", "model.onnx", "model.onnx", *int8, "--profile", "--runs", "1", "--rate", "1000"],
+    ]
+    lines = set()
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(networks.perceptron(64, 2), Path(folder, "model.onnx"))
+        onnx.save(networks.with_foreign_node(), Path(folder, "foreign.onnx"))
+        np.save(Path(folder, "rows.npy"), networks.normal(8, 64))
+        environment = os.environ | {"INGOT_CACHE_DIR": folder}
+        for call in calls:
+            command = [program, *call, "--device", "cpu", "--json"]
+            printed = subprocess.check_output(command, cwd=folder, env=environment)
+            lines |= {f"ingot {call[0]} --json {key}" for key in keys_in(json.loads(printed))}
+    return sorted(lines)
 
 
 def surface(program):
@@ -190,6 +236,7 @@ def surface(program):
         "cpp": native_surface(is_c=False),
         "python": python_surface(),
         "command": command_surface(program),
+        "json": json_surface(program),
     }
 
 

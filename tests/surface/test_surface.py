@@ -15,11 +15,12 @@ def today(build_folder):
     return surface.surface(build_folder / "bin" / "ingot")
 
 
-@pytest.mark.parametrize("part", ["c", "cpp", "python", "command"])
-def test_nothing_is_removed_or_changed(today, part):
+@pytest.mark.parametrize("part", ["c", "cpp", "python", "command", "json"])
+def test_the_surface_is_as_pinned(today, part):
     pinned = (surface.PINS / f"{part}.txt").read_text().splitlines()
     lost = [line for line in pinned if line not in today[part]]
     assert pinned and not lost, "programs depend on these; see 'The public surface' in CONTRIBUTING.md"
+    assert today[part] == pinned, "pin what is new with `.venv/bin/python tests/support/surface.py`"
 
 
 def test_a_header_is_listed_with_places_and_without_what_is_private(tmp_path):

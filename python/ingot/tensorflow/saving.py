@@ -17,6 +17,7 @@ from ingot.options import Options
 from ingot.tensorflow.pipeline import Pipeline, Segment, Stage
 
 _PLAN = "ingot.json"
+_PLAN_VERSION = 1
 
 
 @dataclass
@@ -43,7 +44,13 @@ def save(pipeline: Pipeline, key: str, options: Options, folder: str, save_optio
             name: (spec.shape.as_list() if spec.shape else None, spec.dtype.name)
             for name, spec in pipeline.specs.items()
         }
-        plan = {"signature": key, "options": options, "specs": specs, "stages": stages}
+        plan = {
+            "version": _PLAN_VERSION,
+            "signature": key,
+            "options": options,
+            "specs": specs,
+            "stages": stages,
+        }
         Path(assets, _PLAN).write_text(
             json.dumps(plan | {"inputs": pipeline.inputs, "outputs": pipeline.outputs})
         )
@@ -68,6 +75,12 @@ def load(
     if not (assets / _PLAN).is_file():
         raise Error(f"'{folder}' holds no model that ingot.tensorflow.TrtGraphConverterV2 saved", "io")
     plan = json.loads((assets / _PLAN).read_text())
+    if plan.get("version") != _PLAN_VERSION:
+        raise Error(
+            f"'{folder}' was saved in format {plan.get('version')}, and this release of Ingot reads format "
+            f"{_PLAN_VERSION}; upgrade Ingot, or convert the model again",
+            "unsupported",
+        )
     if memory_limit is not None:
         set_memory_limit(memory_limit, device)
     module = tf.saved_model.load(os.fspath(folder))
