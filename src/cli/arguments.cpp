@@ -13,7 +13,6 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "ingot/engine.h"
-#include "ingot/operator.h"
 #include "runtime/byte_size.h"
 
 namespace ingot::cli {
@@ -29,11 +28,7 @@ CLI::Option* add_repeated(CLI::App& command, const std::string& name, const std:
 
 void add_operators_option(CLI::App& command, Arguments& arguments) {
   add_repeated(
-      command, "--operators", "LIBRARY",
-      [&](const Strings& libraries) {
-        arguments.operators = libraries;
-        for (const std::string& library : libraries) load_operators(library);
-      },
+      command, "--operators", "LIBRARY", [&](const Strings& libraries) { arguments.operators = libraries; },
       "Load custom operators, or TensorRT plugins, from a shared library");
 }
 

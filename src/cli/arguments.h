@@ -18,7 +18,7 @@ struct Arguments {
 
   std::vector<std::string> files;  // Models or engines. Only `bench` takes several.
   Options options;
-  std::vector<std::string> operators;  // Libraries, which are loaded by now.
+  std::vector<std::string> operators;  // Libraries.
   std::string calibration;             // A file or a folder.
   bool verbose = false;
   bool json = false;

@@ -7,6 +7,7 @@
 #include "cli/calibration.h"
 #include "cli/flags.h"
 #include "ingot/error.h"
+#include "ingot/operator.h"
 #include "trtexec/trtexec.h"
 
 int main(int argc, char** argv) {
@@ -17,6 +18,7 @@ int main(int argc, char** argv) {
   ingot::cli::Arguments arguments;
   try {
     if (const auto status = ingot::cli::parse_arguments(argc, argv, arguments)) return *status;
+    for (const std::string& library : arguments.operators) ingot::load_operators(library);
     ingot::cli::attach_calibration(arguments);
     arguments.command(arguments);
     if (std::fflush(stdout) == 0) return 0;

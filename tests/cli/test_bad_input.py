@@ -90,6 +90,7 @@ def test_a_gpu_that_is_not_there(cli, classifier):
         ("--shape", "picture=1x3x8x8", "'picture'"),
         ("--shape", "image=3,32,32", "commas mean MIN,OPT,MAX"),
         ("--input-format", "picture=fp16", "inputs are image"),
+        ("--operators", "./absent.so", "cannot load operators"),
         ("-o", "absent/x.engine", "make its folder first"),
         ("-o", "classifier.onnx", "would replace"),
         ("-o", "new.onnx", "is a model's name"),
