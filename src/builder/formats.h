@@ -14,6 +14,8 @@ namespace ingot::builder {
 
 using Formats = std::map<std::string, std::string>;
 
+// Fails for one that suits no tensor.
+void check_formats(const Formats& formats);
 void apply_formats(Graph& graph, const Options& options);
 // The model's inputs or outputs as the engine takes or gives them.
 std::vector<TensorInfo> described(const std::vector<onnx::Declaration>& declarations, const Formats& formats);

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from html.parser import HTMLParser
 
+import networks
 import numpy as np
 import onnx
 import pytest
@@ -120,6 +121,22 @@ def test_the_graph_the_times_and_the_memory_plan(cli, device):
         assert not (meet and a["offset"] <= b["offset"] < a["offset"] + a["bytes"])
 
 
+def test_no_text_is_overprinted_and_no_heading_is_cut(cli):
+    g = Graph("long")
+    g.outs(g.Relu(g.inp("x", [2] * 14)))
+    write_page(cli, g.model(), "--device", "cpu")
+    with (cli.folder / "page.html").open("a") as page:
+        page.write("""<script>
+            for (const box of document.querySelectorAll("#graph .box.step")) {
+              const [, shape, cost] = [...box.querySelectorAll("text")].map((text) => text.getBBox());
+              if (shape.x + shape.width > cost.x) console.log("a shape overprints its time");
+            }
+            for (const heading of document.querySelectorAll("th.number"))
+              if (heading.scrollWidth > heading.clientWidth) console.log(heading.textContent, "is cut");
+        </script>""")
+    assert in_browser(cli.folder / "page.html").count("g", "box step") == 1
+
+
 def test_a_loop_and_a_size_from_the_given_input(cli, device):
     np.save(cli.folder / "x.npy", np.float32([[1] * 8, [0] * 8, [1] * 8, [0] * 8]))
     page = write_page(cli, looping(), "--device", device, "--input", "x.npy")
@@ -146,6 +163,11 @@ def test_a_model_that_refuses_made_up_inputs_comes_without_times(cli):
     g.outs(g.Neg(g.Reshape(g.inp("x", [6]), g.inp("shape", [2], I64))))
     page = write_page(cli, g.model(), "--device", "cpu")
     assert "run" not in page.report and "--input" in page.report["notes"][0]
+
+
+def test_a_model_that_refuses_the_tuned_sizes_asks_for_others(cli):
+    (note,) = write_page(cli, networks.with_fixed_length(), "--device", "cpu").report["notes"]
+    assert "--shape" in note and "--input" not in note
 
 
 def test_a_model_that_is_specialised_on_its_inputs(cli):

@@ -1,5 +1,7 @@
 """Networks built in code, and custom operators."""
 
+import subprocess
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -75,6 +77,13 @@ def test_an_operator_written_in_python_runs_on_any_device(device):
         engine(np.int32([1, 2, 3]))
 
 
+def test_none_takes_an_operator_away():
+    stored = engine_with(Pairs, "cpu").to_bytes()
+    ingot.register_operator("Pairs", None)
+    with pytest.raises(ingot.Error, match="has not registered"):
+        ingot.load(stored, device="cpu")
+
+
 @pytest.mark.gpu
 def test_an_operator_with_a_cuda_function_can_be_captured():
     if ingot.gpu_count() == 0:
@@ -116,3 +125,20 @@ def test_only_a_name_with_its_domain_comes_before_ingots_own(name, expected):
         assert ingot.build(network, device="cpu")([9.0])["y"] == pytest.approx(expected, 1e-5)
     finally:
         ingot.register_operator(name, None)
+
+
+@pytest.mark.parametrize(
+    ("release", "words"),
+    [
+        ("const int compiled_for_ingot = 99002;", "compiled for Ingot 99.2"),
+        ("", "does not say which release"),
+    ],
+)
+def test_a_library_for_another_release_is_refused(build_folder, tmp_path, release, words):
+    (tmp_path / "other.c").write_text(release + "void ingot_operators(void* map) { __builtin_trap(); }")
+    # The release of a library that it depends on must not count.
+    current = build_folder / "lib" / "libtest_operators.so"
+    command = ["cc", "-shared", "-fPIC", "other.c", "-Wl,--no-as-needed", current, "-o", "other.so"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    with pytest.raises(ingot.Error, match=f"{words}.*compile it again"):
+        ingot.load_operators(tmp_path / "other.so")
