@@ -47,6 +47,26 @@ void classify(Node& node) {
   }
 }
 
+// `meet` says whether it is asked of a node for the first time.
+template <class Meet>
+std::vector<const Node*> in_order_of_use(std::span<const Node* const> roots, Meet meet) {
+  std::vector<const Node*> order;
+  std::vector<std::pair<const Node*, size_t>> stack;  // A node, and its next input. Chains can be long.
+  for (const Node* root : roots) {
+    if (meet(root)) stack.emplace_back(root, 0);
+    while (!stack.empty()) {
+      auto& [node, next] = stack.back();
+      if (next == node->inputs.size()) {
+        order.push_back(node);
+        stack.pop_back();
+      } else if (const Node* input = node->inputs[next++].node; meet(input)) {
+        stack.emplace_back(input, 0);
+      }
+    }
+  }
+  return order;
+}
+
 }  // namespace
 
 std::string to_string(const Type& type) { return to_string(type.dtype) + bracketed(type.shape); }
@@ -149,7 +169,13 @@ std::vector<const Node*> Graph::nodes() const {
   for (const NamedValue& input : inputs) roots.push_back(input.value.node);
   roots.insert(roots.end(), controls.begin(), controls.end());
   for (const NamedValue& output : outputs) roots.push_back(output.value.node);
-  return nodes_behind(roots);
+  // Every pass asks, and a set of a large graph's nodes would not fit the processor's caches.
+  std::vector<bool> seen(node_count());
+  return in_order_of_use(roots, [&](const Node* node) {
+    const bool is_new = !seen[node->id];
+    seen[node->id] = true;
+    return is_new;
+  });
 }
 
 int Graph::declare_origin(std::string name) {
@@ -170,22 +196,8 @@ std::string Graph::message_of(const Requirement& requirement) const {
 }
 
 std::vector<const Node*> nodes_behind(std::span<const Node* const> roots) {
-  std::vector<const Node*> order;
   std::unordered_set<const Node*> seen;
-  std::vector<std::pair<const Node*, size_t>> stack;  // A node, and its next input. Chains can be long.
-  for (const Node* root : roots) {
-    if (seen.insert(root).second) stack.emplace_back(root, 0);
-    while (!stack.empty()) {
-      auto& [node, next] = stack.back();
-      if (next == node->inputs.size()) {
-        order.push_back(node);
-        stack.pop_back();
-      } else if (const Node* input = node->inputs[next++].node; seen.insert(input).second) {
-        stack.emplace_back(input, 0);
-      }
-    }
-  }
-  return order;
+  return in_order_of_use(roots, [&](const Node* node) { return seen.insert(node).second; });
 }
 
 std::string to_string(const Graph& graph) {

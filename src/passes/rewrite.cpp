@@ -1,10 +1,16 @@
 #include "passes/rewrite.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/build.h"
 
 namespace ingot {
+namespace {
+
+int result_read_by(const Use& use) { return use.value.index; }
+
+}  // namespace
 
 void rewrite(Graph& graph, const Rule& rule) {
   const std::vector<const Node*> nodes = graph.nodes();
@@ -76,19 +82,27 @@ int copies_behind(Value value) {
   return copies;
 }
 
-Uses::Uses(const Graph& graph) {
+Uses::Uses(const Graph& graph) : graph_(&graph), starts_(graph.node_count() + 1) {
+  std::vector<Use> all;
   for (const Node* node : graph.nodes()) {
-    for (int i = 0; i < std::ssize(node->inputs); ++i)
-      uses_[node->inputs[i]].push_back({node, i, node->inputs[i]});
+    for (int i = 0; i < std::ssize(node->inputs); ++i) all.push_back({node, i, node->inputs[i]});
   }
-  for (int i = 0; i < std::ssize(graph.outputs); ++i) {
-    uses_[graph.outputs[i].value].push_back({nullptr, i, graph.outputs[i].value});
-  }
+  for (int i = 0; i < std::ssize(graph.outputs); ++i) all.push_back({nullptr, i, graph.outputs[i].value});
+
+  std::ranges::stable_sort(all, {}, result_read_by);
+  for (const Use& use : all) ++starts_[use.value.node->id + 1];
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  uses_.resize(all.size());
+  std::vector<size_t> next = starts_;
+  for (const Use& use : all) uses_[next[use.value.node->id]++] = use;
 }
 
 std::span<const Use> Uses::direct(Value value) const {
-  const auto found = uses_.find(value);
-  return found == uses_.end() ? std::span<const Use>() : found->second;
+  if (!value || &value.graph() != graph_) return {};
+  const int id = value.node->id;
+  if (id + 1 >= std::ssize(starts_)) return {};
+  const std::span<const Use> of_node(uses_.data() + starts_[id], uses_.data() + starts_[id + 1]);
+  return std::ranges::equal_range(of_node, value.index, {}, result_read_by);
 }
 
 const std::vector<Use>& Uses::through_views(Value value) const {

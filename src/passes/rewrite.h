@@ -47,7 +47,9 @@ class Uses {
   const Node* sole_reader(Value value) const;
 
  private:
-  std::unordered_map<Value, std::vector<Use>> uses_;
+  const Graph* graph_;
+  std::vector<Use> uses_;       // By the node that is read, then by its result.
+  std::vector<size_t> starts_;  // Of each node's uses, by Node::id, and then their end.
   // Kept, since each of a value's many readers may ask.
   mutable std::unordered_map<Value, std::vector<Use>> readers_;
 };
