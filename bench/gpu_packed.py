@@ -1,7 +1,7 @@
-"""Weights of 4 and 8 bits on a GPU, beside the same model's in FP16. ONNX Runtime's quantiser makes the files.
+"""Weights of 4 and 8 bits on a GPU, beside the same model's in FP16.
 
-A time is the median of 150 runs between CUDA events, taken in turns. An error is the relative L2 distance from
-ONNX Runtime on the same file, in FP32 on the CPU.
+ONNX Runtime's quantiser makes the files. A time is the median of 150 runs between CUDA events, taken in
+turns. An error is the relative L2 distance from ONNX Runtime on the same file, in FP32 on the CPU.
 """
 
 from __future__ import annotations

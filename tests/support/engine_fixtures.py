@@ -66,8 +66,8 @@ def int8_outlier_channels():
     g = Graph("outliers")
     down, across = np.float32([100, 1, 1, 1] * 16), np.float32([1, 1, 100, 1] * 16)
     x = g.Mul(g.inp("x", ["batch", 64, 64]), down[:, None] * across)
-    by_rows = g.MatMul(x, g.rand(64, 64) / across[:, None])
-    g.outs(by_rows, g.MatMul(g.Transpose(x, perm=[0, 2, 1]), g.rand(64, 64) / down[:, None]))
+    by_rows = g.MatMul(x, g.rand(64, 64) / np.sqrt(across)[:, None])
+    g.outs(by_rows, g.MatMul(g.Transpose(x, perm=[0, 2, 1]), g.rand(64, 64) / np.sqrt(down)[:, None]))
     engine = build(g.model(), precision="int8", calibration=normal(8, 64, 64, seed=1))
     return engine, {"x": normal(1, 64, 64)}
 
@@ -139,7 +139,8 @@ def tensorrt():
     return ingot.load(bytes(program.build().engine.serialize()), device="cpu"), {"x": normal(3, 24)}
 
 
-# Each with how far a new plan's outputs may be from the first's, on any device.
+# Each with how far a new plan's outputs may be from the first's, on any device. A new plan may leave a layer
+# in float, so a quantised fixture must itself be that close to FP32.
 KINDS = {
     fp16_with_formats: 5e-3,
     bf16_with_a_recurrence: 2e-2,
