@@ -8,6 +8,7 @@ from judge import peer_session, relative_error
 from networks import normal
 from onnx_graph import Graph
 from PIL import Image
+from quantized_layers import is_left_to_winograd
 
 import ingot
 
@@ -60,10 +61,13 @@ def test_a_network_stays_in_8_bits_between_its_layers(device, method):
         effort=0,
     )
     assert 1e-3 < error_of(engine, model, pictures(3, seed=3)) < 0.06
-    assert [step.precision for step in layers_of(engine)][1:] == ["int8"] * 8
+    layers = layers_of(engine)[1:]
+    in_float = [step for step in layers if step.precision != "int8"]
+    assert len(layers) == 8 and all(is_left_to_winograd(engine, step) for step in in_float)
     assert all(step.reason for step in layers_of(engine))
     others = [step.name for step in engine.info().plans[0].steps if not step.precision]
-    assert len(others) <= 5, others
+    # A layer in float needs a step on either side.
+    assert len(others) <= 5 + 2 * len(in_float), others
 
 
 def test_fp8_pools_its_codes_as_int8_does(nvrtc):

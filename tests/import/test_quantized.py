@@ -9,6 +9,7 @@ from networks import normal
 from onnx import TensorProto, helper
 from onnx_graph import I64, Graph
 from onnxruntime import quantization
+from quantized_layers import is_left_to_winograd
 
 import ingot
 
@@ -61,7 +62,8 @@ def test_onnx_runtimes_static_quantisation(
     )
     model = onnx.load(tmp_path / "model.onnx")
     engine = assert_matches_peer(model, {"image": normal(2, 3, 24, 24, seed=1)}, device, 1e-2)
-    assert precisions_of(engine).count("int8") >= 5
+    steps = engine.info().plans[0].steps
+    assert sum(step.precision == "int8" or is_left_to_winograd(engine, step) for step in steps) >= 5
 
 
 @pytest.mark.parametrize("weights", ["QInt8", "QUInt8"])

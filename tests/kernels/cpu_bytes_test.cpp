@@ -12,6 +12,9 @@
 namespace ingot::testing {
 namespace {
 
+constexpr std::array kByteInstructions{cpu::Extension::amx, cpu::Extension::avx512_vnni,
+                                       cpu::Extension::avx_vnni, cpu::Extension::neon_dot_product};
+
 class CpuBytes : public KernelTest {
  protected:
   void TearDown() override {
@@ -21,11 +24,10 @@ class CpuBytes : public KernelTest {
 
   static void for_seeds(int count, const std::function<void(Case&)>& test) {
     KernelTest::for_seeds(count, [&](Case& c) {
-      using enum cpu::Extension;
       cpu::allow_all_extensions();
       const std::int64_t age = c.between(0, 2);
-      if (age > 0) cpu::forbid(amx);
-      if (age > 1) std::ranges::for_each(std::array{avx512_vnni, avx_vnni, neon_dot_product}, cpu::forbid);
+      if (age > 0) cpu::forbid(cpu::Extension::amx);
+      if (age > 1) std::ranges::for_each(kByteInstructions, cpu::forbid);
       test(c);
     });
   }
@@ -37,6 +39,13 @@ INSTANTIATE_TEST_SUITE_P(, CpuBytes, ::testing::ValuesIn(cpu::available_instruct
 // Many are at either end of the type's range, where a sum of two products overflows 16 bits.
 Value codes_from(Value reals, DType type) { return saturate(reals * 256, type); }
 
+// Or most lie near some code, and a few far from it, as a layer's inputs do.
+Value inputs_from(Case& c, Value reals, DType type) {
+  if (c.between(0, 2) == 0) return codes_from(reals, type);
+  const int center = c.one_of<int>({0, 60, 128, 255}) - (type == DType::i8 ? 128 : 0);
+  return saturate(reals * reals * reals * c.one_of<int>({2, 6}) + center, type);
+}
+
 DType byte_type(Case& c) { return c.coin() ? DType::u8 : DType::i8; }
 
 Value byte_image(Case& c, const Window& window, std::int64_t channels, DType type) {
@@ -45,7 +54,7 @@ Value byte_image(Case& c, const Window& window, std::int64_t channels, DType typ
     const std::int64_t span = (window.size[axis] - 1) * window.dilation[axis] + 1;
     shape.push_back(c.maybe_symbol(span + c.between(0, window.rank() == 1 ? 150 : 24 / window.rank())));
   }
-  return slice(codes_from(c.shuffled_input(shape), type), 1, shape[1] - channels, channels);
+  return slice(inputs_from(c, c.shuffled_input(shape), type), 1, shape[1] - channels, channels);
 }
 
 Window byte_window(Case& c) {
@@ -85,18 +94,41 @@ Value byte_conv(Case& c, const Window& window, std::int64_t groups, std::int64_t
 }
 
 TEST_P(CpuBytes, MatMulsAreExact) {
-  for_seeds(20, [](Case& c) {
+  for_seeds(40, [](Case& c) {
     const auto depth = c.one_of<std::int64_t>({1, 4, 7, 64, 300, 1700});
     const Dim rows = c.maybe_symbol(c.one_of<std::int64_t>({0, 1, 7, 48, depth < 100 ? 300 : 17}));
-    const Value left = codes_from(c.shuffled_input({rows, depth}), byte_type(c));
+    const Value left = inputs_from(c, c.shuffled_input({rows, depth}), byte_type(c));
     const Value right =
         codes_from(c.weights({depth, c.coin() ? 48 : c.between(1, depth < 1000 ? 150 : 40)}), DType::i8);
     EXPECT_TRUE(c.matches({exact_epilogue(c, c.graph().emit(MatMul(), {left, right}))}, 0));
   });
 }
 
+// Without VNNI, a pair of inputs that is far enough from the others would saturate with the extreme weights.
+TEST_P(CpuBytes, EveryPairOfInputsIsExact) {
+  std::ranges::for_each(kByteInstructions, cpu::forbid);
+  constexpr std::int64_t kRows = 256;
+  constexpr std::int64_t kOrdinary = 128;  // The first inputs of each row.
+  const std::int64_t depth = kOrdinary + 2 * 256;
+  std::vector<double> weights;
+  for (std::int64_t k = 0; k < depth; ++k)
+    weights.insert(weights.end(), {127, -128, k % 2 == 0 ? 127.0 : -128.0, k % 2 == 0 ? -128.0 : 127.0});
+
+  for (const double usual : {0, 100, 128, 255}) {
+    std::vector<double> inputs;
+    for (int first = 0; first < kRows; ++first) {
+      inputs.insert(inputs.end(), kOrdinary, usual);
+      for (int second = 0; second < 256; ++second) inputs.insert(inputs.end(), {1.0 * first, 1.0 * second});
+    }
+    Case c(1);
+    const Value left = c.input(Array::from_reals(DType::u8, {kRows, depth}, inputs));
+    const Value right = constant(c.graph(), Array::from_reals(DType::i8, {depth, 4}, weights));
+    EXPECT_TRUE(c.matches({c.graph().emit(MatMul(), {left, right})}, 0));
+  }
+}
+
 TEST_P(CpuBytes, ConvolutionsAreExact) {
-  for_seeds(25, [](Case& c) {
+  for_seeds(50, [](Case& c) {
     const auto groups = c.one_of<std::int64_t>({1, 1, 3});
     const auto channels = c.one_of<std::int64_t>({1, 3, 8, 17, groups == 1 ? 72 : 4});
     EXPECT_TRUE(c.matches({byte_conv(c, byte_window(c), groups, channels, c.between(2, 70 / groups))}, 0));

@@ -66,7 +66,7 @@ struct TwoShorts {
   }
 };
 
-// The even bytes and the odd ones become pairs of i16. x86's older instruction on bytes would saturate.
+// The even bytes and the odd ones become pairs of i16, whose products cannot saturate.
 struct BytesToShorts {
   static HWY_INLINE Halves left(Vector bytes) {
     const auto words = hn::BitCast(Words(), bytes);

@@ -1,5 +1,6 @@
 #include "cpu/kernels/byte_product.h"
 
+#include "cpu/kernels/centered_bytes.h"
 #include "cpu/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -35,7 +36,10 @@ struct ProductOfShorts : BytesToShorts {
 };
 
 void multiply_strip(const Product& product) {
-  if (!has_four_bytes()) return multiply_widened<ProductOfShorts>(product);
+  if (!has_four_bytes()) {
+    if (!try_multiply_centered(product)) multiply_widened<ProductOfShorts>(product);
+    return;
+  }
   if constexpr (FourBytes::kNeeds != Extension::none) cover_with_tiles<FourBytes>(product);
   if constexpr (FourBytes::kCentersLeft) undo_centering(product);
 }

@@ -8,7 +8,7 @@ namespace ingot::cpu {
 
 constexpr std::int64_t kBytesPerWord = 4;
 
-// Whether the instruction set in use sums four products of bytes at once. Any other widens them to 16 bits.
+// Whether the instruction set in use sums four products of bytes at once. Any other is far slower.
 bool has_byte_instruction();
 
 void multiply_bytes(const Product& product);
