@@ -60,9 +60,11 @@ HWY_NOINLINE void multiply_coded_tile(const Product& product, const CodedPanels&
   const float* zeros = column_of(weights.zeros, column);
   const float* left[Rows];
   find_rows(left, product, 0, 0);
-  Vector sums[Rows][Vectors];
-  start_sums(sums, product, 0, column);
 
+  // GCC keeps these in registers only if every loop over them is unrolled early, as the pragmas ask.
+  Vector sums[Rows * Vectors];
+#pragma GCC unroll 16
+  for (Vector& sum : sums) sum = hn::Zero(Floats());
   Decoder<Bits> decoders[Vectors];
   for (int64_t k = 0; k < product.depth; scales += kPanelWidth, zeros += weights.zero_row_stride) {
     for (int v = 0; v < Vectors; ++v) {
@@ -78,14 +80,22 @@ HWY_NOINLINE void multiply_coded_tile(const Product& product, const CodedPanels&
         prefetch_far(beside(words + kPanelsPerStrip * weights.codes.stride, v, weights.codes.stride));
       }
       for (const int64_t word_end = std::min(block_end, k + kCodesPerWord); k < word_end; ++k) {
+#pragma GCC unroll 4
         for (int v = 0; v < Vectors; ++v) {
           const Vector weight = decoders[v].next_weight();
-          for (int r = 0; r < Rows; ++r) sums[r][v] = hn::MulAdd(splat(left[r][k]), weight, sums[r][v]);
+#pragma GCC unroll 4
+          for (int r = 0; r < Rows; ++r)
+            sums[r * Vectors + v] = hn::MulAdd(splat(left[r][k]), weight, sums[r * Vectors + v]);
         }
       }
     }
   }
-  finish_sums(sums, product, 0, column);
+
+  Vector totals[Rows][Vectors];
+  start_sums(totals, product, 0, column);
+#pragma GCC unroll 16
+  for (int i = 0; i < Rows * Vectors; ++i) totals[i / Vectors][i % Vectors] += sums[i];
+  finish_sums(totals, product, 0, column);
 }
 
 template <int Bits, int Rows>
