@@ -90,8 +90,8 @@ class Checker {
       return builder::parse_precision(options_.precision) == type || types_.contains(type) ||
              std::ranges::any_of(engine_.outputs(), has_it);
     };
-    if (uses(DType::bf16) || builder::code_type(options_.precision)) return 1e-1;
-    if (is_quantized_) return 2e-2;  // The last bit of a float decides which way a code is rounded.
+    // The last bit of a float decides which way a code is rounded, and later layers magnify that.
+    if (uses(DType::bf16) || builder::code_type(options_.precision) || is_quantized_) return 1e-1;
     return uses(DType::f16) || options_.precision == "tf32" ? 2e-2 : 1e-4;
   }
 

@@ -16,6 +16,14 @@ def test_engine_file_is_checked_against_the_model_inside_it(cli, tmp_path):
     assert cli("check", "model.engine").stdout.split()[-1] == "ok"
 
 
+def test_a_quantised_file_is_judged_as_a_calibrated_engine_is():
+    g = Graph("codes")
+    scale, zero = np.float32(0.05), np.int8(0)
+    g.outs(g.DequantizeLinear(g.QuantizeLinear(g.inp("x", [4, 8]), scale, zero), scale, zero))
+    report = ingot.check(ingot.build(g.model(), device="cpu"), {"x": g.rand(4, 8)})
+    assert report.passed and report.tolerance == 0.1
+
+
 def ill_conditioned():
     """Its sine magnifies the rounding of a long sum. Returns the model, a feed and the sine's node."""
     g = Graph("chaos")

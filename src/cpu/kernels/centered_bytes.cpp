@@ -25,10 +25,10 @@ using Shorts = hn::Repartition<std::int16_t, Floats>;
 using ByteVector = hn::Vec<Bytes>;
 using ShortVector = hn::Vec<Shorts>;
 
-// The words in depth that are taken at a time, and the rows. They fit on the stack, and the sum of that many
-// pairs of bytes fits in 16 bits.
+// The words in depth that are taken at a time, and the rows. They fit on the stack.
 constexpr int64_t kPieceDepth = 128;
 constexpr int64_t kPieceRows = 24;
+static_assert(kPieceDepth * 2 * 128 <= 1 << 15, "a column's pairs of weights are summed in 16 bits");
 
 HWY_INLINE ByteVector as_bytes(Vector x) { return hn::BitCast(Bytes(), x); }
 
