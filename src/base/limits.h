@@ -28,6 +28,10 @@ constexpr std::int64_t kRecords = 8 * kNodes;
 // Of a size's expression: its symbols and operations, and how deep they nest.
 constexpr std::int64_t kExpressionLength = 1000 * 1000;
 constexpr int kExpressionDepth = 1000;
+// The elements of a list of sizes, and of one that only a run knows. Each of those is a symbol, and their
+// running sums take quadratic time.
+constexpr std::int64_t kListedSizes = 1 << 16;
+constexpr std::int64_t kComputedSizes = 1 << 10;
 
 // A limit that grows with the model's files, since real models compute on each of their weights.
 struct Allowance {

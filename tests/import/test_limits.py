@@ -110,6 +110,10 @@ REFUSED = {
     ),
     "all folded constants": (lambda: model_of(many_folded_weights), "constants are too large"),
     "terms of a size": (lambda: model_of(sum_of_many_sizes), "expression of a size"),
+    "sizes that a run computes": (
+        lambda: model_of(lambda g: g.Split(g.inp("x", [3]), g.inp("sizes", [4000], I64))),
+        "list of sizes; the limit is 1024",
+    ),
 }
 
 

@@ -6,6 +6,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "ir/build.h"
 #include "ir/evaluate.h"
 #include "ir/fold.h"
@@ -184,9 +185,9 @@ std::int64_t constant_size(Graph& graph, const Dim& size, std::string_view what)
 }
 
 Dims dims_in(Value value) {
-  constexpr std::int64_t kMaxElements = 1 << 16;
-  if (constant_size(value.graph(), product(value.shape()), "the length of a list of sizes") > kMaxElements) {
-    fail(Code::bad_shape, "{} is too large to be a list of sizes", value.type());
+  const std::int64_t limit = value.is_constant() ? limits::kListedSizes : limits::kComputedSizes;
+  if (constant_size(value.graph(), product(value.shape()), "the length of a list of sizes") > limit) {
+    fail(Code::bad_shape, "{} is too large to be a list of sizes; the limit is {}", value.type(), limit);
   }
   if (is_float(value.dtype())) value = cast_to_integer(value, DType::i64);
   if (std::optional<Dims> known = known_dims(value)) return *known;
