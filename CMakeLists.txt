@@ -18,16 +18,16 @@ ingot_layer(passes USES ingot_ir)
 # Weights pass through these, and the reference evaluator judges whole models.
 # GCC 12 then sees overlaps in std::string that are not there.
 set_source_files_properties(src/base/copy_elements.cpp src/ir/ops/products.cpp src/ir/ops/weight_codes.cpp
-                            src/base/codes.cpp src/passes/filter_table.cpp
+                            src/base/codes.cpp src/passes/quantize/filter_table.cpp
                             PROPERTIES COMPILE_OPTIONS "-O3;$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>")
 ingot_layer(lower USES ingot_passes)
 add_subdirectory(src/engine)
-add_subdirectory(src/import)
+add_subdirectory(src/frontend)
 add_subdirectory(src/cpu)
 add_subdirectory(src/cuda)
 ingot_layer(api USES ingot_engine ingot_cpu_run ingot_cuda_run)
 ingot_layer(deploy USES ingot_api)
-ingot_layer(builder USES ingot_api ingot_import ingot_cpu_compile ingot_cuda_compile)
+ingot_layer(builder USES ingot_api ingot_frontend ingot_cpu_compile ingot_cuda_compile)
 ingot_layer(c_api USES ingot_base)
 
 # A program links one of these two. libingot has all that libingot_runtime has, and the compiler.
@@ -36,7 +36,7 @@ ingot_library(ingot NAME ingot OF builder)
 add_subdirectory(compat/nvinfer)
 add_subdirectory(compat/notation)
 add_subdirectory(compat/trtexec)
-add_subdirectory(src/cli)
+add_subdirectory(tools)
 add_subdirectory(integrations/onnxruntime)
 
 if(INGOT_PYTHON)

@@ -1,6 +1,6 @@
 # Run as a script. Writes OUTPUT, a source file that names the state of everything that makes or runs a plan.
 file(GLOB_RECURSE sources RELATIVE ${ROOT} ${ROOT}/src/*)
-list(FILTER sources EXCLUDE REGEX "^src/(cli|c_api)/")
+list(FILTER sources EXCLUDE REGEX "^src/c_api/")
 list(SORT sources)
 foreach(source ${sources})
   file(SHA1 ${ROOT}/${source} hash)

@@ -5,7 +5,7 @@ foreach(name ${names})
   file(READ ${FOLDER}/${name} text)
   string(APPEND entries "{\"${name}\", R\"kernel(${text})kernel\"},\n")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"cuda/compile/kernel_headers.h\"
+file(WRITE ${OUTPUT} "#include \"cuda/codegen/kernel_headers.h\"
 std::span<const ingot::cuda::KernelHeader> ingot::cuda::kernel_headers() {
 static constexpr KernelHeader headers[] = {
 ${entries}};

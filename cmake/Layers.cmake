@@ -41,14 +41,17 @@ if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize=)
   set(INGOT_NO_UNDEFINED LINKER:--no-undefined)
 endif()
 
-# ingot_layer(name [FOLDER path] [USES targets...]): the static library ingot_<name>, of every source in
-# src/<path>.
+# ingot_layer(name [FOLDER path] [EXCEPT subfolder] [USES targets...]): the static library ingot_<name>, of
+# every source in src/<path>.
 function(ingot_layer name)
-  cmake_parse_arguments(LAYER "" "FOLDER" "USES" ${ARGN})
+  cmake_parse_arguments(LAYER "" "FOLDER;EXCEPT" "USES" ${ARGN})
   if(NOT LAYER_FOLDER)
     set(LAYER_FOLDER ${name})
   endif()
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${LAYER_FOLDER}/*.cpp)
+  if(LAYER_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX "/src/${LAYER_FOLDER}/${LAYER_EXCEPT}/")
+  endif()
   add_library(ingot_${name} STATIC ${sources})
   target_include_directories(ingot_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(ingot_${name} PUBLIC ${LAYER_USES})

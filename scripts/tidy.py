@@ -21,7 +21,7 @@ TIDY = "clang-tidy-19"
 @functools.cache
 def includes_of(file: Path) -> list[Path]:
     names = re.findall(r'^#\s*include "([^"]+)"', file.read_text(), re.MULTILINE)
-    folders = [file.parent, ROOT / "src", ROOT / "include", ROOT / "tests", ROOT / "compat"]
+    folders = [file.parent, *(ROOT / name for name in ("src", "include", "tests", "compat", "tools"))]
     return [folder / name for name in names for folder in folders if (folder / name).is_file()]
 
 

@@ -23,16 +23,18 @@ USES = {
     "c_api": ["base"],
     "shape": ["shape/program"],
     "ir": ["shape"],
-    "import": ["ir"],
+    "frontend": ["ir"],
     "lower/backend": ["ir", "plan"],
     "passes": ["lower/backend"],
     "lower": ["passes"],
     "cpu/compile": ["lower", "cpu/run"],
-    "cuda/compile": ["lower", "cuda/run"],
-    "builder": ["api", "import", "cpu/compile", "cuda/compile"],
+    "cuda": ["lower", "cuda/run"],
+    "builder": ["api", "frontend", "cpu/compile", "cuda"],
     "notation": ["ingot"],
     "trtexec": ["notation"],
-    "cli": ["builder", "trtexec"],
+    "files": ["builder"],
+    "report": ["cli"],
+    "cli": ["files", "trtexec"],
 }
 
 

@@ -10,7 +10,7 @@
 #include "builder/compiler.h"
 #include "builder/formats.h"
 #include "builder/variants.h"
-#include "cuda/compile/backend.h"
+#include "cuda/backend.h"
 #include "engine/file_name.h"
 #include "runtime/stopwatch.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "import/onnx/specialize.h"
+#include "frontend/onnx/specialize.h"
 #include "ingot/info.h"
 #include "ingot/options.h"
 #include "ir/graph.h"

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "api/load.h"
-#include "import/onnx/specialize.h"
+#include "frontend/onnx/specialize.h"
 
 namespace ingot::builder {
 

@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "builder/running_import.h"
-#include "import/onnx/format/additions.h"
-#include "import/onnx/operators.h"
-#include "import/onnx/specialize.h"
+#include "frontend/onnx/format/additions.h"
+#include "frontend/onnx/operators.h"
+#include "frontend/onnx/specialize.h"
 
 namespace ingot {
 namespace builder {

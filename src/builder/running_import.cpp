@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "import/onnx/format/additions.h"
-#include "import/onnx/operators.h"
+#include "frontend/onnx/format/additions.h"
+#include "frontend/onnx/operators.h"
 
 namespace ingot::builder {
 

@@ -4,8 +4,8 @@
 #include <deque>
 #include <set>
 
-#include "import/onnx/input_shapes.h"
-#include "import/onnx/scope.h"
+#include "frontend/onnx/input_shapes.h"
+#include "frontend/onnx/scope.h"
 #include "ingot/network.h"
 
 namespace ingot::builder {

@@ -1,5 +1,5 @@
 ingot_layer(cuda_run FOLDER cuda/run USES ingot_runtime ${CMAKE_DL_LIBS})
-ingot_layer(cuda_compile FOLDER cuda/compile USES ingot_lower ingot_cuda_run)
+ingot_layer(cuda_compile FOLDER cuda EXCEPT run USES ingot_lower ingot_cuda_run)
 
 # NVRTC compiles the kernels when an engine is built, so their text goes into the library.
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*)

@@ -8,7 +8,7 @@
 #include "ir/ops/control.h"
 #include "lower/lower.h"
 #include "passes/passes.h"
-#include "passes/quantization.h"
+#include "passes/quantize/quantization.h"
 #include "shape/hints.h"
 
 namespace ingot {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "lower/backend.h"
-#include "passes/quantization.h"
+#include "passes/quantize/quantization.h"
 
 namespace ingot {
 

@@ -1,5 +1,5 @@
 // NVRTC needs no GPU, so every family of kernels is at least compiled wherever the tests run.
-#include "cuda/compile/backend.h"
+#include "cuda/backend.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/recurrence.h"
 #include "support/testing.h"

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "cuda/compile/hopper_tiles.h"
+#include "cuda/families/hopper_tiles.h"
 #include "ingot/error.h"
 
 namespace ingot::cuda {

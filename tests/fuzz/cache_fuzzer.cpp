@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "base/image.h"
-#include "cuda/compile/disk_cache.h"
+#include "cuda/codegen/disk_cache.h"
 #include "fuzz/fuzzing.h"
 #include "ingot/build.h"
 #include "notation/calibration_cache.h"

@@ -1,8 +1,8 @@
 // A prototxt, a zero byte, and a caffemodel: through to a plan. The second part is also read as a
 // binaryproto.
+#include "frontend/caffe/caffemodel.h"
 #include "fuzz/fuzzing.h"
 #include "fuzz/protobuf_mutator.h"
-#include "import/caffe/caffemodel.h"
 #include "ingot/build.h"
 #include "ingot/caffe.h"
 

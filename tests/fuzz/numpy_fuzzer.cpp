@@ -1,5 +1,5 @@
 // .npy and .npz files. What is read must survive being written and read again.
-#include "cli/files/numpy.h"
+#include "files/numpy.h"
 #include "fuzz/fuzzing.h"
 
 namespace ingot::fuzz {

@@ -1,7 +1,7 @@
 // An ONNX model, from its bytes to a plan for the CPU, and to a run if it is small.
+#include "frontend/onnx/operators.h"
 #include "fuzz/fuzzing.h"
 #include "fuzz/protobuf_mutator.h"
-#include "import/onnx/operators.h"
 #include "ingot/build.h"
 
 namespace ingot::fuzz {

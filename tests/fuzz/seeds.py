@@ -16,7 +16,7 @@ from onnx.backend.test.loader import load_model_tests
 import ingot
 
 ROOT = Path(__file__).parents[2]
-sys.path += [str(ROOT / "tests/support"), str(ROOT / "tests/import")]
+sys.path += [str(ROOT / "tests/support"), str(ROOT / "tests/frontend")]
 
 import caffe_net  # noqa: E402
 import networks  # noqa: E402
@@ -101,10 +101,10 @@ def cache_seeds() -> Iterator[bytes]:
 
 # Each fuzzer's seeds, and the sources whose strings are its dictionary.
 FUZZERS = {
-    "onnx": (onnx_seeds, ["src/import/onnx/**/*.cpp"]),
+    "onnx": (onnx_seeds, ["src/frontend/onnx/**/*.cpp"]),
     "engine": (engine_seeds, ["src/builder/precision.cpp", "src/builder/formats.cpp"]),
     "caffe": (caffe_seeds, ["src/builder/caffe/*.cpp"]),
-    "numpy": (numpy_seeds, ["src/cli/files/numpy.cpp"]),
+    "numpy": (numpy_seeds, ["tools/files/numpy.cpp"]),
     "flags": (flags_seeds, ["src/builder/formats.cpp", "src/runtime/byte_size.cpp", "src/base/dtype.cpp"]),
     "cache": (cache_seeds, ["compat/notation/calibration_cache.cpp"]),
 }

@@ -6,7 +6,7 @@
 #include "cpu/compile/backend.h"
 #include "cpu/kernels/dispatch.h"
 #include "cpu/run/device.h"
-#include "cuda/compile/backend.h"
+#include "cuda/backend.h"
 #include "cuda/run/device.h"
 #include "shape/layout.h"
 

@@ -1,8 +1,8 @@
 // One layer of a Caffe network, as the function that translates it sees it.
 #pragma once
 
-#include "import/caffe/caffemodel.h"
-#include "import/caffe/prototxt.h"
+#include "frontend/caffe/caffemodel.h"
+#include "frontend/caffe/prototxt.h"
 #include "ingot/network.h"
 
 namespace ingot::caffe {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "base/dtype.h"
-#include "passes/filter_table.h"
+#include "passes/quantize/filter_table.h"
 
 namespace ingot::builder {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "builder/calibration/distribution.h"
 #include "ingot/info.h"
-#include "passes/quantization_sites.h"
+#include "passes/quantize/quantization_sites.h"
 
 namespace ingot::builder {
 

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "builder/precision.h"
 #include "ir/build.h"
-#include "passes/quantization.h"
-#include "passes/quantization_sites.h"
+#include "passes/quantize/quantization.h"
+#include "passes/quantize/quantization_sites.h"
 
 namespace ingot::builder {
 namespace {

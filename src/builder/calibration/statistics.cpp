@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "ir/build.h"
-#include "passes/quantization_sites.h"
+#include "passes/quantize/quantization_sites.h"
 
 namespace ingot::builder {
 namespace {

@@ -1,0 +1,210 @@
+#include "cuda/codegen/nvrtc.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <link.h>
+
+#include <cstdlib>
+#include <memory>
+#include <vector>
+
+#include "base/error.h"
+#include "cuda/backend.h"
+#include "cuda/codegen/kernel_headers.h"
+#include "cuda/run/driver.h"
+
+namespace ingot::cuda {
+namespace {
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::vector<std::string> matching(const std::string& pattern) {
+  glob_t found{};
+  std::vector<std::string> paths;
+  if (glob(pattern.c_str(), 0, nullptr, &found) == 0)
+    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
+}
+
+// For `matching`, to which brackets and stars in a folder's name would be a pattern.
+std::string escaped(const std::string& path) {
+  std::string pattern;
+  for (const char letter : path) {
+    if (std::string_view("\\[*?").find(letter) != std::string_view::npos) pattern += '\\';
+    pattern += letter;
+  }
+  return pattern;
+}
+
+// That of libingot, or of the program that has the compiler linked in.
+std::string own_folder() {
+  Dl_info info{};
+  link_map* self = nullptr;
+  if (dladdr1(reinterpret_cast<const void*>(&variable), &info, reinterpret_cast<void**>(&self),
+              RTLD_DL_LINKMAP) == 0)
+    return {};
+  std::error_code error;
+  return std::filesystem::canonical(*self->l_name != '\0' ? self->l_name : "/proc/self/exe", error)
+      .parent_path();
+}
+
+// Patterns for toolkits, and for NVIDIA's wheels: beside this library's package, or in a virtual environment.
+std::vector<std::string> folders_to_search() {
+  std::vector<std::string> folders;
+  for (const std::string& toolkit :
+       {variable("CUDA_HOME"), variable("CUDA_PATH"), std::string("/usr/local/cuda")}) {
+    if (!toolkit.empty()) folders.push_back(escaped(toolkit) + "/lib64");
+  }
+  if (const std::string here = own_folder(); !here.empty()) {
+    for (const char* packages : {"/..", "/../../.venv/lib/python3*/site-packages"})
+      folders.push_back(escaped(here) + packages + "/nvidia/*/lib");
+  }
+  if (const std::string environment = variable("VIRTUAL_ENV"); !environment.empty()) {
+    folders.push_back(escaped(environment) + "/lib/python3*/site-packages/nvidia/*/lib");
+  }
+  return folders;
+}
+
+void* open_at(const std::string& path) {
+  // NVRTC opens its builtins by name, and would not look beside itself.
+  for (const std::string& builtins :
+       matching(escaped(path.substr(0, path.rfind('/'))) + "/libnvrtc-builtins.so.*.*")) {
+    dlopen(builtins.c_str(), RTLD_NOW);
+  }
+  return dlopen(path.c_str(), RTLD_NOW);
+}
+
+void* open_library(int major) {
+  const std::string name = fmt::format("libnvrtc.so.{}", major);
+  if (void* library = dlopen(name.c_str(), RTLD_NOW)) return library;
+  for (const std::string& folder : folders_to_search()) {
+    for (const std::string& path : matching(fmt::format("{}/{}", folder, name))) {
+      if (void* library = open_at(path)) return library;
+    }
+  }
+  return nullptr;
+}
+
+struct Nvrtc {
+  using Program = struct NvrtcProgram*;
+  void* library = nullptr;
+
+  template <class... Parameters>
+  int call(const char* name, Parameters... parameters) const {
+    void* function = dlsym(library, name);
+    if (function == nullptr) fail(Code::no_device, "this NVRTC has no {}; install release 12 or 13", name);
+    return reinterpret_cast<int (*)(Parameters...)>(function)(parameters...);
+  }
+
+  std::string read(Program program, const char* size_function, const char* function) const {
+    std::size_t size = 0;
+    call(size_function, program, &size);
+    std::string text(size, '\0');
+    if (size > 0) call(function, program, text.data());
+    return text;
+  }
+};
+
+// Release 13 has dropped the architectures before Turing.
+constexpr int kOldestInThirteen = 75;
+
+// Such a driver cannot load what release 13 compiles.
+bool driver_is_before_thirteen() {
+  const auto get_version = reinterpret_cast<int (*)(int*)>(find_driver_function("cuDriverGetVersion"));
+  int version = 0;
+  return get_version != nullptr && get_version(&version) == 0 && version < 13000;
+}
+
+template <int kMajor>
+void* release() {
+  static void* const library = open_library(kMajor);
+  return library;
+}
+
+Nvrtc find_nvrtc(int capability) {
+  static void* const chosen = variable("INGOT_NVRTC").empty() ? nullptr : open_at(variable("INGOT_NVRTC"));
+  if (chosen != nullptr) return {chosen};
+  if (capability < kOldestInThirteen || (driver_is_before_thirteen() && release<12>() != nullptr))
+    return {release<12>()};
+  return {release<13>() != nullptr ? release<13>() : release<12>()};
+}
+
+std::vector<std::string> flags_for(const Target& target) {
+  return {fmt::format("-arch=sm_{}{}", target.capability, target.has_wgmma ? "a" : ""), "-std=c++20",
+          "-default-device", fmt::format("-DINGOT_OVERLAP={}", target.can_overlap ? 1 : 0),
+          "-Xptxas=-warn-spills",
+          // Generated code has unused names and redundant comparisons by nature.
+          "-diag-suppress=111,128,177,186,514,550"};
+}
+
+}  // namespace
+
+bool compiler_available(std::string* reason, const std::string& target) {
+  const int capability = Target::parse(target).capability;
+  const bool found = find_nvrtc(capability).library != nullptr;
+  if (!found && reason != nullptr) {
+    const bool needs_twelve = capability < kOldestInThirteen;
+    *reason = fmt::format(
+        "NVRTC{}, which compiles GPU kernels, was not found; install a CUDA toolkit or `pip install "
+        "nvidia-cuda-nvrtc-cu12`, or set INGOT_NVRTC to the library's path",
+        needs_twelve ? " 12" : "");
+  }
+  return found;
+}
+
+KernelCompiler::KernelCompiler(Target target, const std::filesystem::path& cache_folder)
+    : target_(std::move(target)), cache_(cache_folder, "kernels") {
+  if (std::string reason; !compiler_available(&reason, target_.name)) throw Error(Code::no_device, reason);
+  const Nvrtc nvrtc = find_nvrtc(target_.capability);
+  int major = 0;
+  int minor = 0;
+  nvrtc.call("nvrtcVersion", &major, &minor);
+  environment_ = fmt::format("{}.{} {}", major, minor, join(flags_for(target_)));
+  for (const KernelHeader& header : kernel_headers()) environment_ += header.text;
+  environment_ = digest(environment_);
+}
+
+std::string KernelCompiler::key_of(const std::string& source) const { return digest(environment_ + source); }
+
+std::string KernelCompiler::compile(const std::string& source, std::string* warnings) const {
+  const std::string key = key_of(source);
+  if (std::optional<std::string> cached = cache_.find(key)) return std::move(*cached);
+
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const KernelHeader& header : kernel_headers()) {
+    names.push_back(header.name);
+    texts.push_back(header.text);
+  }
+  const std::vector<std::string> flags = flags_for(target_);
+  std::vector<const char*> arguments;
+  for (const std::string& flag : flags) arguments.push_back(flag.c_str());
+
+  const Nvrtc nvrtc = find_nvrtc(target_.capability);
+  Nvrtc::Program program = nullptr;
+  nvrtc.call("nvrtcCreateProgram", &program, source.c_str(), "entry.cu", static_cast<int>(names.size()),
+             texts.data(), names.data());
+  const auto destroy = [&](Nvrtc::Program* made) { nvrtc.call("nvrtcDestroyProgram", made); };
+  const std::unique_ptr<Nvrtc::Program, decltype(destroy)> guard(&program, destroy);
+  const int status =
+      nvrtc.call("nvrtcCompileProgram", program, static_cast<int>(arguments.size()), arguments.data());
+  std::string log = nvrtc.read(program, "nvrtcGetProgramLogSize", "nvrtcGetProgramLog");
+  if (!log.empty()) log.pop_back();  // Its terminator.
+
+  constexpr int kInvalidOption = 5;
+  if (status == kInvalidOption)
+    fail(Code::no_device, "this NVRTC cannot compile for {}; install a newer one: {}", target_.name, log);
+  if (status != 0)
+    fail(Code::internal, "internal error: a generated kernel does not compile; please report this\n{}\n{}",
+         log, source);
+  if (warnings != nullptr) *warnings = log;
+  std::string cubin = nvrtc.read(program, "nvrtcGetCUBINSize", "nvrtcGetCUBIN");
+  cache_.keep(key, cubin);
+  return cubin;
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,181 @@
+// Products with one matrix of weights, on TMA and wgmma.
+#include "cuda/families/hopper_tiles.h"
+#include "cuda/families/product.h"
+
+namespace ingot::cuda {
+namespace {
+
+// The last position of the first tap, from the input's end.
+Dim upper_corner(const SpatialAxis& axis) { return axis.pad_end - (axis.filter - 1) * axis.dilation; }
+
+TensorMapSpec input_map(const Product& product, const HopperTile& tile) {
+  const Dim channels = product.channels * product.inner.count;
+  if (!product.is_convolution)
+    return {product.input, {channels, product.rows}, {product.input_pitch}, {tile.k, tile.m}};
+  const SpatialAxis& x = product.spatial[0];
+  const SpatialAxis& y = product.spatial[1];
+  TensorMapSpec map{
+      product.input, {channels, x.input, y.input, product.images}, {x.pitch, y.pitch, product.input_pitch}};
+  if (tile.patch_bytes > 0) {
+    map.box = {tile.k, 7 + static_cast<int>(x.filter), 7 + static_cast<int>(y.filter)};
+    return map;
+  }
+  map.box = {tile.k, tile.m};
+  map.lower_corner = {-x.pad_begin, -y.pad_begin};
+  map.upper_corner = {upper_corner(x), upper_corner(y)};
+  map.steps = {static_cast<int>(x.stride), static_cast<int>(y.stride)};
+  return map;
+}
+
+void add_window(KernelBuilder& kernel, const Product& product) {
+  const SpatialAxis& x = product.spatial[0];
+  const SpatialAxis& y = product.spatial[1];
+  kernel.constant("bool", "kGrouped", product.inner.count != 1);
+  kernel.size("channels", product.channels);
+  kernel.size("tap_pitch", product.tap_pitch);
+  kernel.size("group_columns", product.columns);
+  kernel.size("filter_width", x.filter);
+  kernel.size("output_width", x.output);
+  kernel.size("output_height", y.output);
+  kernel.size("stride_x", x.stride);
+  kernel.size("stride_y", y.stride);
+  kernel.size("dilation_x", x.dilation);
+  kernel.size("dilation_y", y.dilation);
+  kernel.size("pad_x", x.pad_begin);
+  kernel.size("pad_y", y.pad_begin);
+}
+
+Dim patches_of(const Product& product) {
+  return product.images * ceil_div(product.spatial[1].output, 8) * ceil_div(product.spatial[0].output, 8);
+}
+
+bool can_walk_patches(const Product& product) {
+  const auto is_unit = [](const SpatialAxis& axis) { return axis.stride == 1 && axis.dilation == 1; };
+  return product.is_convolution && product.epilogue.output().operand.layout.rank() == 4 &&
+         is_unit(product.spatial[0]) && is_unit(product.spatial[1]);
+}
+
+// In the pieces that a warp stores: 16 rows, or two lines of a patch.
+TensorMapSpec piece_map(BlockBuilder& block, const Matrix& matrix, const HopperTile& tile) {
+  const int columns = tile.piece_columns(static_cast<int>(size_of(matrix.operand.dtype)));
+  if (tile.patch_bytes == 0) return matrix.tensor_map(block, 16, columns);
+  const Dims& shape = matrix.operand.layout.shape;
+  const Dims& strides = matrix.operand.layout.strides;
+  return {block.address(matrix.operand),
+          {matrix.in_pairs(shape[1]), shape[3], shape[2], shape[0]},
+          {matrix.in_pairs(strides[3]), matrix.in_pairs(strides[2]), matrix.in_pairs(strides[0])},
+          {static_cast<int>(matrix.in_pairs(columns).value()), 8, 2}};
+}
+
+Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmShape& shape,
+                   const GemmConfig& config, bool backwards) {
+  const HopperTile& tile = config.tile;
+  const bool by_patches = tile.patch_bytes > 0;
+  KernelBuilder kernel(emitter.target, tile.persistent() ? "persistent_gemm.cuh" : "small_gemm.cuh");
+  kernel.constant("bool", "kConvolution", product.is_convolution);
+  kernel.constant("bool", "kConstantWeights", product.has_constant_weights);
+  kernel.map("input_map", input_map(product, tile));
+  kernel.map("weight_map", {product.weights,
+                            {product.depth, shape.columns},
+                            {product.weight_pitch},
+                            {tile.k, tile.n / tile.share}});
+  product.declare_columns(kernel, emitter.block);
+  kernel.size("rows", product.rows);
+  kernel.size("columns", shape.columns);
+  kernel.size("steps", shape.steps() / (by_patches ? shape.taps : 1));
+  kernel.size("stages", config.stages);
+  if (product.is_convolution) add_window(kernel, product);
+
+  const Dim across = ceil_div(Dim(shape.columns), tile.n);
+  const int cluster = tile.share * tile.split;
+  const int resident_clusters = emitter.target.processors * tile.blocks_per_processor() / cluster;
+  Dim clusters = ceil_div(product.rows, tile.m * tile.share) * across;
+  std::string entry =
+      fmt::format("SmallGemm<{}, {}, Args, Epilogue>::run", tile_expression(tile), kernel.type(product.type));
+  if (by_patches) {
+    kernel.constant("int", "kFilterWidth", product.spatial[0].filter);
+    kernel.constant("int", "kFilterHeight", product.spatial[1].filter);
+    kernel.size("patches", patches_of(product));
+    clusters = min(ceil_div(patches_of(product), tile.m / 64), floor_div(resident_clusters, across)) * across;
+  }
+  if (tile.persistent()) {
+    kernel.include(by_patches ? "patch_walk.cuh" : "row_walk.cuh");
+    kernel.map("output_map", piece_map(emitter.block, product.epilogue.output(), tile),
+               KernelBuilder::Use::write);
+    if (const Matrix* staged = product.epilogue.stageable())
+      kernel.map("staged_map", piece_map(emitter.block, *staged, tile));
+    kernel.size("backwards", backwards ? 1 : 0);
+    clusters = min(clusters, resident_clusters);
+    entry = fmt::format("PersistentGemm<{0}, {1}Walk<{0}, {2}, Args>, Args, Epilogue>::run",
+                        tile_expression(tile), by_patches ? "Patch" : "Row", product.type);
+  }
+  product.epilogue.define(kernel, emitter.block, tile.persistent() ? 4 / shape.result_bytes : 4,
+                          tile.persistent());
+  return kernel.finish(to_string(config), entry,
+                       {clusters * cluster, tile.threads(), tile.shared_bytes(config.stages), cluster,
+                        tile.blocks_per_processor()});
+}
+
+}  // namespace
+
+Dim suits_hopper(const Product& product, const Target& target) {
+  if (!target.has_wgmma || size_of(product.type) > 2) return 0;
+  const bool is_one_matrix = !product.is_convolution && product.outer.count * product.inner.count == 1 &&
+                             product.columns.is_constant() && product.channels.is_constant() &&
+                             product.weight_pitch.is_constant() && product.weight_pitch != 0;
+  if (!product.has_constant_weights && !is_one_matrix) return 0;
+  // TMA has no stride of zero, and no empty tensor.
+  const auto moves = [](const Dim& size, const Dim& stride) { return size == 1 || stride != 0; };
+  if (!product.is_convolution) return moves(product.rows, product.input_pitch) ? 1 : 0;
+  if (!moves(product.images, product.input_pitch)) return 0;
+  if (product.inner.count != 1 && (product.channels.value() % 16 != 0 || product.columns.value() % 16 != 0))
+    return 0;
+
+  const SpatialAxis& z = product.spatial[2];
+  if (z.input != 1 || z.output != 1 || z.filter != 1 || z.pad_begin != 0) return 0;
+  Dim fits = 1;
+  for (const SpatialAxis& axis : std::span(product.spatial).first(2)) {
+    if (axis.stride > 8 || (axis.filter - 1) * axis.dilation > 127 || !moves(axis.input, axis.pitch))
+      return 0;
+    // A corner is a signed byte.
+    for (const Dim& pad : {axis.pad_begin, axis.pad_end})
+      fits = fits * is_at_most(0, pad) * is_less(pad, 128);
+    const bool empty_stays_empty =
+        provably(is_at_most(axis.pad_begin + axis.pad_end, (axis.filter - 1) * axis.dilation));
+    if (!empty_stays_empty) fits = fits * is_less(0, axis.input);
+  }
+  return fits;
+}
+
+std::vector<Choice> hopper_choices(const Emitter& emitter, const Product& product) {
+  const Epilogue& epilogue = product.epilogue;
+  const auto result_bytes = static_cast<int>(size_of(epilogue.output().operand.dtype));
+  const bool backwards = emitter.choose_backwards();
+  return choices_by_size(
+      emitter, product.rows, epilogue.output().operand.dtype, product.signature(),
+      [&](std::int64_t rows, const SizeAt& size_at) {
+        const std::int64_t patches =
+            size_at(patches_of(product)) * rows / std::max<std::int64_t>(size_at(product.rows), 1);
+        const GemmShape shape{
+            .rows = rows,
+            .columns = epilogue.output().columns.value(),
+            .channels = product.channels.value(),
+            .taps = product.taps(),
+            .group_columns = product.inner.count != 1 ? product.columns.value() : 0,
+            .result_bytes = result_bytes,
+            .plain_output = epilogue.output().is_plain() && (result_bytes > 1 || product.has_quads),
+            .has_residual = epilogue.stageable() != nullptr,
+            .epilogue_cost = epilogue.cost(),
+            .patches = can_walk_patches(product) ? std::max<std::int64_t>(patches, 1) : 0,
+            .filter_width = static_cast<int>(product.spatial[0].filter)};
+        Options options;
+        for (const GemmConfig& config : hopper_configs(shape, emitter.target)) {
+          options.push_back({to_string(config), [&, shape, config] {
+                               return make_kernel(emitter, product, shape, config, backwards);
+                             }});
+        }
+        return options;
+      });
+}
+
+}  // namespace ingot::cuda

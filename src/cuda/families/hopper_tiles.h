@@ -1,0 +1,44 @@
+// Which tiles are worth trying for a product on Hopper. Pure, so it is tested without a GPU.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cuda/kernels/hopper_tile.h"
+#include "cuda/target.h"
+
+namespace ingot::cuda {
+
+struct GemmShape {
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;   // Of all groups.
+  std::int64_t channels = 0;  // Of one tap, in pairs of bytes.
+  std::int64_t taps = 1;
+  std::int64_t group_columns = 0;  // If it is grouped: a tile must lie within a group.
+  int result_bytes = 2;
+  bool plain_output = true;  // TMA can store it.
+  bool has_residual = false;
+  int epilogue_cost = 0;
+  // Set for a 2-D convolution without stride or dilation: how many patches of 8x8 pixels cover its result.
+  std::int64_t patches = 0;
+  int filter_width = 1;
+
+  int step_depth() const;
+  std::int64_t steps() const;
+};
+
+struct GemmConfig {
+  HopperTile tile;
+  int stages = 0;
+  double microseconds = 0;  // By the cost model.
+};
+
+// The likely fastest first. Each is right for any number of rows.
+std::vector<GemmConfig> hopper_configs(const GemmShape& shape, const Target& target);
+
+std::string to_string(const GemmConfig& config);
+// As C++, for a template argument.
+std::string tile_expression(const HopperTile& tile);
+
+}  // namespace ingot::cuda

@@ -1,0 +1,233 @@
+#include "cuda/families/product.h"
+
+#include <algorithm>
+
+#include "base/dtype.h"
+#include "cuda/codegen/expression.h"
+#include "cuda/families/families.h"
+#include "ir/build.h"
+
+namespace ingot::cuda {
+namespace {
+
+std::int64_t chunk_of(DType type) { return 16 / static_cast<std::int64_t>(size_of(type)); }
+
+// [columns, ..., depth], in rows aligned to 16 bytes. A result of bytes gets its columns in quads.
+Value packed_weights(Value weights, Product& product) {
+  weights = pad_to(weights, -1, round_up(weights.dim(-1), chunk_of(weights.dtype())));
+  product.has_quads = size_of(product.epilogue.output().operand.dtype) == 1 && size_of(product.type) <= 2 &&
+                      provably(is_multiple(product.columns, 16));
+  if (!product.has_quads) return weights;
+  const Dim depth = ingot::product(std::span(weights.shape()).subspan(1));
+  const Value by_thread = reshape(weights, {weights.dim(0).value() / 16, 4, 2, 2 * depth});
+  return reshape(transpose(by_thread, {0, 2, 1, 3}), weights.shape());
+}
+
+// An odd last code is paired with one from the padding of its row, whose weight is zero.
+void count_in_pairs(Product& product) {
+  if (size_of(product.type) != 1) return;
+  for (Dim* size : {&product.channels, &product.tap_pitch, &product.depth, &product.input_pitch,
+                    &product.weight_pitch, &product.inner.input_stride, &product.inner.weight_stride}) {
+    *size = ceil_div(*size, 2);
+  }
+  for (SpatialAxis& axis : product.spatial) axis.pitch = floor_div(axis.pitch, 2);
+}
+
+AxisOrder last_two_swapped(int rank) {
+  AxisOrder order = row_major(rank);
+  std::swap(order[rank - 1], order[rank - 2]);
+  return order;
+}
+
+// The batch axes but the last as one, if they nest.
+std::optional<Dim> outer_stride(const Layout& layout) {
+  return layout.merged_stride(row_major(std::max(layout.rank() - 3, 0)));
+}
+
+bool is_matrix_layout(const Operand& operand) {
+  return has_aligned_rows(operand, operand.layout.rank() - 1) && outer_stride(operand.layout).has_value();
+}
+
+// A scratch copy in that order, its innermost axis padded to 16 bytes.
+Operand aligned_copy(const Emitter& emitter, const Operand& from, const AxisOrder& order) {
+  const Dims& shape = from.layout.shape;
+  const auto multiple = static_cast<int>(chunk_of(from.dtype));
+  Dims padded = shape;
+  padded[order.back()] = round_up(padded[order.back()], multiple);
+  Operand copy = emitter.block.scratch_tensor(from.dtype, padded);
+  copy.layout = Layout::dense(shape, order, multiple);
+  emit_region(emitter, Map(shape, Program::copy(from.dtype), from.dtype), {&from, 1}, {&copy, 1});
+  return copy;
+}
+
+Product describe_matmul(const Emitter& emitter, const Task& task) {
+  const Operand& a = task.inputs[0];
+  const int rank = a.layout.rank();
+  Product product{.epilogue = Epilogue(task, rank - 1), .type = a.dtype, .input = emitter.block.address(a)};
+
+  Operand b = task.inputs[1];
+  b.layout = b.layout.transposed(last_two_swapped(rank));
+  product.columns = b.layout.shape[rank - 2];
+  if (b.constant && rank == 2) {
+    const Value packed = packed_weights(transpose(b.constant, {1, 0}), product);
+    b = {.dtype = b.dtype,
+         .layout = Layout::dense(b.layout.shape, row_major(2), static_cast<int>(chunk_of(b.dtype))),
+         .stored = packed};
+    product.has_constant_weights = true;
+  } else if (!is_matrix_layout(b)) {
+    b = aligned_copy(emitter, b, row_major(rank));
+  }
+  product.weights = emitter.block.address(b);
+
+  product.rows = a.layout.shape[rank - 2];
+  product.channels = product.tap_pitch = product.depth = a.layout.shape[rank - 1];
+  product.input_pitch = a.layout.strides[rank - 2];
+  product.weight_pitch = b.layout.strides[rank - 2];
+  if (rank > 2) {
+    product.outer = {ingot::product(std::span(a.layout.shape).first(rank - 3)), *outer_stride(a.layout),
+                     *outer_stride(b.layout)};
+    product.inner = {a.layout.shape[rank - 3], a.layout.strides[rank - 3], b.layout.strides[rank - 3]};
+  }
+  count_in_pairs(product);
+  return product;
+}
+
+// Where pixels follow each other without gaps or padding, a filter's whole row is one tap of wider pixels,
+// which overlap. That fills the kernels' steps when there are few channels.
+bool joins_filter_rows(const Product& product) {
+  const SpatialAxis& x = product.spatial[0];
+  return product.has_constant_weights && product.inner.count == 1 && product.channels.value() < 64 &&
+         x.pitch == product.channels && x.filter > 1 && x.dilation == 1 && x.pad_begin == 0 && x.pad_end == 0;
+}
+
+Product describe_convolution(const Emitter& emitter, const Task& task, const Conv& conv) {
+  const Operand& input = task.inputs[0];
+  Operand filters = task.inputs[1];
+  const AxisOrder order = channels_last(input.layout.rank());
+  Product product{.epilogue = Epilogue(task, 1), .type = input.dtype, .input = emitter.block.address(input)};
+  product.is_convolution = true;
+  product.has_constant_weights = static_cast<bool>(filters.constant);
+  product.images = input.layout.shape[0];
+  product.spatial = spatial_axes(conv.window, input.layout);
+  product.rows = product.epilogue.output().rows;
+  product.columns = floor_div(filters.layout.shape[0], conv.groups);
+  product.channels = filters.layout.shape[1];
+  product.tap_pitch = round_up(product.channels, chunk_of(input.dtype));
+  product.depth = product.weight_pitch = product.tap_pitch * product.taps();
+  product.input_pitch = input.layout.strides[0];
+  product.inner = {conv.groups, product.channels, product.columns * product.weight_pitch};
+
+  if (filters.constant) {
+    product.weights = emitter.block.weight(packed_weights(transpose(filters.constant, order), product));
+  } else {
+    product.weights = emitter.block.address(aligned_copy(emitter, filters, order));
+  }
+
+  count_in_pairs(product);
+  if (joins_filter_rows(product)) {
+    SpatialAxis& x = product.spatial[0];
+    product.channels = product.tap_pitch = product.channels * x.filter;
+    x.input = x.input - (x.filter - 1);
+    x.filter = 1;
+  }
+  if (const Matrix pixels(input, 1);
+      conv.window.is_pointwise() && conv.groups == 1 && pixels.row_strides.size() <= 1) {
+    product.is_convolution = false;
+    product.depth = product.channels;
+    product.input_pitch = pixels.row_strides.empty() ? 0 : pixels.in_pairs(pixels.row_strides[0]);
+  }
+  return product;
+}
+
+}  // namespace
+
+void Product::declare_columns(KernelBuilder& kernel, BlockBuilder& block) const {
+  kernel.constant("bool", "kQuads", has_quads);
+  kernel.constant("bool", "kHasBias", epilogue.has_bias());
+  if (epilogue.has_bias()) kernel.pointer("bias", DType::f32, block.weight(epilogue.padded_bias()));
+}
+
+Dims Product::signature() const {
+  Dims sizes{rows, columns, channels, outer.count * inner.count, input_pitch};
+  for (const SpatialAxis& axis : spatial)
+    sizes.insert(sizes.end(), {axis.input, axis.filter, axis.stride, axis.dilation});
+  return sizes;
+}
+
+std::array<SpatialAxis, 3> spatial_axes(const Window& window, const Layout& input) {
+  std::array<SpatialAxis, 3> axes;
+  for (int i = 0; i < window.rank(); ++i) {
+    const Dim& size = input.shape[2 + i];
+    axes[window.rank() - 1 - i] = {size,
+                                   window.output_size(i, size),
+                                   input.strides[2 + i],
+                                   window.pad_begin[i],
+                                   window.pad_end[i],
+                                   window.size[i],
+                                   window.stride[i],
+                                   window.dilation[i]};
+  }
+  return axes;
+}
+
+bool has_aligned_rows(const Operand& operand, int axis) {
+  Dims others = operand.layout.strides;
+  others.erase(others.begin() + axis);
+  const auto is_forward = [](const Dim& stride) { return stride.typical() >= 0; };
+  return !operand.is_iota && operand.layout.is_contiguous(axis) &&
+         std::all_of(others.begin(), others.end(), is_forward) &&
+         provably(is_vector_aligned(operand.dtype, 16, operand.layout.offset, others));
+}
+
+bool can_multiply(const Node& node, const Target& target) {
+  const DType type = node.inputs[0].dtype();
+  const Value weights = node.inputs[1];
+  const auto* conv = node.as<Conv>();
+  if (size_of(type) == 1) {
+    if (!weights.is_constant() || (conv == nullptr && weights.rank() != 2)) return false;
+    // A last pair must not be half padding, which may be a NaN.
+    const bool has_pairs = provably(is_multiple(node.inputs[0].dim(1), 2));
+    if (is_float(type) ? !target.has_fp8() || !has_pairs : !target.has_mma()) return false;
+  } else if (type != DType::f32 && type != DType::f16 && type != DType::bf16) {
+    return false;
+  }
+  if (conv == nullptr) return weights.dim(-2) != 0;
+  if (conv->window.rank() > 3 || !all_constant(weights.shape()) || weights.dim(1) == 0) return false;
+  if (is_depthwise(*conv, weights.shape())) return weights.is_constant();
+  // A group's channels must start on a 16-byte boundary, and a thread's pair of columns lie in one group.
+  const std::int64_t channels = weights.dim(1).value();
+  if (conv->groups > 1)
+    return channels % channel_multiple(type) == 0 && weights.dim(0).value() / conv->groups % 2 == 0;
+  // The padding of weights that are copied at run time holds garbage.
+  return weights.is_constant() || channels % 8 == 0;
+}
+
+bool can_read_for_product(const Node& node, int index, const Operand& operand) {
+  if (index > 0) return true;
+  const auto* conv = anchor_as<Conv>(node);
+  if (conv == nullptr) return is_matrix_layout(operand);
+  return is_depthwise(*conv, node.inputs[1].shape()) ? operand.layout.is_contiguous(1)
+                                                     : has_aligned_rows(operand, 1);
+}
+
+void emit_product(const Emitter& emitter, const Task& task) {
+  const auto* conv = task.as<Conv>();
+  if (conv != nullptr && is_depthwise(*conv, task.inputs[1].layout.shape))
+    return emit_depthwise(emitter, task);
+  const Product product =
+      conv != nullptr ? describe_convolution(emitter, task, *conv) : describe_matmul(emitter, task);
+
+  const Dim on_hopper = suits_hopper(product, emitter.target);
+  std::vector<Choice> choices;
+  if (on_hopper != 0) choices = hopper_choices(emitter, product);
+  for (Choice& choice : choices) choice.guard = choice.guard * on_hopper;
+  if (!provably(on_hopper)) {
+    for (Choice& choice : tiled_choices(emitter, product)) choices.push_back(std::move(choice));
+  }
+  const Dim sums = product.outer.count * product.inner.count * product.rows * product.columns;
+  const std::string name = conv != nullptr ? "conv " + join(conv->window.size, "x") : "matmul";
+  emitter.add_step(step_name(name, task.epilogue), std::move(choices),
+                   2 * sums * product.channels * product.taps() * (size_of(product.type) == 1 ? 2 : 1));
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,78 @@
+// Matrix products and convolutions, reduced to one description that each family of kernels takes.
+#pragma once
+
+#include <array>
+
+#include "cuda/codegen/epilogue.h"
+#include "ir/ops/products.h"
+
+namespace ingot::cuda {
+
+// One spatial axis of a convolution.
+struct SpatialAxis {
+  Dim input = 1;
+  Dim output = 1;
+  Dim pitch = 0;  // The input's stride.
+  Dim pad_begin = 0;
+  Dim pad_end = 0;
+  std::int64_t filter = 1;
+  std::int64_t stride = 1;
+  std::int64_t dilation = 1;
+};
+
+// Two batch axes, either of which may have size 1.
+struct BatchAxis {
+  Dim count = 1;
+  Dim input_stride = 0;
+  Dim weight_stride = 0;
+};
+
+// result[row, column] = sum over taps and channels of input[row, tap, channel] * weights[column, tap,
+// channel]
+// The kernels move codes in pairs, so for those, every size and stride along the depth counts pairs.
+struct Product {
+  Epilogue epilogue;
+  DType type = DType::f16;
+  plan::Address input;
+  plan::Address weights;
+
+  Dim rows;          // Of one batch.
+  Dim columns;       // Of one batch, or group.
+  Dim channels;      // Of one tap, and group.
+  Dim tap_pitch;     // The channels' room in a row of weights.
+  Dim depth;         // What is summed of a row of weights.
+  Dim input_pitch;   // From one row of the input to the next; for a convolution, one image.
+  Dim weight_pitch;  // From one column's weights to the next.
+  BatchAxis outer;
+  BatchAxis inner;  // A convolution's groups.
+
+  bool is_convolution = false;
+  Dim images = 1;
+  std::array<SpatialAxis, 3> spatial;  // x, y, z
+  bool has_constant_weights = false;
+  bool has_quads = false;  // The weights' columns are in the order that main_loop.cuh describes.
+
+  std::int64_t taps() const { return spatial[0].filter * spatial[1].filter * spatial[2].filter; }
+  // What a load's element is.
+  DType unit() const { return size_of(type) == 1 ? DType::u16 : type; }
+  // The members of Args that say what the sums start from, and which column each is.
+  void declare_columns(KernelBuilder& kernel, BlockBuilder& block) const;
+  // The sizes that decide how long it takes.
+  Dims signature() const;
+};
+
+// Where the wgmma kernels can run it; that may be nowhere.
+Dim suits_hopper(const Product& product, const Target& target);
+std::vector<Choice> hopper_choices(const Emitter& emitter, const Product& product);
+std::vector<Choice> tiled_choices(const Emitter& emitter, const Product& product);
+
+// What a group's channels must be a multiple of, whatever precision is assigned later.
+inline std::int64_t channel_multiple(DType type) { return size_of(type) == 1 ? 16 : 8; }
+
+bool is_depthwise(const Conv& conv, const Dims& filter_shape);
+void emit_depthwise(const Emitter& emitter, const Task& task);
+
+// From x outwards.
+std::array<SpatialAxis, 3> spatial_axes(const Window& window, const Layout& input);
+
+}  // namespace ingot::cuda

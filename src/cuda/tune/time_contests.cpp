@@ -1,0 +1,185 @@
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <numeric>
+
+#include "cuda/tune/contests.h"
+#include "cuda/tune/tuner.h"
+
+namespace ingot::cuda {
+namespace {
+
+struct TimedContest {
+  Contest* contest = nullptr;
+  std::string key;              // Equal for equal problems, and empty if there is one candidate.
+  std::vector<double> seconds;  // Of each candidate alone.
+
+  // The candidates that are worth a try in the whole run, the best first.
+  std::vector<size_t> shortlist() const {
+    constexpr double kSlowest = 1.4;
+    if (seconds.empty()) return {contest->winner};
+    std::vector<size_t> order(seconds.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return seconds[a] < seconds[b]; });
+    while (order.size() > 1 && !(seconds[order.back()] < kSlowest * seconds[order[0]])) order.pop_back();
+    return order;
+  }
+};
+
+class ContestTimer {
+ public:
+  ContestTimer(std::span<Contest> contests, Cubins& cubins, const plan::Plan& plan,
+               const BackendOptions& options)
+      : contests_(contests),
+        cubins_(cubins),
+        plan_(plan),
+        options_(options),
+        timings_(options.cache_folder, "timings") {
+    for (Contest& contest : contests) timed_.push_back({&contest, key_of(contest), {}});
+  }
+
+  void time_each_alone() {
+    std::map<std::string, std::vector<double>> seconds;
+    std::vector<const TimedContest*> open;
+    for (const TimedContest& timed : timed_) {
+      if (timed.key.empty() || seconds.contains(timed.key)) continue;
+      seconds[timed.key] = recall<double>(timed.key, timed.contest->launches.size());
+      if (seconds[timed.key].empty()) open.push_back(&timed);
+    }
+    if (!open.empty()) compile_candidates(open);
+    for (size_t i = 0; i < open.size(); ++i) {
+      report("timing kernels", i, open.size());
+      remember(open[i]->key, seconds[open[i]->key] = time(*open[i]->contest));
+    }
+    for (TimedContest& timed : timed_) {
+      timed.seconds = seconds[timed.key];
+      timed.contest->winner = timed.shortlist()[0];
+    }
+  }
+
+  void time_whole_run(int profile) {
+    // In a longer run the kernels are long too, and the clock's drift is more than there is to gain.
+    constexpr double kLongestRun = 1e-3;
+    constexpr size_t kMostSteps = 600;
+    const plan::Block& block = plan_.blocks[0];
+    if (block.stages.size() > 1) return;
+    const std::vector<std::int64_t> slots = slots_at(plan_, block, profile);
+    const std::vector<const TimedContest*> chain = deciding(slots);
+
+    std::map<std::string, size_t> groups;
+    std::vector<ChainStep> steps;
+    std::string description;
+    double total = 0;
+    for (const TimedContest* timed : chain) {
+      const Contest& contest = *timed->contest;
+      ChainStep& step =
+          steps.emplace_back(ChainStep{.group = groups.emplace(timed->key, groups.size()).first->second});
+      for (const size_t index : timed->shortlist()) {
+        step.entrants.push_back(entrant(contest.launches[index]));
+        description += timed->key + contest.launches[index].kernel;
+      }
+      total += timed->seconds.empty() ? 0 : timed->seconds[contest.winner];
+    }
+    if (total == 0 || total > kLongestRun || steps.size() < 2 || steps.size() > kMostSteps) return;
+
+    const std::string key = digest(description);
+    std::vector<size_t> picks = recall<size_t>(key, groups.size());
+    if (picks.empty()) {
+      compile_candidates(chain);
+      picks = tune_in_chain(device(), block, slots, steps,
+                            [&](size_t done, size_t all) { report("timing the whole run", done, all); });
+      remember(key, picks);
+    }
+    for (size_t i = 0; !picks.empty() && i < chain.size(); ++i)
+      chain[i]->contest->winner = chain[i]->shortlist().at(picks[steps[i].group]);
+  }
+
+ private:
+  std::string key_of(const Contest& contest) const {
+    if (contest.launches.size() == 1) return {};
+    std::string description = Gpu::get(options_.tuning_device).name() + contest.choice->problem;
+    for (const plan::Launch& launch : contest.launches)
+      description += launch.kernel + cubins_.compiler().key_of(cubins_.source(launch));
+    return digest(description);
+  }
+
+  Entrant entrant(const plan::Launch& launch) const { return {&launch, &cubins_.of(launch)}; }
+
+  void report(std::string_view phase, size_t done, size_t total) const {
+    if (options_.progress) options_.progress(phase, done, total);
+  }
+
+  TuningDevice& device() {
+    if (!device_) device_.emplace(options_, cubins_.compiler().compile("#include \"tuning.cuh\"\n"));
+    return *device_;
+  }
+
+  template <class T>
+  std::vector<T> recall(const std::string& key, size_t count) const {
+    const std::optional<std::string> bytes = timings_.find(key);
+    std::vector<T> values(bytes && bytes->size() == count * sizeof(T) ? count : 0);
+    if (!values.empty()) std::memcpy(values.data(), bytes->data(), bytes->size());
+    return values;
+  }
+
+  // What the memory limit kept from being timed may be timed by a later build.
+  template <class T>
+  void remember(const std::string& key, const std::vector<T>& values) const {
+    if (!values.empty())
+      timings_.keep(key, {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)});
+  }
+
+  void compile_candidates(const std::vector<const TimedContest*>& open) {
+    std::vector<const plan::Launch*> candidates;
+    for (const TimedContest* timed : open) {
+      for (const plan::Launch& launch : timed->contest->launches) candidates.push_back(&launch);
+    }
+    cubins_.compile(contests_, candidates);
+  }
+
+  std::vector<double> time(const Contest& contest) {
+    const std::vector<std::int64_t> slots = slots_at(plan_, *contest.block, contest.choice->profile);
+    if (slots[contest.launches[0].guard] == 0) return {};
+    std::vector<Entrant> entrants;
+    for (const plan::Launch& launch : contest.launches) entrants.push_back(entrant(launch));
+    std::vector<double> seconds =
+        time_alone(device(), *contest.block, slots, entrants, contest.choice->result);
+    for (size_t i = 0; is_logging("timings") && i < seconds.size(); ++i) {
+      fmt::print(stderr, "{}\t{}\t{}\t{:.2f}\n", contest.step->name, contest.choice->problem,
+                 contest.launches[i].kernel, seconds[i] * 1e6);
+    }
+    return seconds;
+  }
+
+  // The contest that decides each step of the main block at these sizes.
+  std::vector<const TimedContest*> deciding(std::span<const std::int64_t> slots) const {
+    std::vector<const TimedContest*> found;
+    for (const TimedContest& timed : timed_) {
+      const Contest& contest = *timed.contest;
+      const bool is_decided = !found.empty() && found.back()->contest->step == contest.step;
+      if (contest.block == plan_.blocks.data() && !is_decided && slots[contest.launches[0].guard] != 0)
+        found.push_back(&timed);
+    }
+    return found;
+  }
+
+  std::span<const Contest> contests_;
+  Cubins& cubins_;
+  const plan::Plan& plan_;
+  const BackendOptions& options_;
+  DiskCache timings_;
+  std::vector<TimedContest> timed_;
+  std::optional<TuningDevice> device_;
+};
+
+}  // namespace
+
+void time_contests(std::span<Contest> contests, Cubins& cubins, const plan::Plan& plan,
+                   const BackendOptions& options) {
+  ContestTimer timer(contests, cubins, plan, options);
+  timer.time_each_alone();
+  const size_t profiles = plan.symbols.empty() ? 1 : plan.symbols[0].opt.size();
+  for (size_t profile = 0; profile < profiles; ++profile) timer.time_whole_run(static_cast<int>(profile));
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,38 @@
+// What a Network adds to a model, and the ONNX of the two together.
+#pragma once
+
+#include <deque>
+
+#include "frontend/onnx/format/model.h"
+#include "ingot/network.h"
+
+namespace ingot::onnx {
+
+constexpr int kNetworkOpset = 21;
+// Holds the functions that let nodes of kNetworkOpset stand in a model of another.
+constexpr std::string_view kWrapperDomain = "ingot.network";
+
+// Deques, since the importer keeps views of these.
+struct Additions {
+  std::deque<NetworkNode> nodes;
+  std::deque<std::pair<std::string, Tensor>> constants;
+};
+
+// An input or an output. With a name alone, the model's own declaration holds.
+struct Edge {
+  std::string name;
+  std::optional<TensorInfo> type;
+};
+
+// "domain.Op" as its two parts.
+std::pair<std::string_view, std::string_view> split_operator(std::string_view op);
+
+// These point into their arguments.
+TensorProto proto_of(std::string_view name, const Tensor& tensor);
+NodeProto proto_of(const NetworkNode& node);
+
+// `model` may be empty. The edges replace its own.
+std::string serialize_with(const Model& model, const Additions& additions, const std::vector<Edge>& inputs,
+                           const std::vector<Edge>& outputs);
+
+}  // namespace ingot::onnx

@@ -1,0 +1,170 @@
+// Operators that read or write at computed positions.
+#include "frontend/onnx/ops/idioms.h"
+
+namespace ingot::onnx {
+namespace {
+
+constexpr std::string_view kReadsZero = "An index out of range reads zero.";
+constexpr std::string_view kIsSkipped = "An index out of range is skipped.";
+
+Results lower_gather(Call& call) {
+  const Value x = call.input(0);
+  const Value indices = call.input(1);
+  const int axis = call.axis(x.rank(), 0);
+  const Dim& size = x.dim(axis);
+  // One known index is a view.
+  const std::optional<Dims> known = product(indices.shape()) == 1 ? known_dims(indices) : std::nullopt;
+  if (!known) return take(x, axis, wrap_negative(indices, size));
+  const Dim index = known->front() + is_less(known->front(), 0) * size;
+  call.graph().require(is_at_most(0, index) * is_less(index, size),
+                       "index {} is outside an axis of {} elements", {known->front(), size});
+  return split_axis(slice(x, axis, index, 1), axis, indices.shape());
+}
+
+Results lower_gather_elements(Call& call) {
+  const Value x = call.input(0);
+  const int axis = call.axis(x.rank(), 0);
+  return take_along(x, axis, wrap_negative(call.input(1), x.dim(axis)));
+}
+
+// The last axis of `indices` holds one coordinate for each axis of x from `first` on.
+Values coordinates_in(Call& call, Value x, Value indices, int first) {
+  const std::int64_t depth = call.constant_size(indices.dim(-1), "the last size of its indices");
+  if (first + depth > x.rank()) fail(Code::bad_shape, "{} cannot index {}", indices.type(), x.type());
+  Values coordinates;
+  for (int i = 0; i < depth; ++i) {
+    coordinates.push_back(wrap_negative(pick(indices, indices.rank() - 1, i), x.dim(first + i)));
+  }
+  return coordinates;
+}
+
+Results lower_gather_nd(Call& call) {
+  const Value x = call.input(0);
+  const Value indices = call.input_of_min_rank(1, 1);
+  const int batch_axes = normalize_axis(call.integer("batch_dims", 0), indices.rank());
+  const Values coordinates = coordinates_in(call, x, indices, batch_axes);
+  const int first_kept = batch_axes + static_cast<int>(coordinates.size());
+  Dims shape = joined(sizes_of(indices, 0, indices.rank() - 1), sizes_of(x, first_kept, x.rank()));
+  const int rank = static_cast<int>(shape.size());
+
+  std::vector<AxisIndex> sources = same_axes(batch_axes);
+  for (int axis = 0; axis < batch_axes; ++axis) shape[axis] = x.dim(axis);
+  for (const Value coordinate : coordinates) sources.emplace_back(align_at(coordinate, 0, rank));
+  for (int axis = first_kept; axis < x.rank(); ++axis) sources.emplace_back(rank - x.rank() + axis);
+  return gather(x, sources, shape);
+}
+
+Value scatter_reducing(Value rows, Value targets, Value updates, std::string_view reduction) {
+  if (reduction == "none") return scatter_rows(rows, targets, updates);
+  if (reduction == "add") return scatter_rows(rows, targets, updates, ScalarOp::add);
+  if (reduction == "mul") return scatter_rows(rows, targets, updates, ScalarOp::mul);
+  if (reduction == "max") return scatter_rows(rows, targets, updates, ScalarOp::max);
+  if (reduction == "min") return scatter_rows(rows, targets, updates, ScalarOp::min);
+  // A mean, whose sum must not wrap.
+  const DType wide = is_float(rows.dtype())    ? arithmetic_type(rows.dtype())
+                     : is_signed(rows.dtype()) ? DType::i64
+                                               : DType::u64;
+  const auto ones = [&](Value like) { return full(rows.graph(), {like.dim(0), 1}, wide, 1); };
+  const Value sum = scatter_rows(cast(rows, wide), targets, cast(updates, wide), ScalarOp::add);
+  const Value count = scatter_rows(ones(rows), targets, ones(updates), ScalarOp::add);
+  return cast((is_float(wide) ? sum : sum - modulo(sum, count)) / count, rows.dtype());
+}
+
+// `coordinates` address the leading axes of x. They broadcast to `places`, with which `updates` begins.
+Value scatter_at(Value x, const Values& coordinates, const Dims& places, Value updates,
+                 std::string_view reduction) {
+  Graph& graph = x.graph();
+  const int depth = static_cast<int>(coordinates.size());
+  Value row = scalar(graph, DType::i64, 0);
+  Value inside = scalar(graph, DType::boolean, 1);
+  for (int axis = 0; axis < depth; ++axis) {
+    const Value coordinate = cast(coordinates[axis], DType::i64);
+    row = row * dim_scalar(graph, x.dim(axis)) + coordinate;
+    inside = inside & is_inside(coordinate, x.dim(axis));
+  }
+  const Dim count = product(places);
+  const Dim width = product(sizes_of(x, depth, x.rank()));
+  const Value targets = reshape(broadcast_to(where(inside, row, -1), places), {count});
+  const Value rows = reshape(x, {product(sizes_of(x, 0, depth)), width});
+  return reshape(scatter_reducing(rows, targets, reshape(updates, {count, width}), reduction), x.shape());
+}
+
+std::string_view scatter_reduction(Call& call) {
+  return call.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+}
+
+Results lower_scatter_elements(Call& call) {
+  const Value x = call.input(0);
+  const Value indices = call.input_of_rank(1, x.rank());
+  const int axis = call.axis(x.rank(), 0);
+  Values coordinates;
+  for (int i = 0; i < x.rank(); ++i) coordinates.push_back(coordinate(call.graph(), indices.shape(), i));
+  coordinates[axis] = wrap_negative(indices, x.dim(axis));
+  return scatter_at(x, coordinates, indices.shape(), call.input(2), scatter_reduction(call));
+}
+
+Results lower_scatter_nd(Call& call) {
+  const Value x = call.input(0);
+  const Value indices = call.input_of_min_rank(1, 1);
+  return scatter_at(x, coordinates_in(call, x, indices, 0), sizes_of(indices, 0, indices.rank() - 1),
+                    call.input(2), scatter_reduction(call));
+}
+
+Results lower_tensor_scatter(Call& call) {
+  Graph& graph = call.graph();
+  const Value cache = call.input_of_min_rank(0, 2);
+  const Value update = call.input_of_rank(1, cache.rank());
+  const int axis = call.axis(cache.rank(), -2);
+  Value source = coordinate(graph, cache.shape(), axis);
+  if (call.has_input(2)) source = source - align_at(call.input_of_rank(2, 1), 0, cache.rank());
+  if (call.choice("mode", {"linear", "circular"}) == "circular") {
+    source = modulo(source, dim_scalar(graph, cache.dim(axis)));
+  }
+  const Value written = take_along(update, axis, broadcast_to(source, cache.shape()));
+  return select(is_inside(source, update.dim(axis)), written, cache);
+}
+
+Results lower_reverse_sequence(Call& call) {
+  const Value x = call.input_of_min_rank(0, 2);
+  const int time_axis = normalize_axis(call.integer("time_axis", 0), x.rank());
+  const int batch_axis = normalize_axis(call.integer("batch_axis", 1), x.rank());
+  const Value length = align_at(call.input_of_rank(1, 1), batch_axis, x.rank());
+  const Value step = coordinate(call.graph(), x.shape(), time_axis);
+  return take_along(x, time_axis,
+                    broadcast_to(where(less(step, length), length - 1 - step, step), x.shape()));
+}
+
+Results lower_max_unpool(Call& call) {
+  const Value x = call.input_of_min_rank(0, 3);
+  const int rank = x.rank() - 2;
+  const Sizes kernel = call.integers("kernel_shape");
+  const Sizes strides = call.has("strides") ? call.integers("strides") : Sizes(rank, 1);
+  const Sizes pads = call.has("pads") ? call.integers("pads") : Sizes(2 * rank, 0);
+  if (kernel.size() != rank || strides.size() != rank || pads.size() != 2 * rank) {
+    fail(Code::bad_model, "its window does not have {} axes", rank);
+  }
+  Dims shape = x.shape();
+  for (int i = 0; i < rank; ++i)
+    shape[i + 2] = (shape[i + 2] - 1) * strides[i] + kernel[i] - pads[i] - pads[rank + i];
+  if (call.has_input(2)) shape = call.sizes(2);
+  const Value flat = full(call.graph(), {product(shape)}, x.dtype(), 0);
+  return reshape(scatter_at(flat, {call.input(1)}, x.shape(), x, "none"), shape);
+}
+
+}  // namespace
+
+Operators gather_operators() {
+  return {
+      {"Gather", lower_gather, kReadsZero},
+      {"GatherElements", lower_gather_elements, kReadsZero},
+      {"GatherND", lower_gather_nd, kReadsZero},
+      {"MaxUnpool", lower_max_unpool},
+      {"ReverseSequence", lower_reverse_sequence},
+      {"Scatter", lower_scatter_elements, kIsSkipped},
+      {"ScatterElements", lower_scatter_elements, kIsSkipped},
+      {"ScatterND", lower_scatter_nd, kIsSkipped},
+      {"TensorScatter", lower_tensor_scatter},
+  };
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,228 @@
+// Operators that interpolate at positions given by a tensor.
+#include "base/math.h"
+#include "frontend/onnx/ops/idioms.h"
+#include "frontend/onnx/ops/taps.h"
+#include "frontend/onnx/ops/windows.h"
+
+namespace ingot::onnx {
+namespace {
+
+// The number of taps doubles with each axis.
+constexpr int kMaxSampledAxes = 4;
+
+void check_sampled_axes(int count) {
+  if (count > kMaxSampledAxes)
+    fail(Code::unsupported, "it samples {} axes; the limit is {}", count, kMaxSampledAxes);
+}
+
+// Folds a coordinate into [low, high], as between two mirrors.
+Value reflect(Value x, Value low, Value high) {
+  const Value span = high - low;
+  const Value phase = binary(ScalarOp::rem, unary(ScalarOp::abs, x - low), span * 2);
+  return where(greater(span, 0), high - unary(ScalarOp::abs, span - phase), low);
+}
+
+Results lower_grid_sample(Call& call) {
+  const Value x = call.input_of_min_rank(0, 3);
+  const int rank = x.rank() - 2;
+  check_sampled_axes(rank);
+  Value grid = expect_size(to_float(call.input_of_rank(1, x.rank())), -1, rank, "the grid's last axis");
+  grid = unsqueeze(expect_size(grid, 0, x.dim(0), "the grid's batch"), 1);
+  const std::string_view mode = call.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+  const std::string_view padding = call.choice("padding_mode", {"zeros", "border", "reflection"});
+  const double margin = call.flag("align_corners") ? 0 : 0.5;
+
+  std::vector<AxisTaps> axes;
+  for (int i = 0; i < rank; ++i) {
+    const Dim& size = x.dim(i + 2);
+    const Value low = scalar_like(grid, -margin);
+    const Value high = size_as(call.graph(), size - 1, grid.dtype()) + margin;
+    const auto fold = [&](Value position) {
+      return padding == "reflection" ? reflect(position, low, high) : position;
+    };
+    // The grid lists the last axis first.
+    const Value position = (pick(grid, grid.rank() - 1, rank - 1 - i) + 1) * 0.5 * (high - low) + low;
+    std::vector<Tap> taps = {{unary(ScalarOp::round, fold(position)), scalar_like(grid, 1)}};
+    if (mode.ends_with("linear")) taps = linear_taps(fold(position));
+    if (mode.ends_with("cubic")) {
+      taps = cubic_taps(position, -0.75);
+      for (Tap& tap : taps) tap.index = fold(tap.index);
+    }
+    for (Tap& tap : taps)
+      tap.index = padding == "zeros" ? unclamped_index(tap.index, size) : clamped_index(tap.index, size);
+    axes.push_back({i + 2, std::move(taps)});
+  }
+  const Dims shape = joined(sizes_of(x, 0, 2), sizes_of(grid, 2, rank + 2));
+  return cast(blend(x, same_axes(x.rank()), axes, shape), x.dtype());
+}
+
+Results lower_affine_grid(Call& call) {
+  Graph& graph = call.graph();
+  const Value theta = to_float(call.input_of_rank(0, 3));
+  const Dims size = call.sizes(1);
+  if (size.size() != 4 && size.size() != 5) fail(Code::bad_shape, "its size must have 4 or 5 elements");
+  const int rank = static_cast<int>(size.size()) - 2;
+  const bool aligns_corners = call.flag("align_corners");
+  const Value matrix =
+      expect_size(expect_size(theta, 1, rank, "theta's height"), 2, rank + 1, "theta's width");
+  const auto column = [&](int index) {
+    return split_axis(pick(matrix, 2, index), 1, joined(Dims(rank, 1), {rank}));
+  };
+  Value grid = column(rank);
+  for (int i = 0; i < rank; ++i) {
+    const Dim& count = size[i + 2];
+    const Value doubled = iota(graph, count, theta.dtype()) * 2;
+    const Value position = aligns_corners ? doubled / size_as(graph, max(count - 1, 1), theta.dtype())
+                                          : (doubled + 1) / size_as(graph, count, theta.dtype());
+    grid = grid + align_at(position - 1, i + 1, rank + 2) * column(rank - 1 - i);
+  }
+  return cast(grid, call.input(0).dtype());
+}
+
+// The largest of a tensor of counts, as a size.
+Dim largest_count(Value counts) {
+  const Value flat = cast(merge_axes(counts, 0, counts.rank()), DType::i64);
+  return sizes_in(maximum(reduce(ScalarOp::reduce_max, flat, {0}), 1)).front();
+}
+
+// Works on [regions, channels, rows, columns, samples down, samples across].
+Results lower_roi_align(Call& call) {
+  Graph& graph = call.graph();
+  constexpr int kRank = 6;
+  const Value x = call.input_of_rank(0, 4);
+  const Value regions = expect_size(to_float(call.input_of_rank(1, 2)), 1, 4, "a region");
+  const bool is_centred =
+      call.opset() >= 16 &&
+      call.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  const Value corners = regions * call.real("spatial_scale", 1) - (is_centred ? 0.5 : 0);
+  const std::int64_t ratio = per_axis(call, "sampling_ratio", 1, 0).front();
+  const bool averages = call.choice("mode", {"avg", "max"}) == "avg";
+  Dims shape = {regions.dim(0),
+                x.dim(1),
+                per_axis(call, "output_height", 1, 1).front(),
+                per_axis(call, "output_width", 1, 1).front(),
+                1,
+                1};
+
+  std::vector<AxisTaps> axes;
+  Value is_sample = scalar(graph, DType::boolean, 1);
+  Value count = scalar_like(regions, 1);
+  for (int i = 0; i < 2; ++i) {
+    const Dim& size = x.dim(2 + i);
+    const Value start = align_at(pick(corners, 1, 1 - i), 0, kRank);
+    const Value extent = align_at(pick(corners, 1, 3 - i), 0, kRank) - start;
+    const Value bin =
+        (is_centred ? extent : maximum(extent, 1)) / size_as(graph, shape[2 + i], regions.dtype());
+    const Value samples = ratio > 0 ? size_as(graph, ratio, regions.dtype()) : unary(ScalarOp::ceil, bin);
+    shape[4 + i] = ratio > 0 ? ratio : largest_count(samples);
+    // Every region takes as long as the largest, and a kernel cannot be cancelled.
+    if (ratio <= 0) {
+      graph.require(is_at_most(shape[4 + i], 4 * size + 256),
+                    "a region is far larger than the picture: one bin spans {} elements of an axis of {}",
+                    {shape[4 + i], size});
+    }
+    const Value sample = coordinate(graph, shape, 4 + i, regions.dtype());
+    const Value position =
+        start + coordinate(graph, shape, 2 + i, regions.dtype()) * bin + (sample + 0.5) * bin / samples;
+    const Value limit = size_as(graph, size, regions.dtype());
+    const Value is_near = greater_equal(position, -1) & less_equal(position, limit);
+    std::vector<Tap> taps = linear_taps(clamp(position, 0, limit - 1));
+    for (Tap& tap : taps) tap = {clamped_index(tap.index, size), where(is_near, tap.weight, 0)};
+    axes.push_back({2 + i, std::move(taps)});
+    is_sample = is_sample & less(sample, samples);
+    count = count * samples;
+  }
+  const std::vector<AxisIndex> sources = {align_at(call.input_of_rank(2, 1), 0, kRank), 1, 2, 3};
+  // ONNX defines the maximum over the weighted taps, not over the interpolated values.
+  const Value values = blend(x, sources, axes, shape, averages ? ScalarOp::add : ScalarOp::max);
+  const Value pooled =
+      averages ? reduce(ScalarOp::reduce_sum, where(is_sample, values, 0), {4, 5}) / maximum(count, 1)
+               : reduce(ScalarOp::reduce_max, where(is_sample, values, -kInfinity), {4, 5});
+  return cast(merge_axes(where(equal(pooled, -kInfinity), 0, pooled), 3, kRank), x.dtype());
+}
+
+Results lower_max_roi_pool(Call& call) {
+  Graph& graph = call.graph();
+  constexpr int kRank = 6;
+  const Value x = call.input_of_rank(0, 4);
+  const Value regions = expect_size(cast(call.input_of_rank(1, 2), DType::f32), 1, 5, "a region");
+  const Value scaled = regions * call.real("spatial_scale", 1);
+  const Value magnitude = unary(ScalarOp::floor, unary(ScalarOp::abs, scaled) + 0.5);
+  const Value corners = where(less(scaled, 0), -magnitude, magnitude);
+  const Sizes bins = per_axis(call, "pooled_shape", 2, 1);
+  Dims shape = {regions.dim(0), x.dim(1), bins[0], bins[1], 1, 1};
+
+  std::vector<AxisIndex> sources = {align_at(unclamped_index(pick(regions, 1, 0), x.dim(0)), 0, kRank), 1};
+  Value is_member = scalar(graph, DType::boolean, 1);
+  for (int i = 0; i < 2; ++i) {
+    const Value start = align_at(pick(corners, 1, 2 - i), 0, kRank);
+    const Value bin =
+        maximum(align_at(pick(corners, 1, 4 - i), 0, kRank) - start + 1, 1) / static_cast<double>(bins[i]);
+    const Value number = coordinate(graph, shape, 2 + i, DType::f32);
+    const Value limit = size_as(graph, x.dim(2 + i), DType::f32);
+    const Value first = clamp(unary(ScalarOp::floor, number * bin) + start, 0, limit);
+    const Value last = clamp(unary(ScalarOp::ceil, (number + 1) * bin) + start, 0, limit);
+    shape[4 + i] = largest_count(last - first);
+    const Value position = first + coordinate(graph, shape, 4 + i, DType::f32);
+    sources.emplace_back(cast(position, DType::i32));
+    is_member = is_member & less(position, last);
+  }
+  const Value pooled =
+      reduce(ScalarOp::reduce_max, where(is_member, gather(x, sources, shape), -kInfinity), {4, 5});
+  return merge_axes(where(equal(pooled, -kInfinity), 0, pooled), 3, kRank);
+}
+
+// Samples [batch, offset groups, channels, taps, output...], and multiplies that by the filters.
+Results lower_deform_conv(Call& call) {
+  Graph& graph = call.graph();
+  const Value weights = call.input(1);
+  const Window window = explicit_window(call, filter_size(call, weights));
+  const Value x = call.input_of_rank(0, weights.rank());
+  const int rank = window.rank();
+  check_sampled_axes(rank);
+  const std::int64_t groups = per_axis(call, "group", 1, 1).front();
+  const std::int64_t offset_groups = per_axis(call, "offset_group", 1, 1).front();
+  const std::int64_t tap_count = product(window.size);
+  Dims output;
+  for (int i = 0; i < rank; ++i) output.push_back(window.output_size(i, x.dim(i + 2)));
+  const Dims shape = joined({x.dim(0), offset_groups, floor_div(x.dim(1), offset_groups), tap_count}, output);
+  const Value offsets =
+      reshape(to_float(call.input(2)), joined({x.dim(0), offset_groups, 1, tap_count, rank}, output));
+
+  std::vector<AxisTaps> axes;
+  for (int i = 0; i < rank; ++i) {
+    const auto number = [&](const Dim& size) { return dim_scalar(graph, size); };
+    const Value tap = binary(
+        ScalarOp::rem, coordinate(graph, shape, 3) / number(product(std::span(window.size).subspan(i + 1))),
+        number(window.size[i]));
+    const Value regular = coordinate(graph, shape, 4 + i) * number(window.stride[i]) +
+                          tap * number(window.dilation[i]) - number(window.pad_begin[i]);
+    std::vector<Tap> taps = linear_taps(cast(regular, offsets.dtype()) + pick(offsets, 4, i));
+    for (Tap& corner : taps) corner.index = unclamped_index(corner.index, x.dim(i + 2));
+    axes.push_back({i + 3, std::move(taps)});
+  }
+  Value samples = blend(split_axis(x, 1, {shape[1], shape[2]}), same_axes(rank + 3), axes, shape);
+  if (call.has_input(4))
+    samples =
+        samples * reshape(to_float(call.input(4)), joined({x.dim(0), offset_groups, 1, tap_count}, output));
+
+  const Dim depth = weights.dim(1) * tap_count;
+  const Value columns = reshape(cast(samples, x.dtype()), {x.dim(0), groups, depth, product(output)});
+  const Value sums = matmul(reshape(weights, {groups, floor_div(weights.dim(0), groups), depth}), columns);
+  const Value y = reshape(sums, joined({x.dim(0), weights.dim(0)}, output));
+  return call.has_input(3) ? y + align_at(call.input_of_rank(3, 1), 1, y.rank()) : y;
+}
+
+}  // namespace
+
+Operators sampling_operators() {
+  return {
+      {"AffineGrid", lower_affine_grid},
+      {"DeformConv", lower_deform_conv, "Up to 4 spatial axes."},
+      {"GridSample", lower_grid_sample, "Up to 4 spatial axes."},
+      {"MaxRoiPool", lower_max_roi_pool},
+      {"RoiAlign", lower_roi_align},
+  };
+}
+
+}  // namespace ingot::onnx

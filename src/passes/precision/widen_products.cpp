@@ -1,0 +1,26 @@
+#include "base/dtype.h"
+#include "ir/build.h"
+#include "ir/ops/composites.h"
+#include "passes/passes.h"
+#include "passes/quantize/quantization.h"
+#include "passes/rewrite.h"
+
+namespace ingot {
+
+void widen_products(Graph& graph, const std::function<bool(DType)>& computes_in,
+                    const NodePredicate& has_kernel) {
+  rewrite(graph, [&](const Node& node, Values inputs) -> Values {
+    if (!is_product(node) && node.as<Pool>() == nullptr) return {};
+    if (is_max_pool(node) && !has_kernel(node)) return {};  // Its body reads any type.
+    const DType narrow = node.types[0].dtype;
+    if (!is_float(narrow) || arithmetic_type(narrow) == narrow || computes_in(narrow)) return {};
+    for (Value& input : inputs) {
+      if (input.dtype() == narrow) input = cast(input, DType::f32);
+    }
+    Values results = graph.add(node.op, inputs);
+    for (Value& result : results) result = cast(result, narrow);
+    return results;
+  });
+}
+
+}  // namespace ingot
