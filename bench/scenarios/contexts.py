@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-import suite
 
 import ingot
-from scenarios.setting import Meter, Setting, first_row, mib, resident
+from bench.models import suite
+from bench.scenarios.setting import Meter, Setting, first_row, mib, resident
 
 MORE_CONTEXTS = 10  # For each engine, so that their cost shows above the noise.
 

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import suite
 
 import ingot
-from scenarios.setting import Meter, Setting, mib, resident, seconds
+from bench.models import suite
+from bench.scenarios.setting import Meter, Setting, mib, resident, seconds
 
 THREADS = 8
 RUNS = 1_000_000

@@ -8,10 +8,9 @@ import statistics
 from pathlib import Path
 from typing import Any
 
-import suite
-
 import ingot
-from scenarios.setting import Meter, Setting, first_row, mib, only_output, seconds
+from bench.models import suite
+from bench.scenarios.setting import Meter, Setting, first_row, mib, only_output, seconds
 
 ROW = first_row("bert_base")
 

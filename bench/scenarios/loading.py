@@ -11,10 +11,10 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports itself as soon
 
 import numpy as np
 import onnxruntime
-import suite
 
 import ingot
-from scenarios.setting import Setting, command, first_row, mib, seconds
+from bench.models import suite
+from bench.scenarios.setting import Setting, command, first_row, mib, seconds
 
 
 def best_ms(load: Callable[[], object]) -> str:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-import suite
-
 import ingot
-from scenarios.setting import Setting, build_file, first_row, mib, only_output
+from bench.models import suite
+from bench.scenarios.setting import Setting, build_file, first_row, mib, only_output
 
 
 def reopen(setting: Setting, path: Path, native: Path) -> list[str]:

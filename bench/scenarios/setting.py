@@ -12,9 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import suite
-
 import ingot
+from bench.models import suite
 
 
 @dataclass(frozen=True)

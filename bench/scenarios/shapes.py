@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-import suite
 
 import ingot
-from scenarios.setting import Meter, Setting, build_file, mib, only_output, seconds
+from bench.models import suite
+from bench.scenarios.setting import Meter, Setting, build_file, mib, only_output, seconds
 
 RANGE = (1, 1, 64, 16), (1, 1, 64, 320), (10, 1, 64, 3200)
 # Small enough to run ten thousand times on a CPU.

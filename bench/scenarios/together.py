@@ -7,9 +7,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-import suite
-
-from scenarios.setting import Setting, command
+from bench.models import suite
+from bench.scenarios.setting import Setting, command
 
 MODELS = "resnet50", "googlenet", "detector", "depth"
 

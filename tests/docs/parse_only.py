@@ -46,5 +46,6 @@ if __name__ == "__main__":
     parse, argparse.ArgumentParser.parse_args = argparse.ArgumentParser.parse_args, parse_and_stop
     sys.meta_path.insert(0, StandIns())
     del sys.argv[0]
-    sys.path[0] = str(Path(sys.argv[0]).parent)
+    script = Path(sys.argv[0])
+    sys.path[0] = str(Path.cwd() if script.parts[0] == "bench" else script.parent)
     runpy.run_path(sys.argv[0], run_name="__main__")

@@ -86,7 +86,7 @@ def run(block, build_folder, tmp_path, cache):
 # ---- Shell
 
 # What installs or downloads is for tests/install, and the project's scripts have their flags checked below.
-NOT_RUN = re.compile(r"(sudo |pip |git |scripts/|\.venv/bin/python bench/|cmake --(preset|build)|ctest )")
+NOT_RUN = re.compile(r"(sudo |pip |git |scripts/|\.venv/bin/python -m bench|cmake --(preset|build)|ctest )")
 
 
 def runnable(command):
@@ -116,10 +116,13 @@ def test_the_flags_of_a_script_exist(command):
     assert [flag for flag in re.findall(r"--[\w-]+", command) if not re.search(rf"{flag}[)|]", text)] == []
 
 
-@pytest.mark.parametrize("command", mentioned_commands(r"(bench|examples)/\w+\.py"))
+@pytest.mark.parametrize("command", mentioned_commands(r"(-m bench\.|examples/\w+\.py)"))
 def test_a_benchmark_takes_its_arguments(command):
     # A capital letter stands for a value, and of `[--device cpu|cuda]` the first is tried.
-    script, *arguments = shlex.split(re.sub(r"[\[\]]|\|\w+", "", command))
+    script, *arguments = shlex.split(re.sub(r"^-m |[\[\]]|\|\w+", "", command))
+    if script.startswith("bench."):
+        path = Path(*script.split("."))
+        script = path / "__main__.py" if (ROOT / path).is_dir() else path.with_suffix(".py")
     assert (ROOT / script).exists()
     if arguments:
         values = [{"S": "qdq"}.get(word, "2") if re.fullmatch("[A-Z]", word) else word for word in arguments]

@@ -6,7 +6,7 @@ import resource
 import numpy as np
 import onnx
 import pytest
-import scaling
+from bench.scenarios import scaling
 from judge import assert_close, peer_session
 from onnx import helper, numpy_helper
 from onnx_graph import I64, Graph

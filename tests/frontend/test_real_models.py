@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-import real_models
+from bench.models import real_models
 from judge import assert_matches_peer
 
 import ingot

@@ -2,7 +2,7 @@
 
 import networks
 import pytest
-import suite
+from bench.models import suite
 from judge import assert_close, assert_matches_peer, peer_session
 
 import ingot

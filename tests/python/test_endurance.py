@@ -1,4 +1,4 @@
-"""A short form of the scenario `endurance` of bench/memory_and_loading.py."""
+"""A short form of the scenario `endurance` of bench/scenarios/__main__.py."""
 
 import ctypes
 import os

@@ -15,7 +15,8 @@ import onnx
 from numpy.typing import NDArray
 from onnxruntime import quantization
 from onnxruntime.quantization import matmul_nbits_quantizer
-from suite import SUITE, Row
+
+from bench.models.suite import SUITE, Row
 
 SCHEMES = {
     "qdq": "Q/DQ pairs from static calibration, with a scale for each channel of the weights",

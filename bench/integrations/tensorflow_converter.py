@@ -10,11 +10,11 @@ from pathlib import Path
 os.environ["NO_GCE_CHECK"] = "true"  # TensorFlow then never asks Google's metadata server for credentials.
 
 import keras
-import suite
 import tensorflow as tf
-from cpu import BURSTS, burst
 
 import ingot
+from bench.cpu.speed import BURSTS, burst
+from bench.models import suite
 
 NETWORKS = {"ResNet50": keras.applications.ResNet50, "MobileNetV2": keras.applications.MobileNetV2}
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import real_models
 import skimage.data
 import torch
 import transformers
+
+from bench.models import real_models
 
 Tensors = dict[str, torch.Tensor]
 Export = tuple[torch.nn.Module, list[Tensors], dict[str, dict[int, str]]]

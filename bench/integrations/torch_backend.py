@@ -10,13 +10,12 @@ import argparse
 import statistics
 from collections.abc import Callable
 
-import models
 import numpy as np
-import suite
 import torch
-from suite import Row
 
 import ingot
+from bench.models import networks, suite
+from bench.models.suite import Row
 
 TOLERANCE = 5e-3
 CALLS = 50
@@ -65,7 +64,7 @@ def idle_backend(module: torch.fx.GraphModule, inputs: list[torch.Tensor]) -> Ca
 @torch.no_grad()
 def measure(row: Row, arguments: argparse.Namespace) -> tuple[dict[str, float], float]:
     """The times by their columns, and the error."""
-    model, x = models.build(row.model).cuda(), torch.from_numpy(row.sample()).cuda()
+    model, x = networks.build(row.model).cuda(), torch.from_numpy(row.sample()).cuda()
     expected = model(x)
     model.half()
     if x.dim() == 4:

@@ -22,10 +22,11 @@ import onnxruntime
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from bench.models import suite
+
 Feed = dict[str, NDArray[Any]]
 
-HERE = Path(__file__).resolve().parent
-FOLDER = HERE.parent / ".cache" / "real"
+FOLDER = suite.ROOT / ".cache" / "real"
 
 LINE = "The quick brown fox jumps over 13 lazy dogs"
 PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ."  # noqa: RUF001
@@ -70,9 +71,7 @@ def from_hub(repository: str, name: str) -> Path:
 def exported(name: str) -> Workload:
     path = FOLDER / f"{name}.onnx"
     if not path.exists():
-        subprocess.run(
-            [sys.executable, HERE / "real_exports.py", name, path], check=True, stdout=subprocess.DEVNULL
-        )
+        suite.run_exporter("real_exports", name, path)
     return Workload(path, [dict(np.load(file)) for file in sorted(FOLDER.glob(f"{name}.*.npz"))])
 
 
@@ -141,7 +140,7 @@ def magika() -> Workload:
         content = path.read_bytes().strip()
         return [*content[:1024], *content[-1024:]]
 
-    files = [HERE.parent / "LICENSE", HERE.parent / "src" / "ir" / "graph.cpp", Path(__file__)]
+    files = [suite.ROOT / "LICENSE", suite.ROOT / "src" / "ir" / "graph.cpp", Path(__file__)]
     feeds = [{"bytes": np.array([ends(file) for file in chosen], np.int32)} for chosen in (files, files[-1:])]
     return Workload(from_wheel("magika==1.0.3", "magika/models/standard_v3_3/model.onnx"), feeds)
 

@@ -1,7 +1,8 @@
 // Preloaded into a process, this hides AVX-512, VNNI and AMX from all its libraries, so that the peers can be
 // timed on AVX2 too. It makes CPUID fault, which needs `cpuid_fault` among the flags in /proc/cpuinfo.
 //
-//   g++ -shared -fPIC bench/without_avx512.cpp -o /tmp/avx2.so && LD_PRELOAD=/tmp/avx2.so python bench/cpu.py
+//   g++ -shared -fPIC bench/cpu/without_avx512.cpp -o /tmp/avx2.so
+//   LD_PRELOAD=/tmp/avx2.so python -m bench.cpu.speed
 #include <asm/prctl.h>
 #include <cpuid.h>
 #include <sys/syscall.h>

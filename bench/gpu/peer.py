@@ -11,12 +11,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import models
 import numpy as np
-import suite
 import torch
 from numpy.typing import NDArray
-from suite import Row
+
+from bench.models import networks, suite
+from bench.models.suite import Row
 
 
 def in_fp16(value: Any) -> Any:
@@ -31,9 +31,9 @@ def in_fp16(value: Any) -> Any:
 def prepare(name: str, references: dict[Row, Path], folder: Path) -> None:
     """Exports a model, and saves each row's FP32 result with the error of PyTorch's own FP16."""
     torch.backends.cudnn.allow_tf32 = False
-    model = models.build(name)
+    model = networks.build(name)
     if not (folder / f"{name}.onnx").exists():
-        models.export(name, model, folder)
+        networks.export(name, model, folder)
     model = model.cuda()
     inputs = {row: torch.from_numpy(row.sample()).cuda() for row in references}
     exact = {row: model(x).cpu().numpy() for row, x in inputs.items()}
@@ -95,7 +95,7 @@ def time_peer(row: Row, compiles: bool, all_compiled: Any, turn: Any) -> float:
         torch._inductor.config.freezing = True
         drop_attention_masks()
         tune_in_turn(turn)
-        model = in_fp16(models.build(row.model).cuda())
+        model = in_fp16(networks.build(row.model).cuda())
         x = in_fp16(torch.from_numpy(row.sample()).cuda())
         with turn:
             model(x)  # cuDNN times its algorithms here.

@@ -11,10 +11,9 @@ from collections.abc import Callable
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports itself as soon as it is imported.
 
 import onnxruntime
-import real_models
-import suite
 
 import ingot
+from bench.models import real_models, suite
 
 BURSTS = 5
 

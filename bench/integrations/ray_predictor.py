@@ -8,11 +8,11 @@ import sys
 import time
 
 import numpy as np
-import suite
 
 import ingot
+from bench.models import suite
 
-sys.path.append(str(suite.HERE.parent / "examples"))
+sys.path.append(str(suite.ROOT / "examples"))
 
 import local_ray
 

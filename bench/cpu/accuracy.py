@@ -24,14 +24,13 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 import numpy as np
 import onnx
 import onnxruntime
-import ort_quantize
-import suite
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from PIL import Image
 from tokenizers import Tokenizer
 
 import ingot
+from bench.models import ort_quantize, suite
 
 Feed = dict[str, NDArray[Any]]
 

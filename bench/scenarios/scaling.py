@@ -168,7 +168,7 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=list(PATTERNS), help=", ".join(PATTERNS))
     parser.add_argument("--nodes", type=int, nargs=2, default=[5_000, 50_000])
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--command", default=str(Path(__file__).parents[1] / "build/bin/ingot"))
+    parser.add_argument("--command", default=str(Path(__file__).parents[2] / "build/bin/ingot"))
     arguments = parser.parse_args()
     few, many = arguments.nodes
     print(f"| Graph | {few:,} nodes, s | {many:,} nodes, s | Ratio | Peak, MiB |\n|---|---:|---:|---:|---:|")

@@ -17,12 +17,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import suite
-from gpu import in_layout
 from numpy.typing import NDArray
-from suite import Row
 
 import ingot
+from bench.gpu.speed import in_layout
+from bench.models import suite
+from bench.models.suite import Row
 
 PRECISIONS = ("fp16", "int8", "fp8")
 
@@ -124,7 +124,7 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.precisions = ["fp16", arguments.precision] if arguments.precision else list(PRECISIONS)
     if ingot.gpu_count() == 0:
-        sys.exit("there is no usable GPU; bench/cpu.py measures the CPU")
+        sys.exit("there is no usable GPU; bench.cpu.speed measures the CPU")
 
     rows = suite.select(arguments.rows)
     with ThreadPoolExecutor(len(rows)) as pool:

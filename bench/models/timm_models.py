@@ -1,6 +1,6 @@
 """Exports an architecture of timm with seeded weights. Needs no network.
 
-python timm_models.py OUT_DIR NAME SIDE    writes OUT_DIR/NAME.onnx
+python -m bench.models.timm_models OUT_DIR NAME SIDE    writes OUT_DIR/NAME.onnx
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ import torch
 def export(name: str, side: int, folder: Path) -> None:
     torch.manual_seed(0)
     model = timm.create_model(name, pretrained=False)
-    # As in models.py: with real statistics and mostly open ReLUs, the signal reaches the output.
+    # As in networks.py: with real statistics and mostly open ReLUs, the signal reaches the output.
     for layer in model.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = None

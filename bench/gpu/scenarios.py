@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-import suite
-from suite import Row
 
 import ingot
+from bench.models import suite
+from bench.models.suite import Row
 
 OPTIONS: ingot.Options = {"device": "cuda", "precision": "fp16"}
 # A row to tune for, and the axis along which it is made a quarter and four times as large.
@@ -87,9 +87,9 @@ def padding(folder: Path, _: list[str]) -> None:
     """MiniLM with its attention mask"""
     masked = folder / "minilm_masked.onnx"
     if not masked.exists():
-        import models
+        from bench.models import networks
 
-        models.export_with_mask("minilm", masked)
+        networks.export_with_mask("minilm", masked)
 
     lines = []
     for shape, lengths in [((1, 128), [100]), ((32, 512), np.linspace(20, 512, 32, dtype=int).tolist())]:
@@ -109,7 +109,7 @@ def padding(folder: Path, _: list[str]) -> None:
 
 def calls(folder: Path, _: list[str]) -> None:
     """A call from Python with NumPy arrays, beside PyTorch's copies of the same arrays and the run itself"""
-    import gpu_peer
+    from bench.gpu import peer
 
     lines = []
     for row in suite.select(["minilm", "resnet50:1"]):
@@ -120,7 +120,7 @@ def calls(folder: Path, _: list[str]) -> None:
             (output,) = context.run(feed).values()
             times.append(time.perf_counter() - start)
         call = 1e6 * statistics.median(times)
-        copies, run = 1e6 * gpu_peer.time_copies(feed["input"], output), 1e3 * median_ms(engine, feed)
+        copies, run = 1e6 * peer.time_copies(feed["input"], output), 1e3 * median_ms(engine, feed)
         lines.append([row.model, *(f"{us:.0f}" for us in (call, copies, run, call - copies - run))])
     suite.print_table(["Model", "Call, us", "Copies, us", "Run, us", "Added, us"], lines)
 

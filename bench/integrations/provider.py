@@ -13,11 +13,11 @@ from pathlib import Path
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports itself as soon as it is imported.
 
 import onnxruntime
-import suite
-from cpu import BURSTS, burst
-from suite import Row
 
 import ingot
+from bench.cpu.speed import BURSTS, burst
+from bench.models import suite
+from bench.models.suite import Row
 
 TOLERANCE = {"fp32": 1e-4, "fp16": 1e-2}
 

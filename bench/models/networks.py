@@ -2,7 +2,7 @@
 
 Needs torch, torchvision, transformers, onnx and onnxscript, and no network.
 
-    python models.py OUT_DIR [NAME ...]    writes OUT_DIR/NAME.onnx
+    python -m bench.models.networks OUT_DIR [NAME ...]    writes OUT_DIR/NAME.onnx
 """
 
 from __future__ import annotations
@@ -15,8 +15,9 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 import torchvision.models as tv
-from suite import SUITE, Shape
 from torch import Tensor, nn
+
+from bench.models.suite import SUITE, Shape
 
 
 def conv(c_in: int, c_out: int, k: int = 3, stride: int = 1, act: type[nn.Module] = nn.ReLU) -> nn.Module:

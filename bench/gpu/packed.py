@@ -11,12 +11,10 @@ import statistics
 import sys
 from pathlib import Path
 
-import cpu
-import ort_quantize
-import suite
-from suite import Row
-
 import ingot
+from bench.cpu.speed import onnxruntime_peer
+from bench.models import ort_quantize, suite
+from bench.models.suite import Row
 
 SCHEMES = ("weights8", "weights4")
 TOLERANCE = 0.01
@@ -36,7 +34,7 @@ def measure(row: Row, files: dict[str, Path], failures: list[str]) -> list[list[
 
     lines = []
     for name, engine in engines.items():
-        expected = cpu.onnxruntime_peer(files[name], 4)(feed["input"])
+        expected = onnxruntime_peer(files[name], 4)(feed["input"])
         error = suite.relative_error(next(iter(engine(feed).values())), expected)
         if not error <= TOLERANCE:
             failures.append(f"{row.model} at {row.size} in {name}: its error is above {TOLERANCE}")
@@ -57,7 +55,7 @@ def main() -> None:
     suite.add_models_option(parser)
     arguments = parser.parse_args()
     if ingot.gpu_count() == 0:
-        sys.exit("there is no usable GPU; bench/cpu_quantized.py measures the CPU")
+        sys.exit("there is no usable GPU; bench.cpu.quantized measures the CPU")
 
     rows = [Row(arguments.model, (1, tokens)) for tokens in arguments.tokens]
     model = suite.exported(arguments.model, arguments.models)

@@ -9,11 +9,10 @@ import argparse
 import tempfile
 from pathlib import Path
 
-import suite
-from scenarios import contexts, endurance, limits, loading, portability, shapes, together
-from scenarios.setting import Setting
-
 import ingot
+from bench.models import suite
+from bench.scenarios import contexts, endurance, limits, loading, portability, shapes, together
+from bench.scenarios.setting import Setting
 
 SCENARIOS = {
     module.__name__.split(".")[-1]: module

@@ -17,14 +17,14 @@ from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports itself as soon as it is imported.
 
-import cpu
 import numpy as np
 import onnx.parser
 import onnxruntime
-import suite
-from suite import Row
 
 import ingot
+from bench.cpu import speed
+from bench.models import suite
+from bench.models.suite import Row
 
 ONE_NODE = '<ir_version: 8, opset_import: ["": 17]> one (float[1, 16] x) => (float[1, 16] y) { y = Relu(x) }'
 
@@ -86,7 +86,7 @@ def main() -> None:
     arguments = parser.parse_args()
     report_calls()
     with tempfile.TemporaryDirectory() as folder:
-        report_memory(cpu.suite_rows(arguments.rows), arguments.models, Path(folder))
+        report_memory(speed.suite_rows(arguments.rows), arguments.models, Path(folder))
 
 
 if __name__ == "__main__":

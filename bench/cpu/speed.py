@@ -9,7 +9,6 @@ import argparse
 import importlib
 import os
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -21,15 +20,15 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports itself as soon
 
 import numpy as np
 import onnxruntime
-import suite
 from numpy.typing import NDArray
-from suite import Row
 
 import ingot
+from bench.models import suite
+from bench.models.suite import Row
 
 Run = Callable[[NDArray[Any]], NDArray[Any]]
 
-# That of INT8 only catches a wrong kernel. quantized_accuracy.py judges calibration, on trained weights.
+# That of INT8 only catches a wrong kernel. accuracy.py judges calibration, on trained weights.
 TOLERANCE = {"fp32": 1e-4, "bf16": 3e-2, "int8": 0.25}
 BURSTS = 5
 OWN_FP32 = "Ingot in FP32"
@@ -166,8 +165,7 @@ def exported(row: Row, folder: Path) -> Path:
         return suite.exported(row.model, folder)
     path = folder / f"{row.model}.onnx"
     if not path.exists():
-        command = [sys.executable, suite.HERE / "timm_models.py", folder, row.model, str(row.shape[-1])]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        suite.run_exporter("timm_models", folder.resolve(), row.model, str(row.shape[-1]))
     return path
 
 

@@ -1,6 +1,6 @@
 """Quantised models on the CPU: Ingot beside its own FP32, and beside ONNX Runtime on the same file.
 
-ONNX Runtime's quantiser makes the files. For Ingot's own, see `cpu.py --precision int8`.
+ONNX Runtime's quantiser makes the files. For Ingot's own, see `bench.cpu.speed --precision int8`.
 """
 
 from __future__ import annotations
@@ -9,12 +9,10 @@ import argparse
 import sys
 from pathlib import Path
 
-import cpu
-import ort_quantize
-import suite
-from suite import Row
-
 import ingot
+from bench.cpu import speed
+from bench.models import ort_quantize, suite
+from bench.models.suite import Row
 
 PEER = "ONNX Runtime"
 # Rounding to 8 bits magnifies any last bit, so results are judged by their distance from FP32.
@@ -27,19 +25,19 @@ def measure(
     """Each side's milliseconds, and its distance from ONNX Runtime in FP32."""
     options: ingot.Options = {"device": "cpu", "shapes": {"input": row.shape}}
     sides = {
-        "Ingot": cpu.ingot_side(ingot.build(quantized, **options), arguments.threads),
-        cpu.OWN_FP32: cpu.ingot_side(ingot.build(model, **options), arguments.threads),
-        PEER: cpu.onnxruntime_peer(quantized, arguments.threads),
+        "Ingot": speed.ingot_side(ingot.build(quantized, **options), arguments.threads),
+        speed.OWN_FP32: speed.ingot_side(ingot.build(model, **options), arguments.threads),
+        PEER: speed.onnxruntime_peer(quantized, arguments.threads),
     }
     x = row.sample()
-    expected = cpu.onnxruntime_peer(model, arguments.threads)(x)
+    expected = speed.onnxruntime_peer(model, arguments.threads)(x)
     errors = {name: suite.relative_error(run(x), expected) for name, run in sides.items()}
-    return cpu.median_milliseconds(sides, x, arguments.seconds), errors
+    return speed.median_milliseconds(sides, x, arguments.seconds), errors
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    cpu.add_common_options(parser)
+    speed.add_common_options(parser)
     schemes = "; ".join(f"{name}: {text}" for name, text in ort_quantize.SCHEMES.items())
     parser.add_argument("--scheme", choices=ort_quantize.SCHEMES, default="qdq", help=schemes)
     parser.add_argument("--tokens", type=int, help="in place of a text model's own")
@@ -48,9 +46,9 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
-    ratios: dict[str, list[float]] = {cpu.OWN_FP32: [], PEER: []}
+    ratios: dict[str, list[float]] = {speed.OWN_FP32: [], PEER: []}
     lines, failures = [], []
-    for first in cpu.suite_rows(arguments.rows):
+    for first in speed.suite_rows(arguments.rows):
         print(first.key, file=sys.stderr)
         has_tokens = arguments.tokens and suite.SUITE[first.model].tokens
         row = Row(first.model, (first.shape[0], arguments.tokens)) if has_tokens else first
@@ -71,7 +69,7 @@ def main() -> None:
 
     side_columns = [column for side in ratios for column in (f"{side}, ms", "Speed")]
     suite.print_table(["Model", "Input", "Ingot, ms", *side_columns, "Error (the peer's)"], lines, left=2)
-    suite.print_verdict(ratios[cpu.OWN_FP32], cpu.OWN_FP32, [])
+    suite.print_verdict(ratios[speed.OWN_FP32], speed.OWN_FP32, [])
     suite.print_verdict(ratios[PEER], f"{PEER} on {arguments.threads} threads", failures)
 
 

@@ -21,12 +21,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-import chart
 import numpy as np
-import suite
-from suite import Row
 
 import ingot
+from bench.gpu import chart
+from bench.models import suite
+from bench.models.suite import Row
 
 Item = TypeVar("Item")
 T = TypeVar("T")
@@ -78,11 +78,11 @@ def in_layout(shape: suite.Shape, layout: str) -> list[int]:
 
 
 def with_torch(function: str, *arguments: object) -> Any:
-    """Calls a function of gpu_peer. Only the processes that need PyTorch import it."""
+    """Calls a function of peer. Only the processes that need PyTorch import it."""
     warnings.simplefilter("ignore")
-    import gpu_peer
+    from bench.gpu import peer
 
-    return getattr(gpu_peer, function)(*arguments)
+    return getattr(peer, function)(*arguments)
 
 
 def build(row: Row, arguments: argparse.Namespace) -> float:
@@ -235,7 +235,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     if ingot.gpu_count() == 0:
-        sys.exit("there is no usable GPU; bench/cpu.py measures the CPU")
+        sys.exit("there is no usable GPU; bench.cpu.speed measures the CPU")
 
     # Many processes run side by side.
     os.environ.setdefault("OMP_NUM_THREADS", "2")

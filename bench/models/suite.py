@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 Shape = tuple[int, ...]
 T = TypeVar("T")
 
-HERE = Path(__file__).resolve().parent
-DEFAULT_FOLDER = HERE.parent / ".cache" / "suite"
+ROOT = Path(__file__).resolve().parents[2]
+DEFAULT_FOLDER = ROOT / ".cache" / "suite"
 
 
 @dataclass(frozen=True)
@@ -105,12 +105,16 @@ def add_models_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def run_exporter(module: str, *arguments: str | Path) -> None:
+    """Runs a module of this package in a process of its own, so that only that one imports PyTorch."""
+    command = [sys.executable, "-m", f"{__package__}.{module}", *arguments]
+    subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
+
+
 def exported(model: str, folder: Path) -> Path:
     path = folder / f"{model}.onnx"
     if not path.exists():
-        subprocess.run(
-            [sys.executable, HERE / "models.py", folder, model], check=True, stdout=subprocess.DEVNULL
-        )
+        run_exporter("networks", folder.resolve(), model)
     return path
 
 
