@@ -1,5 +1,6 @@
 // Convolutions that are products: pointwise, direct or by Winograd.
 #include <algorithm>
+#include <cmath>
 
 #include "base/math.h"
 #include "cpu/compile/emit.h"
@@ -8,6 +9,8 @@
 #include "cpu/compile/window.h"
 #include "cpu/kernels/winograd.h"
 #include "ir/build.h"
+#include "ir/ops/sources.h"
+#include "ir/ops/views.h"
 
 namespace ingot::cpu {
 namespace {
@@ -43,6 +46,18 @@ struct ConvCosts {
   Dim winograd;
 };
 
+// Filters of whole numbers are written by hand, to count or to shift, and their sums are expected to be
+// exact. Winograd's would be rounded.
+bool counts_exactly(const Operand& weights) {
+  if (!weights.constant) return false;
+  const auto is_whole = [](double weight) { return weight == std::floor(weight); };
+  if (const std::optional<double> weight = uniform_value(weights.constant)) return is_whole(*weight);
+  const auto* stored = producer<Constant>(ViewChain(weights.constant).root);
+  if (stored == nullptr || stored->array.dtype != DType::f32) return false;
+  const Array elements = stored->array.dense();
+  return std::all_of(elements.as<float>(), elements.as<float>() + elements.count(), is_whole);
+}
+
 // Every convolution but a depthwise one.
 class ConvEmitter {
  public:
@@ -55,7 +70,8 @@ class ConvEmitter {
         taps_(ingot::product(conv.window.size)),
         costs_(conv, task.inputs[1].layout.shape, shape_),
         operands_(operands),
-        prefers_winograd_(operands_ == DType::f32 && costs_.can_use_winograd
+        prefers_winograd_(operands_ == DType::f32 && costs_.can_use_winograd &&
+                                  !counts_exactly(task.inputs[1])
                               ? is_less(costs_.winograd, costs_.direct) * block.scratch_fits(winograd_bytes())
                               : 0),
         weights_(pack(task.inputs[1], {{conv.groups, filters_, channels_, taps_}, {0, 3, 2, 1}, 2, operands_},
@@ -130,14 +146,17 @@ class ConvEmitter {
   Dim position_stride() const {
     return (floor_div(select(shares_input(), input_lines(), filter_lines()), 2) * 2 + 1) * kPanelWidth;
   }
+  Dim verdict_bytes() const { return costs_.tiles * conv_.groups * std::int64_t{sizeof(PatchVerdict)}; }
   Dim winograd_bytes() const { return position_stride() * kWinogradPositions * 4; }
 
   LaunchSpec winograd(const Dim& guard) const {
     LaunchWriter launch(block_);
-    const WinogradConfig config{.conv = write_config(launch),
-                                .shared = launch.address(block_.scratch(guard * winograd_bytes())),
-                                .shares_input = launch.size(shares_input()),
-                                .position_stride = launch.size(position_stride())};
+    const WinogradConfig config{
+        .conv = write_config(launch),
+        .shared = launch.address(block_.scratch(guard * winograd_bytes())),
+        .verdicts = launch.address(block_.scratch(guard * shares_input() * verdict_bytes())),
+        .shares_input = launch.size(shares_input()),
+        .position_stride = launch.size(position_stride())};
     return launch.finish(config, guard);
   }
 

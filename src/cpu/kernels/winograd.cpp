@@ -1,5 +1,8 @@
 #include "cpu/kernels/winograd.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "cpu/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -23,6 +26,11 @@ constexpr float kFar2 = kFar * kFar;
 
 // The 36 arrays are more streams than the processor follows by itself, so they are fetched this far ahead.
 constexpr int64_t kAhead = 4 * kPanelWidth;
+
+// Energies are sums of squares. A window with this share of its patch's loses at most five bits.
+constexpr float kLeastShareOfEnergy = 0x1p-10F;
+// An output below this share of the norm of its tile's 36 sums is only what their rounding left of a zero.
+constexpr float kNoiseFloor = 0x1p-21F;
 
 HWY_INLINE Vector plus_scaled(Vector x, float factor, Vector y) { return hn::MulAdd(splat(factor), y, x); }
 
@@ -80,8 +88,10 @@ void filters_to_positions(const float* filters, int64_t tap_stride, int64_t coun
   }
 }
 
+// Returns the energy of each channel.
 template <bool IsWhole>
-HWY_INLINE void patch_vector(const WinogradPatch& patch, int64_t channel, int64_t left, Transformed to) {
+HWY_INLINE Vector patch_vector(const WinogradPatch& patch, int64_t channel, int64_t left, Transformed to) {
+  Vector energies[2] = {zeros(), zeros()};
   Vector rows[kWinogradPatch][kWinogradPatch];
   for (int y = 0; y < kWinogradPatch; ++y) {
     Vector line[kWinogradPatch];
@@ -90,6 +100,7 @@ HWY_INLINE void patch_vector(const WinogradPatch& patch, int64_t channel, int64_
     for (int x = 0; x < kWinogradPatch; ++x, offset += patch.pixel_stride) {
       const bool exists = IsWhole || (has_row && x >= patch.first_column && x < patch.end_column);
       line[x] = exists ? load_up_to(patch.image + offset, left) : zeros();
+      energies[x % 2] = hn::MulAdd(line[x], line[x], energies[x % 2]);
       // What the next tile along adds.
       if (x >= kWinogradPatch - kWinogradTile)
         prefetch_far(patch.image + offset + kWinogradTile * patch.pixel_stride);
@@ -105,33 +116,92 @@ HWY_INLINE void patch_vector(const WinogradPatch& patch, int64_t channel, int64_
       prefetch_far(target + kAhead);
     }
   }
+  return energies[0] + energies[1];
 }
 
-void patch_to_positions(const WinogradPatch& given, int64_t channels, Transformed to) {
+HWY_INLINE float energy_of_pixel(const WinogradPatch& patch, int y, int x, int64_t channels) {
+  const float* pixel = patch.image + (patch.offset + y * patch.row_stride + x * patch.pixel_stride);
+  Vector energy = zeros();
+  for (int64_t channel = 0; channel < channels; channel += kLanes) {
+    const Vector value = load_up_to(pixel + channel, channels - channel);
+    energy = hn::MulAdd(value, value, energy);
+  }
+  return sum_of_lanes(energy);
+}
+
+// Each window holds one of the four pixels in the middle of the patch, so those can vouch for all.
+HWY_INLINE bool has_energy_in_middle(const WinogradPatch& patch, int64_t channels, float least) {
+  bool has_energy = true;
+  for (const int y : {2, 3}) {
+    for (const int x : {2, 3}) {
+      has_energy &=
+          energy_of_pixel(patch, std::clamp(y, patch.first_row, patch.end_row - 1),
+                          std::clamp(x, patch.first_column, patch.end_column - 1), channels) >= least;
+    }
+  }
+  return has_energy;
+}
+
+HWY_NOINLINE PatchVerdict judge_each_window(const WinogradPatch& patch, int64_t channels, float least) {
+  float pixels[kWinogradPatch][kWinogradPatch] = {};
+  for (int y = patch.first_row; y < patch.end_row; ++y) {
+    for (int x = patch.first_column; x < patch.end_column; ++x)
+      pixels[y][x] = energy_of_pixel(patch, y, x, channels);
+  }
+  PatchVerdict verdict;
+  for (int y = 0; y < kWinogradTile; ++y) {
+    for (int x = 0; x < kWinogradTile; ++x) {
+      float window = 0;
+      for (int line = y; line < y + 3; ++line)
+        window += pixels[line][x] + pixels[line][x + 1] + pixels[line][x + 2];
+      if (window == 0) verdict.empty_windows |= 1 << (y * kWinogradTile + x);
+      if (window > 0 && window < least) verdict.is_uneven = true;
+    }
+  }
+  return verdict;
+}
+
+PatchVerdict patch_to_positions(const WinogradPatch& given, int64_t channels, Transformed to) {
   const WinogradPatch patch = given;
+  Vector energies = zeros();
   int64_t channel = 0;
   if (patch.end_row - patch.first_row == kWinogradPatch &&
       patch.end_column - patch.first_column == kWinogradPatch) {
-    for (; channel + kLanes <= channels; channel += kLanes) patch_vector<true>(patch, channel, kLanes, to);
+    for (; channel + kLanes <= channels; channel += kLanes)
+      energies += patch_vector<true>(patch, channel, kLanes, to);
   }
-  for (; channel < channels; channel += kLanes) patch_vector<false>(patch, channel, channels - channel, to);
+  for (; channel < channels; channel += kLanes)
+    energies += patch_vector<false>(patch, channel, channels - channel, to);
+
+  const float energy = sum_of_lanes(energies);
+  if (!std::isfinite(energy)) return {.is_uneven = true};
+  const float least = energy * kLeastShareOfEnergy;
+  if (energy == 0 || has_energy_in_middle(patch, channels, least)) return {};
+  return judge_each_window(patch, channels, least);
 }
 
-void positions_to_tile(Transformed sums, int64_t channels, int rows, int columns, int64_t width,
+void positions_to_tile(Transformed sums, int64_t channels, const TileOutputs& outputs,
                        const Destination& destination) {
   const Destination to = destination;
+  const auto [rows, columns, width, empty_windows] = outputs;
   for (int64_t channel = 0; channel < channels; channel += kLanes) {
     const int64_t left = channels - channel;
     Vector partial[kWinogradPatch][kWinogradTile];
+    Vector energies[2] = {zeros(), zeros()};
     for (int x = 0; x < kWinogradPatch; ++x) {
       Vector line[kWinogradPatch];
       for (int y = 0; y < kWinogradPatch; ++y) {
         const float* source = sums.at(y * kWinogradPatch + x) + channel;
         line[y] = load(source);
+        energies[y % 2] = hn::MulAdd(line[y], line[y], energies[y % 2]);
         prefetch_far(source + kAhead);
       }
       sums_line(line, partial[x]);
     }
+    // This keeps the zeros of a filter that reads only some channels of the patch, as a group's does.
+    const Vector energy = energies[0] + energies[1];
+    const Vector noise =
+        hn::IfThenElseZero(energy < splat(INFINITY), energy * splat(kNoiseFloor * kNoiseFloor));
     const Vector bias = to.bias != nullptr ? load_up_to(to.bias + channel, left) : zeros();
     for (int y = 0; y < kWinogradTile && y < rows; ++y) {
       Vector line[kWinogradTile];
@@ -139,7 +209,9 @@ void positions_to_tile(Transformed sums, int64_t channels, int rows, int columns
                 line);
       for (int x = 0; x < kWinogradTile && x < columns; ++x) {
         const int64_t pixel = y * width + x;
-        Vector result = line[x] + bias;
+        const bool is_empty = (empty_windows >> (y * kWinogradTile + x) & 1) != 0;
+        Vector result =
+            HWY_UNLIKELY(is_empty) ? bias : hn::IfThenElse(line[x] * line[x] < noise, bias, line[x] + bias);
         prefetch_far(to.data + (pixel + kWinogradTile) * to.row_stride + channel);
         if (to.residual != nullptr)
           prefetch_far(to.residual + (pixel + kWinogradTile) * to.residual_stride + channel);
@@ -163,13 +235,13 @@ void transform_filters(const float* filters, std::int64_t tap_stride, std::int64
   INGOT_DISPATCH(filters_to_positions)(filters, tap_stride, count, to);
 }
 
-void transform_patch(const WinogradPatch& patch, std::int64_t channels, Transformed to) {
-  INGOT_DISPATCH(patch_to_positions)(patch, channels, to);
+PatchVerdict transform_patch(const WinogradPatch& patch, std::int64_t channels, Transformed to) {
+  return INGOT_DISPATCH(patch_to_positions)(patch, channels, to);
 }
 
-void transform_sums(Transformed sums, std::int64_t channels, int rows, int columns, std::int64_t width,
+void transform_sums(Transformed sums, std::int64_t channels, const TileOutputs& outputs,
                     const Destination& destination) {
-  INGOT_DISPATCH(positions_to_tile)(sums, channels, rows, columns, width, destination);
+  INGOT_DISPATCH(positions_to_tile)(sums, channels, outputs, destination);
 }
 
 }  // namespace ingot::cpu

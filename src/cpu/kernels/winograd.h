@@ -31,12 +31,27 @@ struct WinogradPatch {
   int first_column, end_column;
 };
 
+// The transforms mix the pixels of a patch, so each output gets rounding errors from pixels beyond its
+// window. This says where that would show.
+struct PatchVerdict {
+  // Bit 4 y + x is set if the window of output (y, x) holds nothing but zeros.
+  std::uint16_t empty_windows = 0;
+  // Something in the patch dwarfs one of its windows, or is not finite. The tile must be convolved directly.
+  bool is_uneven = false;
+};
+
+struct TileOutputs {
+  int rows, columns;   // Fewer than a whole tile's at the edge of the image.
+  std::int64_t width;  // Of the image.
+  std::uint16_t empty_windows;
+};
+
 // `count` consecutive elements of a packed panel, a multiple of its width, for each of nine taps.
 void transform_filters(const float* filters, std::int64_t tap_stride, std::int64_t count, Transformed to);
 // Writes whole vectors, so `to` must have room up to a multiple of kPanelWidth.
-void transform_patch(const WinogradPatch& patch, std::int64_t channels, Transformed to);
-// The destination has one row for each pixel, and `width` of them to a row of the image.
-void transform_sums(Transformed sums, std::int64_t channels, int rows, int columns, std::int64_t width,
+PatchVerdict transform_patch(const WinogradPatch& patch, std::int64_t channels, Transformed to);
+// The destination has one row for each pixel.
+void transform_sums(Transformed sums, std::int64_t channels, const TileOutputs& outputs,
                     const Destination& destination);
 
 }  // namespace ingot::cpu

@@ -126,6 +126,7 @@ struct WinogradConfig {
   static constexpr std::string_view kKernel = "winograd";
   ConvConfig conv;
   AddressRef shared;
+  AddressRef verdicts;  // A PatchVerdict for each group of each tile, if the input is shared.
   SizeRef shares_input;
   SizeRef position_stride;  // In `shared`.
 };

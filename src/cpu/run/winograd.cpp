@@ -6,6 +6,7 @@
 #include "cpu/run/epilogue.h"
 #include "cpu/run/geometry.h"
 #include "cpu/run/kernels.h"
+#include "cpu/run/window_table.h"
 
 namespace ingot::cpu {
 namespace {
@@ -48,6 +49,7 @@ class Winograd {
         conv_(config.conv),
         geometry_(call, conv_.window),
         shared_{call.pointer(config.shared), call[config.position_stride]},
+        shared_verdicts_(call.pointer<PatchVerdict>(config.verdicts)),
         tiles_across_(ceil_div(geometry_.x.output_size, kWinogradTile)),
         tiles_down_(ceil_div(geometry_.y.output_size, kWinogradTile)),
         tiles_(geometry_.batch * tiles_down_ * tiles_across_),
@@ -87,14 +89,16 @@ class Winograd {
       Epilogue epilogue(call_, conv_.epilogue, scratch);
       const Tiles patches = take_tiles(scratch, blocks.longest(), patch_pitch);
       const Tiles sums = take_tiles(scratch, blocks.longest(), sum_pitch);
+      auto* verdicts = scratch.take<PatchVerdict>(blocks.longest());
       while (const auto task = tasks.next()) {
         const Range block = blocks[*task / bundles.parts()];
         const Range groups = bundles[*task % bundles.parts()];
-        for (int64_t i = 0; i < block.size; ++i) transform_input(block.first + i, groups, patches[i]);
+        for (int64_t i = 0; i < block.size; ++i)
+          verdicts[i] = transform_input(block.first + i, groups, patches[i]);
         for (int64_t i = 0; i < strips_.parts(); ++i) {
           multiply_by_shared_filters(patches, block.size, groups, i, sums);
           const Range filters{groups.first * conv_.filters + strips_[i].first, groups.size * strips_[i].size};
-          transform_output(sums, block, filters, epilogue);
+          transform_output(sums, verdicts, block, filters, epilogue);
         }
       }
     });
@@ -106,7 +110,8 @@ class Winograd {
     team.for_each(tiles_ * conv_.groups, tiles_ * conv_.groups * pitch_ * 16, [&](int64_t task) {
       const int64_t tile = task / conv_.groups;
       const int64_t group = task % conv_.groups;
-      transform_input(tile, {group, 1}, shared_ + (group * tiles_ + tile) * pitch_);
+      shared_verdicts_[group * tiles_ + tile] =
+          transform_input(tile, {group, 1}, shared_ + (group * tiles_ + tile) * pitch_);
     });
 
     // Each task transforms its own filters, so more tasks come from narrower strips first.
@@ -129,7 +134,8 @@ class Winograd {
         for (int64_t i = 0; i < slices.parts(); ++i) {
           multiply_shared_input(block, group, strip, slices[i], filters, sums);
         }
-        transform_output(sums, block, {group * conv_.filters + strip.first, strip.size}, epilogue);
+        transform_output(sums, shared_verdicts_ + group * tiles_ + block.first, block,
+                         {group * conv_.filters + strip.first, strip.size}, epilogue);
       }
     });
   }
@@ -144,14 +150,14 @@ class Winograd {
     return {row / tiles_down_, row % tiles_down_ * kWinogradTile, tile % tiles_across_ * kWinogradTile};
   }
 
-  void transform_input(int64_t tile, Range groups, Transformed to) const {
+  PatchVerdict transform_input(int64_t tile, Range groups, Transformed to) const {
     const TilePlace place = place_of(tile);
     const int64_t y = geometry_.y.source(place.y);
     const int64_t x = geometry_.x.source(place.x);
     const auto within_patch = [](int64_t i) {
       return static_cast<int>(std::clamp<int64_t>(i, 0, kWinogradPatch));
     };
-    transform_patch(
+    return transform_patch(
         {.image = geometry_.input + place.image * geometry_.batch_stride + groups.first * conv_.channels,
          .offset = y * geometry_.y.input_stride + x * geometry_.x.input_stride,
          .row_stride = geometry_.y.input_stride,
@@ -220,7 +226,30 @@ class Winograd {
     }
   }
 
-  void transform_output(const Tiles& sums, Range tiles, Range filters, Epilogue& epilogue) const {
+  // For neighbouring pixels of one row of a tile. `filters` count through all groups.
+  void convolve_directly(Range pixels, Range filters, const Epilogue& epilogue) const {
+    Scratch scratch;
+    WindowTable table(geometry_, conv_, kWinogradTile, scratch);
+    const int64_t panel_stride = 9 * tap_stride_;
+    for (int64_t filter = filters.first; filter < filters.end();) {
+      const int64_t group = filter / conv_.filters;
+      const int64_t count = std::min(filters.end(), (group + 1) * conv_.filters) - filter;
+      const Panels weights{call_.pointer(conv_.weights) + group * panels_ * panel_stride, panel_stride};
+      multiply_in_slices({.rows = pixels.size,
+                          .columns = count,
+                          .taps = table.taps(),
+                          .depth = table.depth(),
+                          .left = {.table = table.find(pixels),
+                                   .stride = geometry_.x.input_stride,
+                                   .offset = group * conv_.channels},
+                          .right = panels_at(weights, filter % conv_.filters),
+                          .destination = epilogue.destination(pixels.first, filter)});
+      filter += count;
+    }
+  }
+
+  void transform_output(const Tiles& sums, const PatchVerdict* verdicts, Range tiles, Range filters,
+                        Epilogue& epilogue) const {
     const int64_t height = geometry_.y.output_size;
     const int64_t width = geometry_.x.output_size;
 
@@ -231,9 +260,16 @@ class Winograd {
       const auto rows = static_cast<int>(std::min<int64_t>(kWinogradTile, height - place.y));
       const int64_t run = std::min(width - place.x, (tiles.end() - tile) * kWinogradTile);
       for (int64_t x = 0; x < run; x += kWinogradTile, ++tile) {
-        transform_sums(sums[tile - tiles.first], filters.size, rows,
-                       static_cast<int>(std::min<int64_t>(kWinogradTile, run - x)), width,
-                       epilogue.destination(first_pixel + x, filters.first));
+        const auto columns = static_cast<int>(std::min<int64_t>(kWinogradTile, run - x));
+        const PatchVerdict verdict = verdicts[tile - tiles.first];
+        if (verdict.is_uneven) {
+          for (int y = 0; y < rows; ++y)
+            convolve_directly({first_pixel + y * width + x, columns}, filters, epilogue);
+        } else {
+          transform_sums(sums[tile - tiles.first], filters.size,
+                         {rows, columns, width, verdict.empty_windows},
+                         epilogue.destination(first_pixel + x, filters.first));
+        }
       }
       for (int y = 0; y < rows; ++y) epilogue.complete({first_pixel + y * width, run}, filters);
     }
@@ -243,6 +279,7 @@ class Winograd {
   const ConvConfig& conv_;
   Geometry geometry_;
   Transformed shared_;
+  PatchVerdict* shared_verdicts_;  // [group][tile], where the input is shared.
   int64_t tiles_across_;
   int64_t tiles_down_;
   int64_t tiles_;
