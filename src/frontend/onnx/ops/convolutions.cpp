@@ -1,4 +1,5 @@
 #include "frontend/onnx/ops/idioms.h"
+#include "frontend/onnx/ops/transposed_conv.h"
 #include "frontend/onnx/ops/windows.h"
 
 namespace ingot::onnx {
@@ -6,59 +7,6 @@ namespace {
 
 Value add_bias(Call& call, Value y, int input) {
   return call.has_input(input) ? y + align_at(call.input_of_rank(input, 1), 1, y.rank()) : y;
-}
-
-// Puts `dilation - 1` zeros between the elements of an axis.
-Value spread(Value x, int axis, std::int64_t dilation) {
-  if (dilation == 1) return x;
-  const Value spaced = merge_axes(pad_to(unsqueeze(x, axis + 1), axis + 1, dilation), axis, axis + 2);
-  return slice(spaced, axis, 0, (x.dim(axis) - 1) * dilation + 1);
-}
-
-// Each input element adds a copy of the filter to the output, `stride` further on than its neighbour's. The
-// result is `sizes` of that, from `window.pad_begin` on.
-//
-// Output position q * stride + r meets only the taps r, r + stride, ... So each phase r is an ordinary
-// convolution with a fraction of the filter, and none of the products is with an inserted zero.
-Value transposed_conv(Value x, Value weights, const Window& window, std::int64_t groups, const Dims& sizes) {
-  const int rank = window.rank();
-  const Dim filters = weights.dim(1);
-  Window phases = window;
-  Dims offsets(rank);
-  for (int i = rank - 1; i >= 0; --i) {
-    const std::int64_t stride = window.stride[i];
-    if (stride > 1) {
-      weights = spread(weights, i + 2, window.dilation[i]);
-      phases.size[i] = (extent_of(window, i) + stride - 1) / stride;
-      phases.dilation[i] = phases.stride[i] = 1;
-    }
-    weights = split_axis(pad_to(weights, i + 2, phases.size[i] * stride), i + 2, {phases.size[i], stride});
-    weights = flip(weights, i + 2);
-    const Dim skipped = min(floor_div(window.pad_begin[i], stride), extent_of(phases, i) - 1);
-    phases.pad_begin[i] = extent_of(phases, i) - 1 - skipped;
-    phases.pad_end[i] = max(ceil_div(window.pad_begin[i] + sizes[i], stride) - x.dim(i + 2), 0);
-    offsets[i] = window.pad_begin[i] - skipped * stride;
-  }
-
-  // [groups, channels, filters, (taps, phase)...] -> [(groups, phase..., filters), channels, taps...]
-  weights = split_axis(weights, 0, {groups, floor_div(weights.dim(0), groups)});
-  std::vector<int> order = {0};
-  for (int i = 0; i < rank; ++i) order.push_back(4 + 2 * i);
-  order.insert(order.end(), {2, 1});
-  for (int i = 0; i < rank; ++i) order.push_back(3 + 2 * i);
-  Value y = conv(x, merge_axes(transpose(weights, order), 0, rank + 2), phases, groups);
-
-  // [batch, groups, phase..., filters, q...] -> [batch, (groups, filters), (q, phase)...]
-  y = split_axis(y, 1, joined(joined({groups}, to_dims(window.stride)), {filters}));
-  order = {0, 1, rank + 2};
-  Dims shape = {x.dim(0), filters * groups};
-  for (int i = 0; i < rank; ++i) {
-    order.insert(order.end(), {rank + 3 + i, 2 + i});
-    shape.push_back(y.dim(rank + 3 + i) * window.stride[i]);
-  }
-  y = reshape(transpose(y, order), shape);
-  for (int i = 0; i < rank; ++i) y = slice(y, i + 2, offsets[i], sizes[i]);
-  return y;
 }
 
 Results lower_conv_transpose(Call& call) {
@@ -85,7 +33,8 @@ Results lower_conv_transpose(Call& call) {
     call.graph().require(is_at_most(0, size), "its padding leaves an axis with {} elements", {size});
     sizes.push_back(size);
   }
-  return add_bias(call, transposed_conv(x, weights, window, per_axis(call, "group", 1, 1).front(), sizes), 2);
+  const Value bias = call.has_input(2) ? call.input_of_rank(2, 1) : Value();
+  return transposed_conv(x, weights, bias, window, per_axis(call, "group", 1, 1).front(), sizes);
 }
 
 Results lower_causal_conv(Call& call) {
