@@ -36,7 +36,7 @@ class BlockCheck {
   bool fits(const ShapeInstruction& instruction, std::size_t slot) const {
     if (instruction.op == ShapeOp::constant) return true;
     if (instruction.op == ShapeOp::symbol) return is_symbol(instruction.a);
-    return instruction.op <= ShapeOp::less && is_index(instruction.a, slot) && is_index(instruction.b, slot);
+    return instruction.op <= kLastShapeOp && is_index(instruction.a, slot) && is_index(instruction.b, slot);
   }
 
   bool fits(Slot slot) const { return slot < block_.shape_program.size(); }

@@ -2,6 +2,7 @@
 #include "shape/dim.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/error.h"
 #include "base/printable.h"
@@ -9,6 +10,10 @@
 
 namespace ingot {
 namespace {
+
+std::string real_text(const Dim& bits) {
+  return bits.is_constant() ? fmt::format("{}", std::bit_cast<double>(bits.value())) : to_string(bits);
+}
 
 std::string to_string(const Atom& atom) {
   switch (atom.op) {
@@ -18,6 +23,12 @@ std::string to_string(const Atom& atom) {
     case ShapeOp::max: return fmt::format("max({}, {})", atom.a, atom.b);
     case ShapeOp::broadcast: return fmt::format("broadcast({}, {})", atom.a, atom.b);
     case ShapeOp::equal: return fmt::format("({} == {})", atom.a, atom.b);
+    case ShapeOp::to_real: return fmt::format("real({})", atom.a);
+    case ShapeOp::real_add: return fmt::format("real_add({}, {})", real_text(atom.a), real_text(atom.b));
+    case ShapeOp::real_mul: return fmt::format("real_mul({}, {})", real_text(atom.a), real_text(atom.b));
+    case ShapeOp::real_div: return fmt::format("real_div({}, {})", real_text(atom.a), real_text(atom.b));
+    case ShapeOp::to_f32: return fmt::format("f32({})", atom.a);
+    case ShapeOp::floor: return fmt::format("floor({})", atom.a);
     default: return fmt::format("({} < {})", atom.a, atom.b);
   }
 }

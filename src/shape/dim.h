@@ -80,6 +80,9 @@ Dim max(const Dim& a, const Dim& b);
 Dim broadcast(const Dim& a, const Dim& b);
 Dim product(std::span<const Dim> dims);
 
+// One of the operations on floats; see ShapeOp.
+Dim real_operation(ShapeOp op, const Dim& a, const Dim& b = 0);
+
 // Conditions are expressions whose value is 0 or 1. Their product is their conjunction.
 Dim is_equal(const Dim& a, const Dim& b);
 Dim is_less(const Dim& a, const Dim& b);

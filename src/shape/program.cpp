@@ -1,8 +1,29 @@
 #include "shape/program.h"
 
+#include <bit>
+#include <cmath>
+
 #include "shape/program_rules.h"
 
 namespace ingot {
+
+std::int64_t apply_to_reals(ShapeOp op, std::int64_t a, std::int64_t b) {
+  constexpr double kBeyondAnySize = 0x1p62;
+  const auto bits = [](double real) { return std::bit_cast<std::int64_t>(real); };
+  const auto x = std::bit_cast<double>(a);
+  const auto y = std::bit_cast<double>(b);
+  switch (op) {
+    case ShapeOp::to_real: return bits(static_cast<double>(a));
+    case ShapeOp::real_add: return bits(x + y);
+    case ShapeOp::real_mul: return bits(x * y);
+    case ShapeOp::real_div: return bits(x / y);
+    case ShapeOp::to_f32: return bits(static_cast<float>(x));
+    default:
+      return std::isnan(x)
+                 ? 0
+                 : static_cast<std::int64_t>(std::clamp(std::floor(x), -kBeyondAnySize, kBeyondAnySize));
+  }
+}
 
 std::int64_t apply(ShapeOp op, std::int64_t a, std::int64_t b) {
   const auto bits = [](std::int64_t value) { return static_cast<std::uint64_t>(value); };

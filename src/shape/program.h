@@ -21,7 +21,16 @@ enum class ShapeOp : std::uint8_t {
   broadcast,  // b when a is 1, otherwise a.
   equal,
   less,
+  // Arithmetic in floats, for sizes that a model computes in them. A float is held as the bits of a double.
+  to_real,  // Of the integer a.
+  real_add,
+  real_mul,
+  real_div,
+  to_f32,  // The float a, rounded.
+  floor,   // The float a, rounded down to an integer. NaN gives 0.
 };
+
+constexpr ShapeOp kLastShapeOp = ShapeOp::floor;
 
 struct ShapeInstruction {
   ShapeOp op = ShapeOp::constant;

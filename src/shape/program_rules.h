@@ -7,6 +7,8 @@
 
 namespace ingot {
 
+std::int64_t apply_to_reals(ShapeOp op, std::int64_t a, std::int64_t b);
+
 // The result must fit in `Integer`.
 template <class Integer>
 Integer apply_without_overflow(ShapeOp op, Integer a, Integer b) {
@@ -19,10 +21,8 @@ Integer apply_without_overflow(ShapeOp op, Integer a, Integer b) {
     case ShapeOp::broadcast: return a == 1 ? b : a;
     case ShapeOp::equal: return a == b ? 1 : 0;
     case ShapeOp::less: return a < b ? 1 : 0;
-    case ShapeOp::constant:
-    case ShapeOp::symbol: break;
+    default: return apply_to_reals(op, static_cast<std::int64_t>(a), static_cast<std::int64_t>(b));
   }
-  return a;
 }
 
 }  // namespace ingot

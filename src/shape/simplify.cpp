@@ -158,6 +158,14 @@ Dim product(std::span<const Dim> dims) {
   return total;
 }
 
+Dim real_operation(ShapeOp op, const Dim& a, const Dim& b) {
+  if (a.is_constant() && b.is_constant()) return apply(op, a.value(), b.value());
+  // A float's bits have its sign. Only a NaN's may not, and its floor is zero.
+  Interval bounds;
+  if (provably_nonnegative(a) && provably_nonnegative(b)) bounds.low = 0;
+  return Polynomial::atom(op, a, b, bounds);
+}
+
 Dim is_equal(const Dim& a, const Dim& b) {
   if (a == b) return 1;
   if (a.is_constant() && b.is_constant()) return 0;

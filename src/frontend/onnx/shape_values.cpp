@@ -1,31 +1,19 @@
 #include "frontend/onnx/shape_values.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "frontend/onnx/small_tensors.h"
 #include "ir/build.h"
 #include "ir/evaluate.h"
-#include "ir/fold.h"
 #include "ir/ops/map.h"
 #include "ir/ops/views.h"
 
 namespace ingot::onnx {
 namespace {
-
-// Shape computations are short. These walks do not remember what they have seen, so they must stop early.
-constexpr int kMaxVisits = 256;
-
-bool is_small(Value value) {
-  return all_constant(value.shape()) && product(value.shape()).value() <= kSmallTensor;
-}
-
-bool only_moves(const Node& node) {
-  return (node.as<View>() != nullptr || node.as<Concat>() != nullptr) && !node.op->varies();
-}
 
 // Reads back only the unknown parts of a shape that is put together from pieces.
 class PartialReader {
@@ -82,95 +70,6 @@ class PartialReader {
   std::unordered_map<Value, Value> known_;
 };
 
-// Two i64 tensors of one shape, whose elements are known.
-struct Fraction {
-  Value top;
-  Value bottom;
-};
-
-// A short fraction so close to `value` that f32 arithmetic with it gives whole numbers where the fraction
-// does.
-std::optional<std::pair<std::int64_t, std::int64_t>> short_fraction(double value) {
-  constexpr std::int64_t kLargestBottom = 4096;
-  for (std::int64_t bottom = 1; bottom <= kLargestBottom && std::abs(value) < 0x1p24; ++bottom) {
-    const double top = std::round(value * static_cast<double>(bottom));
-    if (std::abs(top / static_cast<double>(bottom) - value) <= std::abs(value) * 0x1p-25) {
-      return std::pair(static_cast<std::int64_t>(top), bottom);
-    }
-  }
-  return std::nullopt;
-}
-
-Value rounded(const Fraction& x, Dim (*divide)(const Dim&, const Dim&)) {
-  Dims quotients = dims_in(x.top);
-  const Dims bottoms = dims_in(x.bottom);
-  for (std::size_t i = 0; i < quotients.size(); ++i) quotients[i] = divide(quotients[i], bottoms[i]);
-  return dim_tensor(x.top.graph(), quotients, values_of(x.top.shape()));
-}
-
-Fraction whole(Value x) { return {x, full(x.graph(), x.shape(), DType::i64, 1)}; }
-
-std::optional<Fraction> constant_fraction(Value value) {
-  Dims tops;
-  Dims bottoms;
-  for (const double element : evaluate_constant(value).reals()) {
-    const auto fraction = short_fraction(element);
-    if (!fraction) return std::nullopt;
-    tops.emplace_back(fraction->first);
-    bottoms.emplace_back(fraction->second);
-  }
-  const Sizes shape = values_of(value.shape());
-  return Fraction{dim_tensor(value.graph(), tops, shape), dim_tensor(value.graph(), bottoms, shape)};
-}
-
-std::optional<Fraction> apply_to_fractions(ScalarOp op, const Fraction& a, const Fraction& b) {
-  switch (op) {
-    case ScalarOp::load:
-    case ScalarOp::cast: return a;
-    case ScalarOp::neg: return Fraction{-a.top, a.bottom};
-    case ScalarOp::floor: return whole(rounded(a, floor_div));
-    case ScalarOp::ceil: return whole(rounded(a, ceil_div));
-    case ScalarOp::add: return Fraction{a.top * b.bottom + b.top * a.bottom, a.bottom * b.bottom};
-    case ScalarOp::sub: return Fraction{a.top * b.bottom - b.top * a.bottom, a.bottom * b.bottom};
-    case ScalarOp::mul: return Fraction{a.top * b.top, a.bottom * b.bottom};
-    case ScalarOp::div: return Fraction{a.top * b.bottom, a.bottom * b.top};
-    default: return std::nullopt;
-  }
-}
-
-std::optional<Fraction> as_fraction(Value value, int& visits) {
-  if (++visits > kMaxVisits || !is_small(value)) return std::nullopt;
-  if (!is_float(value.dtype()))
-    return known_dims(value) ? std::optional(whole(cast(value, DType::i64))) : std::nullopt;
-  if (value.dtype() != arithmetic_type(value.dtype())) return std::nullopt;
-  if (value.is_constant()) return constant_fraction(value);
-
-  const Node& node = *value.node;
-  const Map* map = node.as<Map>();
-  // The builder's own Maps apply one instruction to all their inputs, in order.
-  const bool is_one_step =
-      map != nullptr && map->program.code.size() <= node.inputs.size() + 1 && !node.inputs.empty();
-  if (!is_one_step && !only_moves(node)) return std::nullopt;
-  Values tops;
-  Values bottoms;
-  for (const Value input : node.inputs) {
-    const std::optional<Fraction> operand = as_fraction(input, visits);
-    if (!operand || (is_one_step && input.shape() != value.shape())) return std::nullopt;
-    tops.push_back(operand->top);
-    bottoms.push_back(operand->bottom);
-  }
-  if (is_one_step) {
-    return apply_to_fractions(map->program.code.back().op, {tops.front(), bottoms.front()},
-                              {tops.back(), bottoms.back()});
-  }
-  return Fraction{node.graph->add(node.op, tops).front(), node.graph->add(node.op, bottoms).front()};
-}
-
-bool is_modest(const Dims& bottoms) {
-  return std::ranges::all_of(
-      bottoms, [](const Dim& bottom) { return std::abs(bottom.typical()) < INT32_MAX && bottom != 0; });
-}
-
 }  // namespace
 
 Array constant_array(Value value, std::string_view what) {
@@ -207,14 +106,6 @@ bool is_read_back(const Dim& dim) {
   bool found = false;
   dim.for_each_symbol([&](const Symbol& symbol) { found = found || !symbol.is_size; });
   return found && !provably(is_at_most(0, dim));
-}
-
-Value cast_to_integer(Value x, DType to) {
-  int visits = 0;
-  const bool is_candidate = is_float(x.dtype()) && !x.is_constant();
-  const std::optional<Fraction> fraction = is_candidate ? as_fraction(x, visits) : std::nullopt;
-  if (!fraction || !is_modest(dims_in(fraction->bottom))) return cast(x, to);
-  return cast(fraction->top / fraction->bottom, to);
 }
 
 }  // namespace ingot::onnx

@@ -25,8 +25,8 @@ Dims sizes_in(Value value);
 // Whether it comes from the elements of a tensor, and nothing is known of its sign.
 bool is_read_back(const Dim& dim);
 
-// A cast to an integer type. Exporters scale sizes in floats, as in floor(width * 0.5); where that has an
-// exact meaning, the result is an expression.
+// A cast to an integer type. Exporters scale sizes in floats, as in floor(width * 0.5); the result is then
+// an expression, which rounds as those floats do.
 Value cast_to_integer(Value x, DType to);
 
 }  // namespace ingot::onnx

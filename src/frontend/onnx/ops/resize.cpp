@@ -77,6 +77,16 @@ void apply_sizes(Call& call, std::vector<Axis>& axes, const Dims& sizes, std::st
   }
 }
 
+// A scale of a few bits, such as 3 or 0.25, needs no rounding.
+Value scaled_size(Graph& graph, const Axis& axis) {
+  constexpr std::int64_t kParts = 64;
+  constexpr double kMostParts = 4096;
+  const double parts = axis.known_scale.value_or(kInfinity) * kParts;
+  if (parts <= kMostParts && parts == std::floor(parts))
+    return dim_scalar(graph, floor_div(axis.input * static_cast<std::int64_t>(parts), kParts));
+  return cast_to_integer(real_size(graph, axis.input) * axis.scale, DType::i64);
+}
+
 void apply_scales(Call& call, std::vector<Axis>& axes, Value scales) {
   if (scales.rank() != 1) fail(Code::bad_shape, "its scales are {}, but must be a vector", scales.type());
   scales = expect_size(scales, 0, std::ssize(axes), "the scales");
@@ -85,9 +95,7 @@ void apply_scales(Call& call, std::vector<Axis>& axes, Value scales) {
     axis.scale = element_of(scales, std::ssize(sizes));
     if (axis.scale.is_constant()) axis.known_scale = constant_array(axis.scale, "a scale").reals().front();
     if (!(axis.known_scale.value_or(1) > 0)) fail(Code::bad_model, "its scales must be positive");
-    sizes.push_back(axis.known_scale == 1.0
-                        ? dim_scalar(call.graph(), axis.input)
-                        : cast_to_integer(real_size(call.graph(), axis.input) * axis.scale, DType::i64));
+    sizes.push_back(scaled_size(call.graph(), axis));
   }
   const Dims outputs = sizes_in(stack(sizes, 0));
   for (std::size_t i = 0; i < axes.size(); ++i) axes[i].output = outputs[i];
@@ -179,7 +187,9 @@ Value antialiased(Value x, const Axis& axis, const Settings& settings) {
   Value weight = filter_weight((source - centre) * minimum(axis.scale, 1), settings);
   if (settings.exclude_outside) weight = where(is_inside(source, axis.input), weight, 0);
   weight = weight / reduce(ScalarOp::reduce_sum, weight, {1});
-  const Value window = to_float(take(x, axis.index, clamped_index(source, axis.input)));
+  // What lies beyond the filter is not read, lest a NaN there reach the result.
+  const Value window =
+      to_float(take(x, axis.index, where(equal(weight, 0), -1, clamped_index(source, axis.input))));
   const Value terms = window * cast(align_at(weight, axis.index, window.rank()), window.dtype());
   return squeeze(reduce(ScalarOp::reduce_sum, terms, {axis.index + 1}), axis.index + 1);
 }
