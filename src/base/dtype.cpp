@@ -77,7 +77,7 @@ std::uint32_t largest_bits(const Traits& format) {
 
 // f8e8m0 is a bare exponent: it has no sign, no mantissa and no zero.
 std::uint32_t encode_power_of_two(float value) {
-  // Its smallest value is a subnormal f32, which kernels flush to zero.
+  // Its smallest value is a subnormal f32, which a product takes for zero.
   if (value == 0) return 0;
   if (!(value > 0) || std::isinf(value)) return 0xff;
   return std::min((std::bit_cast<std::uint32_t>(value) + 0x400000U) >> 23, 0xffU);

@@ -48,7 +48,10 @@ bool absorb_addend(InRegisters& part, const Instruction& addend, std::span<const
 
 bool absorb_bound(InRegisters& part, ScalarOp op, const Instruction& bound) {
   const auto value = static_cast<float>(bound.real);
-  if (bound.op != ScalarOp::literal || !(value >= part.low && value <= part.high)) return false;
+  // A product's kernel would take a subnormal bound for zero.
+  if (bound.op != ScalarOp::literal || std::fpclassify(value) == FP_SUBNORMAL ||
+      !(value >= part.low && value <= part.high))
+    return false;
   (op == ScalarOp::max ? part.low : part.high) = value;
   return true;
 }

@@ -16,6 +16,9 @@ HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
 
 constexpr float kLog2E = std::numbers::log2e_v<float>;
+// Of two: the smallest normal f32, and the smallest subnormal one.
+constexpr float kLeastNormalPower = -126;
+constexpr float kLeastPower = -149;
 
 // Coefficients rise from the constant one.
 template <class... Rest>
@@ -65,18 +68,26 @@ HWY_INLINE Vector exp(Vector x) {
   // 9e-8, relative.
   const Vector fraction =
       polynomial(rest, 1.0F, 0.999999706F, 0.499991481F, 0.166676377F, 0.0418981309F, 0.00829029547F);
-  return scale_by_power_of_two(fraction, whole);
+  const auto is_tiny = whole < splat(kLeastNormalPower + 1);
+  if (HWY_LIKELY(hn::AllFalse(Floats(), is_tiny))) return scale_by_power_of_two(fraction, whole);
+  // To underflow is slow, and a masked softmax does it all the time. A tiny float's bits are a whole number.
+  const Vector scaled =
+      scale_by_power_of_two(fraction, hn::IfThenElse(is_tiny, whole - splat(kLeastPower), whole));
+  return hn::IfThenElse(is_tiny, as_floats(hn::NearestInt(scaled)), scaled);
 }
 
 HWY_INLINE Vector log(Vector x) {
   // x = mantissa * 2^exponent, with the mantissa between sqrt(1/2) and sqrt(2).
-  const auto bits = hn::BitCast(Integers(), x);
+  const auto is_subnormal = x < splat(std::numeric_limits<float>::min());
+  const auto bits = as_integers(hn::IfThenElse(is_subnormal, hn::ConvertTo(Floats(), as_integers(x)), x));
   const auto exponent = hn::ShiftRight<23>(bits - hn::BitCast(Integers(), splat(0.707106781F)));
   const Vector mantissa = hn::BitCast(Floats(), bits - hn::ShiftLeft<23>(exponent));
   // log(m) = 2 atanh((m - 1) / (m + 1)), whose series converges fast.
   const Vector ratio = (mantissa - splat(1)) / (mantissa + splat(1));
   const Vector series = ratio * polynomial(ratio * ratio, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9);
-  Vector result = hn::MulAdd(hn::ConvertTo(Floats(), exponent), splat(std::numbers::ln2_v<float>), series);
+  const Vector power =
+      hn::ConvertTo(Floats(), exponent) + hn::IfThenElseZero(is_subnormal, splat(kLeastPower));
+  Vector result = hn::MulAdd(power, splat(std::numbers::ln2_v<float>), series);
 
   using Limits = std::numeric_limits<float>;
   result = hn::IfThenElse(x < splat(Limits::infinity()), result, x);

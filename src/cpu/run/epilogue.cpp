@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "cpu/kernels/product.h"
+#include "cpu/run/float_mode.h"
 
 namespace ingot::cpu {
 
@@ -48,6 +49,7 @@ void Epilogue::move_to_matrix(std::int64_t index) {
 }
 
 void Epilogue::interpret(Interpreter& interpreter, Range rows, Range columns) {
+  const KernelFloatMode mode(Subnormals::kept);
   if (staged_.data != nullptr)
     origins_[cursors_.size() - 2] = -(rows.first * staged_.row_stride + columns.first);
   const std::int64_t tile_columns = std::min(columns.size, kTileElements);

@@ -8,11 +8,17 @@
 
 namespace ingot::cpu {
 
-// While it lives, this thread rounds to nearest, traps nothing, and treats subnormal numbers as zero: on many
-// processors each one costs over a hundred cycles.
+// On many processors, each operation that meets or makes a subnormal number costs over a hundred cycles. So
+// products, whose weights may have decayed to them, take them as zero. Maps keep them: they may be an
+// epsilon.
+enum class Subnormals { flushed, kept };
+
+// While it lives, this thread rounds to nearest and traps nothing.
 class KernelFloatMode {
  public:
-  KernelFloatMode() : callers_(read()) { write(kKernelMode); }
+  explicit KernelFloatMode(Subnormals subnormals = Subnormals::flushed) : callers_(read()) {
+    write(kPlainMode | (subnormals == Subnormals::flushed ? kFlushes : 0));
+  }
   KernelFloatMode(const KernelFloatMode&) = delete;
   KernelFloatMode& operator=(const KernelFloatMode&) = delete;
   ~KernelFloatMode() { write(callers_); }
@@ -20,11 +26,13 @@ class KernelFloatMode {
  private:
 #if defined(__x86_64__)
   static constexpr std::uint64_t kDenormalsAreZero = 0x40;
-  static constexpr std::uint64_t kKernelMode = _MM_MASK_MASK | _MM_FLUSH_ZERO_ON | kDenormalsAreZero;
+  static constexpr std::uint64_t kPlainMode = _MM_MASK_MASK;
+  static constexpr std::uint64_t kFlushes = _MM_FLUSH_ZERO_ON | kDenormalsAreZero;
   static std::uint64_t read() { return _mm_getcsr(); }
   static void write(std::uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
 #elif defined(__aarch64__)
-  static constexpr std::uint64_t kKernelMode = 1 << 24;  // FPCR.FZ
+  static constexpr std::uint64_t kPlainMode = 0;
+  static constexpr std::uint64_t kFlushes = 1 << 24;  // FPCR.FZ
   static std::uint64_t read() {
     std::uint64_t mode = 0;
     asm volatile("mrs %0, fpcr" : "=r"(mode));
@@ -32,7 +40,8 @@ class KernelFloatMode {
   }
   static void write(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
 #else
-  static constexpr std::uint64_t kKernelMode = 0;
+  static constexpr std::uint64_t kPlainMode = 0;
+  static constexpr std::uint64_t kFlushes = 0;
   static std::uint64_t read() { return 0; }
   static void write(std::uint64_t /*mode*/) {}
 #endif

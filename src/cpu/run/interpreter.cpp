@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "cpu/kernels/copy.h"
+#include "cpu/run/float_mode.h"
 
 namespace ingot::cpu {
 namespace {
@@ -13,6 +14,11 @@ using std::int64_t;
 
 // The offset of an element whose index is out of range.
 constexpr int64_t kNowhere = std::numeric_limits<int64_t>::min();
+
+// These underflow on the way for ordinary arguments, which would be slow, and changes nothing that matters.
+bool has_vanishing_tail(const Bytecode& code) {
+  return code.operation >= Operation::erf && code.operation <= Operation::gelu_tanh && code.lane == Lane::f32;
+}
 
 Tile constant_tile(const void* value) { return tile_of(value, 0, 0); }
 
@@ -276,7 +282,12 @@ Tile Interpreter::gather(const Bytecode& code, TileSize size) const {
   loop.rows = extent.rows;
   loop.columns = extent.columns;
   loop.small_float = code.small_float;
-  loops_.get(code.operation, code.lane)(loop);
+  if (has_vanishing_tail(code)) {
+    const KernelFloatMode mode(Subnormals::flushed);
+    loops_.get(code.operation, code.lane)(loop);
+  } else {
+    loops_.get(code.operation, code.lane)(loop);
+  }
   return result;
 }
 

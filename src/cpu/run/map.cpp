@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cpu/run/float_mode.h"
 #include "cpu/run/kernels.h"
 #include "cpu/run/split.h"
 #include "cpu/run/tiling.h"
@@ -124,6 +125,7 @@ class MapWalker {
     }
   }
 
+  const KernelFloatMode mode_{Subnormals::kept};
   const Call& call_;
   const MapConfig& map_;
   const Tiling& tiling_;
