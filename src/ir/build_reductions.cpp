@@ -32,6 +32,16 @@ void expect_same_type(std::string_view what, Value a, Value b) {
          b.dtype());
 }
 
+// No type holds their sum, so each is divided first. The result is truncated, as their sum's quotient would
+// be.
+Value mean_of_long_integers(Value x, const std::vector<int>& axes, Value count) {
+  const Value remainders = reduce(ScalarOp::reduce_sum, binary(ScalarOp::rem, x, count), axes);
+  const Value whole = reduce(ScalarOp::reduce_sum, x / count, axes) + remainders / count;
+  const Value rest = binary(ScalarOp::rem, remainders, count);
+  return whole - cast(greater(whole, 0) & less(rest, 0), x.dtype()) +
+         cast(less(whole, 0) & greater(rest, 0), x.dtype());
+}
+
 }  // namespace
 
 Value reduce(ScalarOp op, Value x, std::vector<int> axes) {
@@ -49,12 +59,15 @@ Value reduce(ScalarOp op, Value x, std::vector<int> axes) {
 }
 
 Value mean(Value x, std::vector<int> axes) {
-  const Value total = reduce(ScalarOp::reduce_sum, widened(x), std::move(axes));
   Dim count = 1;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (total.dim(axis) != x.dim(axis)) count = count * x.dim(axis);
+    const auto names_it = [&](int given) { return normalize_axis(given, x.rank()) == axis; };
+    if (std::ranges::any_of(axes, names_it)) count = count * x.dim(axis);
   }
-  return cast(total / cast(dim_scalar(x.graph(), count), total.dtype()), x.dtype());
+  const Value terms = is_float(x.dtype()) ? widened(x) : x.dtype() == DType::u64 ? x : cast(x, DType::i64);
+  const Value divisor = cast(dim_scalar(x.graph(), count), terms.dtype());
+  if (is_integer(x.dtype()) && bit_width(x.dtype()) == 64) return mean_of_long_integers(x, axes, divisor);
+  return cast(reduce(ScalarOp::reduce_sum, terms, std::move(axes)) / divisor, x.dtype());
 }
 
 Value softmax(Value x, int axis) {

@@ -44,7 +44,12 @@ Results lower_variadic(Call& call) {
   return combine_all(op, call.inputs());
 }
 
-Results lower_mean(Call& call) { return combine_all(ScalarOp::add, call.inputs()) / call.input_count(); }
+Results lower_mean(Call& call) {
+  // The sum may be beyond a narrow type that holds the mean.
+  Values terms = call.inputs();
+  for (Value& term : terms) term = widen(term);
+  return cast(combine_all(ScalarOp::add, terms) / call.input_count(), call.input(0).dtype());
+}
 
 Results lower_erf(Call& call) {
   const Value x = call.input(0);

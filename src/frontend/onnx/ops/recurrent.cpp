@@ -84,7 +84,8 @@ class Layer {
     lengths = call.has_input(4)
                   ? checked(cast(call.input_of_rank(4, 1), DType::i32), {x_.dim(1)}, "the lengths")
                   : broadcast_to(size_as(call.graph(), x_.dim(0), DType::i32), {x_.dim(1)});
-    if (call.has("clip")) clip_ = call.real("clip");
+    // Exporters write a threshold of zero for none.
+    if (const double clip = call.real("clip", 0); clip > 0) clip_ = clip;
     call.ignore("output_sequence");
 
     Names usual;
