@@ -169,6 +169,9 @@ INGOT_API IngotStatus ingot_context_synchronize(IngotContext* context, void* str
 // An output that the last run allocated. It is the context's, and lasts until the next run has returned.
 INGOT_API IngotStatus ingot_context_get_output(IngotContext* context, const char* name, IngotTensor* tensor);
 
+// The random operators of the following runs draw numbers that depend on `seed` alone.
+INGOT_API IngotStatus ingot_context_set_seed(IngotContext* context, uint64_t seed);
+
 // Makes a loop of the run in progress fail with INGOT_ERROR_CANCELLED. Safe from any thread.
 INGOT_API IngotStatus ingot_context_cancel(IngotContext* context);
 

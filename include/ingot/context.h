@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +20,11 @@ class Dispatcher;
 
 // A cudaStream_t or CUstream. The CPU ignores it, and does all its work before a call returns.
 using Stream = void*;
+
+// Makes the random operators of the process reproducible: each context without a seed of its own takes one
+// that follows from `seed`, in the order of their next runs. INGOT_SEED gives the first value. With nothing,
+// they are unpredictable again.
+INGOT_API void set_seed(std::optional<std::uint64_t> seed);
 
 // The shapes and addresses of one user of an engine. It owns little else, keeps its engine alive, and is for
 // one thread at a time.
@@ -49,7 +56,12 @@ class INGOT_API Context {
   void enqueue(Stream stream = nullptr);
   // Hands over an unbound output of the last run. It is on the device, and ordered on that run's stream.
   Tensor take_output(std::string_view name);
+  // Waits, and fails if a run met an index out of range. Without this call, a later run fails with that
+  // error.
   void synchronize(Stream stream = nullptr);
+
+  // The random operators of the following runs draw numbers that depend on `seed` alone.
+  void set_seed(std::uint64_t seed);
 
   // Runs one step at a time, and waits for each.
   std::vector<StepInfo> profile(Stream stream = nullptr);

@@ -29,6 +29,7 @@ from ingot.network import Network
 from ingot.operators import CustomOperator, SymbolicSize, TensorType, load_operators, register_operator
 from ingot.options import Options
 from ingot.partitioning import NodeInfo, Part, Partition, group_nodes, partition
+from ingot.seeds import set_seed
 from ingot.tensors import DeviceTensor
 
 __version__ = _native.version()
@@ -68,6 +69,7 @@ __all__ = [
     "partition",
     "register_operator",
     "set_memory_limit",
+    "set_seed",
     "trim_memory",
 ]
 

@@ -10,6 +10,7 @@ from ingot import _native, sequences
 from ingot.dtypes import DTYPES, NUMBERS
 from ingot.error import Error
 from ingot.info import TensorInfo
+from ingot.seeds import as_seed
 from ingot.tensors import DeviceTensor, Item, input_item, output_item, stream_handle
 
 
@@ -103,6 +104,11 @@ class Context:
             data, number, shape = parts[info.name]
             made[info.name] = np.ndarray(shape, DTYPES[number], data)
         return made
+
+    def set_seed(self, seed: int) -> None:
+        """The random operators of the following runs draw numbers that depend on `seed` alone."""
+        with self._turn:
+            self._native.set_seed(as_seed(seed))
 
     def cancel(self) -> None:
         """Makes a loop of the run in progress fail. For another thread to call."""

@@ -82,6 +82,9 @@ class PythonContext {
   void synchronize(std::uintptr_t stream) {
     without_gil([&] { context_.synchronize(to_stream(stream)); });
   }
+  void set_seed(std::uint64_t seed) {
+    without_gil([&] { context_.set_seed(seed); });
+  }
   void cancel() { context_.cancel(); }
 
  private:
@@ -149,6 +152,7 @@ void add_running(nb::module_& module) {
       .def("run", &PythonContext::run)
       .def("enqueue", &PythonContext::enqueue)
       .def("synchronize", &PythonContext::synchronize)
+      .def("set_seed", &PythonContext::set_seed)
       .def("cancel", &PythonContext::cancel);
 
   module.def("check", [](const Engine& engine, const nb::list& inputs, double tolerance) {
@@ -186,4 +190,6 @@ NB_MODULE(_native, module) {
   module.def("memory_usage", [](const std::string& device) { return python::to_dict(memory_usage(device)); });
   module.def("set_memory_limit", &set_memory_limit);
   module.def("trim_memory", &trim_memory);
+  module.def("set_seed", [](std::uint64_t seed) { set_seed(seed); });
+  module.def("clear_seed", [] { set_seed(std::nullopt); });
 }

@@ -112,6 +112,7 @@ std::map<std::string, Tensor> Context::run(const std::map<std::string, TensorVie
   const runtime::BorrowedStream stream(state_->plan().resources());
   state_->enqueue(stream.get());
   state_->plan().device().synchronize(stream.get());
+  execution.status().end_runs();
 
   std::map<std::string, Tensor> outputs;
   for (std::size_t i = 0; i < main.outputs.size(); ++i) {
@@ -178,7 +179,15 @@ Tensor Context::take_output(std::string_view name) try {
 void Context::synchronize(Stream stream) {
   if (dispatcher_) return dispatcher_->last().synchronize(stream);
   state_->plan().device().synchronize(stream);
+  state_->execution->status().raise_fault();
 }
+
+void Context::set_seed(std::uint64_t seed) {
+  if (dispatcher_) return dispatcher_->set_seed(seed);
+  state_->execution->status().set_seed(seed);
+}
+
+void set_seed(std::optional<std::uint64_t> seed) { runtime::set_process_seed(seed); }
 
 std::vector<StepInfo> Context::profile(Stream stream) try {
   if (dispatcher_) return dispatcher_->bound().profile(stream);

@@ -41,6 +41,7 @@ Context& Dispatcher::context_for(Views inputs, Location unspecified) {
   if (variant != variant_) {
     const std::lock_guard lock(replacing_);
     context_ = variant->engine.create_context(threads_);
+    if (seed_) context_->set_seed((*seed_)++);
     variant_ = std::move(variant);
   }
   last().set_activation_memory(activation_memory_, activation_bytes_);
@@ -72,6 +73,11 @@ void Dispatcher::unbind_all() {
 void Dispatcher::set_activation_memory(void* memory, std::size_t bytes) {
   activation_memory_ = memory;
   activation_bytes_ = bytes;
+}
+
+void Dispatcher::set_seed(std::uint64_t seed) {
+  seed_ = seed;
+  if (context_) context_->set_seed((*seed_)++);
 }
 
 void Dispatcher::cancel() {

@@ -41,6 +41,7 @@ class Dispatcher {
   void bind_output(std::string_view name, const TensorView& tensor) { outputs_[std::string(name)] = tensor; }
   void unbind_all();
   void set_activation_memory(void* memory, std::size_t bytes);
+  void set_seed(std::uint64_t seed);
   void cancel();
 
   // The context for the tensors that are bound, with those bound to it.
@@ -59,7 +60,8 @@ class Dispatcher {
   std::size_t activation_bytes_ = 0;
   std::shared_ptr<const Variant> variant_;
   std::optional<Context> context_;
-  std::mutex replacing_;  // Against `cancel`, which another thread calls.
+  std::optional<std::uint64_t> seed_;  // For the next variant's context.
+  std::mutex replacing_;               // Against `cancel`, which another thread calls.
 };
 
 }  // namespace ingot::api

@@ -39,6 +39,18 @@ std::string bracketed(const Range& items) {
   return "[" + join(items) + "]";
 }
 
+// Each of the last {} of `message` takes one of `values`. What comes before them may hold a user's names.
+template <class Range>
+std::string filled_in(std::string message, const Range& values) {
+  std::size_t end = message.size();
+  for (auto value = values.rbegin(); value != values.rend(); ++value) {
+    end = std::string_view(message).substr(0, end).rfind("{}");
+    if (end == std::string::npos) break;
+    message.replace(end, 2, fmt::format("{}", *value));
+  }
+  return message;
+}
+
 }  // namespace ingot
 
 template <>

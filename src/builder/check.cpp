@@ -32,7 +32,9 @@ double largest_magnitude(const Array& array) {
 
 Tensors run(const Engine& engine, const api::Views& inputs) {
   Tensors outputs;
-  for (const auto& [name, tensor] : engine.create_context().run(inputs)) {
+  Context context = engine.create_context();
+  context.set_seed(0);  // As the reference evaluator draws.
+  for (const auto& [name, tensor] : context.run(inputs)) {
     outputs[name] = Array::borrow(tensor.dtype, tensor.shape, tensor.data, tensor.owner);
   }
   return outputs;

@@ -4,13 +4,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "ir/ops/composites.h"
-#include "ir/ops/map.h"
-#include "ir/ops/ordered.h"
-#include "ir/ops/quantized.h"
-#include "ir/ops/recurrence.h"
 #include "ir/ops/sources.h"
-#include "ir/ops/views.h"
 
 namespace ingot::builder {
 namespace {
@@ -27,8 +21,6 @@ struct Rows {
 
 using Proof = std::optional<Rows>;
 
-Proof proved_if(bool holds, const Rows& rows) { return holds ? Proof(rows) : std::nullopt; }
-
 std::optional<Dim> exact_quotient(const Dim& a, const Dim& b) {
   const Dim quotient = floor_div(a, b);
   return quotient * b == a ? std::optional(quotient) : std::nullopt;
@@ -43,7 +35,7 @@ class RowTracker {
   bool follow(const Node& node) {
     std::vector<Rows> inputs;
     for (const Value input : node.inputs) inputs.push_back(of(input));
-    const Proof rows = attributes_use_batch(node) ? std::nullopt : rule(node, inputs);
+    const Proof rows = axis_with_batch(node.op->sizes_used()) >= 0 ? std::nullopt : rule(node, inputs);
     if (!rows) return false;
     for (const Value output : node.outputs()) {
       if (!describes(*rows, output.shape())) return false;
@@ -79,68 +71,31 @@ class RowTracker {
     return axis_with_batch(rest) < 0;
   }
 
-  bool attributes_use_batch(const Node& node) const {
-    Dims used;
-    const auto add = [&](const Dims& dims) { used.insert(used.end(), dims.begin(), dims.end()); };
-    if (const auto* tensor = node.as<DimTensor>()) add(tensor->elements);
-    if (const auto* slice = node.as<Slice>()) add({slice->start, slice->step});
-    if (const auto* conv = node.as<Conv>()) add(conv->window.pad_begin);
-    if (const auto* pool = node.as<Pool>()) add(pool->window.pad_begin);
-    if (const auto* map = node.as<Map>()) {
-      for (const Instruction& instruction : map->program.code) used.push_back(instruction.size);
-    }
-    return axis_with_batch(used) >= 0;
-  }
-
   Proof rule(const Node& node, const std::vector<Rows>& inputs) const {
     const Dims& shape = node.types.front().shape;
-    if (node.as<Input>() != nullptr) return Rows{axis_with_batch(shape)};
-    if (node.as<Broadcast>() != nullptr && !inputs[0].exist()) return Rows{axis_with_batch(shape)};
-    if (std::none_of(inputs.begin(), inputs.end(), std::mem_fn(&Rows::exist))) return Rows();
-    return node.as<View>() != nullptr ? view_rule(node, inputs[0]) : computation_rule(node, inputs);
-  }
+    const int axis = axis_with_batch(shape);
+    if (std::ranges::none_of(inputs, &Rows::exist)) {
+      // Only an input brings rows, and a broadcast gives each row the same.
+      return node.as<Input>() != nullptr || node.traits.repeats ? Rows{axis} : Rows();
+    }
+    if (axis < 0) return std::nullopt;
+    if (const std::optional<OperandAxes> axes = node.op->independent_along(node, axis))
+      return along(axis, *axes, inputs);
+    if (!node.traits.rearranges) return std::nullopt;
 
-  Proof view_rule(const Node& node, const Rows& rows) const {
-    const Dims& from = node.inputs[0].shape();
-    const Dims& to = node.types.front().shape;
-    if (const auto* transpose = node.as<Transpose>())
-      return Rows{inverse(transpose->order)[rows.axis], rows.inner};
-    if (const auto* slice = node.as<Slice>()) return proved_if(slice->axis != rows.axis, rows);
-    if (node.as<Broadcast>() != nullptr) return proved_if(from[rows.axis] == to[rows.axis], rows);
-    const int axis = axis_with_batch(to);
-    if (node.as<Reshape>() == nullptr || axis < 0) return std::nullopt;
-    const auto inner = exact_quotient(rows.inner * elements_after(from, rows.axis), elements_after(to, axis));
+    // A reshape keeps the order of the elements.
+    const Dim stride = inputs[0].inner * elements_after(node.inputs[0].shape(), inputs[0].axis);
+    const std::optional<Dim> inner = exact_quotient(stride, elements_after(shape, axis));
     return inner ? Proof(Rows{axis, *inner}) : std::nullopt;
   }
 
-  static Proof computation_rule(const Node& node, const std::vector<Rows>& inputs) {
-    const Rows& rows = inputs[0];
-    const auto count = [&](const Rows& wanted) { return std::count(inputs.begin(), inputs.end(), wanted); };
-    const bool all_alike = count(rows) == std::ssize(inputs);
-    const bool first_alone = rows.exist() && count(Rows()) == std::ssize(inputs) - 1;
-
-    if (const auto* map = node.as<Map>()) {
-      const bool is_reduced = std::count(map->reduced_axes.begin(), map->reduced_axes.end(), rows.axis) > 0;
-      return proved_if(all_alike && rows.axis < std::ssize(map->shape) && !is_reduced, rows);
+  // The result's rows, if the operands have theirs alike, and just where the operation keeps slices apart.
+  static Proof along(int axis, const OperandAxes& axes, const std::vector<Rows>& inputs) {
+    const Dim& inner = std::ranges::find_if(inputs, &Rows::exist)->inner;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i] != (axes[i] == kWhole ? Rows() : Rows{axes[i], inner})) return std::nullopt;
     }
-    if (node.as<Quantize>() != nullptr || node.as<Dequantize>() != nullptr) return proved_if(all_alike, rows);
-    if (const auto* concat = node.as<Concat>())
-      return proved_if(all_alike && concat->axis != rows.axis, rows);
-    if (const auto* softmax = node.as<Softmax>()) return proved_if(softmax->axis != rows.axis, rows);
-    if (node.as<MatMul>() != nullptr) {
-      const int m = node.inputs[0].rank() - 2;
-      return proved_if(all_alike ? rows.axis < m : first_alone && rows.axis == m, rows);
-    }
-    if (node.as<Attention>() != nullptr) return proved_if(all_alike && rows.axis == 0, rows);
-    if (node.as<Conv>() != nullptr || node.as<Pool>() != nullptr || node.as<Scan>() != nullptr ||
-        node.as<Sort>() != nullptr) {
-      return proved_if(first_alone && rows.axis == 0, rows);
-    }
-    if (const auto* recurrence = node.as<Recurrence>()) {
-      const Rows last = recurrence->cell == Recurrence::Cell::lstm ? Rows{1} : Rows();
-      return proved_if(inputs == std::vector{Rows{1}, Rows(), Rows{0}, Rows{1}, last}, rows);
-    }
-    return std::nullopt;
+    return Rows{axis, inner};
   }
 
   Dim batch_;

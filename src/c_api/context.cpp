@@ -168,6 +168,10 @@ IngotStatus ingot_context_get_output(IngotContext* context, const char* name, In
       [&] { ingot::c_api::show(required(context, "context")->result(required(name, "name")), tensor); });
 }
 
+IngotStatus ingot_context_set_seed(IngotContext* context, uint64_t seed) {
+  return guarded([&] { required(context, "context")->native().set_seed(seed); });
+}
+
 IngotStatus ingot_context_cancel(IngotContext* context) {
   return guarded([&] { required(context, "context")->native().cancel(); });
 }

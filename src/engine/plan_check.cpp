@@ -49,7 +49,8 @@ class BlockCheck {
     if (buffer.kind == Kind::input && buffer.index >= block_.inputs.size()) return false;
     if (buffer.kind == Kind::output && buffer.index >= block_.outputs.size()) return false;
     if (buffer.kind == Kind::weight && buffer.index >= plan_.weight_bytes.size()) return false;
-    return buffer.kind <= Kind::result && fits(buffer.bytes) && buffer.stage < block_.stages.size() &&
+    if (buffer.kind == Kind::status && buffer.index >= sizeof(plan::Status)) return false;
+    return buffer.kind <= Kind::status && fits(buffer.bytes) && buffer.stage < block_.stages.size() &&
            buffer.first_step <= buffer.last_step && buffer.last_step <= steps_;
   }
 

@@ -171,10 +171,11 @@ plan::Bytes get_code(const fb::Code* code) { return get_bytes(code->bytes()); }
 
 plan::Bytes encode_plan(const plan::Plan& plan) {
   Builder b;
-  return finish(b, fb::CreatePlan(b, b.CreateString(plan.target), put_each(b, plan.symbols, put_symbol),
-                                  put_each(b, plan.blocks, put_block), put_each(b, plan.code, put_code),
-                                  put_strings(b, plan.code_keys), b.CreateVector(plan.weight_bytes),
-                                  plan.row_symbol, plan.lean_symbol, plan.was_timed));
+  return finish(
+      b, fb::CreatePlan(b, b.CreateString(plan.target), put_each(b, plan.symbols, put_symbol),
+                        put_each(b, plan.blocks, put_block), put_each(b, plan.code, put_code),
+                        put_strings(b, plan.code_keys), b.CreateVector(plan.weight_bytes), plan.row_symbol,
+                        plan.lean_symbol, plan.was_timed, put_strings(b, plan.faults)));
 }
 
 plan::Plan decode_plan(std::span<const std::byte> bytes) {
@@ -187,7 +188,8 @@ plan::Plan decode_plan(std::span<const std::byte> bytes) {
           get_numbers(plan.weight_bytes()),
           plan.row_symbol(),
           plan.lean_symbol(),
-          plan.was_timed()};
+          plan.was_timed(),
+          get_strings(plan.faults())};
 }
 
 }  // namespace ingot::engine

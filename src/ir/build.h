@@ -104,6 +104,10 @@ using AxisIndex = std::variant<int, Value>;
 // Every gather, padding and resampling is this. Prefer i32 for indices computed from coordinates.
 Value gather(Value x, const std::vector<AxisIndex>& indices, const Dims& shape);
 
+// The i32 or i64 `values`. If one that is used lies outside [first, end), the run fails with `message`, whose
+// two {} take that value and `end`.
+Value checked(Value values, const Dim& first, const Dim& end, const std::string& message);
+
 // ---- Reductions, products and the ordered primitives
 
 // `op` is one of the reduce_ instructions. The reduced axes stay, with size 1.

@@ -83,6 +83,19 @@ Value saturate(Value x, DType to) {
   return apply_instruction({.op = ScalarOp::saturate, .storage = to}, {x}, to);
 }
 
+Value checked(Value values, const Dim& first, const Dim& end, const std::string& message) {
+  Graph& graph = values.graph();
+  const DType type = values.dtype();
+  INGOT_ASSERT(type == DType::i32 || type == DType::i64);
+  const auto bound = [&](const Dim& size) {
+    const Dim within =
+        type == DType::i64 ? size : max(min(size, highest_integer(type)), lowest_integer(type));
+    return dim_tensor(graph, {within}, {}, type);
+  };
+  return apply_instruction({.op = ScalarOp::check, .integer = graph.declare_fault(message)},
+                           {values, bound(first), bound(end)}, type);
+}
+
 Value widened(Value x) { return cast(x, arithmetic_type(x.dtype())); }
 
 Value bitcast(Value x, DType to) {

@@ -51,10 +51,10 @@ Value reduce(ScalarOp op, Value x, std::vector<int> axes) {
   std::erase_if(axes, [&](int axis) { return x.dim(axis) == 1; });
   if (axes.empty()) return x;
 
-  Map map(x.shape(), Program::copy(x.dtype()), x.dtype());
-  map.program.append({op, arithmetic_type(x.dtype()), {0}});
+  Program program = Program::copy(x.dtype());
+  const int total = program.append({op, arithmetic_type(x.dtype()), {0}});
+  Map map(x.shape(), Region(std::move(program), {{total, x.dtype(), true}}));
   map.reduced_axes = std::move(axes);
-  map.one_per_row = true;
   return x.graph().emit(std::move(map), {x});
 }
 

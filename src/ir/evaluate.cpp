@@ -63,7 +63,7 @@ Arrays run(const Graph& graph, const Arrays& inputs, std::vector<std::int64_t>& 
   for (const Node* node : nodes) {
     const Arrays& results = interpreter.run(*node, inputs);
     if (observe) observe(*node, results);
-    if (!node->op->is_control()) continue;
+    if (!node->is(Form::host)) continue;
     ++controls_run;
     check_requirements();
   }

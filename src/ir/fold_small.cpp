@@ -90,7 +90,7 @@ std::optional<Dim> load_dim(const Dims& elements, const Dims& input_shape, std::
 std::optional<Dims> run_on_dims(const Node& node, const Map& map, const std::vector<Dims>& inputs) {
   if (!all_constant(map.shape) || product(map.shape).value() > kSmallTensor) return std::nullopt;
   const std::int64_t count = product(map.shape).value();
-  const bool reduces_all = map.one_per_row && product(node.types[0].shape) == 1 && count > 0;
+  const bool reduces_all = map.one_per_row() && product(node.types[0].shape) == 1 && count > 0;
   if (!map.reduced_axes.empty() && !reduces_all) return std::nullopt;
 
   std::vector<Dims> columns;

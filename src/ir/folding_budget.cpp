@@ -53,9 +53,7 @@ FoldingCost cost_of(const Node& node) {
   const auto extent_in = [&](int input, int first_axis) {
     return extent_of(std::span(node.inputs[input].shape()).subspan(first_axis));
   };
-  double products = 0;
-  if (node.as<MatMul>() != nullptr) products = result * extent_in(0, node.inputs[0].rank() - 1);
-  if (node.as<Recurrence>() != nullptr) products = extent_in(0, 0) * extent_in(1, 2);
+  double products = node.traits.is_product ? extent_of(Dims{node.op->multiply_adds(node)}) : 0;
   if (const auto* suppress = node.as<Suppress>()) products = elements * static_cast<double>(suppress->most);
   if (const auto* conv = node.as<Conv>()) {
     // It pads each image, and copies out its windows.
@@ -67,7 +65,6 @@ FoldingCost cost_of(const Node& node) {
     }
     const double windows = extent_of(std::span(node.types[0].shape).subspan(2)) * extent_in(1, 1);
     elements = std::max({elements, padded, windows * static_cast<double>(conv->groups)});
-    products = result * extent_in(1, 1);
   }
   return {elements, elements + products / kProductsPerStep};
 }

@@ -28,7 +28,7 @@ void check_extents(const Node& node) {
   constexpr std::int64_t kMostCountable = std::int64_t{1} << 59;
   const auto is_negative = [](const Dim& size) { return size.is_constant() && size.value() < 0; };
   for (const Type& type : node.types) {
-    const bool is_too_large = room_left_by(type.shape, kMostCountable) == 0 && node.as<View>() == nullptr;
+    const bool is_too_large = room_left_by(type.shape, kMostCountable) == 0 && !node.is(Form::view);
     if (is_too_large || std::ranges::any_of(type.shape, is_negative))
       fail(Code::bad_shape, "no tensor can have the shape {}", bracketed(type.shape));
   }
@@ -94,11 +94,24 @@ Values Node::outputs() const {
   return values;
 }
 
+std::optional<OperandAxes> along_all_but(int mixed, const Node& node, int axis) {
+  if (axis == mixed) return std::nullopt;
+  return OperandAxes(node.inputs.size(), axis);
+}
+
+std::optional<OperandAxes> along_batch(const Node& node, int axis) {
+  if (axis != 0) return std::nullopt;
+  OperandAxes axes(node.inputs.size(), kWhole);
+  axes[0] = 0;
+  return axes;
+}
+
 struct Graph::Shared {
   SymbolTable symbols;
   FoldingBudget folding;
   std::atomic<std::int64_t> nodes_made = 0;  // Weights are packed on many threads, which expand composites.
   std::deque<std::string> origin_names;
+  std::vector<std::string> faults;
 };
 
 Graph::Graph() : shared_(std::make_shared<Shared>()) {}
@@ -131,11 +144,12 @@ Values Graph::add(std::shared_ptr<const Op> op, Values node_inputs) {
   for (const Value input : node_inputs) INGOT_ASSERT(input && &input.graph() == this);
   Node node{.graph = this, .op = std::move(op), .inputs = std::move(node_inputs), .origins = current_origins};
   node.types = node.op->infer(node.inputs);
+  node.traits = node.op->traits();
   check_extents(node);
   classify(node);
   ++shared_->nodes_made;
 
-  if (node.op->is_control()) {
+  if (node.is(Form::host)) {
     node.id = node_count();
     controls.push_back(&pool_.emplace_back(std::move(node)));
     return controls.back()->outputs();
@@ -152,14 +166,7 @@ Values Graph::add(std::shared_ptr<const Op> op, Values node_inputs) {
 
 void Graph::require(const Dim& holds, std::string message, Dims values) {
   if (provably(holds)) return;
-  if (holds == 0) {
-    size_t from = 0;
-    for (const Dim& value : values) {
-      from = message.find("{}", from);
-      if (from != std::string::npos) message.replace(from, 2, to_string(value));
-    }
-    fail(Code::bad_shape, "{}", message);
-  }
+  if (holds == 0) fail(Code::bad_shape, "{}", filled_in(message, values));
   if (!required_.insert(to_string(holds)).second) return;
   requirements.push_back({holds, std::move(message), std::move(values), current_origins});
 }
@@ -189,6 +196,13 @@ bool Graph::has_origin(const std::string& name) const {
   return std::find(shared_->origin_names.begin(), shared_->origin_names.end(), name) !=
          shared_->origin_names.end();
 }
+
+int Graph::declare_fault(const std::string& message) {
+  shared_->faults.push_back(message_of({.message = message, .origins = current_origins}));
+  return static_cast<int>(shared_->faults.size()) - 1;
+}
+
+const std::vector<std::string>& Graph::faults() const { return shared_->faults; }
 
 std::string Graph::message_of(const Requirement& requirement) const {
   if (requirement.origins.empty()) return requirement.message;

@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "base/array.h"
+#include "ir/traits.h"
 #include "shape/dim.h"
 
 namespace ingot {
@@ -19,6 +21,7 @@ namespace ingot {
 class FoldingBudget;
 class Graph;
 struct Node;
+struct Region;
 
 struct Type {
   DType dtype = DType::f32;
@@ -61,6 +64,10 @@ struct Evaluation {
   Array allocate_output(int output = 0) const;
 };
 
+// For each operand of a node, one of its axes, or kWhole.
+using OperandAxes = std::vector<int>;
+constexpr int kWhole = -1;
+
 // An operation with its attributes. A primitive has `evaluate`; a composite has `expand`, and may have
 // `evaluate` too, where its body would be slow.
 class Op {
@@ -82,8 +89,24 @@ class Op {
 
   // Whether the results depend on something besides the inputs, such as a symbol in an attribute.
   virtual bool varies() const { return false; }
-  // Whether the host decides something here: reads sizes, or runs a nested graph.
-  virtual bool is_control() const { return false; }
+
+  virtual Traits traits() const { return {}; }
+  virtual Role role(const Node& /*node*/, int /*operand*/) const { return Role::exact; }
+  // The sizes in its attributes that the values of its results depend on.
+  virtual Dims sizes_used() const { return {}; }
+  // If a slice of the results along `axis` needs only the same slice of some operands, and the others whole:
+  // the axes of those slices.
+  virtual std::optional<OperandAxes> independent_along(const Node& /*node*/, int /*axis*/) const {
+    return std::nullopt;
+  }
+  // Its cost, if it is a product.
+  virtual Dim multiply_adds(const Node& /*node*/) const { return 0; }
+  // If operand 1 is a layer's weights, their axis that counts the result's channels.
+  virtual std::optional<int> filter_axis(const Node& /*node*/) const { return std::nullopt; }
+
+  // The program that gives its results, if there is one, and the same operation with another.
+  virtual const Region* region() const { return nullptr; }
+  virtual std::shared_ptr<const Op> with_region(const Region& /*region*/) const { return nullptr; }
 };
 
 struct Node {
@@ -93,16 +116,24 @@ struct Node {
   Values inputs;
   std::vector<Type> types;
   std::vector<int> origins;  // The source model's nodes that it stands for; see Graph::origin_name.
-  bool constant = false;     // Depends on no input and no symbol.
-  bool generated = false;    // Depends on no stored tensor: only on indices, sizes and literals.
+  Traits traits;
+  bool constant = false;   // Depends on no input and no symbol.
+  bool generated = false;  // Depends on no stored tensor: only on indices, sizes and literals.
 
   template <class T>
   const T* as() const {
     return dynamic_cast<const T*>(op.get());
   }
+  bool is(Form form) const { return traits.form == form; }
+  Role role(int operand) const { return op->role(*this, operand); }
   Value output(int index = 0) const { return {this, index}; }
   Values outputs() const;
 };
+
+// Two common answers to Op::independent_along. In the first, all operands have the result's axes, and the
+// operation mixes their elements along `mixed` alone. In the second, operand 0 is a batch, along axis 0.
+std::optional<OperandAxes> along_all_but(int mixed, const Node& node, int axis);
+std::optional<OperandAxes> along_batch(const Node& node, int axis);
 
 // The operation that makes `value`, if it is a T.
 template <class T>
@@ -162,6 +193,9 @@ class Graph {
   int declare_origin(std::string name);
   const std::string& origin_name(int origin) const;
   bool has_origin(const std::string& name) const;
+  // For ScalarOp::check. The two {} of the message take the offending value and its bound.
+  int declare_fault(const std::string& message);
+  const std::vector<std::string>& faults() const;
   // With the source node's name in front, if there is one.
   std::string message_of(const Requirement& requirement) const;
 

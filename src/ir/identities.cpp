@@ -126,9 +126,11 @@ Value shrink_map(const Node& node, const Map& map) {
 Value simplify_arithmetic(const Node& node, const Map& map) {
   const std::vector<Instruction>& code = map.program.code;
   const Instruction& last = code.back();
-  if (map.program.is_copy() && node.inputs[0].dtype() == map.dtype)
+  if (map.program.is_copy() && node.inputs[0].dtype() == map.dtype())
     return has_long_view_chain(node.inputs[0]) ? Value() : node.inputs[0];
-  if (last.args.size() < 2 || last.op == ScalarOp::load || !map.reduced_axes.empty()) return {};
+  if (last.args.size() < 2 || last.op == ScalarOp::check || last.op == ScalarOp::load ||
+      !map.reduced_axes.empty())
+    return {};
   Values x;
   for (const int argument : last.args) {
     if (code[argument].op != ScalarOp::load || !code[argument].args.empty()) return {};
@@ -137,17 +139,17 @@ Value simplify_arithmetic(const Node& node, const Map& map) {
 
   const auto is = [&](int i, double value) { return uniform_value(x[i]) == value; };
   const auto is_index = [&](int i) { return producer<Iota>(ViewChain(x[i]).root) != nullptr; };
-  const auto keep = [&](int i) { return x[i].dtype() == map.dtype ? x[i] : Value(); };
+  const auto keep = [&](int i) { return x[i].dtype() == map.dtype() ? x[i] : Value(); };
   const auto unless = [&](double neutral) {
     if (is(1, neutral)) return keep(0);
     return is(0, neutral) ? keep(1) : Value();
   };
-  const auto always = [&](double value) { return full(*node.graph, map.shape, map.dtype, value); };
+  const auto always = [&](double value) { return full(*node.graph, map.shape, map.dtype(), value); };
   switch (last.op) {
     case ScalarOp::add:
     case ScalarOp::bit_or: return unless(0);
     case ScalarOp::mul: return unless(1);
-    case ScalarOp::bit_and: return map.dtype == DType::boolean ? unless(1) : Value();
+    case ScalarOp::bit_and: return map.dtype() == DType::boolean ? unless(1) : Value();
     case ScalarOp::sub: return is(1, 0) ? keep(0) : Value();
     case ScalarOp::div: return is(1, 1) ? keep(0) : Value();
     case ScalarOp::less: return is_index(0) && is(1, 0) ? always(0) : Value();

@@ -9,15 +9,14 @@ namespace ingot {
 std::string_view name_of(ScalarOp op) {
   // In the order of the enumeration.
   constexpr std::string_view kNames[] = {
-      "load",      "literal", "size",       "accumulator", "cast",       "bitcast",     "round_to",
-      "saturate",  "neg",     "abs",        "bit_not",     "floor",      "ceil",        "round",
-      "sqrt",      "exp",     "expm1",      "log",         "log1p",      "sin",         "cos",
-      "tan",       "asin",    "acos",       "atan",        "sinh",       "cosh",        "tanh",
-      "asinh",     "acosh",   "atanh",      "erf",         "sigmoid",    "silu",        "gelu",
-      "gelu_tanh", "add",     "sub",        "mul",         "div",        "rem",         "pow",
-      "min",       "max",     "bit_and",    "bit_or",      "bit_xor",    "shift_left",  "shift_right",
-      "equal",     "less",    "less_equal", "select",      "reduce_sum", "reduce_prod", "reduce_max",
-      "reduce_min"};
+      "load",        "literal",   "size",    "accumulator", "cast",    "bitcast", "round_to",   "saturate",
+      "neg",         "abs",       "bit_not", "floor",       "ceil",    "round",   "sqrt",       "exp",
+      "expm1",       "log",       "log1p",   "sin",         "cos",     "tan",     "asin",       "acos",
+      "atan",        "sinh",      "cosh",    "tanh",        "asinh",   "acosh",   "atanh",      "erf",
+      "sigmoid",     "silu",      "gelu",    "gelu_tanh",   "add",     "sub",     "mul",        "div",
+      "rem",         "pow",       "min",     "max",         "bit_and", "bit_or",  "bit_xor",    "shift_left",
+      "shift_right", "equal",     "less",    "less_equal",  "select",  "check",   "reduce_sum", "reduce_prod",
+      "reduce_max",  "reduce_min"};
   static_assert(std::size(kNames) == static_cast<size_t>(ScalarOp::reduce_min) + 1);
   return kNames[static_cast<size_t>(op)];
 }
@@ -53,6 +52,23 @@ bool Program::has_reduction() const {
   return std::any_of(code.begin(), code.end(), [](const Instruction& at) { return is_reduction(at.op); });
 }
 
+bool Program::has_gather() const {
+  return std::ranges::any_of(
+      code, [](const Instruction& at) { return at.op == ScalarOp::load && !at.args.empty(); });
+}
+
+bool Program::has_check() const { return std::ranges::count(code, ScalarOp::check, &Instruction::op) > 0; }
+
+std::vector<bool> Program::needed_for(std::span<const int> results) const {
+  std::vector<bool> needed(code.size());
+  for (const int index : results) needed[index] = true;
+  for (int index = result(); index >= 0; --index) {
+    if (!needed[index]) continue;
+    for (const int argument : code[index].args) needed[argument] = true;
+  }
+  return needed;
+}
+
 Program Program::copy(DType type) { return {{{.op = ScalarOp::load, .type = arithmetic_type(type)}}}; }
 
 std::string to_string(const Program& program) {
@@ -67,6 +83,7 @@ std::string to_string(const Program& program) {
     } else {
       text += name_of(at.op);
     }
+    if (at.op == ScalarOp::check) text += fmt::format(" #{}", at.integer);
     if (at.op == ScalarOp::size) text += fmt::format(" {}", at.size);
     if (at.op == ScalarOp::round_to || at.op == ScalarOp::saturate) text += fmt::format(" {}", at.storage);
     for (const int argument : at.args) text += fmt::format(" ${}", argument);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -81,6 +82,9 @@ enum class ScalarOp : std::uint8_t {
   less_equal,
 
   select,  // args[0] ? args[1] : args[2]
+  // The integer args[0]. Unless args[1] <= args[0] < args[2], the run fails with the graph's fault number
+  // `integer`, which names the first and the last of them.
+  check,
 
   // Over the Map's reduced axes; every element of the row sees the result. Maximum and minimum
   // propagate NaN, and work on bool. An empty row gives the identity, infinite for floats.
@@ -108,7 +112,7 @@ struct Instruction {
   static Instruction literal(DType type, double value);
 };
 
-// Instructions in order of evaluation. The last one is the result.
+// Instructions in order of evaluation. The last one is the result, unless a Region stores others.
 struct Program {
   std::vector<Instruction> code;
 
@@ -120,6 +124,12 @@ struct Program {
   // The same, but for a change of type.
   bool is_conversion() const;
   bool has_reduction() const;
+  bool has_gather() const;
+  bool has_check() const;
+  // Whether each point needs only its own elements of the inputs, and cannot fail.
+  bool is_elementwise() const { return !has_reduction() && !has_gather() && !has_check(); }
+  // By instruction: whether any of `results` depends on it.
+  std::vector<bool> needed_for(std::span<const int> results) const;
 
   static Program copy(DType type);
 };

@@ -7,7 +7,7 @@
 
 #include "ir/code_source.h"
 #include "ir/graph.h"
-#include "ir/program.h"
+#include "ir/region.h"
 #include "plan/plan.h"
 #include "shape/layout.h"
 
@@ -29,11 +29,28 @@ struct Operand {
   Value stored;
 };
 
+// What passes and placement know of the kernels that a back end has for one kind of operation. Each back end
+// adds how they are emitted.
+struct KernelFamily {
+  using LayoutTest = bool (*)(const Node& node, int index, const Operand& operand);
+
+  bool takes_epilogue = false;  // They can apply any elementwise program to their result; see Fused.
+  int most_results = 1;         // Of a region.
+  // For Layouts::natural: whether they can use an input, or write a result, where it lies. If not, it is
+  // copied from or to a dense tensor in the operation's Order, which they must take. An epilogue's inputs are
+  // not asked about. A constant is never copied at run time: if refused, it is stored in that order.
+  LayoutTest can_read = nullptr;
+  LayoutTest can_write = nullptr;
+  int row_alignment = 1;  // In bytes. The innermost axis of such a dense tensor is padded to it.
+};
+
 // One node to be run, with the places of its operands settled. Outputs overlap neither inputs nor
 // each other. The node's own operands give the types before layout, and nothing more.
 struct Task {
-  const Op* op = nullptr;             // Never Fused: that is split into these two.
-  const Program* epilogue = nullptr;  // Its loads read `epilogue_inputs`.
+  const KernelFamily* family = nullptr;
+  const Op* op = nullptr;            // Never Fused: that is split into these two.
+  const Region* epilogue = nullptr;  // Its loads read `epilogue_inputs`.
+  bool rounds_operands = false;      // See Fused.
   std::vector<Operand> inputs;
   std::vector<Operand> epilogue_inputs;
   std::vector<Operand> outputs;
@@ -55,31 +72,19 @@ class Backend {
   // Whether it computes in this 16-bit float type. If not, the operands of products are widened to f32.
   virtual bool computes_in(DType type) const = 0;
 
-  // Whether it has a kernel for a product or a composite. If not, the node is expanded. Asked before
-  // precision is assigned, so f32 operands may later become a type that it computes_in.
-  virtual bool has_kernel(const Node& node) const = 0;
+  // The family that runs a node, or null for a composite that has to be expanded. It is also asked before
+  // fusion, and before precision is assigned, so f32 operands may later become a type that it computes_in.
+  virtual const KernelFamily* family_of(const Node& node) const = 0;
+  bool has_kernel(const Node& node) const { return family_of(node) != nullptr; }
+  // The family that runs every Map.
+  virtual const KernelFamily& regions() const = 0;
 
   // For a MatMul or a Conv of codes that it has a kernel for: whether that beats the same product in float.
   virtual bool gains_from_8_bits(const Node& /*node*/, CodeSource /*source*/) const { return true; }
 
-  // Whether it runs a Map that has a second result.
-  virtual bool regions_store_twice() const { return false; }
-
   // Its own rewrites, such as a convolution restated for its kernels. Runs after the general
   // simplifications, before composites are expanded and anything is fused.
   virtual void prepare(Graph& /*graph*/) const {}
-
-  // Whether the kernel of `node` can apply any program to its result; see Fused.
-  virtual bool takes_epilogue(const Node& node) const = 0;
-
-  // Whether the kernel of `node` (which may be Fused, and is not a Map) can use a tensor where it lies.
-  // If not, it is copied from or to a dense one in natural_order, which must be acceptable. `index` counts
-  // through the node's inputs, an epilogue's included. A constant is never copied at run time: if refused,
-  // it is stored in that order.
-  virtual bool can_read(const Node& node, int index, const Operand& operand) const = 0;
-  virtual bool can_write(const Node& node, int index, const Operand& operand) const = 0;
-  // The multiple of elements to which such a dense tensor's innermost axis is padded.
-  virtual int pitch_multiple(const Node& /*node*/, DType /*type*/) const { return 1; }
 
   // What it multiplies a product's f32 operands in: "fp32", "tf32" or "bf16".
   virtual std::string precision_of_f32(const Task& /*task*/) const { return "fp32"; }
@@ -94,10 +99,5 @@ class Backend {
   std::size_t scratch_limit = 0;
   Dim is_lean = 0;
 };
-
-// The order in which kernels expect an operand: channels last for Conv (input 0, epilogue inputs and the
-// result) and Pool; [batch, position, head, depth] for Attention's q, k, v and result; otherwise row-major.
-AxisOrder natural_input_order(const Node& node, int index);
-AxisOrder natural_output_order(const Node& node, int index);
 
 }  // namespace ingot

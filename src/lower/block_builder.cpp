@@ -70,6 +70,23 @@ plan::Address BlockBuilder::scratch(const Dim& bytes) {
   return {buffer, slot(0)};
 }
 
+std::uint32_t BlockBuilder::status_buffer(std::size_t offset, std::size_t bytes) {
+  if (!status_buffers_.contains(offset))
+    status_buffers_[offset] =
+        add_buffer(plan::Buffer::Kind::status, static_cast<std::int64_t>(bytes), offset);
+  return status_buffers_[offset];
+}
+
+plan::Address BlockBuilder::fault() {
+  return {status_buffer(offsetof(plan::Status, fault), sizeof(plan::Status::fault)), slot(0)};
+}
+
+Operand BlockBuilder::seed() {
+  return {.dtype = DType::u32,
+          .layout = Layout::dense({2}),
+          .buffer = status_buffer(offsetof(plan::Status, seed), sizeof(plan::Status::seed))};
+}
+
 Dim BlockBuilder::scratch_fits(const Dim& bytes) const {
   constexpr std::size_t kBeyondAnyDevice = std::size_t{1} << 48;
   if (scratch_limit_ == 0 || scratch_limit_ >= kBeyondAnyDevice) return 1 - is_lean_;

@@ -45,6 +45,8 @@ class BlockBuilder {
   plan::Address scratch(const Dim& bytes);
   // The condition under which a kernel that is optional may have this much of it.
   Dim scratch_fits(const Dim& bytes) const;
+  // The context's plan::Status::Fault, for a kernel that checks.
+  plan::Address fault();
   // Working space as a dense row-major tensor.
   Operand scratch_tensor(DType dtype, Dims shape);
   // Scratch that later tasks of this block can find again. Nothing until it is set.
@@ -57,6 +59,8 @@ class BlockBuilder {
 
   Slot slot(const Dim& dim);
   std::uint32_t add_buffer(plan::Buffer::Kind kind, const Dim& bytes, std::uint32_t index = 0);
+  // The context's plan::Status::seed.
+  Operand seed();
   // Says what the following steps stand for, and under which condition they have anything to do.
   void begin_task(std::vector<std::string> origins, const Dim& has_work, const Dim& bytes_moved,
                   std::vector<Operand> results);
@@ -73,6 +77,7 @@ class BlockBuilder {
 
  private:
   Slot slot_for(const ShapeInstruction& instruction);
+  std::uint32_t status_buffer(std::size_t offset, std::size_t bytes);
 
   WeightTable& weights_;
   std::size_t scratch_limit_;
@@ -81,7 +86,8 @@ class BlockBuilder {
   std::map<std::tuple<ShapeOp, std::int64_t, std::int64_t>, Slot> slots_;
   std::unordered_set<Slot> counted_;
   std::unordered_map<std::uint32_t, std::uint32_t> weight_buffers_;
-  std::vector<std::optional<Dim>> unused_sizes_;  // By buffer, until it is first used.
+  std::unordered_map<std::size_t, std::uint32_t> status_buffers_;  // By offset.
+  std::vector<std::optional<Dim>> unused_sizes_;                   // By buffer, until it is first used.
   std::map<std::string, std::optional<plan::Address>> shared_scratch_;
   std::uint32_t step_count_ = 0;
   std::vector<std::string> origins_;

@@ -21,7 +21,10 @@ struct Pass {
 
 std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options, Reasons& reasons) {
   const auto computes_in = [&](DType type) { return backend.computes_in(type); };
-  const auto takes_epilogue = [&](const Node& node) { return backend.takes_epilogue(node); };
+  const auto takes_epilogue = [&](const Node& node) {
+    const KernelFamily* family = backend.family_of(node);
+    return node.traits.takes_epilogue && family != nullptr && family->takes_epilogue;
+  };
   const auto keeps_f32 = [&](const Node& node) {
     return std::any_of(node.origins.begin(), node.origins.end(), [&](int origin) {
       return std::count(options.keep_f32.begin(), options.keep_f32.end(), node.graph->origin_name(origin)) >
@@ -39,7 +42,7 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
   const QuantizedKernels kernels{
       has_kernel,
       [&](const Node& node, CodeSource source) { return backend.gains_from_8_bits(node, source); },
-      backend.regions_store_twice()};
+      backend.regions().most_results > 1};
   const auto quantize_layers = [=, &options, &reasons](Graph& graph) {
     if (options.quantization) insert_quantization(graph, *options.quantization, kernels, reasons);
     graph.tensors.clear();
@@ -59,10 +62,7 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
       {"fold-scales", fold_scales},
       {"fuse-regions", fuse_regions},
       {"assign-precision", narrow},
-      {"store-codes-too",
-       [=](Graph& graph) {
-         if (kernels.regions_store_twice) store_codes_too(graph);
-       }},
+      {"merge-readers", [&](Graph& graph) { merge_readers(graph, backend.regions().most_results); }},
   };
 }
 
@@ -73,9 +73,7 @@ void optimize(Graph& graph, const std::vector<Pass>& passes, const CompileOption
     if (options.after_pass) options.after_pass(passes[i].name, graph);
   }
   for (const Node* control : graph.controls) {
-    const auto* nested = control->as<Nested>();
-    if (nested == nullptr) continue;
-    for (const std::shared_ptr<Graph>& inner : nested->graphs()) optimize(*inner, passes, options);
+    for (const std::shared_ptr<Graph>& inner : graphs_run_by(*control)) optimize(*inner, passes, options);
   }
 }
 
@@ -140,6 +138,7 @@ CompiledPlan compile(Graph& graph, Backend& backend, const CompileOptions& optio
   compiled.plan.lean_symbol = backend.is_lean.as_symbol()->id;
   lower_graph(graph, backend, weights, compiled.plan);
   give_reasons(compiled.plan, reasons);
+  compiled.plan.faults = graph.faults();
   compiled.plan.symbols = describe(graph.symbols());
   compiled.weights = weights.values();
   graph.folding().foresee(compiled.weights);

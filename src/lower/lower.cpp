@@ -35,6 +35,13 @@ Dim traffic_of(const Operand& operand, const Map* map) {
   return operand.is_iota ? 0 : count * static_cast<std::int64_t>(size_of(operand.dtype));
 }
 
+bool draws_random_numbers(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node* node) {
+    const auto draws = [](const auto& inner) { return draws_random_numbers(*inner); };
+    return node->as<Seed>() != nullptr || std::ranges::any_of(graphs_run_by(*node), draws);
+  });
+}
+
 class Lowering {
  public:
   Lowering(const Graph& graph, Backend& backend, WeightTable& weights, plan::Plan& plan)
@@ -52,7 +59,7 @@ class Lowering {
       due_[stages_.of(output.value.shape())].outputs.push_back(output.value);
   }
 
-  plan::Block run() {
+  plan::Block run(bool is_main) {
     std::vector<plan::Port> inputs = declare_inputs();
     std::vector<std::uint32_t> output_buffers;
     for (const NamedValue& output : graph_.outputs) {
@@ -67,8 +74,8 @@ class Lowering {
       Interrupts::check();
       origins_.clear();
       for (const int origin : node->origins) origins_.push_back(graph_.origin_name(origin));
-      if (node->op->is_control()) lower_control(*node);
-      if (needs_kernel(*node)) node->as<Concat>() != nullptr ? lower_concat(*node) : lower_kernel(*node);
+      if (node->is(Form::host)) lower_control(*node);
+      if (needs_kernel(*node)) node->is(Form::placed) ? lower_concat(*node) : lower_kernel(*node);
     }
 
     origins_.clear();
@@ -80,6 +87,7 @@ class Lowering {
       deliver(value, place);
       outputs.push_back(port(name, value.type(), block_.address(place)));
     }
+    if (is_main && draws_random_numbers(graph_)) advance_seed();
     return block_.finish(std::move(inputs), std::move(outputs));
   }
 
@@ -134,8 +142,8 @@ class Lowering {
   Operand locate(Value value) {
     if (const auto found = homes_.find(value); found != homes_.end()) return found->second;
     Operand operand{.dtype = value.dtype(), .layout = Layout::dense(value.shape())};
-    if (const auto* view = producer<View>(value)) {
-      operand = apply_view(*view, value.node->inputs[0]);
+    if (value.node->is(Form::view)) {
+      operand = apply_view(view_of(*value.node), value.node->inputs[0]);
     } else if (producer<Iota>(value) != nullptr) {
       operand.is_iota = true;
     } else {
@@ -152,7 +160,7 @@ class Lowering {
       // A broadcast may be vast. What it repeats is not, and in row-major order it usually has strides.
       const ViewChain chain(source);
       const auto repeat = std::find_if(chain.views.begin(), chain.views.end(),
-                                       [](const Node* at) { return at->as<Broadcast>(); });
+                                       [](const Node* at) { return at->traits.repeats; });
       if (repeat != chain.views.end()) {
         const Value repeated = (*repeat)->inputs[0];
         ViewChain rest = chain;
@@ -208,18 +216,17 @@ class Lowering {
 
   Operand readable(const Node& node, int index) {
     const Value input = node.inputs[index];
-    if (is_ordered(node)) return dense(input);
+    if (node.traits.layouts == Layouts::dense) return dense(input);
     Operand operand = locate(input);
-    if (node.as<Map>() != nullptr) return operand;
-    const auto* fused = node.as<Fused>();
-    const bool in_epilogue = fused != nullptr && index >= fused->anchor_inputs;
-    if ((in_epilogue || !operand.is_iota) && backend_.can_read(node, index, operand)) return operand;
+    if (takes_any_type(node.role(index))) return operand;
+    if (!operand.is_iota && backend_.family_of(node)->can_read(node, index, operand)) return operand;
     return relaid(input, natural_input_layout(backend_, node, index));
   }
 
   // ---- Steps
 
-  void emit(const Task& task) {
+  // Says what the following steps are for. False if they never have anything to do.
+  bool begin(const Task& task) {
     Dim elements = 0;
     Dim traffic = 0;
     for (const Operand& output : task.outputs) {
@@ -230,12 +237,10 @@ class Lowering {
       for (const Operand& operand : *operands) traffic = traffic + traffic_of(operand, task.as<Map>());
     }
     block_.begin_task(origins_, is_less(0, elements), traffic, task.outputs);
-    if (elements == 0) return;
-    task.as<Custom>() != nullptr ? emit_custom(task) : backend_.emit(task, block_);
+    return elements != 0;
   }
 
-  void emit_custom(const Task& task) {
-    const OperatorRecipe& recipe = task.as<Custom>()->recipe;
+  void emit_custom(const Task& task, const OperatorRecipe& recipe) {
     LaunchSpec launch{.kernel = plan::kCustomKernel, .config = encode_recipe(recipe)};
     for (const auto* operands : {&task.inputs, &task.outputs}) {
       for (const Operand& operand : *operands) {
@@ -246,9 +251,21 @@ class Lowering {
     block_.add_step(recipe.name, {std::move(launch)});
   }
 
-  void emit_copy(const Operand& from, const Operand& to) {
-    const Map copy(to.layout.shape, Program::copy(to.dtype), to.dtype);
-    emit({.op = &copy, .inputs = {from}, .outputs = {to}});
+  void emit_map(const Program& program, const Operand& from, const Operand& to) {
+    const Map map(to.layout.shape, program, to.dtype);
+    const Task task{.family = &backend_.regions(), .op = &map, .inputs = {from}, .outputs = {to}};
+    if (begin(task)) backend_.emit(task, block_);
+  }
+
+  void emit_copy(const Operand& from, const Operand& to) { emit_map(Program::copy(to.dtype), from, to); }
+
+  // On the device, so that a run that the caller has captured moves on too.
+  void advance_seed() {
+    constexpr double kGoldenRatio = 0x9e3779b9;  // Odd, so a word takes all its values before it repeats.
+    Program program = Program::copy(DType::u32);
+    program.append(
+        {ScalarOp::add, DType::u32, {0, program.append(Instruction::literal(DType::u32, kGoldenRatio))}});
+    emit_map(program, block_.seed(), block_.seed());
   }
 
   // Copies the value to `place`, unless it was written there.
@@ -271,17 +288,24 @@ class Lowering {
   }
 
   void lower_kernel(const Node& node) {
+    // The seed lies in the host's memory, so only one thread reads it.
+    if (node.as<Seed>() != nullptr) return emit_copy(block_.seed(), homes_.at(node.output()));
     const auto* fused = node.as<Fused>();
-    Task task{.op = &anchor_of(node),
-              .epilogue = fused != nullptr ? &fused->epilogue : nullptr,
-              .origins = origins_};
+    Task task{.family = backend_.family_of(node), .op = &anchor_of(node), .origins = origins_};
+    if (fused != nullptr) {
+      task.epilogue = &fused->epilogue;
+      task.rounds_operands = fused->rounds_operands;
+    }
     for (int i = 0; i < std::ssize(node.inputs); ++i) {
       (fused != nullptr && i >= fused->anchor_inputs ? task.epilogue_inputs : task.inputs)
           .push_back(readable(node, i));
     }
     for (const Value result : node.outputs()) task.outputs.push_back(homes_.at(result));
-    emit(task);
-    if (is_product(node)) block_.set_precision(precision_of(task));
+    if (!begin(task)) return;
+    if (const auto* custom = node.as<Custom>()) return emit_custom(task, custom->recipe);
+    INGOT_ASSERT(task.family != nullptr);
+    backend_.emit(task, block_);
+    if (node.traits.is_product) block_.set_precision(precision_of(task));
   }
 
   std::string precision_of(const Task& task) const {
@@ -330,7 +354,7 @@ class Lowering {
       const std::uint32_t buffer = block_.add_buffer(plan::Buffer::Kind::result, bytes_of(result.type()));
       block_.touch(buffer);
       homes_[result] = {.dtype = result.dtype(), .layout = Layout::dense(result.shape()), .buffer = buffer};
-      ports.push_back(port({}, result.type(), {buffer, block_.slot(0)}, node.as<Nested>()->binds));
+      ports.push_back(port({}, result.type(), {buffer, block_.slot(0)}, symbols_bound_by(node)));
     }
     return ports;
   }
@@ -354,7 +378,7 @@ class Lowering {
 std::uint32_t lower_graph(const Graph& graph, Backend& backend, WeightTable& weights, plan::Plan& plan) {
   const auto index = static_cast<std::uint32_t>(plan.blocks.size());
   plan.blocks.emplace_back();
-  plan::Block block = Lowering(graph, backend, weights, plan).run();
+  plan::Block block = Lowering(graph, backend, weights, plan).run(index == 0);
   plan.blocks[index] = std::move(block);
   return index;
 }

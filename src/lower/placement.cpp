@@ -13,21 +13,28 @@
 namespace ingot {
 namespace {
 
-constexpr int kPositionBeforeHead[] = {0, 2, 1, 3};
-
-bool is_spatial(const Node& node) {
-  return anchor_as<Conv>(node) != nullptr || anchor_as<Pool>(node) != nullptr;
+AxisOrder axes_in(Order order, int rank) {
+  if (order == Order::position_before_head) return {0, 2, 1, 3};
+  return order == Order::channels_last ? channels_last(rank) : row_major(rank);
 }
-bool takes_any_layout(const Node& node) { return node.as<Map>() != nullptr || node.as<Concat>() != nullptr; }
+
+// Dense, in that order, as the node's kernel certainly takes a tensor.
+Layout natural_layout(const Backend& backend, const Node& node, const Type& type, Order order) {
+  if (node.traits.layouts == Layouts::dense) return Layout::dense(type.shape);
+  const int multiple =
+      std::max(backend.family_of(node)->row_alignment / static_cast<int>(size_of(type.dtype)), 1);
+  return Layout::dense(type.shape, axes_in(order, static_cast<int>(type.shape.size())), multiple);
+}
+
+bool takes_any_layout(const Node& node) { return node.traits.layouts == Layouts::any; }
 
 // The layout that the chain's root must have for its end to have `layout`.
 std::optional<Layout> layout_of_root(const ViewChain& chain, Layout layout) {
-  if (!is_invertible(chain)) return std::nullopt;
+  if (!chain.is_invertible()) return std::nullopt;
   std::optional<Layout> result = std::move(layout);
   for (size_t i = chain.views.size(); result && i-- > 0;) {
-    const auto* permutation = chain.views[i]->as<Transpose>();
-    result = permutation != nullptr ? result->transposed(inverse(permutation->order))
-                                    : result->reshaped(chain.views[i]->inputs[0].shape());
+    const Node& view = *chain.views[i];
+    result = view_of(view).inverted(view.inputs[0].shape())->apply(*result);
   }
   return result;
 }
@@ -45,7 +52,7 @@ class Placer {
   Homes place(std::span<const std::uint32_t> output_buffers) {
     int stage = 0;
     for (const Node* node : nodes_) {
-      if (node->op->is_control()) ++stage;
+      if (node->is(Form::host)) ++stage;
       stage_of_[node] = stage;
       if (!needs_kernel(*node)) continue;
       for (const Value result : node->outputs()) preferred_[result] = preferred_layout(result);
@@ -72,11 +79,7 @@ class Placer {
  private:
   Layout preferred_layout(Value result) const {
     const Node& node = *result.node;
-    if (is_ordered(node)) return Layout::dense(result.shape());
-    if (!takes_any_layout(node)) {
-      return Layout::dense(result.shape(), natural_output_order(node, result.index),
-                           backend_.pitch_multiple(node, result.dtype()));
-    }
+    if (!takes_any_layout(node)) return natural_layout(backend_, node, result.type(), node.traits.order);
     for (const Use& use : uses_.through_views(result)) {
       if (use.node == nullptr || takes_any_layout(*use.node)) continue;
       const std::optional<Layout> wanted =
@@ -128,6 +131,14 @@ class Placer {
     }
   }
 
+  bool can_write(const Node& node, int result, const Operand& place) const {
+    if (takes_any_layout(node)) return true;
+    if (node.traits.layouts == Layouts::natural)
+      return backend_.family_of(node)->can_write(node, result, place);
+    // A user's kernel counts on alignment.
+    return place.layout.is_dense() && (node.as<Custom>() == nullptr || place.layout.offset == 0);
+  }
+
   // Has the kernel behind `value` write to `place`, if it can.
   void offer(Value value, Operand place, const Dims& buffer_shape) {
     const ViewChain chain(value);
@@ -138,10 +149,7 @@ class Placer {
     const int known_in = std::max(
         {stages_.of(buffer_shape), stages_.of(layout->strides), stages_.of(std::span(&layout->offset, 1))});
     if (known_in > stage_of_.at(&node)) return;
-    if (node.as<Custom>() != nullptr && layout->offset != 0) return;  // A user's kernel counts on alignment.
-    if (is_ordered(node) ? !layout->is_dense()
-                         : !takes_any_layout(node) && !backend_.can_write(node, chain.root.index, place))
-      return;
+    if (!can_write(node, chain.root.index, place)) return;
     homes_[chain.root] = std::move(place);
     buffer_shapes_[chain.root] = buffer_shape;
   }
@@ -164,9 +172,7 @@ Stages::Stages(const Graph& graph) {
   int stage = 0;
   for (const Node* control : graph.controls) {
     ++stage;
-    const auto* read = control->as<ReadDims>();
-    for (const Dim& bound : read != nullptr ? read->symbols : control->as<Nested>()->binds)
-      bound_in_[bound.as_symbol()->id] = stage;
+    for (const Dim& bound : symbols_bound_by(*control)) bound_in_[bound.as_symbol()->id] = stage;
   }
 }
 
@@ -181,36 +187,15 @@ int Stages::of(std::span<const Dim> dims) const {
   return latest;
 }
 
-bool is_ordered(const Node& node) {
-  return node.as<Scan>() != nullptr || node.as<Sort>() != nullptr || node.as<Scatter>() != nullptr ||
-         node.as<Suppress>() != nullptr || node.as<Custom>() != nullptr;
-}
-
 bool needs_kernel(const Node& node) {
-  return !node.constant && !node.op->is_control() && node.as<View>() == nullptr &&
-         node.as<Input>() == nullptr && node.as<Iota>() == nullptr;
-}
-
-AxisOrder natural_output_order(const Node& node, int index) {
-  const int rank = node.output(index).rank();
-  if (anchor_as<Attention>(node) != nullptr)
-    return {std::begin(kPositionBeforeHead), std::end(kPositionBeforeHead)};
-  return is_spatial(node) ? channels_last(rank) : row_major(rank);
-}
-
-AxisOrder natural_input_order(const Node& node, int index) {
-  const bool is_filter = anchor_as<Conv>(node) != nullptr && index == 1;
-  const bool is_mask = node.as<Attention>() != nullptr && index == 3;
-  const bool like_result = is_spatial(node) || anchor_as<Attention>(node) != nullptr;
-  return like_result && !is_filter && !is_mask ? natural_output_order(node, 0)
-                                               : row_major(node.inputs[index].rank());
+  return !node.constant && (node.is(Form::kernel) || node.is(Form::placed));
 }
 
 Layout natural_input_layout(const Backend& backend, const Node& node, int index) {
-  const Value input = node.inputs[index];
-  if (node.op->is_control() || is_ordered(node)) return Layout::dense(input.shape());
-  return Layout::dense(input.shape(), natural_input_order(node, index),
-                       backend.pitch_multiple(node, input.dtype()));
+  const Role role = node.role(index);
+  const bool is_like_result = role == Role::matrix || role == Role::alike || role == Role::element;
+  return natural_layout(backend, node, node.inputs[index].type(),
+                        is_like_result ? node.traits.order : Order::row_major);
 }
 
 Operand add_temporary(BlockBuilder& block, DType dtype, const Layout& layout) {

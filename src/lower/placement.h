@@ -29,9 +29,6 @@ Operand add_temporary(BlockBuilder& block, DType dtype, const Layout& layout);
 // The dense layout in which the node's kernel certainly takes that input.
 Layout natural_input_layout(const Backend& backend, const Node& node, int index);
 
-// Those of ir/ops/ordered.h and Custom, whose operands are always dense.
-bool is_ordered(const Node& node);
-
 // Whether lowering gives the node a kernel.
 bool needs_kernel(const Node& node);
 

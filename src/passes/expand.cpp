@@ -12,10 +12,7 @@ void expand_composites(Graph& graph, const NodePredicate& has_kernel) {
   for (bool expanded = true; expanded;) {
     expanded = false;
     rewrite(graph, [&](const Node& node, const Values& inputs) -> Values {
-      const bool is_optional =
-          is_product(node) || node.as<Softmax>() != nullptr || node.as<Pool>() != nullptr;
-      const bool is_coding = node.as<Quantize>() != nullptr || node.as<Dequantize>() != nullptr;
-      if (node.constant || !(is_coding || (is_optional && !has_kernel(node)))) return {};
+      if (node.constant || !node.traits.is_composite || has_kernel(node)) return {};
       expanded = true;
       return node.op->expand(inputs);
     });

@@ -10,9 +10,6 @@ namespace ingot {
 
 using NodePredicate = std::function<bool(const Node&)>;
 
-// MatMul, Conv, PackedMatMul, Attention and Recurrence: what runs on matrix units.
-bool is_product(const Node& node);
-
 bool multiplies_codes(const Node& node);
 
 // matmul(softmax(matmul(q, k) * scale + mask), v) becomes Attention. Needs Maps still unfused.
@@ -40,6 +37,10 @@ void fuse_epilogues(Graph& graph, const NodePredicate& takes_epilogue);
 
 // Joins the Maps that are left, with their gathers and reductions, into regions.
 void fuse_regions(Graph& graph);
+
+// A region takes in the elementwise Maps that read its result, if others read it too, and then stores up to
+// `most_results` tensors. No later pass may look at a region.
+void merge_readers(Graph& graph, int most_results);
 
 // Stores f32 tensors as `narrow` where that is safe, and gives products operands of that type.
 // Needs fusion done: arithmetic within a region stays in f32.

@@ -24,7 +24,7 @@ void rewrite(Graph& graph, const Rule& rule) {
     graph.current_origins = node->origins;
     Values results = rule(*node, inputs);
     if (results.empty()) {
-      const bool unchanged = inputs == node->inputs && !node->op->is_control();
+      const bool unchanged = inputs == node->inputs && !node->is(Form::host);
       results = unchanged ? node->outputs() : graph.add(node->op, inputs);
     }
     replaced[node->id] = std::move(results);
@@ -37,8 +37,7 @@ void rewrite(Graph& graph, const Rule& rule) {
 }
 
 Value rearranged_from(Value value) {
-  while (producer<Reshape>(value) != nullptr || producer<Transpose>(value) != nullptr)
-    value = value.node->inputs[0];
+  while (value.node->traits.rearranges) value = value.node->inputs[0];
   return value;
 }
 
@@ -50,22 +49,14 @@ void inherit_origins(const Node& node) {
 }
 
 Value apply_views(const ViewChain& chain, Value root, int trailing) {
-  for (const Node* view : chain.views) root = view->as<View>()->apply_to_leading(root, trailing);
+  for (const Node* view : chain.views) root = view_of(*view).apply_to_leading(root, trailing);
   return root;
-}
-
-bool is_invertible(const ViewChain& chain) {
-  return std::all_of(chain.views.begin(), chain.views.end(), [](const Node* view) {
-    return view->as<Reshape>() != nullptr || view->as<Transpose>() != nullptr;
-  });
 }
 
 Value undo_views(const ViewChain& chain, Value value) {
   for (size_t i = chain.views.size(); i-- > 0;) {
     const Node& view = *chain.views[i];
-    const auto* permutation = view.as<Transpose>();
-    value = permutation != nullptr ? transpose(value, inverse(permutation->order))
-                                   : value.graph().emit(Reshape(view.inputs[0].shape()), {value});
+    value = value.graph().add(view_of(view).inverted(view.inputs[0].shape()), {value})[0];
   }
   return value;
 }
@@ -75,7 +66,7 @@ int copies_behind(Value value) {
   Layout layout = Layout::dense(chain.root.shape());
   int copies = 0;
   for (const Node* view : chain.views) {
-    const std::optional<Layout> next = view->as<View>()->apply(layout);
+    const std::optional<Layout> next = view_of(*view).apply(layout);
     if (!next) ++copies;
     layout = next ? *next : Layout::dense(view->types[0].shape);
   }
@@ -114,7 +105,7 @@ const std::vector<Use>& Uses::through_views(Value value) const {
     const Value next = pending.back();
     pending.pop_back();
     for (const Use& use : direct(next)) {
-      if (use.node != nullptr && use.node->as<View>() != nullptr) {
+      if (use.node != nullptr && use.node->is(Form::view)) {
         pending.push_back(use.node->output());
       } else {
         readers.push_back(use);

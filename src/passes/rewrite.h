@@ -22,8 +22,7 @@ Value rearranged_from(Value value);
 
 // The chain's views, applied to the leading axes of another root.
 Value apply_views(const ViewChain& chain, Value root, int trailing = 0);
-// Whether the chain only rearranges: reshapes and transpositions.
-bool is_invertible(const ViewChain& chain);
+
 // `value` has the shape of the chain's end; the result has its root's.
 Value undo_views(const ViewChain& chain, Value value);
 // How many of the views behind `value` strides cannot express, each of which costs a copy.

@@ -19,6 +19,19 @@ using Bytes = std::vector<std::byte>;
 // aligned to 16 bytes on a GPU (the runtime stages those that are not), and to their element on a CPU.
 constexpr std::int64_t kAlignment = 256;
 
+// What a run's kernels and the host tell each other. Each context has one, in memory that both can reach.
+struct Status {
+  // Written only when a check fails, and whole.
+  struct alignas(16) Fault {
+    static constexpr int kNumberBits = 24;
+    std::int64_t value = 0;
+    // The low bits are one more than the index into Plan::faults; the others are the bound that was passed.
+    std::uint64_t number_and_bound = 0;
+  };
+  Fault fault;
+  std::uint32_t seed[2] = {};  // Of the run's random numbers. Its last step moves it on.
+};
+
 struct Buffer {
   enum class Kind : std::uint8_t {
     input,      // Of the block; `index` says which.
@@ -26,6 +39,7 @@ struct Buffer {
     weight,     // `index` is into Plan::weight_bytes.
     temporary,  // In the arena, from its first step to its last.
     result,     // Made by a Branch or a Repeat.
+    status,     // A member of the context's Status; `index` is its offset.
   };
   Kind kind = Kind::temporary;
   std::uint32_t index = 0;
@@ -158,7 +172,8 @@ struct Plan {
   std::int32_t row_symbol = -1;
   // A run that is short of memory sets it to 1, and its steps then do without what scratch they can.
   std::int32_t lean_symbol = -1;
-  bool was_timed = false;  // Its kernels were chosen on a device.
+  bool was_timed = false;           // Its kernels were chosen on a device.
+  std::vector<std::string> faults;  // The two {} of each take the value and the bound of a Status::Fault.
 };
 
 }  // namespace ingot::plan

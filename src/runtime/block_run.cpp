@@ -55,6 +55,8 @@ void BlockRun::run(const RunState& state, std::span<std::byte* const> inputs, co
       const Lease lease = place_buffers(state, stage, outputs, stage == 0 ? arena : nullptr);
       launch(state, stage);
       do_control(state, block_.stages[stage].control);
+      // Where the host has waited anyway: what it would decide next may rest on a value that was refused.
+      if (stage + 1 < block_.stages.size()) state.status.raise_fault();
       for (const std::uint32_t buffer : plan_.buffers(index_, stage).expired) held_[buffer] = {};
     }
   } catch (...) {
@@ -80,6 +82,8 @@ Lease BlockRun::place_buffers(const RunState& state, std::uint32_t stage, const 
     held_[buffer] = state.lease_tensor(buffer_bytes(block_.buffers[buffer], slots_));
     buffers_[buffer] = held_[buffer].data();
   }
+  for (const std::uint32_t buffer : fresh.status)
+    buffers_[buffer] = state.status.address() + block_.buffers[buffer].index;
   for (const std::uint32_t buffer : fresh.outputs) {
     const plan::Buffer& output = block_.buffers[buffer];
     buffers_[buffer] = outputs(output.index, buffer_bytes(output, slots_));

@@ -47,6 +47,7 @@ struct RunState {
   const LoadedPlan& plan;
   const RunOptions& options;
   std::vector<std::int64_t>& symbols;
+  RunStatus& status;
 
   Lease lease_arena(std::size_t bytes, Use use) const;
   Lease lease_tensor(std::size_t bytes) const;

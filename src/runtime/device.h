@@ -91,6 +91,8 @@ class Device {
   // the thread captures a stream. A full device fails with Code::out_of_memory.
   virtual std::byte* allocate(std::size_t bytes) = 0;
   virtual void release(std::byte* memory, std::size_t bytes) noexcept = 0;
+  // Host memory that kernels can reach at the same address. It lasts as long as the device.
+  virtual std::byte* allocate_shared(std::size_t bytes) { return allocate(bytes); }
   virtual std::size_t total_memory() const = 0;
   virtual std::size_t free_memory() const = 0;
 

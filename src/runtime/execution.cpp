@@ -27,6 +27,7 @@ Execution::Execution(std::shared_ptr<const LoadedPlan> plan, MemoryPool& host_ou
       host_outputs_(host_outputs),
       main_(plan_->main()),
       block_(*plan_, 0),
+      status_(std::make_shared<RunStatus>(plan_->plan(), plan_->device(), plan_->resources().statuses())),
       symbols_(plan_->plan().symbols.size()),
       inputs_(main_.inputs.size()),
       input_shapes_(main_.inputs.size()),
@@ -66,6 +67,7 @@ void Execution::bind_like(const Execution& other) {
   inputs_ = other.inputs_;
   input_shapes_ = other.input_shapes_;
   callers_arena_ = other.callers_arena_;
+  status_->continue_from(*other.status_);
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     outputs_[i].bound = other.outputs_[i].bound;
     outputs_[i].bound_shape = other.outputs_[i].bound_shape;
@@ -260,6 +262,7 @@ void Execution::deliver_outputs(const RunState& state) {
 void Execution::enqueue(const RunOptions& options) {
   resolve_shapes();
   check_bound_outputs();
+  status_->begin_run(options.stream);
   has_run_ = false;
   if (const Resources::Bound bound = plan_->resources().tightest_bound(); bound.limit != 0) {
     enqueue_within(bound, options);
@@ -267,12 +270,15 @@ void Execution::enqueue(const RunOptions& options) {
     set_lean(false);
     enqueue_whole(options);
   }
+  const bool has_waited = plan_->device().is_host() || options.profile != nullptr ||
+                          std::ranges::any_of(outputs_, &Output::on_host);
+  if (has_waited) status_->raise_fault();
   has_run_ = true;
 }
 
 void Execution::enqueue_whole(const RunOptions& given, int workers) {
   RunOptions options = given;
-  const RunState state{*plan_, options, symbols_};
+  const RunState state{*plan_, options, symbols_, *status_};
 
   std::byte* arena = callers_arena_.data();
   if (arena != nullptr && callers_arena_.size() < block_.arena_bytes()) {

@@ -42,13 +42,15 @@ class Execution {
   const LoadedPlan& plan() const { return *plan_; }
   // As the last run left them.
   Integers symbols() const { return symbols_; }
+  RunStatus& status() { return *status_; }
   bool was_captured() const { return !captured_arenas_.empty(); }
 
   // For the inputs that are bound.
   std::size_t arena_bytes();
   Sizes output_shape(std::size_t index);
 
-  // Returns once the work is on the stream, and whatever goes to the host has arrived.
+  // Returns once the work is on the stream, and whatever goes to the host has arrived. If it waited for that,
+  // it raises what the kernels reported; otherwise a later call does.
   void enqueue(const RunOptions& options);
   // Of the last run. The context lets go of it.
   OwnedOutput take_output(std::size_t index) { return std::move(outputs_[index].owned); }
@@ -97,6 +99,7 @@ class Execution {
   MemoryPool& host_outputs_;
   const plan::Block& main_;
   BlockRun block_;
+  std::shared_ptr<RunStatus> status_;  // Shared with `slice_`.
   std::vector<std::int64_t> symbols_;
   bool resolved_ = false;  // `block_` knows the shapes of the inputs.
   bool has_run_ = false;   // With those shapes.

@@ -51,6 +51,7 @@ std::vector<DeviceTensor> run_loop(const RunState& state, const plan::Repeat& re
       fail(Code::cancelled, "the run was cancelled in iteration {} of a loop", iteration);
     }
     Interrupts::check();
+    state.status.raise_fault();
     state.symbols[repeat.iteration_symbol] = iteration;
     std::vector<DeviceTensor> outputs = body.call(state, arguments);
     for (std::size_t i = 0; i < outputs.size(); ++i) {

@@ -7,6 +7,7 @@
 
 #include "runtime/ledger.h"
 #include "runtime/pool.h"
+#include "runtime/status.h"
 
 namespace ingot::runtime {
 
@@ -36,12 +37,14 @@ class Resources {
   Device& device;
   Ledger ledger;
   MemoryPool pool;
+  StatusPool& statuses() { return whole_.statuses_; }
   // Under a limit runs take turns, so that none fails for what another holds.
   std::mutex turn;
 
  private:
   friend class BorrowedStream;
   Resources& whole_;  // Itself, unless it is a part.
+  StatusPool statuses_{device};
   std::mutex mutex_;
   std::vector<std::weak_ptr<Resources>> parts_;
   std::vector<StreamHandle> idle_streams_;

@@ -37,6 +37,7 @@ std::vector<StageBuffers> schedule_buffers(const plan::Block& block) {
           stages[last].expired.push_back(i);
         }
         break;
+      case plan::Buffer::Kind::status: stages[buffer.stage].status.push_back(i); break;
       case plan::Buffer::Kind::input:
       case plan::Buffer::Kind::weight: break;
     }

@@ -16,6 +16,7 @@ struct StageBuffers {
   std::vector<std::uint32_t> local;    // Temporaries that begin and end here. They share an arena.
   std::vector<std::uint32_t> lasting;  // Temporaries that begin here and outlive the stage.
   std::vector<std::uint32_t> outputs;  // Those first written here.
+  std::vector<std::uint32_t> status;
   std::vector<std::uint32_t> expired;  // Lasting temporaries and results that are last used here.
 };
 

@@ -35,14 +35,9 @@ std::string diagnosis(const plan::Block& block, const plan::Port& port, Integers
 void make_checks(const plan::Stage& stage, Integers slots) {
   for (const plan::Check& check : stage.checks) {
     if (slots[check.holds] != 0) continue;
-    std::string message = check.message;
-    std::size_t at = 0;
-    for (const Slot value : check.values) {
-      at = message.find("{}", at);
-      if (at == std::string::npos) break;
-      message.replace(at, 2, std::to_string(slots[value]));
-    }
-    fail(Code::bad_shape, "{}", message);
+    Sizes values;
+    for (const Slot value : check.values) values.push_back(slots[value]);
+    fail(Code::bad_shape, "{}", filled_in(check.message, values));
   }
 }
 

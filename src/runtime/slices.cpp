@@ -17,7 +17,7 @@ void Execution::enqueue_within(const Resources::Bound& bound, const RunOptions& 
   }
 
   // Outputs that Ingot allocates on the device, for this run or for earlier ones, take from the room.
-  const RunState state{*plan_, options, symbols_};
+  const RunState state{*plan_, options, symbols_, *status_};
   for (std::uint32_t i = 0; i < outputs_.size(); ++i) {
     choose_destination(state, i, bytes_of(main_.outputs[i].dtype, output_shape(i)));
   }
@@ -26,7 +26,10 @@ void Execution::enqueue_within(const Resources::Bound& bound, const RunOptions& 
   const std::size_t for_rows = room - workers_in(room / 4, options.threads) * kWorkerMemory;
   if (fits_in(for_rows)) return enqueue_in_room(room, options);
 
-  if (!slice_) slice_ = std::make_unique<Execution>(plan_, host_outputs_);
+  if (!slice_) {
+    slice_ = std::make_unique<Execution>(plan_, host_outputs_);
+    slice_->status_ = status_;
+  }
   const auto need = [&](std::int64_t count) { return bind_slice(0, count).bytes_to_lease(); };
   if (!bind_slice(0, 1).fits_in(room) && need(1) > bound.room()) plan_->refuse_run(need(1), bound);
   const std::int64_t fitting = std::max<std::int64_t>(

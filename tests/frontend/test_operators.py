@@ -242,11 +242,3 @@ def test_long_transforms_match_numpy(length, device):
     (y,) = ingot.build(model, device=device, effort=0)(feed).values()
     expected = np.fft.fft(feed["x0"][..., 0].astype(np.float64) + 1j * feed["x0"][..., 1])
     assert_close(y, np.stack([expected.real, expected.imag], -1).astype(np.float32), 1e-5)
-
-
-def test_indices_out_of_range_are_harmless(device):
-    indices = np.array([[1], [3], [-4], [2**40], [INT64_MIN]])
-    model, feed = single_node("GatherND", [floats(5, 6, 7), Fixed(indices)])
-    assert [y.tolist() for y in ingot.build(model, device=device)(feed).values()] == [[6, 0, 0, 0, 0]]
-    model, feed = single_node("ScatterElements", [floats(5, 6, 7), indices[:, 0], np.ones(5, np.float32)])
-    assert [y.tolist() for y in ingot.build(model, device=device)(feed).values()] == [[5, 1, 7]]

@@ -9,7 +9,7 @@ import itertools
 import numpy as np
 import pytest
 from judge import assert_close, peer_session
-from onnx_graph import I64, INT64_MAX, INT64_MIN, Fixed, Graph, single_node
+from onnx_graph import BOOL, I64, INT64_MAX, INT64_MIN, Fixed, Graph, single_node
 
 import ingot
 
@@ -50,40 +50,75 @@ def run(device, op, inputs, **attributes):
     return runner(device, op, inputs, **attributes)()[0]
 
 
-# ---- Reads give zero
+def expect_refused(call, name, usual, values=None, message="index {} is outside"):
+    """Each value in turn, in the last place of an input, is named in an error; and the context goes on."""
+    expected = call(**{name: usual})
+    for value in wild(usual.dtype)[3:] if values is None else values:
+        given = usual.copy()
+        given.flat[-1] = value
+        with pytest.raises(ingot.Error, match="at node '.*': .*" + message.format(value)) as failure:
+            call(**{name: given})
+        assert failure.value.code == "bad_argument"
+    assert_close(call(**{name: usual})[0], expected[0], 0)
+    return expected[0]
+
+
+# ---- An index is checked
 
 
 @BOTH_WIDTHS
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_gathers(device, dtype, dynamic):
-    table, indices = normal(ROWS, 8), wild(dtype)
-    expected = rows_or_zeros(table, indices)
+    table, indices = normal(ROWS, 8), wild(dtype)[:3]
     cases = [
-        ("Gather", table, indices, {}, expected),
-        ("Gather", table.T.copy(), indices, {"axis": 1}, expected.T),
-        ("GatherElements", table, indices[:, None].repeat(8, 1), {}, expected),
-        ("GatherND", table, indices[:, None], {}, expected),
+        ("Gather", table, indices, {}, table[indices]),
+        ("Gather", table.T.copy(), indices, {"axis": 1}, table[indices].T),
+        ("GatherElements", table, indices[:, None].repeat(8, 1), {}, table[indices]),
+        ("GatherND", table, indices[:, None], {}, table[indices]),
     ]
     for op, x, given, attributes, result in cases:
-        assert_close(run(device, op, [x, given], dynamic=dynamic, **attributes), result, 0, op)
+        call = runner(device, op, [x, given], dynamic=dynamic, **attributes)
+        assert_close(expect_refused(call, "x1", given), result, 0, op)
 
 
 def test_one_coordinate_does_not_spill_into_another(device):
-    x = normal(ROWS, ROWS)
-    pairs = np.array(list(itertools.product(wild(), repeat=2)))
-    valid = is_valid(pairs).all(1)
-    expected = np.zeros(len(pairs), np.float32)
-    expected[valid] = x[tuple(pairs[valid].T)]
-    assert_close(run(device, "GatherND", [x, pairs]), expected, 0)
-
-    added = x.copy()
-    np.add.at(added, tuple(pairs[valid].T), 1)
-    ones = np.ones(len(pairs), np.float32)
-    assert_close(run(device, "ScatterND", [x, pairs, ones], reduction="add"), added, 1e-6)
+    x, pairs = normal(ROWS, ROWS), np.int64([[0, 1], [0, 2]])
+    expect_refused(runner(device, "GatherND", [x, pairs]), "x1", pairs)
+    expect_refused(runner(device, "ScatterND", [x, pairs, normal(2)], reduction="add"), "x1", pairs)
 
 
 def test_a_gather_from_an_empty_table(device):
-    assert_close(run(device, "Gather", [normal(0, 8), wild()]), np.zeros((len(wild()), 8), np.float32), 0)
+    with pytest.raises(ingot.Error, match="index 0 is outside an axis of 0 elements"):
+        run(device, "Gather", [normal(0, 8), np.int64([0, 0])])
+
+
+def test_constant_indices_are_checked_while_building(device):
+    model, _ = single_node("Gather", [normal(ROWS, 8), Fixed(np.arange(1000) % (ROWS + 1))], dynamic=False)
+    with pytest.raises(ingot.Error, match=f"index {ROWS} is outside an axis of {ROWS} elements"):
+        ingot.build(model, device=device)
+
+
+def test_more_positions_than_the_table_has(device):
+    g = Graph("positions")
+    x = g.inp("x", ["length", 4])
+    positions = g.Range(np.int64(0), g.Squeeze(g.Shape(x, end=1)), np.int64(1))
+    g.outs(g.Add(x, g.Gather(normal(ROWS, 4), positions)))
+    engine = ingot.build(g.model(), device=device, effort=0)
+    assert len(engine(normal(ROWS, 4))) == 1
+    with pytest.raises(ingot.Error, match=f"index {ROWS} is outside"):
+        engine(normal(ROWS + 1, 4))
+
+
+def test_a_loop_ends_at_the_first_index_out_of_range(device):
+    g = Graph("endless")
+    b = g.sub("body")
+    step = b.inp("i", [], I64)
+    b.outs(
+        b.Identity(b.inp("go", [], BOOL)), b.Gather(normal(ROWS, 4), b.Add(step, g.inp("first", [2], I64)))
+    )
+    g.outs(g.Loop(np.int64(2**40), "", body=b.graph()))
+    with pytest.raises(ingot.Error, match="is outside"):
+        ingot.build(g.model(), device=device, effort=0)(np.int64([0, 1]))
 
 
 @pytest.mark.parametrize("precision", ["fp32", "tf32", "fp16", "bf16", "int8", "fp8", "quantised file"])
@@ -100,32 +135,63 @@ def test_embeddings(device, precision):
         options["calibration"] = [{"ids": np.arange(300)}]
     g.outs(g.MatMul(g.Gather(stored, g.inp("ids", ["tokens"], I64)), weights))
     ids = wild(size=300)
-    (y,) = ingot.build(g.model(), device=device, effort=0, **options)(ids).values()
-    assert_close(y[:3], table[ids[:3]] @ weights, 0.1)
-    assert np.abs(y[3:]).max() < 1e-5
+    engine = ingot.build(g.model(), device=device, effort=0, **options)
+    y = expect_refused(lambda ids: list(engine(ids).values()), "ids", ids[:3], ids[3:])
+    assert_close(y, table[ids[:3]] @ weights, 0.1)
 
 
 def test_embed_layer_normalization(device):
     words, places, ones = normal(ROWS, 8), normal(ROWS, 8) * 2, np.ones(8, np.float32)
-    ids = wild(np.int32)[3:]
-    inputs = [ids[None], None, Fixed(words), Fixed(places), None, Fixed(ones), Fixed(ones), None, ids[None]]
-    y = run(device, "EmbedLayerNormalization", inputs, outs=2, **MICROSOFT)
-    assert_close(y, np.ones((1, len(ids), 8), np.float32), 0)
+    ids = np.int32([[0, 1]])
+    inputs = [ids, None, Fixed(words), Fixed(places), None, Fixed(ones), Fixed(ones), None, ids]
+    call = runner(device, "EmbedLayerNormalization", inputs, outs=2, **MICROSOFT)
+    for name in ("x0", "x8"):
+        expect_refused(call, name, ids, [-1, ROWS])
 
 
 @pytest.mark.parametrize("domain", ["", "com.microsoft"])
 def test_rotary_positions(device, domain):
-    ids = wild()[None, 3:]
+    ids = np.int64([[0, 1]])
     x, cos, sin = normal(1, 2, ids.size, 8), normal(ROWS, 4), normal(ROWS, 4)
     inputs = [x, ids, cos, sin] if domain else [x, cos, sin, ids]
-    assert not run(device, "RotaryEmbedding", inputs, opset=23, dynamic=False, domain=domain).any()
+    call = runner(device, "RotaryEmbedding", inputs, opset=23, dynamic=False, domain=domain)
+    expect_refused(call, "x1" if domain else "x3", ids)
 
 
 def test_loss_labels(device):
-    labels = wild()[3:]
-    inputs = [normal(len(labels), ROWS), labels, normal(ROWS)]
+    labels = np.int64([-100, 1])
     for op in ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"):
-        assert not run(device, op, inputs, reduction="none").any()
+        call = runner(
+            device, op, [normal(2, ROWS), labels, normal(ROWS)], reduction="none", ignore_index=-100
+        )
+        assert expect_refused(call, "x1", labels)[0] == 0
+
+
+@BOTH_WIDTHS
+@pytest.mark.parametrize("reduction", ["none", "add", "max"])
+def test_scatters(device, dtype, reduction):
+    x, indices = normal(ROWS, 8), wild(dtype)[:3]
+    updates, expected = normal(len(indices), 8), x.copy()
+    combine = {"none": lambda old, new: new, "add": np.add, "max": np.maximum}[reduction]
+    expected[indices] = combine(x[indices], updates)
+    for op, given in ("ScatterElements", indices[:, None].repeat(8, 1)), ("ScatterND", indices[:, None]):
+        call = runner(device, op, [x, given, updates], reduction=reduction)
+        assert_close(expect_refused(call, "x1", given), expected, 0, op)
+
+
+def test_max_unpool(device):
+    indices = np.int64([[[1, 2]]])
+    call = runner(device, "MaxUnpool", [normal(1, 1, 2), indices], kernel_shape=[2], strides=[2])
+    expect_refused(call, "x1", indices, [-1, 4, 2**32 + 1])
+
+
+def test_tensor_scatter(device):
+    starts = np.int64([0, ROWS - 2])
+    call = runner(device, "TensorScatter", [normal(2, ROWS, 4), normal(2, 2, 4), starts], opset=24)
+    expect_refused(call, "x2", starts, [-1, ROWS - 1, 2**32 + 1], "position {} does not fit")
+
+
+# ---- What ONNX defines
 
 
 def test_one_hot(device):
@@ -140,45 +206,13 @@ def test_compress_ignores_conditions_beyond_the_axis(device):
     assert_close(run(device, "Compress", [x, np.ones(1000, bool)], axis=0), x, 0)
 
 
-# ---- Writes are skipped
-
-
-@BOTH_WIDTHS
-@pytest.mark.parametrize("reduction", ["none", "add", "max"])
-def test_scatters(device, dtype, reduction):
-    x, indices = normal(ROWS, 8), wild(dtype)
-    updates, expected = normal(len(indices), 8), x.copy()
-    combine = {"none": lambda old, new: new, "add": np.add, "max": np.maximum}[reduction]
-    expected[indices[:3]] = combine(x[indices[:3]], updates[:3])
-    for op, given in ("ScatterElements", indices[:, None].repeat(8, 1)), ("ScatterND", indices[:, None]):
-        assert_close(run(device, op, [x, given, updates], reduction=reduction), expected, 0, op)
-
-
-def test_max_unpool(device):
-    indices = np.array([1, 1000, -1, *wild()[5:]]).reshape(1, 1, -1)
-    x = normal(*indices.shape)
-    expected = np.zeros((1, 1, 2 * x.size), np.float32)
-    expected[0, 0, 1] = x[0, 0, 0]
-    assert_close(run(device, "MaxUnpool", [x, indices], kernel_shape=[2], strides=[2]), expected, 0)
-
-
-def test_tensor_scatter(device):
-    starts = wild()[3:]
-    cache, update = normal(len(starts), ROWS, 4), normal(len(starts), 2, 4)
-    assert_close(run(device, "TensorScatter", [cache, update, starts], opset=24), cache, 0)
-
-
 # ---- Lengths
 
 
 def test_reverse_sequence(device):
-    lengths = wild()
-    x = normal(ROWS, len(lengths))
-    expected = x.copy()
-    for row, length in enumerate(map(int, lengths)):
-        for step in range(min(length, ROWS)):
-            expected[step, row] = x[length - 1 - step, row] if length - 1 - step < ROWS else 0
-    assert_close(run(device, "ReverseSequence", [x, lengths]), expected, 0)
+    lengths = np.int64([0, ROWS])
+    call = runner(device, "ReverseSequence", [normal(ROWS, 2), lengths])
+    expect_refused(call, "x1", lengths, [-1, ROWS + 1, 2**32 + 1], "length {}")
 
 
 @pytest.mark.parametrize(
@@ -186,13 +220,12 @@ def test_reverse_sequence(device):
     [("RNN", 1, {}), ("GRU", 3, {}), ("GRU", 3, {"linear_before_reset": 1}), ("LSTM", 4, {})],
 )
 @pytest.mark.parametrize("hidden", [8, 256])
-def test_sequence_lengths_are_clamped(device, op, gates, attributes, hidden):
-    lengths = wild(np.int32)
+def test_sequence_lengths(device, op, gates, attributes, hidden):
+    lengths = np.int32([1, ROWS])
     weights = [Fixed(normal(2, gates * hidden, width) / width) for width in (4, hidden)]
     inputs = [normal(ROWS, len(lengths), 4), *weights, None, lengths]
     call = runner(device, op, inputs, outs=2, hidden_size=hidden, direction="bidirectional", **attributes)
-    for actual, expected in zip(call(), call(x4=lengths.clip(0, ROWS)), strict=True):
-        assert_close(actual, expected, 0)
+    expect_refused(call, "x4", lengths, [-1, ROWS + 1, 2**31 - 1], "length {}")
 
 
 def attention_nodes(lengths):
@@ -247,13 +280,12 @@ def test_deform_conv(device):
 
 @pytest.mark.parametrize("ratio", [0, 2])
 def test_roi_align(device, ratio):
-    x, images = normal(ROWS, 2, 6, 6), wild()
+    x, images = normal(ROWS, 2, 6, 6), np.int64([1])
     boxes = np.tile(np.float32([1, 1, 4, 4]), (len(images), 1))
     call = runner(
         device, "RoiAlign", [x, boxes, images], sampling_ratio=ratio, output_height=2, output_width=2
     )
-    (y,) = call()
-    assert y[0].all() and not y[1:].any()
+    assert expect_refused(call, "x2", images).all()
 
     for corner in WILD_FLOATS:
         one = {"x1": np.float32([[1, 1, corner, corner]]), "x2": np.int64([0])}
@@ -268,9 +300,11 @@ def test_max_roi_pool(device):
     x = np.full((2, 1, 6, 6), 7, np.float32)
     regions = [[0, 1, 1, 4, 4]]
     for value in WILD_FLOATS:
-        regions += [[value, 1, 1, 4, 4], [0, value, value, value, value], [0, 1, 1, value, value]]
+        regions += [[0, value, value, value, value], [0, 1, 1, value, value]]
     y = run(device, "MaxRoiPool", [x, np.float32(regions)], pooled_shape=[2, 2])
-    assert (y[0] == 7).all() and not y[1:-3:3].any() and np.isin(y, [0, 7]).all()
+    assert (y[0] == 7).all() and np.isin(y, [0, 7]).all()
+    with pytest.raises(ingot.Error, match="index 2 is outside"):
+        run(device, "MaxRoiPool", [x, np.float32([[2, 1, 1, 4, 4]])], pooled_shape=[2, 2])
 
 
 def test_suppression_of_wild_boxes(device):
@@ -378,8 +412,5 @@ def test_a_single_position(device, op):
     g.outs(g.ConcatFromSequence(y, axis=0) if op == "SequenceErase" else y)
     engine = ingot.build(g.model(), device=device, effort=0)
     for index in wild()[3:]:
-        if op == "Gather":
-            assert not any(y.any() for y in engine(normal(ROWS, 2), np.array(index)).values())
-        else:
-            with pytest.raises(ingot.Error, match="position"):
-                engine(normal(ROWS, 2), np.array(index))
+        with pytest.raises(ingot.Error, match=r"position|is outside"):
+            engine(normal(ROWS, 2), np.array(index))

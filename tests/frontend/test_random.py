@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from onnx_graph import BOOL, I64, Graph, single_node
@@ -44,3 +48,52 @@ def test_nodes_and_iterations_draw_different_numbers(device):
     b.outs(b.Identity(b.inp("go", [], BOOL)), b.RandomUniform(shape=[5]), b.RandomUniform(shape=[5]))
     g.outs(*g.Loop(4, "", body=b.graph(), outs=2))
     assert len(np.unique(list(ingot.build(g.model(), device=device)().values()))) == 40
+
+
+def noise_model(**attributes):
+    return single_node("RandomUniformLike", [np.zeros(64, np.float32)], **attributes)
+
+
+def runs(run, feed, count=3):
+    return np.stack([next(iter(run(feed).values())) for _ in range(count)])
+
+
+def test_each_run_and_each_context_draws_new_numbers(device):
+    model, feed = noise_model()
+    engine = ingot.build(model, device=device)
+    drawn = np.concatenate([runs(engine.create_context().run, feed) for _ in range(2)])
+    assert len(np.unique(drawn)) > 0.99 * drawn.size
+
+
+def test_a_seed_repeats_a_series_of_runs(device):
+    model, feed = noise_model()
+    engine = ingot.build(model, device=device)
+    context = engine.create_context()
+    for set_seed, run in (context.set_seed, context.run), (ingot.set_seed, engine):
+        series = []
+        for seed in (1, 1, 2):
+            set_seed(seed)
+            series.append(runs(run, feed))
+        assert np.array_equal(series[0], series[1])
+        assert len(np.unique(series[1:])) > 0.99 * 2 * series[1].size
+    ingot.set_seed(None)
+    with pytest.raises(ingot.Error, match="whole number"):
+        context.set_seed(-1)
+
+
+def test_a_node_with_a_seed_keeps_its_numbers(device):
+    model, feed = noise_model(seed=3.0)
+    first, second = runs(ingot.build(model, device=device), feed, 2)
+    assert np.array_equal(first, second)
+
+
+def test_the_environment_seeds_a_process(tmp_path):
+    model, _ = single_node("RandomUniform", [], shape=[4])
+    (tmp_path / "noise.onnx").write_bytes(model.SerializeToString())
+    program = [sys.executable, "-c", "import ingot; print(ingot.build('noise.onnx')())"]
+
+    def printed(seed):
+        return subprocess.check_output(program, cwd=tmp_path, env=os.environ | {"INGOT_SEED": seed})
+
+    assert printed("7") == printed("7")
+    assert printed("") != printed("")

@@ -9,13 +9,14 @@ class RecordingBackend final : public Backend {
  public:
   std::string target() const override { return "none"; }
   bool computes_in(DType /*type*/) const override { return false; }
-  bool has_kernel(const Node& node) const override { return node.as<Conv>() != nullptr; }
-  bool takes_epilogue(const Node& /*node*/) const override { return true; }
-  bool can_read(const Node& /*node*/, int index, const Operand& operand) const override {
-    return index > 0 || operand.layout.is_contiguous(1);
-  }
-  bool can_write(const Node& /*node*/, int /*index*/, const Operand& operand) const override {
-    return operand.layout.is_contiguous(1);
+  const KernelFamily* family_of(const Node& /*node*/) const override { return &regions(); }
+  const KernelFamily& regions() const override {
+    constexpr KernelFamily::LayoutTest kHasChannelsLast = [](const Node&, int, const Operand& operand) {
+      return operand.constant || operand.layout.is_contiguous(1);
+    };
+    static constexpr KernelFamily kFamily{
+        .takes_epilogue = true, .can_read = kHasChannelsLast, .can_write = kHasChannelsLast};
+    return kFamily;
   }
   void emit(const Task& task, BlockBuilder& /*block*/) override {
     const auto* map = task.as<Map>();

@@ -74,9 +74,12 @@ TEST_P(Matching, AGatedPairKeepsItsEpilogues) {
 
 TEST_P(Matching, ProductsInATypeThatTheBackEndLacksAreWidened) {
   const Value y = matmul(input({batch, length, 16}, DType::f16), cast(weights({16, 8}), DType::f16));
-  EXPECT_EQ(after(
-                {y}, [](Graph& g) { widen_products(g, [](DType) { return false; }, is_product); }, 1e-3),
-            "map matmul map");
+  EXPECT_EQ(
+      after(
+          {y},
+          [](Graph& g) { widen_products(g, [](DType) { return false; }, [](const Node&) { return true; }); },
+          1e-3),
+      "map matmul map");
 }
 
 TEST_P(Matching, EveryCompositeHasABodyOfMaps) {

@@ -30,8 +30,7 @@ class PassTest : public ::testing::TestWithParam<int> {
 
     std::vector<std::string> names;
     for (const Node* node : graph.nodes()) {
-      if (node->constant || node->generated || node->as<View>() != nullptr || node->as<Input>() != nullptr)
-        continue;
+      if (node->constant || node->generated || node->is(Form::view) || node->as<Input>() != nullptr) continue;
       names.push_back(fmt::format("{}{}", node->op->name(), node->as<Fused>() != nullptr ? "+" : ""));
     }
     return join(names, " ");

@@ -31,10 +31,8 @@ void check_settings(const Options& options) {
 
 bool has_scales(const Graph& graph) {
   const auto is_quantized = [](const Node* node) {
-    const auto* nested = node->as<Nested>();
     return node->as<Dequantize>() != nullptr ||
-           (nested != nullptr &&
-            std::ranges::any_of(nested->graphs(), [](const auto& inner) { return has_scales(*inner); }));
+           std::ranges::any_of(graphs_run_by(*node), [](const auto& inner) { return has_scales(*inner); });
   };
   return std::ranges::any_of(graph.nodes(), is_quantized);
 }

@@ -21,7 +21,7 @@ bool only_converts(const Map& map, DType precision) {
   const std::vector<Instruction>& code = map.program.code;
   if (code.front().op != ScalarOp::load || !code.front().args.empty()) return false;
   return std::all_of(code.begin() + 1, code.end(), [&](const Instruction& instruction) {
-    return (instruction.op == ScalarOp::cast && instruction.type == arithmetic_type(map.dtype)) ||
+    return (instruction.op == ScalarOp::cast && instruction.type == arithmetic_type(map.dtype())) ||
            (instruction.op == ScalarOp::round_to && instruction.storage == precision);
   });
 }
@@ -30,9 +30,9 @@ bool is_undoable_cast(const Node& node, DType precision) {
   const Map* map = node.as<Map>();
   if (map == nullptr || node.inputs.size() != 1 || !only_converts(*map, precision)) return false;
   const DType from = node.inputs[0].dtype();
-  if (from == map->dtype) return true;
-  if (!is_float(from) || !is_float(map->dtype)) return false;
-  return size_of(map->dtype) > size_of(from) || (from == DType::f32 && map->dtype == precision);
+  if (from == map->dtype()) return true;
+  if (!is_float(from) || !is_float(map->dtype())) return false;
+  return size_of(map->dtype()) > size_of(from) || (from == DType::f32 && map->dtype() == precision);
 }
 
 engine::RecipeView division_by(Value factor) {
@@ -56,8 +56,8 @@ void walk(Value value, Recipe recipe, RecipeSearch& search, int depth) {
   if (const auto* constant = node.as<Constant>()) {
     recipe.initializer = constant->initializer;
     if (!recipe.initializer.empty()) search.found.push_back(std::move(recipe));
-  } else if (node.as<Concat>() != nullptr) {
-    const int axis = node.as<Concat>()->axis;
+  } else if (const auto* joined = node.as<Concat>()) {
+    const int axis = joined->axis;
     std::int64_t start = 0;
     for (const Value part : node.inputs) {
       const std::int64_t size = part.dim(axis).value();

@@ -29,10 +29,11 @@ std::size_t bytes_to_pack(Value weight) {
   std::size_t bytes = 0;
   std::unordered_map<const Node*, Layout> views;
   for (const Node* node : nodes_behind(std::span(&weight.node, 1))) {
-    if (const auto* view = node->as<View>()) {
+    if (node->is(Form::view)) {
       const Value input = node->inputs[0];
       const auto known = views.find(input.node);
-      if (auto layout = view->apply(known != views.end() ? known->second : Layout::dense(input.shape()))) {
+      if (auto layout =
+              view_of(*node).apply(known != views.end() ? known->second : Layout::dense(input.shape()))) {
         views.emplace(node, *std::move(layout));
         continue;
       }

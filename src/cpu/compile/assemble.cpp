@@ -10,7 +10,7 @@ namespace {
 bool is_fixed(const Bytecode& code) { return code.action == Action::literal || code.action == Action::size; }
 bool is_temporary(const Bytecode& code) {
   return code.action == Action::load || code.action == Action::gather || code.action == Action::compute ||
-         code.action == Action::chain;
+         code.action == Action::chain || code.action == Action::check;
 }
 
 // What must run on each tile to give the instructions marked in `needed`. Other reductions are complete by

@@ -1,12 +1,14 @@
 #include <bit>
 
-#include "cpu/compile/emit.h"
+#include "cpu/compile/family.h"
 #include "cpu/compile/launch_writer.h"
 #include "cpu/run/launches.h"
 
 namespace ingot::cpu {
+namespace {
 
-void emit_attention(const Attention& attention, const Task& task, DType operands, BlockBuilder& block) {
+void emit_attention(const Task& task, DType operands, BlockBuilder& block) {
+  const Attention& attention = *task.as<Attention>();
   const Dims& query = task.inputs[0].layout.shape;
   const Dims& value = task.inputs[2].layout.shape;
   LaunchWriter launch(block);
@@ -28,5 +30,19 @@ void emit_attention(const Attention& attention, const Task& task, DType operands
       .may_use_bf16 = operands == DType::bf16};
   launch.add_step("attention", config, 2 * query[0] * query[1] * query[2] * value[2] * (query[3] + value[3]));
 }
+
+bool accepts_attention(const Node& node) { return is_a<Attention>(node) && has_real_operands(node); }
+
+// The keys and the values are packed anyway.
+bool can_read_for_attention(const Node& node, int index, const Operand& operand) {
+  return index > 0 || has_contiguous_rows(node, index, operand);
+}
+
+}  // namespace
+
+extern const Family kAttentionFamily{{.can_read = can_read_for_attention, .can_write = has_contiguous_rows},
+                                     accepts_attention,
+                                     emit_attention,
+                                     [](const Task& /*task*/) { return true; }};
 
 }  // namespace ingot::cpu

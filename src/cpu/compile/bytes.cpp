@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/compile/emit.h"
+#include "cpu/compile/family.h"
 #include "cpu/kernels/byte_product.h"
 #include "ir/build.h"
 #include "ir/ops/quantized.h"
@@ -37,7 +37,7 @@ class UnsignedCodes {
       inputs[1] = shifted_zero_points(inputs[1]);
       return node.graph->add(node.op, inputs);
     }
-    if (node.as<View>() == nullptr && node.as<Concat>() == nullptr && !pools_bytes(node)) return {};
+    if (!node.traits.picks_elements) return {};
     for (Value& input : inputs) input = unsigned_for(input);
     return {signed_for(node.graph->add(node.op, inputs)[0])};
   }
@@ -95,9 +95,8 @@ Values with_whole_words(const Node& node, const Values& inputs) {
 }  // namespace
 
 bool is_byte_product(const Node& node) {
-  const bool is_plain_product = node.as<MatMul>() != nullptr && node.inputs[1].rank() == 2;
-  return (is_plain_product || node.as<Conv>() != nullptr) && node.inputs[1].dtype() == DType::i8 &&
-         node.inputs[1].is_constant() && product(node.inputs[1].shape()) != 0;
+  return node.op->filter_axis(node) && node.inputs[1].dtype() == DType::i8 && node.inputs[1].is_constant() &&
+         product(node.inputs[1].shape()) != 0;
 }
 
 void prepare_byte_products(Graph& graph) {

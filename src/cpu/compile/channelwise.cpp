@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/math.h"
-#include "cpu/compile/emit.h"
+#include "cpu/compile/family.h"
 #include "cpu/compile/product_output.h"
 #include "cpu/compile/window.h"
 #include "cpu/kernels/byte_product.h"
@@ -100,7 +100,19 @@ void emit_depthwise(const Conv& conv, const Task& task, BlockBuilder& block) {
   emit_channelwise("depthwise", ChannelwiseConfig::Kind::convolution, conv.window, task, block);
 }
 
-void emit_pool(const Pool& pool, const Task& task, BlockBuilder& block) {
+namespace {
+
+bool accepts_pool(const Node& node) {
+  const auto* pool = node.as<Pool>();
+  return pool != nullptr && (has_real_operands(node) || pools_bytes(node)) && is_supported(pool->window);
+}
+
+bool has_contiguous_channels(const Node& /*node*/, int /*index*/, const Operand& operand) {
+  return operand.layout.is_contiguous(1);
+}
+
+void emit_pool(const Task& task, DType /*operands*/, BlockBuilder& block) {
+  const Pool& pool = *task.as<Pool>();
   if (task.inputs[0].dtype != DType::f32) {
     emit_byte_pool(pool.window, task, block);
   } else if (pool.kind == Pool::Kind::max) {
@@ -109,5 +121,10 @@ void emit_pool(const Pool& pool, const Task& task, BlockBuilder& block) {
     emit_channelwise("sum pool", ChannelwiseConfig::Kind::sum, pool.window, task, block);
   }
 }
+
+}  // namespace
+
+extern const Family kPoolFamily{
+    {.can_read = has_contiguous_channels, .can_write = has_contiguous_pixels}, accepts_pool, emit_pool};
 
 }  // namespace ingot::cpu

@@ -1,5 +1,5 @@
 #include "base/math.h"
-#include "cpu/compile/emit.h"
+#include "cpu/compile/family.h"
 #include "cpu/compile/packing.h"
 #include "cpu/compile/product_output.h"
 #include "cpu/kernels/byte_product.h"
@@ -18,13 +18,13 @@ plan::Address store_by_column(Value matrix, BlockBuilder& block) {
       .address;
 }
 
-}  // namespace
-
+// Whether no word of its weights spans two blocks.
 bool has_whole_words(const PackedMatMul& op, const Dim& depth) {
   return depth != 0 && (op.block % codes_per_word(op) == 0 || op.block >= depth.value());
 }
 
-void emit_coded_matmul(const PackedMatMul& op, const Task& task, BlockBuilder& block) {
+void emit_coded_matmul(const Task& task, DType /*operands*/, BlockBuilder& block) {
+  const PackedMatMul& op = *task.as<PackedMatMul>();
   const Operand& left = task.inputs[0];
   const Value codes = task.inputs[1].constant;
   const Value bytes = op.bits == 4 ? pack_nibbles(codes) : codes;
@@ -51,5 +51,17 @@ void emit_coded_matmul(const PackedMatMul& op, const Task& task, BlockBuilder& b
                   2 * codes.dim(1) * product(task.outputs[0].layout.shape));
   output.finish();
 }
+
+bool accepts_packed_matmul(const Node& node) {
+  const auto* op = anchor_as<PackedMatMul>(node);
+  return op != nullptr && has_real_operands(node) && has_whole_words(*op, node.inputs[1].dim(1));
+}
+
+}  // namespace
+
+extern const Family kPackedMatMulFamily{
+    {.takes_epilogue = true, .can_read = can_read_for_matmul, .can_write = has_contiguous_rows},
+    accepts_packed_matmul,
+    emit_coded_matmul};
 
 }  // namespace ingot::cpu

@@ -3,10 +3,12 @@
 #include <cmath>
 
 #include "base/math.h"
-#include "cpu/compile/emit.h"
+#include "cpu/compile/bytes.h"
+#include "cpu/compile/family.h"
 #include "cpu/compile/packing.h"
 #include "cpu/compile/product_output.h"
 #include "cpu/compile/window.h"
+#include "cpu/kernels/amx.h"
 #include "cpu/kernels/winograd.h"
 #include "ir/build.h"
 #include "ir/ops/sources.h"
@@ -180,9 +182,52 @@ double share_left_by_winograd(const Conv& conv, const Dims& weights, const Dims&
   return ConvCosts(conv, weights, result).typical_share();
 }
 
-void emit_conv(const Conv& conv, const Task& task, DType operands, BlockBuilder& block) {
+namespace {
+
+bool accepts_conv(const Node& node) {
+  const auto* conv = anchor_as<Conv>(node);
+  if (conv == nullptr || !(has_real_operands(node) || is_byte_product(node))) return false;
+  const Dims& weights = node.inputs[1].shape();
+  return is_supported(conv->window) && all_constant(weights) && product(weights) != 0;
+}
+
+bool can_read_for_conv(const Node& node, int index, const Operand& operand) {
+  if (index == 1) return operand.constant || operand.layout.is_dense();
+  const Conv& conv = *anchor_as<Conv>(node);
+  const Dims& weights = node.inputs[1].shape();
+  const Layout& image = operand.layout;
+  if (!image.is_contiguous(1)) return false;
+  if (is_depthwise(conv, weights)) return true;
+  if (operand.dtype == DType::u8 && !is_aligned_to_words(image, 1)) return false;
+  // A tap of a few channels is too short a run for the kernel, so a line of taps has to be one.
+  const bool has_short_taps =
+      conv.groups == 1 && conv.window.size.back() > 1 && weights[1].value() < kPanelWidth;
+  return !has_short_taps || image.shape.back() == 1 || image.strides.back() == weights[1];
+}
+
+bool is_wide_conv(const Task& task) {
+  // What AVX-512's bf16 leaves of the time of a direct product in f32.
+  constexpr double kShareInBf16 = 0.4;
+  const Conv& conv = *task.as<Conv>();
+  const Dims& weights = task.inputs[1].layout.shape;
+  if (!task.inputs[1].constant || !is_wide_layer(weights[1].value(), weights[0].value() / conv.groups))
+    return false;
+  // Winograd's transforms would magnify the rounding, so where it is faster in f32 it stays f32.
+  return has_amx() || share_left_by_winograd(conv, weights, task.outputs[0].layout.shape) > kShareInBf16;
+}
+
+void emit_conv(const Task& task, DType operands, BlockBuilder& block) {
+  const Conv& conv = *task.as<Conv>();
   if (is_depthwise(conv, task.inputs[1].layout.shape)) return emit_depthwise(conv, task, block);
   ConvEmitter(conv, task, operands, block).emit();
 }
+
+}  // namespace
+
+extern const Family kConvFamily{
+    {.takes_epilogue = true, .can_read = can_read_for_conv, .can_write = has_contiguous_pixels},
+    accepts_conv,
+    emit_conv,
+    is_wide_conv};
 
 }  // namespace ingot::cpu

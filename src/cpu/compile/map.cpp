@@ -1,4 +1,4 @@
-#include "cpu/compile/emit.h"
+#include "cpu/compile/family.h"
 #include "cpu/compile/translate.h"
 #include "cpu/run/launches.h"
 #include "lower/step_names.h"
@@ -19,10 +19,14 @@ void emit_map(const Map& map, std::span<const Operand> inputs, const Operand& ou
 
   const MapConfig config{.shape = launch.sizes(map.shape),
                          .reduced_axes = launch.list(map.reduced_axes),
-                         .one_per_row = map.one_per_row,
+                         .one_per_row = map.one_per_row(),
                          .operands = launch.list(operands),
                          .program = translate(map.program, inputs, rank, output.dtype, launch)};
   launch.add_step(summary_of(map.program), config);
 }
+
+extern const Family kMapFamily{{}, is_a<Map>, [](const Task& task, DType /*operands*/, BlockBuilder& block) {
+                                 emit_map(*task.as<Map>(), task.inputs, task.outputs[0], block);
+                               }};
 
 }  // namespace ingot::cpu

@@ -1,7 +1,7 @@
 #include <bit>
 
 #include "base/candidate_box.h"
-#include "cpu/compile/emit.h"
+#include "cpu/compile/family.h"
 #include "cpu/compile/translate.h"
 #include "cpu/run/launches.h"
 
@@ -14,9 +14,8 @@ std::int32_t encode_combiner(ScalarOp op, DType type) {
   return static_cast<std::int32_t>(operation_for(op).value_or(Operation::add));
 }
 
-}  // namespace
-
-void emit_scan(const Scan& scan, const Task& task, BlockBuilder& block) {
+void emit_scan(const Task& task, DType /*operands*/, BlockBuilder& block) {
+  const Scan& scan = *task.as<Scan>();
   const Operand& input = task.inputs[0];
   LaunchWriter launch(block);
   const ScanConfig config{.input = launch.address(input),
@@ -28,7 +27,8 @@ void emit_scan(const Scan& scan, const Task& task, BlockBuilder& block) {
   launch.add_step("scan", config);
 }
 
-void emit_sort(const Sort& sort, const Task& task, BlockBuilder& block) {
+void emit_sort(const Task& task, DType /*operands*/, BlockBuilder& block) {
+  const Sort& sort = *task.as<Sort>();
   const Operand& input = task.inputs[0];
   LaunchWriter launch(block);
   const SortConfig config{.input = launch.address(input),
@@ -41,7 +41,8 @@ void emit_sort(const Sort& sort, const Task& task, BlockBuilder& block) {
   launch.add_step("sort", config);
 }
 
-void emit_scatter(const Scatter& scatter, const Task& task, BlockBuilder& block) {
+void emit_scatter(const Task& task, DType /*operands*/, BlockBuilder& block) {
+  const Scatter& scatter = *task.as<Scatter>();
   const Operand& data = task.inputs[0];
   LaunchWriter launch(block);
   const ScatterConfig config{
@@ -58,7 +59,8 @@ void emit_scatter(const Scatter& scatter, const Task& task, BlockBuilder& block)
   launch.add_step("scatter", config);
 }
 
-void emit_suppress(const Suppress& suppress, const Task& task, BlockBuilder& block) {
+void emit_suppress(const Task& task, DType /*operands*/, BlockBuilder& block) {
+  const Suppress& suppress = *task.as<Suppress>();
   const Dims& shape = task.inputs[0].layout.shape;
   LaunchWriter launch(block);
   const SuppressConfig config{
@@ -78,5 +80,12 @@ void emit_suppress(const Suppress& suppress, const Task& task, BlockBuilder& blo
       .across_classes = suppress.across_classes};
   launch.add_step("suppress", config);
 }
+
+}  // namespace
+
+extern const Family kScanFamily{{}, is_a<Scan>, emit_scan};
+extern const Family kSortFamily{{}, is_a<Sort>, emit_sort};
+extern const Family kScatterFamily{{}, is_a<Scatter>, emit_scatter};
+extern const Family kSuppressFamily{{}, is_a<Suppress>, emit_suppress};
 
 }  // namespace ingot::cpu

@@ -4,7 +4,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "cpu/compile/emit.h"
+#include "cpu/compile/family.h"
 #include "cpu/compile/launch_writer.h"
 #include "cpu/kernels/byte_product.h"
 #include "cpu/run/launches.h"

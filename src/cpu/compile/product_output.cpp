@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "cpu/compile/emit.h"
+#include "cpu/compile/family.h"
 #include "cpu/compile/translate.h"
 #include "ir/ops/products.h"
 
@@ -120,11 +120,11 @@ bool ProductOutput::can_apply_in_kernel(bool can_stage) const {
 }
 
 std::string ProductOutput::name_suffix() const {
-  return in_kernel_ && task_.epilogue != nullptr ? " + " + summary_of(*task_.epilogue) : "";
+  return in_kernel_ && task_.epilogue != nullptr ? " + " + summary_of(task_.epilogue->program) : "";
 }
 
 Program ProductOutput::epilogue() const {
-  return task_.epilogue != nullptr ? *task_.epilogue
+  return task_.epilogue != nullptr ? task_.epilogue->program
                                    : Program{{{.op = ScalarOp::accumulator, .type = sums_.dtype}}};
 }
 

@@ -1,11 +1,13 @@
-#include "cpu/compile/emit.h"
+#include "cpu/compile/family.h"
 #include "cpu/compile/launch_writer.h"
 #include "cpu/compile/packing.h"
 #include "cpu/run/launches.h"
 
 namespace ingot::cpu {
+namespace {
 
-void emit_recurrence(const Recurrence& recurrence, const Task& task, BlockBuilder& block) {
+void emit_recurrence(const Task& task, DType /*operands*/, BlockBuilder& block) {
+  const Recurrence& recurrence = *task.as<Recurrence>();
   const bool is_lstm = recurrence.cell == Recurrence::Cell::lstm;
   const int directions = recurrence.direction == Recurrence::Direction::both ? 2 : 1;
   const Dim& steps = task.inputs[0].layout.shape[0];
@@ -33,5 +35,18 @@ void emit_recurrence(const Recurrence& recurrence, const Task& task, BlockBuilde
   launch.add_step(is_lstm ? "lstm" : "gru", config,
                   steps * batch * hidden * hidden * 2 * directions * recurrence.gates());
 }
+
+bool accepts_recurrence(const Node& node) { return is_a<Recurrence>(node) && has_real_operands(node); }
+
+bool can_read_for_recurrence(const Node& node, int index, const Operand& operand) {
+  if (index == 1) return operand.constant || operand.layout.is_dense();
+  return index == Recurrence::kLengths || has_contiguous_rows(node, index, operand);
+}
+
+}  // namespace
+
+extern const Family kRecurrenceFamily{{.can_read = can_read_for_recurrence, .can_write = has_contiguous_rows},
+                                      accepts_recurrence,
+                                      emit_recurrence};
 
 }  // namespace ingot::cpu

@@ -230,6 +230,12 @@ class Translator {
       case ScalarOp::bitcast: return bitcast(arguments[0], argument_type, type);
       case ScalarOp::round_to: return widen(narrow(arguments[0], instruction.storage), instruction.storage);
       case ScalarOp::saturate: return saturate(arguments[0], instruction.storage);
+      case ScalarOp::check:
+        return add(with_arguments({.bits = static_cast<std::uint64_t>(instruction.integer),
+                                   .action = Action::check,
+                                   .operand = launch_.address(launch_.block().fault()).index},
+                                  arguments),
+                   bytes_of(lane));
       case ScalarOp::bit_not: {
         const std::int64_t all_bits = is_signed(type) ? -1 : highest_integer(type);
         return compute(Operation::bit_xor, lane, {arguments[0], integer(lane, all_bits)});

@@ -14,8 +14,9 @@ enum class Action : std::uint8_t {
   gather,   // The same, from the place that `indices` select.
   compute,  // `operation` on `arguments`.
   chain,    // `links` on `link_arguments`.
-  reduce,   // `operation` on the first argument. `bits` is its identity.
-  store,    // Writes the first argument to `operand`.
+  check,  // As ScalarOp::check, with the fault number `bits` and the launch's address `operand` to report to.
+  reduce,  // `operation` on the first argument. `bits` is its identity.
+  store,   // Writes the first argument to `operand`.
 };
 
 // An index into one of the trailing axes of a gathered tensor.

@@ -1,6 +1,7 @@
 #include "cpu/run/interpreter.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <limits>
 
@@ -77,6 +78,38 @@ void add_offsets(const Tile& indices, int64_t size, int64_t stride, const Tile& 
       const int64_t index = source[i * indices.column_stride];
       const bool is_inside = index >= 0 && index < size && target[i] != kNowhere;
       target[i] = is_inside ? target[i] + index * stride : kNowhere;
+    }
+  }
+}
+
+struct RangeCheck {
+  Tile values;
+  Tile first;  // These two are single numbers.
+  Tile end;
+  std::uint64_t number;
+  plan::Status::Fault* fault;
+
+  // Of several threads, the first reports.
+  void report(int64_t value, int64_t bound) const {
+    std::uint64_t none = 0;
+    const auto word = static_cast<std::uint64_t>(std::max<int64_t>(bound, 0))
+                          << plan::Status::Fault::kNumberBits |
+                      (number + 1);
+    if (std::atomic_ref(fault->number_and_bound).compare_exchange_strong(none, word)) fault->value = value;
+  }
+};
+
+template <class T>
+void copy_checked(const RangeCheck& check, const Tile& result, TileSize extent) {
+  const T first = *check.first.row<T>(0);
+  const T end = *check.end.row<T>(0);
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const T* source = check.values.row<T>(row);
+    T* target = result.row<T>(row);
+    for (int64_t i = 0; i < extent.columns; ++i) {
+      const T value = target[i] = source[i * check.values.column_stride];
+      if (value < first || value >= end) [[unlikely]]
+        check.report(value, end);
     }
   }
 }
@@ -196,6 +229,7 @@ void Interpreter::run(Pass pass, TileSize size) {
       case Action::gather: values_[i] = gather(code, size); break;
       case Action::compute: values_[i] = compute(code, size); break;
       case Action::chain: values_[i] = chain(code, size); break;
+      case Action::check: values_[i] = check(code, size); break;
       case Action::reduce: reduce(code, values_[i], size); break;
       case Action::store: store(code, size); break;
       case Action::literal:
@@ -304,6 +338,17 @@ Tile Interpreter::chain(const Bytecode& code, TileSize size) const {
   tiles[count] = result;
   extent = flatten({tiles.data(), count}, tiles[count], extent);
   run_chain({call_[code.links], tiles.data(), extent.rows, extent.columns});
+  return result;
+}
+
+Tile Interpreter::check(const Bytecode& code, TileSize size) const {
+  const Tile& values = values_[code.arguments[0]];
+  const TileSize extent = extent_of(values, size);
+  const Tile result = place_for(code, extent, size);
+  const auto copy = code.element_bytes == 4 ? copy_checked<std::int32_t> : copy_checked<int64_t>;
+  copy({values, values_[code.arguments[1]], values_[code.arguments[2]], code.bits,
+        call_.pointer<plan::Status::Fault>(AddressRef{code.operand})},
+       result, extent);
   return result;
 }
 

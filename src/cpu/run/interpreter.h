@@ -54,6 +54,7 @@ class Interpreter {
   Tile gather_offsets(const Bytecode& code, TileSize size) const;
   Tile compute(const Bytecode& code, TileSize size) const;
   Tile chain(const Bytecode& code, TileSize size) const;
+  Tile check(const Bytecode& code, TileSize size) const;
   void reduce(const Bytecode& code, const Tile& total, TileSize size) const;
   void store(const Bytecode& code, TileSize size) const;
 

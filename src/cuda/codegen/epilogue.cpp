@@ -5,7 +5,7 @@
 #include "base/dtype.h"
 #include "base/math.h"
 #include "cuda/codegen/expression.h"
-#include "cuda/families/families.h"
+#include "cuda/families/family.h"
 #include "ir/build.h"
 
 namespace ingot::cuda {
@@ -114,7 +114,7 @@ Epilogue::Epilogue(const Task& task, int column_axis, std::optional<DType> sums)
       sums_(sums.value_or(program_.code[0].type)),
       output_(task.outputs[0], column_axis) {
   for (const Operand& input : task.epilogue_inputs) inputs_.emplace_back(input, column_axis);
-  if (task.epilogue != nullptr) program_ = *task.epilogue;
+  if (task.epilogue != nullptr) program_ = task.epilogue->program;
   if (size_of(task.inputs[0].dtype) > 1) take_bias();
 }
 
@@ -156,12 +156,8 @@ int Epilogue::cost() const {
 
 void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, bool staged) const {
   const std::vector<Instruction>& code = program_.code;
-  const Store store(program_, output_.operand.dtype);
-  std::vector<bool> needed(code.size());
-  needed[store.instruction] = true;
-  for (int index = program_.result(); index >= 0; --index) {
-    for (const int argument : code[index].args) needed[argument] = needed[argument] || needed[index];
-  }
+  const StoreWriter store(program_, {program_.result(), output_.operand.dtype});
+  const std::vector<bool> needed = program_.needed_for({&store.instruction, 1});
 
   const std::string each_lane = fmt::format("_Pragma(\"unroll\") for (int l = 0; l < {}; ++l) ", lanes);
   std::string row_members;
@@ -218,7 +214,7 @@ void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, boo
     if (at.op == ScalarOp::load) value = load(inputs_[at.input], "operand_" + names[index]);
     const bool is_sums = at.op == ScalarOp::accumulator || (at.op == ScalarOp::cast && at.type == sums_ &&
                                                             code[at.args[0]].op == ScalarOp::accumulator);
-    if (at.op != ScalarOp::load && !is_sums) value = scalar_expression(kernel, at, arguments, store);
+    if (at.op != ScalarOp::load && !is_sums) value = scalar_expression(kernel, at, arguments, store.maths);
     applying += fmt::format("const {} {} = {};\n", at.type, names[index], value);
   }
 

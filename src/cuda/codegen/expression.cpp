@@ -41,10 +41,10 @@ std::string function_of(ScalarOp op, bool fast) {
 }  // namespace
 
 std::string scalar_expression(KernelBuilder& kernel, const Instruction& at,
-                              std::span<const std::string> arguments, const Store& store) {
+                              std::span<const std::string> arguments, Maths maths) {
   switch (at.op) {
     case ScalarOp::literal:
-      if (store.passes_literals && at.type == DType::f32 && at.real != 0 && at.real != 1) {
+      if (maths.passes_literals && at.type == DType::f32 && at.real != 0 && at.real != 1) {
         const auto bits = std::bit_cast<std::int32_t>(static_cast<float>(at.real));
         return fmt::format("__int_as_float(int({}))", kernel.variable(bits));
       }
@@ -64,8 +64,7 @@ std::string scalar_expression(KernelBuilder& kernel, const Instruction& at,
     default: break;
   }
   if (const char* infix = infix_of(at.op)) return fmt::format("{} {} {}", arguments[0], infix, arguments[1]);
-  return fmt::format("{}({})", function_of(at.op, store.hides_fast_maths && at.type == DType::f32),
-                     join(arguments));
+  return fmt::format("{}({})", function_of(at.op, maths.is_fast && at.type == DType::f32), join(arguments));
 }
 
 std::string identity_expression(ScalarOp reduction, DType type) {
@@ -79,13 +78,13 @@ Dim is_vector_aligned(DType type, int lanes, const Dim& offset, std::span<const 
   return aligned;
 }
 
-Store::Store(const Program& program, DType dtype)
-    : instruction(program.result()), dtype(dtype), type(to_string(dtype)) {
-  const Instruction& last = program.code.back();
+StoreWriter::StoreWriter(const Program& program, const Store& store)
+    : instruction(store.value), dtype(store.dtype), type(to_string(dtype)) {
+  const Instruction& last = program.code[store.value];
   saturates = last.op == ScalarOp::saturate && last.storage == dtype &&
               (dtype == DType::u8 || dtype == DType::i8 || dtype == DType::f8e4m3fn);
-  hides_fast_maths = saturates || dtype == DType::f16 || dtype == DType::bf16;
-  passes_literals = std::ranges::any_of(program.code, [](const Instruction& at) {
+  maths.is_fast = saturates || dtype == DType::f16 || dtype == DType::bf16;
+  maths.passes_literals = std::ranges::any_of(program.code, [](const Instruction& at) {
     return at.op == ScalarOp::saturate || at.type == DType::u8 || at.type == DType::i8;
   });
   if (!saturates) return;
@@ -93,7 +92,7 @@ Store::Store(const Program& program, DType dtype)
   type = fmt::format("Saturating<{}>", dtype);
 }
 
-void Store::declare(KernelBuilder& kernel, const std::string& name, plan::Address address) const {
+void StoreWriter::declare(KernelBuilder& kernel, const std::string& name, plan::Address address) const {
   if (!saturates) return kernel.pointer(name, dtype, address, KernelBuilder::Use::write);
   kernel.include("saturating.cuh");
   kernel.pointer(name, type, address, KernelBuilder::Use::write);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "cuda/codegen/kernel_builder.h"
+#include "ir/region.h"
 
 namespace ingot::cuda {
 
@@ -14,10 +15,17 @@ std::string identity_expression(ScalarOp reduction, DType type);
 // the operand's offset and the strides in `others` must keep them aligned.
 Dim is_vector_aligned(DType type, int lanes, const Dim& offset, std::span<const Dim> others);
 
+// How a program's instructions are written.
+struct Maths {
+  bool is_fast = false;  // What is stored is rounded more coarsely than the fast functions err.
+  // Each quantised layer has scales of its own. As arguments, they let the layers share a kernel.
+  bool passes_literals = false;
+};
+
 // How a program's result reaches memory. A last saturation to 8 bits is left to the store, which does it
 // faster.
-struct Store {
-  Store(const Program& program, DType dtype);
+struct StoreWriter {
+  StoreWriter(const Program& program, const Store& store);
   // The member `name` of Args, as a pointer to `type`.
   void declare(KernelBuilder& kernel, const std::string& name, plan::Address address) const;
 
@@ -25,13 +33,11 @@ struct Store {
   DType dtype;
   bool saturates;
   std::string type;
-  bool hides_fast_maths;  // Whether its rounding is coarser than the error of the fast functions.
-  // Each quantised layer has scales of its own. As arguments, they let the layers share a kernel.
-  bool passes_literals;
+  Maths maths;
 };
 
-// Any instruction but a load, the accumulator and a reduction.
+// Any instruction but a load, the accumulator, a check and a reduction.
 std::string scalar_expression(KernelBuilder& kernel, const Instruction& at,
-                              std::span<const std::string> arguments, const Store& store);
+                              std::span<const std::string> arguments, Maths maths);
 
 }  // namespace ingot::cuda

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/math.h"
-#include "cuda/families/families.h"
+#include "cuda/families/family.h"
 #include "cuda/families/hopper_tiles.h"
 #include "ir/ops/composites.h"
 
@@ -190,9 +190,11 @@ Options options_for(const Emitter& emitter, const Problem& problem, std::int64_t
   return options;
 }
 
-}  // namespace
-
-bool can_attend(const Node& node, const Target& target) {
+bool accepts_attention(const Node& node, const Setting& setting) {
+  if (!is_a<Attention>(node, setting)) return false;
+  const Target& target = setting.target;
+  const DType type = node.types[0].dtype == DType::f32 ? setting.precision : node.types[0].dtype;
+  if (size_of(type) != 2) return false;
   const Dim& depth = node.inputs[0].dim(3);
   const Dim& value_depth = node.inputs[2].dim(3);
   const auto fits = [](const Dim& size) {
@@ -203,7 +205,8 @@ bool can_attend(const Node& node, const Target& target) {
          floor_div(node.inputs[0].dim(1), node.inputs[1].dim(1)).is_constant();
 }
 
-bool is_attention_layout(const Operand& operand) {
+bool is_attention_layout(const Node& /*node*/, int index, const Operand& operand) {
+  if (index == 3) return true;
   const Layout& layout = operand.layout;
   for (int axis = 0; axis < 3; ++axis) {
     if (layout.strides[axis] == 0 && layout.shape[axis] != 1) return false;
@@ -233,5 +236,12 @@ void emit_attention(const Emitter& emitter, const Task& task) {
   emitter.add_step("attention", std::move(choices), 2 * all_queries * keys * depths);
   if (!has_keys) emit_zeros(emitter, problem.output, keys);
 }
+
+}  // namespace
+
+extern const Family kAttentionFamily{
+    {.can_read = is_attention_layout, .can_write = is_attention_layout, .row_alignment = kChunkBytes},
+    accepts_attention,
+    emit_attention};
 
 }  // namespace ingot::cuda

@@ -2,6 +2,7 @@
 
 #include "base/math.h"
 #include "cuda/codegen/expression.h"
+#include "cuda/families/family.h"
 #include "cuda/families/product.h"
 #include "ir/build.h"
 
@@ -144,11 +145,32 @@ bool is_depthwise(const Conv& conv, const Dims& filter_shape) {
          conv.window.rank() <= 2 && product(conv.window.size) <= kMostTaps && reach <= 2 * kMostTaps;
 }
 
+namespace {
+
+bool accepts_depthwise(const Node& node, const Setting& setting) {
+  const auto* conv = anchor_as<Conv>(node);
+  return conv != nullptr && node.inputs[1].is_constant() && is_depthwise(*conv, node.inputs[1].shape()) &&
+         can_multiply(node, setting.target);
+}
+
+bool can_read_for_depthwise(const Node& /*node*/, int index, const Operand& operand) {
+  return index > 0 || operand.layout.is_contiguous(1);
+}
+
 void emit_depthwise(const Emitter& emitter, const Task& task) {
   const DepthwiseKernels kernels(emitter, task);
   const std::string name = "depthwise conv " + join(task.as<Conv>()->window.size, "x");
   emitter.add_step(step_name(name, task.epilogue), kernels.choices(),
                    2 * product(task.outputs[0].layout.shape) * kernels.taps());
 }
+
+}  // namespace
+
+extern const Family kDepthwiseFamily{{.takes_epilogue = true,
+                                      .can_read = can_read_for_depthwise,
+                                      .can_write = can_write_product,
+                                      .row_alignment = kChunkBytes},
+                                     accepts_depthwise,
+                                     emit_depthwise};
 
 }  // namespace ingot::cuda

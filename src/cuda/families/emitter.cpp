@@ -99,10 +99,10 @@ std::vector<Choice> choices_by_size(const Emitter& emitter, const Dim& extent, D
   return choices;
 }
 
-std::string step_name(std::string_view base, const Program* program) {
+std::string step_name(std::string_view base, const Region* region) {
   constexpr size_t kMostNamed = 5;
-  if (program == nullptr) return std::string(base);
-  std::vector<std::string_view> names = operations_of(*program);
+  if (region == nullptr) return std::string(base);
+  std::vector<std::string_view> names = operations_of(region->program);
   if (names.size() > kMostNamed) names.erase(names.begin(), names.end() - kMostNamed);
   names.insert(names.begin(), base);
   return join(names, " + ");

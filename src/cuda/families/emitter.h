@@ -69,6 +69,6 @@ std::vector<Choice> choices_by_size(const Emitter& emitter, const Dim& extent, D
                                     const std::function<Options(std::int64_t, const SizeAt&)>& options_for);
 
 // "conv 3x3 + add + max"
-std::string step_name(std::string_view base, const Program* program);
+std::string step_name(std::string_view base, const Region* region);
 
 }  // namespace ingot::cuda

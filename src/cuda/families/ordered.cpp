@@ -1,7 +1,7 @@
 #include "ir/ops/ordered.h"
 
 #include "cuda/codegen/expression.h"
-#include "cuda/families/families.h"
+#include "cuda/families/family.h"
 
 namespace ingot::cuda {
 namespace {
@@ -110,13 +110,19 @@ void emit_combining(const Emitter& emitter, const Task& task, ScalarOp combine) 
 
 }  // namespace
 
-void emit_ordered(const Emitter& emitter, const Task& task) {
-  if (const auto* scan = task.as<Scan>()) return emit_scan(emitter, *scan, task.inputs[0], task.outputs[0]);
-  if (const auto* sort = task.as<Sort>())
-    return emit_sort(emitter, sort->descending, task.inputs[0], task.outputs[0]);
-  if (const auto* suppress = task.as<Suppress>()) return emit_suppress(emitter, *suppress, task);
-  const std::optional<ScalarOp> combine = task.as<Scatter>()->combine;
-  combine ? emit_combining(emitter, task, *combine) : emit_replacing(emitter, task);
-}
+extern const Family kScanFamily{{}, is_a<Scan>, [](const Emitter& emitter, const Task& task) {
+                                  emit_scan(emitter, *task.as<Scan>(), task.inputs[0], task.outputs[0]);
+                                }};
+
+extern const Family kSortFamily{{}, is_a<Sort>, [](const Emitter& emitter, const Task& task) {
+                                  emit_sort(emitter, task.as<Sort>()->descending, task.inputs[0],
+                                            task.outputs[0]);
+                                }};
+
+extern const Family kScatterFamily{{}, is_a<Scatter>, [](const Emitter& emitter, const Task& task) {
+                                     const std::optional<ScalarOp> combine = task.as<Scatter>()->combine;
+                                     combine ? emit_combining(emitter, task, *combine)
+                                             : emit_replacing(emitter, task);
+                                   }};
 
 }  // namespace ingot::cuda

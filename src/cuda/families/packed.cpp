@@ -2,7 +2,7 @@
 // first.
 #include "base/dtype.h"
 #include "cuda/codegen/epilogue.h"
-#include "cuda/families/families.h"
+#include "cuda/families/family.h"
 #include "ir/build.h"
 #include "ir/ops/quantized.h"
 #include "ir/ops/weight_codes.h"
@@ -103,13 +103,21 @@ class PackedKernels {
   Epilogue epilogue_;
 };
 
-}  // namespace
-
-bool can_multiply_packed(const Node& node) {
-  return node.inputs[1].dim(1).value() % kChunkCodes == 0 &&
-         node.as<PackedMatMul>()->block % kChunkCodes == 0 && size_of(node.inputs[0].dtype()) > 1;
+bool accepts_packed_product(const Node& node, const Setting& /*setting*/) {
+  const auto* op = anchor_as<PackedMatMul>(node);
+  return op != nullptr && node.inputs[1].dim(1).value() % kChunkCodes == 0 && op->block % kChunkCodes == 0 &&
+         size_of(node.inputs[0].dtype()) > 1;
 }
 
 void emit_packed_product(const Emitter& emitter, const Task& task) { PackedKernels(emitter, task).emit(); }
+
+}  // namespace
+
+extern const Family kPackedProductFamily{{.takes_epilogue = true,
+                                          .can_read = can_read_for_product,
+                                          .can_write = can_write_product,
+                                          .row_alignment = kChunkBytes},
+                                         accepts_packed_product,
+                                         emit_packed_product};
 
 }  // namespace ingot::cuda

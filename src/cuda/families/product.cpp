@@ -4,7 +4,8 @@
 
 #include "base/dtype.h"
 #include "cuda/codegen/expression.h"
-#include "cuda/families/families.h"
+#include "cuda/families/family.h"
+#include "cuda/passes/passes.h"
 #include "ir/build.h"
 
 namespace ingot::cuda {
@@ -181,39 +182,28 @@ bool has_aligned_rows(const Operand& operand, int axis) {
 
 bool can_multiply(const Node& node, const Target& target) {
   const DType type = node.inputs[0].dtype();
-  const Value weights = node.inputs[1];
-  const auto* conv = node.as<Conv>();
-  if (size_of(type) == 1) {
-    if (!weights.is_constant() || (conv == nullptr && weights.rank() != 2)) return false;
-    // A last pair must not be half padding, which may be a NaN.
-    const bool has_pairs = provably(is_multiple(node.inputs[0].dim(1), 2));
-    if (is_float(type) ? !target.has_fp8() || !has_pairs : !target.has_mma()) return false;
-  } else if (type != DType::f32 && type != DType::f16 && type != DType::bf16) {
-    return false;
-  }
-  if (conv == nullptr) return weights.dim(-2) != 0;
-  if (conv->window.rank() > 3 || !all_constant(weights.shape()) || weights.dim(1) == 0) return false;
-  if (is_depthwise(*conv, weights.shape())) return weights.is_constant();
-  // A group's channels must start on a 16-byte boundary, and a thread's pair of columns lie in one group.
-  const std::int64_t channels = weights.dim(1).value();
-  if (conv->groups > 1)
-    return channels % channel_multiple(type) == 0 && weights.dim(0).value() / conv->groups % 2 == 0;
-  // The padding of weights that are copied at run time holds garbage.
-  return weights.is_constant() || channels % 8 == 0;
+  if (size_of(type) > 1) return type == DType::f32 || type == DType::f16 || type == DType::bf16;
+  if (!node.inputs[1].is_constant() || !node.op->filter_axis(node)) return false;
+  // A last pair must not be half padding, which may be a NaN.
+  return is_float(type) ? target.has_fp8() && provably(is_multiple(node.inputs[0].dim(1), 2))
+                        : target.has_mma();
 }
 
 bool can_read_for_product(const Node& node, int index, const Operand& operand) {
   if (index > 0) return true;
-  const auto* conv = anchor_as<Conv>(node);
-  if (conv == nullptr) return is_matrix_layout(operand);
-  return is_depthwise(*conv, node.inputs[1].shape()) ? operand.layout.is_contiguous(1)
-                                                     : has_aligned_rows(operand, 1);
+  return node.traits.order == Order::channels_last ? has_aligned_rows(operand, 1) : is_matrix_layout(operand);
+}
+
+// A product can write anywhere, but scattering a large result costs more than a copy of it.
+bool can_write_product(const Node& node, int /*index*/, const Operand& operand) {
+  constexpr std::int64_t kSmallResult = 1 << 20;
+  const int columns = node.traits.order == Order::channels_last ? 1 : operand.layout.rank() - 1;
+  return operand.layout.is_contiguous(columns) || product(operand.layout.shape).typical() <= kSmallResult;
 }
 
 void emit_product(const Emitter& emitter, const Task& task) {
   const auto* conv = task.as<Conv>();
-  if (conv != nullptr && is_depthwise(*conv, task.inputs[1].layout.shape))
-    return emit_depthwise(emitter, task);
+
   const Product product =
       conv != nullptr ? describe_convolution(emitter, task, *conv) : describe_matmul(emitter, task);
 
@@ -229,5 +219,40 @@ void emit_product(const Emitter& emitter, const Task& task) {
   emitter.add_step(step_name(name, task.epilogue), std::move(choices),
                    2 * sums * product.channels * product.taps() * (size_of(product.type) == 1 ? 2 : 1));
 }
+
+namespace {
+
+bool can_convolve(const Node& node, const Target& target) {
+  const Conv& conv = *anchor_as<Conv>(node);
+  const Value weights = node.inputs[1];
+  if (!can_multiply(node, target) || conv.window.rank() > 3 || !all_constant(weights.shape()) ||
+      weights.dim(1) == 0)
+    return false;
+  // A group's channels must start on a chunk, and a thread's pair of columns lie in one group.
+  const std::int64_t channels = weights.dim(1).value();
+  if (conv.groups > 1)
+    return channels % channel_multiple(weights.dtype()) == 0 && weights.dim(0).value() / conv.groups % 2 == 0;
+  // The padding of weights that are copied at run time holds garbage.
+  return weights.is_constant() || channels % 8 == 0;
+}
+
+bool accepts_product(const Node& node, const Setting& setting) {
+  if (is_a<MatMul>(node, setting)) return can_multiply(node, setting.target) && node.inputs[1].dim(-2) != 0;
+  if (!is_a<Conv>(node, setting)) return false;
+  // Quantised layers are asked about before they are prepared, too.
+  const bool is_unprepared = node.traits.is_composite && size_of(node.inputs[0].dtype()) == 1;
+  return can_convolve(node, setting.target) ||
+         (is_unprepared && can_convolve(restated(node), setting.target));
+}
+
+}  // namespace
+
+extern const Family kProductFamily{{.takes_epilogue = true,
+                                    .can_read = can_read_for_product,
+                                    .can_write = can_write_product,
+                                    .row_alignment = kChunkBytes},
+                                   accepts_product,
+                                   emit_product,
+                                   true};
 
 }  // namespace ingot::cuda

@@ -70,7 +70,11 @@ std::vector<Choice> tiled_choices(const Emitter& emitter, const Product& product
 inline std::int64_t channel_multiple(DType type) { return size_of(type) == 1 ? 16 : 8; }
 
 bool is_depthwise(const Conv& conv, const Dims& filter_shape);
-void emit_depthwise(const Emitter& emitter, const Task& task);
+// Whether the kernels can multiply the node's types.
+bool can_multiply(const Node& node, const Target& target);
+bool can_read_for_product(const Node& node, int index, const Operand& operand);
+bool can_write_product(const Node& node, int index, const Operand& operand);
+void emit_product(const Emitter& emitter, const Task& task);
 
 // From x outwards.
 std::array<SpatialAxis, 3> spatial_axes(const Window& window, const Layout& input);

@@ -1,11 +1,22 @@
 #include "ir/ops/recurrence.h"
 
 #include "base/math.h"
-#include "cuda/families/families.h"
+#include "cuda/families/family.h"
 
 namespace ingot::cuda {
 
-bool can_recur(const Node& node) {
+namespace {
+
+bool is_dense_from_a_chunk(const Node& /*node*/, int /*index*/, const Operand& operand) {
+  return operand.layout.is_dense() && provably(is_multiple(operand.layout.offset, kChunkBytes / 2));
+}
+
+bool is_dense_result(const Node& /*node*/, int /*index*/, const Operand& operand) {
+  return operand.layout.is_dense();
+}
+
+bool accepts_recurrence(const Node& node, const Setting& setting) {
+  if (!is_a<Recurrence>(node, setting)) return false;
   constexpr std::int64_t kMostThreads = 1024;
   const DType type = node.inputs[0].dtype();
   const Dim& hidden = node.inputs[1].dim(2);
@@ -49,5 +60,10 @@ void emit_recurrence(const Emitter& emitter, const Task& task) {
   emitter.add_step(op.cell == Recurrence::Cell::lstm ? "lstm" : "gru",
                    {Choice{.candidates = {std::move(made)}}}, 2 * product(shape) * op.gates() * hidden);
 }
+
+}  // namespace
+
+extern const Family kRecurrenceFamily{
+    {.can_read = is_dense_from_a_chunk, .can_write = is_dense_result}, accepts_recurrence, emit_recurrence};
 
 }  // namespace ingot::cuda

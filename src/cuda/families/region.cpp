@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cuda/codegen/expression.h"
-#include "cuda/families/families.h"
+#include "cuda/families/family.h"
 #include "cuda/families/region_schedule.h"
 #include "ir/scalar.h"
 
@@ -24,16 +24,24 @@ class RegionWriter {
         schedule_(schedule),
         kernel_(emitter.target, "reduce.cuh"),
         offset_type_(schedule.wide ? "i64" : "i32"),
-        store_(map.program, map.dtype),
+
         traits_(code_.size()) {
-    for (size_t i = 0; i < output(); ++i) {
-      const auto use =
-          map.also && i == second_output() ? KernelBuilder::Use::write : KernelBuilder::Use::read;
+    for (size_t i = 0; i < first_output(); ++i) {
       if (!operands[i].is_iota)
-        kernel_.pointer(fmt::format("tensor{}", i), operands[i].dtype, emitter.block.address(operands[i]),
-                        use);
+        kernel_.pointer(fmt::format("tensor{}", i), operands[i].dtype, emitter.block.address(operands[i]));
     }
-    store_.declare(kernel_, fmt::format("tensor{}", output()), emitter.block.address(operands.back()));
+    for (const Store& store : map.stores) {
+      const size_t operand = output_of(stores_.size());
+      stores_.emplace_back(map.program, store)
+          .declare(kernel_, fmt::format("tensor{}", operand), emitter.block.address(operands[operand]));
+    }
+    maths_ = stores_.front().maths;
+    maths_.is_fast =
+        std::ranges::all_of(stores_, [](const StoreWriter& store) { return store.maths.is_fast; });
+    if (map.program.has_check()) {
+      kernel_.include("status.cuh");
+      kernel_.pointer("fault", "Fault", emitter.block.fault(), KernelBuilder::Use::write);
+    }
     for (int index = 0; index < std::ssize(code_); ++index) analyse(index);
   }
 
@@ -43,20 +51,14 @@ class RegionWriter {
     locate_row();
     load_weights();
     line("wait_for_predecessors();");
-    for (int level = 1; level <= traits_.back().level; ++level) reduce(level);
-    const int result = store_.instruction;
-    const bool stores_steps = !map_.reduced_axes.empty() && !map_.one_per_row;
-    compute({result}, stores_steps, [&] {
-      if (map_.also) store(map_.also->instruction, second_output(), stores_steps);
-      store(result, output(), stores_steps);
-    });
+    for (int level = 1; level <= std::ranges::max(traits_, {}, &Traits::level).level; ++level) reduce(level);
+    store_results(true);
+    store_results(false);
     line("}}");
     kernel_.define(text_);
 
     // Overlapping windows lean on L1, which matters more than overlap once a kernel is long.
-    const bool gathers = std::any_of(code_.begin(), code_.end(), [](const Instruction& at) {
-      return at.op == ScalarOp::load && !at.args.empty();
-    });
+    const bool gathers = map_.program.has_gather();
     const std::string label =
         fmt::format("region {} lanes{}", schedule_.lanes,
                     schedule_.members > 1 ? fmt::format(", {} a row", schedule_.members) : "");
@@ -80,8 +82,9 @@ class RegionWriter {
     text_ += fmt::format(pattern, std::forward<Arguments>(arguments)...) + '\n';
   }
 
-  size_t output() const { return operands_.size() - 1; }
-  size_t second_output() const { return operands_.size() - 2; }
+  // The results come after the inputs, the first one last.
+  size_t first_output() const { return operands_.size() - map_.stores.size(); }
+  size_t output_of(size_t result) const { return operands_.size() - 1 - result; }
   const Dim& lane_stride(size_t operand) const {
     return schedule_.axes[schedule_.vector_axis].strides[operand];
   }
@@ -205,8 +208,13 @@ class RegionWriter {
     if (code_[index].op == ScalarOp::load) return load(index);
     std::vector<std::string> arguments;
     for (const int argument : code_[index].args) arguments.push_back(name(argument));
-    line("{}{} = {};", lane_loop(traits_[index].by_lane), name(index),
-         scalar_expression(kernel_, code_[index], arguments, store_));
+    // A thread without a point of its own computes on zeros, which are nobody's fault.
+    const std::string value = code_[index].op == ScalarOp::check
+                                  ? fmt::format("check({}, {}, args.fault, {})", join(arguments),
+                                                traits_[index].by_step ? "inside" : "active",
+                                                kernel_.variable(code_[index].integer))
+                                  : scalar_expression(kernel_, code_[index], arguments, maths_);
+    line("{}{} = {};", lane_loop(traits_[index].by_lane), name(index), value);
   }
 
   // Computes what `targets` still need, and then writes `use`: inside the loop over steps if `in_steps`.
@@ -289,10 +297,25 @@ class RegionWriter {
     }
   }
 
+  void store_results(bool one_per_row) {
+    std::vector<size_t> results;
+    std::vector<int> values;
+    for (size_t i = 0; i < stores_.size(); ++i) {
+      if (map_.stores[i].one_per_row != one_per_row) continue;
+      results.push_back(i);
+      values.push_back(stores_[i].instruction);
+    }
+    if (results.empty()) return;
+    const bool in_steps = !map_.reduced_axes.empty() && !one_per_row;
+    compute(values, in_steps, [&] {
+      for (const size_t result : results) store(stores_[result].instruction, output_of(result), in_steps);
+    });
+  }
+
   void store(int result, size_t operand, bool in_steps) {
     const std::string address = fmt::format("args.tensor{0} + {1}{0}", operand, in_steps ? "at" : "row");
     const std::string valid = in_steps ? "inside" : "active && member == 0";
-    const bool is_single = map_.one_per_row && lanes_are_reduced();
+    const bool is_single = !in_steps && lanes_are_reduced();
     line("{{");
     line("{} results[{}];", code_[result].type, schedule_.lanes);
     line("{}results[l] = {};", lane_loop(), name(result));
@@ -311,7 +334,8 @@ class RegionWriter {
   const RegionSchedule& schedule_;
   KernelBuilder kernel_;
   std::string offset_type_;
-  Store store_;
+  std::vector<StoreWriter> stores_;
+  Maths maths_;
   std::vector<Traits> traits_;
   std::string text_;
   bool is_loading_weights_ = false;
@@ -328,7 +352,13 @@ void emit_region(const Emitter& emitter, const Map& map, std::span<const Operand
     choices.push_back(
         {.guard = schedule.guard, .candidates = {RegionWriter(emitter, map, operands, schedule).write()}});
   }
-  emitter.add_step(map.program.is_copy() ? "copy" : step_name("map", &map.program), std::move(choices));
+  emitter.add_step(map.program.is_copy() ? "copy" : step_name("map", &map), std::move(choices));
 }
+
+// Each further result costs registers, and seldom is there more than one.
+extern const Family kRegionFamily{
+    {.most_results = 3}, is_a<Map>, [](const Emitter& emitter, const Task& task) {
+      emit_region(emitter, *task.as<Map>(), task.inputs, task.outputs);
+    }};
 
 }  // namespace ingot::cuda

@@ -16,10 +16,10 @@ int power_of_two_above(std::int64_t value, int least, int most) {
 }
 
 // The input that most of the traffic comes from, or the output if there is none.
-size_t largest_input(std::span<const Operand> operands) {
+size_t largest_input(std::span<const Operand> operands, size_t results) {
   size_t best = operands.size() - 1;
   double best_bytes = 0;
-  for (size_t i = 0; i + 1 < operands.size(); ++i) {
+  for (size_t i = 0; i + results < operands.size(); ++i) {
     const Layout& layout = operands[i].layout;
     auto bytes = static_cast<double>(operands[i].is_iota ? 0 : size_of(operands[i].dtype));
     for (int axis = 0; axis < layout.rank(); ++axis) {
@@ -36,7 +36,7 @@ size_t largest_input(std::span<const Operand> operands) {
 class Scheduler {
  public:
   Scheduler(const Map& map, std::span<const Operand> operands, const Target& target)
-      : map_(map), operands_(operands), target_(target), lead_(largest_input(operands)) {
+      : map_(map), operands_(operands), target_(target), lead_(largest_input(operands, map.stores.size())) {
     order_axes();
     merge_axes();
   }
@@ -176,7 +176,7 @@ class Scheduler {
     const bool is_large = rows * result.members >= enough_threads / 4;
     result.threads = std::max(result.members * result.member_stride, is_large ? 256 : 64);
 
-    if (!result.steps().is_constant() || map_.one_per_row) return;
+    if (!result.steps().is_constant() || map_.one_per_row()) return;
     const std::int64_t own_steps =
         std::max<std::int64_t>(ceil_div(result.steps().value(), result.members), 1);
     if (own_steps * result.lanes <= kMostKept) result.kept_steps = static_cast<int>(own_steps);

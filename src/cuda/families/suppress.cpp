@@ -1,7 +1,8 @@
 #include <bit>
 
 #include "base/candidate_box.h"
-#include "cuda/families/families.h"
+#include "cuda/families/family.h"
+#include "ir/ops/ordered.h"
 
 namespace ingot::cuda {
 namespace {
@@ -40,7 +41,10 @@ CandidateLists emit_candidate_lists(const Emitter& emitter, const Suppress& supp
 
 }  // namespace
 
-void emit_suppress(const Emitter& emitter, const Suppress& suppress, const Task& task) {
+namespace {
+
+void emit_suppress(const Emitter& emitter, const Task& task) {
+  const Suppress& suppress = *task.as<Suppress>();
   const Dims& shape = task.inputs[0].layout.shape;
   const CandidateLists lists = emit_candidate_lists(emitter, suppress, task.inputs[0]);
   const Operand kept =
@@ -64,5 +68,9 @@ void emit_suppress(const Emitter& emitter, const Suppress& suppress, const Task&
   emitter.add_step("suppress",
                    kernel.finish("a block an image", "SuppressCandidates<Args>::run", {shape[0], 1024}));
 }
+
+}  // namespace
+
+extern const Family kSuppressFamily{{}, is_a<Suppress>, emit_suppress};
 
 }  // namespace ingot::cuda

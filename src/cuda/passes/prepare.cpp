@@ -4,8 +4,8 @@
 
 #include "base/dtype.h"
 #include "base/math.h"
-#include "cuda/families/families.h"
 #include "cuda/families/product.h"
+#include "cuda/passes/passes.h"
 #include "ir/build.h"
 #include "passes/match/gather_early.h"
 #include "passes/match/patterns.h"
@@ -177,7 +177,8 @@ Value split_reduction(const Map& map, Value x, const Target& target) {
   // Several axes are usually a picture's, whose pixels lie far apart, so that a block reads less at a time.
   const std::int64_t long_row = map.reduced_axes.size() > 1 ? 3000 : 65536;
   const Instruction& total = map.program.code.back();
-  if (map.program.code.size() != 2 || !map.one_per_row || x.shape() != map.shape || map.dtype != x.dtype())
+  if (map.program.code.size() != 2 || !map.one_per_row() || x.shape() != map.shape ||
+      map.dtype() != x.dtype())
     return {};
   std::int64_t length = 1;
   for (const int axis : map.reduced_axes) length *= x.dim(axis).typical();
@@ -188,7 +189,7 @@ Value split_reduction(const Map& map, Value x, const Target& target) {
   const Value wide = cast(x, total.type);
   if (map.reduced_axes.size() > 1 && x.dim(axis).typical() > 1) {
     const Value pieces = reduce(total.op, wide, {map.reduced_axes.begin() + 1, map.reduced_axes.end()});
-    return cast(reduce(total.op, pieces, {axis}), map.dtype);
+    return cast(reduce(total.op, pieces, {axis}), map.dtype());
   }
   if (!x.dim(axis).is_constant()) return {};
   const std::int64_t pieces = std::gcd(x.dim(axis).value(), std::int64_t{256} * 3 * 5);
@@ -197,7 +198,7 @@ Value split_reduction(const Map& map, Value x, const Target& target) {
   shape[axis] = x.dim(axis).value() / pieces;
   shape.insert(shape.begin() + axis, pieces);
   return cast(squeeze(reduce(total.op, reduce(total.op, reshape(wide, shape), {axis + 1}), {axis}), axis),
-              map.dtype);
+              map.dtype());
 }
 
 }  // namespace
@@ -221,7 +222,7 @@ void prepare_graph(Graph& graph, const Target& target) {
     if (node.as<Map>() != nullptr)
       result = merge_summed_convolutions(graph.add(node.op, inputs)[0], has_one_reader);
     if (const auto* op = node.as<Conv>()) result = restate(*op, inputs[0], inputs[1], has_one_reader);
-    if (const auto* map = node.as<Map>(); map != nullptr && map->one_per_row)
+    if (const auto* map = node.as<Map>(); map != nullptr && map->one_per_row())
       result = split_reduction(*map, inputs[0], target);
     return result ? Values{result} : Values{};
   });

@@ -1,8 +1,8 @@
 // Whether a layer is worth quantising, by its bytes and its arithmetic.
 #include <algorithm>
 
-#include "cuda/families/families.h"
 #include "cuda/families/product.h"
+#include "cuda/passes/passes.h"
 
 namespace ingot::cuda {
 

@@ -77,6 +77,14 @@ class GpuDevice final : public Device {
     if (status != 0) throw_driver_error("cuMemAlloc", status);
     return memory;
   }
+  std::byte* allocate_shared(std::size_t bytes) override {
+    constexpr unsigned kMappedToDevice = 2;
+    const ContextScope scope(gpu_);
+    const CaptureExemption exemption;
+    std::byte* memory = nullptr;
+    driver().allocate_on_host(&memory, bytes, kMappedToDevice);
+    return memory;
+  }
   void release(std::byte* memory, std::size_t /*bytes*/) noexcept override {
     release_quietly(gpu_, [&] { driver().free(memory); });
   }

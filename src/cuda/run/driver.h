@@ -118,6 +118,7 @@ struct Driver {
 
   Function<std::size_t*, std::size_t*> memory_info{"cuMemGetInfo_v2"};
   Function<std::byte**, std::size_t> allocate{"cuMemAlloc_v2"};
+  Function<std::byte**, std::size_t, unsigned> allocate_on_host{"cuMemHostAlloc"};
   Function<std::byte*> free{"cuMemFree_v2"};
   Function<unsigned, const int*, void**, const void*> pointer_attributes{"cuPointerGetAttributes"};
   Function<std::byte*, const std::byte*, std::size_t, void*> upload{"cuMemcpyHtoDAsync_v2"};

@@ -15,6 +15,11 @@ struct Softmax final : Op {
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
   Values expand(const Values& inputs) const override;
+
+  Traits traits() const override { return {.is_composite = true}; }
+  std::optional<OperandAxes> independent_along(const Node& node, int along) const override {
+    return along_all_but(axis, node, along);
+  }
 };
 
 // softmax(scale * q k^T + bias) v
@@ -34,6 +39,16 @@ struct Attention final : Op {
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
   Values expand(const Values& inputs) const override;
+
+  Traits traits() const override {
+    return {.order = Order::position_before_head, .is_composite = true, .is_product = true};
+  }
+  Role role(const Node& /*node*/, int operand) const override {
+    return operand < 3 ? Role::matrix : Role::exact;
+  }
+  std::optional<OperandAxes> independent_along(const Node& node, int along) const override {
+    return along == 0 ? std::optional(OperandAxes(node.inputs.size(), 0)) : std::nullopt;
+  }
 };
 
 // The maximum or the sum of each window of [batch, channels, spatial...]; padding takes no part.
@@ -49,6 +64,15 @@ struct Pool final : Op {
   std::vector<Type> infer(const Values& inputs) const override;
   Values expand(const Values& inputs) const override;
   bool varies() const override { return window.varies(); }
+
+  Traits traits() const override {
+    return {.order = Order::channels_last, .is_composite = true, .picks_elements = kind == Kind::max};
+  }
+  Role role(const Node& /*node*/, int /*operand*/) const override { return Role::alike; }
+  Dims sizes_used() const override { return window.pad_begin; }
+  std::optional<OperandAxes> independent_along(const Node& node, int along) const override {
+    return along_batch(node, along);
+  }
 };
 
 }  // namespace ingot

@@ -92,13 +92,22 @@ Arrays Loop::evaluate(const Evaluation& evaluation) const {
   return state;
 }
 
+const Dims& symbols_bound_by(const Node& control) {
+  const auto* read = control.as<ReadDims>();
+  return read != nullptr ? read->symbols : control.as<Nested>()->binds;
+}
+
+std::vector<std::shared_ptr<Graph>> graphs_run_by(const Node& control) {
+  const auto* nested = control.as<Nested>();
+  return nested != nullptr ? nested->graphs() : std::vector<std::shared_ptr<Graph>>();
+}
+
 std::vector<int> controls_before_requirements(const Graph& graph) {
   std::unordered_map<int, int> bound_after;
   int count = 0;
   for (const Node* control : graph.controls) {
     ++count;
-    const auto* read = control->as<ReadDims>();
-    for (const Dim& bound : read != nullptr ? read->symbols : control->as<Nested>()->binds) {
+    for (const Dim& bound : symbols_bound_by(*control)) {
       bound_after[bound.as_symbol()->id] = count;
     }
   }

@@ -15,7 +15,7 @@ struct ReadDims final : Op {
   std::vector<Type> infer(const Values& inputs) const override;
   Arrays evaluate(const Evaluation& evaluation) const override;
   bool varies() const override { return true; }
-  bool is_control() const override { return true; }
+  Traits traits() const override { return {.form = Form::host, .layouts = Layouts::dense}; }
 };
 
 // The one that reads `source` already, or null. Only the latest controls are looked at.
@@ -30,7 +30,7 @@ struct Nested : Op {
 
   std::vector<Type> infer(const Values& /*inputs*/) const override { return results; }
   bool varies() const override { return true; }
-  bool is_control() const override { return true; }
+  Traits traits() const override { return {.form = Form::host, .layouts = Layouts::dense}; }
   virtual std::vector<std::shared_ptr<Graph>> graphs() const = 0;
 };
 
@@ -64,6 +64,10 @@ struct Loop final : Nested {
   Arrays evaluate(const Evaluation& evaluation) const override;
   std::vector<std::shared_ptr<Graph>> graphs() const override { return {body}; }
 };
+
+// Of a node whose Form is `host`: the symbols that it binds, and the graphs that it runs.
+const Dims& symbols_bound_by(const Node& control);
+std::vector<std::shared_ptr<Graph>> graphs_run_by(const Node& control);
 
 // For each of the graph's requirements, how many of its controls must have run before it can be checked.
 std::vector<int> controls_before_requirements(const Graph& graph);

@@ -17,6 +17,8 @@ struct Custom final : Op {
   Arrays evaluate(const Evaluation& evaluation) const override;
   // It may have only a CUDA function, so it is never folded.
   bool varies() const override { return true; }
+
+  Traits traits() const override { return {.layouts = Layouts::dense}; }
 };
 
 // Makes the registered operator, applies its shape rule, and adds its node.

@@ -1,65 +1,62 @@
 #pragma once
 
-#include <optional>
-
-#include "ir/graph.h"
-#include "ir/program.h"
+#include "ir/region.h"
 
 namespace ingot {
 
-// A region: indexed loads, a scalar expression, optional reductions and a store. Every elementwise
-// operator, reduction, gather, padding and resampling is one, and fusion makes larger ones of them.
+// A region on its own. Every elementwise operator, reduction, gather, padding and resampling is one, and
+// fusion makes larger ones of them.
 //
-// The program runs for each point of `shape`. Every input's shape begins with `shape`, broadcast
-// explicitly; see ScalarOp::load for inputs with further axes. The points that differ only along
-// `reduced_axes` form a row, over which the program's reductions run.
-struct Map final : Op {
+// Every input's shape begins with `shape`, broadcast explicitly; see ScalarOp::load for inputs with further
+// axes.
+struct Map final : Op, Region {
   Map(Dims shape, Program program, DType dtype)
-      : shape(std::move(shape)), program(std::move(program)), dtype(dtype) {}
+      : Region(std::move(program), dtype), shape(std::move(shape)) {}
+  Map(Dims shape, Region region) : Region(std::move(region)), shape(std::move(shape)) {}
   Dims shape;
-  Program program;
-  DType dtype;                    // Of the result, as stored.
-  std::vector<int> reduced_axes;  // Ascending. Empty exactly if the program has no reduction.
-  // The result is the same along a row, and is stored once for it: the reduced axes have size 1. It then
-  // depends only on reductions, and on loads that are broadcast along the row.
-  bool one_per_row = false;
-  // An earlier instruction that is stored too, as a second result. Only the last pass sets it.
-  struct Also {
-    int instruction = 0;
-    DType dtype = DType::f32;
-  };
-  std::optional<Also> also;
 
   std::string_view name() const override { return "map"; }
   std::string attributes() const override;
-  std::vector<Type> infer(const Values& inputs) const override;
+  std::vector<Type> infer(const Values& inputs) const override { return result_types(shape, inputs); }
   Arrays evaluate(const Evaluation& evaluation) const override;
-  bool varies() const override;
+  bool varies() const override { return !all_constant(sizes_read()) || !all_constant(shape); }
+
+  Traits traits() const override { return {.layouts = Layouts::any}; }
+  Role role(const Node& node, int operand) const override;
+  Dims sizes_used() const override { return sizes_read(); }
+  std::optional<OperandAxes> independent_along(const Node& node, int axis) const override;
+  const Region* region() const override { return this; }
+  std::shared_ptr<const Op> with_region(const Region& region) const override;
 };
 
-// An operation with one result, and a program applied to each element before it is stored. The node's
-// inputs are the operation's and then the program's, which have the result's shape and are not indexed.
+// A product, its anchor, with an epilogue: a region that runs on each of its sums, before anything is stored.
+// The node's inputs are the anchor's and then the epilogue's, which have the shape of the sums and are not
+// indexed.
 struct Fused final : Op {
-  Fused(std::shared_ptr<const Op> anchor, int anchor_inputs, Program epilogue, DType dtype)
-      : anchor(std::move(anchor)),
-        anchor_inputs(anchor_inputs),
-        epilogue(std::move(epilogue)),
-        dtype(dtype) {}
+  Fused(std::shared_ptr<const Op> anchor, int anchor_inputs, Region epilogue)
+      : anchor(std::move(anchor)), anchor_inputs(anchor_inputs), epilogue(std::move(epilogue)) {}
   std::shared_ptr<const Op> anchor;
   int anchor_inputs;
-  Program epilogue;  // Its input 0 is the node's input `anchor_inputs`. It has no reduction.
-  DType dtype;       // Of the result, as stored.
+  Region epilogue;  // Its input 0 is the node's input `anchor_inputs`.
+  // Its f32 operands are wide for the sake of their range alone, and may be rounded to the digits of f16.
+  bool rounds_operands = false;
 
   std::string_view name() const override { return anchor->name(); }
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
   Arrays evaluate(const Evaluation& evaluation) const override;
-  bool varies() const override;
+  bool varies() const override { return anchor->varies() || !all_constant(epilogue.sizes_read()); }
+
+  Traits traits() const override;
+  Role role(const Node& node, int operand) const override;
+  Dim multiply_adds(const Node& node) const override { return anchor->multiply_adds(node); }
+  std::optional<int> filter_axis(const Node& node) const override { return anchor->filter_axis(node); }
+  const Region* region() const override { return &epilogue; }
+  std::shared_ptr<const Op> with_region(const Region& region) const override;
 };
 
-// Runs a Map's program. `accumulator` is for an epilogue.
-Array evaluate_map(const Map& map, std::span<const Array> inputs, std::span<const std::int64_t> symbols,
-                   const Array* accumulator = nullptr);
+// The inputs that the node's region loads: the last ones.
+std::span<const Value> region_inputs(const Node& node);
 
 // The node's operation, or its anchor if it is Fused.
 const Op& anchor_of(const Node& node);

@@ -16,6 +16,11 @@ struct Scan final : Op {
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
   Arrays evaluate(const Evaluation& evaluation) const override;
+
+  Traits traits() const override { return {.layouts = Layouts::dense}; }
+  std::optional<OperandAxes> independent_along(const Node& node, int along) const override {
+    return along_batch(node, along);
+  }
 };
 
 // The i64 positions that sort each row of [rows, length]. Equal elements keep their order, and NaN is
@@ -28,6 +33,11 @@ struct Sort final : Op {
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
   Arrays evaluate(const Evaluation& evaluation) const override;
+
+  Traits traits() const override { return {.layouts = Layouts::dense}; }
+  std::optional<OperandAxes> independent_along(const Node& node, int along) const override {
+    return along_batch(node, along);
+  }
 };
 
 // data [rows, width], targets i64 [count], updates [count, width] -> a copy of data in which, for each i
@@ -40,6 +50,8 @@ struct Scatter final : Op {
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
   Arrays evaluate(const Evaluation& evaluation) const override;
+
+  Traits traits() const override { return {.layouts = Layouts::dense}; }
 };
 
 // Greedy non-maximum suppression. scores f32 [images, boxes, classes], corners f32 [images, boxes, classes or
@@ -57,6 +69,8 @@ struct Suppress final : Op {
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
   Arrays evaluate(const Evaluation& evaluation) const override;
+
+  Traits traits() const override { return {.layouts = Layouts::dense}; }
 };
 
 }  // namespace ingot

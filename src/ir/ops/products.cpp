@@ -88,6 +88,20 @@ DType sum_type(DType operand) {
   return is_float(operand) ? DType::f32 : DType::i32;
 }
 
+std::optional<OperandAxes> MatMul::independent_along(const Node& node, int axis) const {
+  const int rows = node.inputs[0].rank() - 2;
+  if (axis > rows) return std::nullopt;
+  return OperandAxes{axis, axis == rows ? kWhole : axis};
+}
+
+Dim MatMul::multiply_adds(const Node& node) const {
+  return product(node.types[0].shape) * node.inputs[0].dim(-1);
+}
+
+std::optional<int> MatMul::filter_axis(const Node& node) const {
+  return node.inputs[1].rank() == 2 ? std::optional(1) : std::nullopt;
+}
+
 std::vector<Type> MatMul::infer(const Values& inputs) const {
   Type type{sum_type(inputs[0].dtype()), inputs[0].shape()};
   type.shape.back() = inputs[1].dim(-1);
@@ -166,6 +180,10 @@ Unpadded take_padding(const Window& window, Value input, double fill) {
           {window.size, window.stride, window.dilation, none, none}};
 }
 
+Dim Conv::multiply_adds(const Node& node) const {
+  return product(node.types[0].shape) * product(std::span(node.inputs[1].shape()).subspan(1));
+}
+
 std::string Conv::attributes() const {
   return fmt::format("{} groups={}{}", to_string(window), groups,
                      fill != 0 ? fmt::format(" fill={}", fill) : "");
@@ -210,6 +228,19 @@ Values Conv::expand(const Values& inputs) const {
   const Value sums =
       sum_of_products(reshape(windows, window_shape), reshape(inputs[1], filter_shape), summed);
   return {reshape(sums, infer(inputs)[0].shape)};
+}
+
+bool is_layer(const Node& node) {
+  return node.op->filter_axis(node) && !node.constant && node.inputs[1].is_constant() &&
+         product(node.inputs[1].shape()) != 0;
+}
+
+Value as_filters(const Node& layer, Value weights) {
+  return move_axis(weights, *layer.op->filter_axis(layer), 0);
+}
+
+Value from_filters(const Node& layer, Value filters) {
+  return move_axis(filters, 0, *layer.op->filter_axis(layer));
 }
 
 }  // namespace ingot

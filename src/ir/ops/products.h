@@ -16,6 +16,16 @@ struct MatMul final : Op {
   std::vector<Type> infer(const Values& inputs) const override;
   Arrays evaluate(const Evaluation& evaluation) const override;
   Values expand(const Values& inputs) const override;
+
+  Traits traits() const override {
+    return {.is_composite = true, .is_product = true, .takes_epilogue = true};
+  }
+  Role role(const Node& /*node*/, int operand) const override {
+    return operand == 0 ? Role::matrix : Role::filter;
+  }
+  std::optional<OperandAxes> independent_along(const Node& node, int axis) const override;
+  Dim multiply_adds(const Node& node) const override;
+  std::optional<int> filter_axis(const Node& node) const override;
 };
 
 // How a filter slides over the spatial axes. Each member has one entry for each.
@@ -62,6 +72,25 @@ struct Conv final : Op {
   Arrays evaluate(const Evaluation& evaluation) const override;
   Values expand(const Values& inputs) const override;
   bool varies() const override { return window.varies(); }
+
+  Traits traits() const override {
+    return {.order = Order::channels_last, .is_composite = true, .is_product = true, .takes_epilogue = true};
+  }
+  Role role(const Node& /*node*/, int operand) const override {
+    return operand == 0 ? Role::matrix : Role::filter;
+  }
+  Dims sizes_used() const override { return window.pad_begin; }
+  std::optional<OperandAxes> independent_along(const Node& node, int along) const override {
+    return along_batch(node, along);
+  }
+  Dim multiply_adds(const Node& node) const override;
+  std::optional<int> filter_axis(const Node& /*node*/) const override { return 0; }
 };
+
+// Whether it is a product with constant weights, which can be quantised.
+bool is_layer(const Node& node);
+// A layer's weights as [filters, channels, taps...], and such a tensor as that layer's weights.
+Value as_filters(const Node& layer, Value weights);
+Value from_filters(const Node& layer, Value filters);
 
 }  // namespace ingot

@@ -16,6 +16,11 @@ struct Quantize final : Op {
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
   Values expand(const Values& inputs) const override;
+
+  Traits traits() const override { return {.is_composite = true}; }
+  std::optional<OperandAxes> independent_along(const Node& node, int along) const override {
+    return OperandAxes(node.inputs.size(), along);
+  }
 };
 
 // The axis along which each run of `size` codes shares a scale.
@@ -37,6 +42,11 @@ struct Dequantize final : Op {
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
   Values expand(const Values& inputs) const override;
+
+  Traits traits() const override { return {.is_composite = true}; }
+  std::optional<OperandAxes> independent_along(const Node& node, int along) const override {
+    return OperandAxes(node.inputs.size(), along);
+  }
 };
 
 // A product with weights that stay packed in memory.
@@ -54,6 +64,16 @@ struct PackedMatMul final : Op {
   std::vector<Type> infer(const Values& inputs) const override;
   // Unpacks the weights at run time.
   Values expand(const Values& inputs) const override;
+
+  Traits traits() const override {
+    return {.is_composite = true, .is_product = true, .takes_epilogue = true};
+  }
+  Role role(const Node& /*node*/, int operand) const override {
+    return operand == 0 ? Role::matrix : Role::exact;
+  }
+  Dim multiply_adds(const Node& node) const override {
+    return product(node.types[0].shape) * node.inputs[0].dim(1);
+  }
 };
 
 // `scale` and `zero` broadcast to the shape of the first operand. `zero` may be null.

@@ -67,6 +67,15 @@ std::string Recurrence::attributes() const {
   return fmt::format("{} {}", cell == Cell::lstm ? "lstm" : "gru", kDirections[static_cast<int>(direction)]);
 }
 
+std::optional<OperandAxes> Recurrence::independent_along(const Node& /*node*/, int axis) const {
+  if (axis != 1) return std::nullopt;
+  return OperandAxes{1, kWhole, 0, 1, cell == Cell::lstm ? 1 : kWhole};
+}
+
+Dim Recurrence::multiply_adds(const Node& node) const {
+  return product(node.inputs[0].shape()) * node.inputs[1].dim(2);
+}
+
 std::vector<Type> Recurrence::infer(const Values& inputs) const {
   INGOT_ASSERT(inputs.size() == 5 && inputs[0].rank() == 4 && inputs[3].rank() == 3);
   const Type& state = inputs[3].type();

@@ -18,6 +18,7 @@ namespace ingot {
 //   -> y [steps, batch, directions, hidden], the last h and, for an LSTM, the last c
 // A backward direction starts at step length - 1. All but `lengths` have one type.
 struct Recurrence final : Op {
+  static constexpr int kLengths = 2;
   enum class Cell { lstm, gru };
   enum class Direction { forward, backward, both };
   Recurrence(Cell cell, Direction direction) : cell(cell), direction(direction) {}
@@ -31,6 +32,13 @@ struct Recurrence final : Op {
   std::vector<Type> infer(const Values& inputs) const override;
   Arrays evaluate(const Evaluation& evaluation) const override;
   Values expand(const Values& inputs) const override;
+
+  Traits traits() const override { return {.is_composite = true, .is_product = true}; }
+  Role role(const Node& /*node*/, int operand) const override {
+    return operand == kLengths ? Role::exact : Role::matrix;
+  }
+  std::optional<OperandAxes> independent_along(const Node& node, int axis) const override;
+  Dim multiply_adds(const Node& node) const override;
 };
 
 // One step of a recurrent cell: the next state, whose first value is also the step's output. `input` and the

@@ -16,6 +16,8 @@ struct Input final : Op {
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
   bool varies() const override { return true; }
+
+  Traits traits() const override { return {.form = Form::given}; }
 };
 
 struct Constant final : Op {
@@ -28,6 +30,8 @@ struct Constant final : Op {
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
   Arrays evaluate(const Evaluation& evaluation) const override;
+
+  Traits traits() const override { return {.form = Form::given}; }
 };
 
 // A small tensor of integers or bools whose elements are expressions: a shape, or what is made of one.
@@ -45,6 +49,19 @@ struct DimTensor final : Op {
   // The same tensor as a Map of `size` instructions.
   Value expand_in(Graph& graph) const;
   bool varies() const override { return true; }
+
+  Dims sizes_used() const override { return elements; }
+};
+
+// The two u32 words that a run's random numbers come from. They differ from run to run; the reference
+// evaluator's are zeros.
+struct Seed final : Op {
+  std::string_view name() const override { return "seed"; }
+  std::vector<Type> infer(const Values& /*inputs*/) const override { return {{DType::u32, {2}}}; }
+  Arrays evaluate(const Evaluation& /*evaluation*/) const override { return {Array::zeros(DType::u32, {2})}; }
+  bool varies() const override { return true; }
+
+  Traits traits() const override { return {.layouts = Layouts::dense}; }
 };
 
 // 0, 1, ..., count - 1, as i32 or i64. A Map reads it, through any views, without its being stored.
@@ -57,6 +74,8 @@ struct Iota final : Op {
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
   Arrays evaluate(const Evaluation& evaluation) const override;
+
+  Traits traits() const override { return {.form = Form::given}; }
 };
 
 }  // namespace ingot

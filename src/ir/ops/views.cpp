@@ -65,6 +65,14 @@ Value Broadcast::apply_to_leading(Value input, int trailing) const {
   return input.graph().emit(Broadcast(with_trailing(shape, input, trailing)), {input});
 }
 
+std::optional<OperandAxes> Broadcast::independent_along(const Node& node, int axis) const {
+  return OperandAxes{node.inputs[0].dim(axis) == shape[axis] ? axis : kWhole};
+}
+
+std::optional<OperandAxes> Slice::independent_along(const Node& node, int along) const {
+  return along_all_but(axis, node, along);
+}
+
 std::string Slice::attributes() const {
   return fmt::format("axis={} start={} size={} step={}", axis, start, size, step);
 }
@@ -87,6 +95,10 @@ Arrays Slice::evaluate(const Evaluation& evaluation) const {
                                       step.evaluate(symbols))};
 }
 
+std::optional<OperandAxes> Concat::independent_along(const Node& node, int along) const {
+  return along_all_but(axis, node, along);
+}
+
 std::string Concat::attributes() const { return fmt::format("axis={}", axis); }
 
 std::vector<Type> Concat::infer(const Values& inputs) const {
@@ -106,16 +118,28 @@ Arrays Concat::evaluate(const Evaluation& evaluation) const {
 }
 
 ViewChain::ViewChain(Value value) : root(value) {
-  for (; producer<View>(root) != nullptr; root = root.node->inputs[0]) views.push_back(root.node);
+  for (; root.node->is(Form::view); root = root.node->inputs[0]) views.push_back(root.node);
   std::reverse(views.begin(), views.end());
 }
 
 std::optional<Layout> ViewChain::apply(Layout layout) const {
   std::optional<Layout> result = std::move(layout);
   for (const Node* view : views) {
-    if (result) result = view->as<View>()->apply(*result);
+    if (result) result = view_of(*view).apply(*result);
   }
   return result;
+}
+
+bool ViewChain::is_invertible() const {
+  return std::ranges::all_of(views, [](const Node* view) { return view->traits.rearranges; });
+}
+
+bool ViewChain::repeats() const {
+  return std::ranges::any_of(views, [](const Node* view) { return view->traits.repeats; });
+}
+
+bool ViewChain::takes_part() const {
+  return std::ranges::any_of(views, [](const Node* view) { return view->as<Slice>() != nullptr; });
 }
 
 }  // namespace ingot

@@ -11,6 +11,10 @@ struct View : Op {
   virtual std::optional<Layout> apply(const Layout& input) const = 0;
   // The same view of the leading axes of a tensor that has `trailing` further ones.
   virtual Value apply_to_leading(Value input, int trailing) const = 0;
+  // If it rearranges: the view that leads back to an input of that shape.
+  virtual std::shared_ptr<const View> inverted(const Dims& /*input*/) const { return nullptr; }
+
+  Traits traits() const override { return {.form = Form::view, .picks_elements = true}; }
 };
 
 struct Reshape final : View {
@@ -23,6 +27,11 @@ struct Reshape final : View {
   Arrays evaluate(const Evaluation& evaluation) const override;
   std::optional<Layout> apply(const Layout& input) const override;
   Value apply_to_leading(Value input, int trailing) const override;
+
+  Traits traits() const override { return {.form = Form::view, .picks_elements = true, .rearranges = true}; }
+  std::shared_ptr<const View> inverted(const Dims& input) const override {
+    return std::make_shared<Reshape>(input);
+  }
 };
 
 // Axis i of the result is axis order[i] of the input.
@@ -36,6 +45,15 @@ struct Transpose final : View {
   Arrays evaluate(const Evaluation& evaluation) const override;
   std::optional<Layout> apply(const Layout& input) const override;
   Value apply_to_leading(Value input, int trailing) const override;
+
+  Traits traits() const override { return {.form = Form::view, .picks_elements = true, .rearranges = true}; }
+  std::shared_ptr<const View> inverted(const Dims& /*input*/) const override {
+    return std::make_shared<Transpose>(inverse(order));
+  }
+
+  std::optional<OperandAxes> independent_along(const Node& /*node*/, int axis) const override {
+    return OperandAxes{order[axis]};
+  }
 };
 
 // To a shape of the same rank. Each input size is the result's or 1, possibly known only at run time.
@@ -49,6 +67,9 @@ struct Broadcast final : View {
   Arrays evaluate(const Evaluation& evaluation) const override;
   std::optional<Layout> apply(const Layout& input) const override;
   Value apply_to_leading(Value input, int trailing) const override;
+
+  Traits traits() const override { return {.form = Form::view, .picks_elements = true, .repeats = true}; }
+  std::optional<OperandAxes> independent_along(const Node& node, int axis) const override;
 };
 
 // Elements start, start + step, ... of one axis: `size` of them, all within the input.
@@ -67,6 +88,9 @@ struct Slice final : View {
   bool varies() const override { return !start.is_constant() || !step.is_constant(); }
   std::optional<Layout> apply(const Layout& input) const override;
   Value apply_to_leading(Value input, int trailing) const override;
+
+  Dims sizes_used() const override { return {start, step}; }
+  std::optional<OperandAxes> independent_along(const Node& node, int axis) const override;
 };
 
 // Its input, but not constant: what is computed from it is computed by each run, and not stored.
@@ -89,7 +113,16 @@ struct Concat final : Op {
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
   Arrays evaluate(const Evaluation& evaluation) const override;
+
+  Traits traits() const override {
+    return {.form = Form::placed, .layouts = Layouts::any, .picks_elements = true};
+  }
+  Role role(const Node& /*node*/, int /*operand*/) const override { return Role::alike; }
+  std::optional<OperandAxes> independent_along(const Node& node, int axis) const override;
 };
+
+// The operation of a node whose Form is `view`.
+inline const View& view_of(const Node& node) { return static_cast<const View&>(*node.op); }
 
 // A value as a chain of views, in the order in which they apply, of one that is not a view.
 struct ViewChain {
@@ -99,6 +132,11 @@ struct ViewChain {
 
   // The layout of the value, given the root's.
   std::optional<Layout> apply(Layout layout) const;
+  // Whether the value has every element of the root once.
+  bool is_invertible() const;
+  // Whether the value may have some element many times, and whether it may lack some.
+  bool repeats() const;
+  bool takes_part() const;
 };
 
 }  // namespace ingot

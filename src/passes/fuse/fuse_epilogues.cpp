@@ -13,7 +13,7 @@ Value fuse(const Map& map, const Values& inputs, Value sums) {
   const Node& product = *chain.root.node;
   RegionBuilder builder;
   bool needs_copy = false;
-  RegionBuilder::Region region = builder.finish(builder.splice(map.program, inputs, [&](Value input) {
+  RegionBuilder::Built region = builder.finish(builder.splice(map.program, inputs, [&](Value input) {
     if (input == sums)
       return builder.add({.op = ScalarOp::accumulator, .type = arithmetic_type(sums.dtype())});
     const Value moved = undo_views(chain, input);
@@ -22,11 +22,11 @@ Value fuse(const Map& map, const Values& inputs, Value sums) {
   }));
   if (needs_copy) return {};
 
-  drop_final_rounding(region.program, map.dtype);
+  drop_final_rounding(region.program, map.dtype());
   Values operands = product.inputs;
   operands.insert(operands.end(), region.inputs.begin(), region.inputs.end());
   inherit_origins(product);
-  const Fused fused(product.op, static_cast<int>(product.inputs.size()), region.program, map.dtype);
+  const Fused fused(product.op, static_cast<int>(product.inputs.size()), Region(region.program, map.dtype()));
   return apply_views(chain, sums.graph().emit(fused, operands));
 }
 
@@ -37,16 +37,14 @@ void fuse_epilogues(Graph& graph, const NodePredicate& takes_epilogue) {
   const std::vector<int> depths = depths_of(graph);
   rewrite(graph, [&](const Node& node, const Values& inputs) -> Values {
     const auto* map = node.as<Map>();
-    if (map == nullptr || node.constant || !map->reduced_axes.empty()) return {};
+    if (map == nullptr || node.constant || !map->program.is_elementwise()) return {};
     Value sums;
     int deepest = -1;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i].shape() != map->shape) return {};
       const ViewChain chain(node.inputs[i]);
       const Node& source = *chain.root.node;
-      if (!is_product(source) || source.constant || source.as<Fused>() != nullptr || !takes_epilogue(source))
-        continue;
-      if (!is_invertible(chain) || uses.sole_reader(chain.root) != &node || depths[source.id] <= deepest)
+      if (source.constant || !source.traits.takes_epilogue || !takes_epilogue(source)) continue;
+      if (!chain.is_invertible() || uses.sole_reader(chain.root) != &node || depths[source.id] <= deepest)
         continue;
       sums = inputs[i];
       deepest = depths[source.id];

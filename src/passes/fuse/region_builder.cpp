@@ -21,7 +21,8 @@ int RegionBuilder::splice(const Program& program, std::span<const Value> inputs,
         inline_input && at.args.empty() ? inline_input(inputs[at.input]) : std::nullopt;
     renamed.push_back(inlined ? *inlined : load(inputs[at.input], at.args));
   }
-  return renamed.back();
+  renamed_ = std::move(renamed);
+  return renamed_.back();
 }
 
 int RegionBuilder::load(Value input, std::vector<int> indices) {
@@ -59,16 +60,13 @@ std::optional<int> RegionBuilder::simplify(const Instruction& instruction) {
   return std::nullopt;
 }
 
-RegionBuilder::Region RegionBuilder::finish(int result) {
+RegionBuilder::Built RegionBuilder::finish(std::vector<int> results) {
+  const int result = std::ranges::max(results);
   program_.code.resize(result + 1);
   match_activations(program_);
-  std::vector<bool> needed(program_.code.size());
-  needed[result] = true;
-  for (int index = result; index >= 0; --index) {
-    for (const int argument : program_.code[index].args) needed[argument] = needed[argument] || needed[index];
-  }
+  const std::vector<bool> needed = program_.needed_for(results);
 
-  Region region;
+  Built region;
   std::vector<int> renamed(program_.code.size());
   for (int index = 0; index <= result; ++index) {
     if (!needed[index]) continue;
@@ -82,6 +80,7 @@ RegionBuilder::Region RegionBuilder::finish(int result) {
     }
     renamed[index] = region.program.append(std::move(at));
   }
+  for (const int index : results) region.results.push_back(renamed[index]);
   return region;
 }
 

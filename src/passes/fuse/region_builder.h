@@ -20,17 +20,22 @@ class RegionBuilder {
   int add(Instruction instruction);
   int load(Value input, std::vector<int> indices = {});
 
-  struct Region {
+  struct Built {
     Program program;
     Values inputs;
+    std::vector<int> results;
   };
-  Region finish(int result);
+  Built finish(int result) { return finish(std::vector{result}); }
+  Built finish(std::vector<int> results);
+  // Of the program that was spliced last: the instruction that stands for one of its own.
+  int spliced(int instruction) const { return renamed_.at(instruction); }
 
  private:
   std::optional<int> simplify(const Instruction& instruction);
 
   Program program_;
   Values inputs_;
+  std::vector<int> renamed_;
   std::map<std::string, int> known_;
 };
 

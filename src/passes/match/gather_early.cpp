@@ -17,7 +17,7 @@ Value gather_early(Value x, const std::vector<AxisIndex>& indices, const Dims& s
   const auto* coding = node.as<Quantize>();
   const auto is_aligned = [&](Value input) { return input.shape() == x.shape(); };
   const auto varies = [](Value input) { return !ViewChain(input).root.is_constant(); };
-  const bool is_step = (coding != nullptr || (map != nullptr && map->reduced_axes.empty())) &&
+  const bool is_step = (coding != nullptr || (map != nullptr && map->program.is_elementwise())) &&
                        std::ranges::all_of(node.inputs, is_aligned) &&
                        std::ranges::count_if(node.inputs, varies) == 1;
   if (!is_step || !has_one_reader(x)) return gather(x, indices, shape);
@@ -26,7 +26,7 @@ Value gather_early(Value x, const std::vector<AxisIndex>& indices, const Dims& s
   Values inputs;
   for (const Value input : node.inputs) inputs.push_back(gather_early(input, indices, shape, has_one_reader));
   return coding != nullptr ? graph.add(node.op, inputs)[0]
-                           : graph.emit(Map(shape, map->program, map->dtype), inputs);
+                           : graph.emit(Map(shape, map->program, map->dtype()), inputs);
 }
 
 }  // namespace ingot

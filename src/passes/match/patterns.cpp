@@ -10,13 +10,9 @@
 
 namespace ingot {
 
-bool is_product(const Node& node) {
-  return anchor_as<MatMul>(node) != nullptr || anchor_as<Conv>(node) != nullptr ||
-         anchor_as<Attention>(node) != nullptr || anchor_as<Recurrence>(node) != nullptr ||
-         anchor_as<PackedMatMul>(node) != nullptr;
+bool multiplies_codes(const Node& node) {
+  return node.traits.is_product && size_of(node.inputs[0].dtype()) == 1;
 }
-
-bool multiplies_codes(const Node& node) { return is_product(node) && size_of(node.inputs[0].dtype()) == 1; }
 
 std::optional<Values> match(Value value, ScalarOp op) {
   const auto* map = producer<Map>(value);

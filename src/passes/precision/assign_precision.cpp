@@ -47,16 +47,10 @@ double largest_magnitude(Value constant, int levels = 2) {
 }
 
 const Program* program_of(const Node& node) {
-  if (const auto* fused = node.as<Fused>()) return &fused->epilogue;
-  return node.as<Map>() != nullptr ? &node.as<Map>()->program : nullptr;
+  return node.op->region() != nullptr ? &node.op->region()->program : nullptr;
 }
-
-// Whether it is an operand that must have the type that a product, or a pool, computes in.
 bool is_matrix_operand(const Node& node, int input) {
-  if (!is_product(node) && node.as<Pool>() == nullptr) return false;
-  if (anchor_as<PackedMatMul>(node) != nullptr) return input == 0;
-  if (const auto* fused = node.as<Fused>()) return input < fused->anchor_inputs;
-  return node.as<Attention>() != nullptr ? input < 3 : is_float(node.inputs[input].dtype());
+  return is_multiplied(node.role(input)) || (node.role(input) == Role::alike && node.is(Form::kernel));
 }
 
 // Whether the result is of a kind that leaves the range of f16, or needs more than its digits.
@@ -118,7 +112,8 @@ class PrecisionChoice {
   PrecisionChoice(const Graph& graph, DType narrow, const NodePredicate& keeps_f32) : uses_(graph) {
     const std::vector<const Node*> nodes = graph.nodes();
     for (const Node* node : nodes) {
-      if (!is_product(*node) || node->constant || node->inputs[0].dtype() != DType::f32 || keeps_f32(*node))
+      if (!node->traits.is_product || node->constant || node->inputs[0].dtype() != DType::f32 ||
+          keeps_f32(*node))
         continue;
       bool weights_fit = true;
       for (int i = 0; i < std::ssize(node->inputs); ++i) {
@@ -133,7 +128,7 @@ class PrecisionChoice {
       if ((*node)->as<Concat>() != nullptr) survey((*node)->output(), concat_readers_[*node]);
     }
     for (const Node* node : nodes) {
-      if (node->constant || node->as<View>() != nullptr || node->types.empty() || keeps_f32(*node)) continue;
+      if (node->constant || node->is(Form::view) || node->types.empty() || keeps_f32(*node)) continue;
       if (node->types[0].dtype == DType::f32 && should_narrow(*node)) narrow_results_.insert(node);
     }
   }
@@ -151,7 +146,7 @@ class PrecisionChoice {
   // A Concat stands for its own readers.
   void survey(Value value, Readers& readers) const {
     for (const Use& use : uses_.through_views(value)) {
-      if (use.node != nullptr && use.node->as<Concat>() != nullptr) {
+      if (use.node != nullptr && use.node->is(Form::placed)) {
         survey_concat(*use.node, readers);
         continue;
       }
@@ -185,12 +180,13 @@ class PrecisionChoice {
     const bool reads_narrow =
         std::any_of(node.inputs.begin(), node.inputs.end(), [&](Value input) { return is_narrow(input); });
     if (node.as<Pool>() != nullptr) return reads_narrow;
-    if (is_product(node) && node.as<Fused>() == nullptr && node.as<MatMul>() == nullptr &&
+    if (node.traits.is_product && node.as<Fused>() == nullptr && node.as<MatMul>() == nullptr &&
         node.as<Conv>() == nullptr && node.as<PackedMatMul>() == nullptr) {
       return computes_narrow(node);
     }
-    if (program_of(node) == nullptr && !is_product(node) && node.as<Concat>() == nullptr) return false;
-    if (multiplies_codes(node) ? node.as<Fused>() == nullptr : is_product(node) && !computes_narrow(node))
+    if (program_of(node) == nullptr && !node.traits.is_product && !node.is(Form::placed)) return false;
+    if (multiplies_codes(node) ? node.as<Fused>() == nullptr
+                               : node.traits.is_product && !computes_narrow(node))
       return false;
 
     Readers readers;
@@ -198,12 +194,12 @@ class PrecisionChoice {
     if (readers.some_product && readers.all_products) return true;
     if (readers.needs_f32) return false;
     if (readers.some_product) return true;
-    if (node.as<Concat>() != nullptr) {
+    if (node.is(Form::placed)) {
       return std::all_of(node.inputs.begin(), node.inputs.end(),
                          [&](Value input) { return is_narrow(input); });
     }
-    const bool is_statistic = node.as<Map>() != nullptr && node.as<Map>()->one_per_row;
-    return (is_product(node) || reads_narrow) && !is_statistic && !may_be_vast(node) &&
+    const bool is_statistic = node.as<Map>() != nullptr && node.as<Map>()->one_per_row();
+    return (node.traits.is_product || reads_narrow) && !is_statistic && !may_be_vast(node) &&
            !reads_vast_tensor(node);
   }
 
@@ -238,12 +234,12 @@ void assign_precision(Graph& graph, DType narrow, const NodePredicate& keeps_f32
   for (const NamedValue& output : graph.outputs) output_types.push_back(output.value.dtype());
 
   rewrite(graph, [&](const Node& node, Values inputs) -> Values {
-    if (node.constant || node.as<View>() != nullptr || node.as<Input>() != nullptr) return {};
+    if (node.constant || node.is(Form::view) || node.as<Input>() != nullptr) return {};
     const bool narrow_result = choice.stores_narrow(node);
-    const bool narrow_operands = is_product(node) ? choice.computes_narrow(node) : narrow_result;
+    const bool narrow_operands = node.traits.is_product ? choice.computes_narrow(node) : narrow_result;
     for (int i = 0; i < std::ssize(inputs); ++i) {
       const DType declared = node.inputs[i].dtype();
-      if (is_matrix_operand(node, i) || node.as<Concat>() != nullptr) {
+      if (is_matrix_operand(node, i) || node.is(Form::placed)) {
         inputs[i] = store_as(inputs[i], narrow_operands ? narrow : declared);
       } else if (program_of(node) == nullptr || (anchor_as<PackedMatMul>(node) != nullptr && i < 4)) {
         inputs[i] = store_as(inputs[i], declared);
@@ -252,19 +248,15 @@ void assign_precision(Graph& graph, DType narrow, const NodePredicate& keeps_f32
       }
     }
 
-    if (narrow_result && node.as<Map>() != nullptr) {
-      Map map = *node.as<Map>();
-      map.dtype = narrow;
-      return {graph.emit(std::move(map), inputs)};
-    }
-    if (narrow_result && node.as<Fused>() != nullptr) {
-      Fused fused = *node.as<Fused>();
-      fused.dtype = narrow;
-      return {graph.emit(std::move(fused), inputs)};
+    if (narrow_result && node.op->region() != nullptr) {
+      Region region = *node.op->region();
+      region.stores.front().dtype = narrow;
+      return graph.add(node.op->with_region(region), inputs);
     }
     if (narrow_operands && !narrow_result && node.as<Fused>() == nullptr) {
       const Program keep_sums{{{.op = ScalarOp::accumulator, .type = DType::f32}}};
-      return {graph.emit(Fused(node.op, static_cast<int>(inputs.size()), keep_sums, DType::f32), inputs)};
+      return {
+          graph.emit(Fused(node.op, static_cast<int>(inputs.size()), Region(keep_sums, DType::f32)), inputs)};
     }
     if (node.types.empty()) return {};  // A read-back takes integers.
     return graph.add(node.op, inputs);

@@ -10,8 +10,8 @@ namespace ingot {
 void widen_products(Graph& graph, const std::function<bool(DType)>& computes_in,
                     const NodePredicate& has_kernel) {
   rewrite(graph, [&](const Node& node, Values inputs) -> Values {
-    if (!is_product(node) && node.as<Pool>() == nullptr) return {};
-    if (is_max_pool(node) && !has_kernel(node)) return {};  // Its body reads any type.
+    if (!node.traits.is_composite || !(node.traits.is_product || node.role(0) == Role::alike)) return {};
+    if (node.traits.picks_elements && !has_kernel(node)) return {};  // Its body reads any type.
     const DType narrow = node.types[0].dtype;
     if (!is_float(narrow) || arithmetic_type(narrow) == narrow || computes_in(narrow)) return {};
     for (Value& input : inputs) {

@@ -23,7 +23,7 @@ bool is_region(Value value, int levels = 6) {
   if (map == nullptr || value.is_constant()) return false;
   if (!map->reduced_axes.empty()) return true;
   const auto leads_to_one = [&](Value input) { return is_region(ViewChain(input).root, levels - 1); };
-  const auto is_product_result = [](Value input) { return is_product(*ViewChain(input).root.node); };
+  const auto is_product_result = [](Value input) { return ViewChain(input).root.node->traits.is_product; };
   return levels > 0 && std::ranges::none_of(value.node->inputs, is_product_result) &&
          std::ranges::any_of(value.node->inputs, leads_to_one);
 }
@@ -35,7 +35,7 @@ class LayerChooser {
       : uses_(graph), sites_(sites), quantization_(quantization), kernels_(kernels), reasons_(reasons) {
     for (const Node* node : graph.nodes()) {
       const auto is_feature = [&](Value input) { return features_.contains(input.node); };
-      if (is_product(*node) || std::ranges::any_of(node->inputs, is_feature)) features_.insert(node);
+      if (node->traits.is_product || std::ranges::any_of(node->inputs, is_feature)) features_.insert(node);
     }
   }
 
@@ -91,7 +91,7 @@ class LayerChooser {
         if (std::ranges::count_if(reader->inputs, varies) > 1) return true;
         break;
       default:
-        if (!map->program.is_conversion() || !is_float(map->dtype)) return false;
+        if (!map->program.is_conversion() || !is_float(map->dtype())) return false;
     }
     const auto bears_it = [&](const Use& use) { return bears_rounding(use.node, levels - 1); };
     return sites_.find(reader->output()) != nullptr ||
@@ -150,12 +150,11 @@ class LayerChooser {
     if (kernels_.regions_store_twice && is_region(rearranged_from(site.value))) return true;
     if (in_float_.contains(site.value)) return false;
     Value value = site.value;
-    while (producer<Reshape>(value) != nullptr || producer<Transpose>(value) != nullptr) {
+    while (value.node->traits.rearranges) {
       value = value.node->inputs[0];
       if (uses_.direct(value).size() > 1) return false;
     }
-    return producer<Map>(value) != nullptr || producer<Conv>(value) != nullptr ||
-           producer<MatMul>(value) != nullptr;
+    return value.node->op->region() != nullptr || value.node->traits.takes_epilogue;
   }
 
   bool drop_dear_layers() {

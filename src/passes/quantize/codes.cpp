@@ -93,7 +93,7 @@ std::optional<Coded> as_coded(Value value) {
   if (const auto* op = node.as<Dequantize>())
     return Coded{node.inputs[0], node.inputs[1], node.inputs.size() > 2 ? node.inputs[2] : Value(),
                  op->blocks};
-  if (node.as<View>() != nullptr) return through_view(node);
+  if (node.is(Form::view)) return through_view(node);
   const auto* joined = node.as<Concat>();
   return joined != nullptr && node.constant ? through_concat(node, joined->axis) : std::nullopt;
 }

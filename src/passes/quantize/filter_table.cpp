@@ -15,10 +15,7 @@ std::int32_t magnitude_bits(float x) { return std::bit_cast<std::int32_t>(x) & 0
 
 }  // namespace
 
-Value filters_of(const Node& layer) {
-  const Value weights = cast(layer.inputs[1], DType::f32);
-  return layer.as<Conv>() != nullptr ? weights : transpose(weights, {1, 0});
-}
+Value filters_of(const Node& layer) { return as_filters(layer, cast(layer.inputs[1], DType::f32)); }
 
 FilterTable::FilterTable(Value filters, std::int64_t channels)
     : channels_(channels), weights_(evaluate_constant(filters).dense()) {

@@ -46,12 +46,12 @@ struct Affine {
 class ScaleFolder {
  public:
   ScaleFolder(const Fused& fused, std::span<const Value> inputs, Value result)
-      : code_(fused.epilogue.code),
+      : code_(fused.epilogue.program.code),
         inputs_(inputs),
         result_(result),
-        column_axis_(dynamic_cast<const Conv*>(fused.anchor.get()) != nullptr ? 1 : result.rank() - 1) {}
+        column_axis_(fused.traits().order == Order::channels_last ? 1 : result.rank() - 1) {}
 
-  RegionBuilder::Region run() {
+  RegionBuilder::Built run() {
     std::vector<int> readers(code_.size());
     for (const Instruction& at : code_) {
       for (const int argument : at.args) ++readers[argument];
@@ -213,11 +213,11 @@ void fold_scales(Graph& graph) {
   rewrite(graph, [&](const Node& node, const Values& inputs) -> Values {
     const auto* fused = node.as<Fused>();
     if (fused == nullptr || size_of(inputs[0].dtype()) != 1 || product(node.types[0].shape) == 0) return {};
-    const RegionBuilder::Region region =
+    const RegionBuilder::Built region =
         ScaleFolder(*fused, std::span(inputs).subspan(fused->anchor_inputs), node.output()).run();
     Values operands(inputs.begin(), inputs.begin() + fused->anchor_inputs);
     operands.insert(operands.end(), region.inputs.begin(), region.inputs.end());
-    return {graph.emit(Fused(fused->anchor, fused->anchor_inputs, region.program, fused->dtype), operands)};
+    return {graph.add(fused->with_region(Region(region.program, node.types[0].dtype)), operands)};
   });
 }
 

@@ -61,7 +61,7 @@ Scaling scaling_for(const Site& site, const TensorRange& range, DType type, bool
 Value quantize_at_source(Value x, Value steps, Value zero, DType to) {
   const ViewChain chain(x);
   const std::optional<PerAxis> own_steps =
-      is_invertible(chain) ? as_per_axis(undo_views(chain, broadcast_to(steps, x.shape()))) : std::nullopt;
+      chain.is_invertible() ? as_per_axis(undo_views(chain, broadcast_to(steps, x.shape()))) : std::nullopt;
   if (!own_steps) return quantize(x, steps, zero, to, false);
   return apply_views(chain, quantize(chain.root, own_steps->aligned(chain.root.rank()), zero, to, false));
 }
@@ -162,13 +162,11 @@ class Inserter {
 
   Value quantized_layer(const Node& layer, Value weights, Value in_float) {
     const Scaling& scaling = scalings_.at(layer.inputs[0]);
-    const Value filters = layer.as<Conv>() != nullptr ? cast(weights, DType::f32)
-                                                      : transpose(cast(weights, DType::f32), {1, 0});
+    const Value filters = as_filters(layer, cast(weights, DType::f32));
     const Value steps = along_axis(graph_, filter_steps_.at(&layer), 0, filters.rank());
     const Value codes = graph_.emit(RoundWeights(quantization_.type),
                                     {filters, steps_by_filter(scaling.steps, filters), 1 / steps});
-    Value right = dequantize(codes, steps, {});
-    if (layer.as<MatMul>() != nullptr) right = transpose(right, {1, 0});
+    const Value right = from_filters(layer, dequantize(codes, steps, {}));
     const Value left =
         dequantize(codes_.at(layer.inputs[0]), scalar_like(steps, 1), scalar_like(steps, scaling.zero));
     const Value result = cast(graph_.add(layer.op, {left, right})[0], in_float.dtype());

@@ -42,9 +42,8 @@ Value quantize_earlier(const Node& node, const Values& inputs, const Uses& uses)
   if (!grid) return {};
   const Node& source = *inputs[0].node;
   const auto is_private = [&](Value value) { return uses.direct(value).size() == 1; };
-  const bool can_pass =
-      source.as<Concat>() != nullptr ||
-      (is_max_pool(source) && node.inputs[0].node == &source && is_private(source.inputs[0]));
+  const bool can_pass = source.is(Form::placed) || (is_max_pool(source) && node.inputs[0].node == &source &&
+                                                    is_private(source.inputs[0]));
   if (!can_pass || !is_private(node.inputs[0])) return quantize_on(inputs[0], *grid, op.to, op.exact);
   inherit_origins(source);
   Values parts;
@@ -80,7 +79,7 @@ Value dequantize_after_pool(const Node& node, Value input) {
 Value dequantize_after_gather(const Node& node, Values inputs) {
   const Map& map = *node.as<Map>();
   const int table = gathered_input(node);
-  if (table < 0 || !ViewChain(inputs[table]).root.is_constant()) return {};
+  if (!ViewChain(inputs[table]).root.is_constant()) return {};
   const std::optional<Coded> coded = as_coded(inputs[table]);
   if (!coded || !coded->scale) return {};
   const auto pick = [&](Value source) {
@@ -91,14 +90,27 @@ Value dequantize_after_gather(const Node& node, Values inputs) {
   const auto picked = [&](Value parameter) {
     return uniform_value(parameter) == 0 ? scalar_like(parameter, 0) : pick(parameter);
   };
-  return cast(dequantize(pick(coded->codes), picked(coded->scale), picked(coded->zero)), map.dtype);
+  return cast(dequantize(pick(coded->codes), picked(coded->scale), picked(coded->zero)), map.dtype());
 }
 
 }  // namespace
 
-bool is_max_pool(const Node& node) {
-  return node.as<Pool>() != nullptr && node.as<Pool>()->kind == Pool::Kind::max;
+std::optional<int> quantized_input(const Node& node) {
+  const auto* map = node.as<Map>();
+  if (map == nullptr || node.constant || !map->reduced_axes.empty() ||
+      map->program.code.back().op != ScalarOp::saturate)
+    return std::nullopt;
+  std::optional<int> found;
+  for (int i = 0; i < std::ssize(node.inputs); ++i) {
+    if (node.inputs[i].shape() != map->shape) return std::nullopt;
+    if (ViewChain(node.inputs[i]).root.is_constant()) continue;
+    if (found) return std::nullopt;
+    found = i;
+  }
+  return found;
 }
+
+bool is_max_pool(const Node& node) { return node.is(Form::kernel) && node.traits.picks_elements; }
 
 int gathered_input(const Node& node) {
   const auto* map = node.as<Map>();
@@ -109,12 +121,12 @@ int gathered_input(const Node& node) {
   };
   const bool gathers =
       !code.back().args.empty() && loads_table(code.back()) && std::ranges::count_if(code, loads_table) == 1;
-  return gathers && node.inputs[code.back().input].dtype() == map->dtype ? code.back().input : -1;
+  return gathers && node.inputs[code.back().input].dtype() == map->dtype() ? code.back().input : -1;
 }
 
 Map with_table_type(Map gather, DType type) {
   gather.program.code.back().type = arithmetic_type(type);
-  gather.dtype = type;
+  gather.stores.front().dtype = type;
   return gather;
 }
 
@@ -131,7 +143,7 @@ void move_quantization(Graph& graph) {
       if (node.as<Quantize>() != nullptr) moved = quantize_earlier(node, inputs, uses);
       if (node.as<Dequantize>() != nullptr) moved = without_zero_point(inputs);
       if (is_max_pool(node)) moved = dequantize_after_pool(node, inputs[0]);
-      if (node.as<Map>() != nullptr) moved = dequantize_after_gather(node, inputs);
+      if (gathered_input(node) >= 0) moved = dequantize_after_gather(node, inputs);
       return moved ? Values{moved} : Values{};
     });
   }

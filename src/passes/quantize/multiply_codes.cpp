@@ -46,8 +46,7 @@ Value sums_of_left(const Node& product) {
 
 Value without_zero_points(const Node& product, const PerAxis& left_zero, const PerAxis& right_zero) {
   Value sums = product.output();
-  const Value by_column =
-      product.as<Conv>() != nullptr ? product.inputs[1] : transpose(product.inputs[1], {1, 0});
+  const Value by_column = as_filters(product, product.inputs[1]);
   const Value left = cast(left_zero.aligned(sums.rank()), DType::i32);
   if (left_zero.number() != 0) sums = sums - left * PerAxis{sum_codes(by_column), 1}.aligned(sums.rank());
   if (right_zero.number() == 0) return sums;
@@ -80,7 +79,7 @@ class Multiplier {
   Value in_8_bits(const Coded& left_codes, const Coded& right_codes) const {
     const auto* conv = node_.as<Conv>();
     const std::optional<Factor> left = as_factor(left_codes, conv != nullptr ? -1 : 0);
-    std::optional<Factor> right = as_factor(right_codes, conv != nullptr ? 0 : 1);
+    std::optional<Factor> right = as_factor(right_codes, *node_.op->filter_axis(node_));
     if (!left || !right) return refuse("its scales vary along the axis that is summed");
     if (!can_pair(*left, *right)) return refuse("its operands are not both int8, or both FP8 E4M3");
     if (right->codes.dtype() == DType::u8) {
@@ -135,12 +134,6 @@ class Multiplier {
 
 void explain(const Node& node, std::string_view reason, Reasons& reasons) {
   for (const int origin : node.origins) reasons.try_emplace(node.graph->origin_name(origin), reason);
-}
-
-bool is_layer(const Node& node) {
-  const bool is_plain_product = node.as<MatMul>() != nullptr && node.inputs[1].rank() == 2;
-  return (is_plain_product || node.as<Conv>() != nullptr) && !node.constant && node.inputs[1].is_constant() &&
-         product(node.inputs[1].shape()) != 0;
 }
 
 void multiply_codes(Graph& graph, const QuantizedKernels& kernels, Reasons& reasons) {

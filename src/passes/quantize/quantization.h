@@ -26,8 +26,6 @@ void explain(const Node& node, std::string_view reason, Reasons& reasons);
 constexpr std::string_view kNoKernel = "this device has no 8-bit kernel for it";
 constexpr std::string_view kSlowerQuantized = "it would be no faster in 8 bits";
 
-// A MatMul or a Conv with constant weights.
-bool is_layer(const Node& node);
 bool is_max_pool(const Node& node);
 // If it is a Map that only quantises one input, with constant parameters, the number of that input.
 std::optional<int> quantized_input(const Node& node);
@@ -63,8 +61,5 @@ void multiply_codes(Graph& graph, const QuantizedKernels& kernels, Reasons& reas
 
 // Merges the scales and offsets in the epilogues of products of codes. Needs those fused.
 void fold_scales(Graph& graph);
-
-// A region whose result is wanted both in float and as codes stores both; see Map::also.
-void store_codes_too(Graph& graph);
 
 }  // namespace ingot

@@ -40,12 +40,12 @@ Sites::Sites(const Graph& graph) {
   const Uses uses(graph);
   const std::vector<int> depths = depths_of(graph);
   for (const Node* node : graph.nodes()) {
-    if (node->as<Map>() != nullptr) find_shortcut(*node, uses, depths);
+    if (node->op->region() != nullptr) find_shortcut(*node, uses, depths);
     if (!is_layer(*node) || arithmetic_type(node->types[0].dtype) != DType::f32 || as_coded(node->inputs[1]))
       continue;
     layers_.push_back(node);
     const Value input = node->inputs[0];
-    if (node->as<Conv>() != nullptr) add_picture(input);
+    if (node->traits.order == Order::channels_last) add_picture(input);
     if (!is_derived(input)) add(input).layers.push_back(node);
   }
 }

@@ -192,7 +192,7 @@ Results lower_rotary_embedding(Call& call) {
   const Value x = is_packed ? split_heads(call.input(0), heads) : call.input_of_rank(0, 4);
   const std::int64_t rotated = call.integer("rotary_embedding_dim", 0);
   const auto table = [&](int input) {
-    const Value rows = call.has_input(3) ? take(call.input_of_rank(input, 2), 0, call.input_of_rank(3, 2))
+    const Value rows = call.has_input(3) ? look_up(call.input_of_rank(input, 2), call.input_of_rank(3, 2))
                                          : call.input_of_rank(input, 3);
     return unsqueeze(expect_size(rows, 2, floor_div(rotated > 0 ? rotated : x.dim(3), 2), "a row of angles"),
                      1);

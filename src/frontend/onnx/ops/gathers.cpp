@@ -4,8 +4,11 @@
 namespace ingot::onnx {
 namespace {
 
-constexpr std::string_view kReadsZero = "An index out of range reads zero.";
-constexpr std::string_view kIsSkipped = "An index out of range is skipped.";
+// TensorRT's layers are written with this attribute, since there an index out of range reads zero or is
+// skipped.
+Value position_in(Call& call, Value index, const Dim& size) {
+  return call.flag("ingot_unchecked") ? wrap_negative(index, size) : checked_index(index, size);
+}
 
 Results lower_gather(Call& call) {
   const Value x = call.input(0);
@@ -13,8 +16,9 @@ Results lower_gather(Call& call) {
   const int axis = call.axis(x.rank(), 0);
   const Dim& size = x.dim(axis);
   // One known index is a view.
-  const std::optional<Dims> known = product(indices.shape()) == 1 ? known_dims(indices) : std::nullopt;
-  if (!known) return take(x, axis, wrap_negative(indices, size));
+  const bool is_one = product(indices.shape()) == 1 && !call.flag("ingot_unchecked");
+  const std::optional<Dims> known = is_one ? known_dims(indices) : std::nullopt;
+  if (!known) return take(x, axis, position_in(call, indices, size));
   const Dim index = known->front() + is_less(known->front(), 0) * size;
   call.graph().require(is_at_most(0, index) * is_less(index, size),
                        "index {} is outside an axis of {} elements", {known->front(), size});
@@ -24,7 +28,7 @@ Results lower_gather(Call& call) {
 Results lower_gather_elements(Call& call) {
   const Value x = call.input(0);
   const int axis = call.axis(x.rank(), 0);
-  return take_along(x, axis, wrap_negative(call.input(1), x.dim(axis)));
+  return take_along(x, axis, position_in(call, call.input(1), x.dim(axis)));
 }
 
 // The last axis of `indices` holds one coordinate for each axis of x from `first` on.
@@ -33,7 +37,7 @@ Values coordinates_in(Call& call, Value x, Value indices, int first) {
   if (first + depth > x.rank()) fail(Code::bad_shape, "{} cannot index {}", indices.type(), x.type());
   Values coordinates;
   for (int i = 0; i < depth; ++i) {
-    coordinates.push_back(wrap_negative(pick(indices, indices.rank() - 1, i), x.dim(first + i)));
+    coordinates.push_back(position_in(call, pick(indices, indices.rank() - 1, i), x.dim(first + i)));
   }
   return coordinates;
 }
@@ -99,7 +103,7 @@ Results lower_scatter_elements(Call& call) {
   const int axis = call.axis(x.rank(), 0);
   Values coordinates;
   for (int i = 0; i < x.rank(); ++i) coordinates.push_back(coordinate(call.graph(), indices.shape(), i));
-  coordinates[axis] = wrap_negative(indices, x.dim(axis));
+  coordinates[axis] = position_in(call, indices, x.dim(axis));
   return scatter_at(x, coordinates, indices.shape(), call.input(2), scatter_reduction(call));
 }
 
@@ -116,10 +120,17 @@ Results lower_tensor_scatter(Call& call) {
   const Value update = call.input_of_rank(1, cache.rank());
   const int axis = call.axis(cache.rank(), -2);
   Value source = coordinate(graph, cache.shape(), axis);
-  if (call.has_input(2)) source = source - align_at(call.input_of_rank(2, 1), 0, cache.rank());
-  if (call.choice("mode", {"linear", "circular"}) == "circular") {
-    source = modulo(source, dim_scalar(graph, cache.dim(axis)));
+  const bool wraps = call.choice("mode", {"linear", "circular"}) == "circular";
+  if (call.has_input(2)) {
+    const Value start = call.input_of_rank(2, 1);
+    const Dim starts = cache.dim(axis) - update.dim(axis) + 1;
+    const Value fitting =
+        wraps ? start
+              : checked(cast(start, DType::i64), 0, starts,
+                        "an update at position {} does not fit in the cache; it must start below {}");
+    source = source - align_at(fitting, 0, cache.rank());
   }
+  if (wraps) source = modulo(source, dim_scalar(graph, cache.dim(axis)));
   const Value written = take_along(update, axis, broadcast_to(source, cache.shape()));
   return select(is_inside(source, update.dim(axis)), written, cache);
 }
@@ -128,7 +139,8 @@ Results lower_reverse_sequence(Call& call) {
   const Value x = call.input_of_min_rank(0, 2);
   const int time_axis = normalize_axis(call.integer("time_axis", 0), x.rank());
   const int batch_axis = normalize_axis(call.integer("batch_axis", 1), x.rank());
-  const Value length = align_at(call.input_of_rank(1, 1), batch_axis, x.rank());
+  const Value length =
+      align_at(checked_length(call.input_of_rank(1, 1), x.dim(time_axis)), batch_axis, x.rank());
   const Value step = coordinate(call.graph(), x.shape(), time_axis);
   return take_along(x, time_axis,
                     broadcast_to(where(less(step, length), length - 1 - step, step), x.shape()));
@@ -148,21 +160,21 @@ Results lower_max_unpool(Call& call) {
     shape[i + 2] = (shape[i + 2] - 1) * strides[i] + kernel[i] - pads[i] - pads[rank + i];
   if (call.has_input(2)) shape = call.sizes(2);
   const Value flat = full(call.graph(), {product(shape)}, x.dtype(), 0);
-  return reshape(scatter_at(flat, {call.input(1)}, x.shape(), x, "none"), shape);
+  return reshape(scatter_at(flat, {checked_id(call.input(1), flat.dim(0))}, x.shape(), x, "none"), shape);
 }
 
 }  // namespace
 
 Operators gather_operators() {
   return {
-      {"Gather", lower_gather, kReadsZero},
-      {"GatherElements", lower_gather_elements, kReadsZero},
-      {"GatherND", lower_gather_nd, kReadsZero},
+      {"Gather", lower_gather},
+      {"GatherElements", lower_gather_elements},
+      {"GatherND", lower_gather_nd},
       {"MaxUnpool", lower_max_unpool},
       {"ReverseSequence", lower_reverse_sequence},
-      {"Scatter", lower_scatter_elements, kIsSkipped},
-      {"ScatterElements", lower_scatter_elements, kIsSkipped},
-      {"ScatterND", lower_scatter_nd, kIsSkipped},
+      {"Scatter", lower_scatter_elements},
+      {"ScatterElements", lower_scatter_elements},
+      {"ScatterND", lower_scatter_nd},
       {"TensorScatter", lower_tensor_scatter},
   };
 }

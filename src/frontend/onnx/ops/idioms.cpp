@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/evaluate.h"
+#include "ir/ops/views.h"
+
 namespace ingot::onnx {
 
 Value widen(Value x) { return cast(x, arithmetic_type(x.dtype())); }
@@ -128,6 +131,37 @@ Value wrap_negative(Value index, const Dim& size) {
   return where(less(index, 0), index + size_as(index.graph(), size, index.dtype()), index);
 }
 
+namespace {
+
+// What is known while building is checked as sizes are, so that it still folds.
+Dims known_extremes(Value index) {
+  const ViewChain chain(index);
+  if (!index.is_constant()) return known_dims(index).value_or(Dims());
+  const Sizes all = evaluate_constant(chain.takes_part() ? index : chain.root).integers();
+  return all.empty() ? Dims() : Dims{std::ranges::min(all), std::ranges::max(all)};
+}
+
+Value within(Value index, const Dim& first, const Dim& size,
+             const std::string& message = "index {} is outside an axis of {} elements") {
+  if (!is_integer(index.dtype())) fail(Code::bad_type, "indices must be integers, not {}", index.dtype());
+  if (index.dtype() != DType::i32) index = cast(index, DType::i64);
+  if (product(index.shape()) == 0) return index;
+  const Dims known = known_extremes(index);
+  for (const Dim& value : known)
+    index.graph().require(is_at_most(first, value) * is_less(value, size), message, {value, size});
+  return known.empty() ? checked(index, first, size, message) : index;
+}
+
+}  // namespace
+
+Value checked_index(Value index, const Dim& size) { return wrap_negative(within(index, -size, size), size); }
+
+Value checked_id(Value index, const Dim& size) { return within(index, 0, size); }
+
+Value checked_length(Value length, const Dim& most) {
+  return within(length, 0, most + 1, "a sequence has the length {}, which is negative or not below {}");
+}
+
 Value is_inside(Value index, const Dim& size) {
   return greater_equal(index, 0) & less(index, size_as(index.graph(), size, index.dtype()));
 }
@@ -144,6 +178,8 @@ Value take(Value x, int axis, Value indices) {
   for (int later = axis + 1; later < x.rank(); ++later) sources[later] = later + indices.rank() - 1;
   return gather(x, sources, shape);
 }
+
+Value look_up(Value table, Value ids) { return take(table, 0, checked_id(ids, table.dim(0))); }
 
 Value take_along(Value x, int axis, Value indices) {
   if (indices.rank() != x.rank()) fail(Code::bad_shape, "{} cannot index {}", indices.type(), x.type());

@@ -53,12 +53,20 @@ Value repeat_each(Value x, int axis, const Dim& times);
 Value positions(Graph& graph, const Dim& count);
 // A negative index counts from the end.
 Value wrap_negative(Value index, const Dim& size);
+// The same, but an index beyond either end is an error that names the node and the value.
+Value checked_index(Value index, const Dim& size);
+// For an index that cannot count from the end: a token, a position, a label.
+Value checked_id(Value index, const Dim& size);
+// For the length of a sequence, which is from 0 to `most`.
+Value checked_length(Value length, const Dim& most);
 // Whether 0 <= index < size.
 Value is_inside(Value index, const Dim& size);
 // For a gather in which each axis of the source is the same axis of the result.
 std::vector<AxisIndex> same_axes(int rank);
 // Replaces one axis with those of `indices`. An index out of range gives zero.
 Value take(Value x, int axis, Value indices);
+// The rows of a table with those ids, which are checked.
+Value look_up(Value table, Value ids);
 // `indices` has the rank of x and the shape of the result.
 Value take_along(Value x, int axis, Value indices);
 // Negative amounts crop. A null `fill` is zero.

@@ -4,14 +4,18 @@ namespace ingot::onnx {
 namespace {
 
 Value negative_log_likelihood(Call& call, Value log_probabilities) {
-  const Value labels = cast(call.input(1), DType::i64);
   const Value wide = widen(log_probabilities);
+  Value labels = cast(call.input(1), DType::i64);
+  Value is_ignored;
+  if (call.has("ignore_index")) {
+    is_ignored = equal(labels, integer_scalar(call.graph(), DType::i64, call.integer("ignore_index")));
+    labels = where(is_ignored, 0, labels);
+  }
+  labels = checked_id(labels, wide.dim(1));
   Value weight = call.has_input(2) ? widen(take(call.input_of_rank(2, 1), 0, labels))
                                    : full(call.graph(), labels.shape(), wide.dtype(), 1);
   Value loss = -squeeze(take_along(wide, 1, unsqueeze(labels, 1)), 1) * weight;
-  if (call.has("ignore_index")) {
-    const Value is_ignored =
-        equal(labels, integer_scalar(call.graph(), DType::i64, call.integer("ignore_index")));
+  if (is_ignored) {
     weight = where(is_ignored, 0, weight);
     loss = where(is_ignored, 0, loss);
   }

@@ -113,7 +113,7 @@ Value position_ids(Value ids, const Dim& count) {
 }
 
 Value rotate_at(Value x, Value ids, Value cos, Value sin, bool interleaved) {
-  return rotate(x, unsqueeze(take(cos, 0, ids), 1), unsqueeze(take(sin, 0, ids), 1), interleaved);
+  return rotate(x, unsqueeze(look_up(cos, ids), 1), unsqueeze(look_up(sin, ids), 1), interleaved);
 }
 
 Results lower_microsoft_rotary_embedding(Call& call) {

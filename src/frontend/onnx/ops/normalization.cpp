@@ -153,7 +153,7 @@ Results lower_embed_layer_norm(Call& call) {
   const Value ids = call.input_of_rank(0, 2);
   const DType dtype = call.input(2).dtype();
   const auto rows = [&](int table, Value indices) {
-    return widen(take(call.input_of_rank(table, 2), 0, indices));
+    return widen(look_up(call.input_of_rank(table, 2), indices));
   };
   Value sum = rows(2, ids) + rows(3, call.has_input(8) ? call.input(8) : positions(graph, ids.dim(1)));
   if (call.has_input(1)) sum = sum + rows(4, call.input(1));

@@ -46,8 +46,8 @@ Results lower_grouped_matmul(Call& call) {
   const Value groups = expect_size(call.input_of_rank(2, 2), 0, x.dim(0), "the list of groups");
   const Value row =
       reshape(expect_size(x, 1, weights.dim(2), "the inner axis"), {x.dim(0), 1, 1, weights.dim(2)});
-  const Value y = squeeze(reduce(ScalarOp::reduce_sum, widen(row) * widen(take(weights, 0, groups)), {3}), 3);
-  return cast(call.has_input(3) ? y + widen(take(call.input_of_rank(3, 2), 0, groups)) : y, x.dtype());
+  const Value y = squeeze(reduce(ScalarOp::reduce_sum, widen(row) * widen(look_up(weights, groups)), {3}), 3);
+  return cast(call.has_input(3) ? y + widen(look_up(call.input_of_rank(3, 2), groups)) : y, x.dtype());
 }
 
 // Gaussian elimination with partial pivoting, one column at a time.

@@ -4,11 +4,10 @@
 
 #include "frontend/onnx/ops/idioms.h"
 #include "frontend/onnx/scope.h"
+#include "ir/ops/sources.h"
 
 namespace ingot::onnx {
 namespace {
-
-constexpr std::string_view kRepeats = "Every run draws the same numbers; feed noise as an input to vary it.";
 
 // MurmurHash3's finaliser.
 Value mix(Value x) {
@@ -18,15 +17,21 @@ Value mix(Value x) {
   return fold(fold(fold(x, 16) * 0x85ebca6b, 13) * 0xc2b2ae35, 16);
 }
 
-// f32 in (0, 1). A node's streams are independent.
+// f32 in (0, 1). A node's streams are independent. One with a seed of its own draws the same in every run.
 Value uniform(Call& call, const Dims& shape, int stream = 0) {
   Graph& graph = call.graph();
+  const auto word = [&](std::uint32_t bits) { return scalar(graph, DType::u32, bits); };
   const double seed = call.real("seed", graph.current_origins.front());
-  Value key = mix(mix(scalar(graph, DType::u32, std::bit_cast<std::uint32_t>(static_cast<float>(seed)))) +
-                  stream + 1);
+  Value key = mix(mix(word(std::bit_cast<std::uint32_t>(static_cast<float>(seed)))) + stream + 1);
+  Value position = reshape(iota(graph, product(shape), DType::u32), shape);
+  if (!call.has("seed")) {
+    const Value run_seed = graph.emit(Seed(), {});
+    key = mix(key + pick(run_seed, 0, 0));
+    position = position + pick(run_seed, 0, 1);
+  }
   for (const Dim& iteration : call.scope().iterations())
     key = mix(key + size_as(graph, iteration + 1, DType::u32));
-  const Value bits = mix(mix(reshape(iota(graph, product(shape), DType::u32), shape)) + key);
+  const Value bits = mix(mix(position) + key);
   return (cast(binary(ScalarOp::shift_right, bits, scalar_like(bits, 9)), DType::f32) + 0.5) * 0x1p-23;
 }
 
@@ -85,13 +90,13 @@ Results lower_dropout(Call& call) {
 
 Operators random_operators() {
   return {
-      {"Bernoulli", lower_random_like<draw_bernoulli>, kRepeats},
+      {"Bernoulli", lower_random_like<draw_bernoulli>},
       {"Dropout", lower_dropout},
-      {"Multinomial", lower_multinomial, kRepeats},
-      {"RandomNormal", lower_random<draw_normal>, kRepeats},
-      {"RandomNormalLike", lower_random_like<draw_normal>, kRepeats},
-      {"RandomUniform", lower_random<draw_uniform>, kRepeats},
-      {"RandomUniformLike", lower_random_like<draw_uniform>, kRepeats},
+      {"Multinomial", lower_multinomial},
+      {"RandomNormal", lower_random<draw_normal>},
+      {"RandomNormalLike", lower_random_like<draw_normal>},
+      {"RandomUniform", lower_random<draw_uniform>},
+      {"RandomUniformLike", lower_random_like<draw_uniform>},
   };
 }
 

@@ -82,7 +82,8 @@ class Layer {
         call.has("hidden_size") ? call.integer("hidden_size") : matrices.recurrent.dim(2), "the hidden size");
     weights = checked(matrices.recurrent, {directions_, hidden * gates, hidden}, "the recurrent weights");
     lengths = call.has_input(4)
-                  ? checked(cast(call.input_of_rank(4, 1), DType::i32), {x_.dim(1)}, "the lengths")
+                  ? checked(cast(checked_length(call.input_of_rank(4, 1), x_.dim(0)), DType::i32),
+                            {x_.dim(1)}, "the lengths")
                   : broadcast_to(size_as(call.graph(), x_.dim(0), DType::i32), {x_.dim(1)});
     // Exporters write a threshold of zero for none.
     if (const double clip = call.real("clip", 0); clip > 0) clip_ = clip;

@@ -132,7 +132,8 @@ Results lower_roi_align(Call& call) {
     is_sample = is_sample & less(sample, samples);
     count = count * samples;
   }
-  const std::vector<AxisIndex> sources = {align_at(call.input_of_rank(2, 1), 0, kRank), 1, 2, 3};
+  const std::vector<AxisIndex> sources = {align_at(checked_id(call.input_of_rank(2, 1), x.dim(0)), 0, kRank),
+                                          1, 2, 3};
   // ONNX defines the maximum over the weighted taps, not over the interpolated values.
   const Value values = blend(x, sources, axes, shape, averages ? ScalarOp::add : ScalarOp::max);
   const Value pooled =
@@ -152,7 +153,8 @@ Results lower_max_roi_pool(Call& call) {
   const Sizes bins = per_axis(call, "pooled_shape", 2, 1);
   Dims shape = {regions.dim(0), x.dim(1), bins[0], bins[1], 1, 1};
 
-  std::vector<AxisIndex> sources = {align_at(unclamped_index(pick(regions, 1, 0), x.dim(0)), 0, kRank), 1};
+  std::vector<AxisIndex> sources = {
+      align_at(checked_id(cast(pick(regions, 1, 0), DType::i64), x.dim(0)), 0, kRank), 1};
   Value is_member = scalar(graph, DType::boolean, 1);
   for (int i = 0; i < 2; ++i) {
     const Value start = align_at(pick(corners, 1, 2 - i), 0, kRank);

@@ -1,11 +1,13 @@
-// The reference for Map: one instruction at a time, over a batch of whole rows.
+// The reference for a region: one instruction at a time, over a batch of whole rows.
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "base/dtype.h"
+#include "base/error.h"
 #include "base/math.h"
-#include "ir/ops/map.h"
+#include "base/text.h"
+#include "ir/region.h"
 #include "ir/scalar.h"
 #include "shape/layout.h"
 
@@ -35,19 +37,24 @@ Element saturated(double x, DType to) {
 class Batch {
  public:
   // The inputs' reduced axes come last, so that a row is a range of flat positions.
-  Batch(const Program& program, const Arrays& inputs, int rank, std::span<const std::int64_t> symbols)
-      : program_(program), inputs_(inputs), rank_(rank), symbols_(symbols), columns_(program.code.size()) {}
+  Batch(const Program& program, const Arrays& inputs, int rank, const Evaluation& evaluation)
+      : program_(program),
+        inputs_(inputs),
+        rank_(rank),
+        evaluation_(evaluation),
+        columns_(program.code.size()) {}
 
   // An empty row still holds one element, for its reductions' results.
-  const Column& run(std::int64_t first_row, std::int64_t rows, std::int64_t row_length) {
+  void run(std::int64_t first_row, std::int64_t rows, std::int64_t row_length) {
     first_ = first_row * row_length;
     row_length_ = row_length;
     for (size_t i = 0; i < columns_.size(); ++i) {
       columns_[i].assign(rows * std::max<std::int64_t>(row_length, 1), Element{});
       execute(program_.code[i], columns_[i]);
     }
-    return columns_.back();
   }
+
+  const Column& values_of(int instruction) const { return columns_[instruction]; }
 
  private:
   void execute(const Instruction& at, Column& out) const {
@@ -62,7 +69,8 @@ class Batch {
       case ScalarOp::literal:
         return out.assign(out.size(),
                           is_float(at.type) ? Element{.real = at.real} : Element{.integer = at.integer});
-      case ScalarOp::size: return out.assign(out.size(), Element{.integer = at.size.evaluate(symbols_)});
+      case ScalarOp::size:
+        return out.assign(out.size(), Element{.integer = at.size.evaluate(evaluation_.symbols)});
       case ScalarOp::cast:
         out = argument(0);
         cast_elements(from, at.type, out.data(), std::ssize(out));
@@ -80,11 +88,24 @@ class Batch {
         return each([&](size_t i) { return saturated(argument(0)[i].real, at.storage); });
       case ScalarOp::select:
         return each([&](size_t i) { return argument(argument(0)[i].integer != 0 ? 1 : 2)[i]; });
+      case ScalarOp::check:
+        check(at);
+        out = argument(0);
+        return;
       default: break;
     }
     if (is_reduction(at.op)) return reduce(at, argument(0), out);
     if (at.args.size() == 1) return each([&](size_t i) { return apply_unary(at.op, from, argument(0)[i]); });
     each([&](size_t i) { return apply_binary(at.op, from, argument(0)[i], argument(1)[i]); });
+  }
+
+  void check(const Instruction& at) const {
+    for (size_t i = 0; row_length_ > 0 && i < columns_[at.args[0]].size(); ++i) {
+      const auto argument = [&](int k) { return columns_[at.args[k]][i].integer; };
+      if (argument(1) <= argument(0) && argument(0) < argument(2)) continue;
+      const std::string& message = evaluation_.node.graph->faults().at(at.integer);
+      fail(Code::bad_argument, "{}", filled_in(message, Sizes{argument(0), argument(2)}));
+    }
   }
 
   void reduce(const Instruction& at, const Column& in, Column& out) const {
@@ -126,7 +147,7 @@ class Batch {
   const Program& program_;
   const Arrays& inputs_;
   int rank_;
-  std::span<const std::int64_t> symbols_;
+  const Evaluation& evaluation_;
   std::vector<Column> columns_;
   std::int64_t first_ = 0;
   std::int64_t row_length_ = 1;
@@ -134,21 +155,16 @@ class Batch {
 
 }  // namespace
 
-Array evaluate_map(const Map& map, std::span<const Array> inputs, std::span<const std::int64_t> symbols,
-                   const Array* accumulator) {
-  const Instruction& last = map.program.code.back();
-  const bool rounds_as_stored = last.op == ScalarOp::round_to && last.storage == map.dtype;
-  if (map.program.is_copy() || (map.program.is_conversion() && rounds_as_stored))
-    return inputs[0].converted(map.dtype);
+Arrays evaluate_region(const Region& region, const Sizes& shape, std::span<const Array> inputs,
+                       const Evaluation& evaluation, const Array* accumulator) {
+  const Instruction& last = region.program.code.back();
+  const bool rounds_as_stored = last.op == ScalarOp::round_to && last.storage == region.dtype();
+  const bool only_converts = region.program.is_copy() || (region.program.is_conversion() && rounds_as_stored);
+  if (only_converts && region.stores.size() == 1) return {inputs[0].converted(region.dtype())};
 
-  const Sizes shape = evaluate(map.shape, symbols);
-  const int rank = static_cast<int>(shape.size());
-  AxisOrder order = row_major(rank);
-  const auto is_kept = [&](int axis) {
-    return std::count(map.reduced_axes.begin(), map.reduced_axes.end(), axis) == 0;
-  };
+  AxisOrder order = row_major(static_cast<int>(shape.size()));
+  const auto is_kept = [&](int axis) { return std::ranges::count(region.reduced_axes, axis) == 0; };
   std::stable_partition(order.begin(), order.end(), is_kept);
-
   Arrays ordered(inputs.begin(), inputs.end());
   if (accumulator != nullptr) ordered.push_back(*accumulator);
   for (Array& input : ordered) {
@@ -157,28 +173,35 @@ Array evaluate_map(const Map& map, std::span<const Array> inputs, std::span<cons
     input = input.transposed(whole);
   }
 
-  Sizes result_shape;
   std::int64_t rows = 1;
   std::int64_t row_length = 1;
-  for (const int axis : order) {
-    (is_kept(axis) ? rows : row_length) *= shape[axis];
-    result_shape.push_back(is_kept(axis) || !map.one_per_row ? shape[axis] : 1);
+  for (const int axis : order) (is_kept(axis) ? rows : row_length) *= shape[axis];
+  Arrays results;
+  for (const Store& store : region.stores) {
+    Sizes sizes;
+    for (const int axis : order) sizes.push_back(is_kept(axis) || !store.one_per_row ? shape[axis] : 1);
+    results.push_back(Array::allocate(store.dtype, sizes));
   }
-  const Array result = Array::allocate(map.dtype, result_shape);
 
   constexpr std::int64_t kBatchElements = 1024;
   const std::int64_t pitch = std::max<std::int64_t>(row_length, 1);
-  const std::int64_t stored_per_row = map.one_per_row ? 1 : row_length;
   const std::int64_t batch_rows = ceil_div(kBatchElements, pitch);
-  Batch batch(map.program, ordered, rank, symbols);
-  for (std::int64_t row = 0; row < rows && result.count() > 0; row += batch_rows) {
+  const bool has_work = std::ranges::any_of(results, [](const Array& result) { return result.count() > 0; });
+  Batch batch(region.program, ordered, static_cast<int>(shape.size()), evaluation);
+  for (std::int64_t row = 0; has_work && row < rows; row += batch_rows) {
     const std::int64_t count = std::min(batch_rows, rows - row);
-    Column values = batch.run(row, count, row_length);
-    for (std::int64_t i = 0; map.one_per_row && i < count; ++i) values[i] = values[i * pitch];
-    store_elements(map.dtype, values.data(), result.data + row * stored_per_row * size_of(map.dtype), 1,
-                   count * stored_per_row);
+    batch.run(row, count, row_length);
+    for (size_t k = 0; k < results.size(); ++k) {
+      const Store& store = region.stores[k];
+      const std::int64_t per_row = store.one_per_row ? 1 : row_length;
+      Column values = batch.values_of(store.value);
+      for (std::int64_t i = 0; store.one_per_row && i < count; ++i) values[i] = values[i * pitch];
+      store_elements(store.dtype, values.data(), results[k].data + row * per_row * size_of(store.dtype), 1,
+                     count * per_row);
+    }
   }
-  return result.transposed(inverse(order));
+  for (Array& result : results) result = result.transposed(inverse(order));
+  return results;
 }
 
 }  // namespace ingot

@@ -1,0 +1,18 @@
+// The GPU's own rewrites of a graph, and what it knows about quantising a layer.
+#pragma once
+
+#include "cuda/target.h"
+#include "ir/code_source.h"
+#include "ir/graph.h"
+
+namespace ingot::cuda {
+
+// Restates convolutions and reductions in the forms that the kernels are fast at.
+void prepare_graph(Graph& graph, const Target& target);
+// The convolution that prepare_graph makes of this one.
+const Node& restated(const Node& convolution);
+
+// See Backend::gains_from_8_bits.
+bool is_faster_in_8_bits(const Node& node, CodeSource source, const Target& target);
+
+}  // namespace ingot::cuda
