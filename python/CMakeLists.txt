@@ -4,13 +4,13 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/ingot)
-nanobind_add_module(ingot_python NB_SUPPRESS_WARNINGS NOMINSIZE native/convert.cpp native/module.cpp
+nanobind_add_module(ingot_python NB_SUPPRESS_WARNINGS NOMINSIZE native/convert.cpp native/gil.cpp native/module.cpp
                     native/network.cpp native/partition.cpp)
 target_link_libraries(ingot_python PRIVATE ingot)
 set_target_properties(ingot_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 ingot_exports(ingot_python PyInit__native)
 
-nanobind_add_module(ingot_python_tensorrt NB_SUPPRESS_WARNINGS NOMINSIZE native/tensorrt.cpp
+nanobind_add_module(ingot_python_tensorrt NB_SUPPRESS_WARNINGS NOMINSIZE native/gil.cpp native/tensorrt.cpp
                     native/tensorrt_plugins.cpp)
 # Its calls are few and short, and this halves the time to compile them.
 target_compile_options(ingot_python_tensorrt PRIVATE -O0)

@@ -35,7 +35,7 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
 endif()
 
 # This one sees only what a user's program does.
-add_executable(api_test api/api_test.cpp api/network_test.cpp)
+add_executable(api_test api/api_test.cpp api/network_test.cpp api/registers_test.cpp)
 target_compile_definitions(api_test PRIVATE INGOT_FIXTURE="${CMAKE_CURRENT_SOURCE_DIR}/engine/fixtures/format1.engine")
 target_link_libraries(api_test PRIVATE Ingot::ingot GTest::gtest_main)
 add_test(NAME api COMMAND api_test)
@@ -60,4 +60,5 @@ foreach(name allocation concurrency)
 endforeach()
 
 add_subdirectory(compat)
+add_subdirectory(cuda/stand_in)
 add_subdirectory(fuzz)

@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports itself as soon as it is imported.
@@ -75,3 +76,14 @@ def nvrtc():
         if error.code != "no_device":
             raise
         pytest.skip("there is no NVRTC")
+
+
+@pytest.fixture(scope="session")
+def nvrtc_of():
+    """The path of a release that `scripts/setup --test` keeps apart, for INGOT_NVRTC."""
+
+    def path_of(release):
+        found = sorted(Path(sys.prefix, "nvrtc", release).glob("nvidia/*/lib/libnvrtc.so.*"))
+        return str(found[0]) if found else pytest.skip(f"there is no NVRTC {release}")
+
+    return path_of

@@ -117,6 +117,7 @@ typedef struct IngotOptions {
   // Hears what a user should, such as a fall back to the CPU, on the thread that loads.
   void (*note)(void* user_data, const char* message);
   void* user_data;
+  size_t map_files;  // Unless 0, files are mapped and not copied, and must then not change.
 } IngotOptions;
 
 // libingot also takes an ONNX model, which it builds once and then finds in the cache. `options` may be null.

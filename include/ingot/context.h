@@ -15,7 +15,7 @@
 namespace ingot {
 
 namespace api {
-class Dispatcher;
+class Runner;
 }
 
 // A cudaStream_t or CUstream. The CPU ignores it, and does all its work before a call returns.
@@ -54,8 +54,13 @@ class INGOT_API Context {
   // Once warm it neither waits nor allocates, unless the model reads sizes from its data or a tensor is on
   // the host. It may be captured in a CUDA graph.
   void enqueue(Stream stream = nullptr);
+  // Holds the owner of a run's tensors, of that many bytes, until the stream's work so far has ended. A later
+  // call lets go of it, and waits once a gibibyte is held. During a capture it does nothing.
+  void keep_alive(std::shared_ptr<const void> owner, std::size_t bytes, Stream stream = nullptr);
   // Hands over an unbound output of the last run. It is on the device, and ordered on that run's stream.
   Tensor take_output(std::string_view name);
+  // For such an output that another stream will use too: its memory is then not reused while the GPU is busy.
+  void share_between_streams(const Tensor& output);
   // Waits, and fails if a run met an index out of range. Without this call, a later run fails with that
   // error.
   void synchronize(Stream stream = nullptr);
@@ -76,12 +81,8 @@ class INGOT_API Context {
 
  private:
   friend class Engine;
-  struct State;
-  explicit Context(std::unique_ptr<State> state);
-  explicit Context(std::unique_ptr<api::Dispatcher> dispatcher);
-  // One of the two is set.
-  std::unique_ptr<State> state_;
-  std::unique_ptr<api::Dispatcher> dispatcher_;
+  explicit Context(std::unique_ptr<api::Runner> runner);
+  std::unique_ptr<api::Runner> runner_;
 };
 
 }  // namespace ingot

@@ -50,7 +50,7 @@ class CustomOperator {
   // Called before the first run with new shapes; the addresses are null. Returns the bytes of scratch needed.
   virtual std::size_t prepare(const OperatorCall& /*call*/) { return 0; }
   virtual void run_cpu(const OperatorCall& call) = 0;
-  // Puts its work on `call.stream`, with the GPU's primary context current. If it neither waits nor
+  // Puts its work on `call.stream`, with the engine's CUDA context current. If it neither waits nor
   // allocates, the run can be captured in a CUDA graph.
   virtual void run_cuda(const OperatorCall& /*call*/) {}
   // Without it, an engine on a GPU takes the tensors to the host and back, for `run_cpu`.

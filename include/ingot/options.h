@@ -68,6 +68,10 @@ struct Options {
   // It may throw, to cancel.
   std::function<void(std::string_view phase, std::size_t done, std::size_t total)> progress;
   std::function<void(Verbosity, std::string_view message)> log;
+
+  // Maps the files of an engine or a model in place of copying them. A load is then faster, and processes
+  // share the weights. The caller promises that nothing writes to those files while they are in use.
+  bool map_files = false;
 };
 
 // A model or an engine in memory. The caller may free it once the call has returned.

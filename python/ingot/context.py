@@ -1,6 +1,8 @@
 from __future__ import annotations
 
+import os
 import threading
+import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +13,7 @@ from ingot.dtypes import DTYPES, NUMBERS
 from ingot.error import Error
 from ingot.info import TensorInfo
 from ingot.seeds import as_seed
-from ingot.tensors import DeviceTensor, Item, input_item, output_item, stream_handle
+from ingot.tensors import DeviceTensor, Item, input_item, output_item, stream_handle, torch_items
 
 
 def _is_by_name(tensors: object) -> bool:
@@ -41,12 +43,18 @@ class Context:
         outputs: tuple[TensorInfo, ...],
         threads: int,
     ) -> None:
-        self._native = _native.Context(engine, threads)
+        self._engine, self._threads = engine, threads
+        self._open()
         self._device = engine.device()
         self._input_types = {tensor.name: tensor.dtype for tensor in inputs}
         self._outputs = outputs
         self._containers = tuple(tensor for tensor in inputs if tensor.is_sequence or tensor.is_optional)
         self._is_plain = not any(tensor.is_sequence or tensor.is_optional for tensor in inputs + outputs)
+        self._ordinal = int(self._device.partition(":")[2] or 0)
+        _contexts.add(self)
+
+    def _open(self) -> None:
+        self._native = _native.Context(self._engine, self._threads)
         self._turn = threading.Lock()
 
     def run(
@@ -60,6 +68,11 @@ class Context:
         """
         if out is None and stream is None and self._is_plain and (arrays := _ready_arrays(inputs)):
             return self._run_on_arrays(arrays)
+        handle = stream_handle(stream)
+        if self._is_plain and (given := torch_items(inputs, handle)):
+            places = torch_items(out, handle) if out is not None else []
+            if places is not None:
+                return self._enqueue(given, places, out or {}, handle)
         if not _is_by_name(inputs):
             raise Error(f"the inputs must be a dict by name; the model has {list(self._input_types)}")
         if self._containers:
@@ -67,33 +80,44 @@ class Context:
         out = {} if out is None else out
         if not _is_by_name(out):
             raise Error("`out` must be a dict by name")
-        handle = stream_handle(stream)
         given = [
             input_item(name, value, self._input_types.get(name), handle) for name, value in inputs.items()
         ]
         places = [output_item(name, value, handle) for name, value in out.items()]
 
-        made: dict[str, Any]
+        if any(number is None for _, _, number in given + places):
+            return self._enqueue(given, places, out, handle)
         with self._turn:
-            if any(number is None for _, _, number in given + places):
-                tensors = self._native.enqueue(given, places, handle)
-                ordinal = int(self._device.removeprefix("cuda:"))
-                fresh = [info.name for info in self._outputs if info.name not in out]
-                made = {
-                    name: DeviceTensor(tensor, ordinal, self._native, handle)
-                    for name, tensor in zip(fresh, tensors, strict=True)
-                }
-            else:
-                parts = self._native.run(given, places)
-                made = {
-                    name: np.ndarray(shape, DTYPES[number], data)
-                    for name, (data, number, shape) in parts.items()
-                }
+            parts = self._native.run(given, places)
+        made: dict[str, Any] = {
+            name: np.ndarray(shape, DTYPES[number], data) for name, (data, number, shape) in parts.items()
+        }
         made.update(out)
         return {
             info.name: made[info.name] if info.name in made else sequences.gather(made, info)
             for info in self._outputs
         }
+
+    def _enqueue(
+        self, given: list[Item], places: list[Item], out: Mapping[str, Any], stream: int
+    ) -> dict[str, Any]:
+        with self._turn:
+            fresh = iter(self._native.enqueue(given, places, stream))
+        made = {}
+        for info in self._outputs:
+            name = info.name
+            made[name] = (
+                out[name]
+                if name in out
+                else DeviceTensor(next(fresh), self._ordinal, stream, self._hand_over)
+            )
+        return made
+
+    def _hand_over(self, output: _native.Tensor, stream: int) -> None:
+        """Makes an output of a run on `stream` safe to use on any other."""
+        with self._turn:
+            self._native.synchronize(stream)
+            self._native.share_between_streams(output)
 
     def _run_on_arrays(self, arrays: list[Item]) -> dict[str, Any]:
         """The usual call, without the checks and conversions that take longer than a tiny model's run."""
@@ -113,3 +137,20 @@ class Context:
     def cancel(self) -> None:
         """Makes a loop of the run in progress fail. For another thread to call."""
         self._native.cancel()
+
+
+_contexts: weakref.WeakSet[Context] = weakref.WeakSet()
+
+
+def _reopen_after_fork() -> None:
+    """The thread that was inside a context is not in the child, and will never come out."""
+    for context in _contexts:
+        if context._turn.locked() and context._device == "cpu":
+            context._open()
+        elif context._turn.locked():
+            context._turn = (
+                threading.Lock()
+            )  # So that a run fails, as CUDA does after a fork, and does not hang.
+
+
+os.register_at_fork(after_in_child=_reopen_after_fork)

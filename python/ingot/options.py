@@ -56,6 +56,9 @@ class Options(TypedDict, total=False):
     """The model's nodes that are not quantised."""
     progress: Callable[[str, int, int], None] | None
     """Called with the phase, the work done and the work in all. It may raise, to cancel."""
+    map_files: bool
+    """Maps files in place of copying them: a load is faster, and processes share the weights. Nothing may
+    write to those files while they are in use."""
 
 
 # What each option may be, and an example.
@@ -74,6 +77,7 @@ _TYPES: dict[str, tuple[tuple[Any, ...], str]] = {
     "ranges": ((Mapping,), '{"tensor": (-1, 1)}'),
     "float_layers": ((Collection,), '["node"]'),
     "progress": ((Callable,), "print"),
+    "map_files": ((bool,), "True"),
 }
 
 
@@ -163,4 +167,5 @@ def to_native(options: Options) -> dict[str, Any]:
         "metadata": {str(key): str(value) for key, value in (options.get("metadata") or {}).items()},
         "progress": options.get("progress"),
         "log": _log,
+        "map_files": options.get("map_files", False),
     }

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,13 +17,13 @@ Item = tuple[str, object, int | None]
 
 _DLPACK_CUDA = 2
 # CUDA takes both 0 and 1 for its legacy default stream. DLPack takes only 1, and -1 for "do not wait".
-_DEFAULT_STREAM = 1
+DEFAULT_STREAM = 1
 
 
 def stream_handle(stream: Any) -> int:
     """The CUstream behind a number, or behind a stream of PyTorch, CuPy or cuda.core."""
     if stream is None or isinstance(stream, int):
-        return stream or _DEFAULT_STREAM
+        return stream or DEFAULT_STREAM
     if hasattr(stream, "__cuda_stream__"):
         return stream_handle(int(stream.__cuda_stream__()[1]))
     for attribute in ("cuda_stream", "ptr"):
@@ -36,13 +38,33 @@ def is_on_gpu(value: Any) -> bool:
     return bool(value.__dlpack_device__()[0] == _DLPACK_CUDA)
 
 
+def torch_items(tensors: object, stream: int) -> list[Item] | None:
+    """If it is a dict of PyTorch's GPU tensors, and `stream` is PyTorch's current one.
+
+    Their `__dlpack__` takes longer than a small model's run, to order streams that here are the same.
+    """
+    torch = sys.modules.get("torch")
+    if torch is None or type(tensors) is not dict:
+        return None
+    items: list[Item] = []
+    for name, value in tensors.items():
+        if not (type(name) is str and type(value) is torch.Tensor and value.is_cuda):
+            return None
+        if not items and (torch._C._cuda_getCurrentRawStream(value.get_device()) or DEFAULT_STREAM) != stream:
+            return None
+        if value.requires_grad or value.layout is not torch.strided or value.is_neg():
+            return None
+        items.append((name, torch._C._to_dlpack(value), None))
+    return items
+
+
 def _as_array(value: Any) -> np.ndarray[Any, Any]:
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)
     return np.asarray(value)
 
 
-def input_item(name: str, value: Any, dtype: np.dtype[Any] | None, stream: int = _DEFAULT_STREAM) -> Item:
+def input_item(name: str, value: Any, dtype: np.dtype[Any] | None, stream: int = DEFAULT_STREAM) -> Item:
     """Python's numbers and lists take `dtype`, the model's type. Arrays keep their own."""
     if type(value) is np.ndarray and value.flags.c_contiguous and (number := NUMBERS.get(value.dtype)):
         return name, value, number
@@ -73,7 +95,7 @@ def host_item(name: str, value: Any, dtype: np.dtype[Any] | None) -> Item:
     return input_item(name, value, dtype)
 
 
-def output_item(name: str, value: Any, stream: int = _DEFAULT_STREAM) -> Item:
+def output_item(name: str, value: Any, stream: int = DEFAULT_STREAM) -> Item:
     if is_on_gpu(value):
         return name, value.__dlpack__(stream=stream), None
     is_writable = isinstance(value, np.ndarray) and value.flags.c_contiguous and value.flags.writeable
@@ -83,15 +105,18 @@ def output_item(name: str, value: Any, stream: int = _DEFAULT_STREAM) -> Item:
 
 
 class DeviceTensor:
-    """An output on the GPU. `torch.from_dlpack` and its kin take it without a copy.
+    """An output on the GPU. `torch.from_dlpack` and its kin take it without a copy."""
 
-    Its memory is reused in the order of the stream that made it, so keep it until other streams are done.
-    """
-
-    def __init__(self, tensor: _native.Tensor, ordinal: int, context: _native.Context, stream: int) -> None:
+    def __init__(
+        self,
+        tensor: _native.Tensor,
+        ordinal: int,
+        stream: int,
+        hand_over: Callable[[_native.Tensor, int], None],
+    ) -> None:
         self._tensor = tensor
         self._ordinal = ordinal
-        self._context = context
+        self._hand_over = hand_over
         self._stream = stream
 
     @property
@@ -116,7 +141,7 @@ class DeviceTensor:
         if copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError("an Ingot tensor is only shared, on its own device; copy it afterwards")
         if stream != -1 and stream_handle(stream) != self._stream:
-            self._context.synchronize(self._stream)
+            self._hand_over(self._tensor, self._stream)
         return self._tensor.capsule(self._ordinal)
 
     def __repr__(self) -> str:

@@ -171,16 +171,17 @@ Calibration to_calibration(nb::handle settings) {
   for (const nb::handle layer : settings["float_layers"]) calibration.float_layers.push_back(from_str(layer));
   if (settings["next"].is_none()) return calibration;
   calibration.next = [settings](const std::vector<TensorInfo>& inputs) -> std::optional<Feed> {
-    const nb::gil_scoped_acquire gil;
-    const nb::object items = settings["next"](to_dicts(inputs));
-    if (items.is_none()) return std::nullopt;
-    Feed feed;
-    const Views views(nb::cast<nb::list>(items), "the host");
-    for (const auto& [name, view] : views.by_name) {
-      feed[name] = Tensor::allocate(view.dtype, view.shape);
-      std::copy_n(view.as<std::byte>(), view.bytes(), feed[name].as<std::byte>());
-    }
-    return feed;
+    return with_gil([&]() -> std::optional<Feed> {
+      const nb::object items = settings["next"](to_dicts(inputs));
+      if (items.is_none()) return std::nullopt;
+      Feed feed;
+      const Views views(nb::cast<nb::list>(items), "the host");
+      for (const auto& [name, view] : views.by_name) {
+        feed[name] = Tensor::allocate(view.dtype, view.shape);
+        std::copy_n(view.as<std::byte>(), view.bytes(), feed[name].as<std::byte>());
+      }
+      return feed;
+    });
   };
   return calibration;
 }
@@ -205,27 +206,26 @@ Options to_options(const nb::dict& options) {
   result.weights = from_str(options["weights"]);
   result.effort = nb::cast<int>(options["effort"]);
   result.scratch_limit = nb::cast<std::size_t>(options["scratch_limit"]);
+  result.map_files = nb::cast<bool>(options["map_files"]);
   result.metadata = to_texts(options["metadata"]);
 
   const nb::handle callbacks = options;
   result.progress = [callbacks](std::string_view phase, std::size_t done, std::size_t total) {
-    const nb::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (!callbacks["progress"].is_none()) callbacks["progress"](to_str(std::string(phase)), done, total);
+    with_gil([&] {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      if (!callbacks["progress"].is_none()) callbacks["progress"](to_str(std::string(phase)), done, total);
+    });
   };
   result.log = [callbacks](Verbosity verbosity, std::string_view message) {
-    const nb::gil_scoped_acquire gil;
-    callbacks["log"](verbosity == Verbosity::note, to_str(std::string(message)));
+    with_gil([&] { callbacks["log"](verbosity == Verbosity::note, to_str(std::string(message))); });
   };
   return result;
 }
 
 Bytes to_bytes(const nb::bytes& bytes) {
   Bytes result(bytes.data(), bytes.size());
-  result.owner = std::shared_ptr<PyObject>(bytes.inc_ref().ptr(), [](PyObject* object) {
-    const nb::gil_scoped_acquire gil;
-    Py_DECREF(object);
-  });
+  result.owner = std::shared_ptr<PyObject>(bytes.inc_ref().ptr(),
+                                           [](PyObject* object) { with_gil([&] { Py_DECREF(object); }); });
   return result;
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "gil.h"
 #include "ingot/ingot.h"
 
 namespace ingot::python {

@@ -2,29 +2,13 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-#include <unistd.h>
 
 #include <array>
-#include <optional>
 
 #include "convert.h"
 
 namespace ingot::python {
 namespace {
-
-// Python runs its signal handlers on the main thread alone, so no other need wait for the GIL.
-void run_signal_handlers() {
-  if (gettid() != getpid()) return;
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-}
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const InterruptScope interruptible(run_signal_handlers);
-  const nb::gil_scoped_release released;
-  return work();
-}
 
 // The source is a path or bytes.
 template <class Open>
@@ -64,21 +48,30 @@ class PythonContext {
     return results;
   }
 
-  // The same on the device. The arguments are kept until the next call, since the work is not done yet.
+  // The same on the device, in the model's order. The caller may drop its tensors before the work is done.
   nb::list enqueue(const nb::list& inputs, const nb::list& into, std::uintptr_t stream) {
-    std::array<Views, 2> arguments = {Views(inputs, device_), Views(into, device_)};
+    const std::shared_ptr<Arguments> arguments(new Arguments{{inputs, device_}, {into, device_}},
+                                               [](Arguments* held) { with_gil([&] { delete held; }); });
+    std::size_t bytes = 0;
     context_.unbind_all();
-    for (const auto& [name, view] : arguments[0].by_name) context_.bind(name, view);
-    for (const auto& [name, view] : arguments[1].by_name) context_.bind_output(name, view);
-    without_gil([&] { context_.enqueue(to_stream(stream)); });
+    for (const auto& [name, view] : arguments->inputs.by_name) {
+      context_.bind(name, view);
+      bytes += view.bytes();
+    }
+    for (const auto& [name, view] : arguments->outputs.by_name) {
+      context_.bind_output(name, view);
+      bytes += view.bytes();
+    }
+    without_gil([&] { launch(arguments, bytes, to_stream(stream)); });
     nb::list results;
     for (const TensorInfo& output : engine_.outputs()) {
-      if (!arguments[1].by_name.contains(output.name)) results.append(context_.take_output(output.name));
+      if (!arguments->outputs.by_name.contains(output.name))
+        results.append(context_.take_output(output.name));
     }
-    in_flight_ = std::move(arguments);
     return results;
   }
 
+  void share_between_streams(const Tensor& output) { context_.share_between_streams(output); }
   void synchronize(std::uintptr_t stream) {
     without_gil([&] { context_.synchronize(to_stream(stream)); });
   }
@@ -88,12 +81,26 @@ class PythonContext {
   void cancel() { context_.cancel(); }
 
  private:
+  struct Arguments {
+    Views inputs;
+    Views outputs;
+  };
+
+  void launch(const std::shared_ptr<Arguments>& arguments, std::size_t bytes, Stream stream) {
+    try {
+      context_.enqueue(stream);
+    } catch (const std::exception&) {
+      context_.keep_alive(arguments, bytes, stream);  // Some of the work may be on its way.
+      throw;
+    }
+    context_.keep_alive(arguments, bytes, stream);
+  }
+
   static Stream to_stream(std::uintptr_t handle) { return reinterpret_cast<Stream>(handle); }
 
   Engine engine_;
   std::string device_;
   Context context_;
-  std::optional<std::array<Views, 2>> in_flight_;
 };
 
 void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -129,7 +136,7 @@ void add_engine(nb::module_& module) {
              without_gil([&] { engine.save(path); });
            })
       .def("to_bytes", [](const Engine& engine) {
-        const Bytes bytes = engine.to_bytes();
+        const Bytes bytes = without_gil([&] { return engine.to_bytes(); });
         return nb::bytes(bytes.data, bytes.size);
       });
 
@@ -151,6 +158,7 @@ void add_running(nb::module_& module) {
       .def(nb::init<const Engine&, int>())
       .def("run", &PythonContext::run)
       .def("enqueue", &PythonContext::enqueue)
+      .def("share_between_streams", &PythonContext::share_between_streams)
       .def("synchronize", &PythonContext::synchronize)
       .def("set_seed", &PythonContext::set_seed)
       .def("cancel", &PythonContext::cancel);
@@ -180,6 +188,7 @@ NB_MODULE(_native, module) {
   nanobind::register_exception_translator(python::translate_error);
   // Programs keep arrays and engines in globals, and callbacks tie those together until the end.
   nanobind::set_leak_warnings(false);
+  python::prepare_for_exit();
   python::add_host_bytes(module);
   python::add_engine(module);
   python::add_running(module);

@@ -56,24 +56,25 @@ class PythonOperator final : public CustomOperator {
   explicit PythonOperator(nb::object adapter)
       : adapter_(std::move(adapter)), has_cuda_(nb::cast<bool>(adapter_.attr("has_cuda"))) {}
   ~PythonOperator() override {
-    const nb::gil_scoped_acquire gil;
-    adapter_.reset();
+    with_gil([&] { adapter_.reset(); });
   }
 
   std::vector<TensorType> infer(std::vector<TensorType>& inputs) override {
-    const nb::gil_scoped_acquire gil;
-    nb::list given;
-    for (const TensorType& input : inputs)
-      given.append(nb::make_tuple(static_cast<int>(input.dtype), input.shape));
-    const nb::object answer = adapter_.attr("infer")(given);
-    inputs = to_types(answer[0]);
-    return to_types(answer[1]);
+    return with_gil([&] {
+      nb::list given;
+      for (const TensorType& input : inputs)
+        given.append(nb::make_tuple(static_cast<int>(input.dtype), input.shape));
+      const nb::object answer = adapter_.attr("infer")(given);
+      inputs = to_types(answer[0]);
+      return to_types(answer[1]);
+    });
   }
 
   std::optional<Attributes> save() const override {
-    const nb::gil_scoped_acquire gil;
-    const nb::object saved = adapter_.attr("save")();
-    return saved.is_none() ? std::nullopt : std::optional(to_attributes(saved));
+    return with_gil([&] {
+      const nb::object saved = adapter_.attr("save")();
+      return saved.is_none() ? std::nullopt : std::optional(to_attributes(saved));
+    });
   }
 
   void run_cpu(const OperatorCall& call) override { run("run_cpu", call); }
@@ -98,9 +99,10 @@ class PythonOperator final : public CustomOperator {
   }
 
   void run(const char* method, const OperatorCall& call) const {
-    const nb::gil_scoped_acquire gil;
-    adapter_.attr(method)(to_places(call.inputs), to_places(call.outputs),
-                          reinterpret_cast<std::uintptr_t>(call.stream));
+    with_gil([&] {
+      adapter_.attr(method)(to_places(call.inputs), to_places(call.outputs),
+                            reinterpret_cast<std::uintptr_t>(call.stream));
+    });
   }
 
   nb::object adapter_;
@@ -121,8 +123,7 @@ void add_operators(nb::module_& module) {
   // The package keeps the factory alive.
   module.def("register_operator", [](const std::string& name, nb::handle factory) {
     register_operator(name, [factory](const Attributes& attributes) {
-      const nb::gil_scoped_acquire gil;
-      return std::make_unique<PythonOperator>(factory(from_attributes(attributes)));
+      return with_gil([&] { return std::make_unique<PythonOperator>(factory(from_attributes(attributes))); });
     });
   });
   module.def("unregister_operator", [](const std::string& name) { register_operator(name, nullptr); });

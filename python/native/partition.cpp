@@ -57,7 +57,7 @@ void add_partition(nb::module_& module) {
       .def(nb::init<nb::handle, const nb::dict&, std::size_t, const nb::list&>())
       .def("nodes", &PythonPartition::nodes)
       .def("parts", &PythonPartition::parts)
-      .def("load", &PythonPartition::load, nb::call_guard<nb::gil_scoped_release>())
+      .def("load", &PythonPartition::load, nb::call_guard<GilReleased>())
       .def("model", &PythonPartition::model);
 
   module.def("group_nodes", [](const NodePairs& pairs) {

@@ -10,6 +10,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "gil.h"
 #include "ingot/tensorrt/build.h"
 #include "ingot/tensorrt/refit.h"
 
@@ -19,7 +20,8 @@ namespace {
 using nvinfer1::DataType;
 using nvinfer1::LayerType;
 using Buffer = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using python::GilReleased;
+using WithoutGil = nb::call_guard<GilReleased>;
 constexpr auto kPart = nb::rv_policy::reference_internal;
 
 std::vector<void*> pointers(const std::vector<Address>& addresses) {
@@ -202,7 +204,7 @@ void add_engine(nb::module_& module) {
         return self.describe(static_cast<LayerInformationFormat>(format));
       });
   module.def("deserialize", [](const Buffer& bytes, const Log& log, const AllocatorLease& allocator) {
-    const nb::gil_scoped_release released;
+    const GilReleased released;
     return LoadedEngine::deserialize(bytes.data(), bytes.nbytes(), log, allocator.lease);
   });
 
@@ -276,6 +278,7 @@ void add_context(nb::module_& module) {
 }  // namespace ingot::trt
 
 NB_MODULE(_tensorrt, module) {
+  ingot::python::prepare_for_exit();
   ingot::trt::add_plugins(module);
   ingot::trt::add_definition(module);
   ingot::trt::add_building(module);

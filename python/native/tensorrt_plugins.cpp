@@ -5,10 +5,13 @@
 #include <nanobind/stl/vector.h>
 
 #include "NvInferRuntimeCommon.h"
+#include "gil.h"
 #include "tensorrt.h"
 
 namespace ingot::trt {
 namespace {
+
+using python::with_gil;
 
 // Each is (name, type, length, bytes).
 Fields to_fields(nb::handle given) {
@@ -58,42 +61,42 @@ class PythonPlugin final : public Plugin {
         name_(to_name(adapter_.attr("name"))),
         outputs_(nb::cast<int>(adapter_.attr("output_count"))) {}
   ~PythonPlugin() override {
-    const nb::gil_scoped_acquire gil;
-    adapter_.reset();
+    with_gil([&] { adapter_.reset(); });
   }
 
   PluginName name() const override { return name_; }
   int output_count() const override { return outputs_; }
 
   std::shared_ptr<Plugin> clone() const override {
-    const nb::gil_scoped_acquire gil;
-    return std::make_shared<PythonPlugin>(adapter_.attr("clone")());
+    return with_gil([&] { return std::make_shared<PythonPlugin>(adapter_.attr("clone")()); });
   }
 
   PluginTensors configure(PluginTensors& inputs) override {
-    const nb::gil_scoped_acquire gil;
-    const nb::object answer = adapter_.attr("configure")(from_tensors(inputs));
-    inputs = to_tensors(answer[0]);
-    return to_tensors(answer[1]);
+    return with_gil([&] {
+      const nb::object answer = adapter_.attr("configure")(from_tensors(inputs));
+      inputs = to_tensors(answer[0]);
+      return to_tensors(answer[1]);
+    });
   }
 
   Fields save() const override {
-    const nb::gil_scoped_acquire gil;
-    return to_fields(adapter_.attr("save")());
+    return with_gil([&] { return to_fields(adapter_.attr("save")()); });
   }
 
   std::size_t prepare(const PluginTensors& inputs, const PluginTensors& outputs) override {
-    const nb::gil_scoped_acquire gil;
-    counts_ = {inputs.size(), outputs.size()};
-    return nb::cast<std::size_t>(adapter_.attr("prepare")(from_tensors(inputs), from_tensors(outputs)));
+    return with_gil([&] {
+      counts_ = {inputs.size(), outputs.size()};
+      return nb::cast<std::size_t>(adapter_.attr("prepare")(from_tensors(inputs), from_tensors(outputs)));
+    });
   }
 
   void enqueue(const void* const* inputs, void** outputs, void* workspace, void* stream) override {
-    const nb::gil_scoped_acquire gil;
-    std::vector<Address> addresses;
-    for (std::size_t i = 0; i < counts_.first; ++i) addresses.push_back(address_of(inputs[i]));
-    for (std::size_t i = 0; i < counts_.second; ++i) addresses.push_back(address_of(outputs[i]));
-    adapter_.attr("enqueue")(addresses, address_of(workspace), address_of(stream));
+    with_gil([&] {
+      std::vector<Address> addresses;
+      for (std::size_t i = 0; i < counts_.first; ++i) addresses.push_back(address_of(inputs[i]));
+      for (std::size_t i = 0; i < counts_.second; ++i) addresses.push_back(address_of(outputs[i]));
+      adapter_.attr("enqueue")(addresses, address_of(workspace), address_of(stream));
+    });
   }
 
  private:
@@ -109,16 +112,15 @@ class PythonCreator final : public Creator {
   explicit PythonCreator(nb::handle adapter) : adapter_(adapter) { name = to_name(adapter.attr("name")); }
 
   Fields field_names() const override {
-    const nb::gil_scoped_acquire gil;
-    return to_fields(adapter_.attr("field_names")());
+    return with_gil([&] { return to_fields(adapter_.attr("field_names")()); });
   }
   std::shared_ptr<Plugin> create(const Fields& fields) const override { return make("create", fields); }
   std::shared_ptr<Plugin> restore(const Fields& saved) const override { return make("restore", saved); }
 
  private:
   std::shared_ptr<Plugin> make(const char* method, const Fields& fields) const {
-    const nb::gil_scoped_acquire gil;
-    return std::make_shared<PythonPlugin>(adapter_.attr(method)(from_fields(fields)));
+    return with_gil(
+        [&] { return std::make_shared<PythonPlugin>(adapter_.attr(method)(from_fields(fields))); });
   }
 
   nb::handle adapter_;

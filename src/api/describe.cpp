@@ -70,8 +70,8 @@ StepInfo describe_step(const runtime::StepTime& time, const Device& device) {
 
 EngineInfo describe_file(const engine::EngineFile& file) {
   const engine::Manifest& manifest = file.manifest();
-  EngineInfo info = {manifest.producer, manifest.options.precision, file.image().bytes.size(),
-                     manifest.metadata, manifest.options.calibration.ranges};
+  EngineInfo info = {manifest.producer, manifest.options.precision, file.size(), manifest.metadata,
+                     manifest.options.calibration.ranges};
   for (const engine::StoredPlan& stored : manifest.plans) {
     PlanInfo& entry = info.plans.emplace_back(PlanInfo{stored.target, engine::is_current(stored)});
     if (!entry.is_current) continue;

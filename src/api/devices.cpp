@@ -113,6 +113,17 @@ std::size_t room_on(Device& device, const Options& options) {
   return own == 0 ? room : std::min(own, room);
 }
 
+bool is_limited_on_host(const std::vector<Target>& targets, const Options& options) {
+  return std::ranges::any_of(targets, [&](const Target& target) {
+    return target.device != nullptr && target.device->is_host() && room_on(*target.device, options) != 0;
+  });
+}
+
+Holding holding_for(const std::vector<Target>& targets, const Options& options) {
+  if (options.map_files) return Holding::mapped;
+  return is_limited_on_host(targets, options) ? Holding::disk : Holding::memory;
+}
+
 runtime::MemoryPool& host_outputs() {
   // Never destroyed, since the caller may keep an output to the very end.
   static auto& resources = *new runtime::Resources(cpu::device());

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/file.h"
 #include "ingot/options.h"
 #include "runtime/pool.h"
 
@@ -33,6 +34,10 @@ const Target& first_present(const std::vector<Target>& targets);
 std::size_t own_limit(const Device& device, const Options& options);
 // The room that the tighter of that limit and the process's leaves, or 0 if there is neither.
 std::size_t room_on(Device& device, const Options& options);
+// Whether the pages of an engine would count against a limit.
+bool is_limited_on_host(const std::vector<Target>& targets, const Options& options);
+// How to keep the caller's files while building from them.
+Holding holding_for(const std::vector<Target>& targets, const Options& options);
 
 // Where the outputs that a run hands over on the host come from. They are the caller's, so no limit counts
 // them.

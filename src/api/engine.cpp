@@ -44,10 +44,7 @@ std::string Engine::device() const {
   return device != nullptr ? device->name() : "";
 }
 
-EngineInfo Engine::info() const {
-  const auto now = api::state_of(*this);
-  return now->info ? *now->info : api::describe_file(now->file);
-}
+EngineInfo Engine::info() const { return api::describe_file(api::state_of(*this)->file); }
 
 MemoryNeed Engine::memory(const std::map<std::string, Shape>& input_shapes) const {
   const auto now = api::state_of(*this);
@@ -75,27 +72,16 @@ MemoryNeed Engine::memory(const std::map<std::string, Shape>& input_shapes) cons
 }
 
 Bytes Engine::to_bytes() const {
-  const Image image = api::state_of(*this)->file.image();
-  if (!image.owner) {
-    fail(Code::bad_argument,
-         "this engine went to the GPU straight from the caller's bytes, and kept no copy; save those bytes, "
-         "or give them an owner when loading");
-  }
+  const Image image = api::state_of(*this)->file.held(Holding::memory).image();
   Bytes bytes(image.bytes.data(), image.bytes.size());
   bytes.owner = image.owner;
   return bytes;
 }
 
 void Engine::save(const std::filesystem::path& path) const {
-  to_bytes();  // Fails if there are none.
   engine::check_name_for_engine(path);
   engine::FileSink sink(path);
-  const Image image = api::state_of(*this)->file.image();
-  for (std::size_t at = 0; at < image.bytes.size(); at += kHugePageBytes) {
-    const auto piece = image.bytes.subspan(at, std::min(kHugePageBytes, image.bytes.size() - at));
-    sink.write(piece);
-    image.drop_pages(piece);  // Or a save would break a limit on the resident set.
-  }
+  api::state_of(*this)->file.write_to(sink);
   sink.commit();
 }
 

@@ -3,10 +3,9 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
-#include <optional>
 
 #include "api/variants.h"
+#include "base/mutex.h"
 #include "engine/reader.h"
 #include "ingot/engine.h"
 #include "runtime/loaded_plan.h"
@@ -26,8 +25,6 @@ struct EngineState {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   LoadReport report;
-  // Taken before the file's bytes went back to the caller.
-  std::optional<EngineInfo> info;
 };
 
 // A pointer that one thread replaces while others read it.
@@ -49,7 +46,7 @@ class Latest {
   }
 
  private:
-  mutable std::mutex mutex_;
+  mutable BriefMutex mutex_;
   std::shared_ptr<const T> value_;
   std::atomic<const T*> address_;
 };
@@ -75,7 +72,7 @@ struct EngineHandle {
   Latest<State> state;
   // Contexts hold this alone, and so not the file.
   const std::shared_ptr<Latest<runtime::LoadedPlan>> loaded;
-  std::mutex replacing;
+  TurnMutex replacing;
 };
 
 inline std::shared_ptr<const EngineState> state_of(const Engine& engine) {

@@ -4,6 +4,7 @@
 
 #include "api/describe.h"
 #include "api/engine_state.h"
+#include "api/resident_file.h"
 #include "base/error.h"
 #include "runtime/stopwatch.h"
 
@@ -15,6 +16,7 @@ const engine::StoredPlan* plan_for(const engine::EngineFile& file, const Device&
   const engine::StoredPlan* best = nullptr;
   for (const engine::StoredPlan& plan : file.manifest().plans) {
     if (!engine::is_current(plan) || !device.can_run(plan.target)) continue;
+    if (plan.code_release > device.newest_code_release()) continue;
     if (best == nullptr || plan.target == device.target()) best = &plan;
   }
   return best;
@@ -23,6 +25,10 @@ const engine::StoredPlan* plan_for(const engine::EngineFile& file, const Device&
 std::string mismatch(const engine::EngineFile& file, const Device& device) {
   std::vector<std::string> targets;
   for (const engine::StoredPlan& plan : file.manifest().plans) {
+    if (device.can_run(plan.target) && engine::is_current(plan)) {
+      return fmt::format("{} was compiled with CUDA {}, and this driver is for CUDA {}", file.name(),
+                         plan.code_release, device.newest_code_release());
+    }
     if (device.can_run(plan.target)) {
       return fmt::format("{} was planned by another build of Ingot ({})", file.name(),
                          file.manifest().producer);
@@ -33,7 +39,8 @@ std::string mismatch(const engine::EngineFile& file, const Device& device) {
 }
 
 // The CPU reads weights in place, so they must stay, and be aligned.
-engine::EngineFile with_lasting_image(engine::EngineFile file) {
+engine::EngineFile with_lasting_image(const engine::EngineFile& file, Holding how) {
+  if (!file.has_image()) return file.held(how);
   const Image& image = file.image();
   if (image.owner && reinterpret_cast<std::uintptr_t>(image.bytes.data()) % plan::kAlignment == 0)
     return file;
@@ -42,20 +49,48 @@ engine::EngineFile with_lasting_image(engine::EngineFile file) {
   return {copy.image(), file.name()};
 }
 
+// The file in the form that the device takes its weights from.
+engine::EngineFile ready_for(const engine::EngineFile& file, Device& device, const Options& options) {
+  const bool is_limited = room_on(device, options) != 0;
+  if (device.is_host() && is_limited && !file.has_image() && !options.map_files) return file;
+  const Holding how = options.map_files ? Holding::mapped : Holding::memory;
+  // A GPU under a limit may stream them.
+  return device.is_host() || is_limited ? with_lasting_image(file, how) : file.held(how);
+}
+
+runtime::HostWeights weights_in(const engine::EngineFile& file, const engine::StoredPlan& stored,
+                                bool sparing) {
+  if (file.has_image()) return {file.weights(stored, sparing), file.image()};
+  file.verify(stored.weights, true);
+  // The manifest lasts as long as a copy of the file does.
+  return {.read = [file, &extents = stored.weights](std::size_t weight, std::byte* to) {
+    file.read(extents[weight].offset, {to, extents[weight].bytes});
+  }};
+}
+
+// Whether the loaded weights can stand in for the file's, so that it need not be kept.
+bool can_let_go(const engine::EngineFile& file, const engine::StoredPlan& stored,
+                const runtime::LoadedPlan& loaded) {
+  if (loaded.streams_weights()) return false;
+  if (!loaded.device().is_host()) return !file.image().is_file;
+  // No limit counts the rest, so it must be small.
+  return !file.has_image() && bytes_beside_weights(file, stored) <= kHugePageBytes;
+}
+
 std::string summary(const LoadReport& report) {
   return fmt::format(
-      "loaded in {:.1f} ms: driver {:.1f}, map {:.1f}, build {:.1f}, verify {:.1f}, upload {:.1f}, code "
+      "loaded in {:.1f} ms: driver {:.1f}, read {:.1f}, build {:.1f}, verify {:.1f}, upload {:.1f}, code "
       "{:.1f}",
       report.total() * 1e3, report.driver * 1e3, report.map * 1e3, report.build * 1e3, report.verify * 1e3,
       report.upload * 1e3, report.code * 1e3);
 }
 
 bool is_engine(const Source& source, const Compiler* compiler) {
-  return compiler == nullptr || engine::starts_like_engine(source.image.bytes);
+  return compiler == nullptr || source.is_engine();
 }
 
 Objection objection_of(const Compiler& compiler) {
-  return [&compiler](const Device&) { return compiler.gpu_objection(); };
+  return [&compiler](const Device& gpu) { return compiler.gpu_objection(gpu); };
 }
 
 Engine load_model(const Source& source, const Options& options, const Compiler& compiler) {
@@ -81,7 +116,7 @@ void note_unheeded(const Options& given, const engine::EngineFile& file) {
 Engine load_engine(const Source& source, const Options& options, const Compiler* compiler) {
   runtime::Stopwatch watch;
   LoadReport report;
-  engine::EngineFile file(source.image, source.name());
+  engine::EngineFile file = source.as_engine();
   report.map = watch.lap();
   note_unheeded(options, file);
   const bool is_planned = !file.manifest().plans.empty();
@@ -92,7 +127,7 @@ Engine load_engine(const Source& source, const Options& options, const Compiler*
   }
   const std::vector<Target> targets = resolve_targets(options, [&](const Device& gpu) -> std::string {
     if (plan_for(file, gpu) != nullptr) return {};
-    return compiler != nullptr ? compiler->gpu_objection() : mismatch(file, gpu);
+    return compiler != nullptr ? compiler->gpu_objection(gpu) : mismatch(file, gpu);
   });
   const Target& target = first_present(targets);
   report.driver = watch.lap();
@@ -116,9 +151,10 @@ Engine load_engine(const Source& source, const Options& options, const Compiler*
   return activate(std::move(file), target.device, options, std::move(report), compiler);
 }
 
-Engine activate_unplanned(engine::EngineFile file, Device* device, const Options& options, LoadReport report,
-                          const Compiler& compiler) {
-  const auto state = std::make_shared<EngineState>(EngineState{with_lasting_image(std::move(file))});
+Engine activate_unplanned(const engine::EngineFile& file, Device* device, const Options& options,
+                          LoadReport report, const Compiler& compiler) {
+  const Holding how = holding_for({{.device = device}}, options);
+  const auto state = std::make_shared<EngineState>(EngineState{with_lasting_image(file, how)});
   state->memory_limit = options.memory_limit;
   state->report = std::move(report);
   if (device == nullptr) return EngineHandle::wrap(state);
@@ -129,12 +165,60 @@ Engine activate_unplanned(engine::EngineFile file, Device* device, const Options
   return EngineHandle::wrap(state);
 }
 
+void put_on(Device& device, EngineState& state, runtime::Allowance allowance, const Options& options,
+            LoadReport& report) {
+  runtime::Stopwatch watch;
+  // What Ingot built, or the caller shares, is kept whole: it can then be saved whatever befalls the device.
+  const bool is_lasting = state.file.has_image() && state.file.image().owner;
+  const engine::EngineFile file = ready_for(state.file, device, options);
+  report.map += watch.lap();
+
+  const engine::StoredPlan* stored = plan_for(file, device);
+  INGOT_ASSERT(stored != nullptr);
+  plan::Plan plan = file.plan(*stored);
+  const bool is_limited = room_on(device, options) != 0;
+  runtime::HostWeights weights = weights_in(file, *stored, is_limited && device.is_host());
+  report.verify = watch.lap();
+
+  state.device = &device;
+  state.loaded = std::make_shared<runtime::LoadedPlan>(runtime::Resources::of(device), std::move(plan),
+                                                       std::move(weights), std::move(allowance));
+  state.plan = {state.loaded, &state.loaded->plan()};
+  report.upload = state.loaded->costs().upload;
+  report.code = state.loaded->costs().code;
+
+  if (file.has_image() && (!device.is_host() || is_limited)) file.image().drop_pages(file.image().bytes);
+  const bool lets_go = !is_lasting && can_let_go(file, *stored, *state.loaded);
+  state.file = lets_go ? resident_file(file, *stored, state.loaded) : file;
+  if (state.loaded->streams_weights())
+    log(options, Verbosity::note,
+        "the memory limit has no room for all the weights, so each run streams them");
+  log(options, Verbosity::detail, summary(report));
+}
+
 }  // namespace
 
-Source::Source(const std::filesystem::path& path) : image(map_file(path)), path(path) {}
+Source::Source(const std::filesystem::path& path) : file(std::make_shared<File>(path)), path(path) {}
 
 Source::Source(const Bytes& bytes)
-    : image{{static_cast<const std::byte*>(bytes.data), bytes.size}, bytes.owner}, stands_for(bytes.path) {}
+    : in_memory{{static_cast<const std::byte*>(bytes.data), bytes.size}, bytes.owner},
+      stands_for(bytes.path) {}
+
+bool Source::is_engine() const {
+  if (!file) return engine::starts_like_engine(in_memory.bytes);
+  std::vector<std::byte> start(std::min(file->size(), engine::kMagic.size()));
+  file->read(0, start);
+  return engine::starts_like_engine(start);
+}
+
+engine::EngineFile Source::as_engine() const {
+  return file ? engine::EngineFile(file, name()) : engine::EngineFile(in_memory, name());
+}
+
+runtime::Allowance allowance_on(Device& device, const Options& options) {
+  const std::size_t limit = own_limit(device, options);
+  return {limit == 0 ? nullptr : runtime::Resources::of(device).make_part(limit)};
+}
 
 std::vector<std::string> unheeded_options(const Options& given, const engine::EngineFile& file) {
   const Options& built = file.manifest().options;
@@ -159,47 +243,23 @@ std::vector<Target> planned_targets(const engine::EngineFile& file) {
 }
 
 Engine activate(engine::EngineFile file, Device* device, const Options& options, LoadReport report,
-                const Compiler* compiler) {
+                const Compiler* compiler, std::optional<runtime::Allowance> allowance) {
   if (file.manifest().plans.empty()) {
     INGOT_ASSERT(compiler != nullptr);
-    return activate_unplanned(std::move(file), device, options, std::move(report), *compiler);
+    return activate_unplanned(file, device, options, std::move(report), *compiler);
   }
   if (device == nullptr && !engine::is_current(file.manifest().plans.front())) {
     INGOT_ASSERT(compiler != nullptr);
     file = compiler->replan(file, planned_targets(file), options).file;
   }
-  runtime::Stopwatch watch;
-  if (device != nullptr && device->is_host()) file = with_lasting_image(std::move(file));
-  report.map += watch.lap();
-
   const auto state = std::make_shared<EngineState>(EngineState{std::move(file)});
   state->memory_limit = options.memory_limit;
   if (device == nullptr) {
+    state->file = with_lasting_image(state->file, holding_for({}, options));
     state->plan = std::make_shared<plan::Plan>(state->file.plan(state->file.manifest().plans.front()));
   } else {
-    const engine::StoredPlan* stored = plan_for(state->file, *device);
-    INGOT_ASSERT(stored != nullptr);
-    state->device = device;
-    plan::Plan plan = state->file.plan(*stored);
-    const bool is_limited = room_on(*device, options) != 0;
-    runtime::HostWeights weights = {state->file.weights(*stored, is_limited && device->is_host()),
-                                    state->file.image()};
-    report.verify = watch.lap();
-    state->loaded = std::make_shared<runtime::LoadedPlan>(runtime::Resources::of(*device), std::move(plan),
-                                                          std::move(weights), own_limit(*device, options));
-    state->plan = {state->loaded, &state->loaded->plan()};
-    report.upload = state->loaded->costs().upload;
-    report.code = state->loaded->costs().code;
-    if (!device->is_host() || is_limited) state->file.image().drop_pages(state->file.image().bytes);
-    if (state->loaded->streams_weights()) {
-      log(options, Verbosity::note,
-          "the memory limit has no room for all the weights, so each run streams them");
-    }
-    log(options, Verbosity::detail, summary(report));
-  }
-  if (!state->file.image().owner) {
-    state->info = describe_file(state->file);
-    state->file.forget_image();
+    put_on(*device, *state, allowance ? *std::move(allowance) : allowance_on(*device, options), options,
+           report);
   }
   state->inputs = describe_ports(*state->plan, state->plan->blocks.front().inputs);
   state->outputs = describe_ports(*state->plan, state->plan->blocks.front().outputs);
@@ -215,7 +275,7 @@ Engine load(const Source& source, const Options& options, const Compiler* compil
 EngineInfo inspect(const Source& source, const Options& options, const Compiler* compiler) {
   const engine::EngineFile file =
       is_engine(source, compiler)
-          ? engine::EngineFile(source.image, source.name())
+          ? source.as_engine()
           : compiler->compile(source, resolve_targets(options, objection_of(*compiler)), options).file;
   EngineInfo info = describe_file(file);
   if (compiler != nullptr && std::ranges::none_of(info.plans, &PlanInfo::is_current))

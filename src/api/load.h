@@ -2,12 +2,14 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "api/devices.h"
 #include "api/variants.h"
 #include "engine/reader.h"
 #include "ingot/engine.h"
+#include "runtime/loaded_plan.h"
 
 namespace ingot::api {
 
@@ -16,10 +18,14 @@ struct Source {
   explicit Source(const std::filesystem::path& path);
   explicit Source(const Bytes& bytes);
 
-  Image image;
+  // One of the two is set.
+  std::shared_ptr<const File> file;
+  Image in_memory;
   std::filesystem::path path;        // Empty for bytes.
   std::filesystem::path stands_for;  // Bytes::path.
 
+  bool is_engine() const;
+  engine::EngineFile as_engine() const;
   // For messages.
   std::string name() const { return path.empty() ? "the buffer" : "'" + path.string() + "'"; }
 };
@@ -33,8 +39,8 @@ class Compiler {
   };
 
   virtual ~Compiler() = default;
-  // Why nothing can be compiled for a GPU, or empty text.
-  virtual std::string gpu_objection() const = 0;
+  // Why nothing can be compiled for that GPU, or empty text.
+  virtual std::string gpu_objection(const Device& gpu) const = 0;
   // Both go through the cache.
   virtual Result compile(const Source& model, const std::vector<Target>& targets,
                          const Options& options) const = 0;
@@ -43,7 +49,7 @@ class Compiler {
   // Sets the inputs and outputs, as the model inside the file declares them.
   virtual void declare_ports(const engine::EngineFile& file, EngineInfo& info) const = 0;
   // For a file that has no plan at all.
-  virtual std::unique_ptr<Variants> variants(const engine::EngineFile& file, const Device& device,
+  virtual std::unique_ptr<Variants> variants(const engine::EngineFile& file, Device& device,
                                              const Options& options) const = 0;
 };
 
@@ -58,8 +64,11 @@ std::vector<std::string> unheeded_options(const Options& given, const engine::En
 std::vector<Target> planned_targets(const engine::EngineFile& file);
 
 // Puts a file on a device for which it has a plan. With no device, it can only be described and saved.
-// A file with no current plan needs the compiler.
+// A file with no current plan needs the compiler. The variants of one engine share an `allowance`.
 Engine activate(engine::EngineFile file, Device* device, const Options& options, LoadReport report,
-                const Compiler* compiler);
+                const Compiler* compiler, std::optional<runtime::Allowance> allowance = {});
+
+// With a part of the device's resources, if the options give a limit.
+runtime::Allowance allowance_on(Device& device, const Options& options);
 
 }  // namespace ingot::api

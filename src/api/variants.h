@@ -4,16 +4,13 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
-#include <optional>
 #include <set>
 #include <string>
 
+#include "api/runner.h"
 #include "ingot/engine.h"
 
 namespace ingot::api {
-
-using Views = std::map<std::string, TensorView>;
 
 struct Variant {
   Engine engine;
@@ -32,36 +29,6 @@ class Variants {
 };
 
 // The context of such an engine: it passes each run to a context of the variant that fits.
-class Dispatcher {
- public:
-  Dispatcher(Engine engine, int threads) : engine_(std::move(engine)), threads_(threads) {}
-
-  std::map<std::string, Tensor> run(const Views& inputs, const Views& into);
-  void bind(std::string_view name, const TensorView& tensor);
-  void bind_output(std::string_view name, const TensorView& tensor) { outputs_[std::string(name)] = tensor; }
-  void unbind_all();
-  void set_activation_memory(void* memory, std::size_t bytes);
-  void set_seed(std::uint64_t seed);
-  void cancel();
-
-  // The context for the tensors that are bound, with those bound to it.
-  Context& bound();
-  // That of the last run.
-  Context& last();
-
- private:
-  Context& context_for(Views inputs, Location unspecified);
-
-  Engine engine_;
-  int threads_;
-  Views inputs_;
-  Views outputs_;
-  void* activation_memory_ = nullptr;
-  std::size_t activation_bytes_ = 0;
-  std::shared_ptr<const Variant> variant_;
-  std::optional<Context> context_;
-  std::optional<std::uint64_t> seed_;  // For the next variant's context.
-  std::mutex replacing_;               // Against `cancel`, which another thread calls.
-};
+std::unique_ptr<Runner> make_dispatcher(Engine engine, int threads);
 
 }  // namespace ingot::api

@@ -1,15 +1,15 @@
 #include "base/custom_operators.h"
+#include "base/mutex.h"
 
 #include <dlfcn.h>
 
 #include <cstring>
-#include <mutex>
 
 namespace ingot {
 namespace {
 
 struct OperatorRegistry {
-  std::mutex mutex;
+  BriefMutex mutex;
   std::map<std::string, OperatorFactory> factories;
 
   OperatorFactory find(const std::string& name) {

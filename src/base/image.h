@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <filesystem>
 #include <memory>
 #include <span>
 
@@ -22,7 +21,5 @@ struct Image {
   // Keeps a read from bringing in the whole huge page round it.
   void expect_sparse_reads() const;
 };
-
-Image map_file(const std::filesystem::path& path);
 
 }  // namespace ingot

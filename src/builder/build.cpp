@@ -10,7 +10,6 @@
 #include "builder/compiler.h"
 #include "builder/formats.h"
 #include "builder/variants.h"
-#include "cuda/backend.h"
 #include "engine/file_name.h"
 #include "runtime/stopwatch.h"
 
@@ -28,6 +27,7 @@ Options as_built(const engine::EngineFile& file, const Options& given) {
   options.memory_limit = given.memory_limit;
   options.progress = given.progress;
   options.log = given.log;
+  options.map_files = given.map_files;
   return options;
 }
 
@@ -54,39 +54,39 @@ Options as_retuned(const engine::EngineFile& file, const Options& given) {
 
 class CachingCompiler final : public api::Compiler {
  public:
-  std::string gpu_objection() const override {
-    std::string reason;
-    return cuda::compiler_available(&reason) ? "" : reason;
+  std::string gpu_objection(const Device& gpu) const override {
+    return builder::objection_to_compiling(gpu.target(), &gpu);
   }
 
   Result compile(const api::Source& source, const std::vector<api::Target>& targets,
                  const Options& options) const override {
-    const SourceModel model(source);
-    std::vector<Image> content = {source.image};
-    for (const std::filesystem::path& path : model.external_files()) content.push_back(map_file(path));
-    return builder::build_or_load(builder::content_hash(content), targets, options,
-                                  [&] { return Compilation(model, targets, options); });
+    const Holding how = api::holding_for(targets, options);
+    SourceModel model = SourceModel::outline(source, how);
+    const SourceModel outline = model;
+    return builder::build_or_load(outline.proto(), outline.content_hash(), targets, options, [&] {
+      model.read_data(source, how);
+      return Compilation(model, targets, options);
+    });
   }
 
   Result replan(const engine::EngineFile& file, const std::vector<api::Target>& targets,
                 const Options& given) const override {
     const Options options = as_built(file, given);
-    return builder::build_or_load(file.fingerprint(), targets, options,
-                                  [&] { return Compilation(SourceModel(file), targets, options); });
+    return builder::build_or_load(*builder::stored_model(file), file.fingerprint(), targets, options, [&] {
+      return Compilation(SourceModel(file, api::holding_for(targets, options)), targets, options);
+    });
   }
 
   void declare_ports(const engine::EngineFile& file, EngineInfo& info) const override {
-    const auto model = onnx::parse_model(file.source(), file.image().owner);
+    const auto model = builder::stored_model(file);
     const Options& options = file.manifest().options;
     info.inputs = builder::described(onnx::declared_inputs(*model), options.input_formats);
     info.outputs = builder::described(onnx::declared_outputs(*model), options.output_formats);
   }
 
-  std::unique_ptr<api::Variants> variants(const engine::EngineFile& file, const Device& device,
+  std::unique_ptr<api::Variants> variants(const engine::EngineFile& file, Device& device,
                                           const Options& given) const override {
-    Options options = as_built(file, given);
-    options.device = device.name();
-    return builder::variants_of(file, std::move(options));
+    return builder::variants_of(file, device, as_built(file, given));
   }
 };
 
@@ -96,10 +96,12 @@ const CachingCompiler kCompiler;
 void compile_anew(const api::Source& source, const Options& given,
                   const std::function<void(const Compilation&, const std::vector<api::Target>&)>& use) {
   std::optional<engine::EngineFile> file;
-  if (engine::starts_like_engine(source.image.bytes)) file.emplace(source.image, source.name());
-  const SourceModel model = file ? SourceModel(*file) : SourceModel(source);
+  if (source.is_engine()) file = source.as_engine();
   const Options options = file ? as_retuned(*file, given) : given;
-  const auto targets = api::resolve_targets(options, [](const Device&) { return kCompiler.gpu_objection(); });
+  const auto targets =
+      api::resolve_targets(options, [](const Device& gpu) { return kCompiler.gpu_objection(gpu); });
+  const Holding how = api::holding_for(targets, options);
+  const SourceModel model = file ? SourceModel(*file, how) : SourceModel(source, how);
   use(Compilation(model, targets, options), targets);
   if (std::any_of(targets.begin(), targets.end(),
                   [](const api::Target& target) { return target.name != "cpu"; })) {

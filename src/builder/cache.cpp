@@ -40,7 +40,9 @@ Key key_of(std::uint64_t content, const std::vector<api::Target>& targets, const
   std::string devices;
   for (const api::Target& target : targets) {
     const bool is_tuned = target.device != nullptr && !target.device->is_host();
-    devices += fmt::format("{} {};", target.name, is_tuned ? target.device->description() : "");
+    devices += target.name + ";";
+    if (is_tuned)
+      devices += fmt::format("{} {};", target.device->description(), target.device->newest_code_release());
   }
   const std::vector<std::byte> encoded = engine::encode_manifest({.options = options});
   return {fmt::format("{:016x}", content), fmt::format("{:016x}", engine::checksum(encoded)), digest(devices),
@@ -145,17 +147,38 @@ std::uint64_t content_hash(const std::vector<Image>& images) {
   return engine::checksum(std::as_bytes(std::span(hashes)));
 }
 
-api::Compiler::Result build_or_load(std::uint64_t content, const std::vector<api::Target>& targets,
-                                    const Options& options, const std::function<Compilation()>& compile) {
+std::uint64_t content_hash(const File& file) {
+  // Small enough to stay in the processor's cache, and within any memory limit.
+  constexpr std::size_t kPieceBytes = 64 << 10;
+  constexpr std::size_t kBytesPerJob = 8 << 20;
+  std::vector<std::uint64_t> hashes((file.size() + kBytesPerJob - 1) / kBytesPerJob);
+  run_in_parallel(hashes.size(), [&](std::size_t job) {
+    std::vector<std::byte> piece;
+    const std::size_t end = std::min(file.size(), (job + 1) * kBytesPerJob);
+    for (std::size_t at = job * kBytesPerJob; at < end; at += piece.size()) {
+      piece.resize(std::min(kPieceBytes, end - at));
+      file.read(at, piece);
+      hashes[job] = engine::checksum(piece, hashes[job]);
+    }
+  });
+  return engine::checksum(std::as_bytes(std::span(hashes)));
+}
+
+api::Compiler::Result build_or_load(const onnx::Model& model, std::uint64_t content,
+                                    const std::vector<api::Target>& targets, const Options& options,
+                                    const std::function<Compilation()>& compile) {
   if (cache_folder().empty()) {
     return {{compile().to_image(), "the engine"}, "there is no cache folder; set INGOT_CACHE_DIR"};
   }
   if (options.calibration.next && options.calibration.identity.empty()) {
     return {{compile().to_image(), "the engine"}, "its calibration data has no identity"};
   }
+  if (onnx::uses_custom_operators(model)) {
+    return {{compile().to_image(), "the engine"}, "it has a custom operator, whose code may have changed"};
+  }
   const Key key = key_of(content, targets, options);
   const fs::path path = cache_folder() / kEngines / (join(key, "-") + ".engine");
-  const bool sparing = is_limited_on_host(targets, options);
+  const bool sparing = api::is_limited_on_host(targets, options);
   std::string miss;
   try {
     engine::EngineFile file = open_entry(path, sparing);

@@ -17,10 +17,12 @@ std::filesystem::path kernel_cache_folder();
 
 // Changes with any byte of the images.
 std::uint64_t content_hash(const std::vector<Image>& images);
+std::uint64_t content_hash(const File& file);
 
-// The engine for that content, targets and options; `compile` is called on a miss.
-api::Compiler::Result build_or_load(std::uint64_t content, const std::vector<api::Target>& targets,
-                                    const Options& options, const std::function<Compilation()>& compile);
+// The engine for that model, content, targets and options; `compile` is called on a miss.
+api::Compiler::Result build_or_load(const onnx::Model& model, std::uint64_t content,
+                                    const std::vector<api::Target>& targets, const Options& options,
+                                    const std::function<Compilation()>& compile);
 
 // Removes the least recently used entries, but never `kept`, until the cache is within its bound.
 void bound_cache(const Options& options, const std::filesystem::path& kept = {});

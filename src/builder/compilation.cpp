@@ -18,6 +18,18 @@
 #include "runtime/resources.h"
 
 namespace ingot::builder {
+
+std::string objection_to_compiling(const std::string& target, const Device* gpu) {
+  if (std::string reason; !cuda::compiler_available(&reason, target)) return reason;
+  const int release = cuda::compiler_release(target);
+  if (gpu == nullptr || release <= gpu->newest_code_release()) return {};
+  return fmt::format(
+      "NVRTC {0} makes code that this driver for CUDA {1} cannot load; `pip install "
+      "nvidia-cuda-nvrtc-cu{1}`, or "
+      "update the driver",
+      release, gpu->newest_code_release());
+}
+
 namespace {
 
 // The most that tuning may use, or 0 for no bound.
@@ -33,7 +45,7 @@ std::unique_ptr<Backend> make_backend(const api::Target& target, const Options& 
   const DType precision = parse_precision(options.precision);
   if (target.device != nullptr && target.device->is_host())
     return cpu::make_backend(precision, options.keep_fp32);
-  if (std::string reason; !cuda::compiler_available(&reason, target.name)) {
+  if (const std::string reason = objection_to_compiling(target.name, target.device); !reason.empty()) {
     fail(Code::no_device, "cannot compile for {}: {}", target.name, reason);
   }
   return cuda::make_backend({.target = target.name,
@@ -98,15 +110,9 @@ void dump_if_asked(std::string_view pass, const Graph& graph) {
 
 }  // namespace
 
-bool is_limited_on_host(const std::vector<api::Target>& targets, const Options& options) {
-  return std::any_of(targets.begin(), targets.end(), [&](const api::Target& target) {
-    return target.device != nullptr && target.device->is_host() && api::room_on(*target.device, options) != 0;
-  });
-}
-
 Compilation::Compilation(const SourceModel& model, const std::vector<api::Target>& targets,
                          const Options& options, const engine::EngineFile* earlier)
-    : options_(options), needs_file_(is_limited_on_host(targets, options)) {
+    : options_(options), needs_file_(api::is_limited_on_host(targets, options)) {
   if (options.effort < 0 || options.effort > 3) {
     fail(Code::bad_argument, "the effort is {}, but must be from 0 to 3", options.effort);
   }
@@ -130,7 +136,7 @@ Compilation::Compilation(const SourceModel& model, const std::vector<api::Target
 }
 
 Compilation::Compilation(std::unique_ptr<Graph> graph, const api::Target& target, const Options& options)
-    : options_(options), needs_file_(is_limited_on_host({target}, options)) {
+    : options_(options), needs_file_(api::is_limited_on_host({target}, options)) {
   add_plan(std::move(graph), target);
 }
 
@@ -169,9 +175,10 @@ void Compilation::write(engine::Sink& sink) const {
 
   std::map<std::string, engine::Recipe> recipes;
   for (const CompiledPlan& compiled : plans_) {
-    const engine::StoredPlan& stored = manifest.plans.emplace_back(engine::StoredPlan{
-        compiled.plan.target, std::string(engine::compiler_id()),
-        writer.append(engine::encode_plan(compiled.plan)), tensors.append_all(compiled, options_.progress)});
+    const engine::StoredPlan& stored = manifest.plans.emplace_back(
+        engine::StoredPlan{compiled.plan.target, std::string(engine::compiler_id()),
+                           writer.append(engine::encode_plan(compiled.plan)),
+                           tensors.append_all(compiled, options_.progress), compiled.plan.code_release});
     const std::set<std::string> shared = quantized_and_shared(compiled.weights);
     for (std::size_t i = 0; i < stored.weights.size(); ++i) {
       for (engine::Recipe& recipe : recipes_in(compiled.weights[i], parse_precision(options_.precision))) {

@@ -10,8 +10,8 @@
 
 namespace ingot::builder {
 
-// Whether the pages of an engine would count against a limit.
-bool is_limited_on_host(const std::vector<api::Target>& targets, const Options& options);
+// Why nothing can be compiled for that architecture, to run on `gpu` unless that is null. Or else empty text.
+std::string objection_to_compiling(const std::string& target, const Device* gpu);
 
 // A model compiled for each of some targets. Its weights are packed only as they are written, so it is
 // small, and can be written again if the first place fails.

@@ -1,8 +1,11 @@
 #include "builder/model.h"
 
 #include "base/error.h"
+#include "builder/cache.h"
 #include "builder/formats.h"
 #include "builder/precision.h"
+#include "cpu/run/device.h"
+#include "engine/checksum.h"
 #include "engine/file_name.h"
 #include "ingot/caffe.h"
 
@@ -31,11 +34,18 @@ std::vector<SizeHint> hints_of(const std::string& name, const ShapeRange& range)
   return hints;
 }
 
+// A build reads each weight about once, so a copy that would crowd the host's memory goes to the disk.
+Holding holding_of(std::size_t bytes, Holding wanted) {
+  constexpr std::size_t kAlwaysFits = std::size_t{1} << 30;
+  const bool is_vast = bytes > kAlwaysFits && bytes > cpu::device().free_memory() / 4;
+  return wanted == Holding::memory && is_vast ? Holding::disk : wanted;
+}
+
 }  // namespace
 
 api::Source open_source(const std::filesystem::path& path, const Options& options) {
   api::Source source(path);
-  if (engine::starts_like_engine(source.image.bytes)) {
+  if (source.is_engine()) {
     if (!engine::is_named_as_model(path)) return source;
     fail(Code::bad_model,
          "{} is named as a model, but is an engine, which holds code; if you trust it, name it .engine",
@@ -50,16 +60,51 @@ api::Source open_source(const std::filesystem::path& path, const Options& option
   return source;
 }
 
-SourceModel::SourceModel(const api::Source& source)
-    : model_(source.path.empty()
-                 ? onnx::parse_model(source.image.bytes, source.image.owner, source.stands_for)
-                 : onnx::open_model(source.path)) {}
+std::shared_ptr<const onnx::Model> stored_model(const engine::EngineFile& file) {
+  const Image source = file.source();
+  return onnx::parse_model(source.bytes, source.owner);
+}
 
-SourceModel::SourceModel(const engine::EngineFile& file, std::map<std::string, Array> replacements)
-    : engine_image_(file.image()),
-      stored_onnx_(file.source()),
-      stored_initializers_(file.initializers(std::move(replacements))) {
-  model_ = onnx::parse_model(stored_onnx_, file.image().owner);
+SourceModel::SourceModel(const api::Source& source, Holding how) : SourceModel(outline(source, how)) {
+  read_data(source, how);
+}
+
+SourceModel SourceModel::outline(const api::Source& source, Holding how) {
+  SourceModel model;
+  model.image_ = source.file ? source.file->hold(holding_of(source.file->size(), how), {}) : source.in_memory;
+  model.parse(source, Holding::mapped);  // Parsing does not read external data.
+  return model;
+}
+
+void SourceModel::parse(const api::Source& source, Holding how) {
+  model_ = source.file ? onnx::open_model(source.path, image_, how)
+                       : onnx::parse_model(image_.bytes, image_.owner, source.stands_for, how);
+}
+
+void SourceModel::read_data(const api::Source& source, Holding how) {
+  const std::vector<std::shared_ptr<const File>> outlined = onnx::data_files_of(*model_);
+  if (outlined.empty() || how == Holding::mapped) return;
+  std::size_t bytes = 0;
+  for (const auto& file : outlined) bytes += file->size();
+  parse(source, holding_of(bytes, how));
+  const std::vector<std::shared_ptr<const File>> read = onnx::data_files_of(*model_);
+  if (read.size() != outlined.size()) refuse_change(source.name());
+  for (std::size_t i = 0; i < read.size(); ++i) read[i]->check_same_as(*outlined[i]);
+}
+
+SourceModel::SourceModel(const engine::EngineFile& file, Holding how,
+                         std::map<std::string, Array> replacements) {
+  const engine::EngineFile held = file.held(holding_of(file.size(), how));
+  image_ = held.image();
+  stored_onnx_ = held.source();
+  stored_initializers_ = held.initializers(std::move(replacements));
+  model_ = onnx::parse_model(stored_onnx_.bytes, stored_onnx_.owner);
+}
+
+std::uint64_t SourceModel::content_hash() const {
+  std::vector<std::uint64_t> hashes = {builder::content_hash({image_})};
+  for (const auto& file : onnx::data_files_of(*model_)) hashes.push_back(builder::content_hash(*file));
+  return engine::checksum(std::as_bytes(std::span(hashes)));
 }
 
 onnx::ImportOptions SourceModel::import_options(const Options& options) const {
@@ -99,12 +144,12 @@ std::vector<std::filesystem::path> SourceModel::external_files() const {
 }
 
 SourceModel::Parts SourceModel::parts() const {
-  const auto drop_pages = [model = model_, image = engine_image_] {
+  const auto drop_pages = [model = model_, image = image_] {
     onnx::drop_pages(*model);
     image.drop_pages(image.bytes);
   };
-  if (!stored_onnx_.empty())
-    return {stored_initializers_, {stored_onnx_.begin(), stored_onnx_.end()}, drop_pages};
+  if (is_from_engine())
+    return {stored_initializers_, {stored_onnx_.bytes.begin(), stored_onnx_.bytes.end()}, drop_pages};
   std::map<std::string, Array> large = onnx::initializers_of(*model_);
   std::erase_if(large, [](const auto& entry) { return entry.second.bytes() < kLargeInitializerBytes; });
   std::set<std::string> names;

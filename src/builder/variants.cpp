@@ -15,8 +15,14 @@ constexpr std::size_t kMostLoaded = 8;
 
 class CachedVariants final : public api::Variants {
  public:
-  CachedVariants(const engine::EngineFile& file, Options options)
-      : fingerprint_(file.fingerprint()), model_(file), options_(std::move(options)) {}
+  CachedVariants(const engine::EngineFile& file, Device& device, Options options)
+      : fingerprint_(file.fingerprint()),
+        model_(file),
+        device_(device),
+        options_(std::move(options)),
+        allowance_{api::allowance_on(device, options_).part, true} {
+    options_.device = device.name();
+  }
 
   std::vector<TensorInfo> inputs() const override {
     return described(onnx::declared_inputs(model_.proto()), options_.input_formats);
@@ -31,15 +37,14 @@ class CachedVariants final : public api::Variants {
       const void* data = view.location == Location::host ? view.data : nullptr;
       feed[name] = in_model_order(name, Array::borrow(view.dtype, view.shape, data, nullptr), options_);
     }
+    if (auto variant = find(feed)) return variant;
+    const std::lock_guard turn(building_);
+    if (auto variant = find(feed)) return variant;  // Another thread has built it meanwhile.
+    make_room();
+    std::list<Entry> entry;
+    device_.as_current([&] { entry.push_back(specialize(feed)); });
     const std::lock_guard lock(mutex_);
-    const auto found =
-        std::ranges::find_if(loaded_, [&](const Entry& entry) { return entry.assumptions.hold_for(feed); });
-    if (found != loaded_.end()) {
-      loaded_.splice(loaded_.begin(), loaded_, found);
-    } else {
-      if (loaded_.size() == kMostLoaded) loaded_.pop_back();
-      loaded_.push_front(specialize(feed));
-    }
+    loaded_.splice(loaded_.begin(), entry);
     return loaded_.front().variant;
   }
 
@@ -49,32 +54,50 @@ class CachedVariants final : public api::Variants {
     std::shared_ptr<const api::Variant> variant;
   };
 
+  std::shared_ptr<const api::Variant> find(const onnx::Feed& feed) const {
+    const std::lock_guard lock(mutex_);
+    const auto found =
+        std::ranges::find_if(loaded_, [&](const Entry& entry) { return entry.assumptions.hold_for(feed); });
+    if (found == loaded_.end()) return nullptr;
+    loaded_.splice(loaded_.begin(), loaded_, found);
+    return found->variant;
+  }
+
+  void make_room() const {
+    std::list<Entry> dropped;  // Freed outside the lock.
+    const std::lock_guard lock(mutex_);
+    if (loaded_.size() == kMostLoaded) dropped.splice(dropped.end(), loaded_, std::prev(loaded_.end()));
+  }
+
   Entry specialize(const onnx::Feed& feed) const {
     onnx::Specialization special = model_.import_for(feed, options_);
     const std::string key = special.assumptions.key();
-    const std::vector<api::Target> targets = api::resolve_targets(options_, [](const Device&) { return ""; });
-    api::Compiler::Result built =
-        build_or_load(engine::checksum(std::as_bytes(std::span(key)), fingerprint_), targets, options_,
-                      [&] { return Compilation(std::move(special.graph), targets.front(), options_); });
-    Engine engine = api::activate(std::move(built.file), targets.front().device, options_, {}, nullptr);
+    const std::vector<api::Target> targets = api::resolve_targets(options_);
+    api::Compiler::Result built = build_or_load(
+        model_.proto(), engine::checksum(std::as_bytes(std::span(key)), fingerprint_), targets, options_,
+        [&] { return Compilation(std::move(special.graph), targets.front(), options_); });
+    Engine engine = api::activate(std::move(built.file), &device_, options_, {}, nullptr, allowance_);
     return {std::move(special.assumptions), std::make_shared<api::Variant>(api::Variant{
                                                 std::move(engine), std::move(special.stacked_parts)})};
   }
 
   std::uint64_t fingerprint_;
   SourceModel model_;
+  Device& device_;
   Options options_;
-  mutable std::mutex mutex_;
+  runtime::Allowance allowance_;
+  mutable TurnMutex building_;
+  mutable BriefMutex mutex_;
   mutable std::list<Entry> loaded_;  // The most recently used first.
 };
 
 }  // namespace
 
-std::unique_ptr<api::Variants> variants_of(const engine::EngineFile& file, Options options) {
+std::unique_ptr<api::Variants> variants_of(const engine::EngineFile& file, Device& device, Options options) {
   // Variants are built during runs, when whatever these refer to may be gone.
   options.progress = nullptr;
   options.log = nullptr;
-  return std::make_unique<CachedVariants>(file, std::move(options));
+  return std::make_unique<CachedVariants>(file, device, std::move(options));
 }
 
 }  // namespace ingot::builder

@@ -5,8 +5,7 @@
 
 namespace ingot::builder {
 
-// The variants of the model in a file that has no plan. `options` are those that it was built with, and name
-// one device.
-std::unique_ptr<api::Variants> variants_of(const engine::EngineFile& file, Options options);
+// The variants of the model in a file that has no plan. `options` are those that it was built with.
+std::unique_ptr<api::Variants> variants_of(const engine::EngineFile& file, Device& device, Options options);
 
 }  // namespace ingot::builder

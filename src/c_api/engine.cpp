@@ -10,6 +10,7 @@ Options to_options(const IngotOptions* given) {
   if (fields.device != nullptr) options.device = fields.device;
   if (fields.memory_limit != nullptr) options.memory_limit = fields.memory_limit;
   if (fields.precision != nullptr) options.precision = fields.precision;
+  options.map_files = fields.map_files != 0;
   if (fields.note == nullptr) return options;
   options.log = [fields](Verbosity verbosity, std::string_view message) {
     if (verbosity == Verbosity::note) fields.note(fields.user_data, std::string(message).c_str());

@@ -32,6 +32,8 @@ struct BackendOptions {
 
 // Whether an NVRTC for that target can be loaded. If not, `reason` says why and how to get it.
 bool compiler_available(std::string* reason = nullptr, const std::string& target = "sm_90");
+// Its major release.
+int compiler_release(const std::string& target);
 
 std::unique_ptr<Backend> make_backend(BackendOptions options);
 

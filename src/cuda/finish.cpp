@@ -19,7 +19,7 @@ void keep_winners(plan::Plan& plan, std::span<const Contest> contests, Cubins& c
       if (is_new) {
         const std::span<const std::byte> bytes = std::as_bytes(std::span(cubins.of(launch)));
         plan.code.emplace_back(bytes.begin(), bytes.end());
-        plan.code_keys.push_back(digest(cubins.source(launch)));
+        plan.code_keys.push_back(cubins.compiler().key_of(cubins.source(launch)));
       }
       launch.code = number->second;
     }
@@ -37,6 +37,7 @@ void keep_winners(plan::Plan& plan, std::span<const Contest> contests, Cubins& c
 void finish_plan(plan::Plan& plan, const CandidateTable& table, const Target& target,
                  const BackendOptions& options) {
   Cubins cubins(table, target, options);
+  plan.code_release = compiler_release(target.name);
   for (plan::Block& block : plan.blocks) keep_branches_apart(block);
   std::vector<Contest> contests = contests_of(plan, table);
   if (options.forced_candidate) {

@@ -39,7 +39,7 @@ void follow_plan(std::span<Contest> contests, Cubins& cubins, const plan::Plan& 
   take_winners(contests, earlier);
   for (const Contest& contest : contests) {
     const plan::Launch& launch = contest.winning_launch();
-    const auto found = std::ranges::find(earlier.code_keys, digest(cubins.source(launch)));
+    const auto found = std::ranges::find(earlier.code_keys, cubins.compiler().key_of(cubins.source(launch)));
     if (found == earlier.code_keys.end()) continue;
     const plan::Bytes& code = earlier.code.at(found - earlier.code_keys.begin());
     cubins.of(launch).assign(reinterpret_cast<const char*>(code.data()), code.size());

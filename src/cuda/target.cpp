@@ -13,6 +13,8 @@ struct Architecture {
   int shared_kibibytes;
 };
 
+constexpr int kFirstCapability = 10;
+
 // A capability that is not listed is taken to be like the one before it.
 constexpr Architecture kArchitectures[] = {
     {50, 16, 48},    {61, 28, 48},   {70, 80, 96},  {72, 8, 96},  {75, 40, 64},
@@ -29,6 +31,10 @@ Target Target::parse(const std::string& name) {
       name.starts_with("sm_") ? std::from_chars(name.data() + 3, end, target.capability).ptr : end;
   const std::string_view suffix(rest, end);
   const bool limited = suffix == "-mma";
+  if (target.capability >= kFirstCapability && target.capability < kArchitectures[0].capability) {
+    fail(Code::no_device, "a GPU of {} is too old: Ingot needs sm_{} or later; use --device cpu", name,
+         kArchitectures[0].capability);
+  }
   if (target.capability < (limited ? 80 : kArchitectures[0].capability) || (!suffix.empty() && !limited)) {
     fail(Code::bad_argument, "'{}' is not a GPU architecture; name one such as sm_75, sm_86 or sm_90", name);
   }

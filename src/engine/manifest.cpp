@@ -102,11 +102,12 @@ Recipe get_recipe(const fb::Recipe* recipe) {
 auto put_plan(Builder& b, const StoredPlan& plan) {
   const fb::Extent tables = put_extent(plan.tables);
   return fb::CreateStoredPlan(b, b.CreateString(plan.target), b.CreateString(plan.compiler), &tables,
-                              b.CreateVectorOfStructs(converted(plan.weights, put_extent)));
+                              b.CreateVectorOfStructs(converted(plan.weights, put_extent)),
+                              plan.code_release);
 }
 StoredPlan get_plan(const fb::StoredPlan* plan) {
   return {plan->target()->str(), plan->compiler()->str(), get_extent(plan->tables()),
-          converted(aligned(plan->weights()), get_extent)};
+          converted(aligned(plan->weights()), get_extent), plan->code_release()};
 }
 
 }  // namespace

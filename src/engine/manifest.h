@@ -40,6 +40,7 @@ struct StoredPlan {
   std::string compiler;  // Its compiler_id().
   Extent tables;
   std::vector<Extent> weights;
+  std::int32_t code_release = 0;  // As in its tables.
 };
 
 struct Manifest {

@@ -175,7 +175,7 @@ plan::Bytes encode_plan(const plan::Plan& plan) {
       b, fb::CreatePlan(b, b.CreateString(plan.target), put_each(b, plan.symbols, put_symbol),
                         put_each(b, plan.blocks, put_block), put_each(b, plan.code, put_code),
                         put_strings(b, plan.code_keys), b.CreateVector(plan.weight_bytes), plan.row_symbol,
-                        plan.lean_symbol, plan.was_timed, put_strings(b, plan.faults)));
+                        plan.lean_symbol, plan.was_timed, put_strings(b, plan.faults), plan.code_release));
 }
 
 plan::Plan decode_plan(std::span<const std::byte> bytes) {
@@ -189,7 +189,8 @@ plan::Plan decode_plan(std::span<const std::byte> bytes) {
           plan.row_symbol(),
           plan.lean_symbol(),
           plan.was_timed(),
-          get_strings(plan.faults())};
+          get_strings(plan.faults()),
+          plan.code_release()};
 }
 
 }  // namespace ingot::engine

@@ -31,7 +31,20 @@ bool starts_like_engine(std::span<const std::byte> bytes) {
 bool is_current(const StoredPlan& plan) { return plan.compiler == compiler_id(); }
 
 EngineFile::EngineFile(Image image, std::string name) : image_(std::move(image)), name_(std::move(name)) {
-  const std::span<const std::byte> bytes = image_.bytes;
+  read_header();
+  read_manifest();
+}
+
+EngineFile::EngineFile(std::shared_ptr<const ByteSource> source, std::string name)
+    : source_(std::move(source)), name_(std::move(name)) {
+  read_header();
+  read_manifest();
+}
+
+void EngineFile::read_header() const {
+  Header header;
+  const auto bytes = std::as_writable_bytes(std::span(&header, 1)).first(std::min(size(), sizeof header));
+  read_unverified(0, bytes);
   if (!starts_like_engine(bytes)) {
     const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
     if (text.starts_with("ptrt") || text.starts_with("ftrt")) {
@@ -43,47 +56,80 @@ EngineFile::EngineFile(Image image, std::string name) : image_(std::move(image))
     fail(Code::bad_engine, "{} is not an Ingot engine; make one from the ONNX model with `ingot build`",
          name_);
   }
-  if (bytes.size() < sizeof(Header) + sizeof(Trailer)) refuse("is cut short");
-  Header header;
-  std::memcpy(&header, bytes.data(), sizeof header);
+  if (size() < sizeof(Header) + sizeof(Trailer)) refuse("is cut short");
   if (header.version != kFormatVersion) {
     fail(Code::bad_engine, "{} has format version {}, but this release reads only version {}; upgrade Ingot",
          name_, header.version, kFormatVersion);
   }
-  std::memcpy(&trailer_, bytes.last(sizeof trailer_).data(), sizeof trailer_);
+}
+
+void EngineFile::read_manifest() {
+  const std::size_t end = size() - sizeof trailer_;
+  read_unverified(end, std::as_writable_bytes(std::span(&trailer_, 1)));
   if (trailer_.magic != kMagic) refuse("is cut short");
-  const std::size_t end = bytes.size() - sizeof trailer_;
   if (trailer_.manifest.offset > end || trailer_.manifest.bytes != end - trailer_.manifest.offset) {
     refuse("is damaged");
   }
 
-  const auto stored = bytes.subspan(trailer_.manifest.offset, trailer_.manifest.bytes);
+  std::vector<std::byte> stored(trailer_.manifest.bytes);
+  read_unverified(trailer_.manifest.offset, stored);
   if (checksum(stored) != trailer_.checksum) refuse("is damaged: its table of contents fails its checksum");
-  // A copy, since a caller's bytes need not be aligned.
-  manifest_ = decode_manifest(std::vector(stored.begin(), stored.end()));
-  if (manifest_.checksums.size() != (trailer_.manifest.offset + kChunkBytes - 1) / kChunkBytes) {
+  manifest_ = std::make_shared<Manifest>(decode_manifest(stored));
+  if (manifest_->checksums.size() != (trailer_.manifest.offset + kChunkBytes - 1) / kChunkBytes) {
     refuse("is damaged");
   }
-  for (const StoredPlan& plan : manifest_.plans) {
+  for (const StoredPlan& plan : manifest_->plans) {
     const auto is_inside = [&](const Extent& weight) {
       return lies_within(weight, trailer_.manifest.offset);
     };
     if (!std::ranges::all_of(plan.weights, is_inside)) refuse("is damaged");
   }
-  verified_ = std::vector<std::atomic<bool>>(manifest_.checksums.size());
+  verified_ = std::make_shared<ChunkFlags>(manifest_->checksums.size());
 }
 
 void EngineFile::refuse(std::string_view cause) const {
   fail(Code::bad_engine, "{} {}; copy it again, or build it again from the model", name_, cause);
 }
 
+const Image& EngineFile::image() const {
+  INGOT_ASSERT(has_image());
+  return image_;
+}
+
+void EngineFile::read_unverified(std::size_t offset, std::span<std::byte> to) const {
+  if (source_) return source_->read(offset, to);
+  std::ranges::copy(image_.bytes.subspan(offset, to.size()), to.begin());
+}
+
+Extent EngineFile::chunk_extent(std::size_t chunk) const {
+  const std::size_t start = chunk * kChunkBytes;
+  return {start, std::min(trailer_.manifest.offset - start, kChunkBytes)};
+}
+
+std::span<const std::byte> EngineFile::verified_chunk(std::size_t chunk,
+                                                      std::vector<std::byte>& buffer) const {
+  const Extent extent = chunk_extent(chunk);
+  if (source_) {
+    buffer.resize(extent.bytes);
+    source_->read(extent.offset, buffer);
+  }
+  const std::span<const std::byte> bytes =
+      source_ ? buffer : image_.bytes.subspan(extent.offset, extent.bytes);
+  if (checksum(bytes) != manifest_->checksums[chunk]) {
+    if (source_ && !source_->is_untouched()) refuse_change(name_);
+    refuse(fmt::format("is damaged: the bytes from {} fail their checksum", extent.offset));
+  }
+  (*verified_)[chunk] = true;
+  return bytes;
+}
+
 void EngineFile::verify(std::span<const Extent> extents, bool sparing) const {
-  const auto contents = image_.bytes.first(trailer_.manifest.offset);
   std::vector<std::size_t> chunks;
   for (const Extent& extent : extents) {
-    if (!lies_within(extent, contents.size()) || extent.offset % plan::kAlignment != 0) refuse("is damaged");
+    if (!lies_within(extent, trailer_.manifest.offset) || extent.offset % plan::kAlignment != 0)
+      refuse("is damaged");
     for (auto i = extent.offset / kChunkBytes; i * kChunkBytes < extent.offset + extent.bytes; ++i) {
-      if (!verified_[i]) chunks.push_back(i);
+      if (!(*verified_)[i]) chunks.push_back(i);
     }
   }
   std::sort(chunks.begin(), chunks.end());
@@ -91,21 +137,78 @@ void EngineFile::verify(std::span<const Extent> extents, bool sparing) const {
 
   const std::size_t per_job = sparing ? chunks.size() + 1 : kChunksPerJob;
   run_in_parallel((chunks.size() + per_job - 1) / per_job, [&](std::size_t job) {
+    std::vector<std::byte> buffer;
     for (auto i = job * per_job; i < std::min(chunks.size(), (job + 1) * per_job); ++i) {
-      const std::size_t start = chunks[i] * kChunkBytes;
-      const auto chunk = contents.subspan(start, std::min(contents.size() - start, kChunkBytes));
-      if (checksum(chunk) != manifest_.checksums[chunks[i]]) {
-        refuse(fmt::format("is damaged: the bytes from {} fail their checksum", start));
-      }
-      verified_[chunks[i]] = true;
+      const std::span<const std::byte> chunk = verified_chunk(chunks[i], buffer);
       if (sparing) image_.drop_pages(chunk);
     }
   });
 }
 
+void EngineFile::read(std::size_t offset, std::span<std::byte> to) const {
+  const Extent extent = {offset, to.size()};
+  verify({&extent, 1}, true);
+  read_unverified(offset, to);
+  if (!source_ || source_->is_untouched()) return;
+
+  // It may only have been renamed, which the checksums tell.
+  std::vector<std::byte> buffer;
+  while (!to.empty()) {
+    const auto rest = verified_chunk(offset / kChunkBytes, buffer).subspan(offset % kChunkBytes);
+    const std::size_t count = std::min(rest.size(), to.size());
+    std::copy_n(rest.begin(), count, to.begin());
+    offset += count;
+    to = to.subspan(count);
+  }
+}
+
+void EngineFile::write_to(Sink& sink) const {
+  std::vector<std::byte> buffer;
+  for (std::size_t chunk = 0; chunk < verified_->size(); ++chunk) {
+    const std::span<const std::byte> bytes = verified_chunk(chunk, buffer);
+    sink.write(bytes);
+    image_.drop_pages(bytes);
+  }
+  buffer.resize(size() - trailer_.manifest.offset);
+  read_unverified(trailer_.manifest.offset, buffer);
+  sink.write(buffer);
+}
+
+Image EngineFile::part(const Extent& extent) const {
+  verify({&extent, 1});
+  if (has_image()) return {image_.bytes.subspan(extent.offset, extent.bytes), image_.owner};
+  const auto copy = std::make_shared<std::vector<std::byte>>(extent.bytes);
+  read(extent.offset, *copy);
+  return {*copy, copy};
+}
+
+EngineFile EngineFile::held(Holding how) const {
+  if (has_image()) return *this;
+  EngineFile copy = backed_by(nullptr);
+  // A chunk that fails is refused only if it is used.
+  copy.image_ = source_->hold(how, [&](std::size_t offset, std::span<const std::byte> piece) {
+    static_assert(kChunkBytes == kHugePageBytes);
+    if (offset >= trailer_.manifest.offset) return;
+    const std::size_t chunk = offset / kChunkBytes;
+    (*copy.verified_)[chunk] =
+        checksum(piece.first(chunk_extent(chunk).bytes)) == manifest_->checksums[chunk];
+  });
+  if (!std::ranges::equal(copy.image_.bytes.last(sizeof trailer_), std::as_bytes(std::span(&trailer_, 1))))
+    refuse_change(name_);
+  return copy;
+}
+
+EngineFile EngineFile::backed_by(std::shared_ptr<const ByteSource> source) const {
+  EngineFile other = *this;
+  other.image_ = {};
+  other.source_ = std::move(source);
+  other.verified_ = std::make_shared<ChunkFlags>(verified_->size());
+  return other;
+}
+
 plan::Plan EngineFile::plan(const StoredPlan& stored) const {
-  verify({&stored.tables, 1});
-  const auto tables = image_.bytes.subspan(stored.tables.offset, stored.tables.bytes);
+  const Image held = part(stored.tables);
+  const std::span<const std::byte> tables = held.bytes;
   const bool is_aligned = reinterpret_cast<std::uintptr_t>(tables.data()) % sizeof(std::int64_t) == 0;
   plan::Plan plan = is_aligned ? decode_plan(tables) : decode_plan(std::vector(tables.begin(), tables.end()));
   const auto has_size = [](const Extent& extent, std::uint64_t bytes) { return extent.bytes == bytes; };
@@ -120,18 +223,15 @@ std::vector<const std::byte*> EngineFile::weights(const StoredPlan& stored, bool
   verify(stored.weights, sparing);
   std::vector<const std::byte*> addresses;
   addresses.reserve(stored.weights.size());
-  for (const Extent& weight : stored.weights) addresses.push_back(image_.bytes.data() + weight.offset);
+  for (const Extent& weight : stored.weights) addresses.push_back(image().bytes.data() + weight.offset);
   return addresses;
 }
 
-std::span<const std::byte> EngineFile::source() const {
-  verify({&manifest_.source, 1});
-  return image_.bytes.subspan(manifest_.source.offset, manifest_.source.bytes);
-}
+Image EngineFile::source() const { return part(manifest_->source); }
 
 std::map<std::string, Array> EngineFile::initializers(std::map<std::string, Array> known) const {
   std::vector<Extent> extents;
-  for (const Recipe& recipe : manifest_.recipes) {
+  for (const Recipe& recipe : manifest_->recipes) {
     if (!is_valid(recipe.dtype)) refuse("is damaged");
     extents.push_back({recipe.offset, runtime::bytes_of(recipe.dtype, recipe.shape)});
   }
@@ -139,12 +239,12 @@ std::map<std::string, Array> EngineFile::initializers(std::map<std::string, Arra
 
   std::vector<Array> arrays(extents.size());
   run_in_parallel(arrays.size(), [&](std::size_t i) {
-    const Recipe& recipe = manifest_.recipes[i];
+    const Recipe& recipe = manifest_->recipes[i];
     if (known.contains(recipe.initializer)) return;
-    arrays[i] = unpack(
-        recipe, Array::borrow(recipe.dtype, recipe.shape, image_.bytes.data() + recipe.offset, image_.owner));
+    arrays[i] = unpack(recipe, Array::borrow(recipe.dtype, recipe.shape, image().bytes.data() + recipe.offset,
+                                             image_.owner));
   });
-  for (std::size_t i = 0; i < arrays.size(); ++i) known.emplace(manifest_.recipes[i].initializer, arrays[i]);
+  for (std::size_t i = 0; i < arrays.size(); ++i) known.emplace(manifest_->recipes[i].initializer, arrays[i]);
   return known;
 }
 

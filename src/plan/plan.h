@@ -174,6 +174,8 @@ struct Plan {
   std::int32_t lean_symbol = -1;
   bool was_timed = false;           // Its kernels were chosen on a device.
   std::vector<std::string> faults;  // The two {} of each take the value and the bound of a Status::Fault.
+  // The major release of CUDA that compiled `code`. An older driver cannot load it.
+  std::int32_t code_release = 0;
 };
 
 }  // namespace ingot::plan

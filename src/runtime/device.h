@@ -75,7 +75,8 @@ struct Peak {
   double memory_bytes = 0;
 };
 
-// The CPU, or one GPU. Each exists once and lasts as long as the process. Safe from any thread.
+// The CPU, or one CUDA context of a GPU. Each exists once and lasts as long as the process. Safe from any
+// thread.
 class Device {
  public:
   virtual ~Device() = default;
@@ -84,14 +85,19 @@ class Device {
   virtual std::string description() const = 0;  // "NVIDIA H100 80GB HBM3"
   virtual std::string target() const = 0;       // What to build for: "cpu", "sm_90".
   virtual bool can_run(const std::string& target) const = 0;
+  // See Plan::code_release.
+  virtual int newest_code_release() const { return 0; }
   // Whether its memory is the host's, so that mapped weights and callers' arrays are used in place.
   virtual bool is_host() const = 0;
+
+  // Fails once the program has destroyed the CUDA context.
+  virtual void check_exists() {}
 
   // Raw memory, aligned to plan::kAlignment. Only the accounting allocator calls these, also while
   // the thread captures a stream. A full device fails with Code::out_of_memory.
   virtual std::byte* allocate(std::size_t bytes) = 0;
   virtual void release(std::byte* memory, std::size_t bytes) noexcept = 0;
-  // Host memory that kernels can reach at the same address. It lasts as long as the device.
+  // Host memory that kernels can reach at the same address. It lasts for as long as `check_exists` passes.
   virtual std::byte* allocate_shared(std::size_t bytes) { return allocate(bytes); }
   virtual std::size_t total_memory() const = 0;
   virtual std::size_t free_memory() const = 0;

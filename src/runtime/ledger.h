@@ -3,8 +3,8 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "ingot/memory.h"
 #include "runtime/device.h"
 
@@ -64,7 +64,7 @@ class Ledger {
   Device& device_;
   std::function<void()> reclaim_;
   Ledger* whole_;
-  mutable std::mutex mutex_;
+  mutable BriefMutex mutex_;
   MemoryUsage usage_;
   std::shared_ptr<Allocator> allocator_;
 };

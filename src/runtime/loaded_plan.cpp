@@ -1,5 +1,7 @@
 #include "runtime/loaded_plan.h"
 
+#include <numeric>
+
 #include "base/error.h"
 #include "base/math.h"
 #include "runtime/budget.h"
@@ -9,13 +11,13 @@
 
 namespace ingot::runtime {
 
-LoadedPlan::LoadedPlan(Resources& resources, plan::Plan plan, HostWeights weights, std::size_t limit)
-    : own_resources_(limit == 0 ? nullptr : resources.make_part(limit)),
+LoadedPlan::LoadedPlan(Resources& resources, plan::Plan plan, HostWeights weights, Allowance allowance)
+    : own_resources_(std::move(allowance.part)),
       resources_(own_resources_ ? *own_resources_ : resources),
       plan_(std::move(plan)),
       host_weights_(std::move(weights)) {
-  INGOT_ASSERT(host_weights_.addresses.size() == plan_.weight_bytes.size());
-  fit_to_limit();
+  INGOT_ASSERT(host_weights_.read || host_weights_.addresses.size() == plan_.weight_bytes.size());
+  fit_to_limit(allowance.is_shared);
   for (const plan::Block& block : plan_.blocks) {
     blocks_.push_back({schedule_buffers(block), std::vector<PlacementCache>(block.stages.size())});
   }
@@ -38,16 +40,20 @@ LoadedPlan::~LoadedPlan() {
   }
 }
 
-void LoadedPlan::fit_to_limit() {
+void LoadedPlan::fit_to_limit(bool is_shared) {
   const Resources::Bound bound = resources_.tightest_bound();
   if (bound.limit == 0) return;
   const SmallestLimits smallest = smallest_limits(plan_, device().is_host());
   check_limit(smallest, bound.limit, bound.held);
   resident_limit_ = bound.held + smallest.resident;
+  if (is_shared) {
+    const std::size_t weights = std::reduce(plan_.weight_bytes.begin(), plan_.weight_bytes.end());
+    resident_limit_ = std::max(resident_limit_, bound.held + weights + smallest.streamed);
+  }
   if (bound.limit >= resident_limit_) return;
 
   const Image& image = host_weights_.image;
-  if (device().is_host() ? !image.is_file : !image.owner) {
+  if (device().is_host() ? !image.is_file && !host_weights_.read : !image.owner) {
     fail(
         Code::out_of_memory,
         "under a memory limit of {} the weights must be read from the engine's file during each run; load it "
@@ -55,7 +61,7 @@ void LoadedPlan::fit_to_limit() {
         format_byte_size(bound.limit), format_limit(resident_limit_));
   }
   // The process's limit is also for the engines still to come.
-  const Streaming streaming = bound.owner == own_resources_.get()
+  const Streaming streaming = bound.owner == own_resources_.get() && !is_shared
                                   ? choose_streaming(plan_, device().is_host(), bound.limit - bound.held)
                                   : Streaming();
   overlaps_ = streaming.overlaps;
@@ -65,14 +71,14 @@ void LoadedPlan::fit_to_limit() {
 
 void LoadedPlan::place_weights() {
   const std::vector<const std::byte*>& sources = host_weights_.addresses;
-  const std::size_t count = sources.size();
+  const std::size_t count = plan_.weight_bytes.size();
   std::vector<std::size_t> offsets = {0};
   for (const std::uint64_t bytes : plan_.weight_bytes) {
     offsets.push_back(offsets.back() + round_up(static_cast<std::int64_t>(bytes), plan::kAlignment));
   }
 
   // Where the rest is streamed, the small weights would keep the whole file's pages in memory.
-  if (device().is_host() && !streams_weights()) {
+  if (device().is_host() && !streams_weights() && !host_weights_.read) {
     weight_memory_ = resources_.ledger.book(offsets.back(), Use::weights);
     for (const std::byte* address : sources) weights_.push_back(const_cast<std::byte*>(address));
     return;
@@ -83,16 +89,19 @@ void LoadedPlan::place_weights() {
   // Weights that follow each other on the host, as they do in an engine file, go in one copy.
   const BorrowedStream stream(resources_);
   for (std::size_t first = 0, last = 0; first < count; first = ++last) {
-    while (last + 1 < count && sources[last + 1] == sources[first] + (offsets[last + 1] - offsets[first]))
+    while (last + 1 < sources.size() &&
+           sources[last + 1] == sources[first] + (offsets[last + 1] - offsets[first]))
       ++last;
-    upload(weights_[first], sources[first], offsets[last] - offsets[first] + plan_.weight_bytes[last],
-           stream.get());
+    upload(weights_[first], first, offsets[last] - offsets[first] + plan_.weight_bytes[last], stream.get());
   }
   device().synchronize(stream.get());
   if (!streams_weights()) host_weights_ = {};
 }
 
-void LoadedPlan::upload(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle stream) const {
+void LoadedPlan::upload(std::byte* to, std::size_t weight, std::size_t bytes, StreamHandle stream) const {
+  if (bytes == 0) return;
+  if (host_weights_.read) return host_weights_.read(weight, to);
+  const std::byte* from = host_weights_.addresses[weight];
   // On the CPU, the pages that were read count against the limit until they are dropped.
   const bool on_host = device().is_host();
   for (std::span<const std::byte> rest(from, bytes); !rest.empty();) {
@@ -123,7 +132,7 @@ void LoadedPlan::stream(const std::vector<Piece>& pieces, const Frame& frame,
                         const std::function<void(const Piece&)>& launch_piece) const {
   const auto send = [&](const Piece& piece, StreamHandle stream) {
     for (const WeightUpload& weight : piece.uploads)
-      upload(frame.buffers[weight.buffer], host_weights_.addresses[weight.weight], weight.bytes, stream);
+      upload(frame.buffers[weight.buffer], weight.weight, weight.bytes, stream);
   };
   if (!overlaps_) {
     for (const Piece& piece : pieces) {

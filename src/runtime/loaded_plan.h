@@ -17,6 +17,15 @@ namespace ingot::runtime {
 struct HostWeights {
   std::vector<const std::byte*> addresses;  // One for each of Plan::weight_bytes.
   Image image;                              // That they lie in.
+  // In place of those two, for the CPU: reads a weight from its file.
+  std::function<void(std::size_t weight, std::byte* to)> read;
+};
+
+// What a plan may hold, within the process's limit.
+struct Allowance {
+  std::shared_ptr<Resources> part;  // With a limit of its own, or null.
+  // Other variants of the model may follow, so there must be room left for one to stream its weights.
+  bool is_shared = false;
 };
 
 // Seconds.
@@ -28,9 +37,9 @@ struct LoadCosts {
 // Safe from any thread.
 class LoadedPlan {
  public:
-  // The CPU reads the weights where they are, and another device gets a copy. If `limit`, or that of the
-  // process, has no room for them, they are streamed.
-  LoadedPlan(Resources& resources, plan::Plan plan, HostWeights weights, std::size_t limit = 0);
+  // The CPU reads the weights where they are, and another device gets a copy. If a limit has no room for
+  // them, they are streamed.
+  LoadedPlan(Resources& resources, plan::Plan plan, HostWeights weights, Allowance allowance = {});
   LoadedPlan(const LoadedPlan&) = delete;
   LoadedPlan& operator=(const LoadedPlan&) = delete;
   ~LoadedPlan();
@@ -62,12 +71,13 @@ class LoadedPlan {
     mutable std::vector<PlacementCache> placements;
   };
 
-  void fit_to_limit();
+  void fit_to_limit(bool is_shared);
   void place_weights();
   // Calls `launch_piece` for each, once its weights are on their way.
   void stream(const std::vector<Piece>& pieces, const Frame& frame,
               const std::function<void(const Piece&)>& launch_piece) const;
-  void upload(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle stream) const;
+  // `bytes` may reach into the weights that follow it in memory.
+  void upload(std::byte* to, std::size_t weight, std::size_t bytes, StreamHandle stream) const;
 
   std::shared_ptr<Resources> own_resources_;
   Resources& resources_;

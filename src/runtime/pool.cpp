@@ -81,12 +81,10 @@ Lease MemoryPool::lease_tensor(std::size_t bytes, StreamHandle stream) {
   const bool on_host = device_.is_host();
   Block block = take([&](const PoolBlock& idle) {
     return idle.memory->use() == Use::tensors && idle.memory->bytes() == capacity &&
-           (on_host || (idle.stream == stream && idle.thread == std::this_thread::get_id()));
+           (on_host ||
+            (!idle.is_shared && idle.stream == stream && idle.thread == std::this_thread::get_id()));
   });
   if (!block) block = adopt(ledger_.allocate(capacity, Use::tensors));
-  const std::scoped_lock lock(mutex_);
-  lent_tensor_bytes_ += capacity;
-  most_lent_tensor_bytes_ = std::max(most_lent_tensor_bytes_, lent_tensor_bytes_);
   return hand_out(std::move(block), stream);
 }
 
@@ -102,6 +100,14 @@ Lease MemoryPool::hand_out(Block block, StreamHandle stream) {
   if (block->done && used_before) block->done->hold(stream);
   block->stream = stream;
   block->thread = std::this_thread::get_id();
+  block->fork_depth = fork_depth();
+  const std::scoped_lock lock(mutex_);
+  block->place = lent_.size();
+  lent_.push_back(block.get());
+  if (block->memory->use() == Use::tensors) {
+    lent_tensor_bytes_ += block->memory->bytes();
+    most_lent_tensor_bytes_ = std::max(most_lent_tensor_bytes_, lent_tensor_bytes_);
+  }
   return {*this, std::move(block)};
 }
 
@@ -124,12 +130,23 @@ std::vector<MemoryPool::Block> MemoryPool::take_surplus_tensors() {
   return surplus;
 }
 
+void MemoryPool::strike_off(PoolBlock& lent) {
+  lent_.back()->place = lent.place;
+  lent_[lent.place] = lent_.back();
+  lent_.pop_back();
+  if (lent.memory->use() == Use::tensors) lent_tensor_bytes_ -= lent.memory->bytes();
+}
+
 void MemoryPool::give_back(Block block) noexcept {
+  const bool is_tensor = block->memory->use() == Use::tensors;
   try {
-    if (block->done) block->done->record(block->stream);
     std::unique_lock lock(mutex_);
-    const bool is_tensor = block->memory->use() == Use::tensors;
-    if (is_tensor) lent_tensor_bytes_ -= block->memory->bytes();
+    strike_off(*block);
+    if (block->done) {
+      lock.unlock();
+      block->done->record(block->stream);
+      lock.lock();
+    }
     idle_.push_back(std::move(block));
     if (!is_tensor) return;
     std::vector<Block> surplus = take_surplus_tensors();
@@ -151,12 +168,37 @@ void MemoryPool::free(Block block) {
   }
 }
 
+void MemoryPool::share_between_streams(const void* tensor) {
+  const std::scoped_lock lock(mutex_);
+  const auto holds_it = [&](const PoolBlock* block) { return block->memory->data() == tensor; };
+  if (const auto found = std::find_if(lent_.rbegin(), lent_.rend(), holds_it); found != lent_.rend())
+    (*found)->is_shared = true;
+}
+
+// The child of a fork has only the thread that forked. The arenas of the others would never come back.
+void MemoryPool::free_orphans() {
+  const auto is_orphan = [](const PoolBlock* block) {
+    return block->fork_depth != fork_depth() && block->memory->use() != Use::tensors &&
+           block->thread != forking_thread();
+  };
+  while (true) {
+    std::unique_lock lock(mutex_);
+    const auto found = std::ranges::find_if(lent_, is_orphan);
+    if (found == lent_.end()) return;
+    PoolBlock& orphan = **found;
+    strike_off(orphan);
+    lock.unlock();
+    orphan.memory.reset();
+  }
+}
+
 std::size_t MemoryPool::lent_tensor_bytes() {
   const std::scoped_lock lock(mutex_);
   return lent_tensor_bytes_;
 }
 
 void MemoryPool::trim() {
+  free_orphans();
   std::vector<Block> idle;
   {
     const std::scoped_lock lock(mutex_);

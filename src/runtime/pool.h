@@ -3,10 +3,10 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "runtime/ledger.h"
 
 namespace ingot::runtime {
@@ -18,7 +18,11 @@ struct PoolBlock {
   // Where it was last used. The thread counts too, since CUDA's per-thread streams share one handle.
   StreamHandle stream = nullptr;
   std::thread::id thread;
+  bool is_shared = false;       // With streams that the pool does not know.
   std::unique_ptr<Event> done;  // Null on the host, and for tensors.
+  // While it is lent.
+  int fork_depth = 0;
+  std::size_t place = 0;  // In the list of those.
 };
 
 // A block for one user alone. Destruction returns it to the pool.
@@ -52,8 +56,11 @@ class MemoryPool {
   // For a tensor, which may outlive the run and its stream. It is reused on that stream alone.
   Lease lease_tensor(std::size_t bytes, StreamHandle stream);
 
+  // For a tensor that is lent: other streams use it too, so it is freed once the device is idle, not reused.
+  void share_between_streams(const void* tensor);
+
   std::size_t lent_tensor_bytes();
-  // Frees every idle block.
+  // Frees every idle block, and those of runs that a fork has left behind.
   void trim();
 
  private:
@@ -66,13 +73,16 @@ class MemoryPool {
   Block adopt(std::unique_ptr<Allocation> memory);
   Lease hand_out(Block block, StreamHandle stream);
   std::vector<Block> take_surplus_tensors();
+  void strike_off(PoolBlock& lent);
+  void free_orphans();
   void give_back(Block block) noexcept;
   void free(Block block);
 
   Device& device_;
   Ledger& ledger_;
-  std::mutex mutex_;
+  BriefMutex mutex_;
   std::vector<Block> idle_;  // Oldest first.
+  std::vector<PoolBlock*> lent_;
   std::size_t lent_tensor_bytes_ = 0;
   std::size_t most_lent_tensor_bytes_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/mutex.h"
 #include "runtime/budget.h"
 #include "runtime/byte_size.h"
 
@@ -33,12 +34,15 @@ Resources::Resources(Device& device, Resources* whole)
 Resources& Resources::of(Device& device) {
   // Never destroyed: engines may outlive static destructors, and the driver may be gone by then.
   static auto& all = *new std::map<const Device*, Resources>;
-  static std::mutex mutex;
+  static auto& latest = *new std::map<std::string, Resources*>;  // By the device's name.
+  static BriefMutex mutex;
   const std::scoped_lock lock(mutex);
   if (const auto found = all.find(&device); found != all.end()) return found->second;
-  const std::size_t limit = limit_from_environment(device);
+  Resources*& last = latest[device.name()];
+  const std::size_t limit = last != nullptr ? last->ledger.usage().limit : limit_from_environment(device);
   Resources& resources = all.try_emplace(&device, device).first->second;
   resources.ledger.set_limit(limit);
+  last = &resources;
   return resources;
 }
 
@@ -51,14 +55,24 @@ std::shared_ptr<Resources> Resources::make_part(std::size_t limit) {
   return part;
 }
 
+std::vector<std::shared_ptr<Resources>> Resources::live_parts() {
+  std::vector<std::shared_ptr<Resources>> live;
+  const std::scoped_lock lock(mutex_);
+  live.reserve(parts_.size());
+  for (const auto& weak : parts_) {
+    if (auto part = weak.lock()) live.push_back(std::move(part));
+  }
+  return live;
+}
+
 void Resources::trim() {
   pool.trim();
-  std::unique_lock lock(mutex_);
-  const std::vector<std::weak_ptr<Resources>> parts = parts_;
-  lock.unlock();
-  for (const auto& weak : parts) {
-    if (const auto part = weak.lock()) part->trim();
-  }
+  for (const auto& part : live_parts()) part->trim();
+}
+
+void Resources::share_between_streams(const void* tensor) {
+  pool.share_between_streams(tensor);
+  for (const auto& part : live_parts()) part->share_between_streams(tensor);
 }
 
 std::size_t Resources::Bound::room() const { return limit - std::min(limit, held + kHeadroom); }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/mutex.h"
 #include "runtime/ledger.h"
 #include "runtime/pool.h"
 #include "runtime/status.h"
@@ -17,12 +17,15 @@ class Resources {
  public:
   explicit Resources(Device& device, Resources* whole = nullptr);
 
-  // The process's own, which last as long as it does and heed INGOT_MEMORY_LIMIT.
+  // The process's own, which last as long as it does and heed INGOT_MEMORY_LIMIT. A GPU has
+  // one for each CUDA context, and a new one takes over the limit of the last.
   static Resources& of(Device& device);
 
   std::shared_ptr<Resources> make_part(std::size_t limit);
   // Frees the idle memory of this and of its parts.
   void trim();
+  // See MemoryPool. The tensor may be of a part.
+  void share_between_streams(const void* tensor);
 
   struct Bound {
     std::size_t limit = 0;  // Zero is none.
@@ -39,13 +42,15 @@ class Resources {
   MemoryPool pool;
   StatusPool& statuses() { return whole_.statuses_; }
   // Under a limit runs take turns, so that none fails for what another holds.
-  std::mutex turn;
+  TurnMutex turn;
 
  private:
   friend class BorrowedStream;
+  std::vector<std::shared_ptr<Resources>> live_parts();
+
   Resources& whole_;  // Itself, unless it is a part.
   StatusPool statuses_{device};
-  std::mutex mutex_;
+  BriefMutex mutex_;
   std::vector<std::weak_ptr<Resources>> parts_;
   std::vector<StreamHandle> idle_streams_;
   std::size_t stream_count_ = 0;

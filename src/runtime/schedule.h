@@ -3,9 +3,9 @@
 
 #include <list>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/mutex.h"
 #include "runtime/placement.h"
 #include "runtime/shapes.h"
 
@@ -38,7 +38,7 @@ class PlacementCache {
     Sizes sizes;
     std::shared_ptr<const Placement> placement;
   };
-  std::mutex mutex_;
+  BriefMutex mutex_;
   std::list<Entry> entries_;  // The most recently used first.
 };
 

@@ -85,6 +85,7 @@ plan::Status* StatusPool::take() {
   constexpr std::size_t kRecordsInPage = 4096 / sizeof(plan::Status);
   // Waiting for the device is dear, so it is done once for this many.
   constexpr std::size_t kMostAbandoned = 4096;
+  device_.check_exists();
   const std::scoped_lock lock(mutex_);
   if (idle_.empty() && abandoned_.size() >= kMostAbandoned) {
     device_.wait_until_idle();
@@ -122,6 +123,7 @@ RunStatus::~RunStatus() {
 }
 
 void RunStatus::begin_run(StreamHandle stream) {
+  if (status_ != &own_) device_.check_exists();
   const bool is_due = draws_ && !has_own_seed_ && seeded_in_ != SeedSource::get().generation();
   // Both may wait for earlier runs, which would break a capture.
   if ((is_due || status_->fault.number_and_bound != 0) && !(is_in_flight_ && device_.is_capturing(stream))) {
@@ -164,6 +166,7 @@ void RunStatus::continue_from(RunStatus& other) {
 }
 
 void RunStatus::wait_for_runs() {
+  device_.check_exists();
   if (std::exchange(is_in_flight_, false)) device_.wait_until_idle();
 }
 

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <vector>
 
+#include "base/mutex.h"
 #include "runtime/device.h"
 
 namespace ingot::runtime {
@@ -21,7 +21,7 @@ class StatusPool {
 
  private:
   Device& device_;
-  std::mutex mutex_;
+  TurnMutex mutex_;
   std::size_t count_ = 0;
   std::vector<plan::Status*> idle_;
   std::vector<plan::Status*> abandoned_;

@@ -4,8 +4,9 @@ import signal
 import networks
 import numpy as np
 import onnx
+import pytest
 from networks import normal
-from onnx_graph import save_external
+from onnx_graph import Graph, save_external
 
 import ingot
 
@@ -99,3 +100,32 @@ def test_lists_and_clears_only_its_own_files(cli, classifier, cache):
     assert "cpu image[batch, 3, height, width]" in cli("cache").stdout
     assert "removed 1 engine" in cli("cache", "clear").stdout
     assert [path.name for path in cache.rglob("*") if path.is_file()] == ["notes.txt"]
+
+
+class Repeat(ingot.CustomOperator):
+    def __init__(self, times):
+        self.times = times
+
+    def infer(self, inputs):
+        return [ingot.TensorType(inputs[0].dtype, [inputs[0].shape[0] * self.times])]
+
+    def run_cpu(self, inputs, outputs):
+        outputs[0][:] = np.resize(inputs[0], outputs[0].shape)
+
+
+@pytest.mark.parametrize("source", ["model", "engine for another device"])
+def test_it_follows_the_operators_that_are_registered(cache, source, nvrtc):
+    g = Graph("replaced")
+    g.out(g.Gelu(g.inp("x", [4]), domain="com.microsoft"), "y", [None])
+    model, x = g.model(), np.arange(4, dtype=np.float32)
+    model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
+    data = model if source == "model" else ingot.build(model, device="sm_80").to_bytes()
+    own = ingot.load(data, device="cpu")(x)["y"]
+    try:
+        for times in 1, 2:
+            ingot.register_operator("com.microsoft.Gelu", lambda times=times: Repeat(times))
+            np.testing.assert_array_equal(ingot.load(data, device="cpu")(x)["y"], np.tile(x, times))
+    finally:
+        ingot.register_operator("com.microsoft.Gelu", None)
+    np.testing.assert_array_equal(ingot.load(data, device="cpu")(x)["y"], own)
+    assert miss(data) == ""

@@ -118,6 +118,22 @@ def test_threads_take_turns_under_a_limit(device):
     np.testing.assert_array_equal(others, [first] * 11)
 
 
+@pytest.mark.parametrize("limit", [32, 48, 80])
+def test_variants_share_their_engines_limit(limit, device, cache):
+    """Each context holds on to a variant of its own, with 18 MiB of weights."""
+    g = Graph("variants")
+    h = g.Reshape(g.MatMul(g.inp("x", [1, 2048]), g.rand(2048, 2304)), [4, 4, 4, 4, 9])
+    g.out(g.ReduceSum(h, g.inp("axes", [1], I64), keepdims=0), "y", [None] * 4)
+    ingot.trim_memory(device)
+    others, peer = ingot.memory_usage(device).total, peer_session(g.model())
+    engine = ingot.build(g.model(), device=device, memory_limit=limit * MIB, effort=0)
+    contexts = {axis: engine.create_context() for axis in range(5)}
+    for axis, context in [*contexts.items()] * 2:
+        feed = {"x": normal(1, 2048), "axes": np.array([axis])}
+        assert_close(context.run(feed)["y"], peer.run(None, feed)[0], 1e-4)
+        assert ingot.memory_usage(device).total - others <= limit * MIB
+
+
 def test_the_process_has_a_limit_too(cli, tmp_path, monkeypatch, device):
     onnx.save(networks.perceptron(1024, 4), tmp_path / "wide.onnx")
     monkeypatch.setenv("INGOT_MEMORY_LIMIT", "2MiB")

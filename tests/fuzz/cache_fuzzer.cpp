@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "base/file.h"
 #include "base/image.h"
 #include "cuda/codegen/disk_cache.h"
 #include "fuzz/fuzzing.h"

@@ -164,7 +164,8 @@ TEST_F(Executing, ThreadsOnOneStreamKeepTheirOwnResults) {
 TEST_F(Executing, SlicesABatchThatExceedsTheLimit) {
   plan::Plan plan{.symbols = {{"n"}}, .blocks = {twice_plus()}, .row_symbol = 0};
   // Room for 32 rows of the two inputs, the output and the temporary.
-  Execution execution(std::make_shared<LoadedPlan>(resources, plan, HostWeights{}, kHeadroom + 1024),
+  Execution execution(std::make_shared<LoadedPlan>(resources, plan, HostWeights{},
+                                                   Allowance{resources.make_part(kHeadroom + 1024)}),
                       host.pool);
   Sizes a(100);
   std::iota(a.begin(), a.end(), 0);
@@ -195,8 +196,10 @@ TEST_F(Executing, StreamsWeightsThatExceedTheLimit) {
                         .weight_bytes = std::vector<std::uint64_t>(8, kCount * 8)};
   const SmallestLimits smallest = smallest_limits(plan, false);
   ASSERT_LT(smallest.streamed, smallest.resident);
-  EXPECT_THROW(LoadedPlan(resources, plan, stored, smallest.streamed - 1), Error);
-  Execution execution(std::make_shared<LoadedPlan>(resources, plan, stored, smallest.streamed), host.pool);
+  EXPECT_THROW(LoadedPlan(resources, plan, stored, {resources.make_part(smallest.streamed - 1)}), Error);
+  Execution execution(std::make_shared<LoadedPlan>(resources, plan, stored,
+                                                   Allowance{resources.make_part(smallest.streamed)}),
+                      host.pool);
   EXPECT_EQ(run(execution, {Sizes(kCount, 1000)}), Sizes(kCount, 1256));
   EXPECT_EQ(resources.ledger.usage().peak, smallest.streamed - kHeadroom);
 }

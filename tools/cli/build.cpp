@@ -1,6 +1,7 @@
 #include "ingot/build.h"
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/outputs.h"

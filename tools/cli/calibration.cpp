@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/printable.h"
 #include "builder/cache.h"
 #include "builder/calibration/batches.h"

@@ -6,7 +6,7 @@
 #include "api/engine_state.h"
 #include "base/dtype.h"
 #include "base/error.h"
-#include "base/image.h"
+#include "base/file.h"
 #include "builder/formats.h"
 #include "files/naming.h"
 #include "files/numpy.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "builder/model.h"
 #include "cli/calibration.h"
 #include "cli/commands.h"
@@ -14,8 +15,8 @@ namespace {
 
 std::vector<std::filesystem::path> files_beside(const std::filesystem::path& model) try {
   const api::Source source(model);
-  if (engine::starts_like_engine(source.image.bytes)) return {};
-  return builder::SourceModel(source).external_files();
+  if (source.is_engine()) return {};
+  return builder::SourceModel::outline(source, Holding::mapped).external_files();
 } catch (const Error&) {
   return {};  // It is no ONNX model; if that is wrong, the command says so.
 }

@@ -1,7 +1,7 @@
 #include "ingot/refit.h"
 
 #include "base/error.h"
-#include "base/image.h"
+#include "base/file.h"
 #include "builder/compiler.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
@@ -19,7 +19,7 @@ void refit_command(const Arguments& arguments) {
   const std::filesystem::path source = arguments.files.back();
   const api::Source stored(arguments.files.front());
   // On no device, so that an engine for another machine keeps its plans.
-  Engine engine = api::activate({stored.image, stored.name()}, nullptr, {}, {}, &builder::compiler());
+  Engine engine = api::activate(stored.as_engine(), nullptr, {}, {}, &builder::compiler());
   const runtime::Stopwatch watch;
   if (const Image file = map_file(source); is_zip(file.bytes)) {
     const NamedArrays arrays = naming_file(source, [&] { return read_npz(file.bytes); });

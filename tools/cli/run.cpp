@@ -4,6 +4,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"

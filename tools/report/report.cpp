@@ -34,7 +34,7 @@ Engine open_for_report(Arguments arguments) {
   Options& options = arguments.options;
   const api::Source source = builder::open_source(path, options);
   std::optional<engine::EngineFile> file;
-  if (engine::starts_like_engine(source.image.bytes)) file.emplace(source.image, source.name());
+  if (source.is_engine()) file = source.as_engine();
   const std::vector<std::string> planned = file ? current_targets(*file) : std::vector<std::string>();
   if (options.device == "auto" && !planned.empty()) options.device = join(planned, ",");
 
@@ -110,7 +110,7 @@ Report make_report(const Arguments& arguments) {
   Report report = {.file = std::filesystem::path(arguments.files.front()).filename(),
                    .producer = whole->file.manifest().producer,
                    .precision = whole->file.manifest().options.precision};
-  list_operators(onnx::parse_model(whole->file.source(), whole->file.image().owner)->graph, report);
+  list_operators(builder::stored_model(whole->file)->graph, report);
 
   Inputs inputs = read_inputs(engine, arguments);
   make_up_missing_inputs(engine, arguments.options.profiles, inputs);

@@ -64,12 +64,26 @@ class AllocatorLease {
   std::shared_ptr<UsersAllocator> allocator_;
 };
 
+// Even one that Ingot cannot use: the program may have memory on it.
+bool may_have_gpu() {
+  constexpr int kStubLibrary = 34;
+  constexpr int kNoDevice = 100;
+  auto* const start = driver_function<int(unsigned)>("cuInit");
+  if (start == nullptr) return false;
+  const int status = start(0);
+  return status != kStubLibrary && status != kNoDevice;
+}
+
 }  // namespace
 
 std::string current_device() {
   if (const char* chosen = std::getenv("INGOT_DEVICE"); chosen != nullptr && *chosen != '\0') return chosen;
   // Not "auto": that may fall back to the CPU, and the program's addresses are on the GPU.
-  if (gpu_count() == 0) return "cpu";
+  if (!may_have_gpu()) return "cpu";
+  if (std::string reason; gpu_count(&reason) == 0) {
+    throw Error(Code::no_device,
+                fmt::format("no GPU can be used: {}; to run on host memory, set INGOT_DEVICE=cpu", reason));
+  }
   int ordinal = 0;
   auto* const get_device = driver_function<int(int*)>("cuCtxGetDevice");
   return fmt::format("cuda:{}", get_device != nullptr && get_device(&ordinal) == 0 ? ordinal : 0);

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/image.h"
+#include "base/file.h"
 #include "builder/caffe/layer.h"
 #include "ingot/caffe.h"
 
@@ -134,8 +134,8 @@ class NetTranslator {
 
 std::string_view text_of(const Bytes& bytes) { return {static_cast<const char*>(bytes.data), bytes.size}; }
 
-Bytes mapped(const std::filesystem::path& path) {
-  const Image image = map_file(path);
+Bytes contents_of(const std::filesystem::path& path) {
+  const Image image = read_file(path);
   if (image.bytes.empty()) fail(Code::bad_model, "'{}' is empty", path.string());
   Bytes bytes(image.bytes.data(), image.bytes.size());
   bytes.owner = image.owner;
@@ -153,8 +153,8 @@ Bytes caffe_to_onnx(const Bytes& prototxt, const Bytes& weights, const std::vect
 
 Bytes caffe_to_onnx(const std::filesystem::path& prototxt, const std::filesystem::path& weights,
                     const std::vector<std::string>& outputs) {
-  const Bytes text = caffe::mapped(prototxt);
-  const Bytes blobs = weights.empty() ? Bytes(nullptr, 0) : caffe::mapped(weights);
+  const Bytes text = caffe::contents_of(prototxt);
+  const Bytes blobs = weights.empty() ? Bytes(nullptr, 0) : caffe::contents_of(weights);
   try {
     return caffe_to_onnx(text, blobs, outputs);
   } catch (const Error& error) {
@@ -163,7 +163,7 @@ Bytes caffe_to_onnx(const std::filesystem::path& prototxt, const std::filesystem
 }
 
 Tensor read_caffe_blob(const std::filesystem::path& path) {
-  const Array blob = caffe::parse_binaryproto(caffe::text_of(caffe::mapped(path)));
+  const Array blob = caffe::parse_binaryproto(caffe::text_of(caffe::contents_of(path)));
   return {{blob.data, blob.dtype, blob.shape, Location::host}, blob.owner};
 }
 

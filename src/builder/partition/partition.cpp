@@ -31,7 +31,7 @@ ShapeRange range_of(const Dims& shape, std::size_t profile) {
 }
 
 const api::Source& checked_for_partition(const api::Source& source, const Options& options) {
-  if (engine::starts_like_engine(source.image.bytes))
+  if (source.is_engine())
     fail(Code::bad_argument, "{} is an engine; only a model can be cut into parts", source.name());
   if (!options.input_formats.empty() || !options.output_formats.empty())
     fail(Code::bad_argument, "parts pass tensors as the model has them, so they take no formats");

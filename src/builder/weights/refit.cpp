@@ -15,6 +15,7 @@ namespace ingot {
 namespace {
 
 using builder::SourceModel;
+using builder::stored_model;
 using State = api::EngineState;
 
 std::vector<api::Target> targets_of(const State& state) {
@@ -23,13 +24,13 @@ std::vector<api::Target> targets_of(const State& state) {
 }
 
 // `model_for` may rename what the options name.
-void replace_model(Engine& engine,
-                   const std::function<SourceModel(const engine::EngineFile&, Options&)>& model_for) {
-  engine.to_bytes();  // Fails if the engine no longer holds its model.
+void replace_model(
+    Engine& engine,
+    const std::function<SourceModel(const engine::EngineFile&, Options&, Holding)>& model_for) {
   api::EngineHandle::of(engine).replace([&](const State& old) {
     Options options = old.file.manifest().options;
     options.memory_limit = old.memory_limit;
-    const SourceModel model = model_for(old.file, options);
+    const SourceModel model = model_for(old.file, options, api::holding_for(targets_of(old), options));
     const builder::Compilation compilation(model, targets_of(old), options, &old.file);
     std::shared_ptr<const State> next = api::state_of(
         api::activate({compilation.to_image(), "the engine"}, old.device, options, {}, &builder::compiler()));
@@ -41,14 +42,9 @@ void replace_model(Engine& engine,
   });
 }
 
-// Without its large initializers.
-std::shared_ptr<const onnx::Model> stored_model(const engine::EngineFile& file) {
-  return onnx::parse_model(file.source(), file.image().owner);
-}
-
 void refit_from(Engine& engine, const api::Source& source) {
-  replace_model(engine, [&](const engine::EngineFile& file, Options& options) {
-    SourceModel model(source);
+  replace_model(engine, [&](const engine::EngineFile& file, Options& options, Holding how) {
+    SourceModel model(source, how);
     builder::Counterparts(*stored_model(file), model.proto(), source.name()).rename(options);
     return model;
   });
@@ -77,7 +73,6 @@ Array checked_weight(const std::string& name, const TensorView& given,
 }  // namespace
 
 std::vector<TensorInfo> weights_of(const Engine& engine) {
-  engine.to_bytes();
   const std::shared_ptr<const State> state = api::state_of(engine);
   std::vector<TensorInfo> weights;
   for (const onnx::Declaration& declared : onnx::declared_initializers(*stored_model(state->file))) {
@@ -90,8 +85,9 @@ void refit(Engine& engine, const std::map<std::string, TensorView>& weights) try
   const std::vector<TensorInfo> known = weights_of(engine);
   std::map<std::string, Array> replacements;
   for (const auto& [name, view] : weights) replacements[name] = checked_weight(name, view, known);
-  replace_model(engine,
-                [&](const engine::EngineFile& file, Options&) { return SourceModel(file, replacements); });
+  replace_model(engine, [&](const engine::EngineFile& file, Options&, Holding how) {
+    return SourceModel(file, how, replacements);
+  });
 } catch (const std::bad_alloc&) {
   fail_for_host_memory();
 }

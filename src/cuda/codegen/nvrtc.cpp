@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <link.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
 #include <vector>
@@ -100,6 +101,20 @@ struct Nvrtc {
     return reinterpret_cast<int (*)(Parameters...)>(function)(parameters...);
   }
 
+  std::pair<int, int> version() const {
+    std::pair<int, int> major_and_minor;
+    call("nvrtcVersion", &major_and_minor.first, &major_and_minor.second);
+    return major_and_minor;
+  }
+
+  bool compiles_for(int capability) const {
+    int count = 0;
+    call("nvrtcGetNumSupportedArchs", &count);
+    std::vector<int> capabilities(count);
+    call("nvrtcGetSupportedArchs", capabilities.data());
+    return std::ranges::find(capabilities, capability) != capabilities.end();
+  }
+
   std::string read(Program program, const char* size_function, const char* function) const {
     std::size_t size = 0;
     call(size_function, program, &size);
@@ -109,28 +124,46 @@ struct Nvrtc {
   }
 };
 
-// Release 13 has dropped the architectures before Turing.
-constexpr int kOldestInThirteen = 75;
-
-// Such a driver cannot load what release 13 compiles.
-bool driver_is_before_thirteen() {
-  const auto get_version = reinterpret_cast<int (*)(int*)>(find_driver_function("cuDriverGetVersion"));
-  int version = 0;
-  return get_version != nullptr && get_version(&version) == 0 && version < 13000;
-}
-
 template <int kMajor>
 void* release() {
   static void* const library = open_library(kMajor);
   return library;
 }
 
+void* chosen_release() {
+  static void* const library = open_at(variable("INGOT_NVRTC"));
+  return library;
+}
+
+// Each opens one, or gives null. A driver for CUDA 12 cannot load what release 13 compiles.
+std::vector<void* (*)()> releases_in_order() {
+  if (!variable("INGOT_NVRTC").empty()) return {chosen_release};
+  if (driver_release() == 12) return {release<12>, release<13>};
+  return {release<13>, release<12>};
+}
+
 Nvrtc find_nvrtc(int capability) {
-  static void* const chosen = variable("INGOT_NVRTC").empty() ? nullptr : open_at(variable("INGOT_NVRTC"));
-  if (chosen != nullptr) return {chosen};
-  if (capability < kOldestInThirteen || (driver_is_before_thirteen() && release<12>() != nullptr))
-    return {release<12>()};
-  return {release<13>() != nullptr ? release<13>() : release<12>()};
+  for (const auto open : releases_in_order()) {
+    const Nvrtc nvrtc = {open()};
+    if (nvrtc.library != nullptr && nvrtc.compiles_for(capability)) return nvrtc;
+  }
+  return {};
+}
+
+std::string why_no_nvrtc(int capability) {
+  constexpr int kOldestInThirteen = 75;
+  const char* wanted = capability < kOldestInThirteen ? "release 12" : "the latest release";
+  for (const auto open : releases_in_order()) {
+    if (open() == nullptr) continue;
+    const auto [major, minor] = Nvrtc{open()}.version();
+    return fmt::format("NVRTC {}.{} cannot compile for sm_{}; install {} of it", major, minor, capability,
+                       wanted);
+  }
+  if (const std::string chosen = variable("INGOT_NVRTC"); !chosen.empty())
+    return fmt::format("INGOT_NVRTC is '{}', which cannot be opened; set it to the path of libnvrtc.so",
+                       chosen);
+  return "NVRTC, which compiles GPU kernels, was not found; install a CUDA toolkit or `pip install "
+         "nvidia-cuda-nvrtc-cu12`, or set INGOT_NVRTC to the library's path";
 }
 
 std::vector<std::string> flags_for(const Target& target) {
@@ -146,23 +179,18 @@ std::vector<std::string> flags_for(const Target& target) {
 bool compiler_available(std::string* reason, const std::string& target) {
   const int capability = Target::parse(target).capability;
   const bool found = find_nvrtc(capability).library != nullptr;
-  if (!found && reason != nullptr) {
-    const bool needs_twelve = capability < kOldestInThirteen;
-    *reason = fmt::format(
-        "NVRTC{}, which compiles GPU kernels, was not found; install a CUDA toolkit or `pip install "
-        "nvidia-cuda-nvrtc-cu12`, or set INGOT_NVRTC to the library's path",
-        needs_twelve ? " 12" : "");
-  }
+  if (!found && reason != nullptr) *reason = why_no_nvrtc(capability);
   return found;
+}
+
+int compiler_release(const std::string& target) {
+  return find_nvrtc(Target::parse(target).capability).version().first;
 }
 
 KernelCompiler::KernelCompiler(Target target, const std::filesystem::path& cache_folder)
     : target_(std::move(target)), cache_(cache_folder, "kernels") {
   if (std::string reason; !compiler_available(&reason, target_.name)) throw Error(Code::no_device, reason);
-  const Nvrtc nvrtc = find_nvrtc(target_.capability);
-  int major = 0;
-  int minor = 0;
-  nvrtc.call("nvrtcVersion", &major, &minor);
+  const auto [major, minor] = find_nvrtc(target_.capability).version();
   environment_ = fmt::format("{}.{} {}", major, minor, join(flags_for(target_)));
   for (const KernelHeader& header : kernel_headers()) environment_ += header.text;
   environment_ = digest(environment_);

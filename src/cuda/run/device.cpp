@@ -32,16 +32,19 @@ class GpuEvent final : public Event {
     driver().stream_wait_event(stream, event_, 0);
   }
   bool reached() override {
+    const ContextScope scope(gpu_);
     const CaptureExemption exemption;
     const Status status = driver().query_event.status(event_);
     if (status != 0 && status != kNotReady) throw_driver_error("cuEventQuery", status);
     return status == 0;
   }
   void wait() override {
+    const ContextScope scope(gpu_);
     const CaptureExemption exemption;
     driver().synchronize_event(event_);
   }
   double seconds_since(const Event& earlier) override {
+    const ContextScope scope(gpu_);
     float milliseconds = 0;
     driver().elapsed_milliseconds(&milliseconds, dynamic_cast<const GpuEvent&>(earlier).event_, event_);
     return milliseconds / 1e3;
@@ -63,7 +66,10 @@ class GpuDevice final : public Device {
   bool can_run(const std::string& built_for) const override {
     return built_for.substr(0, built_for.find('-')) == target();
   }
+  int newest_code_release() const override { return driver_release(); }
   bool is_host() const override { return false; }
+
+  void check_exists() override { const ContextScope scope(gpu_); }
 
   std::byte* allocate(std::size_t bytes) override {
     const ContextScope scope(gpu_);
@@ -166,10 +172,10 @@ class GpuDevice final : public Device {
 
 Device& device(int ordinal) {
   static std::mutex mutex;
-  static auto* const devices = new std::map<int, GpuDevice>;  // Never destroyed, like the Gpus.
+  static auto* const devices = new std::map<const Gpu*, GpuDevice>;  // Never destroyed, like the Gpus.
   Gpu& gpu = Gpu::get(ordinal);
   const std::lock_guard lock(mutex);
-  return devices->try_emplace(ordinal, gpu).first->second;
+  return devices->try_emplace(&gpu, gpu).first->second;
 }
 
 }  // namespace ingot::cuda

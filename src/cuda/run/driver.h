@@ -18,7 +18,10 @@ using GraphNodeHandle = struct CUgraphNode_st*;
 using GraphExecHandle = struct CUgraphExec_st*;
 
 constexpr Status kOutOfMemory = 2;
+constexpr Status kInvalidContext = 201;
+constexpr Status kInvalidHandle = 400;
 constexpr Status kNotReady = 600;
+constexpr Status kContextDestroyed = 709;
 
 enum class DeviceAttribute : int {
   kilohertz = 13,
@@ -112,8 +115,13 @@ struct Driver {
   Function<int*, DeviceAttribute, int> device_attribute{"cuDeviceGetAttribute"};
 
   Function<ContextHandle*, int> retain_primary_context{"cuDevicePrimaryCtxRetain"};
+  Function<int> release_primary_context{"cuDevicePrimaryCtxRelease_v2"};
+  Function<int, unsigned*, int*> primary_context_state{"cuDevicePrimaryCtxGetState"};
   Function<ContextHandle*> current_context{"cuCtxGetCurrent"};
-  Function<ContextHandle> set_context{"cuCtxSetCurrent"};
+  Function<ContextHandle> push_context{"cuCtxPushCurrent_v2"};
+  Function<ContextHandle*> pop_context{"cuCtxPopCurrent_v2"};
+  Function<int*> context_device{"cuCtxGetDevice"};
+  Function<ContextHandle, std::uint64_t*> context_id{"cuCtxGetId"};
   Function<> synchronize_context{"cuCtxSynchronize"};
 
   Function<std::size_t*, std::size_t*> memory_info{"cuMemGetInfo_v2"};
@@ -170,6 +178,8 @@ struct Driver {
 
 // Why the driver cannot be used, or empty if it can.
 const std::string& driver_problem();
+// The major release of CUDA that it supports, even if it has a problem; 0 without a driver.
+int driver_release();
 // Fails with Code::no_device if there is a problem.
 const Driver& driver();
 

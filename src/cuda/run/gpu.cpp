@@ -3,10 +3,67 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include <optional>
+
 #include "base/error.h"
 #include "cuda/run/device.h"
 
 namespace ingot::cuda {
+namespace {
+
+// Nothing if the thread has no context, or one that has been destroyed.
+std::optional<std::uint64_t> current_context_id() {
+  std::uint64_t id = 0;
+  const Status status = driver().context_id.status(nullptr, &id);
+  if (status == kInvalidContext || status == kContextDestroyed) return std::nullopt;
+  if (status != 0) throw_driver_error("cuCtxGetId", status);
+  return id;
+}
+
+ContextHandle current_context() {
+  ContextHandle context = nullptr;
+  driver().current_context(&context);
+  return context;
+}
+
+bool is_primary(ContextHandle context, int device) {
+  unsigned flags = 0;
+  int is_active = 0;
+  driver().primary_context_state(device, &flags, &is_active);
+  if (is_active == 0) return false;
+  ContextHandle primary = nullptr;
+  driver().retain_primary_context(&primary, device);
+  driver().release_primary_context(device);
+  return context == primary;
+}
+
+// The id of the thread's context, if the program made that itself, on this GPU.
+std::optional<std::uint64_t> programs_own_context(int ordinal) {
+  const ContextHandle context = current_context();
+  const std::optional<std::uint64_t> id = context != nullptr ? current_context_id() : std::nullopt;
+  if (!id) return std::nullopt;
+  int wanted = 0;
+  int device = 0;
+  driver().device_get(&wanted, ordinal);
+  driver().context_device(&device);
+  return device == wanted && !is_primary(context, device) ? id : std::nullopt;
+}
+
+// Unique in the process, and 0 once the memory is freed. Nothing if the driver cannot tell.
+std::optional<std::uint64_t> allocation_id(const std::byte* memory) {
+  constexpr int kBufferId = 7;
+  std::uint64_t id = 0;
+  void* answer = &id;
+  if (driver().pointer_attributes.status(1, &kBufferId, &answer, memory) != 0) return std::nullopt;
+  return id;
+}
+
+void pop_context() {
+  ContextHandle popped = nullptr;
+  driver().pop_context.status(&popped);
+}
+
+}  // namespace
 
 int device_count(std::string* reason) {
   int count = 0;
@@ -36,7 +93,8 @@ Module::~Module() {
 Gpu& Gpu::get(int ordinal) {
   static std::mutex mutex;
   // Never destroyed: engines in other static objects may outlive any order of destruction.
-  static auto* const gpus = new std::map<int, std::unique_ptr<Gpu>>;
+  static auto& primaries = *new std::map<int, Gpu*>;
+  static auto& adopted = *new std::map<std::uint64_t, Gpu*>;  // By the context's id.
   std::string reason;
   const int count = device_count(&reason);
   if (count == 0) fail(Code::no_device, "no GPU can be used: {}; use --device cpu", reason);
@@ -44,9 +102,15 @@ Gpu& Gpu::get(int ordinal) {
     fail(Code::no_device, "there is no GPU cuda:{}; this machine has cuda:0 to cuda:{}", ordinal, count - 1);
   }
   const std::lock_guard lock(mutex);
-  std::unique_ptr<Gpu>& gpu = (*gpus)[ordinal];
-  if (!gpu) gpu.reset(new Gpu(ordinal));
-  return *gpu;
+  if (const std::optional<std::uint64_t> id = programs_own_context(ordinal)) {
+    if (adopted.contains(*id)) return *adopted[*id];
+    std::unique_ptr<Gpu> gpu(new Gpu(ordinal));
+    gpu->adopt_current_context();
+    return *(adopted[*id] = gpu.release());
+  }
+  Gpu*& primary = primaries[ordinal];
+  if (primary == nullptr || primary->is_destroyed()) primary = new Gpu(ordinal);
+  return *primary;
 }
 
 Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
@@ -65,8 +129,45 @@ int Gpu::attribute(DeviceAttribute which) const {
 }
 
 ContextHandle Gpu::context() {
-  std::call_once(context_made_, [&] { driver().retain_primary_context(&context_, handle_); });
+  if (context_ != nullptr) return context_;
+  std::call_once(context_made_, [&] {
+    ContextHandle primary = nullptr;
+    driver().retain_primary_context(&primary, handle_);
+    driver().context_id(primary, &context_id_);
+    context_ = primary;
+  });
   return context_;
+}
+
+void Gpu::adopt_current_context() {
+  const CaptureExemption exemption;
+  driver().context_id(nullptr, &context_id_);
+  driver().allocate(&witness_, 1);
+  witness_id_ = allocation_id(witness_).value_or(0);
+  context_ = current_context();
+}
+
+bool Gpu::enter(bool& has_pushed) {
+  const ContextHandle own = context();
+  has_pushed = false;
+  if (current_context() == own) return current_context_id() == context_id_;
+  if (witness_ != nullptr && allocation_id(witness_).value_or(witness_id_) != witness_id_) return false;
+
+  const Status status = driver().push_context.status(own);
+  if (status == kInvalidContext || status == kContextDestroyed) return false;
+  if (status != 0) throw_driver_error("cuCtxPushCurrent", status);
+  std::uint64_t id = 0;
+  has_pushed = driver().context_id.status(nullptr, &id) == 0 && id == context_id_;
+  if (!has_pushed) pop_context();
+  return has_pushed;
+}
+
+bool Gpu::is_destroyed() {
+  if (context_ == nullptr) return false;
+  bool has_pushed = false;
+  const bool exists = enter(has_pushed);
+  if (has_pushed) pop_context();
+  return !exists;
 }
 
 std::shared_ptr<const Module> Gpu::load(std::span<const std::byte> cubin, bool prefers_cache) {
@@ -79,16 +180,15 @@ std::shared_ptr<const Module> Gpu::load(std::span<const std::byte> cubin, bool p
 }
 
 ContextScope::ContextScope(Gpu& gpu) {
-  driver().current_context(&previous_);
-  if (previous_ == gpu.context()) {
-    previous_ = nullptr;
-  } else {
-    driver().set_context(gpu.context());
-  }
+  if (gpu.enter(has_pushed_)) return;
+  fail(Code::device,
+       "the CUDA context of this engine on cuda:{} has been destroyed, as by cudaDeviceReset; load the "
+       "engine again",
+       gpu.ordinal());
 }
 
 ContextScope::~ContextScope() {
-  if (previous_ != nullptr) driver().set_context.status(previous_);
+  if (has_pushed_) pop_context();
 }
 
 }  // namespace ingot::cuda

@@ -10,25 +10,34 @@
 #include <utility>
 #include <vector>
 
+#include "base/file.h"
 #include "ir/graph.h"
 
 namespace ingot::onnx {
 
 struct Model;
 
-// Map the file and read it in place. Whatever is not a whole ONNX model fails with a message that says
-// what it is instead. External data is looked for beside the file, or beside `path`.
+// The model is read in place, and `holding` is for its external data. Whatever is not a whole ONNX model
+// fails with a message that says what it is instead. External data is looked for beside the file, or beside
+// `path`.
 std::shared_ptr<const Model> open_model(const std::filesystem::path& path);
+std::shared_ptr<const Model> open_model(const std::filesystem::path& path, const Image& contents,
+                                        Holding holding);
 std::shared_ptr<const Model> parse_model(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
-                                         const std::filesystem::path& path = {});
+                                         const std::filesystem::path& path = {},
+                                         Holding holding = Holding::memory);
 
 // The model's metadata_props.
 std::vector<std::pair<std::string, std::string>> metadata_of(const Model& model);
+// Whether a node would run an operator that the process has registered.
+bool uses_custom_operators(const Model& model);
 // The main graph's initializers.
 std::map<std::string, Array> initializers_of(const Model& model);
 // The files that hold its external data.
 std::vector<std::filesystem::path> external_files_of(const Model& model);
-// Takes the model's files out of the resident set. Their pages come back when they are read.
+// The same, open.
+std::vector<std::shared_ptr<const File>> data_files_of(const Model& model);
+// Takes those files out of the resident set. Their pages come back when they are read.
 void drop_pages(const Model& model);
 // The model as ONNX bytes that refer to no file. The named initializers keep their type and shape, but lose
 // their elements, which must come back through ImportOptions::initializers.

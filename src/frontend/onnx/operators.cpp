@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/custom_operators.h"
+#include "frontend/onnx/import.h"
 
 namespace ingot::onnx {
 namespace {
@@ -16,9 +17,8 @@ void check_opsets(const Opsets& opsets) {
   }
 }
 
-// The labels of the nodes that use each operator that is missing.
-std::map<std::string, std::vector<std::string>> find_unsupported(const Model& model) {
-  std::map<std::string, std::vector<std::string>> unsupported;
+// Those of nested graphs and of the functions that are called too, but not the calls.
+void for_each_node(const Model& model, const std::function<void(const NodeProto&)>& visit) {
   std::set<const FunctionProto*> called;
   std::vector<const GraphProto*> pending = {&model.graph};
   while (!pending.empty()) {
@@ -30,18 +30,34 @@ std::map<std::string, std::vector<std::string>> find_unsupported(const Model& mo
       }
       const FunctionProto* function = model.function_of(node);
       if (function == nullptr) {
-        if (find_operator(node) == nullptr && custom_operator_of(node).empty())
-          unsupported[node.operator_name()].push_back(node.label());
+        visit(node);
       } else if (called.insert(function).second) {
         check_opsets(function->opsets);
         pending.push_back(&function->body);
       }
     }
   }
+}
+
+// The labels of the nodes that use each operator that is missing.
+std::map<std::string, std::vector<std::string>> find_unsupported(const Model& model) {
+  std::map<std::string, std::vector<std::string>> unsupported;
+  for_each_node(model, [&](const NodeProto& node) {
+    if (find_operator(node) == nullptr && custom_operator_of(node).empty())
+      unsupported[node.operator_name()].push_back(node.label());
+  });
   return unsupported;
 }
 
 }  // namespace
+
+bool uses_custom_operators(const Model& model) {
+  bool found = false;
+  for_each_node(model, [&](const NodeProto& node) {
+    found = found || (find_operator(node) == nullptr && !custom_operator_of(node).empty());
+  });
+  return found;
+}
 
 const std::map<std::string_view, Operator>& all_operators() {
   static const std::map<std::string_view, Operator> operators = [] {

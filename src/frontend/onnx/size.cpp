@@ -39,7 +39,7 @@ class NodeCounter {
 
 std::int64_t stored_bytes_of(const Model& model, const ImportOptions& options) {
   std::size_t bytes = model.bytes.view.size();
-  for (const auto& [path, file] : model.mapped_files) bytes += file.view.size();
+  for (const auto& [path, file] : model.data_files) bytes += file.image.bytes.size();
   for (const auto& [name, array] : options.initializers) bytes += array.bytes();
   return static_cast<std::int64_t>(bytes);
 }

@@ -4,7 +4,6 @@
 #include <system_error>
 
 #include "base/error.h"
-#include "base/image.h"
 #include "frontend/onnx/format/model.h"
 #include "frontend/onnx/import.h"
 
@@ -81,15 +80,15 @@ std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-}  // namespace
-
-Bytes map_file(const fs::path& path) {
-  Image image = ingot::map_file(path);
-  image.expect_sparse_reads();  // Parsing reads a few bytes of each tensor.
-  return {as_text(image.bytes), std::move(image.owner)};
+// Parsing reads a few bytes of each tensor.
+Bytes to_parse(const Image& image) {
+  image.expect_sparse_reads();
+  return {as_text(image.bytes), image.owner};
 }
 
-Bytes map_external_file(Model& model, std::string_view location) {
+}  // namespace
+
+DataFile open_external_file(Model& model, std::string_view location) {
   const fs::path& folder = model.folder;
   if (folder.empty()) {
     fail(Code::bad_model, "its weights are in a separate file, '{}'; give the model's path, not its bytes",
@@ -109,22 +108,25 @@ Bytes map_external_file(Model& model, std::string_view location) {
   }
   // Download caches keep the model and its data together, and make both of them links.
   if (!is_within(target, fs::canonical(folder, error)) && !is_within(target, model.linked_folder)) refuse();
-  const auto mapped = model.mapped_files.find(target);
-  if (mapped != model.mapped_files.end()) return mapped->second;
-  Bytes bytes = map_file(target);
-  if (bytes.view.starts_with(kLfsMagic)) {
+  if (const auto known = model.data_files.find(target); known != model.data_files.end()) return known->second;
+  const auto file = std::make_shared<const File>(target);
+  if (file->starts_with(kLfsMagic)) {
     fail(Code::bad_model, "its external data '{}' is a Git LFS pointer; fetch it with `git lfs pull`",
          location);
   }
-  return model.mapped_files[target] = std::move(bytes);
+  const Image image = file->hold(model.holding, {});
+  return model.data_files[target] = {file, image, to_parse(image)};
 }
 
 std::shared_ptr<const Model> open_model(const fs::path& path) {
-  Bytes bytes = map_file(path);
+  return open_model(path, read_file(path), Holding::memory);
+}
+
+std::shared_ptr<const Model> open_model(const fs::path& path, const Image& contents, Holding holding) {
   try {
     std::error_code ignored;
-    return read_bytes({.bytes = std::move(bytes),
-                       .is_mapped = true,
+    return read_bytes({.bytes = to_parse(contents),
+                       .holding = holding,
                        .folder = fs::absolute(path).parent_path(),
                        .linked_folder = fs::canonical(path, ignored).parent_path()});
   } catch (const Error& error) {
@@ -133,10 +135,11 @@ std::shared_ptr<const Model> open_model(const fs::path& path) {
 }
 
 std::shared_ptr<const Model> parse_model(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
-                                         const fs::path& path) {
+                                         const fs::path& path, Holding holding) {
   try {
     std::error_code ignored;
     return read_bytes({.bytes = {as_text(bytes), std::move(owner)},
+                       .holding = holding,
                        .folder = fs::absolute(path, ignored).parent_path(),
                        .linked_folder = fs::canonical(path, ignored).parent_path()});
   } catch (const Error& error) {
@@ -163,12 +166,14 @@ std::map<std::string, Array> initializers_of(const Model& model) {
 }
 
 void drop_pages(const Model& model) {
-  const auto drop = [](const Bytes& file) {
-    const auto whole = std::as_bytes(std::span(file.view));
-    Image{.bytes = whole, .is_file = true}.drop_pages(whole);
-  };
-  if (model.is_mapped) drop(model.bytes);
-  for (const auto& [location, bytes] : model.external_files) drop(bytes);
+  for (const auto& [path, data] : model.data_files) data.image.drop_pages(data.image.bytes);
+}
+
+std::vector<std::shared_ptr<const File>> data_files_of(const Model& model) {
+  std::vector<std::shared_ptr<const File>> files;
+  files.reserve(model.external_files.size());
+  for (const auto& [location, data] : model.external_files) files.push_back(data.file);
+  return files;
 }
 
 std::vector<fs::path> external_files_of(const Model& model) {

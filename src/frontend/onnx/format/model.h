@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/array.h"
+#include "base/file.h"
 
 namespace ingot::onnx {
 
@@ -93,17 +94,23 @@ struct FunctionProto {
   std::vector<AttributeProto> defaults;
 };
 
+struct DataFile {
+  std::shared_ptr<const File> file;
+  Image image;
+  Bytes bytes;  // The same.
+};
+
 struct Model {
   Bytes bytes;
-  bool is_mapped = false;  // `bytes` is a file.
+  Holding holding = Holding::memory;  // Of its external data.
   GraphProto graph;
   Opsets opsets;
   std::map<std::string, FunctionProto> functions;  // By function_key.
   std::vector<std::pair<std::string, std::string>> metadata;
   std::filesystem::path folder;
   std::filesystem::path linked_folder;  // Where the file really is, if it was opened through a link.
-  std::map<std::string, Bytes, std::less<>> external_files;  // By their location in `folder`.
-  std::map<std::filesystem::path, Bytes> mapped_files;       // The same, each once, by where it really is.
+  std::map<std::string, DataFile, std::less<>> external_files;  // By their location in `folder`.
+  std::map<std::filesystem::path, DataFile> data_files;         // The same, each once, by where it really is.
 
   const FunctionProto* function_of(const NodeProto& node) const;
 };
@@ -121,8 +128,7 @@ DType dtype_of(std::int64_t data_type, std::string_view what);
 // In place, wherever the file has the layout of an Array.
 Array elements_of(const TensorProto& tensor);
 
-Bytes map_file(const std::filesystem::path& path);
-// Maps a file of external data, which must lie within one of the model's folders.
-Bytes map_external_file(Model& model, std::string_view location);
+// Opens a file of external data, which must lie within one of the model's folders.
+DataFile open_external_file(Model& model, std::string_view location);
 
 }  // namespace ingot::onnx

@@ -215,8 +215,9 @@ class ModelReader {
     count_record();
     return read_tensor_fields(message, model_, [&](std::string_view location) -> const Bytes& {
       const auto found = model_.external_files.find(location);
-      if (found != model_.external_files.end()) return found->second;
-      return model_.external_files.emplace(location, map_external_file(model_, location)).first->second;
+      if (found != model_.external_files.end()) return found->second.bytes;
+      return model_.external_files.emplace(location, open_external_file(model_, location))
+          .first->second.bytes;
     });
   }
 
@@ -364,7 +365,7 @@ TensorProto read_tensor(std::string_view message, const Model& model) {
     if (found == model.external_files.end()) {
       fail(Code::bad_model, "the tensor's elements are in another file, '{}'", location);
     }
-    return found->second;
+    return found->second.bytes;
   });
 }
 
