@@ -75,16 +75,19 @@ function(ingot_public_library target)
   ingot_exports(${target} ingot_* _ZN5ingot* _ZNK5ingot* _ZT?N5ingot*)
 endfunction()
 
-# ingot_library(target NAME name OF layer): the shared library lib<name>, which exports the public API and
-# holds what that needs of the layer and of those below it.
+# ingot_library(target NAME name OF layers...): the shared library lib<name>, which exports the public API and
+# holds what that needs of the layers and of those below them.
 function(ingot_library target)
-  cmake_parse_arguments(LIBRARY "" "NAME;OF" "" ${ARGN})
-  add_library(${target} SHARED $<TARGET_OBJECTS:ingot_${LIBRARY_OF}> $<TARGET_OBJECTS:ingot_api>
-                               $<TARGET_OBJECTS:ingot_c_api> $<TARGET_OBJECTS:ingot_base>)
+  cmake_parse_arguments(LIBRARY "" "NAME" "OF" ${ARGN})
+  add_library(${target} SHARED)
+  foreach(layer ${LIBRARY_OF} api c_api base)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:ingot_${layer}>)
+  endforeach()
+  list(TRANSFORM LIBRARY_OF PREPEND ingot_)
   add_library(Ingot::${LIBRARY_NAME} ALIAS ${target})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${LIBRARY_NAME} EXPORT_NAME ${LIBRARY_NAME})
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${target} PRIVATE ingot_${LIBRARY_OF})
+  target_link_libraries(${target} PRIVATE ${LIBRARY_OF})
   target_compile_features(${target} INTERFACE cxx_std_17)
   ingot_public_library(${target})
 endfunction()

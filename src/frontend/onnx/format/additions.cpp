@@ -5,8 +5,8 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "frontend/onnx/format/fields.h"
 #include "frontend/onnx/format/wire.h"
+#include "frontend/writer/fields.h"
 
 namespace ingot::onnx {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "base/dtype.h"
 #include "base/limits.h"
-#include "frontend/onnx/format/fields.h"
 #include "frontend/onnx/format/model.h"
 #include "frontend/onnx/format/wire.h"
+#include "frontend/writer/fields.h"
 
 namespace ingot::onnx {
 namespace {

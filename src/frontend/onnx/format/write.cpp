@@ -3,11 +3,11 @@
 #include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 
-#include "frontend/onnx/format/fields.h"
 #include "frontend/onnx/format/model.h"
 #include "frontend/onnx/format/wire.h"
 #include "frontend/onnx/import.h"
 #include "frontend/onnx/survey.h"
+#include "frontend/writer/fields.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,4 +1,4 @@
-#include "builder/caffe/layer.h"
+#include "frontend/caffe/layer.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,8 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "runtime/shapes.h"
+#include "base/math.h"
+#include "frontend/onnx/size.h"
 
 namespace ingot::caffe {
 namespace {
@@ -46,7 +47,8 @@ int Layer::axis(std::int64_t given) const {
 Array Layer::next_blob(const Shape& shape) {
   if (std::ranges::any_of(shape, [](std::int64_t size) { return size <= 0; }))
     fail(Code::bad_model, "its weights would have the shape {}", bracketed(shape));
-  const std::size_t bytes = runtime::bytes_of(DType::f32, shape);
+  onnx::check_shape(to_dims(shape), "its weights");
+  const std::size_t bytes = product(shape) * sizeof(float);
   const std::size_t index = blobs_used_++;
   if (weights_ == nullptr) {
     made_up_bytes_ += static_cast<std::int64_t>(bytes);

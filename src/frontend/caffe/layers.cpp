@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "builder/caffe/layer.h"
+#include "frontend/caffe/layer.h"
 
 namespace ingot::caffe {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "builder/caffe/layer.h"
+#include "frontend/caffe/layer.h"
 #include "ingot/caffe.h"
 
 namespace ingot {

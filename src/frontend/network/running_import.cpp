@@ -1,4 +1,4 @@
-#include "builder/running_import.h"
+#include "frontend/network/running_import.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "frontend/onnx/format/additions.h"
 #include "frontend/onnx/operators.h"
 
-namespace ingot::builder {
+namespace ingot::network {
 
 void RunningImport::add_input(const NetworkInput& input) {
   const TensorInfo& info = input.info;
@@ -51,4 +51,4 @@ bool RunningImport::is_specialized() const {
   });
 }
 
-}  // namespace ingot::builder
+}  // namespace ingot::network

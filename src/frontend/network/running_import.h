@@ -8,7 +8,7 @@
 #include "frontend/onnx/scope.h"
 #include "ingot/network.h"
 
-namespace ingot::builder {
+namespace ingot::network {
 
 struct NetworkInput {
   std::string inner_name;  // As the nodes know it.
@@ -43,4 +43,4 @@ class RunningImport {
   std::deque<onnx::GraphProto> parts_;
 };
 
-}  // namespace ingot::builder
+}  // namespace ingot::network

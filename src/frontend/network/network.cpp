@@ -4,13 +4,13 @@
 #include <set>
 
 #include "base/error.h"
-#include "builder/running_import.h"
+#include "frontend/network/running_import.h"
 #include "frontend/onnx/format/additions.h"
 #include "frontend/onnx/operators.h"
 #include "frontend/onnx/specialize.h"
 
 namespace ingot {
-namespace builder {
+namespace network {
 
 TensorInfo info_of(const onnx::Declaration& declared) {
   return {declared.name,        declared.dtype,      declared.shape, declared.axes, {},
@@ -33,10 +33,10 @@ std::shared_ptr<const onnx::Model> parse_lasting(const Bytes& model) {
   return onnx::parse_model(*copy, copy, model.path);
 }
 
-}  // namespace builder
+}  // namespace network
 
-using builder::NetworkInput;
-using builder::RunningImport;
+using network::NetworkInput;
+using network::RunningImport;
 
 struct Network::State {
   State() = default;
@@ -45,7 +45,7 @@ struct Network::State {
     onnx::check_size(*model, onnx::stored_bytes_of(*model, {}));
     onnx::check_operators(*model);
     for (const onnx::Declaration& input : onnx::declared_inputs(*model)) {
-      inputs.push_back({input.name, builder::info_of(input), true});
+      inputs.push_back({input.name, network::info_of(input), true});
       names.insert(input.name);
     }
     for (const onnx::ValueInfoProto& output : model->graph.outputs) outputs.emplace_back(output.name);
@@ -106,14 +106,14 @@ Network::Network() : state_(std::make_unique<State>()) {}
 Network::Network(const std::filesystem::path& model)
     : state_(std::make_unique<State>(onnx::open_model(model), std::filesystem::absolute(model))) {}
 Network::Network(const Bytes& model)
-    : state_(std::make_unique<State>(builder::parse_lasting(model), model.path)) {}
+    : state_(std::make_unique<State>(network::parse_lasting(model), model.path)) {}
 Network::Network(Network&&) noexcept = default;
 Network& Network::operator=(Network&&) noexcept = default;
 Network::~Network() = default;
 
 std::string Network::add_input(const std::string& name, DType dtype, const Shape& shape,
                                const std::vector<std::string>& axes) {
-  const NetworkInput input = {name, builder::input_info(name, dtype, shape, axes)};
+  const NetworkInput input = {name, network::input_info(name, dtype, shape, axes)};
   state_->free_name(name, {});
   state_->types().add_input(input);
   state_->inputs.push_back(input);
@@ -219,7 +219,7 @@ void Network::redeclare_input(const std::string& input, const std::string& name,
   if (found == state_->inputs.end()) fail(Code::bad_argument, "the network has no input named '{}'", input);
   if (name != input && name != found->inner_name) state_->free_name(name, {});
   const NetworkInput before =
-      std::exchange(*found, {found->inner_name, builder::input_info(name, found->info.dtype, shape, axes)});
+      std::exchange(*found, {found->inner_name, network::input_info(name, found->info.dtype, shape, axes)});
   state_->import.reset();
   try {
     state_->types();
@@ -242,7 +242,7 @@ TensorInfo Network::info(const std::string& tensor) const {
   state_->check_known(tensor);
   const Value value = state_->types().find(tensor);
   if (!value) {
-    if (const auto declared = state_->declared_output(tensor)) return builder::info_of(*declared);
+    if (const auto declared = state_->declared_output(tensor)) return network::info_of(*declared);
     fail(Code::unsupported, "only a run can tell the rank of '{}', or it is not a tensor", tensor);
   }
   TensorInfo info = {tensor, value.dtype()};
