@@ -23,7 +23,8 @@ USES = {
     "c_api": ["base"],
     "shape": ["shape/program"],
     "ir": ["shape"],
-    "frontend": ["ir"],
+    "frontend/writer": ["ingot"],
+    "frontend": ["ir", "frontend/writer"],
     "lower/backend": ["ir", "plan"],
     "passes": ["lower/backend"],
     "lower": ["passes"],
@@ -73,7 +74,7 @@ def test_tensorrts_interface_uses_only_the_public_api():
 def test_trtexec_and_the_provider_use_only_the_public_api():
     folders = ("compat/notation", "compat/trtexec", "integrations")
     layers = {layer_of(name) for folder in folders for _, name in includes_in(folder)}
-    assert layers == {"ingot", "notation", "trtexec"}
+    assert layers == {"ingot", "notation", "trtexec", "frontend/writer"}
 
 
 def test_the_runtime_library_is_small_and_needs_no_cuda_to_start(build_folder, tmp_path):

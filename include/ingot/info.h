@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "ingot/tensor.h"
@@ -20,6 +21,21 @@ struct TensorInfo {
   bool is_sequence = false;       // The rest then describes its elements; see element_name.
   bool is_optional = false;       // It is left out where it is empty.
 };
+
+// The sizes to tune for and to report memory at. They are hints: any shape that the model takes runs.
+struct ShapeRange {
+  ShapeRange() = default;
+  ShapeRange(const Shape& shape) : min(shape), opt(shape), max(shape) {}
+  ShapeRange(Shape min, Shape opt, Shape max)
+      : min(std::move(min)), opt(std::move(opt)), max(std::move(max)) {}
+
+  Shape min;
+  Shape opt;
+  Shape max;
+};
+
+// By the name of an input, or by that of a dynamic dimension, with shapes of one element.
+using Profile = std::map<std::string, ShapeRange>;
 
 // A dynamic dimension, with one hint for each profile.
 struct DimensionInfo {
@@ -72,6 +88,8 @@ struct PlanInfo {
   std::vector<StepInfo> steps;  // At the typical shapes.
   MemoryNeed typical_memory;
   MemoryNeed largest_memory;  // At the largest shapes of any profile.
+  // Why the model does not take inputs of the typical shapes. Empty if it does.
+  std::string refusal;
 };
 
 struct EngineInfo {
@@ -85,6 +103,10 @@ struct EngineInfo {
   std::vector<TensorInfo> outputs;
   std::vector<DimensionInfo> dimensions;
   std::vector<PlanInfo> plans;
+  // As they were given in Options.
+  std::vector<Profile> profiles;
+  std::map<std::string, std::string> input_formats;
+  std::map<std::string, std::string> output_formats;
 };
 
 // Where the seconds of a load went.

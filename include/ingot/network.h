@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -74,6 +75,13 @@ class INGOT_API Network {
   void redeclare_input(const std::string& input, const std::string& name, const Shape& shape,
                        const std::vector<std::string>& axes = {});
   void remove_output(const std::string& name);
+  // No output may depend on it any more.
+  void remove_input(const std::string& name);
+  // These two change the model's node that makes `result`. Edits are checked together, when a tensor that
+  // depends on them is next read. The model that `to_onnx` then gives has its nodes out of order.
+  void set_node_input(const std::string& result, std::size_t index, const std::string& tensor);
+  // The node, which has one output, passes `tensor` on in place of its own result.
+  void bypass_node(const std::string& result, const std::string& tensor);
 
   // ---- Reading
 
@@ -82,8 +90,13 @@ class INGOT_API Network {
   TensorInfo info(const std::string& tensor) const;
   std::vector<std::string> inputs() const;
   std::vector<std::string> outputs() const;
-  // Each after those that it reads, and without attributes.
+  // The model's own and then the added ones, each after those that it read before any edit. Attributes that
+  // are tensors or graphs are left out, and what those graphs read follows a node's own inputs.
   std::vector<NetworkNode> nodes() const;
+  // A tensor's elements, if they are known without a run, as those of a weight are.
+  std::optional<Tensor> constant(const std::string& tensor) const;
+  // Whether Ingot, or a registered operator, has this one. Without a domain, any domain counts.
+  static bool supports(const std::string& op);
 
   // The model, for `build` or for a file. The bytes have an owner. Weights that were in separate files stay
   // there.

@@ -11,24 +11,10 @@
 #include <vector>
 
 #include "ingot/calibration.h"
+#include "ingot/info.h"
 #include "ingot/tensor.h"
 
 namespace ingot {
-
-// The sizes to tune for and to report memory at. They are hints: any shape that the model takes runs.
-struct ShapeRange {
-  ShapeRange() = default;
-  ShapeRange(const Shape& shape) : min(shape), opt(shape), max(shape) {}
-  ShapeRange(Shape min, Shape opt, Shape max)
-      : min(std::move(min)), opt(std::move(opt)), max(std::move(max)) {}
-
-  Shape min;
-  Shape opt;
-  Shape max;
-};
-
-// By the name of an input, or by that of a dynamic dimension, with shapes of one element.
-using Profile = std::map<std::string, ShapeRange>;
 
 enum class Verbosity : std::uint8_t {
   note,    // What a user should hear once: a fall back to the CPU, a rebuilt plan.

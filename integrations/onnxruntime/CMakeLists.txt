@@ -9,8 +9,8 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(ingot_onnxruntime MODULE ${sources})
-target_include_directories(ingot_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
-target_link_libraries(ingot_onnxruntime PRIVATE ingot ingot_notation)
+target_include_directories(ingot_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+target_link_libraries(ingot_onnxruntime PRIVATE ingot ingot_notation ingot_onnx_writer)
 # Ingot's threads outlive the environment that unloads a provider.
 target_link_options(ingot_onnxruntime PRIVATE LINKER:--no-undefined LINKER:-z,nodelete)
 set_target_properties(ingot_onnxruntime PROPERTIES UNITY_BUILD ON INSTALL_RPATH "$ORIGIN"

@@ -72,6 +72,9 @@ EngineInfo describe_file(const engine::EngineFile& file) {
   const engine::Manifest& manifest = file.manifest();
   EngineInfo info = {manifest.producer, manifest.options.precision, file.size(), manifest.metadata,
                      manifest.options.calibration.ranges};
+  info.profiles = manifest.options.profiles;
+  info.input_formats = manifest.options.input_formats;
+  info.output_formats = manifest.options.output_formats;
   for (const engine::StoredPlan& stored : manifest.plans) {
     PlanInfo& entry = info.plans.emplace_back(PlanInfo{stored.target, engine::is_current(stored)});
     if (!entry.is_current) continue;

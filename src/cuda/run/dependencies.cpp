@@ -18,6 +18,14 @@ bool conflicts(const std::vector<Access>& first, const std::vector<Access>& seco
 
 }  // namespace
 
+bool is_repeatable(std::span<const Access> kernel) {
+  return std::ranges::none_of(kernel, [&](const Access& written) {
+    return written.writes && std::ranges::any_of(kernel, [&](const Access& read) {
+             return read.reads && read.begin < written.end && written.begin < read.end;
+           });
+  });
+}
+
 std::vector<Dependencies> find_dependencies(std::span<const std::vector<Access>> kernels) {
   std::vector<Dependencies> all(kernels.size());
   for (int kernel = 0; kernel < std::ssize(kernels); ++kernel) {

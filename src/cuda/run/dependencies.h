@@ -24,6 +24,10 @@ struct Dependencies {
   std::uint64_t ancestors = 0;
 };
 
+// Whether a second run of a kernel leaves what the first did: nothing that it writes is something that it
+// reads.
+bool is_repeatable(std::span<const Access> kernel);
+
 // What each kernel of a sequence must wait for. Kernels that only write one buffer write different parts.
 std::vector<Dependencies> find_dependencies(std::span<const std::vector<Access>> kernels);
 

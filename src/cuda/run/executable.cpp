@@ -42,7 +42,8 @@ class GpuExecutable final : public Executable {
   }
 
   // A step is timed as a chain of copies of itself, since an event between two kernels costs more than a
-  // small kernel does. So its data is as warm in the caches as it can be.
+  // small kernel does. So its data is as warm in the caches as it can be. A step that updates memory runs
+  // once.
   void profile(std::uint32_t block, std::uint32_t stage, const Frame& frame,
                std::span<double> seconds) override {
     constexpr int kCopies = 16;
@@ -53,6 +54,10 @@ class GpuExecutable final : public Executable {
       seconds[i] = 0;
       const plan::Launch* launch = frame.choose(steps[i]);
       if (launch == nullptr) continue;
+      if (!is_repeatable(accesses_of(*launch, plan_.blocks[block], frame))) {
+        seconds[i] = time_once(load(*launch), frame);
+        continue;
+      }
       KernelGraph chain(gpu_);
       for (int previous = -1; previous + 1 < kCopies; ++previous)
         chain.add(load(*launch), frame, std::span(&previous, previous < 0 ? 0 : 1));
@@ -75,6 +80,17 @@ class GpuExecutable final : public Executable {
     std::shared_ptr<const Module>& module = modules_[launch.code];
     if (!module) module = gpu_.load(plan_.code[launch.code], header_of(launch).prefers_cache != 0);
     return {&launch, module->function()};
+  }
+
+  double time_once(const LoadedLaunch& kernel, const Frame& frame) {
+    KernelCall call(kernel.function, *kernel.launch, frame);
+    const std::unique_ptr<Event> start = device_.create_event(true);
+    const std::unique_ptr<Event> end = device_.create_event(true);
+    start->record(frame.stream);
+    call.launch(frame.stream);
+    end->record(frame.stream);
+    end->wait();
+    return end->seconds_since(*start);
   }
 
   std::vector<LoadedLaunch> choose(const plan::Stage& stage, const Frame& frame) {

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include "base/custom_operators.h"
 #include "base/error.h"
 #include "frontend/network/running_import.h"
 #include "frontend/onnx/format/additions.h"
 #include "frontend/onnx/operators.h"
 #include "frontend/onnx/specialize.h"
+#include "ir/evaluate.h"
 
 namespace ingot {
 namespace network {
@@ -24,6 +26,18 @@ TensorInfo input_info(const std::string& name, DType dtype, const Shape& shape,
     fail(Code::bad_shape, "input '{}' has shape {}; a dynamic size is written -1", name, bracketed(shape));
   axes.resize(shape.size());
   return {name, dtype, shape, std::move(axes)};
+}
+
+Attributes plain_attributes(const onnx::NodeProto& node) {
+  Attributes attributes;
+  for (const onnx::AttributeProto& proto : node.attributes) {
+    if (proto.tensor || proto.graph) continue;
+    Attribute& attribute = attributes[std::string(proto.name)];
+    attribute.integers = proto.integers;
+    attribute.reals = proto.reals;
+    attribute.texts.assign(proto.texts.begin(), proto.texts.end());
+  }
+  return attributes;
 }
 
 std::shared_ptr<const onnx::Model> parse_lasting(const Bytes& model) {
@@ -60,10 +74,31 @@ struct Network::State {
     if (import) return *import;
     auto fresh = std::make_unique<RunningImport>(*model);
     for (const NetworkInput& input : inputs) fresh->add_input(input);
-    fresh->add_model();
     for (const auto& [name, tensor] : additions.constants) fresh->add_constant(name, tensor);
-    for (const NetworkNode& node : additions.nodes) fresh->add_node(node);
+    if (is_edited) {
+      fresh->add_edited_model(additions);
+    } else {
+      fresh->add_model();
+      for (const NetworkNode& node : additions.nodes) fresh->add_node(node);
+    }
     return *(import = std::move(fresh));
+  }
+
+  std::size_t position_of(const std::string& result) const {
+    const std::vector<onnx::NodeProto>& nodes = model->graph.nodes;
+    const auto makes_it = [&](const onnx::NodeProto& node) {
+      return std::ranges::count(node.outputs, result) > 0;
+    };
+    const auto found = std::ranges::find_if(nodes, makes_it);
+    if (result.empty() || found == nodes.end())
+      fail(Code::bad_argument, "no node of the model makes '{}'", result);
+    return found - nodes.begin();
+  }
+
+  void edit(std::size_t position, onnx::NodeEdit change) {
+    import.reset();
+    is_edited = true;
+    additions.edits[position] = std::move(change);
   }
 
   void check_known(const std::string& tensor) const {
@@ -87,8 +122,8 @@ struct Network::State {
   }
 
   bool is_unchanged() const {
-    return !model->bytes.view.empty() && additions.nodes.empty() && additions.constants.empty() &&
-           std::ranges::all_of(inputs, &NetworkInput::is_models_own) &&
+    return !model->bytes.view.empty() && !is_edited && additions.nodes.empty() &&
+           additions.constants.empty() && std::ranges::all_of(inputs, &NetworkInput::is_models_own) &&
            std::ranges::equal(outputs, model->graph.outputs, {}, {}, &onnx::ValueInfoProto::name);
   }
 
@@ -99,6 +134,7 @@ struct Network::State {
   onnx::Additions additions;
   std::set<std::string> names;
   int names_made = 0;
+  bool is_edited = false;
   std::unique_ptr<RunningImport> import;  // Null after a change that it cannot follow.
 };
 
@@ -236,12 +272,42 @@ void Network::remove_output(const std::string& name) {
     fail(Code::bad_argument, "the network has no output named '{}'", name);
 }
 
+void Network::remove_input(const std::string& name) {
+  if (std::erase_if(state_->inputs, [&](const NetworkInput& input) { return input.info.name == name; }) == 0)
+    fail(Code::bad_argument, "the network has no input named '{}'", name);
+  state_->import.reset();
+  state_->is_edited = true;
+}
+
+void Network::set_node_input(const std::string& result, std::size_t index, const std::string& tensor) {
+  state_->check_known(tensor);
+  const std::size_t position = state_->position_of(result);
+  const onnx::NodeProto& node = state_->model->graph.nodes[position];
+  const auto earlier = state_->additions.edits.find(position);
+  onnx::NodeEdit change = earlier != state_->additions.edits.end()
+                              ? earlier->second
+                              : onnx::NodeEdit{{node.inputs.begin(), node.inputs.end()}};
+  if (index >= change.inputs.size())
+    fail(Code::bad_argument, "node '{}' has no input {}", node.label(), index);
+  change.inputs[index] = tensor;
+  state_->edit(position, std::move(change));
+}
+
+void Network::bypass_node(const std::string& result, const std::string& tensor) {
+  state_->check_known(tensor);
+  const std::size_t position = state_->position_of(result);
+  if (const onnx::NodeProto& node = state_->model->graph.nodes[position]; node.outputs.size() != 1)
+    fail(Code::bad_argument, "node '{}' has several outputs, so it cannot be bypassed", node.label());
+  state_->edit(position, {.inputs = {tensor}, .is_bypassed = true});
+}
+
 bool Network::has(const std::string& tensor) const { return state_->names.contains(tensor); }
 
 TensorInfo Network::info(const std::string& tensor) const {
   state_->check_known(tensor);
   const Value value = state_->types().find(tensor);
   if (!value) {
+    if (const std::optional<Error>& failure = state_->types().failure()) throw Error(*failure);
     if (const auto declared = state_->declared_output(tensor)) return network::info_of(*declared);
     fail(Code::unsupported, "only a run can tell the rank of '{}', or it is not a tensor", tensor);
   }
@@ -264,11 +330,35 @@ std::vector<std::string> Network::outputs() const { return state_->outputs; }
 
 std::vector<NetworkNode> Network::nodes() const {
   std::vector<NetworkNode> nodes;
-  for (const onnx::NodeSummary& node : onnx::nodes_of(*state_->model))
-    nodes.push_back({node.op_type, node.inputs, node.outputs, {}, node.label});
-  for (const NetworkNode& node : state_->additions.nodes)
-    nodes.push_back({node.op, node.inputs, node.outputs, {}, node.name});
+  for (const onnx::NodeSummary& node : onnx::nodes_of(*state_->model)) {
+    const onnx::NodeProto& proto = state_->model->graph.nodes[nodes.size()];
+    nodes.push_back({node.op_type, node.inputs, node.outputs, network::plain_attributes(proto), node.label});
+  }
+  for (const auto& [position, edit] : state_->additions.edits) {
+    NetworkNode& node = nodes[position];
+    if (edit.is_bypassed) node = {"Identity", edit.inputs, node.outputs, {}, node.name};
+    std::ranges::copy(edit.inputs, node.inputs.begin());
+  }
+  for (const NetworkNode& node : state_->additions.nodes) {
+    std::erase_if(nodes.emplace_back(node).attributes,
+                  [](const auto& entry) { return entry.second.graph || !entry.second.tensors.empty(); });
+  }
   return nodes;
+}
+
+std::optional<Tensor> Network::constant(const std::string& tensor) const {
+  state_->check_known(tensor);
+  const Value value = state_->types().find(tensor);
+  if (!value || !value.is_constant()) return std::nullopt;
+  const Array elements = evaluate_constant(value).dense();
+  return Tensor({elements.data, elements.dtype, elements.shape, Location::host}, elements.owner);
+}
+
+bool Network::supports(const std::string& op) {
+  const auto is_it = [&](const auto& entry) {
+    return entry.first == op || onnx::split_operator(entry.first).second == op;
+  };
+  return has_custom_operator(op) || std::ranges::any_of(onnx::all_operators(), is_it);
 }
 
 Bytes Network::to_onnx() const {

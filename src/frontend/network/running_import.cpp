@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "frontend/onnx/format/additions.h"
 #include "frontend/onnx/operators.h"
 
 namespace ingot::network {
@@ -26,6 +25,32 @@ void RunningImport::add_model() {
     if (!is_specialized() && dynamic_cast<const onnx::NotConstant*>(&error) == nullptr) throw;
   }
   model_.opsets[""] = onnx::kNetworkOpset;
+}
+
+void RunningImport::add_edited_model(const onnx::Additions& additions) {
+  onnx::GraphProto all = {.nodes = model_.graph.nodes};
+  for (const auto& [position, edit] : additions.edits)
+    all.nodes[position] = edited(all.nodes[position], edit);
+  for (const NetworkNode& node : additions.nodes) all.nodes.push_back(onnx::proto_of(node));
+  for (const onnx::NodeProto& node : all.nodes) {
+    for (const std::string_view output : node.outputs) all.outputs.push_back({output});
+  }
+  order_nodes(all);
+
+  scope_.run(parts_.emplace_back(onnx::GraphProto{.initializers = model_.graph.initializers}));
+  int& opset = model_.opsets.try_emplace("", onnx::kNetworkOpset).first->second;
+  const int own_opset = opset;
+  for (onnx::NodeProto& node : all.nodes) {
+    const bool is_added = node.message.empty();
+    opset = is_added ? onnx::kNetworkOpset : own_opset;
+    try {
+      scope_.run(parts_.emplace_back(onnx::GraphProto{.nodes = {std::move(node)}}));
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
+      if (!failure_) failure_.emplace(error.code(), error.what());
+    }
+  }
+  opset = onnx::kNetworkOpset;
 }
 
 void RunningImport::add_constant(const std::string& name, const Tensor& tensor) {

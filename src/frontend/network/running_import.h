@@ -4,8 +4,10 @@
 #include <deque>
 #include <set>
 
+#include "frontend/onnx/format/additions.h"
 #include "frontend/onnx/input_shapes.h"
 #include "frontend/onnx/scope.h"
+#include "ingot/error.h"
 #include "ingot/network.h"
 
 namespace ingot::network {
@@ -23,11 +25,16 @@ class RunningImport {
   void add_input(const NetworkInput& input);
   // Once, after the inputs. What follows is of the network's opset.
   void add_model();
+  // In place of add_model, for the model's nodes as edited together with the added ones. Nodes that fail are
+  // passed over, since a later edit may mend them.
+  void add_edited_model(const onnx::Additions& additions);
   void add_constant(const std::string& name, const Tensor& tensor);
   void add_node(const NetworkNode& node);
 
   // Null where the model is specialised on its inputs, and only a run can tell.
   Value find(const std::string& tensor);
+  // The first error that was passed over.
+  const std::optional<Error>& failure() const { return failure_; }
 
  private:
   bool is_specialized() const;
@@ -41,6 +48,7 @@ class RunningImport {
   onnx::Scope scope_{import_, graph_};
   std::set<std::string> names_;
   std::deque<onnx::GraphProto> parts_;
+  std::optional<Error> failure_;
 };
 
 }  // namespace ingot::network

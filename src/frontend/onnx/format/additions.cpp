@@ -1,22 +1,14 @@
 #include "frontend/onnx/format/additions.h"
 
-#include <protozero/pbf_writer.hpp>
 #include <set>
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "frontend/onnx/format/wire.h"
-#include "frontend/writer/fields.h"
+#include "frontend/writer/writer.h"
 
 namespace ingot::onnx {
 namespace {
-
-using Pbf = protozero::pbf_writer;
-
-void put_text(Pbf& message, std::uint32_t number, std::string_view text) {
-  if (text.size() > UINT32_MAX) fail(Code::unsupported, "a network cannot hold over 4 GiB of constants");
-  message.add_bytes(number, text.data(), text.size());
-}
 
 // ONNX packs the types that are narrower than a byte, from the low bits up.
 Bytes raw_elements(const Tensor& tensor) {
@@ -31,53 +23,52 @@ Bytes raw_elements(const Tensor& tensor) {
   return {*packed, packed};
 }
 
-void put_tensor(Pbf& parent, std::uint32_t number, const TensorProto& tensor) {
-  Pbf message(parent, number);
-  for (const std::int64_t size : tensor.shape) message.add_int64(field::tensor::dims, size);
-  message.add_int64(field::tensor::data_type, tensor.data_type);
-  put_text(message, field::tensor::name, tensor.name);
-  put_text(message, field::tensor::raw_data, tensor.raw->view);
+void put_constant(MessageWriter& parent, std::uint32_t number, std::string_view name, const Tensor& tensor) {
+  put_tensor(parent, number, name, static_cast<int>(tensor.dtype), tensor.shape, raw_elements(tensor).view);
 }
 
-void put_nested(Pbf& attribute, const NestedGraph& nested);
-
-void put_attribute(Pbf& node, const std::string& name, const Attribute& attribute) {
-  // The values of AttributeProto.type. Those of lists are five more.
-  constexpr int kReal = 1, kInteger = 2, kText = 3, kTensor = 4, kGraph = 5, kList = 5;
-  namespace at = field::attribute;
-  Pbf message(node, field::node::attribute);
-  put_text(message, at::name, name);
-  const bool is_list =
-      attribute.is_list || attribute.integers.size() + attribute.reals.size() + attribute.texts.size() > 1;
-  for (const std::int64_t value : attribute.integers)
-    message.add_int64(is_list ? at::integers : at::integer, value);
-  for (const float value : attribute.reals) message.add_float(is_list ? at::reals : at::real, value);
-  for (const std::string& value : attribute.texts) put_text(message, is_list ? at::texts : at::text, value);
-  for (const Tensor& tensor : attribute.tensors) put_tensor(message, at::tensor, proto_of("", tensor));
-  if (attribute.graph) put_nested(message, *attribute.graph);
-  const int kind = attribute.graph              ? kGraph
-                   : !attribute.reals.empty()   ? kReal
-                   : !attribute.texts.empty()   ? kText
-                   : !attribute.tensors.empty() ? kTensor
-                                                : kInteger;
-  message.add_int32(at::type, is_list ? kind + kList : kind);
+void put_declaration(MessageWriter& graph, std::uint32_t number, std::string_view name,
+                     const TensorInfo& info) {
+  put_value(graph, number, name,
+            tensor_type(static_cast<int>(info.dtype), DeclaredShape{info.shape, info.axes}));
 }
 
-void put_node(Pbf& parent, std::uint32_t number, const NetworkNode& node) {
+void put_nested(MessageWriter& attribute, const NestedGraph& nested);
+
+void put_node(MessageWriter& parent, std::uint32_t number, const NetworkNode& node) {
   const auto [domain, op_type] = split_operator(node.op);
-  Pbf message(parent, number);
-  for (const std::string& input : node.inputs) put_text(message, field::node::input, input);
-  for (const std::string& output : node.outputs) put_text(message, field::node::output, output);
-  put_text(message, field::node::name, node.name);
-  put_text(message, field::node::op_type, op_type);
-  put_text(message, field::node::domain, domain);
-  for (const auto& [name, attribute] : node.attributes) put_attribute(message, name, attribute);
+  MessageWriter message(parent, number);
+  put_node_fields(message, domain, op_type, node.name, node.inputs, node.outputs);
+  for (const auto& [name, value] : node.attributes) {
+    MessageWriter attribute(message, field::node::attribute);
+    put_attribute_fields(attribute, name, value);
+    for (const Tensor& tensor : value.tensors) put_constant(attribute, field::attribute::tensor, "", tensor);
+    if (value.graph) put_nested(attribute, *value.graph);
+  }
 }
 
-void put_opset(Pbf& parent, std::uint32_t number, std::string_view domain, int version) {
-  Pbf message(parent, number);
-  put_text(message, field::opset::domain, domain);
-  message.add_int64(field::opset::version, version);
+void put_nested(MessageWriter& attribute, const NestedGraph& nested) {
+  MessageWriter graph(attribute, field::attribute::graph);
+  graph.bytes(field::graph::name, "nested");
+  for (const NetworkNode& node : nested.nodes) put_node(graph, field::graph::node, node);
+  for (const TensorInfo& input : nested.inputs)
+    put_declaration(graph, field::graph::input, input.name, input);
+  for (const std::string& output : nested.outputs) put_value(graph, field::graph::output, output);
+}
+
+void put_edited(MessageWriter& graph, const NodeProto& node, const NodeEdit& edit) {
+  if (edit.is_bypassed) {
+    return put_node(graph, field::graph::node,
+                    {"Identity", edit.inputs, {std::string(node.outputs.front())}, {}, node.label()});
+  }
+  MessageWriter message(graph, field::graph::node);
+  for (const std::string& input : edit.inputs) message.bytes(field::node::input, input);
+  Fields fields(node.message);
+  for (const char* begin = fields.position(); fields.next(); begin = fields.position()) {
+    const bool is_input = fields.number() == field::node::input;
+    const std::string_view whole = fields.whole_field(begin);
+    if (!is_input) message.copy(whole);
+  }
 }
 
 std::shared_ptr<const GraphProto> graph_of(const NestedGraph& nested) {
@@ -91,7 +82,7 @@ std::shared_ptr<const GraphProto> graph_of(const NestedGraph& nested) {
 }
 
 // Writes a function of that one node, and gives the node that calls it.
-NetworkNode put_wrapper(Pbf& model, const NetworkNode& node, std::size_t number) {
+NetworkNode put_wrapper(MessageWriter& model, const NetworkNode& node, std::size_t number) {
   const std::string name = fmt::format("{}{}", node.op, number);
   NetworkNode call = {fmt::format("{}.{}", kWrapperDomain, name), {}, node.outputs, {}, node.name};
   std::set<std::string_view> read(node.inputs.begin(), node.inputs.end());
@@ -102,47 +93,14 @@ NetworkNode put_wrapper(Pbf& model, const NetworkNode& node, std::size_t number)
   }
   read.erase("");
   call.inputs = {read.begin(), read.end()};
-  Pbf function(model, field::model::function);
-  put_text(function, field::function::name, name);
-  put_text(function, field::function::domain, kWrapperDomain);
-  for (const std::string& input : call.inputs) put_text(function, field::function::input, input);
-  for (const std::string& output : call.outputs) put_text(function, field::function::output, output);
+  MessageWriter function(model, field::model::function);
+  function.bytes(field::function::name, name);
+  function.bytes(field::function::domain, kWrapperDomain);
+  for (const std::string& input : call.inputs) function.bytes(field::function::input, input);
+  for (const std::string& output : call.outputs) function.bytes(field::function::output, output);
   put_node(function, field::function::node, node);
   put_opset(function, field::function::opset_import, "", kNetworkOpset);
   return call;
-}
-
-void put_declaration(Pbf& graph, std::uint32_t number, const std::string& name, const TensorInfo& info) {
-  Pbf value(graph, number);
-  put_text(value, field::value_info::name, name);
-  Pbf type(value, field::value_info::type);
-  Pbf tensor(type, field::type::tensor);
-  tensor.add_int64(field::type::element, static_cast<std::int64_t>(info.dtype));
-  std::string shape;  // A scalar's is empty, and a nested writer would leave it out.
-  Pbf dimensions(shape);
-  for (std::size_t axis = 0; axis < info.shape.size(); ++axis) {
-    std::string dimension;
-    Pbf writer(dimension);
-    if (info.shape[axis] >= 0) {
-      writer.add_int64(field::dimension::value, info.shape[axis]);
-    } else if (axis < info.axes.size() && !info.axes[axis].empty()) {
-      put_text(writer, field::dimension::param, info.axes[axis]);
-    }
-    put_text(dimensions, field::shape::dim, dimension);
-  }
-  put_text(tensor, field::type::shape, shape);
-}
-
-void put_nested(Pbf& attribute, const NestedGraph& nested) {
-  Pbf graph(attribute, field::attribute::graph);
-  put_text(graph, field::graph::name, "nested");
-  for (const NetworkNode& node : nested.nodes) put_node(graph, field::graph::node, node);
-  for (const TensorInfo& input : nested.inputs)
-    put_declaration(graph, field::graph::input, input.name, input);
-  for (const std::string& output : nested.outputs) {
-    Pbf value(graph, field::graph::output);
-    put_text(value, field::value_info::name, output);
-  }
 }
 
 std::string_view declared_name(std::string_view value_info) {
@@ -155,8 +113,9 @@ std::string_view declared_name(std::string_view value_info) {
 // The messages of a model's inputs and outputs, by field and name.
 using Declarations = std::map<std::pair<std::uint32_t, std::string_view>, std::string_view>;
 
-// Copies all of a graph but its declarations, which may no longer hold.
-Declarations copy_graph(std::string_view source, std::string& graph) {
+// Copies all of a graph but its declarations, which may no longer hold, and the nodes that were edited.
+Declarations copy_graph(std::string_view source, const std::set<const char*>& edited_nodes,
+                        MessageWriter& graph) {
   Declarations declarations;
   Fields fields(source);
   for (const char* begin = fields.position(); fields.next(); begin = fields.position()) {
@@ -165,9 +124,11 @@ Declarations copy_graph(std::string_view source, std::string& graph) {
         number == field::graph::value_info) {
       const std::string_view message = fields.bytes();
       declarations[{number, declared_name(message)}] = message;
+    } else if (number == field::graph::node) {
+      const std::string_view message = fields.bytes();
+      if (!edited_nodes.contains(message.data())) graph.bytes(number, message);
     } else {
-      fields.skip();
-      graph.append(begin, fields.position());
+      graph.copy(fields.whole_field(begin));
     }
   }
   return declarations;
@@ -203,27 +164,39 @@ NodeProto proto_of(const NetworkNode& node) {
   return proto;
 }
 
+NodeProto edited(NodeProto node, const NodeEdit& edit) {
+  if (edit.is_bypassed)
+    node = {
+        .name = node.name, .op_type = "Identity", .outputs = {node.outputs.front()}, .message = node.message};
+  node.inputs = {edit.inputs.begin(), edit.inputs.end()};
+  return node;
+}
+
 std::string serialize_with(const Model& source, const Additions& additions, const std::vector<Edge>& inputs,
                            const std::vector<Edge>& outputs) {
   constexpr int kIrVersion = 10;
   std::string model_bytes;
   std::string graph_bytes;
-  Pbf model(model_bytes);
-  Pbf graph(graph_bytes);
-  model.add_int64(field::model::ir_version, kIrVersion);
-  if (source.bytes.view.empty()) put_text(graph, field::graph::name, "network");
+  MessageWriter model(model_bytes);
+  MessageWriter graph(graph_bytes);
+  model.integer(field::model::ir_version, kIrVersion);
+  if (source.bytes.view.empty()) graph.bytes(field::graph::name, "network");
 
+  std::set<const char*> edited_nodes;
+  for (const auto& [position, edit] : additions.edits)
+    edited_nodes.insert(source.graph.nodes[position].message.data());
   Declarations declarations;
   Fields fields(source.bytes.view);
   for (const char* begin = fields.position(); fields.next(); begin = fields.position()) {
     if (fields.number() == field::model::graph) {
-      declarations = copy_graph(fields.bytes(), graph_bytes);
+      declarations = copy_graph(fields.bytes(), edited_nodes, graph);
     } else {
       const bool is_kept = fields.number() != field::model::ir_version;
-      fields.skip();
-      if (is_kept) model_bytes.append(begin, fields.position());
+      const std::string_view whole = fields.whole_field(begin);
+      if (is_kept) model.copy(whole);
     }
   }
+  for (const auto& [position, edit] : additions.edits) put_edited(graph, source.graph.nodes[position], edit);
 
   const bool has_other_opset = source.opsets.contains("") && source.opsets.at("") != kNetworkOpset;
   std::set<std::string_view> domains = {""};
@@ -240,15 +213,15 @@ std::string serialize_with(const Model& source, const Additions& additions, cons
       put_opset(model, field::model::opset_import, domain, domain.empty() ? kNetworkOpset : 1);
   }
   for (const auto& [name, tensor] : additions.constants)
-    put_tensor(graph, field::graph::initializer, proto_of(name, tensor));
+    put_constant(graph, field::graph::initializer, name, tensor);
   for (const auto& [number, edges] :
        {std::pair(field::graph::input, &inputs), {field::graph::output, &outputs}}) {
     for (const Edge& edge : *edges) {
       edge.type ? put_declaration(graph, number, edge.name, *edge.type)
-                : put_text(graph, number, declarations.at({number, edge.name}));
+                : graph.bytes(number, declarations.at({number, edge.name}));
     }
   }
-  put_text(model, field::model::graph, graph_bytes);
+  model.bytes(field::model::graph, graph_bytes);
   return model_bytes;
 }
 

@@ -19,6 +19,11 @@ class Fields {
   void skip() { reader_.skip(); }
   // Where the next field begins.
   const char* position() const { return reader_.data().data(); }
+  // Skips the field, which began at `begin`, and gives all its bytes.
+  std::string_view whole_field(const char* begin) {
+    skip();
+    return {begin, position()};
+  }
 
   // A string, or a nested message.
   std::string_view bytes() {

@@ -11,6 +11,7 @@ Value position_in(Call& call, Value index, const Dim& size) {
 }
 
 Results lower_gather(Call& call) {
+  call.ignore("ingot_unchecked");
   const Value x = call.input(0);
   const Value indices = call.input(1);
   const int axis = call.axis(x.rank(), 0);
@@ -26,6 +27,7 @@ Results lower_gather(Call& call) {
 }
 
 Results lower_gather_elements(Call& call) {
+  call.ignore("ingot_unchecked");
   const Value x = call.input(0);
   const int axis = call.axis(x.rank(), 0);
   return take_along(x, axis, position_in(call, call.input(1), x.dim(axis)));
@@ -43,6 +45,7 @@ Values coordinates_in(Call& call, Value x, Value indices, int first) {
 }
 
 Results lower_gather_nd(Call& call) {
+  call.ignore("ingot_unchecked");
   const Value x = call.input(0);
   const Value indices = call.input_of_min_rank(1, 1);
   const int batch_axes = normalize_axis(call.integer("batch_dims", 0), indices.rank());
@@ -98,6 +101,7 @@ std::string_view scatter_reduction(Call& call) {
 }
 
 Results lower_scatter_elements(Call& call) {
+  call.ignore("ingot_unchecked");
   const Value x = call.input(0);
   const Value indices = call.input_of_rank(1, x.rank());
   const int axis = call.axis(x.rank(), 0);
@@ -108,6 +112,7 @@ Results lower_scatter_elements(Call& call) {
 }
 
 Results lower_scatter_nd(Call& call) {
+  call.ignore("ingot_unchecked");
   const Value x = call.input(0);
   const Value indices = call.input_of_min_rank(1, 1);
   return scatter_at(x, coordinates_in(call, x, indices, 0), sizes_of(indices, 0, indices.rank() - 1),
