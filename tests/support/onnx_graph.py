@@ -48,7 +48,9 @@ class Graph:
     def __getattr__(self, op):
         if not op[0].isupper():
             raise AttributeError(op)
+        return self.operator(op)
 
+    def operator(self, op):
         def add(*operands, outs=1, **attrs):
             name = f"{self.prefix}{op}_{len(self.nodes)}"
             results = [f"{name}_o{i}" for i in range(outs)]
@@ -143,7 +145,7 @@ def single_node(op, inputs, outs=1, opset=21, dynamic=True, **attributes):
             operands.append(f"x{i}")
         else:
             operands.append("" if value is None else value.array if isinstance(value, Fixed) else value)
-    results = getattr(g, op)(*operands, outs=outs, **attributes)
+    results = g.operator(op)(*operands, outs=outs, **attributes)
     g.outs(*([results] if outs == 1 else results))
     return g.model(opset), feed
 

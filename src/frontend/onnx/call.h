@@ -8,11 +8,14 @@
 #include "frontend/onnx/format/model.h"
 #include "frontend/onnx/item.h"
 #include "frontend/onnx/shape_values.h"
+#include "ingot/network.h"
 #include "ir/build.h"
 
 namespace ingot::onnx {
 
 class Scope;
+
+constexpr int kAppliedOpset = 24;
 
 // Whatever an operator returns, as a list of its outputs.
 struct Results {
@@ -84,7 +87,14 @@ class Call {
   // For an attribute that cannot change the result, such as a hint or one that only training reads.
   void ignore(std::string_view name);
 
+  // For an operator that is defined by others, as they are in kAppliedOpset. A null input is left out.
+  // `apply` gives the other only `attributes`. `delegate` also hands it those that have not been read.
+  Value apply(std::string_view op, const Values& inputs, const ingot::Attributes& attributes = {});
+  Values apply(std::string_view op, const Values& inputs, const ingot::Attributes& attributes, int outputs);
+  Values delegate(std::string_view op, const Values& inputs, const ingot::Attributes& attributes = {});
+
  private:
+  Values lower_other(const NetworkNode& other, const Values& inputs, bool takes_unread);
   const AttributeProto* find(std::string_view name);
   Results lower_custom();
   void check_all_read() const;

@@ -90,6 +90,13 @@ const std::map<std::string_view, Operator>& all_operators() {
              shape_operators,
              signal_operators,
              slice_operators,
+             expert_operators,
+             microsoft_fused_operators,
+             microsoft_tensor_operators,
+             microsoft_weight_operators,
+             modelopt_operators,
+             tensorrt_plugin_operators,
+             withdrawn_operators,
          }) {
       for (const Operator& entry : family()) INGOT_ASSERT(all.emplace(entry.name, entry).second);
     }
@@ -101,9 +108,11 @@ const std::map<std::string_view, Operator>& all_operators() {
 const Operator* find_operator(const NodeProto& node) {
   // So that an operator which a later release adds cannot take the place of the user's.
   if (!node.domain.empty() && has_custom_operator(node.operator_name())) return nullptr;
-  // TensorRT pays no heed to the domain of its plugins, so exporters write any.
+  // TensorRT pays no heed to the domain of its plugins and its quantisers, so exporters write any.
   const std::string name = node.op_type.ends_with("_TRT") ? std::string(node.op_type) : node.operator_name();
-  const auto found = all_operators().find(name);
+  auto found = all_operators().find(name);
+  if (found == all_operators().end() && custom_operator_of(node).empty())
+    found = all_operators().find(fmt::format("trt.{}", node.op_type));
   return found == all_operators().end() ? nullptr : &found->second;
 }
 

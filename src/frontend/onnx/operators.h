@@ -45,6 +45,13 @@ Operators sequence_operators();
 Operators shape_operators();
 Operators signal_operators();
 Operators slice_operators();
+Operators expert_operators();
+Operators microsoft_fused_operators();
+Operators microsoft_tensor_operators();
+Operators microsoft_weight_operators();
+Operators modelopt_operators();
+Operators tensorrt_plugin_operators();
+Operators withdrawn_operators();
 
 const std::map<std::string_view, Operator>& all_operators();
 // Null if there is none.

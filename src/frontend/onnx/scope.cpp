@@ -153,6 +153,13 @@ Items Scope::run(const GraphProto& graph, const Items& arguments) {
   return run(graph);
 }
 
+Items Scope::apply(const NodeProto& node, const Items& inputs, const Opsets& opsets) {
+  Scope scope = nested();
+  scope.opsets_ = &opsets;
+  for (std::size_t i = 0; i < inputs.size(); ++i) scope.items_[node.inputs[i]] = inputs[i];
+  return Call(scope, node).lower();
+}
+
 Items Scope::call_function(const FunctionProto& function, const NodeProto& node) {
   Scope scope = nested();
   scope.parent_ = nullptr;

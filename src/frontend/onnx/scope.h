@@ -52,6 +52,8 @@ class Scope {
   // the `arguments`.
   Items run(const GraphProto& graph);
   Items run(const GraphProto& graph, const Items& arguments);
+  // Lowers a node that is not the model's, on these inputs and in these opsets.
+  Items apply(const NodeProto& node, const Items& inputs, const Opsets& opsets);
 
  private:
   Value import_initializer(const TensorProto& tensor);

@@ -1,0 +1,308 @@
+// TensorRT's standard plugins, and mmdeploy's, as ordinary operators.
+#include <array>
+#include <cmath>
+
+#include "frontend/onnx/ops/idioms.h"
+#include "ir/ops/ordered.h"
+
+namespace ingot::onnx {
+namespace {
+
+// What tells TensorRT's parser which plugin to make.
+template <Results (*lower)(Call&)>
+Results plugin(Call& call) {
+  for (const char* name : {"plugin_version", "plugin_namespace", "name", "version", "namespace"})
+    call.ignore(name);
+  return lower(call);
+}
+
+// A plugin's weights are attributes: a tensor, or a list of floats.
+Value weights_attribute(Call& call, std::string_view name, DType dtype) {
+  const std::vector<double> list = call.reals(name);
+  const Array values =
+      list.empty() ? call.tensor(name) : Array::from_reals(DType::f32, {std::ssize(list)}, list);
+  return cast(constant(call.graph(), values.reshaped({values.count()})), dtype);
+}
+
+// ---- Detection
+
+struct BatchedNms {
+  std::int64_t background;
+  std::int64_t candidates;  // Of each class. All, if it is negative.
+  std::int64_t kept;        // Of each image.
+  double score_threshold;
+  double iou_threshold;
+  bool is_normalized;  // Otherwise a box includes its last pixel.
+  bool clips;
+};
+
+// Padded with zeros, and with -1 for the class and the box.
+struct Detections {
+  Value count;
+  Value corners;
+  Value scores;
+  Value classes;
+  Value boxes;
+};
+
+Value best_of_each_class(Call& call, Value scores, std::int64_t count) {
+  if (count < 0 || provably(is_at_most(scores.dim(1), count))) return scores;
+  const Value best = call.apply("TopK", {scores, dim_vector(call.graph(), {min(scores.dim(1), count)})},
+                                {{"axis", 1}}, 2)[0];
+  return where(less(scores, reduce(ScalarOp::reduce_min, best, {1})), -kInfinity, scores);
+}
+
+Detections detect(Call& call, const BatchedNms& nms) {
+  Graph& graph = call.graph();
+  const Value given = call.input_of_min_rank(1, 3);
+  const Value scores = cast(reshape(given, sizes_of(given, 0, 3)), DType::f32);
+  Value corners = expect_size(call.input_of_rank(0, 4), 3, 4, "the corners of a box");
+  corners = expect_size(expect_size(corners, 0, scores.dim(0), "the batch of boxes"), 1, scores.dim(1),
+                        "the list of boxes");
+  graph.require(either(is_equal(corners.dim(2), 1), is_equal(corners.dim(2), scores.dim(2))),
+                "there are boxes for {} classes, but scores for {}", {corners.dim(2), scores.dim(2)});
+  graph.require(is_at_most(scores.dim(1) * scores.dim(2), INT32_MAX), "an image has too many scores");
+  if (nms.kept <= 0 || nms.kept > INT32_MAX) fail(Code::bad_model, "it cannot keep {} boxes", nms.kept);
+
+  Suppress suppression;
+  suppression.most = nms.kept;
+  suppression.least_score = std::nextafter(static_cast<float>(nms.score_threshold), HUGE_VALF);
+  suppression.background = nms.background;
+  suppression.overlap = static_cast<float>(nms.iou_threshold);
+  const Values ends = split(cast(corners, DType::f32), 3, {2, 2});
+  const Value ordered =
+      concat({minimum(ends[0], ends[1]), maximum(ends[0], ends[1]) + (nms.is_normalized ? 0 : 1)}, 3);
+  const Value kept = graph.emit(suppression, {best_of_each_class(call, scores, nms.candidates), ordered});
+
+  const Value is_kept = greater_equal(kept, 0);
+  const Value box = maximum(kept, 0) / dim_scalar(graph, scores.dim(2));
+  const Value kind = modulo(maximum(kept, 0), dim_scalar(graph, scores.dim(2)));
+  const Value box_kind = modulo(kind, dim_scalar(graph, corners.dim(2)));
+  const Value chosen =
+      gather(corners, {0, unsqueeze(box, 2), unsqueeze(box_kind, 2), 2}, {kept.dim(0), kept.dim(1), 4});
+  return {cast(reduce(ScalarOp::reduce_sum, cast(is_kept, DType::i64), {1}), DType::i32),
+          where(unsqueeze(is_kept, 2), nms.clips ? clamp(chosen, 0, 1) : chosen, 0),
+          cast(where(is_kept, gather(scores, {0, box, kind}, kept.shape()), 0), corners.dtype()),
+          cast(where(is_kept, kind, -1), DType::i32), cast(where(is_kept, box, -1), DType::i32)};
+}
+
+template <bool has_implicit_batch>
+Results lower_batched_nms(Call& call) {
+  for (const char* name : {"shareLocation", "numClasses", "scoreBits"})
+    call.ignore(name);  // Shapes tell the first two.
+  const BatchedNms nms = {
+      call.integer("backgroundLabelId", -1), call.integer("topK"),      call.integer("keepTopK"),
+      call.real("scoreThreshold"),           call.real("iouThreshold"), call.flag("isNormalized"),
+      call.flag("clipBoxes", true)};
+  if (!call.flag("caffeSemantics", true) && !nms.is_normalized)
+    fail(Code::unsupported, "boxes that are not normalised need 'caffeSemantics'");
+  const Detections found = detect(call, nms);
+  return {has_implicit_batch ? squeeze(found.count, 1) : found.count, found.corners, found.scores,
+          cast(found.classes, found.scores.dtype())};
+}
+
+Results lower_mmdeploy_nms(Call& call) {
+  call.ignore("num_classes");
+  call.ignore("return_index");
+  const Detections found =
+      detect(call, {call.integer("background_label_id", -1), call.integer("topk"), call.integer("keep_topk"),
+                    call.real("score_threshold"), call.real("iou_threshold"), call.flag("is_normalized"),
+                    call.flag("clip_boxes")});
+  return {concat({found.corners, unsqueeze(found.scores, 2)}, 2), found.classes, found.boxes};
+}
+
+Value aligned_rois(Call& call, Value boxes, Value images, bool is_average, bool is_shifted) {
+  return call
+      .delegate("RoiAlign", {call.input(0), boxes, cast(images, DType::i64)},
+                {{"mode", is_average ? "avg" : "max"},
+                 {"coordinate_transformation_mode", is_shifted ? "half_pixel" : "output_half_pixel"}})
+      .front();
+}
+
+Results lower_plugin_roi_align(Call& call) {
+  return aligned_rois(call, call.input(1), call.input(2), call.flag("mode", true),
+                      call.flag("coordinate_transformation_mode", true));
+}
+
+// Each box begins with the number of its image.
+Results lower_mmcv_roi_align(Call& call) {
+  const Value boxes = expect_size(call.input_of_rank(1, 2), 1, 5, "an image and a box");
+  call.choice("mode", {"avg"});
+  return aligned_rois(call, slice(boxes, 1, 1, 4), pick(boxes, 1, 0), true, call.flag("aligned", true));
+}
+
+// ---- Sampling
+
+Value deformed(Call& call, Value mask, Value weights, Value bias) {
+  const auto either_name = [&](std::string_view one, std::string_view other) {
+    return call.integer(call.has(one) ? one : other, 1);
+  };
+  Sizes pads = call.integers("padding");
+  // mmdeploy's DeformConv2d repeats each of the two numbers.
+  if (pads.size() == 4) pads = {pads[0], pads[2]};
+  if (pads.size() != 2) fail(Code::bad_model, "its padding is {}, but needs two values", bracketed(pads));
+  return call.apply("DeformConv", {call.input(0), weights, call.input(1), bias, mask},
+                    {{"strides", call.integers("stride")},
+                     {"dilations", call.integers("dilation")},
+                     {"pads", Sizes{pads[0], pads[1], pads[0], pads[1]}},
+                     {"group", either_name("group", "groups")},
+                     {"offset_group", either_name("deformable_group", "deform_groups")}});
+}
+
+Results lower_modulated_deformation(Call& call) {
+  return deformed(call, call.input(2), call.input(3), call.optional_input(4));
+}
+Results lower_plain_deformation(Call& call) { return deformed(call, {}, call.input(2), {}); }
+
+Results lower_grid_sampler(Call& call) {
+  const auto named = [&](std::string_view name, std::array<const char*, 3> words) {
+    const std::int64_t number = call.integer(name, 0);
+    if (number < 0 || number >= std::ssize(words)) fail(Code::bad_model, "'{}' cannot be {}", name, number);
+    return words[number];
+  };
+  return call.delegate("GridSample", call.inputs(),
+                       {{"mode", named("interpolation_mode", {"linear", "nearest", "cubic"})},
+                        {"padding_mode", named("padding_mode", {"zeros", "border", "reflection"})}});
+}
+
+//   values     [batch, positions of all levels, heads, width]
+//   sizes      [levels, 2], heights and widths; and then the first position of each level
+//   locations  [batch, queries, heads, levels, points, 2], x and y from 0 to 1; and then their weights
+Results lower_deformable_attention(Call& call) {
+  call.ignore("im2col_step");
+  const Value values = call.input_of_rank(0, 4);
+  const Value locations = cast(call.input_of_rank(3, 6), DType::f32);
+  const auto by_level = [](Value numbers) { return align_at(cast(numbers, DType::i32), 3, 6); };
+  const Value height = by_level(pick(call.input_of_rank(1, 2), 1, 0));
+  const Value width = by_level(pick(call.input(1), 1, 1));
+  const Value first = by_level(call.input_of_rank(2, 1));
+  const Value x = slice(locations, 5, 0, 1) * cast(width, DType::f32) - 0.5;
+  const Value y = slice(locations, 5, 1, 1) * cast(height, DType::f32) - 0.5;
+  const Dims shape = {values.dim(0),    locations.dim(1), values.dim(2),
+                      locations.dim(3), locations.dim(4), values.dim(3)};
+
+  Value samples = scalar(call.graph(), DType::f32, 0);
+  for (const int corner : {0, 1, 2, 3}) {
+    const Value column = unary(ScalarOp::floor, x) + (corner & 1);
+    const Value row = unary(ScalarOp::floor, y) + (corner >> 1);
+    const Value is_within = greater_equal(minimum(column, row), 0) & less(column, cast(width, DType::f32)) &
+                            less(row, cast(height, DType::f32));
+    const Value position =
+        where(is_within, first + cast(row, DType::i32) * width + cast(column, DType::i32), -1);
+    const Value share = (1 - unary(ScalarOp::abs, x - column)) * (1 - unary(ScalarOp::abs, y - row));
+    samples = samples + share * cast(gather(values, {0, position, 2, 5}, shape), DType::f32);
+  }
+  const Value sums = reduce(ScalarOp::reduce_sum,
+                            samples * unsqueeze(cast(call.input_of_rank(4, 5), DType::f32), 5), {3, 4});
+  return cast(squeeze(squeeze(sums, 4), 3), values.dtype());
+}
+
+// ---- Norms and activations
+
+Results lower_plugin_instance_norm(Call& call) {
+  const Value x = call.input(0);
+  const Value y = call.apply(
+      "InstanceNormalization",
+      {x, weights_attribute(call, "scales", x.dtype()), weights_attribute(call, "bias", x.dtype())},
+      {{"epsilon", call.real("epsilon", 1e-5)}});
+  const double slope = call.real("alpha", 0);
+  return call.flag("relu") ? where(less(y, 0), y * slope, y) : y;
+}
+
+Results lower_mmdeploy_instance_norm(Call& call) {
+  return call.delegate("InstanceNormalization", call.inputs());
+}
+
+Results lower_plugin_group_norm(Call& call) {
+  const auto flat = [&](int index) { return merge_axes(call.input(index), 0, call.input(index).rank()); };
+  return call.apply("GroupNormalization", {call.input(0), flat(1), flat(2)},
+                    {{"num_groups", call.integer("num_groups", 1)}, {"epsilon", call.real("eps", 1e-5)}});
+}
+
+// BERT's plugins take [sequence, batch, hidden, 1, 1].
+Value by_hidden_unit(Call& call, std::string_view name) {
+  const Value x = call.input_of_min_rank(0, 3);
+  return align_at(weights_attribute(call, name, x.dtype()), 2, x.rank());
+}
+
+Results lower_plugin_gelu(Call& call) {
+  call.ignore("type_id");
+  const Value x = call.has("bias") ? call.input(0) + by_hidden_unit(call, "bias") : call.input(0);
+  return call.apply("Gelu", {x}, {{"approximate", "tanh"}});
+}
+
+Results lower_plugin_skip_norm(Call& call) {
+  call.ignore("type_id");
+  Value sum = call.input_of_min_rank(0, 3) + call.input(1);
+  if (call.has("ld")) sum = expect_size(sum, 2, call.integer("ld"), "the hidden units");
+  if (call.has("bias")) sum = sum + by_hidden_unit(call, "bias");
+  // The plugin has no epsilon. This one only keeps 0 / 0 away.
+  return call.apply("LayerNormalization", {sum, by_hidden_unit(call, "gamma"), by_hidden_unit(call, "beta")},
+                    {{"axis", 2}, {"epsilon", 1e-30}});
+}
+
+Results lower_plugin_leaky_relu(Call& call) {
+  return call.apply("LeakyRelu", {call.input(0)}, {{"alpha", call.real("negSlope")}});
+}
+Results lower_plugin_clip(Call& call) {
+  return clamp(call.input(0), call.real("clipMin"), call.real("clipMax"));
+}
+
+// ---- Indices
+
+Results lower_plugin_scatter_nd(Call& call) {
+  return call.delegate("ScatterND", call.inputs(), {{"ingot_unchecked", 1}});
+}
+
+Results lower_plugin_scatter_elements(Call& call) {
+  const std::string reduction(call.text("reduction", "none"));
+  return call.delegate("ScatterElements", call.inputs(),
+                       {{"reduction", reduction.c_str()}, {"ingot_unchecked", 1}});
+}
+
+// Along the last axis of the indices, which share the axes before it with the data.
+Results lower_gather_top_k(Call& call) {
+  const Value indices = call.input_of_min_rank(1, 1);
+  return call.apply("GatherND", {call.input(0), unsqueeze(cast(indices, DType::i64), indices.rank())},
+                    {{"batch_dims", indices.rank() - 1}, {"ingot_unchecked", 1}});
+}
+
+// The tensor, once every element of the condition is true.
+Results lower_assertion(Call& call) {
+  const Value conditions = merge_axes(cast(call.input(1), DType::i64), 0, call.input(1).rank());
+  for (const Dim& holds : dims_in(conditions))
+    call.graph().require(holds, fmt::format("the assertion failed: {}", call.text("message")));
+  call.ignore("message");
+  return call.input(0);
+}
+
+}  // namespace
+
+Operators tensorrt_plugin_operators() {
+  return {
+      {"ingot.Assert", lower_assertion, "What TensorRT's IAssertionLayer becomes."},
+      {"trt.BatchedNMS_TRT", plugin<lower_batched_nms<true>>},
+      {"trt.BatchedNMSDynamic_TRT", plugin<lower_batched_nms<false>>},
+      {"trt.Clip_TRT", plugin<lower_plugin_clip>},
+      {"trt.CustomGeluPluginDynamic", plugin<lower_plugin_gelu>},
+      {"trt.CustomSkipLayerNormPluginDynamic", plugin<lower_plugin_skip_norm>, "In floats."},
+      {"trt.GatherTopk", plugin<lower_gather_top_k>},
+      {"trt.grid_sampler", plugin<lower_grid_sampler>},
+      {"trt.GroupNormalizationPlugin", plugin<lower_plugin_group_norm>},
+      {"trt.InstanceNormalization_TRT", plugin<lower_plugin_instance_norm>},
+      {"trt.LReLU_TRT", plugin<lower_plugin_leaky_relu>},
+      {"trt.MMCVDeformConv2d", plugin<lower_plain_deformation>},
+      {"trt.MMCVModulatedDeformConv2d", plugin<lower_modulated_deformation>},
+      {"trt.MMCVMultiScaleDeformableAttention", plugin<lower_deformable_attention>},
+      {"trt.MMCVRoiAlign", plugin<lower_mmcv_roi_align>, "Only the average."},
+      {"trt.ModulatedDeformConv2d", plugin<lower_modulated_deformation>},
+      {"trt.MultiscaleDeformableAttnPlugin_TRT", plugin<lower_deformable_attention>},
+      {"trt.ROIAlign_TRT", plugin<lower_plugin_roi_align>},
+      {"trt.ScatterElements", plugin<lower_plugin_scatter_elements>},
+      {"trt.ScatterND", plugin<lower_plugin_scatter_nd>},
+      {"trt.TRTBatchedNMS", plugin<lower_mmdeploy_nms>},
+      {"trt.TRTInstanceNormalization", plugin<lower_mmdeploy_instance_norm>},
+  };
+}
+
+}  // namespace ingot::onnx
