@@ -1,5 +1,7 @@
 """Includes point one way, and the runtime library holds no compiler."""
 
+import ast
+import graphlib
 import re
 import subprocess
 from pathlib import Path
@@ -75,6 +77,39 @@ def test_trtexec_and_the_provider_use_only_the_public_api():
     folders = ("compat/notation", "compat/trtexec", "integrations")
     layers = {layer_of(name) for folder in folders for _, name in includes_in(folder)}
     assert layers == {"ingot", "notation", "trtexec", "frontend/writer"}
+
+
+def test_no_header_includes_itself_through_others():
+    graph = {}
+    for folder in "src", "include", "tools", "compat", "compat/nvinfer/include", "integrations", "python":
+        for file in (ROOT / folder).rglob("*"):
+            if file.suffix in (".h", ".cuh"):
+                names = re.findall(r'^#include "([^"]+)"', file.read_text(), re.MULTILINE)
+                found = (root / name for name in names for root in (file.parent, ROOT / folder))
+                graph.setdefault(file, set()).update(path for path in found if path.exists())
+    assert len(graph) > 100
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_no_python_module_imports_itself_through_others():
+    """Imports within functions, and those for type checkers alone, count too."""
+    modules = {
+        ".".join(file.relative_to(ROOT / "python").with_suffix("").parts).removesuffix(".__init__"): file
+        for file in (ROOT / "python").rglob("*.py")
+    }
+
+    def imported_by(file):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                for name in (f"{node.module}.{alias.name}" for alias in node.names):
+                    is_native = name.startswith("ingot._")
+                    yield name if name in modules or is_native else node.module
+
+    graph = {module: set(imported_by(file)) & modules.keys() for module, file in modules.items()}
+    assert graph["ingot.tensorrt"]
+    graphlib.TopologicalSorter(graph).prepare()
 
 
 def test_the_runtime_library_is_small_and_needs_no_cuda_to_start(build_folder, tmp_path):

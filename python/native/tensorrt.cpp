@@ -44,7 +44,8 @@ void add_definition(nb::module_& module) {
   nb::class_<NetworkTensor>(module, "Tensor")
       .def_rw("name", &NetworkTensor::name)
       .def_ro("is_input", &NetworkTensor::is_input)
-      .def_rw("input_shape", &NetworkTensor::input_shape)
+      .def_rw("is_on_host", &NetworkTensor::is_on_host)
+      .def_rw("is_debugged", &NetworkTensor::is_debugged)
       .def_rw("axis_names", &NetworkTensor::axis_names)
       .def_rw("range", &NetworkTensor::range)
       .def_rw("allowed_formats", &NetworkTensor::allowed_formats)
@@ -57,6 +58,7 @@ void add_definition(nb::module_& module) {
       });
 
   nb::class_<Layer>(module, "Layer")
+      .def_ro("parsed_name", &Layer::parsed_name)
       .def_rw("name", &Layer::name)
       .def("type", [](const Layer& layer) { return static_cast<int>(layer.type); })
       .def(
@@ -67,7 +69,13 @@ void add_definition(nb::module_& module) {
       .def("set", &Layer::set)
       .def("set_weights", [](Layer& layer, const std::string& role,
                              const nb::tuple& weights) { layer.set_weights(role, to_weights(weights)); })
-      .def("set_input", &Layer::set_input)
+      .def("weights",
+           [](const Layer& layer, const std::string& role) {
+             const nvinfer1::Weights weights = layer.get_weights(role);
+             return nb::make_tuple(static_cast<int>(weights.type),
+                                   nb::bytes(weights.values, weights.count * element_size(weights.type)));
+           })
+      .def("set_input", &Layer::set_input, nb::arg(), nb::arg().none())
       .def("set_output_type", [](Layer& layer, int index,
                                  int type) { layer.set_output_type(index, static_cast<DataType>(type)); })
       .def("reset_output_type", [](Layer& layer, int index) {
@@ -109,12 +117,34 @@ void add_definition(nb::module_& module) {
       .def("add_region", &Definition::add_region)
       .def("mark_output", &Definition::mark_output)
       .def("unmark_output", &Definition::unmark_output)
+      .def("remove_tensor", &Definition::remove_tensor)
+      .def("set_input_shape", &Definition::set_input_shape)
+      .def("note_refused_edit", &Definition::note_refused_edit)
+      .def("replace_initializer",
+           [](Definition& self, const std::string& name, Address data, std::size_t bytes) {
+             self.replace_initializer(name, pointer(data), bytes);
+           })
       .def("name_weights", [](Definition& self, Address values,
                               const std::string& name) { self.weight_names[pointer(values)] = name; })
       .def("parse_file", [](Definition& self, const std::string& path) { self.parse(nullptr, 0, path); })
       .def("parse", [](Definition& self, const Buffer& model, const std::string& path) {
         self.parse(model.data(), model.nbytes(), path);
       });
+
+  module.def("gate_role", [](int index, int gate, bool is_for_input, bool is_bias) {
+    return gate_role(index, static_cast<nvinfer1::RNNGateType>(gate), is_for_input, is_bias);
+  });
+  module.def("supports_operator", &supports_operator);
+  module.def("find_subgraphs", [](const Buffer& model, const std::string& path) {
+    nb::list all;
+    for (const Subgraph& part : find_subgraphs(model.data(), model.nbytes(), path))
+      all.append(nb::make_tuple(part.nodes, part.is_supported));
+    return all;
+  });
+  module.def("node_of_error", [](const std::string& message) {
+    const NodeOfError node = node_of_error(message);
+    return nb::make_tuple(node.name, node.op);
+  });
 }
 
 std::shared_ptr<Calibrator> to_calibrator(const nb::tuple& parts) {
@@ -137,6 +167,13 @@ void add_building(nb::module_& module) {
       .def_rw("max_batch_size", &BuildSettings::max_batch_size)
       .def_rw("wants_dla", &BuildSettings::wants_dla)
       .def_rw("is_detailed", &BuildSettings::is_detailed)
+      .def_rw("has_algorithm_selector", &BuildSettings::has_algorithm_selector)
+      .def_rw("plugin_libraries", &BuildSettings::plugin_libraries)
+      .def("set_target",
+           [](BuildSettings& self, int capability, int platform) {
+             self.capability = static_cast<nvinfer1::EngineCapability>(capability);
+             self.platform = static_cast<nvinfer1::RuntimePlatform>(platform);
+           })
       .def_rw("profiles", &BuildSettings::profiles)
       .def_rw("calibration_profile", &BuildSettings::calibration_profile)
       .def("set_allocator",
@@ -182,6 +219,9 @@ void add_engine(nb::module_& module) {
              const Blob blob = self.serialize();
              return nb::bytes(blob.data, blob.size);
            })
+      .def_ro("debug_tensors", &LoadedEngine::debug_tensors)
+      .def("aliased_input", &LoadedEngine::aliased_input)
+      .def("weights_size", &LoadedEngine::weights_size)
       .def("port", &LoadedEngine::port, kPart)
       .def("binding", &LoadedEngine::binding, kPart)
       .def("binding_count", &LoadedEngine::binding_count)
@@ -224,6 +264,9 @@ void add_engine(nb::module_& module) {
            })
       .def("set", [](Refitter& self, const std::string& name, const nb::tuple& weights,
                      bool is_on_device) { self.set(name, to_weights(weights), is_on_device); })
+      .def("set_bytes", [](Refitter& self, const std::string& name, Address data,
+                           std::size_t bytes) { self.set_bytes(name, pointer(data), bytes); })
+      .def("is_on_device", &Refitter::is_on_device)
       .def("unset", &Refitter::unset)
       .def("set_from_file",
            [](Refitter& self, const std::string& path) { self.set_from_model(nullptr, 0, path); })
@@ -258,6 +301,21 @@ void add_context(nb::module_& module) {
              };
              self.set_output_allocator(port, {adapted, notify});
            })
+      .def(
+          "set_debug_listener",
+          [](RunContext& self,
+             const std::function<void(const std::string&, Address, int, const Shape&, Address)>& listener) {
+            self.debug_listener = nullptr;
+            if (!listener) return;
+            self.debug_listener = [listener](const std::string& name, const void* data, DataType type,
+                                             const Shape& shape, void* stream) {
+              listener(name, address_of(data), static_cast<int>(type), shape, address_of(stream));
+            };
+          },
+          nb::arg().none())
+      .def("debug_state", [](RunContext& self, const std::string& name) { return self.debug_state(name); })
+      .def("set_debug_state",
+           [](RunContext& self, const std::string& name, bool state) { self.debug_state(name) = state; })
       .def("set_profile", &RunContext::set_profile)
       .def("profile", &RunContext::profile)
       .def("set_device_memory", [](RunContext& self, Address memory,

@@ -1,5 +1,5 @@
 # These see only what a user's program does.
-foreach(generation 7 8 10)
+foreach(generation 7 8 10 11)
   add_executable(nvinfer${generation}_test nvinfer_test.cpp)
   target_compile_definitions(nvinfer${generation}_test PRIVATE INGOT_TENSORRT_MAJOR=${generation})
   target_compile_options(nvinfer${generation}_test PRIVATE -O0)
@@ -7,8 +7,8 @@ foreach(generation 7 8 10)
   set_target_properties(nvinfer${generation}_test PROPERTIES CXX_STANDARD 17)
   add_test(NAME nvinfer${generation} COMMAND nvinfer${generation}_test)
 endforeach()
-# clang-tidy would read one file three times.
-set_target_properties(nvinfer7_test nvinfer8_test PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+# clang-tidy would read one file four times.
+set_target_properties(nvinfer7_test nvinfer8_test nvinfer11_test PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(test_plugins MODULE plugin_library.cpp)
 target_link_libraries(test_plugins PRIVATE Ingot::nvinfer)

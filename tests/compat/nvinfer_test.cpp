@@ -145,6 +145,42 @@ TEST_F(Nvinfer, FlagZeroIsAnImplicitBatchBeforeGenerationTen) {
   expect_error("built for at most 3");
 }
 
+TEST_F(Nvinfer, AShapeBeyondTheProfileIsRefused) {
+  build(dense_layer());
+  EXPECT_TRUE(context->setInputShape("x", Dims2(8, 2)));
+  EXPECT_FALSE(context->setBindingDimensions(0, Dims2(9, 2)));
+  expect_error("profile 0 takes 1x2 to 8x2");
+}
+
+TEST_F(Nvinfer, ARefusedEditFailsTheBuild) {
+  ILayer* layer = dense_layer();
+  network->markOutput(*layer->getOutput(0));
+  EXPECT_FALSE(layer->setInput(40, *network->getInput(0)));
+  EXPECT_EQ(builder->buildSerializedNetwork(*network, *config), nullptr);
+  expect_error("lacks a change that was refused");
+}
+
+TEST_F(Nvinfer, SettingsReadBackAsTheyWereSet) {
+  ITensor* x = &dynamic_input();
+  IEinsumLayer* einsum = network->addEinsum(&x, 1, "ij->ij");
+  EXPECT_TRUE(einsum->setEquation("ij->ji"));
+  EXPECT_STREQ(einsum->getEquation(), "ij->ji");
+  EXPECT_EQ(sizes(einsum->getOutput(0)->getDimensions()), (Sizes{2, -1}));
+  config->setDeviceType(einsum, DeviceType::kDLA);
+  EXPECT_EQ(config->getDeviceType(einsum), DeviceType::kDLA);
+  config->resetDeviceType(einsum);
+  config->setQuantizationFlag(QuantizationFlag::kCALIBRATE_BEFORE_FUSION);
+  EXPECT_TRUE(config->getQuantizationFlag(QuantizationFlag::kCALIBRATE_BEFORE_FUSION));
+  build(einsum);
+  EXPECT_EQ(run({1, 2, 3, 4}), (Floats{1, 3, 2, 4}));
+}
+
+TEST_F(Nvinfer, TheParserKnowsItsOperators) {
+  const Owned<nvonnxparser::IParser> parser(nvonnxparser::createParser(*network, logger));
+  EXPECT_TRUE(parser->supportsOperator("Conv"));
+  EXPECT_FALSE(parser->supportsOperator("Frobnicate"));
+}
+
 TEST_F(Nvinfer, ShapesAreInt32BeforeGenerationTen) {
   build(network->addShape(dynamic_input()));
   EXPECT_EQ(engine->getTensorDataType("y"), NV_TENSORRT_MAJOR < 10 ? DataType::kINT32 : DataType::kINT64);

@@ -259,3 +259,139 @@ def test_a_wrong_layer_is_named(program, add, words):
     program.network.mark_output(program.network.add_identity(layer.get_output(0)).get_output(0))
     message = program.refusal()
     assert "'culprit'" in message and words in message
+
+
+def softmax(scores):
+    weights = np.exp(scores - scores.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def test_attention(program):
+    net, op, causal = program.network, trt.AttentionNormalizationOp.SOFTMAX, trt.CausalMaskKind
+    arrays = random(2, 2, 3, 8), random(2, 2, 5, 8), random(2, 2, 5, 8)
+    q, k, v = map(program.input, arrays)
+    rows, columns, lengths = np.arange(3)[:, None], np.arange(5), np.int32([5, 4])
+    bias, ends = random(1, 1, 3, 5), lengths.reshape(2, 1, 1, 1)
+
+    def attend(visible=True, bias=0):
+        return softmax(np.where(visible, arrays[0] @ arrays[1].swapaxes(2, 3) + bias, -np.inf)) @ arrays[2]
+
+    check(
+        program,
+        (net.add_attention(q, k, v, op, False), attend()),
+        (net.add_attention(q, k, v, op, True), attend(columns <= rows)),
+        (
+            configured(net.add_attention_v2(q, k, v, op, causal.LOWER_RIGHT), mask=program.input(bias)),
+            attend(columns <= rows + 2, bias),
+        ),
+        (
+            configured(
+                net.add_attention_v2(q, k, v, op, causal.LOWER_RIGHT),
+                key_value_lengths=program.input(lengths),
+            ),
+            attend(columns <= rows + ends - 3),
+        ),
+    )
+
+
+def test_layers_of_sequences(program):
+    net, x = program.network, program.input(X)
+    angles = random(2, 5, 3)
+    cos, sin, low, high = np.cos(angles)[:, None], np.sin(angles)[:, None], X[..., :3], X[..., 3:]
+    update, updated = random(2, 4, 2, 6), X.copy()
+    updated[0, :, 1:3], updated[1, :, 4:] = update[0], update[1, :, :1]
+    reversed_ = X.copy()
+    reversed_[0, :3] = X[0, 2::-1]
+    bounds = np.int32([[2], [6], [1], [3], [4]])
+    check(
+        program,
+        (
+            net.add_rotary_embedding(x, program.input(cos[:, 0]), program.input(sin[:, 0]), False, 0),
+            np.concatenate([low * cos - high * sin, low * sin + high * cos], 3),
+        ),
+        (
+            net.add_kv_cache_update(
+                x, program.input(update), program.constant([1, 4]), trt.KVCacheMode.LINEAR
+            ),
+            updated,
+        ),
+        (net.add_reverse_sequence(x, program.constant([3, 1])), reversed_),
+        (
+            net.add_ragged_softmax(program.input(X[0, 0]), program.input(bounds)),
+            softmax(np.where(np.arange(6) < bounds, X[0, 0], -np.inf)),
+        ),
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "gates"),
+    [("LSTM", "INPUT FORGET CELL OUTPUT"), ("GRU", "RESET UPDATE HIDDEN"), ("TANH", "INPUT")],
+)
+def test_a_recurrent_stack(program, kind, gates):
+    torch = pytest.importorskip("torch")
+    module = getattr(torch.nn, kind, torch.nn.RNN)(6, 3, 2, batch_first=True, bidirectional=True)
+    layer = program.network.add_rnn_v2(program.input(X[0]), 2, 3, 5, trt.RNNOperation[kind])
+    layer.direction = trt.RNNDirection.BIDIRECTION
+    for index, weights in enumerate(module.all_weights):
+        for position, values in enumerate(weights):
+            give = layer.set_weights_for_gate if position < 2 else layer.set_bias_for_gate
+            for gate, part in zip(
+                gates.split(), np.split(values.detach().numpy(), len(gates.split())), strict=True
+            ):
+                give(index, trt.RNNGateType[gate], position % 2 == 0, part)
+    with torch.no_grad():
+        y, last = module(torch.from_numpy(X[0]))
+    hidden = last[0] if kind == "LSTM" else last
+    check(program, (layer, y.numpy()), (layer.get_output(1), hidden.numpy().swapaxes(0, 1)))
+
+
+@pytest.mark.parametrize("is_per_class", [False, True])
+def test_nms_sorts_by_image_and_then_by_score(program, is_per_class):
+    boxes = np.float32([[[0, 0, 2, 2], [0, 0, 2, 2.1], [5, 5, 6, 6]]] * 2)
+    scores = np.float32([[[0.5, 0.1], [0.6, 0.9], [0.7, 0.05]], [[0.3, 0.02], [0.01, 0.03], [0.04, 0.95]]])
+    boxes = boxes[:, :, None].repeat(2, 2) if is_per_class else boxes
+    layer = program.network.add_nms(program.input(boxes), program.input(scores), program.constant(5))
+    layer.set_input(3, program.constant(0.5, np.float32))
+    layer.topk_box_limit = 3
+    chosen = [[0, 1, 1], [0, 0, 2], [0, 0, 1], [1, 1, 2], [1, 0, 0], [1, 0, 2]]
+    check(program, (layer, chosen), (layer.get_output(1), 6))
+
+
+def test_an_assertion_gives_its_message(program):
+    net, x = program.network, program.input(X[0, 0, 0], (-1,))
+    is_short = net.add_elementwise(
+        net.add_shape(x).get_output(0), program.constant([7], np.int64), trt.ElementWiseOperation.LESS
+    )
+    net.add_assertion(is_short.get_output(0), "at most {six}")
+    check(program, (net.add_identity(x), X[0, 0, 0]))
+    with pytest.raises(AssertionError, match=r"at most \{six\}"):
+        program.run(x0=random(7))
+
+
+def test_weights_of_four_bits_in_blocks(program):
+    net, values, scales = program.network, RNG.integers(-8, 8, (4, 8)), np.abs(random(4, 2))
+    packed = (values.flat[::2] & 15 | (values.flat[1::2] & 15) << 4).astype(np.uint8)
+    weights = net.add_constant((4, 8), trt.Weights(trt.int4, packed.ctypes.data, 32)).get_output(0)
+    layer = net.add_dequantize(weights, program.input(scales), trt.float32)
+    check(program, (layer, values * scales.repeat(4, 1)))
+
+
+def test_dynamic_quantization_gives_scales_that_restore_the_values(program):
+    net, x = program.network, random(4, 64)
+    layer = net.add_dynamic_quantize(program.input(x), 1, 32, trt.fp8, trt.DataType.E8M0)
+    (restored,) = program.build(
+        net.add_dequantize(layer.get_output(0), layer.get_output(1), trt.float32)
+    ).run()
+    np.testing.assert_allclose(restored, x, rtol=2**-4, atol=1e-4)
+
+
+def test_a_mixture_of_experts(program):
+    x, chosen, scores = random(1, 3, 8), np.int32([[[0, 3], [2, 1], [3, 2]]]), random(1, 3, 2)
+    gate, up, down = random(4, 8, 6), random(4, 8, 6), random(4, 6, 8)
+    layer = program.network.add_moe(*map(program.input, (x, chosen, scores)))
+    layer.set_gated_weights(*(program.constant(w, np.float32) for w in (gate, up, down)), trt.MoEActType.SILU)
+    gates, ups = (np.einsum("bth,btkhi->btki", x, w[chosen]) for w in (gate, up))
+    check(
+        program,
+        (layer, np.einsum("btki,btkih,btk->bth", gates / (1 + np.exp(-gates)) * ups, down[chosen], scores)),
+    )

@@ -298,6 +298,7 @@ SCRIPT = """
         context.set_binding_shape(2, ids.shape)
         assert context.execute_async_v2([0, 0, ids.ctypes.data, out.ctypes.data], 0)
     else:
+        context.set_optimization_profile_async(1, 0)
         context.set_input_shape("ids", ids.shape)
         assert context.execute_v2([ids.ctypes.data, out.ctypes.data])
     asks = "import tensorrt; print(tensorrt.__version__)"

@@ -27,6 +27,12 @@ TEST(Dependencies, ReusedMemoryWaitsForItsLastReaderAndWriter) {
   EXPECT_EQ(found[3].direct, std::vector{1});
 }
 
+TEST(Dependencies, OnlyAKernelThatReadsNothingItWritesCanBeRepeated) {
+  EXPECT_TRUE(is_repeatable(std::vector<Access>{{0, 0, 8, true, false}, {1, 8, 16, false, true}}));
+  EXPECT_FALSE(is_repeatable(std::vector<Access>{{0, 0, 8, true, true}}));
+  EXPECT_FALSE(is_repeatable(std::vector<Access>{{0, 0, 8, true, false}, {1, 4, 16, false, true}}));
+}
+
 TEST(Dependencies, AProducerBeyondTheWindowStillComesFirst) {
   std::vector<std::vector<Access>> kernels(300);
   kernels.front() = {writes(0, 0)};

@@ -1,5 +1,6 @@
 // The layers that compute.
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "layer_writer.h"
@@ -39,16 +40,11 @@ Names write_activation(LayerWriter& w) {
   refuse("its activation type cannot be {}", w.integer("kind"));
 }
 
-Names write_unary(LayerWriter& w) {
-  const std::string name =
-      w.named("kind", {"Exp",   "Log",  "Sqrt", "Reciprocal", "Abs",   "Neg",   "Sin",   "Cos",   "Tan",
-                       "Sinh",  "Cosh", "Asin", "Acos",       "Atan",  "Asinh", "Acosh", "Atanh", "Ceil",
-                       "Floor", "Erf",  "Not",  "Sign",       "Round", "IsInf", "IsNaN"});
-  return {w.op(name, {w.input(0)})};
-}
+Names write_unary(LayerWriter& w) { return {w.op(w.named("kind", kUnaryOperators), {w.input(0)})}; }
 
 // Broadcasting would align operands of different ranks at their ends, and so misplace an implicit batch.
 Names of_one_rank(LayerWriter& w, Names operands) {
+  if (!w.layer.parsed_name.empty()) return operands;
   for (const std::string& operand : operands) {
     if (w.rank(operand) == w.rank(operands[0])) continue;
     refuse("its inputs have {} and {} axes, but must have the same number",
@@ -59,8 +55,7 @@ Names of_one_rank(LayerWriter& w, Names operands) {
 
 Names write_elementwise(LayerWriter& w) {
   const Names operands = w.unified(of_one_rank(w, {w.input(0), w.input(1)}));
-  const std::string name = w.named("kind", {"Add", "Mul", "Max", "Min", "Sub", "Div", "Pow", "Div", "And",
-                                            "Or", "Xor", "Equal", "Greater", "Less"});
+  const std::string name = w.named("kind", kElementwiseOperators);
   if (w.choice<ElementWiseOperation>("kind") != ElementWiseOperation::kFLOOR_DIV)
     return {w.op(name, operands)};
   if (is_floating(w.dtype(operands[0]))) return {w.op("Floor", {w.op("Div", operands)})};
@@ -104,6 +99,16 @@ Names write_softmax(LayerWriter& w) {
   return {w.op("Softmax", {w.input(0)}, {{"axis", axes[0]}})};
 }
 
+Names write_ragged_softmax(LayerWriter& w) {
+  const Names both = w.batched({w.input(0), w.cast(w.input(1), DType::i64)});
+  const std::string& x = both[0];
+  const int last = w.rank(x) - 1;
+  const std::string is_within = w.op("Less", {w.positions(w.size(x, last), last, w.rank(x)), both[1]});
+  const std::string scores =
+      w.op("Where", {is_within, x, w.like(x, -std::numeric_limits<double>::infinity())});
+  return {w.op("Where", {is_within, w.op("Softmax", {scores}, {{"axis", last}}), w.like(x, 0)})};
+}
+
 Names write_reduce(LayerWriter& w) {
   const std::string name =
       w.named("kind", {"ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceMean"});
@@ -113,19 +118,6 @@ Names write_reduce(LayerWriter& w) {
 Names write_cumulative(LayerWriter& w) {
   return {w.op("CumSum", {w.input(0), w.input(1)},
                {{"exclusive", w.integer("exclusive")}, {"reverse", w.integer("reverse")}})};
-}
-
-Names write_top_k(LayerWriter& w) {
-  const Shape axes = w.masked_axes("axes");
-  if (axes.size() != 1) refuse("it takes one axis, but has {}", axes.size());
-  const std::string k =
-      w.has_input(1) ? w.op("Reshape", {w.shape_input(1), w.list({1})}) : w.list({w.integer("k")});
-  const Names results = w.network.add_node({"TopK",
-                                            {w.input(0), k},
-                                            {"", ""},
-                                            {{"axis", axes[0]}, {"largest", w.integer("kind") == 0}},
-                                            w.layer.name});
-  return {results[0], w.cast(results[1], DType::i32)};
 }
 
 Names write_matrix_multiply(LayerWriter& w) {
@@ -163,7 +155,8 @@ Names write_fully_connected(LayerWriter& w) {
   const std::string kernel =
       w.has_input(1) ? w.op("Reshape", {w.input(1), w.list(matrix)}) : w.weights("kernel", matrix);
   const Names operands =
-      w.unified({w.op("Flatten", {x}, {{"axis", leading}}), kernel, w.weights("bias", {outputs})});
+      w.unified({w.op("Flatten", {x}, {{"axis", leading}}), kernel,
+                 w.has_input(2) ? w.reshape(w.input(2), {outputs}) : w.weights("bias", {outputs})});
   const std::string product = w.op("Gemm", operands, {{"transB", 1}});
   return {w.op("Reshape", {product, w.join({w.sizes(x, 0, leading), w.list({outputs, 1, 1})})})};
 }
@@ -198,28 +191,6 @@ Names write_normalization(LayerWriter& w) {
   return {w.cast(w.op("Reshape", {y, w.op("Shape", {x})}), dtype)};
 }
 
-// A scale or a zero point, as the scalar or the vector that ONNX takes.
-std::string quantization_operand(LayerWriter& w, int index, DType dtype) {
-  const std::string operand = w.cast(w.input(index), dtype);
-  const Shape shape = w.shape(operand);
-  const bool is_single = std::ranges::count(shape, 1) == std::ssize(shape);
-  return w.op("Reshape", {operand, w.list(is_single ? Shape() : Shape{-1})});
-}
-
-Names write_quantize(LayerWriter& w) {
-  const std::string x = w.input(0);
-  const DType to = w.result_type(DType::i8);
-  Names inputs = {x, quantization_operand(w, 1, w.dtype(x))};
-  if (w.has_input(2)) inputs.push_back(quantization_operand(w, 2, to));
-  return {w.op("QuantizeLinear", inputs, {{"axis", w.axis("axis")}, {"output_dtype", static_cast<int>(to)}})};
-}
-
-Names write_dequantize(LayerWriter& w) {
-  Names inputs = {w.input(0), quantization_operand(w, 1, w.result_type(DType::f32))};
-  if (w.has_input(2)) inputs.push_back(quantization_operand(w, 2, w.dtype(inputs[0])));
-  return {w.op("DequantizeLinear", inputs, {{"axis", w.axis("axis")}})};
-}
-
 Names write_cast(LayerWriter& w) {
   const std::string x = w.input(0);
   const DType to = w.result_type(w.dtype(x));
@@ -243,7 +214,6 @@ LayerFunctions arithmetic_layers() {
   return {{LayerType::kACTIVATION, write_activation},
           {LayerType::kCAST, write_cast},
           {LayerType::kCUMULATIVE, write_cumulative},
-          {LayerType::kDEQUANTIZE, write_dequantize},
           {LayerType::kEINSUM, write_einsum},
           {LayerType::kELEMENTWISE, write_elementwise},
           {LayerType::kFULLY_CONNECTED, write_fully_connected},
@@ -253,12 +223,11 @@ LayerFunctions arithmetic_layers() {
           {LayerType::kPARAMETRIC_RELU, write_parametric_relu},
           {LayerType::kPLUGIN_V2, write_plugin},
           {LayerType::kPLUGIN_V3, write_plugin},
-          {LayerType::kQUANTIZE, write_quantize},
+          {LayerType::kRAGGED_SOFTMAX, write_ragged_softmax},
           {LayerType::kREDUCE, write_reduce},
           {LayerType::kSCALE, write_scale},
           {LayerType::kSELECT, write_select},
           {LayerType::kSOFTMAX, write_softmax},
-          {LayerType::kTOPK, write_top_k},
           {LayerType::kUNARY, write_unary}};
 }
 

@@ -5,6 +5,7 @@
 
 #include "calibration.h"
 #include "emitter.h"
+#include "settings_check.h"
 
 namespace ingot::trt {
 namespace {
@@ -40,16 +41,18 @@ std::map<std::string, Shape> shapes_under(const Definition& definition,
 
 // The names of the nodes that an output depends on.
 std::set<std::string> live_nodes(const Network& network) {
-  const Names outputs = network.outputs();
-  std::set<std::string> needed(outputs.begin(), outputs.end());
-  std::set<std::string> live;
   const std::vector<NetworkNode> nodes = network.nodes();
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs,
-                             [&](const std::string& output) { return needed.contains(output); }))
-      continue;
-    needed.insert(node->inputs.begin(), node->inputs.end());
-    live.insert(node->name);
+  std::map<std::string, const NetworkNode*> unseen;
+  for (const NetworkNode& node : nodes) {
+    for (const std::string& output : node.outputs) unseen[output] = &node;
+  }
+  std::set<std::string> live;
+  for (Names needed = network.outputs(); !needed.empty();) {
+    const auto producer = unseen.extract(needed.back());
+    needed.pop_back();
+    if (!producer) continue;
+    needed.insert(needed.end(), producer.mapped()->inputs.begin(), producer.mapped()->inputs.end());
+    live.insert(producer.mapped()->name);
   }
   return live;
 }
@@ -98,8 +101,8 @@ class Build {
         emitter_(definition, shapes_under(definition, settings.profiles), true) {}
 
   std::shared_ptr<LoadedEngine> run() {
-    check_device();
     declare_ports();
+    declare_debug_tensors();
     add_profiles();
     choose_precision();
     describe();
@@ -116,17 +119,38 @@ class Build {
   }
 
  private:
-  void check_device() const {
-    if (!settings_.wants_dla) return;
-    if (!settings_.has(BuilderFlag::kGPU_FALLBACK))
-      refuse("Ingot has no DLA back end; set the flag GPU_FALLBACK to run on the GPU");
-    log_(kWarning, "Ingot has no DLA back end, so the whole network runs on the GPU");
+  bool is_shape_tensor(const NetworkTensor& tensor) const {
+    return std::ranges::any_of(settings_.profiles, [&](const ProfileSettings& profile) {
+      return profile.values.contains(tensor.name);
+    });
+  }
+
+  // An assertion has no result, so the first output passes through it.
+  std::string after_assertions(std::string value) {
+    for (const Layer& layer : definition_.layers) {
+      if (layer.type != LayerType::kASSERTION) continue;
+      const Numbers letters = layer.get("message");
+      value = emitter_.network.add("ingot.Assert", {value, emitter_.value(*layer.inputs.at(0))},
+                                   {{"message", std::string(letters.begin(), letters.end())}}, layer.name);
+    }
+    return value;
+  }
+
+  void declare_debug_tensors() {
+    for (const NetworkTensor& tensor : definition_.tensors) {
+      if (!tensor.is_debugged) continue;
+      const std::string copy = emitter_.network.add("Identity", {emitter_.value(tensor)});
+      emitter_.network.add_output(copy);
+      options_.metadata[key::kDebugTensor + copy] = tensor.name;
+    }
   }
 
   void declare_port(const NetworkTensor& tensor, const std::string& native,
                     std::map<std::string, std::string>& formats) {
     if ((tensor.allowed_formats & 1) == 0)
       refuse("'{}' does not allow the linear format, which is Ingot's only one", tensor.name);
+    if (tensor.is_on_host && !is_shape_tensor(tensor))
+      refuse("'{}' is to be on the host, where Ingot takes only shape tensors", tensor.name);
     if (native != tensor.name) options_.metadata[key::kAlias + native] = tensor.name;
     const DType own = emitter_.network.info(native).dtype;
     const DType bound = to_native(tensor.has_type ? tensor.type : from_native(own, definition_.generation));
@@ -147,6 +171,9 @@ class Build {
       if (!names.insert(output->name).second) refuse("two outputs are named '{}'", output->name);
       // A node of a parsed model may hold on to a name that the user has given to another tensor.
       std::string native = emitter_.value(*output);
+      if (output == definition_.outputs.front()) native = after_assertions(native);
+      if (output->producer != nullptr && output->producer->type == LayerType::kKVCACHE_UPDATE)
+        options_.metadata[key::kAliasedInput + output->name] = output->producer->inputs.front()->name;
       if (native != output->name || std::ranges::count(network.inputs(), native) > 0)
         native = network.add_node({"Identity", {native}, {network.has(output->name) ? "" : output->name}})[0];
       network.add_output(native);
@@ -180,9 +207,12 @@ class Build {
     if (settings_.has(BuilderFlag::kFP16)) options_.precision = "fp16";
     const std::set<std::string> live = live_nodes(emitter_.network);
     for (const Layer& layer : definition_.layers) {
-      const std::string& name = layer.parsed_name.empty() ? layer.name : layer.parsed_name;
-      if (layer.get("precision") == Numbers{static_cast<double>(DataType::kFLOAT)} && live.contains(name))
-        options_.keep_fp32.push_back(name);
+      const std::string& name =
+          layer.parsed_name.empty() || layer.is_rewritten ? layer.name : layer.parsed_name;
+      const bool asks_for_fp32 =
+          layer.get("precision") == Numbers{static_cast<double>(DataType::kFLOAT)} ||
+          (layer.output_types.contains(0) && layer.output_types.at(0) == DataType::kFLOAT);
+      if (asks_for_fp32 && live.contains(name)) options_.keep_fp32.push_back(name);
     }
   }
 
@@ -247,6 +277,7 @@ class Build {
 
 std::shared_ptr<LoadedEngine> build_engine(Definition& definition, const BuildSettings& settings,
                                            const Log& log) {
+  check_settings(definition, settings, log);
   return Build(definition, settings, log).run();
 }
 

@@ -50,6 +50,16 @@ int error_code_of(const std::exception& error) {
   }
 }
 
+NodeOfError node_of_error(const std::string& message) {
+  // "node 'conv1' (Conv): ..."
+  constexpr std::string_view kStart = "node '", kMiddle = "' (", kEnd = "): ";
+  const std::size_t middle = message.find(kMiddle);
+  const std::size_t end = message.find(kEnd, middle);
+  if (!message.starts_with(kStart) || end == std::string::npos) return {};
+  const std::size_t op = middle + kMiddle.size();
+  return {message.substr(kStart.size(), middle - kStart.size()), message.substr(op, end - op)};
+}
+
 int parser_code_of(const std::exception& error) {
   constexpr int kDeserializeFailed = 3, kInvalidGraph = 5, kUnsupportedNode = 8;
   const auto* own = dynamic_cast<const Error*>(&error);
@@ -59,6 +69,12 @@ int parser_code_of(const std::exception& error) {
 }
 
 bool is_floating(DType type) { return type == DType::bf16 || to_string(type).starts_with('f'); }
+
+bool only_chooses_storage(DataType asked, DType own) {
+  if (is_floating(own)) return is_floating(to_native(asked)) || asked == DataType::kINT8;
+  return from_native(own, 8) ==
+         from_native(to_native(asked), 8);  // That generation has one type for both widths.
+}
 
 std::string shape_text(const Shape& shape) { return fmt::format("{}", fmt::join(shape, "x")); }
 

@@ -22,6 +22,8 @@ DType to_native(DataType type);
 // Types that TensorRT lacks give the nearest that it has, and so does i64 before generation 10.
 DataType from_native(DType type, int generation = 10);
 bool is_floating(DType type);
+// Whether asking for a layer's result in that type leaves its meaning, as FP16 or INT8 does for a float.
+bool only_chooses_storage(DataType asked, DType own);
 
 // Where a model's input is an output too, TensorRT gives the name to the output, and calls the input this.
 inline std::string name_of_passed_input(const std::string& name) { return "__" + name; }
@@ -45,6 +47,8 @@ constexpr const char* kRefittable = "tensorrt.refittable";
 constexpr const char* kDetailed = "tensorrt.detailed";
 constexpr const char* kStreamsWeights = "tensorrt.streams_weights";
 constexpr const char* kAlias = "tensorrt.alias.";
+constexpr const char* kDebugTensor = "tensorrt.debug.";
+constexpr const char* kAliasedInput = "tensorrt.aliased_input.";
 constexpr const char* kShapeValues = "tensorrt.shape_values.";
 constexpr const char* kLayerWeights = "tensorrt.weights.";
 }  // namespace key

@@ -31,6 +31,7 @@ RunContext::RunContext(std::shared_ptr<const LoadedEngine> engine)
     if (engine_->has_implicit_batch) state.view.shape.insert(state.view.shape.begin(), 1);
     state.has_shape = port.is_input && std::ranges::count(port.shape, -1) == 0;
   }
+  for (const auto& [name, output] : engine_->debug_tensors) debug_states_[name] = true;
 }
 
 RunContext::~RunContext() = default;
@@ -46,6 +47,7 @@ void RunContext::set_input_shape(const Port& input, const Shape& shape) {
     refuse("input '{}' is {}, and cannot be {}", input.name, shape_text(input.shape), shape_text(shape));
   Slot& state = slot(input);
   if (engine_->has_implicit_batch || (state.has_shape && state.view.shape == shape)) return;
+  engine_->check_shape(input, profile_, shape);
   state.view.shape = shape;
   state.has_shape = state.is_stale = true;
   is_resolved_ = false;
@@ -95,6 +97,7 @@ void RunContext::resolve_shapes() {
 // A program expects a shape tensor's values to settle the outputs' shapes before a run. Ingot reads them
 // while it runs, so this runs once, on zeros.
 void RunContext::try_shape_values() {
+  check_shape_values();
   std::map<std::string, TensorView> inputs;
   std::vector<std::vector<char>> zeros;
   for (const Port& port : engine_->ports) {
@@ -109,6 +112,32 @@ void RunContext::try_shape_values() {
     if (port.is_input) continue;
     slot(port).view.shape = outputs.at(port.native_name).shape;
     slot(port).has_shape = true;
+  }
+}
+
+void RunContext::check_shape_values() const {
+  for (const Port& port : engine_->ports) {
+    const Slot& state = slot(port);
+    if (port.shape_values.empty() || state.address == nullptr) continue;
+    const auto values_as = [&](const auto* first) { return Shape(first, first + state.view.count()); };
+    if (port.type == DataType::kINT32)
+      engine_->check_values(port, profile_, values_as(static_cast<std::int32_t*>(state.address)));
+    if (port.type == DataType::kINT64)
+      engine_->check_values(port, profile_, values_as(static_cast<std::int64_t*>(state.address)));
+  }
+}
+
+bool& RunContext::debug_state(const std::string& tensor) {
+  if (!debug_states_.contains(tensor)) refuse("'{}' was not marked as a debug tensor", tensor);
+  return debug_states_.at(tensor);
+}
+
+void RunContext::report_debug_tensors(void* stream) {
+  for (const auto& [name, output] : engine_->debug_tensors) {
+    if (!debug_listener || !debug_states_.at(name)) continue;
+    const Tensor tensor = context_->take_output(output);
+    context_->synchronize(stream);
+    debug_listener(name, tensor.data, from_native(tensor.dtype), tensor.shape, stream);
   }
 }
 
@@ -156,7 +185,17 @@ void RunContext::set_output_allocator(const Port& output, OutputAllocator alloca
 void RunContext::set_profile(int profile) {
   if (profile < 0 || profile >= engine_->profile_count)
     refuse("there is no profile {}; the engine has {}", profile, engine_->profile_count);
-  profile_ = profile;
+  if (std::exchange(profile_, profile) == profile) return;
+  // A shape that the new profile does not take must be set again.
+  for (const Port& port : engine_->ports) {
+    if (!port.is_input || !slot(port).has_shape) continue;
+    try {
+      engine_->check_shape(port, profile_, slot(port).view.shape);
+    } catch (const Error&) {
+      slot(port).has_shape = false;
+      slot(port).is_stale = true;
+    }
+  }
 }
 
 void RunContext::set_device_memory(void* memory, std::size_t bytes) {
@@ -212,6 +251,7 @@ void* RunContext::place_of(Slot& output, void* stream) {
 
 void RunContext::enqueue(void* stream, void* inputs_consumed_event) {
   resolve_shapes();
+  check_shape_values();
   for (const Port& port : engine_->ports) {
     Slot& output = slot(port);
     if (port.is_input || output.depends_on_data) continue;
@@ -241,6 +281,7 @@ void RunContext::enqueue(void* stream, void* inputs_consumed_event) {
     output.view.data = place_of(output, stream);
     copy_tensor(made, output.view, native_->device(), stream);
   }
+  report_debug_tensors(stream);
   if (inputs_consumed_event != nullptr && native_->device() != "cpu")
     record_event(inputs_consumed_event, stream);
 }

@@ -49,51 +49,18 @@ std::string word_for(LayerType type) {
   return number < std::size(kLayerWords) ? kLayerWords[number] : "Layer";
 }
 
-// The nearest kind of layer to an ONNX operator.
-LayerType layer_type_of(const std::string& op) {
-  constexpr std::pair<LayerType, std::string_view> kOperators[] = {
-      {LayerType::kACTIVATION,
-       " Relu Sigmoid Tanh LeakyRelu Elu Selu Softsign Softplus Clip HardSigmoid HardSwish Gelu Mish "},
-      {LayerType::kCAST, " Cast CastLike "},
-      {LayerType::kCONCATENATION, " Concat "},
-      {LayerType::kCONDITIONAL_OUTPUT, " If "},
-      {LayerType::kCONSTANT, " Constant "},
-      {LayerType::kCONVOLUTION, " Conv "},
-      {LayerType::kDECONVOLUTION, " ConvTranspose "},
-      {LayerType::kDEQUANTIZE, " DequantizeLinear "},
-      {LayerType::kEINSUM, " Einsum "},
-      {LayerType::kELEMENTWISE,
-       " Add Sub Mul Div Pow Min Max Sum Mod And Or Xor Equal Greater Less GreaterOrEqual LessOrEqual "},
-      {LayerType::kFILL, " Range ConstantOfShape "},
-      {LayerType::kGATHER, " Gather GatherElements GatherND "},
-      {LayerType::kGRID_SAMPLE, " GridSample "},
-      {LayerType::kIDENTITY, " Identity Dropout "},
-      {LayerType::kLOOP_OUTPUT, " Loop Scan LSTM GRU RNN "},
-      {LayerType::kLRN, " LRN "},
-      {LayerType::kMATRIX_MULTIPLY, " MatMul Gemm "},
-      {LayerType::kNMS, " NonMaxSuppression "},
-      {LayerType::kNON_ZERO, " NonZero "},
-      {LayerType::kNORMALIZATION,
-       " LayerNormalization InstanceNormalization GroupNormalization RMSNormalization "},
-      {LayerType::kPARAMETRIC_RELU, " PRelu "},
-      {LayerType::kPOOLING, " MaxPool AveragePool "},
-      {LayerType::kQUANTIZE, " QuantizeLinear "},
-      {LayerType::kREDUCE,
-       " ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL2 GlobalAveragePool GlobalMaxPool "},
-      {LayerType::kRESIZE, " Resize Upsample "},
-      {LayerType::kSCALE, " BatchNormalization "},
-      {LayerType::kSCATTER, " ScatterElements ScatterND "},
-      {LayerType::kSELECT, " Where "},
-      {LayerType::kSHAPE, " Shape "},
-      {LayerType::kSHUFFLE, " Reshape Transpose Flatten Squeeze Unsqueeze DepthToSpace SpaceToDepth "},
-      {LayerType::kSLICE, " Slice Split Pad Expand Tile "},
-      {LayerType::kSOFTMAX, " Softmax LogSoftmax "},
-      {LayerType::kTOPK, " TopK ArgMax ArgMin "},
-      {LayerType::kUNARY, " Exp Log Sqrt Reciprocal Abs Neg Sin Cos Ceil Floor Erf Not Sign Round "}};
-  for (const auto& [type, names] : kOperators) {
-    if (names.find(" " + op + " ") != std::string_view::npos) return type;
+int output_count_of(const Layer& layer) {
+  switch (layer.type) {
+    case LayerType::kASSERTION:
+    case LayerType::kCONDITION:
+    case LayerType::kTRIP_LIMIT: return 0;
+    case LayerType::kDYNAMIC_QUANTIZE:
+    case LayerType::kNMS:
+    case LayerType::kTOPK: return 2;
+    case LayerType::kRNN_V2:
+      return layer.get("kind").at(0) == static_cast<int>(nvinfer1::RNNOperation::kLSTM) ? 3 : 2;
+    default: return 1;
   }
-  return LayerType::kPLUGIN;
 }
 
 }  // namespace
@@ -102,7 +69,7 @@ Definition::Definition(int generation, std::uint32_t flags)
     : generation(generation),
       flags(flags),
       has_implicit_batch(generation < 10 && (flags & 1) == 0),
-      is_strongly_typed(generation >= 10 && (flags & 2) != 0) {}
+      is_strongly_typed(generation >= 11 || (generation == 10 && (flags & 2) != 0)) {}
 
 Definition::~Definition() = default;
 
@@ -124,6 +91,15 @@ NetworkTensor& Definition::add_input(const std::string& input_name, DataType typ
   return input;
 }
 
+void Definition::add_outputs(Layer& layer) {
+  const int count = output_count_of(layer);
+  while (std::ssize(layer.outputs) < count) {
+    const std::string suffix = count == 1 ? "" : fmt::format("_{}", layer.outputs.size() + 1);
+    layer.outputs.push_back(&add_tensor(layer.name + "_output" + suffix, &layer));
+  }
+  layer.outputs.resize(count);
+}
+
 Layer& Definition::add_layer(LayerType type, std::vector<NetworkTensor*> layer_inputs,
                              std::map<std::string, Numbers> settings) {
   for (const NetworkTensor* input : layer_inputs) {
@@ -133,12 +109,7 @@ Layer& Definition::add_layer(LayerType type, std::vector<NetworkTensor*> layer_i
   const std::string layer_name = fmt::format("(Unnamed Layer* {}) [{}]", layers.size(), word_for(type));
   Layer& layer = layers.emplace_back(
       Layer{this, type, layer_name, {}, std::move(layer_inputs), {}, std::move(settings)});
-  if (type == LayerType::kTOPK) {
-    layer.outputs = {&add_tensor(layer_name + "_output_1", &layer),
-                     &add_tensor(layer_name + "_output_2", &layer)};
-  } else if (type != LayerType::kTRIP_LIMIT && type != LayerType::kCONDITION) {
-    layer.outputs = {&add_tensor(layer_name + "_output", &layer)};
-  }
+  add_outputs(layer);
   if (layer.settings.contains("region")) probe_.reset();
   return layer;
 }
@@ -161,57 +132,28 @@ void Definition::mark_output(NetworkTensor& tensor) {
 
 void Definition::unmark_output(NetworkTensor& tensor) { std::erase(outputs, &tensor); }
 
-bool Definition::is_output(const NetworkTensor& tensor) const {
-  return std::ranges::count(outputs, &tensor) > 0;
+void Definition::remove_tensor(NetworkTensor& tensor) {
+  for (const Layer& layer : layers) {
+    if (std::ranges::count(layer.inputs, &tensor) > 0)
+      refuse("tensor '{}' cannot be removed, since layer '{}' reads it", tensor.name, layer.name);
+  }
+  std::erase(inputs, &tensor);
+  std::erase(outputs, &tensor);
+  probe_.reset();
 }
 
-void Definition::parse(const void* data, std::size_t size, const std::string& path, bool marks_outputs) {
-  if (parsed) refuse("a network can hold only one ONNX model");
-  if (has_implicit_batch && !keeps_implicit_batch && !tensors.empty())
-    refuse("an ONNX model needs a network with an explicit batch");
-  Bytes bytes(data, size);
-  bytes.path = path;
-  const Network model =
-      data == nullptr && !path.empty() ? Network(std::filesystem::path(path)) : Network(bytes);
-  std::vector<TensorInfo> declared;
-  for (const std::string& input : model.inputs()) declared.push_back(model.info(input));
-  const auto source = std::make_shared<ParsedModel>(ParsedModel{model.to_onnx()});
-
-  has_implicit_batch = has_implicit_batch && keeps_implicit_batch;
-  std::map<std::string, NetworkTensor*> by_name;
-  const auto tensor_named = [&](const std::string& tensor_name) -> NetworkTensor* {
-    if (tensor_name.empty()) return nullptr;
-    NetworkTensor*& tensor = by_name[tensor_name];
-    if (tensor == nullptr) (tensor = &add_tensor(tensor_name, nullptr))->parsed_name = tensor_name;
-    return tensor;
-  };
-  for (const TensorInfo& info : declared) {
-    NetworkTensor& input = *inputs.emplace_back(tensor_named(info.name));
-    input.is_input = true;
-    const int skipped = has_implicit_batch && !info.shape.empty() ? 1 : 0;
-    input.input_shape.assign(info.shape.begin() + skipped, info.shape.end());
-    input.axis_names.assign(info.axes.begin() + skipped, info.axes.end());
-    source->input_shapes[info.name] = info.shape;
-  }
-  for (const NetworkNode& node : model.nodes()) {
-    Layer& layer = layers.emplace_back(Layer{this, layer_type_of(node.op), node.name, node.name});
-    for (const std::string& input : node.inputs) layer.inputs.push_back(tensor_named(input));
-    for (const std::string& output : node.outputs) {
-      if (!output.empty()) layer.outputs.emplace_back(tensor_named(output))->producer = &layer;
-    }
-  }
-  for (const std::string& output : model.outputs()) {
-    if (!marks_outputs) break;
-    NetworkTensor* tensor = tensor_named(output);
-    if (tensor->is_input) {
-      tensor->name = name_of_passed_input(output);
-      tensor = add_layer(LayerType::kIDENTITY, {tensor}).outputs.front();
-      tensor->name = output;
-    }
-    outputs.push_back(tensor);
-  }
-  parsed = source;
+void Definition::set_input_shape(NetworkTensor& input, const Shape& shape) {
+  if (!input.is_input) refuse("'{}' is not an input of the network, so its shape cannot be set", input.name);
+  input.input_shape = shape;
   probe_.reset();
+}
+
+void Definition::note_refused_edit(const std::string& reason) {
+  if (refused_edit.empty()) refused_edit = reason;
+}
+
+bool Definition::is_output(const NetworkTensor& tensor) const {
+  return std::ranges::count(outputs, &tensor) > 0;
 }
 
 NetworkTensor* Definition::find_tensor(const std::string& tensor_name) {
@@ -242,7 +184,7 @@ void Definition::changed(const NetworkTensor& tensor) {
 }
 
 void Definition::changed(const Layer& layer) {
-  if (probe_ && !probe_->forget(layer)) probe_.reset();
+  if (probe_ && (!layer.parsed_name.empty() || !probe_->forget(layer))) probe_.reset();
 }
 
 }  // namespace ingot::trt

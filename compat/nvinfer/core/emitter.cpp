@@ -15,6 +15,9 @@ struct LayerError : Error {
 LayerFunction function_for(LayerType type) {
   static const LayerFunctions functions = [] {
     LayerFunctions all = arithmetic_layers();
+    all.merge(quantization_layers());
+    all.merge(selection_layers());
+    all.merge(sequence_layers());
     all.merge(shape_layers());
     all.merge(window_layers());
     return all;
@@ -22,6 +25,19 @@ LayerFunction function_for(LayerType type) {
   const auto found = functions.find(type);
   if (found == functions.end()) refuse("Ingot has no layer of this type");
   return found->second;
+}
+
+template <class Work>
+auto naming(const Layer& layer, const Work& work) {
+  try {
+    return work();
+  } catch (const LayerError&) {
+    throw;
+  } catch (const Error& error) {
+    const bool is_named = std::string_view(error.what()).find(layer.name) != std::string_view::npos;
+    throw LayerError(error.code(),
+                     is_named ? error.what() : fmt::format("layer '{}': {}", layer.name, error.what()));
+  }
 }
 
 }  // namespace
@@ -33,6 +49,34 @@ Emitter::Emitter(const Definition& definition, const std::map<std::string, Shape
   for (const NetworkTensor* output : definition.outputs) output_names_.insert(output->name);
   for (const NetworkTensor* input : definition.inputs)
     declare(*input, shapes.contains(input->name) ? shapes.at(input->name) : input->input_shape);
+  if (definition.parsed) apply_edits();
+}
+
+void Emitter::apply_edits() {
+  for (const auto& [name, shape] : definition.parsed->input_shapes) {
+    if (std::ranges::count(definition.inputs, name, &NetworkTensor::parsed_name) == 0)
+      network.remove_input(name);
+  }
+  for (const Layer& layer : definition.layers) {
+    if (!layer.parsed_name.empty()) apply_edit(layer);
+  }
+}
+
+void Emitter::apply_edit(const Layer& parsed) {
+  const std::string& result = parsed.outputs.front()->parsed_name;
+  if (parsed.is_rewritten)
+    return network.bypass_node(result, naming(parsed, [&] { return write(parsed); }).front());
+  for (std::size_t i = 0; i < parsed.inputs.size(); ++i) {
+    if (parsed.inputs[i] != parsed.parsed_inputs[i])
+      network.set_node_input(result, i, value(*parsed.inputs[i]));
+  }
+}
+
+Names Emitter::write(const Layer& layer) {
+  LayerWriter writer(*this, layer);
+  const Names results = function_for(layer.type)(writer);
+  writer.check_all_used(results);
+  return results;
 }
 
 void Emitter::declare(const NetworkTensor& input, Shape shape) {
@@ -51,7 +95,10 @@ void Emitter::declare(const NetworkTensor& input, Shape shape) {
 
 std::string Emitter::value(const NetworkTensor& tensor) {
   if (!tensor.parsed_name.empty()) return tensor.parsed_name;
-  if (!values_.contains(&tensor)) emit(*tensor.producer);
+  if (!values_.contains(&tensor)) {
+    if (tensor.producer == nullptr) refuse("input '{}' was removed from the network", tensor.name);
+    emit(*tensor.producer);
+  }
   return values_.at(&tensor);
 }
 
@@ -61,29 +108,18 @@ std::string Emitter::name_if_free(const std::string& wanted) const {
 
 void Emitter::emit(const Layer& layer) {
   if (!open_.insert(&layer).second) refuse("layer '{}' depends on its own result", layer.name);
-  try {
-    if (layer.type == LayerType::kLOOP_OUTPUT) {
-      emit_loop(static_cast<int>(layer.get("region").at(0)));
-    } else if (layer.type == LayerType::kCONDITIONAL_OUTPUT) {
-      emit_conditional(static_cast<int>(layer.get("region").at(0)));
-    } else {
-      LayerWriter writer(*this, layer);
-      const Names results = function_for(layer.type)(writer);
-      for (std::size_t i = 0; i < layer.outputs.size(); ++i) {
-        const std::string name = keeps_names ? name_if_free(layer.outputs[i]->name) : "";
-        values_[layer.outputs[i]] =
-            name.empty() ? results[i]
-                         : network.add_node({"Identity", {results[i]}, {name}, {}, layer.name})[0];
-      }
+  const std::shared_ptr<void> closing(nullptr, [&](void*) { open_.erase(&layer); });
+  naming(layer, [&] {
+    if (layer.type == LayerType::kLOOP_OUTPUT) return emit_loop(static_cast<int>(layer.get("region").at(0)));
+    if (layer.type == LayerType::kCONDITIONAL_OUTPUT)
+      return emit_conditional(static_cast<int>(layer.get("region").at(0)));
+    const Names results = write(layer);
+    for (std::size_t i = 0; i < layer.outputs.size(); ++i) {
+      const std::string name = keeps_names ? name_if_free(layer.outputs[i]->name) : "";
+      values_[layer.outputs[i]] =
+          name.empty() ? results[i] : network.add_node({"Identity", {results[i]}, {name}, {}, layer.name})[0];
     }
-  } catch (const Error& error) {
-    open_.erase(&layer);
-    if (dynamic_cast<const LayerError*>(&error) != nullptr) throw;
-    const bool is_named = std::string_view(error.what()).find(layer.name) != std::string_view::npos;
-    throw LayerError(error.code(),
-                     is_named ? error.what() : fmt::format("layer '{}': {}", layer.name, error.what()));
-  }
-  open_.erase(&layer);
+  });
 }
 
 bool Emitter::forget(const Layer& layer) {

@@ -37,6 +37,9 @@ class Emitter {
 
  private:
   void declare(const NetworkTensor& input, Shape shape);
+  void apply_edits();
+  void apply_edit(const Layer& parsed);
+  Names write(const Layer& layer);
   void emit(const Layer& layer);
   // In regions.cpp.
   void emit_loop(int loop);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <mutex>
+#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "common.h"
@@ -11,14 +12,26 @@ namespace ingot::trt {
 namespace {
 
 using nvinfer1::LayerInformationFormat;
+using nvinfer1::OptProfileSelector;
 
-std::string json_text(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char letter : text) {
-    const bool is_plain = static_cast<unsigned char>(letter) >= ' ' && letter != '"' && letter != '\\';
-    quoted += is_plain ? std::string(1, letter) : fmt::format("\\u{:04x}", static_cast<int>(letter));
-  }
-  return quoted + '"';
+using Json = nlohmann::ordered_json;
+
+// A model's names need not be UTF-8.
+std::string json_text(const Json& value, int indent = -1) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Json layer_json(const StepInfo& step, bool is_detailed) {
+  if (!is_detailed) return layer_name_of(step);
+  return {{"Name", layer_name_of(step)},
+          {"LayerType", step.name},
+          {"TacticName", step.kernel},
+          {"Precision", step.precision}};
+}
+
+bool lies_between(const Shape& least, const Shape& given, const Shape& most) {
+  return std::ranges::equal(least, given, std::less_equal()) &&
+         std::ranges::equal(given, most, std::less_equal());
 }
 
 std::string metadata_or(const Engine& engine, const std::string& name, const std::string& fallback) {
@@ -32,6 +45,7 @@ std::string metadata_or(const Engine& engine, const std::string& name, const std
 struct LoadedEngine::Details {
   std::once_flag is_read;
   std::vector<DimensionInfo> dimensions;
+  std::vector<Profile> profiles;
   PlanInfo plan;
 };
 
@@ -46,6 +60,11 @@ LoadedEngine::LoadedEngine(const Engine& engine, std::vector<std::shared_ptr<voi
       details_(std::make_shared<Details>()) {
   for (const auto* tensors : {&engine.inputs(), &engine.outputs()}) {
     for (const TensorInfo& tensor : *tensors) {
+      if (const auto debugged = engine.metadata().find(key::kDebugTensor + tensor.name);
+          debugged != engine.metadata().end()) {
+        debug_tensors[debugged->second] = tensor.name;
+        continue;
+      }
       Port& port =
           ports.emplace_back(Port{metadata_or(engine, key::kAlias + tensor.name, tensor.name), tensor.name,
                                   from_native(tensor.dtype), tensor.shape, tensors == &engine.inputs()});
@@ -87,6 +106,7 @@ const LoadedEngine::Details& LoadedEngine::details() const {
   std::call_once(details_->is_read, [&] {
     EngineInfo info = engine_->info();
     details_->dimensions = std::move(info.dimensions);
+    details_->profiles = std::move(info.profiles);
     for (PlanInfo& plan : info.plans) {
       if (plan.is_current && (plan.target == "cpu") == (engine_->device() == "cpu"))
         details_->plan = std::move(plan);
@@ -134,6 +154,12 @@ Shape LoadedEngine::profile_shape(const Port& input, int profile,
     refuse("there is no profile {}; the engine has {}", profile, profile_count);
   if (has_implicit_batch) return input.shape;
   const TensorInfo& tensor = engine_->inputs()[&input - ports.data()];
+  if (profile < std::ssize(details().profiles)) {
+    const auto given = details().profiles[profile].find(tensor.name);
+    if (given != details().profiles[profile].end() && given->second.opt.size() == tensor.shape.size())
+      return std::array{given->second.min, given->second.opt, given->second.max}.at(
+          static_cast<int>(selector));
+  }
   Shape shape = tensor.shape;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     for (const DimensionInfo& size : details().dimensions) {
@@ -151,13 +177,49 @@ const Shape& LoadedEngine::profile_values(const Port& input, int profile,
   return input.shape_values[index];
 }
 
+// Programs size their buffers by a profile's maximum, so a larger shape would overrun them.
+void LoadedEngine::check_shape(const Port& input, int profile, const Shape& shape) const {
+  if (has_implicit_batch || std::ranges::count(input.shape, -1) == 0 ||
+      profile >= std::ssize(details().profiles))
+    return;
+  const Profile& given = details().profiles[profile];
+  const auto is_given = [&](const std::string& key) { return given.contains(key); };
+  if (!is_given(input.native_name) &&
+      std::ranges::none_of(engine_->inputs()[&input - ports.data()].axes, is_given))
+    return;
+  const Shape least = profile_shape(input, profile, OptProfileSelector::kMIN);
+  const Shape most = profile_shape(input, profile, OptProfileSelector::kMAX);
+  if (!lies_between(least, shape, most)) {
+    refuse("input '{}' cannot be {}: profile {} takes {} to {}; build the engine with a wider profile",
+           input.name, shape_text(shape), profile, shape_text(least), shape_text(most));
+  }
+}
+
+void LoadedEngine::check_values(const Port& input, int profile, const Shape& values) const {
+  const Shape& least = profile_values(input, profile, OptProfileSelector::kMIN);
+  const Shape& most = profile_values(input, profile, OptProfileSelector::kMAX);
+  if (!lies_between(least, values, most)) {
+    refuse("input '{}' cannot hold {}: profile {} takes {} to {}; build the engine with a wider profile",
+           input.name, values, profile, least, most);
+  }
+}
+
+const char* LoadedEngine::aliased_input(const std::string& output) const {
+  const auto found = engine_->metadata().find(key::kAliasedInput + output);
+  return found == engine_->metadata().end() ? nullptr : found->second.c_str();
+}
+
+std::int64_t LoadedEngine::weights_size() const {
+  return static_cast<std::int64_t>(details().plan.typical_memory.weights);
+}
+
 std::size_t LoadedEngine::device_memory_size() const {
   return details().plan.largest_memory.activations + details().plan.largest_memory.scratch;
 }
 
 std::int64_t LoadedEngine::streamable_weights_size() const {
   const bool streams = engine_->metadata().contains(key::kStreamsWeights);
-  return streams ? static_cast<std::int64_t>(details().plan.typical_memory.weights) : 0;
+  return streams ? weights_size() : 0;
 }
 
 std::int64_t LoadedEngine::weight_budget() const {
@@ -191,26 +253,21 @@ std::string LoadedEngine::describe_layer(int index, LayerInformationFormat forma
   if (index < 0 || index >= layer_count())
     refuse("there is no layer {}; the engine has {}", index, layer_count());
   const StepInfo& step = details().plan.steps[index];
-  const std::string layer = layer_name_of(step);
-  if (format == LayerInformationFormat::kONELINE) {
-    return is_detailed ? fmt::format("Name: {}, LayerType: {}, TacticName: {}", layer, step.name, step.kernel)
-                       : layer;
-  }
-  if (!is_detailed) return json_text(layer);
-  return fmt::format(R"({{"Name": {}, "LayerType": {}, "TacticName": {}}})", json_text(layer),
-                     json_text(step.name), json_text(step.kernel));
+  if (format == LayerInformationFormat::kJSON) return json_text(layer_json(step, is_detailed));
+  if (!is_detailed) return layer_name_of(step);
+  return fmt::format("Name: {}, LayerType: {}, TacticName: {}", layer_name_of(step), step.name, step.kernel);
 }
 
 std::string LoadedEngine::describe(LayerInformationFormat format) const {
+  if (format == LayerInformationFormat::kJSON) {
+    Json layers = Json::array();
+    for (const StepInfo& step : details().plan.steps) layers.push_back(layer_json(step, is_detailed));
+    return json_text({{"Layers", layers}, {"Bindings", binding_names_}}, 2) + "\n";
+  }
   std::vector<std::string> layers;
   for (int i = 0; i < layer_count(); ++i) layers.push_back(describe_layer(i, format));
-  if (format == LayerInformationFormat::kONELINE)
-    return fmt::format("Layers:\n{}\n\nBindings:\n{}\n", fmt::join(layers, "\n"),
-                       fmt::join(binding_names_, "\n"));
-  std::vector<std::string> bindings;
-  for (const std::string& binding : binding_names_) bindings.push_back(json_text(binding));
-  return fmt::format("{{\"Layers\": [{}],\n\"Bindings\": [{}]}}\n", fmt::join(layers, ",\n"),
-                     fmt::join(bindings, ", "));
+  return fmt::format("Layers:\n{}\n\nBindings:\n{}\n", fmt::join(layers, "\n"),
+                     fmt::join(binding_names_, "\n"));
 }
 
 }  // namespace ingot::trt

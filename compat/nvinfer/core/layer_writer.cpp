@@ -3,12 +3,45 @@
 #include <algorithm>
 
 namespace ingot::trt {
+namespace {
+
+// TensorRT has two elements of 4 bits in a byte, the first in the low bits. Ingot gives each a byte.
+Tensor unpacked(const Tensor& packed) {
+  const Tensor elements = Tensor::allocate(packed.dtype, packed.shape);
+  for (std::int64_t i = 0; i < packed.count(); ++i) {
+    const int bits = packed.as<const std::uint8_t>()[i / 2] >> (i % 2 * 4) & 0xF;
+    elements.as<std::int8_t>()[i] =
+        static_cast<std::int8_t>(packed.dtype == DType::i4 && bits >= 8 ? bits - 16 : bits);
+  }
+  return elements;
+}
+
+}  // namespace
 
 std::string LayerWriter::input(std::size_t index) {
   if (!has_input(index)) refuse("it lacks its input {}", index);
+  used_inputs_.insert(index);
   const NetworkTensor& tensor = *layer.inputs[index];
   const std::string value = emitter.value(tensor);
   return dtype(value) == DType::i64 ? cast(value, shape_type()) : value;
+}
+
+void LayerWriter::check_all_used(const Names& results) const {
+  for (std::size_t index = 0; index < layer.inputs.size(); ++index) {
+    if (has_input(index) && !used_inputs_.contains(index))
+      refuse("with its settings, it takes no input {}", index);
+  }
+  for (const auto& [index, asked] : layer.output_types) {
+    if (!only_chooses_storage(asked, dtype(results[index])))
+      refuse("its output {} is {}, and cannot be {}; add a cast", index, to_string(dtype(results[index])),
+             to_string(to_native(asked)));
+  }
+}
+
+std::string LayerWriter::positions(const std::string& count, int axis, int rank) {
+  Shape along(rank, 1);
+  along[axis] = -1;
+  return reshape(op("Range", {like(count, 0), count, like(count, 1)}), along);
 }
 
 std::string LayerWriter::shape_input(std::size_t index) {
@@ -29,10 +62,10 @@ Shape LayerWriter::integers(const std::string& key) const {
   return values;
 }
 
-std::string LayerWriter::named(const std::string& key, std::initializer_list<const char*> names) const {
+std::string LayerWriter::named(const std::string& key, std::span<const char* const> names) const {
   const std::int64_t number = integer(key);
   if (number < 0 || number >= std::ssize(names)) refuse("its {} cannot be {}", key, number);
-  return names.begin()[number];
+  return names[number];
 }
 
 Shape LayerWriter::masked_axes(const std::string& key) const {
@@ -55,14 +88,14 @@ DType LayerWriter::result_type(DType fallback) const {
 }
 
 std::string LayerWriter::weights(const std::string& role, const Shape& shape) {
-  const nvinfer1::Weights given = layer.get_weights(role);
+  // Not Layer::get_weights, which would ask the network that is being written.
+  const nvinfer1::Weights given = layer.weights.contains(role) ? layer.weights.at(role) : nvinfer1::Weights{};
   if (given.count == 0 && role != "constant") return {};
-  const Tensor tensor({given.values, to_native(given.type), shape}, nullptr);
+  Tensor tensor({given.values, to_native(given.type), shape}, nullptr);
   if (tensor.count() != given.count) {
     refuse("it has {} {} weights, but needs {} ({})", given.count, role, tensor.count(), shape_text(shape));
   }
-  if (given.type == DataType::kINT4 || given.type == DataType::kFP4)
-    refuse("4-bit weights must come in an ONNX model");
+  if (given.type == DataType::kINT4 || given.type == DataType::kFP4) tensor = unpacked(tensor);
   if (!emitter.keeps_names) return network.add_constant(tensor);
 
   // Weights with a name are one initializer, however many layers have them, so that a refit changes all.

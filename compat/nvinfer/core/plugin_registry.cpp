@@ -2,11 +2,12 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <mutex>
 #include <random>
 #include <set>
 
-#include "nms_plugin.h"
+#include "built_in_plugins.h"
 #include "plugins.h"
 
 namespace ingot::trt {
@@ -14,7 +15,7 @@ namespace {
 
 struct Registry {
   std::mutex mutex;
-  std::vector<std::shared_ptr<Creator>> creators = {efficient_nms_creator()};
+  std::vector<std::shared_ptr<Creator>> creators = built_in_creators();
   std::map<std::int64_t, std::weak_ptr<Plugin>> instances;
   std::set<std::string> texts;
   // Another process must not take its own plugins for those that an engine names.
@@ -45,11 +46,14 @@ std::shared_ptr<Plugin> find_instance(std::int64_t number) {
 bool register_creator(std::shared_ptr<Creator> creator) {
   const PluginName name = creator->name;
   const std::scoped_lock lock(registry().mutex);
-  for (const std::shared_ptr<Creator>& known : registry().creators) {
-    if (known->name.type == name.type && known->name.version == name.version &&
-        known->name.space == name.space)
-      return false;
-  }
+  const auto has_the_name = [&](const std::shared_ptr<Creator>& known) {
+    return known->name.type == name.type && known->name.version == name.version &&
+           known->name.space == name.space;
+  };
+  // A program's own plugin takes the place of Ingot's.
+  std::erase_if(registry().creators,
+                [&](const auto& known) { return known->is_built_in && has_the_name(known); });
+  if (std::ranges::any_of(registry().creators, has_the_name)) return false;
   registry().creators.push_back(std::move(creator));
   register_type(name.type);
   return true;

@@ -1,7 +1,7 @@
 #include "plugins.h"
 
+#include "built_in_plugins.h"
 #include "ingot/tensorrt/engine.h"
-#include "nms_plugin.h"
 #include "plugin_fields.h"
 #include "plugin_registry.h"
 

@@ -51,6 +51,11 @@ void Refitter::set(const std::string& layer, WeightsRole role, nvinfer1::Weights
   set(found->name, values);
 }
 
+void Refitter::set_bytes(const std::string& name, const void* data, std::size_t bytes) {
+  const DataType type = entry(name).values.type;
+  set(name, {type, data, static_cast<std::int64_t>(bytes) / element_size(type)});
+}
+
 bool Refitter::unset(const std::string& name) {
   return std::exchange(entry(name).values.values, nullptr) != nullptr;
 }

@@ -7,7 +7,6 @@ namespace ingot::trt {
 namespace {
 
 using nvinfer1::FillOperation;
-using nvinfer1::GatherMode;
 using nvinfer1::SampleMode;
 
 std::string with_batch_of_one(LayerWriter& w, const std::string& x) {
@@ -21,13 +20,6 @@ std::string input_or_setting(LayerWriter& w, int index, const std::string& key) 
 
 std::string element_at(LayerWriter& w, const std::string& vector, int index) {
   return w.op("Gather", {vector, w.network.add_scalar(index, DType::i64)});
-}
-
-// 0, 1, ..., count - 1, along one axis of `rank`.
-std::string positions_along(LayerWriter& w, const std::string& count, int axis, int rank) {
-  Shape shape(rank, 1);
-  shape[axis] = -1;
-  return w.op("Reshape", {w.op("Range", {w.like(count, 0), count, w.like(count, 1)}), w.list(shape)});
 }
 
 Names write_constant(LayerWriter& w) {
@@ -84,10 +76,18 @@ std::string sample_axis(LayerWriter& w, const std::string& x, int axis, std::str
   return w.op("Where", {is_inside, taken, w.has_input(4) ? w.cast(w.input(4), w.dtype(x)) : w.like(x, 0)});
 }
 
+Shape constant_integers(LayerWriter& w, int index) {
+  const std::optional<Tensor> values = w.network.constant(w.shape_input(index));
+  if (!values) refuse("its input {} must be a constant", index);
+  return {values->as<std::int64_t>(), values->as<std::int64_t>() + values->count()};
+}
+
 Names write_slice(LayerWriter& w) {
   std::string x = w.input(0);
-  Shape axes = w.integers("axes");
-  for (int axis = 0; !w.has("axes") && axis < w.rank(x) - w.batch_axes; ++axis) axes.push_back(axis);
+  const bool has_axes = w.has_input(5) || w.has("axes");
+  Shape axes = w.has_input(5) ? constant_integers(w, 5) : w.integers("axes");
+  if (w.choice<SampleMode>("mode") != SampleMode::kFILL) w.ignore_input(4);
+  for (int axis = 0; !has_axes && axis < w.rank(x) - w.batch_axes; ++axis) axes.push_back(axis);
   for (std::int64_t& axis : axes) axis += axis < 0 ? w.rank(x) : w.batch_axes;
   const std::string start = input_or_setting(w, 1, "start");
   const std::string size = input_or_setting(w, 2, "size");
@@ -110,55 +110,16 @@ Names write_slice(LayerWriter& w) {
       if (found >= 0 && found != sizes[i])
         refuse("it reaches beyond axis {} of its input", axes[i] - w.batch_axes);
     }
-    if (w.has("axes")) return {y};
+    if (has_axes) return {y};
     return {w.op("Reshape", {y, w.join({w.sizes(x, 0, w.batch_axes), size})}, {{"allowzero", 1}})};
   }
   for (int i = 0; i < std::ssize(axes); ++i) {
     if (axes[i] < 0 || axes[i] >= w.rank(x)) refuse("its input has no axis {}", axes[i]);
     const std::string steps =
-        w.op("Mul", {positions_along(w, element_at(w, size, i), 0, 1), element_at(w, stride, i)});
+        w.op("Mul", {w.positions(element_at(w, size, i), 0, 1), element_at(w, stride, i)});
     x = sample_axis(w, x, static_cast<int>(axes[i]), w.op("Add", {steps, element_at(w, start, i)}));
   }
   return {x};
-}
-
-Names write_gather(LayerWriter& w) {
-  const std::string data = w.input(0);
-  const std::string indices = w.input(1);
-  const std::int64_t axis = w.axis("axis");
-  const std::int64_t shared = w.integer("elementwise_dims") + w.batch_axes;
-  const auto mode = w.choice<GatherMode>("mode");
-  if (mode == GatherMode::kELEMENT)
-    return {w.op("GatherElements", w.batched({data, indices}), {{"axis", axis}})};
-  if (mode == GatherMode::kND) {
-    return {w.op("GatherND", w.batched({data, w.cast(indices, DType::i64)}), {{"batch_dims", shared}})};
-  }
-  if (shared == 0) return {w.op("Gather", {data, indices}, {{"axis", axis}})};
-  if (shared != 1 || axis < 1) refuse("it can share one axis with its indices, and that before its own");
-
-  // Each item of the batch has its own indices.
-  const Names both = w.batched({data, w.cast(indices, DType::i64)});
-  const int index_axes = w.rank(indices) - 1;
-  Shape to_front = {0, axis};
-  Shape back = {0};
-  for (int other = 1; other < w.rank(data); ++other) {
-    if (other != axis) to_front.push_back(other);
-    if (other < axis) back.push_back(other + index_axes);
-    for (int i = 1; other == axis && i <= index_axes; ++i) back.push_back(i);
-    if (other > axis) back.push_back(other + index_axes - 1);
-  }
-  const std::string taken =
-      w.op("GatherND",
-           {w.op("Transpose", {both[0]}, {{"perm", to_front}}), w.op("Unsqueeze", {both[1], w.list({-1})})},
-           {{"batch_dims", 1}});
-  return {w.op("Transpose", {taken}, {{"perm", back}})};
-}
-
-Names write_scatter(LayerWriter& w) {
-  const Names values = w.unified({w.input(0), w.input(2)});
-  const Names inputs = {values[0], w.cast(w.input(1), DType::i64), values[1]};
-  return {w.integer("mode") == 0 ? w.op("ScatterElements", inputs, {{"axis", w.axis("axis")}})
-                                 : w.op("ScatterND", inputs)};
 }
 
 Names write_fill(LayerWriter& w) {
@@ -176,8 +137,7 @@ Names write_fill(LayerWriter& w) {
   if (kind == FillOperation::kRANDOM_UNIFORM)
     y = w.op("Add", {y, w.op("Mul", {w.op("RandomUniformLike", {y}), w.op("Sub", {beta, alpha})})});
   for (int axis = 0; kind == FillOperation::kLINSPACE && axis < w.rank(y); ++axis) {
-    const std::string positions =
-        w.cast(positions_along(w, element_at(w, shape, axis), axis, w.rank(y)), dtype);
+    const std::string positions = w.cast(w.positions(element_at(w, shape, axis), axis, w.rank(y)), dtype);
     y = w.op("Add", {y, w.op("Mul", {positions, w.rank(beta) == 0 ? beta : element_at(w, beta, axis)})});
   }
   return {with_batch_of_one(w, y)};
@@ -187,12 +147,15 @@ Names write_one_hot(LayerWriter& w) {
   return {w.op("OneHot", {w.input(0), w.input(2), w.input(1)}, {{"axis", w.axis("axis")}})};
 }
 
-Names write_non_zero(LayerWriter& w) { return {w.cast(w.op("NonZero", {w.input(0)}), DType::i32)}; }
 Names write_squeeze(LayerWriter& w) { return {w.op("Squeeze", {w.input(0), w.shape_input(1)})}; }
 Names write_unsqueeze(LayerWriter& w) { return {w.op("Unsqueeze", {w.input(0), w.shape_input(1)})}; }
 
 // In a loop, these two give the first iteration's values. The others' are in regions.cpp.
-Names write_entry(LayerWriter& w) { return {w.input(0)}; }
+Names write_entry(LayerWriter& w) {
+  if (w.layer.type == LayerType::kRECURRENCE) w.ignore_input(1);
+  return {w.input(0)};
+}
+
 Names write_iterator(LayerWriter& w) {
   const std::string first = w.network.add_scalar(w.integer("reverse") != 0 ? -1 : 0, DType::i64);
   return {w.op("Gather", {w.input(0), first}, {{"axis", w.integer("axis")}})};
@@ -205,12 +168,9 @@ LayerFunctions shape_layers() {
           {LayerType::kCONDITIONAL_INPUT, write_entry},
           {LayerType::kCONSTANT, write_constant},
           {LayerType::kFILL, write_fill},
-          {LayerType::kGATHER, write_gather},
           {LayerType::kITERATOR, write_iterator},
-          {LayerType::kNON_ZERO, write_non_zero},
           {LayerType::kONE_HOT, write_one_hot},
           {LayerType::kRECURRENCE, write_entry},
-          {LayerType::kSCATTER, write_scatter},
           {LayerType::kSHAPE, write_shape},
           {LayerType::kSHUFFLE, write_shuffle},
           {LayerType::kSLICE, write_slice},

@@ -1,4 +1,6 @@
 // The layers that work on the last axes of pictures and volumes.
+#include <algorithm>
+
 #include "layer_writer.h"
 
 namespace ingot::trt {
@@ -18,20 +20,46 @@ std::string with_one_batch_axis(LayerWriter& w, int spatial_axes,
   return w.op("Reshape", {y, w.join({w.sizes(x, 0, leading), w.sizes(y, 1, w.rank(y))})});
 }
 
-bool rounds_up(const LayerWriter& w) {
+bool pads_to_same_size(PaddingMode mode) {
+  return mode == PaddingMode::kSAME_UPPER || mode == PaddingMode::kSAME_LOWER;
+}
+
+// What lies before and after one axis, so that ONNX's rounding gives TensorRT's size.
+std::pair<std::int64_t, std::int64_t> padding_of(const LayerWriter& w, std::size_t axis) {
   const auto mode = w.choice<PaddingMode>("padding_mode");
-  return mode == PaddingMode::kEXPLICIT_ROUND_UP || mode == PaddingMode::kCAFFE_ROUND_UP;
+  const bool is_caffes = mode == PaddingMode::kCAFFE_ROUND_DOWN || mode == PaddingMode::kCAFFE_ROUND_UP;
+  const std::int64_t size = w.integers("window")[axis];
+  const std::int64_t stride = w.integers("stride")[axis];
+  const std::int64_t before = w.integers("pre_padding")[axis];
+  const std::int64_t after = w.integers("post_padding")[axis];
+  if (w.layer.type == LayerType::kDECONVOLUTION) {
+    if (!pads_to_same_size(mode)) return {before, after};
+    const std::int64_t total =
+        std::max<std::int64_t>((size - 1) * w.integers("dilation")[axis] + 1 - stride, 0);
+    const std::int64_t first = mode == PaddingMode::kSAME_UPPER ? total / 2 : total - total / 2;
+    return {first, total - first};
+  }
+  // Caffe's pools drop a window that would begin in the padding. `ceil_mode` rounds up, and does that too.
+  if (is_caffes && w.layer.type == LayerType::kPOOLING) return {before, std::min(before, size - 1)};
+  const bool rounds_up = mode == PaddingMode::kEXPLICIT_ROUND_UP || mode == PaddingMode::kCAFFE_ROUND_UP;
+  return {before, (is_caffes ? before : after) + (rounds_up ? stride - 1 : 0)};
 }
 
 Attributes window_attributes(const LayerWriter& w) {
-  Attributes attributes = {{"kernel_shape", w.integers("window")}, {"strides", w.integers("stride")}};
+  const Shape window = w.integers("window");
+  for (const char* key : {"stride", "dilation", "pre_padding", "post_padding"}) {
+    if (w.integers(key).size() != window.size())
+      refuse("its window has {} axes, and its {} {}", window.size(), key, w.integers(key).size());
+  }
+  Attributes attributes = {{"kernel_shape", window}, {"strides", w.integers("stride")}};
   const auto mode = w.choice<PaddingMode>("padding_mode");
-  if (mode == PaddingMode::kSAME_UPPER || mode == PaddingMode::kSAME_LOWER) {
+  if (pads_to_same_size(mode) && w.layer.type != LayerType::kDECONVOLUTION) {
     attributes["auto_pad"] = mode == PaddingMode::kSAME_UPPER ? "SAME_UPPER" : "SAME_LOWER";
     return attributes;
   }
-  Shape pads = w.integers("pre_padding");
-  for (const std::int64_t after : w.integers("post_padding")) pads.push_back(after);
+  Shape pads(2 * window.size());
+  for (std::size_t axis = 0; axis < window.size(); ++axis)
+    std::tie(pads[axis], pads[window.size() + axis]) = padding_of(w, axis);
   attributes["pads"] = pads;
   return attributes;
 }
@@ -44,11 +72,6 @@ Names write_convolution(LayerWriter& w) {
   Attributes attributes = window_attributes(w);
   attributes["dilations"] = w.integers("dilation");
   attributes["group"] = groups;
-  if (!is_transposed && rounds_up(w)) {
-    Shape& pads = attributes["pads"].integers;
-    for (std::size_t i = 0; i < window.size() && i + window.size() < pads.size(); ++i)
-      pads[window.size() + i] += w.integers("stride").at(i) - 1;
-  }
   return {with_one_batch_axis(w, static_cast<int>(window.size()), [&](const std::string& x) {
     const std::int64_t channels = w.shape(x)[1];
     if (channels < 0) refuse("the channels of its input must be fixed");
@@ -65,15 +88,29 @@ Names write_convolution(LayerWriter& w) {
   })};
 }
 
+// A window that lies wholly in the padding gives zero.
+std::string average_pool(LayerWriter& w, const std::string& x, Attributes attributes) {
+  const Shape window = w.integers("window");
+  const Shape pads = attributes.contains("pads") ? attributes["pads"].integers : Shape();
+  bool may_be_empty = false;
+  for (std::size_t i = 0; i < pads.size(); ++i)
+    may_be_empty = may_be_empty || pads[i] >= window[i % window.size()];
+  const bool excludes_padding = w.integer("excludes_padding") != 0;
+  attributes["count_include_pad"] = !excludes_padding || may_be_empty;
+  const std::string average = w.op("AveragePool", {x}, attributes);
+  if (!excludes_padding || !may_be_empty) return average;
+  const std::string ones = w.op("Expand", {w.like(x, 1), w.join({w.list({1, 1}), w.sizes(x, 2, w.rank(x))})});
+  const std::string share = w.op("AveragePool", {ones}, attributes);
+  return w.op("Div", {average, w.op("Where", {w.op("Equal", {share, w.like(x, 0)}), w.like(x, 1), share})});
+}
+
 Names write_pooling(LayerWriter& w) {
   Attributes attributes = window_attributes(w);
-  attributes["ceil_mode"] = rounds_up(w);
+  attributes["ceil_mode"] = w.choice<PaddingMode>("padding_mode") == PaddingMode::kCAFFE_ROUND_UP;
   return {with_one_batch_axis(w, static_cast<int>(w.integers("window").size()), [&](const std::string& x) {
     const auto kind = w.choice<PoolingType>("kind");
     if (kind == PoolingType::kMAX) return w.op("MaxPool", {x}, attributes);
-    Attributes averaging = attributes;
-    averaging["count_include_pad"] = w.integer("excludes_padding") == 0;
-    const std::string average = w.op("AveragePool", {x}, averaging);
+    const std::string average = average_pool(w, x, attributes);
     if (kind == PoolingType::kAVERAGE) return average;
     const double blend = w.real("blend");
     return w.op("Add", {w.op("Mul", {w.op("MaxPool", {x}, attributes), w.like(x, 1 - blend)}),

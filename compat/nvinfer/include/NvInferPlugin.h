@@ -1,6 +1,7 @@
 #pragma once
 
 #include "NvInfer.h"
+#include "NvInferPluginUtils.h"
 
-// EfficientNMS_TRT, the one plugin of TensorRT's that Ingot has, is always there.
+// The plugins of TensorRT's that Ingot has are always there.
 inline bool initLibNvInferPlugins(void* /*logger*/, char const* /*libNamespace*/) { return true; }

@@ -2,7 +2,7 @@
 
 import ingot.tensorrt as trt
 
-INGOT_TENSORRT_MAJOR chooses the generation: 7, 8 or 10, which is the default.
+INGOT_TENSORRT_MAJOR chooses the generation: 7, 8, 10 or 11. The default is 10.
 """
 
 import sys
@@ -19,6 +19,8 @@ from ingot.tensorrt.basics import Weights as Weights
 from ingot.tensorrt.basics import nptype as nptype
 from ingot.tensorrt.basics import volume as volume
 from ingot.tensorrt.builder import Builder as Builder
+from ingot.tensorrt.callbacks import IAlgorithmSelector as IAlgorithmSelector
+from ingot.tensorrt.callbacks import IDebugListener as IDebugListener
 from ingot.tensorrt.callbacks import IErrorRecorder as IErrorRecorder
 from ingot.tensorrt.callbacks import IGpuAllocator as IGpuAllocator
 from ingot.tensorrt.callbacks import IGpuAsyncAllocator as IGpuAsyncAllocator
@@ -33,6 +35,7 @@ from ingot.tensorrt.callbacks import IProfiler as IProfiler
 from ingot.tensorrt.callbacks import IProgressMonitor as IProgressMonitor
 from ingot.tensorrt.callbacks import IStreamReader as IStreamReader
 from ingot.tensorrt.callbacks import IStreamReaderV2 as IStreamReaderV2
+from ingot.tensorrt.callbacks import IStreamWriter as IStreamWriter
 from ingot.tensorrt.callbacks import Logger as Logger
 from ingot.tensorrt.callbacks import Profiler as Profiler
 from ingot.tensorrt.config import IBuilderConfig as IBuilderConfig
@@ -41,10 +44,16 @@ from ingot.tensorrt.config import ITimingCache as ITimingCache
 from ingot.tensorrt.context import IExecutionContext as IExecutionContext
 from ingot.tensorrt.engine import EngineInspector as EngineInspector
 from ingot.tensorrt.engine import ICudaEngine as ICudaEngine
+from ingot.tensorrt.engine import IRuntimeConfig as IRuntimeConfig
+from ingot.tensorrt.engine import ISerializationConfig as ISerializationConfig
 from ingot.tensorrt.engine import Runtime as Runtime
 from ingot.tensorrt.enums import *  # noqa: F403
 from ingot.tensorrt.layer import ILayer as ILayer
 from ingot.tensorrt.layer import ITensor as ITensor
+from ingot.tensorrt.layer_bases import IIfConditionalBoundaryLayer as IIfConditionalBoundaryLayer
+from ingot.tensorrt.layer_bases import ILoopBoundaryLayer as ILoopBoundaryLayer
+from ingot.tensorrt.layer_bases import IPluginV2Layer as IPluginV2Layer
+from ingot.tensorrt.layer_bases import IPluginV3Layer as IPluginV3Layer
 from ingot.tensorrt.layers import *  # noqa: F403
 from ingot.tensorrt.network import IIfConditional as IIfConditional
 from ingot.tensorrt.network import ILoop as ILoop
@@ -59,6 +68,10 @@ from ingot.tensorrt.refitter import OnnxParserRefitter as OnnxParserRefitter
 from ingot.tensorrt.refitter import Refitter as Refitter
 
 __version__ = generation.VERSION
+
+if generation.MAJOR >= 11:
+    del IAlgorithmSelector, IInt8Calibrator, IInt8EntropyCalibrator, IInt8EntropyCalibrator2
+    del IInt8LegacyCalibrator, IInt8MinMaxCalibrator
 
 # Programs also name the classes through TensorRT's inner module.
 tensorrt = sys.modules[__name__]

@@ -10,14 +10,22 @@ from typing import Any, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ingot.tensorrt.enums import NUMPY_TYPES, DataType
+from ingot.tensorrt.enum_bases import NUMPY_TYPES, Named
+from ingot.tensorrt.enums import DataType
 
 _Self = TypeVar("_Self")
-_DATA_TYPES = {np.dtype(kind): dtype for dtype, kind in NUMPY_TYPES.items()}
+_DATA_TYPES = {np.dtype(kind): DataType[name] for name, kind in NUMPY_TYPES.items()}
+
+Sizes = Sequence[int]
 
 
 class Managed:
-    """Old programs use every object in a `with`."""
+    """Old programs use every object in a `with`.
+
+    Each class lists its `__slots__`, so that assigning a setting that it lacks is an AttributeError.
+    """
+
+    __slots__ = ()
 
     def __enter__(self: _Self) -> _Self:
         return self
@@ -26,7 +34,26 @@ class Managed:
         pass
 
 
+class Flags:
+    """For a class whose `flags` have a bit for each member of an enum."""
+
+    __slots__ = ()
+    flags: int
+
+    def set_flag(self, flag: Named) -> bool:
+        self.flags |= 1 << flag  # type: ignore[misc]
+        return True
+
+    def clear_flag(self, flag: Named) -> bool:
+        self.flags &= ~(1 << flag)  # type: ignore[misc]
+        return True
+
+    def get_flag(self, flag: Named) -> bool:
+        return bool(self.flags & 1 << flag)
+
+
 class Dims(Sequence[int]):
+    __slots__ = ("_sizes",)
     MAX_DIMS = 8
 
     def __init__(self, shape: Iterable[int] = ()) -> None:
@@ -58,6 +85,7 @@ class Dims(Sequence[int]):
 class _DimsOfRank(Dims):
     """It takes its sizes one by one, or as a sequence."""
 
+    __slots__ = ()
     _rank = 0
 
     def __init__(self, *sizes: Any) -> None:
@@ -67,29 +95,42 @@ class _DimsOfRank(Dims):
 
 
 class Dims2(_DimsOfRank):
+    __slots__ = ()
     _rank = 2
 
 
 class Dims3(_DimsOfRank):
+    __slots__ = ()
     _rank = 3
 
 
 class Dims4(_DimsOfRank):
+    __slots__ = ()
     _rank = 4
 
 
 class DimsHW(Dims2):
+    __slots__ = ()
+
     @property
     def h(self) -> int:
         return self[0]
+
+    @h.setter
+    def h(self, height: int) -> None:
+        self[0] = height
 
     @property
     def w(self) -> int:
         return self[1]
 
+    @w.setter
+    def w(self, width: int) -> None:
+        self[1] = width
+
 
 class Permutation(Dims):
-    pass
+    __slots__ = ()
 
 
 class Weights:
@@ -116,7 +157,7 @@ class Weights:
         return math.ceil(self.size * self.dtype.itemsize)
 
     def numpy(self) -> NDArray[Any]:
-        return np.empty(0, NUMPY_TYPES[self.dtype]) if self._array is None else self._array.reshape(-1)
+        return np.empty(0, nptype(self.dtype)) if self._array is None else self._array.reshape(-1)
 
     def __len__(self) -> int:
         return self.size
@@ -145,7 +186,7 @@ def as_buffer(data: Any) -> NDArray[np.uint8]:
 
 
 def nptype(trt_type: DataType) -> type:
-    return NUMPY_TYPES[trt_type]
+    return NUMPY_TYPES[trt_type.name]
 
 
 def volume(iterable: Iterable[int]) -> int:

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import Any
 
 from ingot.tensorrt.basics import Dims
-from ingot.tensorrt.enums import CalibrationAlgoType, ErrorCodeTRT
+from ingot.tensorrt.enums import CalibrationAlgoType, DataType, ErrorCodeTRT, SeekPosition, TensorLocation
 
 
 class ILogger:
@@ -48,6 +48,8 @@ class Logger(ILogger):
 
 
 class IErrorRecorder:
+    MAX_DESC_LENGTH = 127
+
     def report_error(self, val: ErrorCodeTRT, desc: str) -> bool:
         raise NotImplementedError
 
@@ -116,6 +118,25 @@ class IStreamReader:
 class IStreamReaderV2:
     def read(self, size: int, stream: int) -> bytes:
         raise NotImplementedError
+
+    def seek(self, offset: int, where: SeekPosition) -> bool:
+        raise NotImplementedError
+
+
+class IStreamWriter:
+    def write(self, data: bytes) -> int:
+        raise NotImplementedError
+
+
+class IDebugListener:
+    def process_debug_tensor(
+        self, addr: int, location: TensorLocation, type: DataType, shape: Dims, name: str, stream: int
+    ) -> object:
+        raise NotImplementedError
+
+
+class IAlgorithmSelector:
+    """Ingot chooses its own kernels. The build warns that a selector is not called."""
 
 
 class IInt8Calibrator:

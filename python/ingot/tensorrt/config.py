@@ -9,21 +9,24 @@ from typing import Any
 from ingot import _tensorrt
 from ingot.error import Error
 from ingot.tensorrt import enums
-from ingot.tensorrt.basics import Dims, IHostMemory, Managed
+from ingot.tensorrt.basics import Dims, Flags, IHostMemory, Managed
 from ingot.tensorrt.callbacks import IInt8Calibrator, IProgressMonitor
 from ingot.tensorrt.enums import BuilderFlag, DeviceType, MemoryPoolType
-from ingot.tensorrt.generation import removed_in_10
+from ingot.tensorrt.generation import removed_in
+from ingot.tensorrt.hints import ConfigHints, ProfileHints
 from ingot.tensorrt.layer import ILayer
 from ingot.tensorrt.reporting import Reporter
 
 _Range = tuple[list[int], list[int], list[int]]
 
 
-class IOptimizationProfile:
-    def __init__(self) -> None:
+class IOptimizationProfile(ProfileHints):
+    __slots__ = ("_shapes", "_values")
+
+    def __init__(self, builder: Reporter) -> None:
+        super().__init__(builder)
         self._shapes: dict[str, _Range] = {}
         self._values: dict[str, _Range] = {}
-        self.extra_memory_target = 1.0
 
     def set_shape(self, input: str, min: Sequence[int], opt: Sequence[int], max: Sequence[int]) -> None:
         is_ordered = all(0 <= a <= b <= c for a, b, c in zip(min, opt, max, strict=False))
@@ -48,6 +51,14 @@ class IOptimizationProfile:
 
 class ITimingCache(Managed):
     """It holds nothing: Ingot keeps timings in its own cache folder, for every build."""
+
+    __slots__ = ()
+
+    def queryKeys(self) -> list[object]:
+        return []
+
+    def update(self, key: object, value: object) -> bool:
+        return False
 
     def serialize(self) -> IHostMemory:
         return IHostMemory(_tensorrt.TIMING_CACHE_NOTE)
@@ -83,43 +94,62 @@ def _use_monitor(settings: _tensorrt.BuildSettings, monitor: IProgressMonitor) -
     )
 
 
-@removed_in_10("max_workspace_size")
-class IBuilderConfig(Reporter):
+@removed_in(10, "max_workspace_size")
+@removed_in(11, "int8_calibrator", "set_calibration_profile", "get_calibration_profile")
+@removed_in(11, "set_quantization_flag", "clear_quantization_flag", "get_quantization_flag")
+class IBuilderConfig(ConfigHints, Flags):
+    __slots__ = (
+        "_calibration_profile",
+        "_calibrator",
+        "_devices",
+        "_pools",
+        "_previews",
+        "_profiles",
+        "_timing_cache",
+        "algorithm_selector",
+        "builder_optimization_level",
+        "default_device_type",
+        "engine_capability",
+        "flags",
+        "plugins_to_serialize",
+        "profiling_verbosity",
+        "progress_monitor",
+        "runtime_platform",
+    )
+    all_build_routes = ""
+
     def __init__(self, builder: Reporter) -> None:
         super().__init__(builder)
+        self.reset()
+
+    def reset(self) -> None:
         self.flags = 1 << BuilderFlag.TF32
         self.builder_optimization_level = 3
         self.profiling_verbosity = enums.ProfilingVerbosity.LAYER_NAMES_ONLY
-        self.int8_calibrator: IInt8Calibrator | None = None
         self.progress_monitor: IProgressMonitor | None = None
         self.default_device_type = DeviceType.GPU
-        self._dla_layers: set[ILayer] = set()
+        self._calibrator: IInt8Calibrator | None = None
+        self._devices: dict[ILayer, DeviceType] = {}
         self._pools: dict[MemoryPoolType, int] = {}
+        self._previews: dict[enums.PreviewFeature, bool] = {}
         self._profiles: list[IOptimizationProfile] = []
         self._calibration_profile: IOptimizationProfile | None = None
         self._timing_cache: ITimingCache | None = None
+        self._hints.clear()
 
-        # These are remembered, and have no effect here.
-        self.DLA_core = -1
-        self.avg_timing_iterations = self.min_timing_iterations = 1
-        self.max_aux_streams = self.max_num_tactics = -1
-        self.profile_stream = self.quantization_flags = self._tactic_sources = 0
+        # The build refuses these, or warns of them.
         self.engine_capability = enums.EngineCapability.STANDARD
-        self.hardware_compatibility_level = enums.HardwareCompatibilityLevel.NONE
         self.runtime_platform = enums.RuntimePlatform.SAME_AS_BUILD
-        self.tiling_optimization_level = enums.TilingOptimizationLevel.NONE
         self.algorithm_selector: object = None
         self.plugins_to_serialize: list[str] = []
-        self._previews: dict[enums.PreviewFeature, bool] = {}
 
-    def set_flag(self, flag: BuilderFlag) -> None:
-        self.flags |= 1 << flag
+    @property
+    def int8_calibrator(self) -> IInt8Calibrator | None:
+        return self._calibrator
 
-    def clear_flag(self, flag: BuilderFlag) -> None:
-        self.flags &= ~(1 << flag)
-
-    def get_flag(self, flag: BuilderFlag) -> bool:
-        return bool(self.flags & 1 << flag)
+    @int8_calibrator.setter
+    def int8_calibrator(self, calibrator: IInt8Calibrator | None) -> None:
+        self._calibrator = calibrator
 
     def set_memory_pool_limit(self, pool: MemoryPoolType, pool_size: int) -> None:
         """The workspace bounds the kernels' scratch memory, and nothing else."""
@@ -162,10 +192,16 @@ class IBuilderConfig(Reporter):
         return self._timing_cache
 
     def set_device_type(self, layer: ILayer, device_type: DeviceType) -> None:
-        (self._dla_layers.add if device_type is DeviceType.DLA else self._dla_layers.discard)(layer)
+        self._devices[layer] = device_type
+
+    def is_device_type_set(self, layer: ILayer) -> bool:
+        return layer in self._devices
+
+    def reset_device_type(self, layer: ILayer) -> None:
+        self._devices.pop(layer, None)
 
     def get_device_type(self, layer: ILayer) -> DeviceType:
-        return DeviceType.DLA if layer in self._dla_layers else self.default_device_type
+        return self._devices.get(layer, self.default_device_type)
 
     def can_run_on_DLA(self, layer: ILayer) -> bool:
         return False
@@ -178,6 +214,8 @@ class IBuilderConfig(Reporter):
         return self._tactic_sources
 
     def set_preview_feature(self, feature: enums.PreviewFeature, enable: bool) -> None:
+        if enable != self.get_preview_feature(feature):
+            self._warn_of_no_effect(f"the preview feature {feature.name}")
         self._previews[feature] = enable
 
     def get_preview_feature(self, feature: enums.PreviewFeature) -> bool:
@@ -197,13 +235,16 @@ class IBuilderConfig(Reporter):
         settings.flags = self.flags
         settings.workspace = max(self.get_memory_pool_limit(MemoryPoolType.WORKSPACE), 1)
         settings.optimization_level = self.builder_optimization_level
-        settings.wants_dla = self.default_device_type is DeviceType.DLA or bool(self._dla_layers)
+        settings.wants_dla = DeviceType.DLA in (self.default_device_type, *self._devices.values())
+        settings.set_target(int(self.engine_capability), int(self.runtime_platform))
+        settings.has_algorithm_selector = self.algorithm_selector is not None
+        settings.plugin_libraries = list(self.plugins_to_serialize)
         settings.is_detailed = self.profiling_verbosity is enums.ProfilingVerbosity.DETAILED
         settings.profiles = [profile._to_native() for profile in self._profiles]
         if self._calibration_profile is not None:
             settings.calibration_profile = self._calibration_profile._to_native()
-        if self.int8_calibrator is not None and self.get_flag(BuilderFlag.INT8):
-            _use_calibrator(settings, self.int8_calibrator)
+        if self._calibrator is not None and self.get_flag(BuilderFlag.INT8):
+            _use_calibrator(settings, self._calibrator)
         if self.progress_monitor is not None:
             _use_monitor(settings, self.progress_monitor)
         return settings

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,17 +10,21 @@ from numpy.typing import NDArray
 from ingot import _tensorrt
 from ingot.error import Error
 from ingot.tensorrt.basics import Dims, nptype
-from ingot.tensorrt.callbacks import IOutputAllocator, IProfiler
-from ingot.tensorrt.generation import MAJOR, removed_in_10
-from ingot.tensorrt.reporting import Reporter
+from ingot.tensorrt.callbacks import IDebugListener, IOutputAllocator, IProfiler
+from ingot.tensorrt.enums import DataType, TensorLocation
+from ingot.tensorrt.generation import MAJOR, removed_in
+from ingot.tensorrt.hints import ContextHints
+from ingot.tensorrt.reporting import Hint
 
-if TYPE_CHECKING:
-    from ingot.tensorrt.engine import ICudaEngine, Key
+# A tensor's name or, before generation 10, a binding's index.
+Key = str | int
 
 _ALIGNMENT = 256
 
 
-@removed_in_10(
+@removed_in(11, "all_shape_inputs_specified")
+@removed_in(
+    10,
     "execute",
     "execute_async",
     "execute_async_v2",
@@ -29,12 +33,30 @@ _ALIGNMENT = 256
     "get_strides",
     "set_shape_input",
 )
-class IExecutionContext(Reporter):
-    def __init__(self, engine: ICudaEngine) -> None:
+class IExecutionContext(ContextHints):
+    __slots__ = (
+        "_allocators",
+        "_config",
+        "_device_memory",
+        "_engine",
+        "_input_consumed",
+        "_listener",
+        "_native",
+        "_port",
+        "_profiler",
+        "_shape_values",
+        "_times",
+        "enqueue_emits_profile",
+        "name",
+    )
+    debug_sync = Hint(False)
+
+    def __init__(self, engine: Any, config: object) -> None:
+        """`engine` is the ICudaEngine that makes it."""
         super().__init__(engine)
-        self.engine = engine
+        self._engine, self._config = engine, config
         self.name = ""
-        self.debug_sync = False
+        self._listener: IDebugListener | None = None
         self.enqueue_emits_profile = True
         self._native = _tensorrt.Context(engine._native)
         self._native.bindings_repeat = MAJOR < 10
@@ -45,6 +67,13 @@ class IExecutionContext(Reporter):
         self._times: list[tuple[str, float]] = []
         self._input_consumed = 0
         self._device_memory = 0
+
+    @property
+    def engine(self) -> Any:
+        return self._engine
+
+    def get_runtime_config(self) -> object:
+        return self._config
 
     # ---- Running
 
@@ -208,3 +237,44 @@ class IExecutionContext(Reporter):
 
     def get_input_consumed_event(self) -> int:
         return self._input_consumed
+
+    def set_aux_streams(self, aux_streams: Sequence[int]) -> None:
+        if aux_streams:
+            self._warn_of_no_effect("set_aux_streams")
+
+    def set_communicator(self, communicator: object) -> bool:
+        return self._lacks("networks that span several devices")
+
+    # ---- Debugging
+
+    def set_debug_listener(self, listener: IDebugListener | None) -> bool:
+        def report(name: str, address: int, dtype: int, shape: list[int], stream: int) -> None:
+            assert listener is not None
+            listener.process_debug_tensor(
+                address, TensorLocation.DEVICE, DataType(dtype), Dims(shape), name, stream
+            )
+
+        self._listener = listener
+        self._native.set_debug_listener(None if listener is None else report)
+        return True
+
+    def get_debug_listener(self) -> IDebugListener | None:
+        return self._listener
+
+    def set_tensor_debug_state(self, name: str, flag: bool) -> bool:
+        return self._succeeds(self._native.set_debug_state, name, flag)
+
+    def get_debug_state(self, name: str) -> bool:
+        return self._attempt(lambda: self._native.debug_state(name), False)
+
+    def set_all_tensors_debug_state(self, flag: bool) -> bool:
+        return all(self.set_tensor_debug_state(name, flag) for name in self._engine._native.debug_tensors)
+
+    @property
+    def unfused_tensors_debug_state(self) -> bool:
+        return False
+
+    @unfused_tensors_debug_state.setter
+    def unfused_tensors_debug_state(self, flag: bool) -> None:
+        if flag:
+            self._lacks("debugging unfused tensors; mark each one")

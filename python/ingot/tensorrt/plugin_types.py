@@ -153,6 +153,14 @@ class IPluginV3OneRuntime:
         return PluginFieldCollection()
 
 
+class IPluginResource:
+    def clone(self) -> IPluginResource:
+        raise NotImplementedError
+
+    def release(self) -> None:
+        raise NotImplementedError
+
+
 class IPluginCreatorInterface:
     name = plugin_namespace = ""
     plugin_version = "1"

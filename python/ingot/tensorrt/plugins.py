@@ -8,7 +8,7 @@ from typing import Any
 
 from ingot import _tensorrt
 from ingot.tensorrt.enums import TensorRTPhase
-from ingot.tensorrt.generation import MAJOR
+from ingot.tensorrt.generation import MAJOR, removed_in
 from ingot.tensorrt.plugin_adapters import CreatorAdapter, adapt
 from ingot.tensorrt.plugin_types import (
     IPluginCreator,
@@ -57,12 +57,20 @@ def _creator_of(native: _tensorrt.Creator) -> Any:
     return _CompiledCreator(native) if adapter is None else adapter.creator
 
 
+# By key: the resource that all share, and how many hold it.
+_resources: dict[str, tuple[Any, int]] = {}
+
+
+@removed_in(11, "get_plugin_creator", "plugin_creator_list")
 class IPluginRegistry:
+    __slots__ = ()
+    parent_search_enabled = True
+
     @property
     def all_creators(self) -> list[Any]:
         return [_creator_of(creator) for creator in _tensorrt.all_creators()]
 
-    plugin_creator_list = all_creators
+    plugin_creator_list = all_creators_recursive = all_creators
 
     def get_creator(self, name: str, version: str, namespace: str = "") -> Any:
         found = [
@@ -80,6 +88,21 @@ class IPluginRegistry:
             _python_creators[adapter.name] = adapter
         return is_new
 
+    def acquire_plugin_resource(self, key: str, resource: Any) -> Any:
+        shared, users = _resources.get(key) or (resource.clone(), 0)
+        _resources[key] = shared, users + 1
+        return shared
+
+    def release_plugin_resource(self, key: str) -> int:
+        if key not in _resources:
+            return -1
+        shared, users = _resources.pop(key)
+        if users > 1:
+            _resources[key] = shared, users - 1
+        else:
+            shared.release()
+        return 0
+
     def load_library(self, plugin_path: str | os.PathLike[str]) -> int:
         return _tensorrt.load_plugin_library(os.fspath(plugin_path), MAJOR)
 
@@ -89,5 +112,5 @@ def get_plugin_registry() -> IPluginRegistry:
 
 
 def init_libnvinfer_plugins(logger: object, namespace: str) -> bool:
-    """EfficientNMS_TRT, the one plugin of TensorRT's that Ingot has, is always there."""
+    """The plugins of TensorRT's that Ingot has are always there."""
     return True

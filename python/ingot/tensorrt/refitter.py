@@ -9,16 +9,19 @@ from ingot.tensorrt.basics import Weights, WeightsLike, as_buffer, as_weights
 from ingot.tensorrt.callbacks import ILogger
 from ingot.tensorrt.engine import ICudaEngine
 from ingot.tensorrt.enums import DataType, TensorLocation, WeightsRole
+from ingot.tensorrt.generation import removed_in
+from ingot.tensorrt.hints import RefitterHints
 from ingot.tensorrt.reporting import Reporter
 
 
-class Refitter(Reporter):
+@removed_in(11, "set_dynamic_range", "get_tensors_with_dynamic_range")
+class Refitter(RefitterHints):
+    __slots__ = ("_given", "_native")
+
     def __init__(self, engine: ICudaEngine, logger: ILogger) -> None:
         super().__init__(logger)
         self._native = _tensorrt.Refitter(engine._native)
         self._given: dict[str, Weights] = {}
-        self.weights_validation = True
-        self.max_threads = 1
 
     def set_named_weights(
         self, name: str, weights: WeightsLike, location: TensorLocation = TensorLocation.HOST
@@ -48,6 +51,16 @@ class Refitter(Reporter):
         dtype, count = self._attempt(lambda: self._native.prototype(weights_name), (0, -1))
         return Weights(DataType(dtype), 0, count)
 
+    def get_weights_location(self, weights_name: str) -> TensorLocation:
+        is_on_device = self._attempt(lambda: self._native.is_on_device(weights_name), False)
+        return TensorLocation.DEVICE if is_on_device else TensorLocation.HOST
+
+    def set_dynamic_range(self, tensor_name: str, range: object) -> bool:
+        return self._lacks("refitting a dynamic range; build again")
+
+    def get_tensors_with_dynamic_range(self) -> list[str]:
+        return []
+
     def get_all_weights(self) -> list[str]:
         return self._native.names
 
@@ -70,12 +83,25 @@ class Refitter(Reporter):
 
 
 class OnnxParserRefitter(Reporter):
+    __slots__ = ("_is_loaded", "_native")
+
     def __init__(self, refitter: Refitter, logger: ILogger) -> None:
         super().__init__(logger)
         self._native = refitter._native
+        self._is_loaded = False
 
     def refit_from_bytes(self, model: Any, path: str | None = None) -> bool:
         return self._succeeds(self._native.set_from_model, as_buffer(model), os.fspath(path or ""))
 
     def refit_from_file(self, model: str | os.PathLike[str]) -> bool:
         return self._succeeds(self._native.set_from_file, os.fspath(model))
+
+    def load_model_proto(self, model: Any, path: str | None = None) -> bool:
+        self._is_loaded = self.refit_from_bytes(model, path)
+        return self._is_loaded
+
+    def load_initializer(self, name: str, data: int, size: int) -> bool:
+        return self._succeeds(self._native.set_bytes, name, data, size)
+
+    def refit_model_proto(self) -> bool:
+        return self._is_loaded

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from ingot import _tensorrt
 from ingot.error import Error
@@ -23,7 +23,10 @@ _CODES = {
 
 
 class Reporter(Managed):
+    __slots__ = ("__weakref__", "_hints", "error_recorder", "logger")
+
     def __init__(self, source: ILogger | Reporter) -> None:
+        self._hints: dict[str, Any] = {}
         self.logger: ILogger = source.logger if isinstance(source, Reporter) else source
         self.error_recorder: IErrorRecorder | None = (
             source.error_recorder if isinstance(source, Reporter) else None
@@ -39,6 +42,14 @@ class Reporter(Managed):
             self.error_recorder.report_error(
                 _CODES.get(error.code, ErrorCodeTRT.INVALID_ARGUMENT), str(error)
             )
+
+    def _lacks(self, what: str) -> bool:
+        """For what Ingot cannot do. It reports that, and gives False."""
+        self._report(Error(f"Ingot does not support {what}", "unsupported"))
+        return False
+
+    def _warn_of_no_effect(self, what: str) -> None:
+        self.logger.log(ILogger.WARNING, f"{what} has no effect in Ingot")
 
     def _attempt(self, work: Callable[[], _Result], fallback: Any = None) -> _Result:
         """Typed for success, as TensorRT's own stubs are."""
@@ -58,12 +69,31 @@ class Reporter(Managed):
         return True
 
 
+class Hint(Generic[_Result]):
+    """A setting that cannot change a result, and has no effect in Ingot."""
+
+    def __init__(self, default: _Result) -> None:
+        self._default = default
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name.lstrip("_")
+
+    def __get__(self, holder: Reporter | None, owner: type | None = None) -> _Result:
+        return self._default if holder is None else holder._hints.get(self._name, self._default)
+
+    def __set__(self, holder: Reporter, value: _Result) -> None:
+        if value != self.__get__(holder):
+            holder._warn_of_no_effect(f"the setting {self._name}")
+        holder._hints[self._name] = value
+
+
 class AllocatorHolder(Reporter):
+    __slots__ = ("_allocator", "_lease")
+
     def __init__(self, logger: ILogger) -> None:
         super().__init__(logger)
         self._allocator: IGpuAllocator | None = None
         self._lease = _tensorrt.AllocatorLease()
-        self.max_threads = 1
 
     @property
     def gpu_allocator(self) -> IGpuAllocator | None:

@@ -1,4 +1,4 @@
-// Dimensions, and the enums that only a user's code looks at.
+// Dimensions, versions, and the other names of enums.
 #pragma once
 
 #include <type_traits>
@@ -36,45 +36,6 @@ using char_t = char;
 using AsciiChar = char;
 constexpr std::int32_t kNV_TENSORRT_VERSION_IMPL = NV_TENSORRT_VERSION;
 
-// clang-format off
-enum class TensorFormat : std::int32_t {
-  kLINEAR, kCHW2, kHWC8, kCHW4, kCHW16, kCHW32, kDHWC8, kCDHW32, kHWC, kDLA_LINEAR, kDLA_HWC4, kHWC16, kDHWC,
-  kNCHW = kLINEAR, kNC2HW2 = kCHW2, kNHWC8 = kHWC8
-};
-enum class ErrorCode : std::int32_t {
-  kSUCCESS, kUNSPECIFIED_ERROR, kINTERNAL_ERROR, kINVALID_ARGUMENT, kINVALID_CONFIG, kFAILED_ALLOCATION,
-  kFAILED_INITIALIZATION, kFAILED_EXECUTION, kFAILED_COMPUTATION, kINVALID_STATE, kUNSUPPORTED_STATE
-};
-enum class EngineCapability : std::int32_t {
-  kSTANDARD, kSAFETY, kDLA_STANDALONE, kDEFAULT = kSTANDARD, kSAFE_GPU = kSAFETY, kSAFE_DLA = kDLA_STANDALONE
-};
-enum class ProfilingVerbosity : std::int32_t {
-  kLAYER_NAMES_ONLY, kNONE, kDETAILED, kDEFAULT = kLAYER_NAMES_ONLY, kVERBOSE = kDETAILED
-};
-enum class MemoryPoolType : std::int32_t {
-  kWORKSPACE, kDLA_MANAGED_SRAM, kDLA_LOCAL_DRAM, kDLA_GLOBAL_DRAM, kTACTIC_DRAM, kTACTIC_SHARED_MEMORY
-};
-enum class PreviewFeature : std::int32_t {
-  kPROFILE_SHARING_0806, kALIASED_PLUGIN_IO_10_03, kRUNTIME_ACTIVATION_RESIZE_10_10,
-  kFASTER_DYNAMIC_SHAPES_0805, kDISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805
-};
-enum class TacticSource : std::int32_t { kCUBLAS, kCUBLAS_LT, kCUDNN, kEDGE_MASK_CONVOLUTIONS, kJIT_CONVOLUTIONS };
-enum class NetworkDefinitionCreationFlag : std::int32_t { kEXPLICIT_BATCH, kSTRONGLY_TYPED, kEXPLICIT_PRECISION = 1 };
-enum class ExecutionContextAllocationStrategy : std::int32_t { kSTATIC, kON_PROFILE_CHANGE, kUSER_MANAGED };
-enum class HardwareCompatibilityLevel : std::int32_t { kNONE, kAMPERE_PLUS, kSAME_COMPUTE_CAPABILITY };
-enum class TilingOptimizationLevel : std::int32_t { kNONE, kFAST, kMODERATE, kFULL };
-enum class RuntimePlatform : std::int32_t { kSAME_AS_BUILD, kWINDOWS_AMD64 };
-enum class TempfileControlFlag : std::int32_t { kALLOW_IN_MEMORY_FILES, kALLOW_TEMPORARY_FILES };
-enum class QuantizationFlag : std::int32_t { kCALIBRATE_BEFORE_FUSION };
-enum class TensorIOMode : std::int32_t { kNONE, kINPUT, kOUTPUT };
-enum class TensorLocation : std::int32_t { kDEVICE, kHOST };
-enum class DeviceType : std::int32_t { kGPU, kDLA };
-enum class AllocatorFlag : std::int32_t { kRESIZABLE };
-enum class APILanguage : std::int32_t { kCPP, kPYTHON };
-enum class SeekPosition : std::int32_t { kSET, kCUR, kEND };
-enum class DimensionType : std::int32_t { kSPATIAL, kCHANNEL, kINDEX, kSEQUENCE };
-// clang-format on
-
 using PluginFormat = TensorFormat;
 using ResizeMode = InterpolationMode;
 using SliceMode = SampleMode;
@@ -82,25 +43,10 @@ using AllocatorFlags = std::uint32_t;
 using BuilderFlags = std::uint32_t;
 using NetworkDefinitionCreationFlags = std::uint32_t;
 using QuantizationFlags = std::uint32_t;
+using SerializationFlags = std::uint32_t;
 using TacticSources = std::uint32_t;
 using TempfileControlFlags = std::uint32_t;
 using TensorFormats = std::uint32_t;
-
-// The number of an enum's values.
-template <class Enum>
-constexpr std::int32_t EnumMax() noexcept;
-#define INGOT_ENUM_MAX(Enum, last)                    \
-  template <>                                         \
-  constexpr std::int32_t EnumMax<Enum>() noexcept {   \
-    return static_cast<std::int32_t>(Enum::last) + 1; \
-  }
-INGOT_ENUM_MAX(DataType, kE8M0)
-INGOT_ENUM_MAX(ErrorCode, kUNSUPPORTED_STATE)
-INGOT_ENUM_MAX(OptProfileSelector, kMAX)
-INGOT_ENUM_MAX(TacticSource, kJIT_CONVOLUTIONS)
-INGOT_ENUM_MAX(TensorFormat, kDHWC)
-INGOT_ENUM_MAX(WeightsRole, kANY)
-#undef INGOT_ENUM_MAX
 
 #if NV_TENSORRT_MAJOR >= 10
 #define INGOT_DIMS Dims64

@@ -6,23 +6,33 @@
 
 namespace nvinfer1 {
 
-class IBuilder : public facade::Object {
+class IBuilder : public facade::BuilderHints {
  public:
-  explicit IBuilder(ILogger& logger) : Object(logger), ownConfig_(this) {
+  explicit IBuilder(ILogger& logger) : BuilderHints(logger), ownConfig_(this) {
     facade::core::plugin_logger() = &logger;
   }
 
   INetworkDefinition* createNetworkV2(NetworkDefinitionCreationFlags flags) noexcept {
-    return new INetworkDefinition(this, std::make_shared<facade::core::Definition>(NV_TENSORRT_MAJOR, flags));
+    return new INetworkDefinition(*this, this,
+                                  std::make_shared<facade::core::Definition>(NV_TENSORRT_MAJOR, flags));
   }
   IBuilderConfig* createBuilderConfig() noexcept { return new IBuilderConfig(this); }
   IOptimizationProfile* createOptimizationProfile() noexcept {
-    profiles_.emplace_back(new IOptimizationProfile(*this));
+    profiles_.emplace_back(new IOptimizationProfile(this));
     return profiles_.back().get();
   }
 
   IHostMemory* buildSerializedNetwork(INetworkDefinition& network, IBuilderConfig& config) noexcept {
     return orNull([&] { return new IHostMemory(build(network, config)->serialize()); });
+  }
+  bool buildSerializedNetworkToStream(INetworkDefinition& network, IBuilderConfig& config,
+                                      IStreamWriter& writer) noexcept {
+    return succeeds([&] {
+      facade::core::Blob const blob = build(network, config)->serialize();
+      auto const size = static_cast<std::int64_t>(blob.size);
+      if (writer.write(blob.data, size) != size)
+        throw std::runtime_error("the stream writer did not take the whole engine");
+    });
   }
   ICudaEngine* buildEngineWithConfig(INetworkDefinition& network, IBuilderConfig& config) noexcept {
     return orNull([&] { return new ICudaEngine(this, build(network, config)); });
@@ -40,8 +50,11 @@ class IBuilder : public facade::Object {
   bool platformHasTf32() const noexcept { return true; }
   std::int32_t getNbDLACores() const noexcept { return 0; }
   std::int32_t getMaxDLABatchSize() const noexcept { return 0; }
-  bool setMaxThreads(std::int32_t /*count*/) noexcept { return true; }
-  std::int32_t getMaxThreads() const noexcept { return 1; }
+  void reset() noexcept {
+    maxBatchSize_ = 1;
+    allocator_.reset();
+    ownConfig_.reset();
+  }
 
   void setMaxBatchSize(std::int32_t batchSize) noexcept { maxBatchSize_ = batchSize; }
   std::int32_t getMaxBatchSize() const noexcept { return maxBatchSize_; }

@@ -123,6 +123,17 @@ class IStreamReaderV2 : public IVersionedInterface {
   virtual bool seek(std::int64_t offset, SeekPosition where) = 0;
 };
 
+class IStreamWriter : public IVersionedInterface {
+ public:
+  virtual std::int64_t write(void const* data, std::int64_t nbBytes) = 0;
+};
+
+class IDebugListener : public IVersionedInterface {
+ public:
+  virtual bool processDebugTensor(void const* addr, TensorLocation location, DataType type, Dims const& shape,
+                                  char const* name, cudaStream_t stream) = 0;
+};
+
 class IInt8Calibrator : public IVersionedInterface {
  public:
   virtual std::int32_t getBatchSize() const = 0;

@@ -4,16 +4,18 @@
 #include <climits>
 
 #include "ingot/tensorrt/build.h"
+#include "nvinfer1/algorithms.h"
+#include "nvinfer1/hints.h"
 #include "nvinfer1/layer.h"
 
 namespace nvinfer1 {
 
-class IOptimizationProfile {
+class IOptimizationProfile : public facade::ProfileHints {
  public:
-  explicit IOptimizationProfile(facade::Object const& builder) : builder_(builder) {}
+  using ProfileHints::ProfileHints;
 
   bool setDimensions(char const* inputName, OptProfileSelector select, Dims const& dims) noexcept {
-    return builder_.succeeds(
+    return succeeds(
         [&] { settings_->shapes[facade::text(inputName)].at(indexOf(select)) = facade::toShape(dims); });
   }
   Dims getDimensions(char const* inputName, OptProfileSelector select) const noexcept {
@@ -35,6 +37,15 @@ class IOptimizationProfile {
     return found == settings_->values.end() ? -1 : static_cast<std::int32_t>(found->second[0].size());
   }
 
+  std::int64_t const* getShapeValuesV2(char const* inputName, OptProfileSelector select) const noexcept {
+    return getNbShapeValues(inputName) < 0 ? nullptr : settings_->values[inputName][indexOf(select)].data();
+  }
+  std::int32_t const* getShapeValues(char const* inputName, OptProfileSelector select) const noexcept {
+    if (getNbShapeValues(inputName) < 0) return nullptr;
+    facade::core::Shape const& values = settings_->values[inputName][indexOf(select)];
+    return narrowValues_.keep(values);
+  }
+
   bool isValid() const noexcept {
     for (auto const& input : settings_->shapes) {
       auto const& range = input.second;
@@ -46,7 +57,6 @@ class IOptimizationProfile {
     }
     return true;
   }
-  bool setExtraMemoryTarget(float /*target*/) noexcept { return true; }
 
   // Not TensorRT's.
   std::shared_ptr<facade::core::ProfileSettings> const& core() const noexcept { return settings_; }
@@ -57,14 +67,24 @@ class IOptimizationProfile {
   template <class Integer>
   bool setValues(char const* inputName, OptProfileSelector select, Integer const* values,
                  std::int32_t count) noexcept {
-    return builder_.succeeds([&] {
+    return succeeds([&] {
       settings_->values[facade::text(inputName)].at(indexOf(select)).assign(values, values + count);
     });
   }
 
-  facade::Object const& builder_;
+  mutable facade::NarrowValues narrowValues_;
   std::shared_ptr<facade::core::ProfileSettings> settings_ =
       std::make_shared<facade::core::ProfileSettings>();
+};
+
+struct TimingCacheKey {
+  std::uint8_t data[16];
+};
+
+struct TimingCacheValue {
+  std::uint64_t tacticHash;
+  float timingMSec;
+  enum : std::uint64_t { kINVALID_TACTIC_HASH = UINT64_MAX };
 };
 
 // It holds nothing: Ingot keeps timings in its own cache folder, for every build.
@@ -77,28 +97,21 @@ class ITimingCache {
   }
   bool combine(ITimingCache const& /*other*/, bool /*ignoreMismatch*/) noexcept { return true; }
   bool reset() noexcept { return true; }
+  std::int64_t queryKeys(TimingCacheKey* /*keys*/, std::int64_t /*capacity*/) const noexcept { return 0; }
+  TimingCacheValue query(TimingCacheKey const& /*key*/) const noexcept {
+    return {TimingCacheValue::kINVALID_TACTIC_HASH, -1};
+  }
+  bool update(TimingCacheKey const& /*key*/, TimingCacheValue const& /*value*/) noexcept { return false; }
 };
 
-// A setting that is remembered, and has no effect here.
-#define INGOT_INERT(Name, Type, initial) \
- private:                                \
-  Type inert##Name##_ = initial;         \
-                                         \
- public:                                 \
-  bool set##Name(Type value) noexcept {  \
-    inert##Name##_ = value;              \
-    return true;                         \
-  }                                      \
-  Type get##Name() const noexcept { return inert##Name##_; }
-
-class IBuilderConfig : public facade::Object {
+class IBuilderConfig : public facade::ConfigHints {
  public:
-  using Object::Object;
+  using ConfigHints::ConfigHints;
 
   void setFlags(BuilderFlags flags) noexcept { settings_.flags = flags; }
   BuilderFlags getFlags() const noexcept { return settings_.flags; }
-  void setFlag(BuilderFlag flag) noexcept { settings_.flags |= 1U << static_cast<int>(flag); }
-  void clearFlag(BuilderFlag flag) noexcept { settings_.flags &= ~(1U << static_cast<int>(flag)); }
+  void setFlag(BuilderFlag flag) noexcept { settings_.flags |= facade::bitOf(flag); }
+  void clearFlag(BuilderFlag flag) noexcept { settings_.flags &= ~facade::bitOf(flag); }
   bool getFlag(BuilderFlag flag) const noexcept { return settings_.has(flag); }
 
   // The workspace bounds the kernels' scratch memory, and nothing else.
@@ -153,39 +166,70 @@ class IBuilderConfig : public facade::Object {
   DeviceType getDefaultDeviceType() const noexcept {
     return settings_.wants_dla ? DeviceType::kDLA : DeviceType::kGPU;
   }
-  void setDeviceType(ILayer const* /*layer*/, DeviceType type) noexcept {
-    settings_.wants_dla |= type == DeviceType::kDLA;
+  void setDeviceType(ILayer const* layer, DeviceType type) noexcept { devices_[layer] = type; }
+  DeviceType getDeviceType(ILayer const* layer) const noexcept {
+    return isDeviceTypeSet(layer) ? devices_.at(layer) : getDefaultDeviceType();
   }
-  DeviceType getDeviceType(ILayer const* /*layer*/) const noexcept { return DeviceType::kGPU; }
+  bool isDeviceTypeSet(ILayer const* layer) const noexcept { return devices_.count(layer) != 0; }
+  void resetDeviceType(ILayer const* layer) noexcept { devices_.erase(layer); }
   bool canRunOnDLA(ILayer const* /*layer*/) const noexcept { return false; }
 
-  void setPreviewFeature(PreviewFeature feature, bool enable) noexcept { previews_[feature] = enable; }
+  void setPreviewFeature(PreviewFeature feature, bool enable) noexcept {
+    if (enable != getPreviewFeature(feature)) warnOfNoEffect("a preview feature");
+    previews_[feature] = enable;
+  }
   bool getPreviewFeature(PreviewFeature feature) const noexcept {
     return previews_.count(feature) != 0 && previews_.at(feature);
   }
   void setQuantizationFlag(QuantizationFlag flag) noexcept {
-    setQuantizationFlags(1U << static_cast<int>(flag));
+    setQuantizationFlags(getQuantizationFlags() | facade::bitOf(flag));
   }
-  void setPluginsToSerialize(char const* const* /*paths*/, std::int32_t /*count*/) noexcept {}
+  void clearQuantizationFlag(QuantizationFlag flag) noexcept {
+    setQuantizationFlags(getQuantizationFlags() & ~facade::bitOf(flag));
+  }
+  bool getQuantizationFlag(QuantizationFlag flag) const noexcept {
+    return (getQuantizationFlags() & facade::bitOf(flag)) != 0;
+  }
 
-  INGOT_INERT(AvgTimingIterations, std::int32_t, 1)
-  INGOT_INERT(DLACore, std::int32_t, -1)
-  INGOT_INERT(EngineCapability, EngineCapability, EngineCapability::kSTANDARD)
-  INGOT_INERT(HardwareCompatibilityLevel, HardwareCompatibilityLevel, HardwareCompatibilityLevel::kNONE)
-  INGOT_INERT(MaxAuxStreams, std::int32_t, -1)
-  INGOT_INERT(MaxNbTactics, std::int32_t, -1)
-  INGOT_INERT(MinTimingIterations, std::int32_t, 1)
-  INGOT_INERT(ProfileStream, cudaStream_t, nullptr)
-  INGOT_INERT(QuantizationFlags, QuantizationFlags, 0)
-  INGOT_INERT(RuntimePlatform, RuntimePlatform, RuntimePlatform::kSAME_AS_BUILD)
-  INGOT_INERT(TacticSources, TacticSources, 0)
-  INGOT_INERT(TilingOptimizationLevel, TilingOptimizationLevel, TilingOptimizationLevel::kNONE)
+  // The build refuses these, or warns of them.
+  void setEngineCapability(EngineCapability capability) noexcept { settings_.capability = capability; }
+  EngineCapability getEngineCapability() const noexcept { return settings_.capability; }
+  void setRuntimePlatform(RuntimePlatform platform) noexcept { settings_.platform = platform; }
+  RuntimePlatform getRuntimePlatform() const noexcept { return settings_.platform; }
+  void setAlgorithmSelector(IAlgorithmSelector* selector) noexcept { selector_ = selector; }
+  IAlgorithmSelector* getAlgorithmSelector() const noexcept { return selector_; }
+  void setPluginsToSerialize(char const* const* paths, std::int32_t count) noexcept {
+    settings_.plugin_libraries.assign(paths, paths + count);
+  }
+  std::int32_t getNbPluginsToSerialize() const noexcept {
+    return static_cast<std::int32_t>(settings_.plugin_libraries.size());
+  }
+  char const* getPluginToSerialize(std::int32_t index) const noexcept {
+    return orNull([&] { return settings_.plugin_libraries.at(index).c_str(); });
+  }
+  char const* getAllBuildRoutes() const noexcept { return ""; }
+
+  void reset() noexcept {
+    settings_ = {};
+    profiles_.clear();
+    pools_.clear();
+    previews_.clear();
+    devices_.clear();
+    verbosity_ = ProfilingVerbosity::kLAYER_NAMES_ONLY;
+    calibrator_ = nullptr;
+    calibrationProfile_ = nullptr;
+    monitor_ = nullptr;
+    selector_ = nullptr;
+    timingCache_ = nullptr;
+  }
 
   // Not TensorRT's.
   facade::core::BuildSettings core() const {
     facade::core::BuildSettings settings = settings_;
     settings.workspace = std::max<std::size_t>(getMaxWorkspaceSize(), 1);
     settings.is_detailed = verbosity_ == ProfilingVerbosity::kDETAILED;
+    settings.has_algorithm_selector = selector_ != nullptr;
+    for (auto const& layer : devices_) settings.wants_dla |= layer.second == DeviceType::kDLA;
     for (auto const& profile : profiles_) settings.profiles.push_back(*profile);
     if (monitor_ != nullptr) settings.monitor = adapt(monitor_);
     if (calibrator_ != nullptr && getFlag(BuilderFlag::kINT8)) settings.calibrator = adapt(calibrator_);
@@ -232,13 +276,13 @@ class IBuilderConfig : public facade::Object {
   std::vector<std::shared_ptr<facade::core::ProfileSettings>> profiles_;
   std::map<MemoryPoolType, std::size_t> pools_;
   std::map<PreviewFeature, bool> previews_;
+  std::map<ILayer const*, DeviceType> devices_;
+  IAlgorithmSelector* selector_ = nullptr;
   ProfilingVerbosity verbosity_ = ProfilingVerbosity::kLAYER_NAMES_ONLY;
   IInt8Calibrator* calibrator_ = nullptr;
   IOptimizationProfile const* calibrationProfile_ = nullptr;
   IProgressMonitor* monitor_ = nullptr;
   ITimingCache const* timingCache_ = nullptr;
 };
-
-#undef INGOT_INERT
 
 }  // namespace nvinfer1

@@ -3,13 +3,15 @@
 #include <map>
 
 #include "nvinfer1/engine.h"
+#include "nvinfer1/hints.h"
 
 namespace nvinfer1 {
 
-class IExecutionContext : public facade::Object {
+class IExecutionContext : public facade::ContextHints {
  public:
-  explicit IExecutionContext(ICudaEngine const& engine)
-      : Object(&engine),
+  explicit IExecutionContext(ICudaEngine const& engine, IRuntimeConfig* config = nullptr)
+      : ContextHints(&engine),
+        config_(config),
         original_(&engine),
         originalLifetime_(engine.lifetime()),
         engine_(this, engine.core()),
@@ -95,6 +97,12 @@ class IExecutionContext : public facade::Object {
       context_.set_address(input, values.data());
     });
   }
+  bool getShapeBinding(std::int32_t index, std::int32_t* data) const noexcept {
+    return succeeds([&] {
+      std::vector<std::int32_t> const& values = shapeValues_.at(&engine_.core()->binding(index));
+      std::copy(values.begin(), values.end(), data);
+    });
+  }
 
   // ---- Addresses
 
@@ -176,17 +184,47 @@ class IExecutionContext : public facade::Object {
   void setName(char const* name) noexcept { name_ = name == nullptr ? "" : name; }
   char const* getName() const noexcept { return name_.c_str(); }
 
-  // These have no meaning here.
-  void setDebugSync(bool /*sync*/) noexcept {}
-  bool getDebugSync() const noexcept { return false; }
-  void setAuxStreams(cudaStream_t* /*streams*/, std::int32_t /*count*/) noexcept {}
-  void setPersistentCacheLimit(std::size_t /*size*/) noexcept {}
-  std::size_t getPersistentCacheLimit() const noexcept { return 0; }
-  bool setNvtxVerbosity(ProfilingVerbosity /*verbosity*/) noexcept { return true; }
-  ProfilingVerbosity getNvtxVerbosity() const noexcept { return engine_.getProfilingVerbosity(); }
-  bool setTemporaryStorageAllocator(IGpuAllocator* /*allocator*/) noexcept { return true; }
+  IRuntimeConfig* getRuntimeConfig() const noexcept { return config_; }
+  void setAuxStreams(cudaStream_t* /*streams*/, std::int32_t count) noexcept {
+    if (count > 0) warnOfNoEffect("setAuxStreams");
+  }
+  bool setCommunicator(void* /*communicator*/) noexcept {
+    return lacks("networks that span several devices");
+  }
+
+  // ---- Debugging
+
+  void setDebugSync(bool sync) noexcept { keepHint("DebugSync", debugSync_, sync); }
+  bool getDebugSync() const noexcept { return debugSync_; }
+  bool setDebugListener(IDebugListener* listener) noexcept {
+    listener_ = listener;
+    context_.debug_listener = nullptr;
+    if (listener == nullptr) return true;
+    context_.debug_listener = [listener](std::string const& name, void const* data, DataType type,
+                                         facade::core::Shape const& shape, void* stream) {
+      listener->processDebugTensor(data, TensorLocation::kDEVICE, type, facade::toDims(shape), name.c_str(),
+                                   static_cast<cudaStream_t>(stream));
+    };
+    return true;
+  }
+  IDebugListener* getDebugListener() noexcept { return listener_; }
+  bool setTensorDebugState(char const* name, bool state) noexcept {
+    return succeeds([&] { context_.debug_state(facade::text(name)) = state; });
+  }
+  bool getDebugState(char const* name) const noexcept {
+    return attempt(false, [&] { return context_.debug_state(facade::text(name)); });
+  }
+  bool setAllTensorsDebugState(bool state) noexcept {
+    for (auto const& tensor : engine_.core()->debug_tensors) context_.debug_state(tensor.first) = state;
+    return true;
+  }
+  bool setUnfusedTensorsDebugState(bool state) noexcept {
+    return !state || lacks("debugging unfused tensors; mark each one");
+  }
+  bool getUnfusedTensorsDebugState() const noexcept { return false; }
 
  private:
+  IRuntimeConfig* config_;
   ICudaEngine const* original_;
   std::weak_ptr<void> originalLifetime_;
   ICudaEngine engine_;
@@ -194,6 +232,8 @@ class IExecutionContext : public facade::Object {
   mutable std::map<facade::core::Port const*, IOutputAllocator*> allocators_;
   std::map<facade::core::Port const*, std::vector<std::int32_t>> shapeValues_;
   IProfiler* profiler_ = nullptr;
+  IDebugListener* listener_ = nullptr;
+  bool debugSync_ = false;
   bool emitsProfile_ = true;
   mutable std::vector<std::pair<std::string, float>> unreported_;
   cudaEvent_t inputConsumed_ = nullptr;
@@ -203,6 +243,10 @@ class IExecutionContext : public facade::Object {
 inline IExecutionContext* ICudaEngine::createExecutionContext(
     ExecutionContextAllocationStrategy /*strategy*/) noexcept {
   return orNull([&] { return new IExecutionContext(*this); });
+}
+
+inline IExecutionContext* ICudaEngine::createExecutionContext(IRuntimeConfig* config) noexcept {
+  return orNull([&] { return new IExecutionContext(*this, config); });
 }
 
 }  // namespace nvinfer1

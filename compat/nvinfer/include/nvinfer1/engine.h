@@ -7,6 +7,37 @@ namespace nvinfer1 {
 
 class IExecutionContext;
 
+// Every strategy is the same: a context has no memory of its own.
+class IRuntimeConfig {
+ public:
+  virtual ~IRuntimeConfig() = default;
+  void setExecutionContextAllocationStrategy(ExecutionContextAllocationStrategy strategy) noexcept {
+    strategy_ = strategy;
+  }
+  ExecutionContextAllocationStrategy getExecutionContextAllocationStrategy() const noexcept {
+    return strategy_;
+  }
+
+ private:
+  ExecutionContextAllocationStrategy strategy_ = ExecutionContextAllocationStrategy::kSTATIC;
+};
+
+class ISerializationConfig {
+ public:
+  virtual ~ISerializationConfig() = default;
+  bool setFlags(SerializationFlags flags) noexcept {
+    flags_ = flags;
+    return true;
+  }
+  SerializationFlags getFlags() const noexcept { return flags_; }
+  bool setFlag(SerializationFlag flag) noexcept { return setFlags(flags_ | facade::bitOf(flag)); }
+  bool clearFlag(SerializationFlag flag) noexcept { return setFlags(flags_ & ~facade::bitOf(flag)); }
+  bool getFlag(SerializationFlag flag) const noexcept { return (flags_ & facade::bitOf(flag)) != 0; }
+
+ private:
+  SerializationFlags flags_ = 0;
+};
+
 class IEngineInspector : public facade::Object {
  public:
   IEngineInspector(Object const* maker, std::shared_ptr<facade::core::LoadedEngine> engine)
@@ -35,7 +66,8 @@ class ICudaEngine : public facade::Object {
   ICudaEngine(Object const* maker, std::shared_ptr<facade::core::LoadedEngine> engine)
       : Object(maker), engine_(std::move(engine)) {}
 
-  // Every strategy is the same: a context has no memory of its own. This one is in context.h.
+  // These two are in context.h.
+  IExecutionContext* createExecutionContext(IRuntimeConfig* config) noexcept;
   IExecutionContext* createExecutionContext(
       ExecutionContextAllocationStrategy strategy = ExecutionContextAllocationStrategy::kSTATIC) noexcept;
   IExecutionContext* createExecutionContextWithoutDeviceMemory() noexcept { return createExecutionContext(); }
@@ -44,6 +76,16 @@ class ICudaEngine : public facade::Object {
     return orNull([&] { return new IHostMemory(engine_->serialize()); });
   }
 
+  IRuntimeConfig* createRuntimeConfig() noexcept { return new IRuntimeConfig; }
+  ISerializationConfig* createSerializationConfig() noexcept { return new ISerializationConfig; }
+  IHostMemory* serializeWithConfig(ISerializationConfig& config) const noexcept {
+    if (config.getFlag(SerializationFlag::kEXCLUDE_WEIGHTS)) warnOfNoEffect("the flag EXCLUDE_WEIGHTS");
+    return serialize();
+  }
+
+  std::int64_t getEngineStat(EngineStat stat) const noexcept {
+    return stat == EngineStat::kTOTAL_WEIGHTS_SIZE ? engine_->weights_size() : 0;
+  }
   char const* getName() const noexcept { return engine_->name.c_str(); }
   std::int32_t getNbLayers() const noexcept { return engine_->layer_count(); }
   std::int32_t getNbOptimizationProfiles() const noexcept { return engine_->profile_count; }
@@ -80,6 +122,16 @@ class ICudaEngine : public facade::Object {
   bool setWeightStreamingBudgetV2(std::int64_t bytes) noexcept {
     return succeeds([&] { engine_->set_weight_budget(bytes); });
   }
+  // Here 0 is no streaming, and -1 the automatic budget.
+  bool setWeightStreamingBudget(std::int64_t bytes) noexcept {
+    return setWeightStreamingBudgetV2(bytes <= 0 ? getStreamableWeightsSize() : bytes);
+  }
+  std::int64_t getWeightStreamingBudget() const noexcept {
+    return getWeightStreamingBudgetV2() == getStreamableWeightsSize() ? 0 : getWeightStreamingBudgetV2();
+  }
+  std::int64_t getMinimumWeightStreamingBudget() const noexcept {
+    return std::min<std::int64_t>(getStreamableWeightsSize(), 1);
+  }
 
   // ---- Tensors by name
 
@@ -111,6 +163,16 @@ class ICudaEngine : public facade::Object {
   std::int64_t const* getProfileTensorValuesV2(char const* name, std::int32_t profile,
                                                OptProfileSelector selector) const noexcept {
     return orNull([&] { return engine_->profile_values(port(name), profile, selector).data(); });
+  }
+  std::int32_t const* getProfileTensorValues(char const* name, std::int32_t profile,
+                                             OptProfileSelector selector) const noexcept {
+    return orNull([&] { return narrowValues_.keep(engine_->profile_values(port(name), profile, selector)); });
+  }
+  bool isDebugTensor(char const* name) const noexcept {
+    return name != nullptr && engine_->debug_tensors.count(name) != 0;
+  }
+  char const* getAliasedInputTensor(char const* name) const noexcept {
+    return orNull([&] { return engine_->aliased_input(facade::text(name)); });
   }
   // Every tensor is dense and row-major.
   TensorFormat getTensorFormat(char const*, std::int32_t = 0) const noexcept { return TensorFormat::kLINEAR; }
@@ -144,6 +206,10 @@ class ICudaEngine : public facade::Object {
                             OptProfileSelector selector) const noexcept {
     return getProfileShape(nameOf(index), profile, selector);
   }
+  std::int32_t const* getProfileShapeValues(std::int32_t profile, std::int32_t index,
+                                            OptProfileSelector selector) const noexcept {
+    return getProfileTensorValues(nameOf(index), profile, selector);
+  }
   TensorFormat getBindingFormat(std::int32_t) const noexcept { return TensorFormat::kLINEAR; }
   char const* getBindingFormatDesc(std::int32_t index) const noexcept {
     return getTensorFormatDesc(nameOf(index));
@@ -164,6 +230,7 @@ class ICudaEngine : public facade::Object {
 
  private:
   std::shared_ptr<facade::core::LoadedEngine> engine_;
+  mutable facade::NarrowValues narrowValues_;
 };
 
 }  // namespace nvinfer1

@@ -20,6 +20,19 @@ class TensorOwner : public Object {
   mutable std::map<core::NetworkTensor*, std::shared_ptr<ITensor>> tensors_;
 };
 
+// A change that fails is reported, and fails the build too.
+inline bool edit(Object const& network, core::Definition& definition,
+                 std::function<void()> const& change) noexcept {
+  return network.succeeds([&] {
+    try {
+      change();
+    } catch (std::exception const& error) {
+      definition.note_refused_edit(error.what());
+      throw;
+    }
+  });
+}
+
 }  // namespace facade
 
 class ITensor {
@@ -36,7 +49,7 @@ class ITensor {
 
   // Only an input's can be set.
   void setDimensions(Dims const& dimensions) noexcept {
-    change([&] { tensor_.input_shape = facade::toShape(dimensions); });
+    change([&] { tensor_.definition->set_input_shape(tensor_, facade::toShape(dimensions)); });
   }
   Dims getDimensions() const noexcept {
     return network_.attempt(facade::invalidDims(),
@@ -82,16 +95,25 @@ class ITensor {
   // Any tensor may hold a shape. An input becomes a shape tensor when a profile gives its values.
   bool isShapeTensor() const noexcept { return false; }
   bool isExecutionTensor() const noexcept { return true; }
-  TensorLocation getLocation() const noexcept { return TensorLocation::kDEVICE; }
+  void setLocation(TensorLocation location) noexcept {
+    tensor_.is_on_host = location == TensorLocation::kHOST;
+  }
+  TensorLocation getLocation() const noexcept {
+    return tensor_.is_on_host ? TensorLocation::kHOST : TensorLocation::kDEVICE;
+  }
+  void setBroadcastAcrossBatch(bool broadcasts) noexcept {
+    change([&] {
+      if (broadcasts) throw std::invalid_argument("Ingot does not broadcast an input across the batch");
+    });
+  }
   bool getBroadcastAcrossBatch() const noexcept { return false; }
 
   // Not TensorRT's.
   facade::core::NetworkTensor& core() const noexcept { return tensor_; }
 
  private:
-  template <class Work>
-  void change(Work const& work) noexcept {
-    network_.succeeds(work);
+  void change(std::function<void()> const& work) noexcept {
+    facade::edit(network_, *tensor_.definition, work);
     tensor_.definition->changed(tensor_);
   }
 
@@ -150,6 +172,14 @@ struct Setting<Permutation> {
   }
 };
 
+template <>
+struct Setting<char const*> {
+  static core::Numbers encode(char const* value) {
+    std::string const letters = text(value);
+    return core::Numbers(letters.begin(), letters.end());
+  }
+};
+
 template <class T>
 core::Numbers numbers(T const& value) {
   return Setting<T>::encode(value);
@@ -165,11 +195,14 @@ class ILayer {
   virtual ~ILayer() = default;
 
   LayerType getType() const noexcept { return layer_.type; }
-  void setName(char const* name) noexcept {
-    network_.succeeds([&] { layer_.name = facade::text(name); });
+  bool setName(char const* name) noexcept {
+    return network_.succeeds([&] { layer_.name = facade::text(name); });
   }
   char const* getName() const noexcept { return layer_.name.c_str(); }
-  void setMetadata(char const* metadata) noexcept { metadata_ = metadata == nullptr ? "" : metadata; }
+  bool setMetadata(char const* metadata) noexcept {
+    metadata_ = metadata == nullptr ? "" : metadata;
+    return true;
+  }
   char const* getMetadata() const noexcept { return metadata_.c_str(); }
 
   std::int32_t getNbInputs() const noexcept { return static_cast<std::int32_t>(layer_.inputs.size()); }
@@ -180,9 +213,13 @@ class ILayer {
   ITensor* getOutput(std::int32_t index) const noexcept {
     return index >= 0 && index < getNbOutputs() ? network_.wrap(layer_.outputs[index]) : nullptr;
   }
-  void setInput(std::int32_t index, ITensor& tensor) noexcept {
-    network_.succeeds([&] { layer_.set_input(index, tensor.core()); });
+  bool setInput(std::int32_t index, ITensor& tensor) noexcept { return setOperand(index, &tensor); }
+  bool setNbRanks(std::int32_t ranks) noexcept {
+    return edit([&] {
+      if (ranks != 1) throw std::invalid_argument("Ingot runs a layer on one device");
+    });
   }
+  std::int32_t getNbRanks() const noexcept { return 1; }
 
   void setPrecision(DataType type) noexcept { set("precision", type); }
   DataType getPrecision() const noexcept { return get<DataType>("precision"); }
@@ -190,7 +227,7 @@ class ILayer {
   void resetPrecision() noexcept { layer_.set("precision", {}); }
 
   void setOutputType(std::int32_t index, DataType type) noexcept {
-    network_.succeeds([&] { layer_.set_output_type(index, type); });
+    edit([&] { layer_.set_output_type(index, type); });
   }
   DataType getOutputType(std::int32_t index) const noexcept {
     if (outputTypeIsSet(index)) return layer_.output_types.at(index);
@@ -203,16 +240,31 @@ class ILayer {
   }
 
  protected:
+  bool edit(std::function<void()> const& change) noexcept {
+    return facade::edit(network_, *layer_.definition, change);
+  }
   template <class T>
-  void set(char const* key, T const& value) noexcept {
-    network_.succeeds([&] { layer_.set(key, facade::numbers(value)); });
+  bool set(char const* key, T const& value) noexcept {
+    return edit([&] { layer_.set(key, facade::numbers(value)); });
   }
   template <class T>
   T get(char const* key) const noexcept {
     return network_.attempt(T(), [&] { return facade::Setting<T>::decode(layer_.get(key)); });
   }
-  void setRole(char const* role, Weights weights) noexcept {
-    network_.succeeds([&] { layer_.set_weights(role, weights); });
+  char const* getText(char const* key) const noexcept {
+    return network_.orNull([&] {
+      facade::core::Numbers const letters = layer_.get(key);
+      return text_.assign(letters.begin(), letters.end()).c_str();
+    });
+  }
+  bool setRole(std::string const& role, Weights weights) noexcept {
+    return edit([&] { layer_.set_weights(role, weights); });
+  }
+  Weights getRole(std::string const& role) const noexcept {
+    return network_.attempt(Weights{DataType::kFLOAT, nullptr, 0}, [&] { return layer_.get_weights(role); });
+  }
+  bool setOperand(std::int32_t index, ITensor* tensor) noexcept {
+    return edit([&] { layer_.set_input(index, tensor == nullptr ? nullptr : &tensor->core()); });
   }
 
   facade::TensorOwner const& network_;
@@ -220,6 +272,7 @@ class ILayer {
 
  private:
   std::string metadata_;
+  mutable std::string text_;
 };
 
 }  // namespace nvinfer1

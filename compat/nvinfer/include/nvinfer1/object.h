@@ -37,6 +37,24 @@ inline std::string text(char const* given) {
   return given;
 }
 
+// Lends a list of int64 as int32, for as long as it lives.
+class NarrowValues {
+ public:
+  std::int32_t const* keep(core::Shape const& values) {
+    std::vector<std::int32_t>& narrow = lists_[values];
+    narrow.assign(values.begin(), values.end());
+    return narrow.data();
+  }
+
+ private:
+  std::map<core::Shape, std::vector<std::int32_t>> lists_;
+};
+
+template <class Flag>
+constexpr std::uint32_t bitOf(Flag flag) {
+  return 1U << static_cast<int>(flag);
+}
+
 // An object uses the error recorder of the one that made it, for as long as that one lives.
 struct Channel {
   ILogger* logger;
@@ -85,6 +103,21 @@ class Object {
       work();
       return true;
     });
+  }
+
+  // For what Ingot cannot do. It reports that, and gives false.
+  bool lacks(char const* what) const noexcept {
+    report(std::invalid_argument(std::string("Ingot does not support ") + what));
+    return false;
+  }
+  void warnOfNoEffect(std::string const& what) const noexcept {
+    getLogger()->log(ILogger::Severity::kWARNING, (what + " has no effect in Ingot").c_str());
+  }
+  template <class T>
+  bool keepHint(char const* name, T& kept, T const& given) noexcept {
+    if (given != kept) warnOfNoEffect(std::string("the setting ") + name);
+    kept = given;
+    return true;
   }
 
   core::Log log() const {

@@ -63,12 +63,35 @@ class IPluginRegistry final {
     listed_.erase(handle);
   }
 
+  // The first to ask for a key has its resource cloned, and all share that until the last lets go.
+  IPluginResource* acquirePluginResource(char const* key, IPluginResource* resource) noexcept {
+    std::lock_guard<std::mutex> const lock(mutex_);
+    SharedResource& shared = resources_[facade::textOrEmpty(key)];
+    if (shared.users == 0) shared.resource.reset(resource == nullptr ? nullptr : resource->clone());
+    shared.users += shared.resource ? 1 : 0;
+    return shared.resource.get();
+  }
+  std::int32_t releasePluginResource(char const* key) noexcept {
+    std::lock_guard<std::mutex> const lock(mutex_);
+    SharedResource& shared = resources_[facade::textOrEmpty(key)];
+    if (shared.users == 0) return -1;
+    if (--shared.users > 0) return 0;
+    std::unique_ptr<IPluginResource> const last = std::move(shared.resource);
+    return last->release();
+  }
+
+  // There is one registry, and so no parent.
   bool isParentSearchEnabled() const noexcept { return true; }
   void setParentSearchEnabled(bool /*enabled*/) noexcept {}
   void setErrorRecorder(IErrorRecorder* recorder) noexcept { recorder_ = recorder; }
   IErrorRecorder* getErrorRecorder() const noexcept { return recorder_; }
 
  private:
+  struct SharedResource {
+    std::unique_ptr<IPluginResource> resource;
+    int users;
+  };
+
   struct Finder final : ILoggerFinder {
     ILogger* findLogger() override { return getLogger(); }
   };
@@ -102,7 +125,7 @@ class IPluginRegistry final {
 
   IPluginCreatorInterface* objectOf(std::shared_ptr<facade::core::Creator> const& creator) {
     if (creator->object != nullptr) return static_cast<IPluginCreatorInterface*>(creator->object);
-    std::unique_ptr<facade::BuiltInCreator>& own = builtIn_[creator->name.type];
+    std::unique_ptr<facade::BuiltInCreator>& own = builtIn_[creator->name.type + " " + creator->name.version];
     if (!own) own.reset(new facade::BuiltInCreator(creator));
     return own.get();
   }
@@ -123,6 +146,7 @@ class IPluginRegistry final {
   std::vector<IPluginCreator*> older_;
   std::map<std::string, std::unique_ptr<facade::BuiltInCreator>> builtIn_;
   std::map<void*, std::vector<IPluginCreatorInterface*>> listed_;
+  std::map<std::string, SharedResource> resources_;
   Finder finder_;
   IErrorRecorder* recorder_ = nullptr;
 };

@@ -7,10 +7,7 @@
 namespace nvinfer1 {
 
 // clang-format off
-enum class PluginVersion : std::uint8_t { kV2, kV2_EXT, kV2_IOEXT, kV2_DYNAMICEXT };
-enum class PluginCapabilityType : std::int32_t { kCORE, kBUILD, kRUNTIME };
-enum class TensorRTPhase : std::int32_t { kBUILD, kRUNTIME };
-enum class DimensionOperation : std::int32_t { kSUM, kPROD, kMAX, kMIN, kSUB, kEQUAL, kLESS, kFLOOR_DIV, kCEIL_DIV };
+enum class PluginVersion : std::uint8_t { kV2, kV2_EXT, kV2_IOEXT, kV2_DYNAMICEXT, kV2_DYNAMICEXT_PYTHON = 67 };
 // clang-format on
 
 class PluginField {
@@ -204,6 +201,12 @@ class IPluginV3 : public IVersionedInterface {
  public:
   virtual IPluginCapability* getCapabilityInterface(PluginCapabilityType type) = 0;
   virtual IPluginV3* clone() = 0;
+};
+
+class IPluginResource : public IVersionedInterface {
+ public:
+  virtual std::int32_t release() = 0;
+  virtual IPluginResource* clone() = 0;
 };
 
 class IPluginResourceContext {

@@ -2,13 +2,14 @@
 
 #include "ingot/tensorrt/refit.h"
 #include "nvinfer1/engine.h"
+#include "nvinfer1/hints.h"
 
 namespace nvinfer1 {
 
-class IRefitter : public facade::Object {
+class IRefitter : public facade::RefitterHints {
  public:
   IRefitter(ICudaEngine& engine, ILogger& logger)
-      : Object(logger), refitter_(std::make_shared<facade::core::Refitter>(engine.core())) {}
+      : RefitterHints(logger), refitter_(std::make_shared<facade::core::Refitter>(engine.core())) {}
 
   bool setNamedWeights(char const* name, Weights weights,
                        TensorLocation location = TensorLocation::kHOST) noexcept {
@@ -56,8 +57,20 @@ class IRefitter : public facade::Object {
     return 0;
   }
 
-  bool setMaxThreads(std::int32_t /*count*/) noexcept { return true; }
-  void setWeightsValidation(bool /*validates*/) noexcept {}
+  TensorLocation getWeightsLocation(char const* name) const noexcept {
+    return attempt(false, [&] { return refitter_->is_on_device(facade::text(name)); })
+               ? TensorLocation::kDEVICE
+               : TensorLocation::kHOST;
+  }
+
+  bool setDynamicRange(char const* /*name*/, float /*min*/, float /*max*/) noexcept {
+    return lacks("refitting a dynamic range; build again");
+  }
+  float getDynamicRangeMin(char const* /*name*/) const noexcept { return 0; }
+  float getDynamicRangeMax(char const* /*name*/) const noexcept { return 0; }
+  std::int32_t getTensorsWithDynamicRange(std::int32_t /*size*/, char const** /*names*/) const noexcept {
+    return 0;
+  }
 
   // Not TensorRT's.
   std::shared_ptr<facade::core::Refitter> const& core() const noexcept { return refitter_; }

@@ -5,9 +5,9 @@
 
 namespace nvinfer1 {
 
-class IRuntime : public facade::Object {
+class IRuntime : public facade::RuntimeHints {
  public:
-  explicit IRuntime(ILogger& logger) : Object(logger) { facade::core::plugin_logger() = &logger; }
+  explicit IRuntime(ILogger& logger) : RuntimeHints(logger) { facade::core::plugin_logger() = &logger; }
 
   ICudaEngine* deserializeCudaEngine(void const* blob, std::size_t size,
                                      IPluginFactory* /*factory*/ = nullptr) noexcept {
@@ -28,18 +28,10 @@ class IRuntime : public facade::Object {
   IPluginRegistry& getPluginRegistry() noexcept { return *nvinfer1::getPluginRegistry(); }
 
   std::int32_t getNbDLACores() const noexcept { return 0; }
-  std::int32_t getDLACore() const noexcept { return -1; }
-  void setDLACore(std::int32_t core) noexcept {
-    if (core >= 0) log()(facade::core::kWarning, "Ingot has no DLA back end, so engines run on the GPU");
+  IRuntime* loadRuntime(char const* /*path*/) noexcept {
+    lacks("TensorRT's lean runtime; its own runtime loads every engine of Ingot's");
+    return nullptr;
   }
-
-  // These have no meaning here.
-  bool setMaxThreads(std::int32_t /*count*/) noexcept { return true; }
-  std::int32_t getMaxThreads() const noexcept { return 1; }
-  void setEngineHostCodeAllowed(bool /*allowed*/) noexcept {}
-  bool getEngineHostCodeAllowed() const noexcept { return false; }
-  void setTemporaryDirectory(char const* /*path*/) noexcept {}
-  void setTempfileControlFlags(TempfileControlFlags /*flags*/) noexcept {}
 
  private:
   template <class Read>

@@ -38,6 +38,10 @@ struct BuildSettings {
   int optimization_level = 3;
   int max_batch_size = 1;
   bool wants_dla = false;
+  nvinfer1::EngineCapability capability = nvinfer1::EngineCapability::kSTANDARD;
+  nvinfer1::RuntimePlatform platform = nvinfer1::RuntimePlatform::kSAME_AS_BUILD;
+  bool has_algorithm_selector = false;
+  std::vector<std::string> plugin_libraries;  // Those to store in the engine.
   bool is_detailed = false;
   std::vector<ProfileSettings> profiles;
   ProfileSettings calibration_profile;

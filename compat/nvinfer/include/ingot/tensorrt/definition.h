@@ -32,6 +32,8 @@ struct NetworkTensor {
   nvinfer1::DataType type = nvinfer1::DataType::kFLOAT;
   float range = 0;  // The largest magnitude, for INT8. Zero if it is not set.
   std::uint32_t allowed_formats = ~0U;
+  bool is_on_host = false;
+  bool is_debugged = false;
 };
 
 struct INGOT_TRT_API Layer {
@@ -41,13 +43,14 @@ struct INGOT_TRT_API Layer {
   // The roles are "kernel", "bias", "shift", "scale", "power" and "constant". The values are borrowed.
   nvinfer1::Weights get_weights(const std::string& role) const;
   void set_weights(const std::string& role, nvinfer1::Weights values);
-  void set_input(int index, NetworkTensor& tensor);
+  // Null takes an optional input away.
+  void set_input(int index, NetworkTensor* tensor);
   void set_output_type(int index, nvinfer1::DataType output_type);
 
   Definition* definition = nullptr;
   nvinfer1::LayerType type = nvinfer1::LayerType::kIDENTITY;
   std::string name;
-  std::string parsed_name;  // Set for a node of an ONNX model, of which only the precision can be changed.
+  std::string parsed_name;             // Set for a node of an ONNX model.
   std::vector<NetworkTensor*> inputs;  // Null where an optional one is left out.
   std::vector<NetworkTensor*> outputs;
   std::map<std::string, Numbers> settings;
@@ -55,7 +58,31 @@ struct INGOT_TRT_API Layer {
   // These hold for an identity, a quantisation and a fill.
   std::map<int, nvinfer1::DataType> output_types;
   std::shared_ptr<Plugin> plugin;
+
+  // Of a node of an ONNX model: what it read there, and whether its settings say all that it does. Once one
+  // of them changes, it is written like any other layer, in the node's place.
+  std::vector<NetworkTensor*> parsed_inputs;
+  bool has_settings = true;
+  bool is_rewritten = false;
+  mutable std::vector<std::shared_ptr<const void>> lent;  // The weights that get_weights gave.
 };
+
+// The role of an RNN's weights. `index` counts its layers and their directions.
+inline std::string gate_role(int index, nvinfer1::RNNGateType gate, bool is_for_input, bool is_bias) {
+  return std::string(is_for_input ? "W" : "R") + (is_bias ? "b" : "") + " of gate " +
+         std::to_string(static_cast<int>(gate)) + " of layer " + std::to_string(index);
+}
+
+// Nodes of an ONNX model that follow one another, by their positions among those that its outputs need.
+struct Subgraph {
+  bool is_supported;
+  std::vector<std::int64_t> nodes;
+};
+
+// The arguments are those of Definition::parse.
+INGOT_TRT_API std::vector<Subgraph> find_subgraphs(const void* data, std::size_t size,
+                                                   const std::string& path);
+INGOT_TRT_API bool supports_operator(const std::string& name);
 
 class INGOT_TRT_API Definition {
  public:
@@ -75,10 +102,17 @@ class INGOT_TRT_API Definition {
   void mark_output(NetworkTensor& tensor);
   void unmark_output(NetworkTensor& tensor);
   bool is_output(const NetworkTensor& tensor) const;
+  // Only a tensor that no layer reads.
+  void remove_tensor(NetworkTensor& tensor);
+  void set_input_shape(NetworkTensor& input, const Shape& shape);
+  // Programs seldom see that a setter failed, so the network can no longer be built.
+  void note_refused_edit(const std::string& reason);
 
   // Adds an ONNX model's inputs, nodes and outputs. With no data, it reads the file at `path`; otherwise
   // weights in separate files are sought beside that.
   void parse(const void* data, std::size_t size, const std::string& path, bool marks_outputs = true);
+  // Gives a parsed model's weights other values, which are borrowed.
+  void replace_initializer(const std::string& initializer, const void* data, std::size_t bytes);
   // Null if there is none.
   NetworkTensor* find_tensor(const std::string& name);
 
@@ -102,9 +136,12 @@ class INGOT_TRT_API Definition {
   std::vector<NetworkTensor*> outputs;
   std::map<const void*, std::string> weight_names;  // By their values' address.
   std::shared_ptr<const ParsedModel> parsed;
+  std::string refused_edit;  // The first.
 
  private:
+  friend struct Layer;
   NetworkTensor& add_tensor(std::string tensor_name, Layer* producer);
+  void add_outputs(Layer& layer);
   Emitter& probe();
 
   int regions_ = 0;

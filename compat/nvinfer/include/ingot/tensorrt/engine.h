@@ -57,6 +57,12 @@ class INGOT_TRT_API LoadedEngine {
 
   Shape profile_shape(const Port& input, int profile, nvinfer1::OptProfileSelector selector) const;
   const Shape& profile_values(const Port& input, int profile, nvinfer1::OptProfileSelector selector) const;
+  // Fails if the profile gives the input a range, and the shape or the values lie outside it.
+  void check_shape(const Port& input, int profile, const Shape& shape) const;
+  void check_values(const Port& input, int profile, const Shape& values) const;
+  // The input that an output updates in place, or null.
+  const char* aliased_input(const std::string& output) const;
+  std::int64_t weights_size() const;
   // Activations and scratch, at the largest shapes of any profile.
   std::size_t device_memory_size() const;
   // Zero unless it was built for weight streaming.
@@ -71,6 +77,7 @@ class INGOT_TRT_API LoadedEngine {
 
   std::string name;
   std::vector<Port> ports;
+  std::map<std::string, std::string> debug_tensors;  // Each is a native output, and no port.
   int profile_count = 1;
   bool has_implicit_batch = false;
   int max_batch_size = 1;
@@ -128,18 +135,26 @@ class INGOT_TRT_API RunContext {
   bool bindings_repeat = false;
   // If set, each run waits, and reports its steps' milliseconds.
   std::function<void(const std::string& layer, float milliseconds)> profiler;
+  // After each run, it gets the debug tensors that are switched on, which at first are all.
+  std::function<void(const std::string& name, const void* data, nvinfer1::DataType, const Shape&,
+                     void* stream)>
+      debug_listener;
+  bool& debug_state(const std::string& tensor);
 
  private:
   struct Slot;
   Slot& slot(const Port& port) const;
   void resolve_shapes();
   void try_shape_values();
+  void check_shape_values() const;
+  void report_debug_tensors(void* stream);
   void* place_of(Slot& output, void* stream);
 
   std::shared_ptr<const LoadedEngine> engine_;
   std::shared_ptr<Engine> native_;
   std::unique_ptr<Context> context_;
   std::unique_ptr<Slot[]> slots_;
+  std::map<std::string, bool> debug_states_;
   int profile_ = 0;
   int batch_ = 1;
   bool is_resolved_ = false;

@@ -60,6 +60,7 @@ class Creator {
 
   PluginName name;
   void* object = nullptr;  // The user's IPluginCreatorInterface; null unless it was written in C++.
+  bool is_built_in = false;
 };
 
 // The process has one registry, which is safe from any thread. Both give false if they change nothing.

@@ -21,6 +21,9 @@ class INGOT_TRT_API Refitter {
   // The values are borrowed until `refit` returns.
   void set(const std::string& name, nvinfer1::Weights values, bool is_on_device = false);
   void set(const std::string& layer, nvinfer1::WeightsRole role, nvinfer1::Weights values);
+  // The bytes have the type that the weights have now.
+  void set_bytes(const std::string& name, const void* data, std::size_t bytes);
+  bool is_on_device(const std::string& name) const { return entry(name).is_on_device; }
   bool unset(const std::string& name);
   // Takes all the weights of another ONNX model of the same graph; see Definition::parse.
   void set_from_model(const void* data, std::size_t size, const std::string& path);

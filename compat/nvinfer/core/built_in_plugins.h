@@ -1,4 +1,4 @@
-// EfficientNMS_TRT, the plugin that is one of Ingot's own operators.
+// TensorRT's standard plugins, which are Ingot's own operators.
 #pragma once
 
 #include "common.h"
@@ -6,7 +6,7 @@
 
 namespace ingot::trt {
 
-std::shared_ptr<Creator> efficient_nms_creator();
+std::vector<std::shared_ptr<Creator>> built_in_creators();
 
 // Without its inputs and outputs. Nothing for a plugin of the user's.
 std::optional<NetworkNode> built_in_node(const Plugin& plugin);

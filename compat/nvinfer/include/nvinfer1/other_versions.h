@@ -1,0 +1,19 @@
+// The part of NvInferVersion.h for the generations other than the default one.
+#pragma once
+
+#define NV_TENSORRT_MAJOR INGOT_TENSORRT_MAJOR
+#if NV_TENSORRT_MAJOR == 7
+#define NV_TENSORRT_MINOR 2
+#define NV_TENSORRT_PATCH 3
+#elif NV_TENSORRT_MAJOR == 8
+#define NV_TENSORRT_MINOR 6
+#define NV_TENSORRT_PATCH 1
+#elif NV_TENSORRT_MAJOR == 11
+#define NV_TENSORRT_MINOR 1
+#define NV_TENSORRT_PATCH 0
+#define TRT_MAJOR_ENTERPRISE NV_TENSORRT_MAJOR
+#define TRT_MINOR_ENTERPRISE NV_TENSORRT_MINOR
+#define TRT_PATCH_ENTERPRISE NV_TENSORRT_PATCH
+#else
+#error "INGOT_TENSORRT_MAJOR must be 7, 8, 10 or 11"
+#endif
