@@ -16,6 +16,9 @@ inline constexpr std::array kUnaryOperators = {
     "Sinh",  "Cosh", "Asin", "Acos",       "Atan",  "Asinh", "Acosh", "Atanh", "Ceil",
     "Floor", "Erf",  "Not",  "Sign",       "Round", "IsInf", "IsNaN"};
 
+// In ONNX an index out of range is an error. In TensorRT it reads zero, or writes nothing.
+inline Attributes::value_type unchecked() { return {"ingot_unchecked", 1}; }
+
 // Names stand for tensors that have the batch as their first axis, even where TensorRT leaves it implicit.
 class LayerWriter {
  public:

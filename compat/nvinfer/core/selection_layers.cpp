@@ -8,9 +8,6 @@ namespace {
 
 using nvinfer1::GatherMode;
 
-// In ONNX an index out of range is an error. In TensorRT it reads zero, or writes nothing.
-Attributes::value_type unchecked() { return {"ingot_unchecked", 1}; }
-
 std::string as_indices(LayerWriter& w, const std::string& x) {
   const DType wanted = to_native(w.choice<DataType>("indices_type"));
   if (wanted != DType::i32 && wanted != DType::i64) refuse("its indices cannot be {}", to_string(wanted));

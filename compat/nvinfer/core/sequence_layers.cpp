@@ -64,7 +64,8 @@ Names write_rotary_embedding(LayerWriter& w) {
 
 Names write_cache_update(LayerWriter& w) {
   check_padded(w, "update_form");
-  return {w.op("TensorScatter", {w.input(0), w.input(1), w.cast(w.input(2), DType::i64)}, {{"axis", 2}})};
+  return {w.op("TensorScatter", {w.input(0), w.input(1), w.cast(w.input(2), DType::i64)},
+               {{"axis", 2}, unchecked()})};
 }
 
 Names write_experts(LayerWriter& w) {

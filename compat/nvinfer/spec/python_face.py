@@ -85,7 +85,7 @@ def layers_module() -> str:
     classes = "".join(f"enums.LayerType.{layer.layer_type}: {layer.name}," for layer in LAYERS)
     return "\n\n".join(
         [
-            LAYER_IMPORTS,
+            LAYER_IMPORTS.rstrip(),
             exported([layer.name for layer in LAYERS]),
             *map(layer_class, LAYERS),
             f"CLASSES: dict[enums.LayerType, type[ILayer]] = {{{classes}}}",

@@ -8,7 +8,6 @@ from ingot.tensorrt import enums, layer_bases
 from ingot.tensorrt.basics import Sizes, WeightsLike
 from ingot.tensorrt.layer import ILayer, ITensor, LayerOwner, Operand, Role, real, reals, sizes, text, whole
 
-
 __all__ = [
     "IActivationLayer",
     "IAssertionLayer",

@@ -11,23 +11,22 @@ Value position_in(Call& call, Value index, const Dim& size) {
 }
 
 Results lower_gather(Call& call) {
-  call.ignore("ingot_unchecked");
   const Value x = call.input(0);
   const Value indices = call.input(1);
   const int axis = call.axis(x.rank(), 0);
   const Dim& size = x.dim(axis);
   // One known index is a view.
-  const bool is_one = product(indices.shape()) == 1 && !call.flag("ingot_unchecked");
-  const std::optional<Dims> known = is_one ? known_dims(indices) : std::nullopt;
+  const std::optional<Dims> known = product(indices.shape()) == 1 ? known_dims(indices) : std::nullopt;
   if (!known) return take(x, axis, position_in(call, indices, size));
   const Dim index = known->front() + is_less(known->front(), 0) * size;
-  call.graph().require(is_at_most(0, index) * is_less(index, size),
-                       "index {} is outside an axis of {} elements", {known->front(), size});
+  const Dim is_within = is_at_most(0, index) * is_less(index, size);
+  if (call.flag("ingot_unchecked") && !provably(is_within))
+    return take(x, axis, wrap_negative(indices, size));
+  call.graph().require(is_within, "index {} is outside an axis of {} elements", {known->front(), size});
   return split_axis(slice(x, axis, index, 1), axis, indices.shape());
 }
 
 Results lower_gather_elements(Call& call) {
-  call.ignore("ingot_unchecked");
   const Value x = call.input(0);
   const int axis = call.axis(x.rank(), 0);
   return take_along(x, axis, position_in(call, call.input(1), x.dim(axis)));
@@ -45,7 +44,6 @@ Values coordinates_in(Call& call, Value x, Value indices, int first) {
 }
 
 Results lower_gather_nd(Call& call) {
-  call.ignore("ingot_unchecked");
   const Value x = call.input(0);
   const Value indices = call.input_of_min_rank(1, 1);
   const int batch_axes = normalize_axis(call.integer("batch_dims", 0), indices.rank());
@@ -101,7 +99,6 @@ std::string_view scatter_reduction(Call& call) {
 }
 
 Results lower_scatter_elements(Call& call) {
-  call.ignore("ingot_unchecked");
   const Value x = call.input(0);
   const Value indices = call.input_of_rank(1, x.rank());
   const int axis = call.axis(x.rank(), 0);
@@ -112,7 +109,6 @@ Results lower_scatter_elements(Call& call) {
 }
 
 Results lower_scatter_nd(Call& call) {
-  call.ignore("ingot_unchecked");
   const Value x = call.input(0);
   const Value indices = call.input_of_min_rank(1, 1);
   return scatter_at(x, coordinates_in(call, x, indices, 0), sizes_of(indices, 0, indices.rank() - 1),
@@ -130,9 +126,10 @@ Results lower_tensor_scatter(Call& call) {
     const Value start = call.input_of_rank(2, 1);
     const Dim starts = cache.dim(axis) - update.dim(axis) + 1;
     const Value fitting =
-        wraps ? start
-              : checked(cast(start, DType::i64), 0, starts,
-                        "an update at position {} does not fit in the cache; it must start below {}");
+        wraps || call.flag("ingot_unchecked")
+            ? start
+            : checked(cast(start, DType::i64), 0, starts,
+                      "an update at position {} does not fit in the cache; it must start below {}");
     source = source - align_at(fitting, 0, cache.rank());
   }
   if (wraps) source = modulo(source, dim_scalar(graph, cache.dim(axis)));
