@@ -199,7 +199,7 @@ TEST_F(Nvinfer, PluginsOfEachKindRunFromTheirSavedState) {
   plugins::Plus plus(0.5F, TensorRTPhase::kBUILD);
   build(network->addPluginV3(&x, 1, nullptr, 0, plus));
   EXPECT_EQ(run({1, 2}), (Floats{3.5, 6.5, 9.5, 18.5}));
-  EXPECT_EQ(run(Floats(40, 1)).back(), 9.5);
+  EXPECT_EQ(run(Floats(16, 1)).back(), 9.5);
 }
 
 TEST_F(Nvinfer, APlainPluginV2GetsItsFormatAndWorkspace) {
@@ -366,6 +366,7 @@ TEST_F(Nvinfer, RefitsByLayerAndRole) {
 }
 
 TEST_F(Nvinfer, CalibratesOnceAndThenReadsItsCache) {
+  if (NV_TENSORRT_MAJOR >= 11) GTEST_SKIP() << "this generation has no calibration";
   struct Calibrator final : IInt8EntropyCalibrator2 {
     int getBatchSize() const NOEXCEPT override { return 1; }
     bool getBatch(void* bindings[], const char*[], int) NOEXCEPT override {

@@ -34,6 +34,10 @@ void check_settings(const Definition& definition, const BuildSettings& settings,
     refuse("Ingot has no DLA back end; set the flag GPU_FALLBACK to run on the GPU");
 
   if (settings.wants_dla) log(kWarning, "Ingot has no DLA back end, so the whole network runs on the GPU");
+  const bool chooses_precision = settings.has(BuilderFlag::kFP16) || settings.has(BuilderFlag::kBF16) ||
+                                 settings.has(BuilderFlag::kINT8);
+  if (definition.is_strongly_typed && chooses_precision)
+    log(kWarning, "the network is strongly typed, so the flags FP16, BF16 and INT8 have no effect");
   if (settings.has_algorithm_selector)
     log(kWarning, "Ingot chooses its own kernels, and never calls an algorithm selector");
   for (const std::string& library : settings.plugin_libraries)

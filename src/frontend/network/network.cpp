@@ -5,6 +5,7 @@
 
 #include "base/custom_operators.h"
 #include "base/error.h"
+#include "base/math.h"
 #include "frontend/network/running_import.h"
 #include "frontend/onnx/format/additions.h"
 #include "frontend/onnx/operators.h"
@@ -160,7 +161,7 @@ std::string Network::add_input(const std::string& name, DType dtype, const Shape
 std::string Network::add_constant(const Tensor& tensor, const std::string& name) {
   if (std::ranges::any_of(tensor.shape, [](std::int64_t size) { return size < 0; }))
     fail(Code::bad_shape, "a constant cannot have the shape {}", bracketed(tensor.shape));
-  if (tensor.location == Location::device || (tensor.data == nullptr && tensor.count() > 0))
+  if (tensor.location == Location::device || (tensor.data == nullptr && product(tensor.shape) > 0))
     fail(Code::bad_argument, "a constant's elements must be on the host");
   RunningImport& types = state_->types();
   const auto& [kept, elements] =
