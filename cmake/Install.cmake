@@ -4,6 +4,8 @@ include(GNUInstallDirs)
 
 set_target_properties(ingot ingot_runtime_shared ingot_nvinfer PROPERTIES VERSION ${PROJECT_VERSION})
 install(TARGETS ingot ingot_runtime_shared EXPORT Ingot INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(ingot_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 install(TARGETS ingot_cli)
 install(DIRECTORY include/ingot TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)

@@ -10,7 +10,7 @@ install(FILES python/_ingot_command.py DESTINATION .)
 # The libraries that not every Linux has. The command uses all that the others do.
 install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "$<TARGET_FILE:ingot_cli>" RESOLVED_DEPENDENCIES_VAR libraries
-       PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|z)\\.so")
+       PRE_EXCLUDE_REGEXES "^ld-" "^libingot" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|z)\\.so")
   foreach(library IN LISTS libraries)
     get_filename_component(soname "${library}" NAME)
     get_filename_component(file "${library}" REALPATH)
@@ -19,7 +19,8 @@ install(CODE [[
 ]])
 
 # Their licences travel with their code, where the system has them.
-list(REMOVE_ITEM INGOT_PACKAGES flatbuffers-compiler python3-dev zlib1g-dev)
+list(REMOVE_ITEM INGOT_PACKAGES flatbuffers-compiler python3-dev)
+list(APPEND INGOT_PACKAGES libbz2-1.0 libssl3) # libzip uses these.
 foreach(package ${INGOT_PACKAGES})
   install(FILES /usr/share/doc/${package}/copyright DESTINATION ${SKBUILD_METADATA_DIR}/licenses
           RENAME ${package} OPTIONAL)

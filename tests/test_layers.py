@@ -35,9 +35,10 @@ USES = {
     "builder": ["api", "frontend", "cpu/compile", "cuda"],
     "notation": ["ingot"],
     "trtexec": ["notation"],
-    "files": ["builder"],
-    "report": ["cli"],
-    "cli": ["files", "trtexec"],
+    "support": ["ingot"],
+    "files": ["support", "notation"],
+    "report": ["support"],
+    "cli": ["files", "report", "trtexec"],
 }
 
 
@@ -57,7 +58,7 @@ def includes_in(folder):
 
 
 def test_includes_point_one_way():
-    includes = [*includes_in("src"), *includes_in("include")]
+    includes = [*includes_in("src"), *includes_in("include"), *includes_in("tools")]
     assert includes
     assert [(file, name) for file, name in includes if layer_of(name) not in reachable(layer_of(file))] == []
 
@@ -77,6 +78,11 @@ def test_trtexec_and_the_provider_use_only_the_public_api():
     folders = ("compat/notation", "compat/trtexec", "integrations")
     layers = {layer_of(name) for folder in folders for _, name in includes_in(folder)}
     assert layers == {"ingot", "notation", "trtexec", "frontend/writer"}
+
+
+def test_the_command_uses_only_the_public_api(build_folder):
+    assert reachable("cli") == {"cli", "files", "report", "support", "trtexec", "notation", "ingot"}
+    assert "libingot.so" in subprocess.check_output(["ldd", build_folder / "bin" / "ingot"], text=True)
 
 
 def test_no_header_includes_itself_through_others():

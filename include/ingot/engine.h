@@ -52,7 +52,8 @@ class INGOT_API Engine {
 INGOT_API Engine load(const std::filesystem::path& path, const Options& options = {});
 INGOT_API Engine load(const Bytes& bytes, const Options& options = {});
 
-// Describes an engine file without touching a device. Takes a model as `load` does.
+// Describes an engine file without touching a device. Takes a model as `load` does. For an engine, the first
+// of Options::profiles takes the place of the typical shapes.
 INGOT_API EngineInfo inspect(const std::filesystem::path& path, const Options& options = {});
 
 // The library's release, as "MAJOR.MINOR.PATCH". ingot/version.h has that of the headers.

@@ -3,16 +3,18 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "ingot/text.h"
+#include "runtime/byte_size.h"
 #include "runtime/device.h"
 #include "runtime/footprint.h"
 
 namespace ingot::api {
 namespace {
 
-std::vector<StepInfo> describe_steps(const plan::Plan& plan) {
+std::vector<StepInfo> describe_steps(const plan::Plan& plan, const Sizes& symbols) {
   std::vector<StepInfo> steps;
   for (const plan::Block& block : plan.blocks) {
-    const Sizes slots = runtime::all_slots(block, runtime::typical_symbols(plan));
+    const Sizes slots = runtime::all_slots(block, symbols);
     for (const plan::Stage& stage : block.stages) {
       for (const plan::Step& step : stage.steps) {
         if (const plan::Launch* launch = Frame{slots}.choose(step)) {
@@ -38,7 +40,50 @@ std::vector<DimensionInfo> describe_dimensions(const plan::Plan& plan) {
   return dimensions;
 }
 
+// The typical sizes, but those that the profile gives an input or a dimension.
+Sizes symbols_at(const plan::Plan& plan, const Profile& profile) {
+  const std::vector<plan::Port>& inputs = plan.blocks.front().inputs;
+  Sizes symbols = runtime::typical_symbols(plan);
+  for (const auto& [name, range] : profile) {
+    const auto dimension = std::ranges::find(plan.symbols, name, &plan::SymbolInfo::name);
+    if (find_port(inputs, name) < 0 && dimension != plan.symbols.end() && !range.opt.empty()) {
+      // Three sizes are its min, opt and max.
+      symbols[dimension - plan.symbols.begin()] = range.opt[range.opt.size() / 2];
+      continue;
+    }
+    const plan::Port& port = inputs[port_index(inputs, name, "input")];
+    runtime::check_rank(port, range.opt);
+    runtime::bind_symbols(port, range.opt, symbols);
+    if (const Sizes taken = runtime::shape_of(port, runtime::all_slots(plan.blocks.front(), symbols));
+        taken != range.opt)
+      fail(Code::bad_shape, "input '{}' is {}, and cannot be {}", name, bracketed(port.shape_text),
+           bracketed(range.opt));
+  }
+  return symbols;
+}
+
+std::vector<TensorInfo> describe_ports_at(const plan::Plan& plan, const std::vector<plan::Port>& ports,
+                                          const Sizes& symbols) {
+  std::vector<TensorInfo> tensors = describe_ports(plan, ports);
+  const Sizes slots = runtime::all_slots(plan.blocks.front(), symbols);
+  for (std::size_t i = 0; i < ports.size(); ++i)
+    tensors[i].typical_shape = runtime::shape_of(ports[i], slots);
+  return tensors;
+}
+
 }  // namespace
+
+std::string refusal_of(const plan::Plan& plan, Sizes symbols) try {
+  const plan::Block& main = plan.blocks.front();
+  Sizes slots = runtime::all_slots(main, symbols);
+  std::vector<Sizes> shapes;
+  for (const plan::Port& port : main.inputs) shapes.push_back(runtime::shape_of(port, slots));
+  runtime::enter_block(main, shapes, symbols, slots);
+  return "";
+} catch (const Error& error) {
+  if (error.code() != Code::bad_shape) throw;
+  return error.what();
+}
 
 std::vector<TensorInfo> describe_ports(const plan::Plan& plan, const std::vector<plan::Port>& ports) {
   const plan::Block& main = plan.blocks.front();
@@ -68,7 +113,7 @@ StepInfo describe_step(const runtime::StepTime& time, const Device& device) {
   return info;
 }
 
-EngineInfo describe_file(const engine::EngineFile& file) {
+EngineInfo describe_file(const engine::EngineFile& file, const Profile& shapes) {
   const engine::Manifest& manifest = file.manifest();
   EngineInfo info = {manifest.producer, manifest.options.precision, file.size(), manifest.metadata,
                      manifest.options.calibration.ranges};
@@ -79,11 +124,13 @@ EngineInfo describe_file(const engine::EngineFile& file) {
     PlanInfo& entry = info.plans.emplace_back(PlanInfo{stored.target, engine::is_current(stored)});
     if (!entry.is_current) continue;
     const plan::Plan plan = file.plan(stored);
-    entry.steps = describe_steps(plan);
-    entry.typical_memory = runtime::memory_need(plan, runtime::typical_symbols(plan));
+    const Sizes symbols = symbols_at(plan, shapes);
+    entry.refusal = refusal_of(plan, symbols);
+    entry.steps = describe_steps(plan, symbols);
+    entry.typical_memory = runtime::memory_need(plan, symbols);
     entry.largest_memory = runtime::memory_need(plan, runtime::largest_symbols(plan));
-    info.inputs = describe_ports(plan, plan.blocks.front().inputs);
-    info.outputs = describe_ports(plan, plan.blocks.front().outputs);
+    info.inputs = describe_ports_at(plan, plan.blocks.front().inputs, symbols);
+    info.outputs = describe_ports_at(plan, plan.blocks.front().outputs, symbols);
     info.dimensions = describe_dimensions(plan);
   }
   return info;
@@ -105,3 +152,5 @@ std::size_t port_index(const std::vector<plan::Port>& ports, std::string_view na
 }
 
 }  // namespace ingot::api
+
+std::string ingot::format_bytes(std::size_t bytes) { return runtime::format_byte_size(bytes); }

@@ -17,7 +17,11 @@ StepInfo describe_step(const plan::Step& step, const plan::Launch& launch, std::
 // With its time, and the peaks of the device that it ran on.
 StepInfo describe_step(const runtime::StepTime& time, const Device& device);
 
-EngineInfo describe_file(const engine::EngineFile& file);
+// Why the plan does not take these sizes. Empty if it does.
+std::string refusal_of(const plan::Plan& plan, Sizes symbols);
+
+// `shapes` takes the place of the typical ones.
+EngineInfo describe_file(const engine::EngineFile& file, const Profile& shapes = {});
 
 // The position of a port, or -1.
 int find_port(const std::vector<plan::Port>& ports, std::string_view name);

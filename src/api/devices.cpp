@@ -6,10 +6,10 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "base/printable.h"
 #include "cpu/run/device.h"
 #include "cuda/run/device.h"
 #include "ingot/engine.h"
+#include "ingot/text.h"
 #include "runtime/byte_size.h"
 #include "runtime/resources.h"
 

@@ -1,6 +1,7 @@
 #include "api/load.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "api/describe.h"
 #include "api/engine_state.h"
@@ -105,6 +106,19 @@ Engine load_model(const Source& source, const Options& options, const Compiler& 
   return activate(std::move(built.file), device, options, std::move(report), &compiler);
 }
 
+// Ultralytics writes the length of a JSON object, that object, and then the engine. Zero for any other file.
+std::size_t start_of_wrapped_engine(const File& file) {
+  std::uint32_t length = 0;
+  std::array<std::byte, engine::kMagic.size()> start = {};
+  if (file.size() < start.size()) return 0;
+  file.read(0, start);
+  std::memcpy(&length, start.data(), sizeof length);
+  const std::size_t offset = sizeof length + length;
+  if (start[sizeof length] != std::byte{'{'} || offset + start.size() > file.size()) return 0;
+  file.read(offset, start);
+  return engine::starts_like_engine(start) ? offset : 0;
+}
+
 void note_unheeded(const Options& given, const engine::EngineFile& file) {
   const std::vector<std::string> names = unheeded_options(given, file);
   if (names.empty()) return;
@@ -198,7 +212,13 @@ void put_on(Device& device, EngineState& state, runtime::Allowance allowance, co
 
 }  // namespace
 
-Source::Source(const std::filesystem::path& path) : file(std::make_shared<File>(path)), path(path) {}
+Source::Source(const std::filesystem::path& path) : file(std::make_shared<File>(path)), path(path) {
+  if (const std::size_t start = start_of_wrapped_engine(*file); start > 0) {
+    const Array copy = Array::allocate(DType::u8, {static_cast<std::int64_t>(file->size() - start)});
+    std::exchange(file, nullptr)->read(start, {copy.data, copy.bytes()});
+    in_memory = {{copy.data, copy.bytes()}, copy.owner};
+  }
+}
 
 Source::Source(const Bytes& bytes)
     : in_memory{{static_cast<const std::byte*>(bytes.data), bytes.size}, bytes.owner},
@@ -277,7 +297,10 @@ EngineInfo inspect(const Source& source, const Options& options, const Compiler*
       is_engine(source, compiler)
           ? source.as_engine()
           : compiler->compile(source, resolve_targets(options, objection_of(*compiler)), options).file;
-  EngineInfo info = describe_file(file);
+  // A model has just been built for its shapes.
+  const bool takes_shapes = source.is_engine() && !options.profiles.empty();
+  if (source.is_engine()) note_unheeded(options, file);
+  EngineInfo info = describe_file(file, takes_shapes ? options.profiles.front() : Profile());
   if (compiler != nullptr && std::ranges::none_of(info.plans, &PlanInfo::is_current))
     compiler->declare_ports(file, info);
   return info;

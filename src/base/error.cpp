@@ -1,6 +1,6 @@
 #include "base/error.h"
 
-#include "base/printable.h"
+#include "ingot/text.h"
 
 namespace ingot {
 namespace {

@@ -1,4 +1,4 @@
-#include "base/printable.h"
+#include "ingot/text.h"
 
 #include <bit>
 

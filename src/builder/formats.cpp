@@ -203,14 +203,9 @@ Array in_model_order(const std::string& input, const Array& tensor, const Option
   return tensor.transposed(inverse(channels_last(kPictureRank)));
 }
 
-Normalization normalization_of(const TensorInfo& input, const Formats& formats) {
+InputSteps input_steps(const TensorInfo& input, const Formats& formats) {
   const Format format = format_of(formats, input.name, static_cast<int>(input.shape.size()), true);
-  return {!format.scale.empty(), !format.mean.empty() || !format.deviation.empty()};
-}
-
-Array in_channel_order(const TensorInfo& input, const Array& picture, const Formats& formats) {
-  const Format format = format_of(formats, input.name, picture.rank(), true);
-  return format.bgr ? picture.sliced(format.nhwc ? 3 : 1, 2, 3, -1).dense() : picture;
+  return {!format.scale.empty(), !format.mean.empty() || !format.deviation.empty(), format.bgr};
 }
 
 std::vector<TensorInfo> described(const std::vector<onnx::Declaration>& declarations,

@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "base/error.h"
-#include "base/printable.h"
+#include "ingot/text.h"
 #include "shape/polynomial.h"
 
 namespace ingot {

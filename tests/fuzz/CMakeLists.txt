@@ -23,7 +23,8 @@ ingot_fuzzer(onnx)
 ingot_fuzzer(engine)
 ingot_fuzzer(caffe)
 ingot_fuzzer(cache USES ingot_notation)
-ingot_fuzzer(numpy SOURCES ${tools}/files/numpy.cpp ${tools}/files/zip.cpp ${tools}/cli/flags.cpp USES z ingot_notation)
+ingot_fuzzer(numpy SOURCES ${tools}/files/elements.cpp ${tools}/files/numpy.cpp ${tools}/files/safetensors.cpp
+             ${tools}/files/zip.cpp USES ${ZIP_LIBRARY} ingot_notation)
 ingot_fuzzer(flags SOURCES ${tools}/cli/flags.cpp USES ingot_notation)
 
 if(INGOT_FUZZ)

@@ -72,7 +72,9 @@ def test_inspect_reports_what_was_asked_for(cli, classifier):
     cli("build", *hints, classifier, "--device", "cpu", "-o", "a b é.engine")
     info = json.loads(cli("inspect", "a b é.engine", "--json").stdout)
     axes = ["batch", "3", "height", "width"]
-    assert info["inputs"] == [{"name": "image", "dtype": "f32", "shape": [-1, 3, -1, -1], "axes": axes}]
+    (image,) = info["inputs"]
+    assert image.pop("typical_shape")[:2] == [2, 3]
+    assert image == {"name": "image", "dtype": "f32", "shape": [-1, 3, -1, -1], "axes": axes}
     assert {"name": "batch", "min": [1], "opt": [2], "max": [4]} in info["dimensions"]
     assert info["metadata"] == {"note": "a=b"}
     (plan,) = info["plans"]
@@ -131,3 +133,25 @@ def test_a_build_that_is_stopped_leaves_nothing(cli, tmp_path, number, monkeypat
 
 def test_version(cli):
     assert cli("--version").stdout == f"ingot {ingot.__version__}\n"
+
+
+def test_inspect_describes_an_engine_at_the_shape_that_is_given(cli, classifier):
+    cli("build", classifier, "--device", "cpu")
+
+    def inspect(*flags):
+        return json.loads(cli("inspect", "classifier.engine", "--json", *flags).stdout)
+
+    plain, by_input, by_dimension = (
+        inspect(),
+        inspect("--shape", "image=8x3x224x224"),
+        inspect("--shape", "batch=8"),
+    )
+    assert by_input == by_dimension
+    assert by_input["outputs"][0]["typical_shape"] == [8, 10]
+    assert (
+        by_input["plans"][0]["typical_memory"]["activations"]
+        > 4 * plain["plans"][0]["typical_memory"]["activations"]
+    )
+    assert "cannot be [1, 4, 8, 8]" in cli.fails("inspect", "classifier.engine", "--shape", "image=1x4x8x8")
+    assert "'picture'" in cli.fails("inspect", "classifier.engine", "--shape", "picture=1x3x8x8")
+    assert "keeps the precision" in cli("inspect", "classifier.engine", "--precision", "bf16").stderr

@@ -6,14 +6,11 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "api/devices.h"
-#include "base/error.h"
-#include "builder/formats.h"
-#include "builder/precision.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "ingot/engine.h"
-#include "runtime/byte_size.h"
+#include "ingot/inputs.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 namespace {
@@ -70,6 +67,8 @@ void add_build_options(CLI::App& command, Arguments& arguments) {
       ->type_name("LEVEL");
   command.add_option("--weights", options.weights, "The .caffemodel, if MODEL is a Caffe prototxt")
       ->type_name("FILE");
+  command.add_flag("--map-files", options.map_files,
+                   "Map the files in place of copying them; nothing may write to them meanwhile");
   command.add_flag("-v,--verbose", arguments.verbose, "Say where time goes, and why the cache misses");
 }
 
@@ -93,7 +92,11 @@ void add_calibration_options(CLI::App& command, Arguments& arguments) {
 void add_input_options(CLI::App& command, Arguments& arguments) {
   add_repeated(
       command, "-i,--input", "[NAME=]FILE", [&](const Strings& flags) { arguments.inputs = flags; },
-      "A .npy, .npz or ONNX .pb tensor, or a JPEG or PNG picture");
+      "A .npy, .npz, .safetensors or ONNX .pb file, or a JPEG or PNG picture");
+  command
+      .add_option_function<std::uint64_t>(
+          "--seed", [&](std::uint64_t seed) { arguments.seed = seed; }, "Makes random operators reproducible")
+      ->type_name("N");
   command.add_option("--threads", arguments.threads, "CPU threads; by default all")->type_name("N");
 }
 
@@ -111,6 +114,11 @@ void add_picture_options(CLI::App& command, Arguments& arguments) {
       "The size to scale to, where the model leaves it open");
   add("--crop", "SHARE", picture.crop, parse_number,
       "Keep the aspect ratio, and this share of the middle: 0.875");
+  command
+      .add_flag("--letterbox", picture.letterbox,
+                "Keep the aspect ratio and the whole picture, between grey bars")
+      ->group("Pictures")
+      ->excludes("--crop");
   add("--scale", "FACTOR", picture.scale, parse_number,
       "Multiplies the values 0 to 255; by default 1/255 for floats");
   add("--mean", "R,G,B", picture.mean, parse_numbers, "Is then subtracted");
@@ -151,6 +159,10 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       ->type_name("FILE");
   run.add_option("--top", arguments.top, "Print the best classes of each row")->type_name("N");
   run.add_option("--labels", arguments.labels, "Class names, one on each line")->type_name("FILE");
+  run.add_option("--batch", arguments.batch,
+                 "For a folder or several pictures: how many run at once; by default as it is tuned")
+      ->type_name("N");
+  run.add_flag("--json", arguments.json, "Print a line of JSON for each picture, or for the run");
 
   CLI::App& bench = add_model_command(app, arguments, "bench", bench_command,
                                       "Time one engine, or several side by side", true);
@@ -191,7 +203,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
                                 "Give an engine new weights, without tuning it again");
   refit
       .add_option("FILES", arguments.files,
-                  "The engine; and a model of the same graph, or a .npz of weights by name")
+                  "The engine; and a model of the same graph, or weights by name in a .npz or .safetensors")
       ->required()
       ->expected(2)
       ->type_name("");
@@ -220,6 +232,7 @@ void check_ranges(const Arguments& arguments) {
     if (!holds) fail(Code::bad_argument, "{}", message);
   };
   require(arguments.threads >= 0, "--threads cannot be negative");
+  require(arguments.batch >= 0, "--batch cannot be negative");
   require(arguments.top >= 0, "--top cannot be negative");
   require(arguments.runs.value_or(1) > 0, "--runs must be at least 1");
   require(arguments.warmup.value_or(0) >= 0, "--warmup cannot be negative");
@@ -238,16 +251,6 @@ void check_ranges(const Arguments& arguments) {
           "the cache's actions are list and clear");
 }
 
-// The library would refuse these too, but as a failure, and only once it has read the model.
-void check_words(const Options& options) {
-  constexpr std::size_t kAnyDevicesMemory = std::size_t{1} << 40;
-  api::check_device_names(options.device);
-  builder::parse_precision(options.precision);
-  builder::check_formats(options.input_formats);
-  builder::check_formats(options.output_formats);
-  runtime::parse_byte_size(options.memory_limit, kAnyDevicesMemory);
-}
-
 }  // namespace
 
 std::optional<int> parse_arguments(int argc, char** argv, Arguments& arguments) {
@@ -260,7 +263,8 @@ std::optional<int> parse_arguments(int argc, char** argv, Arguments& arguments) 
     if (argc > 1) check_command_name(app, argv[1]);
     app.parse(argc, argv);
     check_ranges(arguments);
-    check_words(arguments.options);
+    // A build would refuse these too, but as a failure, and only once it has read the model.
+    check_options(arguments.options);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const std::runtime_error& error) {

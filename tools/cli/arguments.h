@@ -27,9 +27,11 @@ struct Arguments {
   std::vector<std::string> inputs;  // [NAME=]FILE
   PictureOptions picture;
   int threads = 0;
+  std::optional<std::uint64_t> seed;
 
   // run
   int top = 0;
+  int batch = 0;
   std::string labels;
 
   // bench

@@ -1,12 +1,10 @@
 #include <algorithm>
 
-#include "base/printable.h"
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/measure.h"
 #include "cli/terminal.h"
-#include "runtime/byte_size.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 namespace {
@@ -68,9 +66,8 @@ void print_one(const EngineTimes& times) {
   if (times.paced) rows.push_back({"paced", spread(*times.paced) + ", with host copies"});
   rows.push_back({"load", format_seconds(times.load.total()) +
                               (times.load.cache_miss.empty() ? "" : ", with the build")});
-  rows.push_back(
-      {"memory", fmt::format("{}, of which {} weights", runtime::format_byte_size(times.memory.total()),
-                             runtime::format_byte_size(times.memory.weights))});
+  rows.push_back({"memory", fmt::format("{}, of which {} weights", format_bytes(times.memory.total()),
+                                        format_bytes(times.memory.weights))});
   print_table("ll", rows);
 }
 

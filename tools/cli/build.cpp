@@ -1,29 +1,22 @@
 #include "ingot/build.h"
 
-#include "base/error.h"
-#include "base/file.h"
-#include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/outputs.h"
-#include "cli/sizes.h"
 #include "cli/terminal.h"
-#include "engine/reader.h"
-#include "runtime/byte_size.h"
-#include "runtime/footprint.h"
-#include "runtime/stopwatch.h"
+#include "ingot/files.h"
+#include "support/stopwatch.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 namespace {
 
-void note_tuned_sizes(const std::filesystem::path& path, const EngineInfo& info, const Arguments& arguments) {
+void note_tuned_sizes(const EngineInfo& info, const Arguments& arguments) {
   if (info.dimensions.empty() || info.plans.empty()) return;
   std::vector<std::string> sizes;
   for (const DimensionInfo& dimension : info.dimensions) {
     sizes.push_back(fmt::format("{} = {}", printable(dimension.name), dimension.opt.front()));
   }
-  const engine::EngineFile file(map_file(path), path.string());
-  const plan::Plan plan = file.plan(file.manifest().plans.front());
-  if (const std::string broken = broken_constraint(plan, runtime::typical_symbols(plan)); !broken.empty()) {
+  if (const std::string& broken = info.plans.front().refusal; !broken.empty()) {
     fmt::print(stderr,
                "note: it is tuned for {}, which the model does not take: {}; give sizes that it takes with "
                "--shape\n",
@@ -44,7 +37,7 @@ void build_command(const Arguments& arguments) {
                                            : std::filesystem::path(arguments.output);
   check_output(output, arguments);
 
-  const runtime::Stopwatch watch;
+  const Stopwatch watch;
   build_file(model, output, BuildMonitor(arguments).options());
   const double seconds = watch.seconds();
 
@@ -53,9 +46,9 @@ void build_command(const Arguments& arguments) {
   std::vector<std::string> targets;
   for (const PlanInfo& plan : info.plans)
     targets.push_back(fmt::format("{} ({} steps)", plan.target, plan.steps.size()));
-  fmt::print("{}: {} for {}, built in {}\n", output.string(), runtime::format_byte_size(info.file_bytes),
+  fmt::print("{}: {} for {}, built in {}\n", output.string(), format_bytes(info.file_bytes),
              targets.empty() ? "any device" : join(targets), format_seconds(seconds));
-  note_tuned_sizes(output, info, arguments);
+  note_tuned_sizes(info, arguments);
 }
 
 }  // namespace ingot::cli

@@ -1,10 +1,9 @@
 #include <chrono>
 
-#include "base/error.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "ingot/build.h"
-#include "runtime/byte_size.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 namespace {
@@ -40,11 +39,11 @@ void cache_command(const Arguments& arguments) {
   for (const CacheEntry& entry : entries) {
     bytes += entry.bytes;
     if (!entry.is_engine) continue;
-    engines.push_back({entry.path.filename().string().substr(0, 16), runtime::format_byte_size(entry.bytes),
-                       age_of(entry), summary_of(entry)});
+    engines.push_back({entry.path.filename().string().substr(0, 16), format_bytes(entry.bytes), age_of(entry),
+                       summary_of(entry)});
   }
   const std::string total = fmt::format("{} engines and {} kernel files, {}", engines.size(),
-                                        entries.size() - engines.size(), runtime::format_byte_size(bytes));
+                                        entries.size() - engines.size(), format_bytes(bytes));
   if (arguments.action == "clear") {
     clear_cache();
     fmt::print("{}: removed {}\n", cache_folder().string(), total);

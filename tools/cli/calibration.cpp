@@ -1,36 +1,23 @@
 #include "cli/calibration.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <algorithm>
 
-#include "base/error.h"
-#include "base/file.h"
-#include "base/printable.h"
-#include "builder/cache.h"
-#include "builder/calibration/batches.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
+#include "files/folder.h"
 #include "files/naming.h"
+#include "ingot/files.h"
+#include "ingot/inputs.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 namespace {
 
-using Paths = std::vector<std::filesystem::path>;
-
-Paths visible_files_under(const std::filesystem::path& folder) {
-  Paths paths;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
-    if (entry.is_regular_file() && !entry.path().filename().string().starts_with('.'))
-      paths.push_back(entry.path());
-  }
-  std::ranges::sort(paths);
-  return paths;
-}
-
 bool holds_no_feed(const std::filesystem::path& path) {
-  constexpr std::string_view kKinds[] = {".jpg", ".jpeg", ".png", ".npy", ".npz", ".pb"};
-  std::string extension = path.extension().string();
-  std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
-  return std::ranges::count(kKinds, extension) == 0;
+  return !is_named_as_picture(path) && !is_named_as_tensors(path);
 }
 
 void note_files_left_out(const std::filesystem::path& source) {
@@ -38,10 +25,10 @@ void note_files_left_out(const std::filesystem::path& source) {
   const Paths all = visible_files_under(source);
   const auto example = std::ranges::find_if(all, holds_no_feed);
   if (example == all.end()) return;
-  fmt::print(
-      stderr,
-      "note: calibration leaves out {} of {} files, such as '{}'; it reads JPEG, PNG, .npy, .npz and .pb\n",
-      std::ranges::count_if(all, holds_no_feed), all.size(), printable(example->string()));
+  fmt::print(stderr,
+             "note: calibration leaves out {} of {} files, such as '{}'; it reads JPEG, PNG, .npy, .npz, "
+             ".safetensors and .pb\n",
+             std::ranges::count_if(all, holds_no_feed), all.size(), printable(example->string()));
 }
 
 // For a command that reads inputs and does not calibrate, read_inputs gives the note.
@@ -49,7 +36,7 @@ void note_unused_picture_options(const Arguments& arguments, const Paths& paths)
   const bool reads_inputs =
       arguments.command != build_command && (arguments.command != inspect_command || arguments.html);
   const auto holds_picture = [](const std::filesystem::path& path) {
-    return is_picture(map_file(path).bytes);
+    return is_picture(text_of(read_bytes(path)));
   };
   if (arguments.picture == PictureOptions() || std::ranges::any_of(paths, holds_picture)) return;
   if (!paths.empty()) {
@@ -63,24 +50,25 @@ void note_unused_picture_options(const Arguments& arguments, const Paths& paths)
   }
 }
 
+std::string hash_of(std::string_view bytes) {
+  return fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
+}
+
 std::string identity_of(const Paths& paths, const PictureOptions& picture) {
   std::string text =
-      fmt::format("{} {} {} {} {} {}", join(picture.size), picture.crop.value_or(-1),
+      fmt::format("{} {} {} {} {} {} {}", join(picture.size), picture.crop.value_or(-1), picture.letterbox,
                   picture.scale.value_or(-1), join(picture.mean), join(picture.deviation), picture.imagenet);
-  for (const std::filesystem::path& path : paths)
-    text += fmt::format(" {:x}", builder::content_hash({map_file(path)}));
-  return fmt::format("{:016x}", builder::content_hash({Image{std::as_bytes(std::span(text))}}));
+  for (const std::filesystem::path& path : paths) text += " " + hash_of(text_of(read_bytes(path)));
+  return hash_of(text);
 }
 
 struct FeedReader {
   std::optional<Feed> operator()(const std::vector<TensorInfo>& inputs) {
     while (pending.empty() && done < paths.size()) pending = read_feeds(inputs, *arguments, paths[done++]);
     if (pending.empty()) return std::nullopt;
-    Feed feed;
-    for (const auto& [name, array] : pending.front())
-      feed[name] = {{array.data, array.dtype, array.shape, Location::host}, array.owner};
+    Feed feed = std::move(pending.front());
     pending.erase(pending.begin());
-    naming_file(paths[done - 1], [&] { builder::check_feed(feed, inputs); });
+    naming_file(paths[done - 1], [&] { check_calibration_feed(feed, inputs); });
     return feed;
   }
 
@@ -97,8 +85,8 @@ Paths calibration_files(const std::filesystem::path& source) {
   Paths paths = visible_files_under(source);
   std::erase_if(paths, holds_no_feed);
   if (paths.empty())
-    fail(Code::bad_argument, "'{}' holds no JPEG or PNG picture, and no .npy, .npz or .pb tensor",
-         source.string());
+    fail(Code::bad_argument,
+         "'{}' holds no JPEG or PNG picture, and no .npy, .npz, .safetensors or .pb tensor", source.string());
   return paths;
 }
 

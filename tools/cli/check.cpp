@@ -1,10 +1,9 @@
 #include "ingot/check.h"
 
-#include "base/error.h"
-#include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/terminal.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 

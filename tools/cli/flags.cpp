@@ -1,10 +1,11 @@
 #include "cli/flags.h"
 
 #include <algorithm>
+#include <cmath>
+#include <sstream>
 
-#include "base/error.h"
-#include "base/numbers.h"
 #include "notation/notation.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 
@@ -23,9 +24,17 @@ bool is_within(const Shape& small, const Shape& large) {
 }  // namespace
 
 double parse_number(const std::string& text) {
-  const auto numbers = read_numbers(text);
-  if (!numbers || numbers->size() != 1) fail(Code::bad_argument, "'{}' is not a number", text);
-  return numbers->front();
+  std::istringstream stream(text);
+  stream.imbue(std::locale::classic());
+  double number = 0;
+  bool is_read = static_cast<bool>(stream >> number);
+  for (char joint = 0; is_read && stream >> joint;) {
+    double divisor = 0;
+    is_read = joint == '/' && stream >> divisor;
+    number /= divisor;
+  }
+  if (!is_read || !std::isfinite(number)) fail(Code::bad_argument, "'{}' is not a number", text);
+  return number;
 }
 
 std::vector<double> parse_numbers(const std::string& text) {

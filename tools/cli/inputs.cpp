@@ -3,22 +3,20 @@
 #include <algorithm>
 #include <random>
 
-#include "api/engine_state.h"
-#include "base/dtype.h"
-#include "base/error.h"
-#include "base/file.h"
-#include "builder/formats.h"
 #include "files/naming.h"
 #include "files/numpy.h"
+#include "files/safetensors.h"
 #include "files/zip.h"
-#include "frontend/onnx/import.h"
-#include "runtime/shapes.h"
+#include "ingot/files.h"
+#include "ingot/inputs.h"
+#include "support/tensors.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 namespace {
 
 // For a file that is no input, by its signature.
-std::string_view kind_of_foreign(std::span<const std::byte> bytes) {
+std::string_view kind_of_foreign(std::string_view text) {
   struct Signature {
     std::size_t offset;
     std::string_view bytes;
@@ -26,6 +24,10 @@ std::string_view kind_of_foreign(std::span<const std::byte> bytes) {
   };
   constexpr Signature kSignatures[] = {
       {0, "\x1F\x8B", "compressed with gzip"},
+      {0, "\x89HDF", "an HDF5 file"},
+      {0, "MATLAB", "a MATLAB file"},
+      {0, "GGUF", "a GGUF file"},
+      {0, "\x89INGOT", "an engine"},
       {0, "BZh", "compressed with bzip2"},
       {1, "7zXZ", "compressed with xz"},
       {0, "\x80", "a Python pickle"},
@@ -37,7 +39,6 @@ std::string_view kind_of_foreign(std::span<const std::byte> bytes) {
       {4, "ftyp", "a HEIC or AVIF picture, or a video"},
       {0, "version https://git-lfs", "a Git LFS pointer (run `git lfs pull`)"},
   };
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   for (const auto& [offset, signature, kind] : kSignatures) {
     if (text.size() > offset && text.substr(offset).starts_with(signature)) return kind;
   }
@@ -45,9 +46,9 @@ std::string_view kind_of_foreign(std::span<const std::byte> bytes) {
 }
 
 // Each step of normalising a picture is done once: by the input's format, or by the options.
-PictureOptions beside_format(PictureOptions options, const TensorInfo& port,
-                             const builder::Formats& formats) {
-  const auto [has_scale, has_mean] = builder::normalization_of(port, formats);
+PictureOptions beside_format(PictureOptions options, const TensorInfo& port, const InputSteps& steps) {
+  const bool has_scale = steps.scales;
+  const bool has_mean = steps.standardizes;
   if (!has_scale && !has_mean) return options;
   if (options.imagenet || !options.mean.empty() || !options.deviation.empty() ||
       (has_scale && options.scale)) {
@@ -56,7 +57,7 @@ PictureOptions beside_format(PictureOptions options, const TensorInfo& port,
          "whose crop is --crop 0.875",
          port.name, has_scale ? "--scale, " : "");
   }
-  if (!has_scale && !options.scale && is_float(port.dtype)) {
+  if (!has_scale && !options.scale && is_floating(port.dtype)) {
     fail(Code::bad_argument,
          "the format of input '{}' has no scale; give --scale 1 if it is for pixels from 0 to 255, or "
          "--scale 1/255 if from 0 to 1",
@@ -66,13 +67,28 @@ PictureOptions beside_format(PictureOptions options, const TensorInfo& port,
   return options;
 }
 
+// The input with those sizes fixed that the profile gives.
+TensorInfo with_given_sizes(TensorInfo port, const Profile& profile) {
+  for (std::size_t axis = 0; axis < port.shape.size(); ++axis) {
+    if (port.shape[axis] >= 0) continue;
+    const auto whole = profile.find(port.name);
+    const auto dimension = profile.find(port.axes[axis]);
+    if (whole != profile.end() && whole->second.opt.size() == port.shape.size()) {
+      port.shape[axis] = whole->second.opt[axis];
+    } else if (dimension != profile.end() && !dimension->second.opt.empty()) {
+      port.shape[axis] = dimension->second.opt[dimension->second.opt.size() / 2];
+    }
+  }
+  return port;
+}
+
 class InputReader {
  public:
-  InputReader(const std::vector<TensorInfo>& ports, builder::Formats formats, const PictureOptions& picture)
-      : ports_(ports), formats_(std::move(formats)), picture_(picture) {}
+  InputReader(const std::vector<TensorInfo>& ports, PictureReader pictures)
+      : ports_(ports), pictures_(std::move(pictures)) {}
 
   void read(const std::string& name, const std::filesystem::path& path) {
-    const Image file = map_file(path);
+    const Bytes file = read_bytes(path);
     naming_file(path, [&] { decode(name, file, path.extension() == ".pb"); });
   }
 
@@ -80,38 +96,40 @@ class InputReader {
   bool has_read_picture() const { return has_read_picture_; }
 
  private:
-  void decode(const std::string& name, const Image& file, bool is_protobuf) {
-    if (is_npy(file.bytes)) {
-      add(port(name), read_npy(file.bytes));
-    } else if (is_zip(file.bytes)) {
-      add_archive(name, read_npz(file.bytes));
-    } else if (is_picture(file.bytes)) {
-      add_picture(port(name), file);
+  void decode(const std::string& name, const Bytes& file, bool is_protobuf) {
+    const std::string_view bytes = text_of(file);
+    if (holds_named_tensors(bytes)) {
+      add_archive(name, read_named_tensors(bytes));
+    } else if (is_npy(bytes)) {
+      add(port(name), read_npy(bytes));
+    } else if (is_picture(bytes)) {
+      add(port(name), pictures_.read(port(name), bytes).tensor);
+      has_read_picture_ = true;
     } else if (is_protobuf) {
-      auto [own_name, array] = onnx::parse_tensor(file.bytes);
-      add(port(name.empty() && find(own_name) != nullptr ? own_name : name), array);
+      auto [own_name, tensor] = parse_onnx_tensor(file);
+      add(port(name.empty() && find(own_name) != nullptr ? own_name : name), tensor);
     } else {
       fail(Code::bad_argument,
-           "it is {}; an input is a .npy, .npz or ONNX .pb tensor, or a JPEG or PNG picture",
-           kind_of_foreign(file.bytes));
+           "it is {}; an input is a .npy, .npz, .safetensors or ONNX .pb file, or a JPEG or PNG picture",
+           kind_of_foreign(bytes));
     }
   }
 
-  void add_picture(const TensorInfo& port, const Image& file) {
-    const PictureOptions options = beside_format(picture_, port, formats_);
-    add(port, builder::in_channel_order(port, read_picture(file.bytes, port, options), formats_));
-    has_read_picture_ = true;
+  // numpy.savez calls the arrays that it is given without names arr_0, arr_1 and so on. A folder that is
+  // zipped puts its own name before theirs.
+  std::string input_for(const std::string& key) const {
+    if (find(key) != nullptr) return key;
+    const std::string last = key.substr(key.rfind('/') + 1);
+    return find(last) != nullptr ? last : last.starts_with("arr_") ? "" : key;
   }
 
-  void add_archive(const std::string& name, const NamedArrays& arrays) {
+  void add_archive(const std::string& name, const NamedTensors& tensors) {
     if (name.empty()) {
-      // numpy.savez calls the arrays that it is given without names arr_0, arr_1 and so on.
-      for (const auto& [key, array] : arrays)
-        add(port(key.starts_with("arr_") && !find(key) ? "" : key), array);
+      for (const auto& [key, tensor] : tensors) add(port(input_for(key)), tensor);
       return;
     }
-    for (const auto& [key, array] : arrays) {
-      if (key == name || arrays.size() == 1) return add(port(name), array);
+    for (const auto& [key, tensor] : tensors) {
+      if (input_for(key) == name || tensors.size() == 1) return add(port(name), tensor);
     }
     fail(Code::bad_argument, "it holds no array named '{}'", name);
   }
@@ -133,15 +151,14 @@ class InputReader {
     fail(Code::bad_argument, "the model has no input named '{}'; it has {}", name, known);
   }
 
-  void add(const TensorInfo& port, const Array& array) {
-    if (!inputs_.emplace(port.name, array).second) {
+  void add(const TensorInfo& port, const Tensor& tensor) {
+    if (!inputs_.emplace(port.name, tensor).second) {
       fail(Code::bad_argument, "input '{}' is given twice", port.name);
     }
   }
 
   const std::vector<TensorInfo>& ports_;
-  builder::Formats formats_;
-  const PictureOptions& picture_;
+  PictureReader pictures_;
   Inputs inputs_;
   bool has_read_picture_ = false;
 };
@@ -185,14 +202,37 @@ std::map<std::string, std::int64_t> known_sizes(const Engine& engine, const Prof
 
 }  // namespace
 
+bool holds_named_tensors(std::string_view bytes) { return is_safetensors(bytes) || is_zip(bytes); }
+
+NamedTensors read_named_tensors(std::string_view bytes) {
+  return is_safetensors(bytes) ? read_safetensors(bytes) : read_npz(bytes);
+}
+
+PictureReader::PictureReader(const Options& built, const PictureOptions& options)
+    : formats_(built.input_formats), profiles_(built.profiles), options_(options) {}
+
+PictureReader::PictureReader(const Engine& engine, const Arguments& arguments)
+    : PictureReader(arguments.options, arguments.picture) {
+  const EngineInfo info = engine.info();
+  formats_ = info.input_formats;
+  if (profiles_.empty()) profiles_ = info.profiles;
+}
+
+Picture PictureReader::read(const TensorInfo& port, std::string_view bytes) const {
+  if (!is_picture(bytes))
+    fail(Code::bad_argument, "it is {}, and not a JPEG or PNG picture", kind_of_foreign(bytes));
+  const InputSteps steps = steps_of_input(port, formats_);
+  return read_picture(bytes, profiles_.empty() ? port : with_given_sizes(port, profiles_.front()),
+                      beside_format(options_, port, steps), steps.is_bgr);
+}
+
 std::filesystem::path path_of_input(const std::string& flag) {
   const std::size_t at = end_of_name(flag);
   return at == std::string::npos ? flag : flag.substr(at + 1);
 }
 
 Inputs read_inputs(const Engine& engine, const Arguments& arguments) {
-  InputReader reader(engine.inputs(), api::state_of(engine)->file.manifest().options.input_formats,
-                     arguments.picture);
+  InputReader reader(engine.inputs(), {engine, arguments});
   // Those with names go first, so that the others fill the gaps.
   for (const std::string& flag : arguments.inputs) {
     if (const auto at = end_of_name(flag); at != std::string::npos)
@@ -209,15 +249,15 @@ Inputs read_inputs(const Engine& engine, const Arguments& arguments) {
 std::vector<Inputs> read_feeds(const std::vector<TensorInfo>& ports, const Arguments& arguments,
                                const std::filesystem::path& path) {
   std::vector<Inputs> feeds;
-  if (const Image file = map_file(path); ports.size() == 1 && is_zip(file.bytes)) {
+  if (const Bytes file = read_bytes(path); ports.size() == 1 && holds_named_tensors(text_of(file))) {
     // An archive that does not name the only input is a list of samples.
-    for (const auto& [name, array] : naming_file(path, [&] { return read_npz(file.bytes); })) {
+    for (const auto& [name, array] : naming_file(path, [&] { return read_named_tensors(text_of(file)); })) {
       if (name == ports[0].name) return {Inputs{{name, array}}};
       feeds.push_back({{ports[0].name, array}});
     }
     return feeds;
   }
-  InputReader reader(ports, arguments.options.input_formats, arguments.picture);
+  InputReader reader(ports, {arguments.options, arguments.picture});
   reader.read("", path);
   return {reader.take()};
 }
@@ -234,19 +274,13 @@ void make_up_missing_inputs(const Engine& engine, const std::vector<Profile>& pr
       if (port.shape[axis] < 0 && sizes.contains(port.axes[axis])) shape[axis] = sizes.at(port.axes[axis]);
     }
     if (profile.contains(port.name)) shape = profile.at(port.name).opt;
-    runtime::bytes_of(DType::f32, shape);  // Refuses absurd sizes.
-    const Array values = Array::allocate(DType::f32, shape);
-    std::generate_n(values.as<float>(), values.count(),
-                    [&] { return is_float(port.dtype) ? normal(random) : 1; });
-    inputs[port.name] = values.converted(port.dtype);
+    const Tensor values = Tensor::allocate(DType::f32, shape);
+    std::ranges::generate(elements_of<float>(values),
+                          [&] { return is_floating(port.dtype) ? normal(random) : 1; });
+    inputs[port.name] = converted(values, port.dtype);
   }
 }
 
-std::map<std::string, TensorView> views_of(const Inputs& inputs) {
-  std::map<std::string, TensorView> views;
-  for (const auto& [name, array] : inputs)
-    views[name] = {array.data, array.dtype, array.shape, Location::host};
-  return views;
-}
+std::map<std::string, TensorView> views_of(const Inputs& inputs) { return {inputs.begin(), inputs.end()}; }
 
 }  // namespace ingot::cli

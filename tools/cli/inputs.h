@@ -4,13 +4,33 @@
 #include <map>
 #include <string>
 
-#include "base/array.h"
 #include "cli/arguments.h"
+#include "files/elements.h"
 #include "ingot/engine.h"
+#include "support/tensors.h"
 
 namespace ingot::cli {
 
-using Inputs = std::map<std::string, Array>;  // Each is dense.
+using Inputs = std::map<std::string, Tensor>;
+
+// A .npz or a .safetensors.
+bool holds_named_tensors(std::string_view bytes);
+NamedTensors read_named_tensors(std::string_view bytes);
+
+// What a picture needs to know of a build: its formats, and the first of its profiles.
+class PictureReader {
+ public:
+  PictureReader(const Options& built, const PictureOptions& options);
+  // The command's own --shape comes before the engine's.
+  PictureReader(const Engine& engine, const Arguments& arguments);
+
+  Picture read(const TensorInfo& port, std::string_view bytes) const;
+
+ private:
+  std::map<std::string, std::string> formats_;
+  std::vector<Profile> profiles_;
+  PictureOptions options_;
+};
 
 // Of "[NAME=]FILE".
 std::filesystem::path path_of_input(const std::string& flag);

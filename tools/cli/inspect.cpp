@@ -1,20 +1,18 @@
 #include <algorithm>
 
-#include "base/error.h"
-#include "base/printable.h"
 #include "cli/commands.h"
+#include "cli/inputs.h"
 #include "cli/json.h"
 #include "cli/outputs.h"
 #include "cli/terminal.h"
-#include "engine/sink.h"
+#include "ingot/files.h"
 #include "report/report.h"
-#include "runtime/byte_size.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
-using runtime::format_byte_size;
 
 void print_section(std::string_view title, std::string_view alignment, const Rows& rows) {
   if (rows.empty()) return;
@@ -25,8 +23,10 @@ void print_section(std::string_view title, std::string_view alignment, const Row
 void print_tensors(std::string_view title, const std::vector<TensorInfo>& tensors) {
   Rows rows;
   for (const TensorInfo& tensor : tensors)
-    rows.push_back({tensor.name, to_string(tensor.dtype) + bracketed(tensor.axes)});
-  print_section(title, "ll", rows);
+    rows.push_back(
+        {tensor.name, to_string(tensor.dtype) + bracketed(tensor.axes),
+         tensor.typical_shape == tensor.shape ? "" : "typically " + bracketed(tensor.typical_shape)});
+  print_section(title, "lll", rows);
 }
 
 void print_quantization(const PlanInfo& plan) {
@@ -52,12 +52,14 @@ void print_plan(const PlanInfo& plan) {
         printable(plan.target));
     return;
   }
+  if (!plan.refusal.empty())
+    fmt::print("\nThe model does not take the typical shapes: {}\n", printable(plan.refusal));
   Rows memory = {{"shapes", "weights", "code", "activations", "scratch", "total"}};
   for (const auto& [shapes, need] :
        {std::pair("typical", plan.typical_memory), {"largest", plan.largest_memory}}) {
-    memory.push_back({shapes, format_byte_size(need.weights), format_byte_size(need.code),
-                      format_byte_size(need.activations), format_byte_size(need.scratch),
-                      format_byte_size(need.total())});
+    memory.push_back({shapes, format_bytes(need.weights), format_bytes(need.code),
+                      format_bytes(need.activations), format_bytes(need.scratch),
+                      format_bytes(need.total())});
   }
   print_section("Memory on " + plan.target, "lrrrrr", memory);
 
@@ -89,7 +91,7 @@ void print_partition(const Partition& partition) {
 }
 
 void print_engine(const EngineInfo& info) {
-  fmt::print("An engine of {}, built by Ingot {} in {}\n", format_byte_size(info.file_bytes),
+  fmt::print("An engine of {}, built by Ingot {} in {}\n", format_bytes(info.file_bytes),
              printable(info.producer),
              info.precision.empty() ? "the model's own precision" : printable(info.precision));
   print_tensors("Inputs", info.inputs);
@@ -129,12 +131,21 @@ bool show_partition(const Arguments& arguments) {
 void write_page(const Arguments& arguments) {
   const std::filesystem::path path = *arguments.html;
   check_output(path, arguments);
-  engine::FileSink sink(path);  // First, so that a bad path costs no build.
-  const Report report = make_report(arguments);
-  const std::string page = to_html(report);
-  sink.write(std::as_bytes(std::span(page)));
+  OutputFile sink(path);  // First, so that a bad path costs no build.
+  const std::filesystem::path model = arguments.files.front();
+  const Engine engine = load_as_planned(model, BuildMonitor(arguments).options());
+  Inputs inputs = read_inputs(engine, arguments);
+  make_up_missing_inputs(engine, arguments.options.profiles, inputs);
+  const Report report = make_report(
+      engine, {.file = model.filename(),
+               .inputs = views_of(inputs),
+               .are_inputs_made_up = arguments.inputs.empty(),
+               .threads = arguments.threads,
+               .time_run = [&](Benchmark& benchmark) { return time_alone(benchmark, arguments); }});
+  const std::string page = to_html(to_json(report));
+  sink.write({page.data(), page.size()});
   sink.commit();
-  fmt::print("{}: the plan for {}, {}\n", path.string(), report.target,
+  fmt::print("{}: the plan for {}, {}\n", path.string(), report.outline.target,
              report.run ? "at " + format_seconds(report.run->median) + " a run" : "without times");
 }
 
@@ -144,6 +155,8 @@ void inspect_command(const Arguments& arguments) {
   if (arguments.html) return write_page(arguments);
   try {
     const EngineInfo info = inspect(arguments.files.front(), BuildMonitor(arguments).options());
+    if (!arguments.options.profiles.empty() && std::ranges::none_of(info.plans, &PlanInfo::is_current))
+      fmt::print(stderr, "note: it has no plan until it is loaded or runs, so --shape has no effect\n");
     if (arguments.json) {
       fmt::print("{}\n", to_json(info));
     } else {

@@ -18,7 +18,19 @@ Json tensor_json(const TensorInfo& tensor) {
   return {{"name", tensor.name},
           {"dtype", to_string(tensor.dtype)},
           {"shape", tensor.shape},
-          {"axes", tensor.axes}};
+          {"axes", tensor.axes},
+          {"typical_shape", tensor.typical_shape}};
+}
+
+// In row-major order.
+Json values_json(const Tensor& tensor) {
+  if (is_floating(tensor.dtype)) return elements_of<double>(converted(tensor, DType::f64));
+  if (tensor.dtype == DType::u64) return elements_of<std::uint64_t>(tensor);
+  return elements_of<std::int64_t>(converted(tensor, DType::i64));
+}
+
+Json class_json(const RankedClass& best) {
+  return {{"class", best.index}, {"probability", best.probability}, {"label", best.label}};
 }
 
 Json dimension_json(const DimensionInfo& size) {
@@ -92,7 +104,7 @@ Json engine_json(const EngineTimes& times) {
   return json;
 }
 
-Json report_node_json(const ReportNode& node) {
+Json report_node_json(const OutlineNode& node) {
   Json json = step_json(node.step);
   json.update({{"kind", node.kind},
                {"calls", node.calls},
@@ -103,7 +115,7 @@ Json report_node_json(const ReportNode& node) {
   return json;
 }
 
-Json buffer_json(const ReportBuffer& buffer) {
+Json buffer_json(const OutlineBuffer& buffer) {
   return {{"offset", buffer.offset},
           {"bytes", buffer.bytes},
           {"first", buffer.first},
@@ -143,18 +155,32 @@ std::string to_json(const BenchReport& report) {
   return text_of(json);
 }
 
+std::string to_json(const Result& result) {
+  Json json = Json::object();
+  if (result.placement) {
+    const auto [x_scale, y_scale, left, top] = *result.placement;
+    json["file"] = result.file;
+    json["placement"] = {{"x_scale", x_scale}, {"y_scale", y_scale}, {"left", left}, {"top", top}};
+  }
+  for (const std::vector<RankedClass>& row : result.best) json["top"].push_back(list_of(row, class_json));
+  for (const auto& [name, tensor] : result.best.empty() ? result.outputs : NamedTensors())
+    json["outputs"][name] = {
+        {"dtype", to_string(tensor.dtype)}, {"shape", tensor.shape}, {"values", values_json(tensor)}};
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 std::string to_json(const Report& report) {
   Json json = {{"file", report.file},
                {"producer", report.producer},
-               {"target", report.target},
-               {"device", report.device},
+               {"target", report.outline.target},
+               {"device", report.outline.device},
                {"precision", report.precision},
                {"notes", report.notes},
                {"peak_method", report.peak_method},
-               {"memory", memory_json(report.memory)},
-               {"nodes", list_of(report.nodes, report_node_json)},
-               {"buffers", list_of(report.buffers, buffer_json)},
-               {"operators", report.operators}};
+               {"memory", memory_json(report.outline.memory)},
+               {"nodes", list_of(report.outline.nodes, report_node_json)},
+               {"buffers", list_of(report.outline.buffers, buffer_json)},
+               {"operators", report.outline.operators}};
   if (report.run) json["run"] = timing_json(*report.run);
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

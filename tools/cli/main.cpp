@@ -2,12 +2,12 @@
 #include <cstdio>
 #include <new>
 
-#include "base/printable.h"
 #include "cli/arguments.h"
 #include "cli/calibration.h"
 #include "cli/flags.h"
 #include "ingot/error.h"
 #include "ingot/operator.h"
+#include "support/text.h"
 #include "trtexec/trtexec.h"
 
 int main(int argc, char** argv) {
@@ -19,6 +19,7 @@ int main(int argc, char** argv) {
   try {
     if (const auto status = ingot::cli::parse_arguments(argc, argv, arguments)) return *status;
     for (const std::string& library : arguments.operators) ingot::load_operators(library);
+    if (arguments.seed) ingot::set_seed(arguments.seed);
     ingot::cli::attach_calibration(arguments);
     arguments.command(arguments);
     if (std::fflush(stdout) == 0) return 0;

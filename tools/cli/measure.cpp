@@ -8,7 +8,7 @@
 
 #include "cli/inputs.h"
 #include "cli/terminal.h"
-#include "runtime/stopwatch.h"
+#include "support/stopwatch.h"
 
 namespace ingot::cli {
 namespace {
@@ -57,7 +57,7 @@ void time_together(std::vector<Subject>& subjects, const Arguments& arguments, B
   std::vector<Samples> in_turn(subjects.size());
   Samples whole_rounds;
   for (int round = 0; round < rounds; ++round) {
-    const runtime::Stopwatch watch;
+    const Stopwatch watch;
     for (std::size_t i = 0; i < subjects.size(); ++i) in_turn[i].push_back(subjects[i].benchmark.time());
     whole_rounds.push_back(watch.seconds());
   }
@@ -71,7 +71,7 @@ void time_together(std::vector<Subject>& subjects, const Arguments& arguments, B
     };
   };
   on_threads(subjects, repeat(3));  // Each gets an arena of its own.
-  const runtime::Stopwatch watch;
+  const Stopwatch watch;
   const std::vector<Samples> at_once = on_threads(subjects, repeat(rounds));
   report.round_at_once = watch.seconds() / rounds;
 

@@ -7,15 +7,9 @@
 
 #include "cli/arguments.h"
 #include "ingot/benchmark.h"
+#include "support/timing.h"
 
 namespace ingot::cli {
-
-struct Timing {
-  std::size_t runs = 0;
-  double min = 0;
-  double median = 0;
-  double p99 = 0;
-};
 
 struct EngineTimes {
   std::string file;

@@ -2,21 +2,17 @@
 
 #include <algorithm>
 
-#include "base/error.h"
-#include "base/file.h"
-#include "builder/model.h"
 #include "cli/calibration.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
-#include "engine/file_name.h"
+#include "ingot/files.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 namespace {
 
 std::vector<std::filesystem::path> files_beside(const std::filesystem::path& model) try {
-  const api::Source source(model);
-  if (source.is_engine()) return {};
-  return builder::SourceModel::outline(source, Holding::mapped).external_files();
+  return weight_files_of(model);
 } catch (const Error&) {
   return {};  // It is no ONNX model; if that is wrong, the command says so.
 }
@@ -34,12 +30,6 @@ std::vector<std::filesystem::path> files_read(const Arguments& arguments) {
   return files;
 }
 
-bool holds_engine(const std::filesystem::path& path) try {
-  return engine::starts_like_engine(map_file(path).bytes);
-} catch (const Error&) {
-  return false;
-}
-
 // By the names that exporters use, or because a model in the same folder says so.
 bool holds_weights(const std::filesystem::path& path) {
   if (path.extension() == ".onnx_data" || path.string().ends_with(".onnx.data")) return true;
@@ -48,7 +38,7 @@ bool holds_weights(const std::filesystem::path& path) {
   if (std::ranges::count(kResults, path.extension().string()) > 0) return false;
   std::error_code unreadable;
   for (const auto& entry : std::filesystem::directory_iterator(absolute(path).parent_path(), unreadable)) {
-    if (!engine::is_named_as_model(entry.path())) continue;
+    if (!is_model_name(entry.path())) continue;
     for (const std::filesystem::path& data : files_beside(entry.path())) {
       if (equivalent(data, path, unreadable)) return true;
     }
@@ -67,10 +57,10 @@ void check_output(const std::filesystem::path& output, const Arguments& argument
            "the result would replace '{}', which this command reads; give it another name", file.string());
     }
   }
-  if (engine::is_named_as_model(output))
+  if (is_model_name(output))
     fail(Code::bad_argument, "the result would replace the model '{}'; give it another name",
          output.string());
-  if (holds_engine(output)) {
+  if (is_engine_file(output)) {
     if (arguments.command == build_command || arguments.command == refit_command) return;
     fail(Code::bad_argument, "the result would replace the engine '{}'; give it another name",
          output.string());

@@ -1,126 +1,187 @@
 #include <algorithm>
-#include <cmath>
-#include <numeric>
+#include <cstring>
 
-#include "base/dtype.h"
-#include "base/error.h"
-#include "base/file.h"
-#include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/outputs.h"
+#include "cli/results.h"
 #include "cli/terminal.h"
-#include "engine/sink.h"
-#include "files/labels.h"
+#include "files/folder.h"
 #include "files/naming.h"
 #include "files/numpy.h"
+#include "ingot/files.h"
 
 namespace ingot::cli {
 namespace {
 
-std::vector<std::string> labels_in(const std::string& path) {
-  if (path.empty()) return {};
-  const Image file = map_file(path);
-  return naming_file(path, [&] { return read_labels(file.bytes); });
+// In the model's order, with each element of a sequence.
+NamedTensors run_once(const Engine& engine, Context& context, const Inputs& inputs) {
+  const std::map<std::string, Tensor> tensors = context.run(views_of(inputs));
+  NamedTensors outputs;
+  const auto add = [&](const std::string& name) {
+    const auto found = tensors.find(name);
+    if (found != tensors.end()) outputs.emplace_back(*found);
+    return found != tensors.end();
+  };
+  for (const TensorInfo& info : engine.outputs()) {
+    add(info.name);
+    for (std::size_t i = 0; info.is_sequence && add(element_name(info.name, i));) ++i;
+  }
+  return outputs;
 }
 
-// Scores that are not probabilities already are taken for logits.
-std::vector<double> probabilities_of(std::vector<double> scores) {
-  const auto [lowest, highest] = std::minmax_element(scores.begin(), scores.end());
-  if (*lowest >= 0 && *highest <= 1) return scores;
-  double sum = 0;
-  for (const double largest = *highest; double& score : scores) {
-    score = score == largest ? 1 : std::exp(score - largest);  // Also where both are infinite.
-    sum += score;
+// None, unless the model has one input and is given only pictures and folders.
+Paths pictures_to_run(const Engine& engine, const Arguments& arguments) {
+  Paths pictures;
+  for (const std::string& flag : arguments.inputs) {
+    const std::filesystem::path path = path_of_input(flag);
+    std::error_code missing;
+    const bool is_folder = is_directory(path, missing);
+    if (engine.inputs().size() != 1 ||
+        (flag != path && flag != engine.inputs()[0].name + "=" + path.string()))
+      return {};
+    if (!is_folder && !is_named_as_picture(path)) return {};
+    const Paths files = is_folder ? visible_files_under(path) : Paths{path};
+    const auto others = std::ssize(files) - std::ranges::count_if(files, is_named_as_picture);
+    if (others == std::ssize(files))
+      fail(Code::bad_argument, "the folder '{}' holds no JPEG or PNG picture", path.string());
+    if (others > 0)
+      fmt::print(stderr, "note: {} of the files in '{}' are not JPEG or PNG, and are left out\n", others,
+                 printable(path.string()));
+    std::ranges::copy_if(files, std::back_inserter(pictures), is_named_as_picture);
   }
-  for (double& score : scores) score /= sum;
-  return scores;
+  return pictures;
 }
 
-void print_top(const Array& scores, int top, const std::vector<std::string>& labels) {
-  // Trailing axes of size 1 are left over from pooling, as in [1, 1000, 1, 1].
-  const auto axis =
-      std::find_if(scores.shape.rbegin(), scores.shape.rend(), [](auto size) { return size != 1; });
-  const std::int64_t classes = axis == scores.shape.rend() ? 1 : *axis;
-  if (!labels.empty() && labels.size() != classes) {
-    fail(Code::bad_argument,
-         "there are {} labels for {} classes; give the list that the model was trained with", labels.size(),
-         classes);
+// Runs pictures in batches, and hands on each one's own rows of the outputs.
+class PictureBatches {
+ public:
+  PictureBatches(const Engine& engine, const Arguments& arguments, std::function<void(Result)> take)
+      : engine_(engine),
+        input_(engine.inputs().front()),
+        context_(engine.create_context(arguments.threads)),
+        take_(std::move(take)) {
+    if (input_.shape.size() != 4) return;
+    const auto follows_batch = [&](const TensorInfo& output) {
+      return !output.axes.empty() && output.axes[0] == input_.axes[0];
+    };
+    const bool has_rows = std::ranges::all_of(engine.outputs(), follows_batch);
+    size_ = input_.shape[0] >= 0  ? input_.shape[0]
+            : !has_rows           ? 1
+            : arguments.batch > 0 ? arguments.batch
+                                  : input_.typical_shape[0];
+    size_ = std::max<std::int64_t>(size_, 1);
+    if (size_ > 1 && !has_rows)
+      fail(Code::bad_shape,
+           "the model takes {} pictures at once, but its outputs do not have a row for each; give it a .npy",
+           size_);
+    if (arguments.batch > 0 && arguments.batch != size_)
+      fmt::print(stderr, "note: this model runs pictures in batches of {}\n", size_);
   }
-  const std::vector<double> all = scores.reals();
-  if (std::ranges::any_of(all, [](double score) { return std::isnan(score); }))
-    fail(Code::bad_argument, "some scores are NaN; `ingot check` names the node that first gives one");
-  for (auto row = all.begin(); row != all.end(); row += classes) {
-    const std::vector<double> probabilities = probabilities_of({row, row + classes});
-    std::vector<int> order(classes);
-    std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return row[a] > row[b]; });
-    order.resize(std::min<std::size_t>(top, order.size()));
 
-    std::vector<std::vector<std::string>> lines;
-    lines.reserve(order.size());
-    for (const int best : order) {
-      lines.push_back({fmt::format("{:.1f}%", 100 * probabilities[best]), std::to_string(best),
-                       labels.empty() ? "" : labels[best]});
+  void add(std::string file, Picture picture) {
+    if (!pending_.empty() && pending_.front().second.tensor.shape != picture.tensor.shape) run();
+    pending_.emplace_back(std::move(file), std::move(picture));
+    if (std::ssize(pending_) == size_) run();
+  }
+
+  void run() {
+    if (pending_.empty()) return;
+    const std::int64_t rows = input_.shape[0] >= 0 ? size_ : std::ssize(pending_);
+    const NamedTensors outputs = run_once(engine_, context_, {{input_.name, stacked(rows)}});
+    for (std::size_t row = 0; row < pending_.size(); ++row) {
+      Result result = {pending_[row].first, pending_[row].second.placement, outputs};
+      for (auto& [name, tensor] : result.outputs) {
+        if (rows == 1) break;
+        tensor.shape[0] = 1;
+        tensor.data = tensor.as<char>() + row * tensor.bytes();
+      }
+      take_(std::move(result));
     }
-    if (row != all.begin()) fmt::print("\n");
-    print_table("rrl", lines);
+    pending_.clear();
   }
-}
 
-void print_summary(const std::string& name, const Array& array) {
-  constexpr std::int64_t kShown = 6;
-  std::vector<std::string> values;
-  const Array first = array.reshaped({array.count()}).sliced(0, 0, std::min(array.count(), kShown));
-  if (is_float(array.dtype)) {
-    for (const double value : first.reals()) values.push_back(fmt::format("{:.6g}", value));
-  } else {
-    for (const std::int64_t value : first.integers()) values.push_back(std::to_string(value));
+ private:
+  // A fixed batch is filled up with its last picture.
+  Tensor stacked(std::int64_t rows) const {
+    const Tensor& first = pending_.front().second.tensor;
+    if (rows == 1) return first;
+    Shape shape = first.shape;
+    shape[0] = rows;
+    Tensor batch = Tensor::allocate(first.dtype, shape);
+    for (std::int64_t row = 0; row < rows; ++row) {
+      const Tensor& picture = pending_[std::min(row, std::ssize(pending_) - 1)].second.tensor;
+      std::memcpy(batch.as<char>() + row * first.bytes(), picture.data, first.bytes());
+    }
+    return batch;
   }
-  if (array.count() > kShown) values.emplace_back("...");
-  fmt::print("{}: {}{}  {}\n", printable(name), array.dtype, bracketed(array.shape), join(values, " "));
+
+  const Engine& engine_;
+  const TensorInfo& input_;
+  Context context_;
+  std::function<void(Result)> take_;
+  std::int64_t size_ = 1;
+  std::vector<std::pair<std::string, Picture>> pending_;
+};
+
+// With several pictures, the results are printed as they come, and saved as "<picture>/<output>".
+NamedTensors run_pictures(const Engine& engine, const Paths& pictures, const Arguments& arguments,
+                          const ResultPrinter& printer) {
+  const PictureReader reader(engine, arguments);
+  ProgressLine progress;
+  NamedTensors saved;
+  PictureBatches batches(engine, arguments, [&](Result result) {
+    for (const auto& [name, tensor] : arguments.output.empty() ? NamedTensors() : result.outputs)
+      saved.emplace_back(pictures.size() == 1 ? name : result.file + "/" + name, tensor);
+    if (pictures.size() == 1 && !arguments.json) result.file.clear();
+    progress.show("");
+    printer.print(std::move(result));
+  });
+  for (std::size_t done = 0; done < pictures.size(); ++done) {
+    if (pictures.size() > 1) progress.show(fmt::format("picture {}/{}", done + 1, pictures.size()));
+    const Bytes file = read_bytes(pictures[done]);
+    batches.add(pictures[done], naming_file(pictures[done], [&] {
+                  return reader.read(engine.inputs().front(), text_of(file));
+                }));
+  }
+  batches.run();
+  return saved;
 }
 
 }  // namespace
 
 void run_command(const Arguments& arguments) {
-  const std::vector<std::string> labels = labels_in(arguments.labels);
-  std::optional<engine::FileSink> file;
+  const ResultPrinter printer(arguments);
+  std::optional<OutputFile> file;
   if (!arguments.output.empty()) {
     check_output(arguments.output, arguments);
     file.emplace(arguments.output);
   }
 
   const Engine engine = load_engine(arguments.files.front(), arguments);
+  const Paths pictures = pictures_to_run(engine, arguments);
   const bool to_npy = arguments.output.ends_with(".npy");
   if (to_npy && engine.outputs().size() != 1) {
     fail(Code::bad_argument, "the model has {} outputs, and a .npy holds one; write to a .npz",
          engine.outputs().size());
   }
-  const Inputs inputs = read_inputs(engine, arguments);
-  const auto tensors = engine.create_context(arguments.threads).run(views_of(inputs));
-  NamedArrays outputs;
-  for (const TensorInfo& info : engine.outputs()) {
-    const auto add = [&](const std::string& name) {
-      const auto found = tensors.find(name);
-      if (found == tensors.end()) return false;
-      const Tensor& tensor = found->second;
-      outputs.emplace_back(name, Array::borrow(tensor.dtype, tensor.shape, tensor.data, tensor.owner));
-      return true;
-    };
-    add(info.name);
-    for (std::size_t i = 0; info.is_sequence && add(element_name(info.name, i));) ++i;
+  if (to_npy && pictures.size() > 1)
+    fail(Code::bad_argument, "a .npy holds the result of one picture; write to a .npz");
+
+  NamedTensors outputs;
+  if (pictures.empty()) {
+    Context context = engine.create_context(arguments.threads);
+    outputs = run_once(engine, context, read_inputs(engine, arguments));
+  } else {
+    outputs = run_pictures(engine, pictures, arguments, printer);
   }
   if (file) {
-    file->write(to_npy && !outputs.empty() ? write_npy(outputs.front().second) : write_npz(outputs));
+    const std::string bytes =
+        to_npy && !outputs.empty() ? write_npy(outputs.front().second) : write_npz(outputs);
+    file->write({bytes.data(), bytes.size()});
     file->commit();
   }
-
-  if (!outputs.empty() && (arguments.top > 0 || !labels.empty())) {
-    print_top(outputs.front().second, arguments.top > 0 ? arguments.top : 5, labels);
-  } else {
-    for (const auto& [name, array] : outputs) print_summary(name, array);
-  }
+  if (pictures.empty()) printer.print({.outputs = outputs});
 }
 
 }  // namespace ingot::cli

@@ -7,8 +7,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "base/error.h"
-#include "base/printable.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 namespace {
@@ -39,21 +38,24 @@ BuildMonitor::BuildMonitor(const Arguments& arguments) : options_(arguments.opti
   if (std::signal(SIGINT, on_interrupt) == SIG_IGN) std::signal(SIGINT, SIG_IGN);
   options_.progress = [this](std::string_view phase, std::size_t done, std::size_t total) {
     if (interrupted != 0) fail(Code::cancelled, "interrupted");
-    show(total > 1 ? fmt::format("{} {}/{}", phase, done, total) : std::string(phase));
+    progress_.show(total > 1 ? fmt::format("{} {}/{}", phase, done, total) : std::string(phase));
   };
   options_.log = [this, verbose = arguments.verbose](Verbosity verbosity, std::string_view message) {
     if (verbosity == Verbosity::detail && !verbose) return;
-    show("");
+    progress_.show("");
     fmt::print(stderr, "note: {}\n", message);
   };
 }
 
 BuildMonitor::~BuildMonitor() {
-  if (!shown_.empty()) std::fputs("\r\033[K", stderr);
   if (std::signal(SIGINT, SIG_DFL) == SIG_IGN) std::signal(SIGINT, SIG_IGN);
 }
 
-void BuildMonitor::show(const std::string& line) {
+ProgressLine::~ProgressLine() {
+  if (!shown_.empty()) std::fputs("\r\033[K", stderr);
+}
+
+void ProgressLine::show(const std::string& line) {
   if (line == shown_ || isatty(STDERR_FILENO) == 0) return;
   shown_ = line;
   fmt::print(stderr, "\r\033[K{}", line);

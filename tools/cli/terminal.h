@@ -9,6 +9,20 @@
 
 namespace ingot::cli {
 
+// One line on stderr that is written over, if that is a terminal.
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+  void show(const std::string& line);
+
+ private:
+  std::string shown_;
+};
+
 // While one lives, a build with its options shows progress on a terminal, and Ctrl-C cancels it.
 class BuildMonitor {
  public:
@@ -20,10 +34,8 @@ class BuildMonitor {
   const Options& options() const { return options_; }
 
  private:
-  void show(const std::string& line);
-
   Options options_;
-  std::string shown_;
+  ProgressLine progress_;
 };
 
 // Loads an engine, or a model through the cache.

@@ -68,8 +68,7 @@ int orientation_in(std::string_view exif) {
 
 }  // namespace
 
-int exif_orientation(std::span<const std::byte> picture) {
-  const std::string_view bytes(reinterpret_cast<const char*>(picture.data()), picture.size());
+int exif_orientation(std::string_view bytes) {
   return orientation_in(bytes.starts_with("\x89PNG") ? exif_of_png(bytes) : exif_of_jpeg(bytes));
 }
 

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "notation/notation.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 
-std::vector<std::string> read_labels(std::span<const std::byte> bytes) {
+std::vector<std::string> read_labels(std::string_view bytes) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::string text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  std::string text(bytes);
   if (text.find('\0') != std::string::npos)
     fail(Code::bad_argument, "it is UTF-16, or not text; save the labels as UTF-8");
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "base/error.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 

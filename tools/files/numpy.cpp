@@ -5,12 +5,10 @@
 #include <cstring>
 #include <numeric>
 
-#include "base/dtype.h"
-#include "base/error.h"
-#include "base/limits.h"
-#include "cli/flags.h"
 #include "files/zip.h"
-#include "runtime/shapes.h"
+#include "notation/notation.h"
+#include "support/tensors.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 namespace {
@@ -32,10 +30,6 @@ constexpr std::array<std::pair<std::string_view, DType>, 12> kTypes = {{
     {"f8", DType::f64},
 }};
 
-std::string_view text_of(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 [[noreturn]] void refuse() {
   fail(Code::io, "the array is damaged or cut short; save it again with numpy.save");
 }
@@ -49,12 +43,26 @@ std::string_view value_of(std::string_view header, std::string_view key, char op
   return header.substr(begin + 1, end - begin - 1);
 }
 
-DType type_of(std::string_view description) {
-  for (const auto& [code, dtype] : kTypes) {
-    if (description.size() > 1 && description.substr(1) == code) return dtype;
+// What NumPy has and a tensor cannot be, by the letter of its type.
+std::string_view kind_of_type(char letter) {
+  switch (letter) {
+    case 'c': return "complex numbers; give the two parts a last axis, with a.view(a.real.dtype)";
+    case 'O': return "Python objects, as a ragged list or a dict becomes; save one array of numbers";
+    case 'S':
+    case 'U': return "text, which is not a number; convert it with astype, or tokenise it";
+    case 'm':
+    case 'M': return "dates or durations; convert it with astype";
+    case 'V': return "raw bytes, as NumPy saves bfloat16 and FP8; save it as .safetensors";
+    default: return "a type that is not a number or a bool of Ingot's; convert it with astype";
   }
-  fail(Code::bad_type, "the array's type '{}' is not a number or a bool; convert it with astype",
-       description);
+}
+
+DType type_of(std::string_view description) {
+  if (description.size() < 2) refuse();
+  for (const auto& [code, dtype] : kTypes) {
+    if (description.substr(1) == code) return dtype;
+  }
+  fail(Code::bad_type, "the array's type is '{}': {}", description, kind_of_type(description[1]));
 }
 
 std::string_view code_of(DType dtype) {
@@ -65,77 +73,70 @@ std::string_view code_of(DType dtype) {
 
 }  // namespace
 
-bool is_npy(std::span<const std::byte> bytes) { return text_of(bytes).starts_with(kMagic); }
+bool is_npy(std::string_view bytes) { return bytes.starts_with(kMagic); }
 
-Array read_npy(std::span<const std::byte> bytes) {
+Tensor read_npy(std::string_view bytes) {
   if (!is_npy(bytes) || bytes.size() < 12) refuse();
-  const std::size_t length_bytes = bytes[6] == std::byte{1} ? 2 : 4;
+  const std::size_t length_bytes = bytes[6] == 1 ? 2 : 4;
   std::size_t length = 0;
   std::memcpy(&length, &bytes[8], length_bytes);
-  bytes = bytes.subspan(8 + length_bytes);
+  bytes.remove_prefix(8 + length_bytes);
   if (length > bytes.size()) refuse();
-  const std::string_view header = text_of(bytes.first(length));
-  const auto elements = bytes.subspan(length);
+  const std::string_view header = bytes.substr(0, length);
 
+  if (header.find("'descr': [") != std::string_view::npos)
+    fail(Code::bad_type,
+         "it is a structured array, with named fields; save one field, or stack them along an axis");
   const std::string_view description = value_of(header, "descr", '\'', '\'');
   const DType dtype = type_of(description);
   std::string sizes(value_of(header, "shape", '(', ')'));
   std::erase(sizes, 'L');  // Python 2 wrote it after each size.
-  std::replace(sizes.begin(), sizes.end(), ',', ' ');
-  Sizes shape = parse_shape(sizes);
-  if (shape.size() > limits::kRank)
-    fail(Code::unsupported, "the array has {} axes; the limit is {}", shape.size(), limits::kRank);
-  if (runtime::bytes_of(dtype, shape) > elements.size()) refuse();
+  std::ranges::replace(sizes, ',', ' ');
+  Shape shape = notation::parse_shape(sizes);
 
   const bool is_fortran = header.find("'fortran_order': True") != std::string_view::npos;
-  if (is_fortran) std::reverse(shape.begin(), shape.end());
-  Array array = Array::allocate(dtype, shape);
-  std::copy_n(elements.begin(), array.bytes(), array.data);
-  // Kernels take a bool to be 0 or 1.
-  if (dtype == DType::boolean)
-    std::replace_if(
-        array.data, array.data + array.bytes(), [](std::byte x) { return x > std::byte{1}; }, std::byte{1});
+  if (is_fortran) std::ranges::reverse(shape);
+  Tensor tensor = tensor_from(bytes.substr(length), dtype, shape);
   if (description.front() == '>') {
     const std::size_t width = size_of(dtype);
-    for (std::size_t at = 0; at < array.bytes(); at += width)
-      std::reverse(array.data + at, array.data + at + width);
+    for (char* at = tensor.as<char>(); at != tensor.as<char>() + tensor.bytes(); at += width)
+      std::reverse(at, at + width);
   }
-  if (!is_fortran) return array;
+  if (!is_fortran) return tensor;
   std::vector<int> reversed(shape.size());
   std::iota(reversed.rbegin(), reversed.rend(), 0);
-  return array.transposed(reversed).dense();
+  return transposed(tensor, reversed);
 }
 
-NamedArrays read_npz(std::span<const std::byte> bytes) {
-  NamedArrays arrays;
+NamedTensors read_npz(std::string_view bytes) {
+  NamedTensors tensors;
   for (const auto& [name, contents] : read_zip(bytes)) {
     if (name.ends_with("/data.pkl"))
       fail(Code::bad_argument, "it is from torch.save; save the tensors with numpy.savez");
     if (!name.ends_with(".npy"))
       fail(Code::bad_argument, "it is a zip archive that holds '{}', and not a .npz", name);
-    arrays.emplace_back(name.substr(0, name.size() - 4), read_npy(contents));
+    tensors.emplace_back(name.substr(0, name.size() - 4), read_npy(contents));
   }
-  return arrays;
+  return tensors;
 }
 
-std::vector<std::byte> write_npy(const Array& array) {
-  const Array dense =
-      (code_of(array.dtype).empty() ? array.converted(arithmetic_type(array.dtype)) : array).dense();
-  std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   code_of(dense.dtype), join(dense.shape), dense.rank() == 1 ? "," : "");
+std::string write_npy(const Tensor& given) {
+  const bool is_signed = to_string(given.dtype).starts_with('i');
+  const DType wider = is_floating(given.dtype) ? DType::f32 : is_signed ? DType::i8 : DType::u8;
+  const Tensor tensor = code_of(given.dtype).empty() ? converted(given, wider) : given;
+  std::string header =
+      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}", code_of(tensor.dtype),
+                  join(tensor.shape), tensor.shape.size() == 1 ? "," : "");
   // The elements start at a multiple of 64, after ten bytes of preamble and a newline.
   header.append(-(header.size() + 11) % 64, ' ') += '\n';
-  const std::string start = std::string(kMagic) + '\1' + '\0' + static_cast<char>(header.size()) +
-                            static_cast<char>(header.size() >> 8) + header;
-  std::vector<std::byte> bytes(start.size() + dense.bytes());
-  std::memcpy(bytes.data(), start.data(), start.size());
-  std::copy_n(dense.data, dense.bytes(), bytes.data() + start.size());
-  return bytes;
+  std::string bytes = std::string(kMagic) + '\1' + '\0' + static_cast<char>(header.size()) +
+                      static_cast<char>(header.size() >> 8) + header;
+  return bytes += std::string_view(tensor.as<char>(), tensor.bytes());
 }
 
-std::vector<std::byte> write_npz(const NamedArrays& arrays) {
+std::string write_npz(const NamedTensors& tensors) {
   std::vector<ZipMember> members;
-  for (const auto& [name, array] : arrays) members.push_back({name + ".npy", write_npy(array)});
+  for (const auto& [name, tensor] : tensors) members.push_back({name + ".npy", write_npy(tensor)});
   return write_zip(members);
 }
 

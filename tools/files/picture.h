@@ -2,11 +2,10 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <vector>
 
-#include "base/array.h"
 #include "ingot/info.h"
+#include "support/tensors.h"
 
 namespace ingot::cli {
 
@@ -14,6 +13,7 @@ namespace ingot::cli {
 struct PictureOptions {
   Shape size;  // Height and width, or one number for both.
   std::optional<double> crop;
+  bool letterbox = false;  // Keeps the aspect ratio and the whole picture, between grey bars.
   std::optional<double> scale;
   std::vector<double> mean;
   std::vector<double> deviation;
@@ -22,9 +22,21 @@ struct PictureOptions {
   bool operator==(const PictureOptions&) const = default;
 };
 
-bool is_picture(std::span<const std::byte> bytes);
+bool is_picture(std::string_view bytes);
 
-// A batch of one, upright, in the input's type, size, channels and layout.
-Array read_picture(std::span<const std::byte> bytes, const TensorInfo& input, PictureOptions options);
+// Where a picture lies in its tensor: pixel (x, y) is at (left + x * x_scale, top + y * y_scale).
+struct Placement {
+  double x_scale = 1;
+  double y_scale = 1;
+  double left = 0;
+  double top = 0;
+};
+
+struct Picture {
+  Tensor tensor;  // A batch of one, upright, in the input's type, size, channels and layout.
+  Placement placement;
+};
+
+Picture read_picture(std::string_view bytes, const TensorInfo& input, PictureOptions options, bool is_bgr);
 
 }  // namespace ingot::cli

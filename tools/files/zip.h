@@ -1,22 +1,20 @@
-// As much of the zip format as NumPy uses.
 #pragma once
 
-#include <cstddef>
-#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ingot::cli {
 
 struct ZipMember {
   std::string name;
-  std::vector<std::byte> bytes;
+  std::string bytes;
 };
 
-bool is_zip(std::span<const std::byte> bytes);
-// Members may be stored or deflated.
-std::vector<ZipMember> read_zip(std::span<const std::byte> archive);
-// Stored, up to 4 GiB in all.
-std::vector<std::byte> write_zip(const std::vector<ZipMember>& members);
+bool is_zip(std::string_view bytes);
+// Without folders, and without the notes that macOS adds.
+std::vector<ZipMember> read_zip(std::string_view bytes);
+// Nothing is compressed, as in numpy.savez.
+std::string write_zip(const std::vector<ZipMember>& members);
 
 }  // namespace ingot::cli

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <thread>
 
-#include "base/parallel.h"
-#include "cpu/run/launches.h"
 #include "ingot/benchmark.h"
 #include "ingot/build.h"
 #include "ingot/network.h"
-#include "runtime/stopwatch.h"
+#include "support/stopwatch.h"
 
 namespace ingot::cli {
 namespace {
@@ -24,15 +23,16 @@ Tensor patterned(DType dtype, Shape shape) {
 double best_seconds(const Engine& engine, const Tensor& x, int threads, double seconds_to_try) {
   Benchmark benchmark(engine, {{"x", x}}, threads);
   double best = benchmark.time();
-  for (const runtime::Stopwatch watch; watch.seconds() < seconds_to_try;)
-    best = std::min(best, benchmark.time());
+  for (const Stopwatch watch; watch.seconds() < seconds_to_try;) best = std::min(best, benchmark.time());
   return best;
 }
 
 // Of a large product, in a precision as StepInfo names it; or 0 if there is no such product here.
 double measure_arithmetic(const std::string& precision, int threads) {
   constexpr std::int64_t kWidth = 1024;
-  const std::int64_t rows = 768 * (threads > 0 ? std::min(threads, available_cores()) : available_cores());
+  constexpr std::int64_t kRowsPerThread = 768, kMostThreads = 64;
+  const std::int64_t cores = std::clamp<std::int64_t>(std::thread::hardware_concurrency(), 1, kMostThreads);
+  const std::int64_t rows = kRowsPerThread * (threads > 0 ? std::min<std::int64_t>(threads, cores) : cores);
   const bool in_bytes = precision == "int8";
   const Tensor x = patterned(in_bytes ? DType::u8 : DType::f32, {rows, kWidth});
   Network network;
@@ -78,7 +78,7 @@ class Bandwidths {
 };
 
 // A step's tensors were written just before it, but between two uses of its weights come all the others.
-double peak_bandwidth_of(const ReportNode& node, std::int64_t all_weights, Bandwidths& bandwidths) {
+double peak_bandwidth_of(const OutlineNode& node, std::int64_t all_weights, Bandwidths& bandwidths) {
   const std::int64_t bytes = node.step.bytes_moved / node.calls;
   const std::int64_t weights = std::min(node.weight_bytes, bytes);
   double seconds = static_cast<double>(bytes - weights) / bandwidths.for_data_of(bytes - weights);
@@ -89,20 +89,19 @@ double peak_bandwidth_of(const ReportNode& node, std::int64_t all_weights, Bandw
 
 }  // namespace
 
-void add_cpu_peaks(Report& report, int threads) {
+void add_cpu_peaks(Outline& outline, int threads) {
   Bandwidths bandwidths(threads);
   std::map<std::string, double> arithmetic;
-  for (ReportNode& node : report.nodes) {
+  for (OutlineNode& node : outline.nodes) {
     if (node.calls == 0) continue;
     StepInfo& step = node.step;
     step.peak_bandwidth =
-        peak_bandwidth_of(node, static_cast<std::int64_t>(report.memory.weights), bandwidths);
+        peak_bandwidth_of(node, static_cast<std::int64_t>(outline.memory.weights), bandwidths);
     if (step.flops == 0) continue;
     const std::string precision =
         step.precision.empty() ? "fp32" : step.precision.substr(0, step.precision.find(','));
     if (!arithmetic.contains(precision)) arithmetic[precision] = measure_arithmetic(precision, threads);
-    // Its operations are counted as a direct convolution's, of which it needs a quarter.
-    step.peak_flops = arithmetic[precision] * (step.kernel == cpu::WinogradConfig::kKernel ? 4 : 1);
+    step.peak_flops = arithmetic[precision] * node.shortcut;
   }
 }
 

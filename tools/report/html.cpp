@@ -1,4 +1,3 @@
-#include "cli/json.h"
 #include "report/report.h"
 
 namespace ingot::cli {
@@ -15,10 +14,10 @@ constexpr std::string_view kPlaceOfData = "REPORT_AS_JSON";
 
 // The model's names are in the page only as JSON, which its script turns into text nodes. JSON has a '<' only
 // within a string, and without one nothing can end the element or begin a comment.
-std::string to_html(const Report& report) {
+std::string to_html(const std::string& json) {
   const std::size_t place = kPage.find(kPlaceOfData);
   std::string page(kPage.substr(0, place));
-  for (const char letter : to_json(report)) page += letter == '<' ? "\\u003c" : std::string_view(&letter, 1);
+  for (const char letter : json) page += letter == '<' ? "\\u003c" : std::string_view(&letter, 1);
   return page.append(kPage.substr(place + kPlaceOfData.size()));
 }
 

@@ -1,11 +1,11 @@
 #include "frontend/onnx/scope.h"
 
 #include "base/limits.h"
-#include "base/printable.h"
 #include "frontend/onnx/call.h"
 #include "frontend/onnx/format/additions.h"
 #include "frontend/onnx/operators.h"
 #include "frontend/onnx/shape_values.h"
+#include "ingot/text.h"
 #include "ir/folding_budget.h"
 #include "ir/shorten.h"
 

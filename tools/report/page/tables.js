@@ -10,10 +10,28 @@ function textColumn(title, value, width) {
   return {title, width, value, cell: (item) => html("td", {title: value(item)}, value(item))};
 }
 
-// The end of a node's name says the most, so it is the start that is cut.
+// Exporters name a node by its module's path, as in /model.22/cv2.0/cv2.0.1/conv/Conv. Its end is the same in most
+// rows, so this keeps only as much of the path as tells a step from the others: model.22/cv2.0.1.
+function briefNames(names) {
+  const paths = names.map((name) => name.split("/").filter(Boolean));
+  const sharers = new Map();
+  for (const path of new Map(names.map((name, i) => [name, paths[i]])).values()) {
+    path.forEach((_, i) => {
+      const start = path.slice(0, i + 1).join("/");
+      sharers.set(start, (sharers.get(start) ?? 0) + 1);
+    });
+  }
+  return new Map(paths.map((path, i) => {
+    const last = path.findIndex((_, j) => sharers.get(path.slice(0, j + 1).join("/")) === 1);
+    const needed = last < 0 ? path : path.slice(0, last + 1);
+    return [names[i], needed.filter((part, j) => !needed[j + 1]?.startsWith(part + ".")).join("/")];
+  }));
+}
+
 function originColumn() {
   const value = (step) => step.nodes[0] ?? "";
-  const cell = (step) => html("td", {class: "tail", title: step.nodes.join("\n")}, html("bdi", {}, value(step)));
+  const brief = briefNames(steps.map(value));
+  const cell = (step) => html("td", {class: "whole", title: step.nodes.join("\n")}, brief.get(value(step)));
   return {title: "ONNX node", value, cell};
 }
 

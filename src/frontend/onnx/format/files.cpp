@@ -26,6 +26,8 @@ constexpr std::string_view kWebPage = "it is a web page, not an ONNX model; down
 
 constexpr Signature kSignatures[] = {
     {0, kLfsMagic, "it is a Git LFS pointer, not the model itself; fetch that with `git lfs pull`"},
+    // It begins with a length, which may look like any of the others.
+    {5, "\0\0\0{\""sv, "it is a safetensors file, which has weights but no graph; export the model to ONNX"},
     {0, "ptrt", kTensorRt},
     {0, "ftrt", kTensorRt},
     {0, "PK\3\4", "it is a zip archive, perhaps a PyTorch checkpoint, not an ONNX model; export it to ONNX"},
@@ -38,7 +40,6 @@ constexpr Signature kSignatures[] = {
     {0, "<html", kWebPage},
     {4, "TFL3", "it is a TensorFlow Lite model, not an ONNX one; convert it to ONNX"},
     {4, "ORTM", "it is in ONNX Runtime's own format; give Ingot the ONNX file that it was made from"},
-    {5, "\0\0\0{\""sv, "it is a safetensors file, which has weights but no graph; export the model to ONNX"},
 };
 
 void refuse_other_formats(std::string_view bytes) {

@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "report/report.h"
+#include "ingot/outline.h"
 #include "runtime/shapes.h"
 
-namespace ingot::cli {
+namespace ingot::builder {
 
 // One run's calls of a step, together.
 struct MeasuredStep {
@@ -14,8 +14,8 @@ struct MeasuredStep {
 };
 using MeasuredSteps = std::map<const plan::Step*, MeasuredStep>;
 
-// Gives the report the plan's graph and its places in memory, for these values of its symbols.
+// Gives the outline the plan's graph and its places in memory, for these values of its symbols.
 void outline_plan(const plan::Plan& plan, runtime::Integers symbols, const MeasuredSteps& measured,
-                  Report& report);
+                  Outline& outline);
 
-}  // namespace ingot::cli
+}  // namespace ingot::builder

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "cli/inputs.h"
-#include "report/outline.h"
+#include "api/runner.h"
+#include "builder/outline/plan_outline.h"
 #include "runtime/loaded_plan.h"
 
-namespace ingot::cli {
+namespace ingot::builder {
 
 struct StepTimes {
   MeasuredSteps steps;
@@ -12,7 +12,7 @@ struct StepTimes {
 };
 
 // Each step's median over several runs, with the device's peaks where it knows them.
-StepTimes time_steps(const std::shared_ptr<const runtime::LoadedPlan>& plan, const Inputs& inputs,
+StepTimes time_steps(const std::shared_ptr<const runtime::LoadedPlan>& plan, const api::Views& inputs,
                      int threads);
 
-}  // namespace ingot::cli
+}  // namespace ingot::builder

@@ -1,5 +1,5 @@
 // A plan has buffers, and no edges. A node depends on those that wrote the buffers that it reads.
-#include "report/outline.h"
+#include "builder/outline/plan_outline.h"
 
 #include <algorithm>
 #include <set>
@@ -7,11 +7,12 @@
 #include "api/describe.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "cpu/run/launches.h"
 #include "runtime/device.h"
 #include "runtime/footprint.h"
 #include "runtime/placement.h"
 
-namespace ingot::cli {
+namespace ingot::builder {
 namespace {
 
 using NodeSet = std::set<std::size_t>;
@@ -20,13 +21,13 @@ using BufferKind = plan::Buffer::Kind;
 class BlockOutline {
  public:
   BlockOutline(const plan::Plan& plan, std::uint32_t block, runtime::Integers symbols,
-               const MeasuredSteps& measured, Report& report, int depth = 0)
+               const MeasuredSteps& measured, Outline& outline, int depth = 0)
       : plan_(plan),
         block_(plan.blocks[block]),
         symbols_(symbols),
         slots_(runtime::all_slots(block_, symbols)),
         measured_(measured),
-        report_(report),
+        outline_(outline),
         depth_(depth),
         writers_(block_.buffers.size()) {}
 
@@ -47,21 +48,21 @@ class BlockOutline {
   void add_stages() {
     for (const plan::Stage& stage : block_.stages) {
       for (const plan::Step& step : stage.steps) {
-        starts_.push_back(report_.nodes.size());
+        starts_.push_back(outline_.nodes.size());
         add_step(step);
       }
-      starts_.push_back(report_.nodes.size());
+      starts_.push_back(outline_.nodes.size());
       add_control(stage.control);
     }
-    starts_.push_back(report_.nodes.size());
+    starts_.push_back(outline_.nodes.size());
     add_buffers();
   }
 
-  std::size_t add(ReportNode node, const NodeSet& sources) {
+  std::size_t add(OutlineNode node, const NodeSet& sources) {
     node.depth = depth_;
     node.sources.assign(sources.begin(), sources.end());
-    report_.nodes.push_back(std::move(node));
-    return report_.nodes.size() - 1;
+    outline_.nodes.push_back(std::move(node));
+    return outline_.nodes.size() - 1;
   }
 
   std::string type_text(DType dtype, const std::vector<Slot>& shape) const {
@@ -87,7 +88,9 @@ class BlockOutline {
     if (launch == nullptr && measured == measured_.end()) return;
     if (launch == nullptr) launch = &step.variants.back();  // It had work in an earlier iteration.
 
-    ReportNode node = {.kind = "step", .result = "scratch"};
+    OutlineNode node = {.kind = "step", .result = "scratch"};
+    constexpr double kWinogradShortcut = 4;  // 144 multiplications of a tile become 36.
+    if (launch->kernel == cpu::WinogradConfig::kKernel) node.shortcut = kWinogradShortcut;
     if (measured == measured_.end()) {
       node.step = api::describe_step(step, *launch, slots_[step.flops], slots_[step.bytes_moved]);
     } else {
@@ -104,7 +107,7 @@ class BlockOutline {
       const bool is_result = std::ranges::count(step.result_buffers, index) > 0;
       // A step may read one part of a concatenation while it writes another.
       if (!is_result || count > 1) sources.insert(writers.begin(), writers.end());
-      if (is_result || (buffer.scratch && writers.empty())) writers.insert(report_.nodes.size());
+      if (is_result || (buffer.scratch && writers.empty())) writers.insert(outline_.nodes.size());
       if (is_result) node.result = type_text(step.result_type, step.result_shape);
       if (buffer.kind == BufferKind::weight) node.weight_bytes += slots_[buffer.bytes];
     }
@@ -126,7 +129,8 @@ class BlockOutline {
     const std::size_t control = add({.kind = "control", .step = {name}}, writers_of(arguments));
     NodeSet last;
     for (const std::uint32_t block : blocks)
-      last.merge(BlockOutline(plan_, block, symbols_, measured_, report_, depth_ + 1).add_as_nested(control));
+      last.merge(
+          BlockOutline(plan_, block, symbols_, measured_, outline_, depth_ + 1).add_as_nested(control));
     const std::size_t end = add({.kind = "control", .step = {fmt::format("end of {}", name)}}, last);
     for (const plan::Port& port : results) writers_[port.address.buffer] = {end};
   }
@@ -134,7 +138,7 @@ class BlockOutline {
   // Above those of the blocks within it, as runtime::memory_need counts them.
   void add_buffers() {
     std::int64_t base = 0;
-    for (const ReportBuffer& other : report_.buffers) base = std::max(base, other.offset + other.bytes);
+    for (const OutlineBuffer& other : outline_.buffers) base = std::max(base, other.offset + other.bytes);
     std::vector<runtime::Lifetime> lifetimes;
     std::vector<bool> is_scratch;
     for (const plan::Buffer& buffer : block_.buffers) {
@@ -151,7 +155,7 @@ class BlockOutline {
       const std::size_t end = start_of(lifetimes[i].last_step + 1);
       // Otherwise its steps have nothing to do at these sizes.
       if (first < end)
-        report_.buffers.push_back(
+        outline_.buffers.push_back(
             {base + placement.offsets[i], lifetimes[i].bytes, first, end - 1, is_scratch[i]});
     }
   }
@@ -161,7 +165,7 @@ class BlockOutline {
   runtime::Integers symbols_;
   Sizes slots_;
   const MeasuredSteps& measured_;
-  Report& report_;
+  Outline& outline_;
   int depth_;
   std::vector<NodeSet> writers_;     // By buffer.
   std::vector<std::size_t> starts_;  // The first node of each step and control, as buffers count them.
@@ -170,9 +174,9 @@ class BlockOutline {
 }  // namespace
 
 void outline_plan(const plan::Plan& plan, runtime::Integers symbols, const MeasuredSteps& measured,
-                  Report& report) {
-  BlockOutline(plan, 0, symbols, measured, report).add_as_main();
-  report.memory = runtime::memory_need(plan, symbols);
+                  Outline& outline) {
+  BlockOutline(plan, 0, symbols, measured, outline).add_as_main();
+  outline.memory = runtime::memory_need(plan, symbols);
 }
 
-}  // namespace ingot::cli
+}  // namespace ingot::builder

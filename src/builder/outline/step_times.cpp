@@ -1,5 +1,5 @@
-// Context::profile lists launches, and the page needs to know which step of the plan each one is.
-#include "report/step_times.h"
+// Context::profile lists launches, and an outline needs to know which step of the plan each one is.
+#include "builder/outline/step_times.h"
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 #include "runtime/execution.h"
 #include "runtime/stopwatch.h"
 
-namespace ingot::cli {
+namespace ingot::builder {
 namespace {
 
 constexpr int kMostProfiles = 21;
@@ -32,12 +32,12 @@ MeasuredSteps sum_by_step(const std::vector<runtime::StepTime>& launches, const 
 
 }  // namespace
 
-StepTimes time_steps(const std::shared_ptr<const runtime::LoadedPlan>& plan, const Inputs& inputs,
+StepTimes time_steps(const std::shared_ptr<const runtime::LoadedPlan>& plan, const api::Views& inputs,
                      int threads) {
   runtime::Execution execution(plan, api::host_outputs());
-  for (const auto& [name, array] : inputs) {
-    execution.bind_input(api::port_index(plan->main().inputs, name, "input"), {array.data, true}, array.dtype,
-                         array.shape);
+  for (const auto& [name, tensor] : inputs) {
+    execution.bind_input(api::port_index(plan->main().inputs, name, "input"), {tensor.as<std::byte>(), true},
+                         tensor.dtype, tensor.shape);
   }
   runtime::OperatorInstances operators;
   const runtime::BorrowedStream stream(plan->resources());
@@ -61,4 +61,4 @@ StepTimes time_steps(const std::shared_ptr<const runtime::LoadedPlan>& plan, con
   return {std::move(steps), {execution.symbols().begin(), execution.symbols().end()}};
 }
 
-}  // namespace ingot::cli
+}  // namespace ingot::builder
