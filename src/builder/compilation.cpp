@@ -21,7 +21,7 @@ namespace ingot::builder {
 
 std::string objection_to_compiling(const std::string& target, const Device* gpu) {
   if (std::string reason; !cuda::compiler_available(&reason, target)) return reason;
-  const int release = cuda::compiler_release(target);
+  const int release = cuda::compiler_release(target).first;
   if (gpu == nullptr || release <= gpu->newest_code_release()) return {};
   return fmt::format(
       "NVRTC {0} makes code that this driver for CUDA {1} cannot load; `pip install "
@@ -48,6 +48,8 @@ std::unique_ptr<Backend> make_backend(const api::Target& target, const Options& 
   if (const std::string reason = objection_to_compiling(target.name, target.device); !reason.empty()) {
     fail(Code::no_device, "cannot compile for {}: {}", target.name, reason);
   }
+  if (const std::string advice = cuda::compiler_advice(target.name); !advice.empty())
+    api::log(options, code_type(options.precision) ? Verbosity::note : Verbosity::detail, advice);
   return cuda::make_backend({.target = target.name,
                              .tuning_device = target.ordinal,
                              .precision = precision,

@@ -32,12 +32,14 @@ constexpr const Family* kFamilies[] = {INGOT_CUDA_FAMILIES(INGOT_LIST)};
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(BackendOptions options)
-      : options_(std::move(options)), target_(Target::parse(options_.target)) {}
+      : options_(std::move(options)), target_(Target::parse(options_.target)) {
+    if (compiler_available(nullptr, target_.name)) target_.nvrtc = compiler_release(target_.name);
+  }
 
   std::string target() const override { return target_.name; }
 
   bool computes_in(DType type) const override {
-    return (type == DType::f16 && target_.has_mma()) || (type == DType::bf16 && target_.has_bf16());
+    return type == DType::f16 || (type == DType::bf16 && target_.has_bf16());
   }
 
   const KernelFamily* family_of(const Node& node) const override {

@@ -32,8 +32,10 @@ struct BackendOptions {
 
 // Whether an NVRTC for that target can be loaded. If not, `reason` says why and how to get it.
 bool compiler_available(std::string* reason = nullptr, const std::string& target = "sm_90");
-// Its major release.
-int compiler_release(const std::string& target);
+// Its release: major and minor.
+std::pair<int, int> compiler_release(const std::string& target);
+// What a newer one would give quantised models on that target, or empty text.
+std::string compiler_advice(const std::string& target);
 
 std::unique_ptr<Backend> make_backend(BackendOptions options);
 

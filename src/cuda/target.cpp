@@ -30,7 +30,7 @@ Target Target::parse(const std::string& name) {
   const char* rest =
       name.starts_with("sm_") ? std::from_chars(name.data() + 3, end, target.capability).ptr : end;
   const std::string_view suffix(rest, end);
-  const bool limited = suffix == "-mma";
+  const bool limited = suffix == "-mma" || suffix == "-fma";
   if (target.capability >= kFirstCapability && target.capability < kArchitectures[0].capability) {
     fail(Code::no_device, "a GPU of {} is too old: Ingot needs sm_{} or later; use --device cpu", name,
          kArchitectures[0].capability);
@@ -41,8 +41,9 @@ Target Target::parse(const std::string& name) {
   for (const Architecture& known : kArchitectures) {
     if (known.capability > target.capability) break;
     target.processors = known.processors;
-    target.shared_bytes = (limited ? 99 : known.shared_kibibytes) * 1024;
+    target.shared_bytes = (suffix == "-fma" ? 48 : limited ? 99 : known.shared_kibibytes) * 1024;
   }
+  target.has_tensor_cores = target.capability >= 75 && suffix != "-fma";
   target.has_wgmma = target.capability == 90 && !limited;
   target.can_overlap = target.capability >= 90 && !limited;
   return target;

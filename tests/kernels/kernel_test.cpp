@@ -8,6 +8,7 @@
 #include "cpu/run/device.h"
 #include "cuda/backend.h"
 #include "cuda/run/device.h"
+#include "cuda/target.h"
 #include "shape/layout.h"
 
 namespace ingot::testing {
@@ -28,11 +29,12 @@ bool only_compiles() { return std::getenv("INGOT_TEST_COMPILE_ONLY") != nullptr;
   const bool tf32 = precision == DType::f32 && current_machine == "gpu_tf32";
   if (tf32) tolerance = std::max(tolerance, 3e-3);
   const std::string target = only_compiles() ? "sm_90" : cuda::device(0).target();
-  const bool limited = current_machine.ends_with("_mma") && target != "sm_75";
-  const std::unique_ptr<Backend> backend = cuda::make_backend({.target = limited ? target + "-mma" : target,
-                                                               .precision = precision,
-                                                               .tf32 = tf32,
-                                                               .forced_candidate = candidate});
+  std::string limit = current_machine.ends_with("_mma")   ? "-mma"
+                      : current_machine.ends_with("_fma") ? "-fma"
+                                                          : "";
+  if (!cuda::Target::parse(target).has_async_copy()) limit.clear();
+  const std::unique_ptr<Backend> backend = cuda::make_backend(
+      {.target = target + limit, .precision = precision, .tf32 = tf32, .forced_candidate = candidate});
   if (!only_compiles())
     return matches_reference(graph, *backend, cuda::device(0), {feed, feed}, tolerance,
                              {.precision = precision});
@@ -50,7 +52,7 @@ std::vector<std::string> machines() {
 
 std::vector<std::string> machines_for_products() {
   std::vector<std::string> names = machines();
-  names.insert(names.end(), {"gpu_tf32", "gpu_f16", "gpu_f16_mma"});
+  names.insert(names.end(), {"gpu_tf32", "gpu_f16", "gpu_f16_mma", "gpu_f16_fma"});
   return names;
 }
 

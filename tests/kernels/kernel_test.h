@@ -7,7 +7,8 @@ namespace ingot::testing {
 
 // The CPU's instruction sets, and "gpu".
 std::vector<std::string> machines();
-// Also "gpu_tf32", "gpu_f16", and "gpu_f16_mma", which is limited to the kernels of older GPUs.
+// Also "gpu_tf32", "gpu_f16", and "gpu_f16_mma" and "gpu_f16_fma", which are limited to the kernels of older
+// GPUs.
 std::vector<std::string> machines_for_products();
 
 // A graph under construction, with the data to feed it.

@@ -183,8 +183,19 @@ bool compiler_available(std::string* reason, const std::string& target) {
   return found;
 }
 
-int compiler_release(const std::string& target) {
-  return find_nvrtc(Target::parse(target).capability).version().first;
+std::pair<int, int> compiler_release(const std::string& target) {
+  return find_nvrtc(Target::parse(target).capability).version();
+}
+
+std::string compiler_advice(const std::string& name) {
+  Target target = Target::parse(name);
+  if (!target.has_fp8()) return {};
+  target.nvrtc = compiler_release(name);
+  if (target.compiles_all_bytes()) return {};
+  return fmt::format(
+      "NVRTC {}.{} cannot compile the FP8 kernels of {}, nor all its fastest INT8 ones; install 12.4 or "
+      "later",
+      target.nvrtc.first, target.nvrtc.second, name);
 }
 
 KernelCompiler::KernelCompiler(Target target, const std::filesystem::path& cache_folder)

@@ -120,6 +120,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
 
 Dim suits_hopper(const Product& product, const Target& target) {
   if (!target.has_wgmma || size_of(product.type) > 2) return 0;
+  if (product.type == DType::u8 && !target.compiles_all_bytes()) return 0;
   const bool is_one_matrix = !product.is_convolution && product.outer.count * product.inner.count == 1 &&
                              product.columns.is_constant() && product.channels.is_constant() &&
                              product.weight_pitch.is_constant() && product.weight_pitch != 0;

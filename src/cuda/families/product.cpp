@@ -14,10 +14,10 @@ namespace {
 std::int64_t chunk_of(DType type) { return 16 / static_cast<std::int64_t>(size_of(type)); }
 
 // [columns, ..., depth], in rows aligned to 16 bytes. A result of bytes gets its columns in quads.
-Value packed_weights(Value weights, Product& product) {
+Value packed_weights(Value weights, Product& product, const Target& target) {
   weights = pad_to(weights, -1, round_up(weights.dim(-1), chunk_of(weights.dtype())));
-  product.has_quads = size_of(product.epilogue.output().operand.dtype) == 1 && size_of(product.type) <= 2 &&
-                      provably(is_multiple(product.columns, 16));
+  product.has_quads = target.has_mma() && size_of(product.epilogue.output().operand.dtype) == 1 &&
+                      size_of(product.type) <= 2 && provably(is_multiple(product.columns, 16));
   if (!product.has_quads) return weights;
   const Dim depth = ingot::product(std::span(weights.shape()).subspan(1));
   const Value by_thread = reshape(weights, {weights.dim(0).value() / 16, 4, 2, 2 * depth});
@@ -70,7 +70,7 @@ Product describe_matmul(const Emitter& emitter, const Task& task) {
   b.layout = b.layout.transposed(last_two_swapped(rank));
   product.columns = b.layout.shape[rank - 2];
   if (b.constant && rank == 2) {
-    const Value packed = packed_weights(transpose(b.constant, {1, 0}), product);
+    const Value packed = packed_weights(transpose(b.constant, {1, 0}), product, emitter.target);
     b = {.dtype = b.dtype,
          .layout = Layout::dense(b.layout.shape, row_major(2), static_cast<int>(chunk_of(b.dtype))),
          .stored = packed};
@@ -119,7 +119,8 @@ Product describe_convolution(const Emitter& emitter, const Task& task, const Con
   product.inner = {conv.groups, product.channels, product.columns * product.weight_pitch};
 
   if (filters.constant) {
-    product.weights = emitter.block.weight(packed_weights(transpose(filters.constant, order), product));
+    product.weights =
+        emitter.block.weight(packed_weights(transpose(filters.constant, order), product, emitter.target));
   } else {
     product.weights = emitter.block.address(aligned_copy(emitter, filters, order));
   }

@@ -30,8 +30,8 @@ void emit_recurrence(const Emitter& emitter, const Task& task) {
   const Dims& shape = task.outputs[0].layout.shape;  // [steps, batch, directions, hidden]
   const std::int64_t hidden = shape[3].value();
   // A cluster has at most eight blocks, of 32 units each.
-  const bool in_cluster =
-      emitter.target.has_wgmma && size_of(type) == 2 && hidden % 32 == 0 && hidden >= 64 && hidden <= 256;
+  const bool in_cluster = emitter.target.has_async_store() && size_of(type) == 2 && hidden % 32 == 0 &&
+                          hidden >= 64 && hidden <= 256;
 
   KernelBuilder kernel(emitter.target, in_cluster ? "cluster_recurrence.cuh" : "recurrence.cuh");
   kernel.constant("bool", "kIsLstm", op.cell == Recurrence::Cell::lstm);

@@ -1,4 +1,4 @@
-// Products on any GPU: mma.sync for codes, 16-bit floats and TF32, plain multiply-adds for f32.
+// Products on any GPU: mma.sync for codes, 16-bit floats and TF32, and otherwise plain multiply-adds.
 #include <algorithm>
 
 #include "base/math.h"
@@ -79,10 +79,10 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const Tile& t
   if (product.is_convolution) add_tiled_window(kernel, product);
   epilogue.define(kernel, emitter.block, tile.warps_down > 0 ? 2 : 1);
 
-  const std::string sums = tile.warps_down > 0
-                               ? fmt::format("TensorSums<{}, {}, {}, {}, {}, Args::kQuads>", tile.m, tile.n,
-                                             tile.warps_down, tile.warps_across, kernel.type(product.type))
-                               : fmt::format("PlainSums<{}, {}>", tile.m, tile.n);
+  const std::string sums =
+      tile.warps_down > 0 ? fmt::format("TensorSums<{}, {}, {}, {}, {}, Args::kQuads>", tile.m, tile.n,
+                                        tile.warps_down, tile.warps_across, kernel.type(product.type))
+                          : fmt::format("PlainSums<{}, {}, {}>", tile.m, tile.n, kernel.type(product.type));
   const Dim blocks = product.outer.count * product.inner.count * ceil_div(product.rows, tile.m) *
                      ceil_div(product.columns, tile.n);
   return kernel.finish(label_of(tile),
@@ -95,7 +95,8 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const Tile& t
 
 std::vector<Choice> tiled_choices(const Emitter& emitter, const Product& product) {
   const Target& target = emitter.target;
-  const bool on_tensor_cores = size_of(product.type) <= 2 || (emitter.tf32 && target.has_tf32());
+  const bool on_tensor_cores =
+      (size_of(product.type) <= 2 && target.has_mma()) || (emitter.tf32 && target.has_tf32());
   const DType result = product.epilogue.output().operand.dtype;
   return choices_by_size(
       emitter, product.epilogue.output().rows, result, product.signature(),

@@ -20,7 +20,7 @@ template <class Code>
 inline u32 pack_codes(f32 low, f32 high, u32 above) {
   u32 word;
   if constexpr (is_same<Code, f8e4m3fn>) {
-#if __CUDA_ARCH__ >= 890
+#if INGOT_CONVERTS_FP8
     u16 pair;
     asm("cvt.rn.satfinite.e4m3x2.f32 %0, %2, %1;" : "=h"(pair) : "f"(low), "f"(high));
     asm("mov.b32 %0, {%1, %2};" : "=r"(word) : "h"(pair), "h"(u16(above)));

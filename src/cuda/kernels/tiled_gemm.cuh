@@ -1,5 +1,5 @@
 // Matrix products and convolutions for any GPU: batched, grouped, and of up to three spatial axes. Tiles of
-// 128-byte rows pass through shared memory to mma.sync, or for f32 to plain multiply-adds.
+// 128-byte rows pass through shared memory to mma.sync, or else to plain multiply-adds.
 //
 // Both operands have their depth contiguous and their rows aligned to 16 bytes. A batch index is two:
 // `outer` and `inner`. A convolution's groups are its inner batch. Codes are moved, and counted, in pairs.
@@ -9,22 +9,39 @@
 namespace ingot::cuda {
 
 // For 256 threads, each with every 16th row and column. The Epilogue has one lane.
-template <int M, int N>
+template <int M, int N, class Element>
 struct PlainSums {
   static constexpr int kThreads = 256;
   static constexpr int kLanes = 1;
   f32 sums[M / 16][N / 16] = {};
 
+  // A chunk has one group of four f32, or two groups of 16-bit floats.
+  static constexpr int kGroups = 4 / sizeof(Element);
+
+  static float4 load_group(u32 tile, int row, int group) {
+    const u32 chunk = tile + swizzled(row, group / kGroups);
+    if constexpr (kGroups == 1) {
+      return load_shared(chunk);
+    } else {
+      u32 low, high;
+      asm volatile("ld.shared.v2.u32 {%0, %1}, [%2];"
+                   : "=r"(low), "=r"(high)
+                   : "r"(chunk + group % 2 * 8)
+                   : "memory");
+      return {half_of_pair<Element>(low, 0), half_of_pair<Element>(low, 1), half_of_pair<Element>(high, 0),
+              half_of_pair<Element>(high, 1)};
+    }
+  }
+
   void add(u32 left, u32 right) {
 #pragma unroll 2
-    for (int chunk = 0; chunk < 8; ++chunk) {
+    for (int group = 0; group < 8 * kGroups; ++group) {
       float4 a[M / 16];
 #pragma unroll
-      for (int i = 0; i < M / 16; ++i)
-        a[i] = load_shared(left + swizzled(threadIdx.x / 16, chunk) + i * 2048);
+      for (int i = 0; i < M / 16; ++i) a[i] = load_group(left + i * 2048, threadIdx.x / 16, group);
 #pragma unroll
       for (int j = 0; j < N / 16; ++j) {
-        const float4 b = load_shared(right + swizzled(threadIdx.x % 16, chunk) + j * 2048);
+        const float4 b = load_group(right + j * 2048, threadIdx.x % 16, group);
 #pragma unroll
         for (int i = 0; i < M / 16; ++i) {
           sums[i][j] = fmaf(a[i].w, b.w, fmaf(a[i].z, b.z, fmaf(a[i].y, b.y, fmaf(a[i].x, b.x, sums[i][j]))));

@@ -2,6 +2,10 @@
 #pragma once
 #include "storage.cuh"
 
+// NVRTC 12.0 has these instructions only from sm_90.
+#define INGOT_CONVERTS_FP8 \
+  (__CUDA_ARCH__ >= (__CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ == 0 ? 900 : 890))
+
 namespace ingot::cuda {
 
 template <int Bits, class Integer>
@@ -36,7 +40,7 @@ struct Storage<TinyFloat<Bits, Mantissa, Bias, Kind>> {
   static constexpr u32 kLargest = kSign - 1 - (Kind == Specials::ieee ? kOne : Kind == Specials::nan_at_top);
   static constexpr bool kUnsignedZero = Kind == Specials::nan_at_minus_zero;
 
-#if __CUDA_ARCH__ >= 890
+#if INGOT_CONVERTS_FP8
   static u32 pair_as_halves(u16 pair)
     requires(Kind == Specials::nan_at_top)
   {
@@ -47,7 +51,7 @@ struct Storage<TinyFloat<Bits, Mantissa, Bias, Kind>> {
 #endif
 
   static f32 decode(u64 bits) {
-#if __CUDA_ARCH__ >= 890
+#if INGOT_CONVERTS_FP8
     if constexpr (Kind == Specials::nan_at_top) return half_of_pair<f16>(pair_as_halves(bits), 0);
 #endif
     const u32 magnitude = bits & (kSign - 1);
@@ -61,7 +65,7 @@ struct Storage<TinyFloat<Bits, Mantissa, Bias, Kind>> {
 
   static u64 encode(f32 value) {
     const u32 sign = __float_as_uint(value) >> 31 ? kSign : 0;
-#if __CUDA_ARCH__ >= 890
+#if INGOT_CONVERTS_FP8
     if constexpr (Kind == Specials::nan_at_top) {
       u16 pair;
       asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(value));
