@@ -192,6 +192,7 @@ NB_MODULE(_native, module) {
   python::add_host_bytes(module);
   python::add_engine(module);
   python::add_running(module);
+  python::add_address_call(module);
   python::add_network(module);
   python::add_partition(module);
   module.def("version", &version);

@@ -19,7 +19,7 @@ FP8 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.FLOAT8E4M3FN)
 def add_convolutions(g):
     x = g.Relu(g.conv(g.inp("image", [8, 64, 56, 56]), 64, 64))
     g.outs(g.conv(g.conv(x, 64, 64, stride=2, group=64), 64, 256, k=1))
-    g.outs(g.linear(g.inp("tall", [32768, 256]), 256, 256))
+    g.outs(g.linear(g.Relu(g.linear(g.inp("tall", [32768, 256]), 256, 1024)), 1024, 8))
 
 
 def add_attention(g):
@@ -100,3 +100,14 @@ def test_a_gpu_without_tensor_cores_keeps_its_tensors_in_fp16(target, nvrtc):
     wide, narrow = memory("fp32"), memory("fp16")
     assert narrow.weights < 0.55 * wide.weights
     assert narrow.activations < 0.55 * wide.activations
+
+
+@pytest.mark.parametrize(("channels", "groups"), [(3, 1), (20, 1), (64, 1), (64, 16), (64, 64)])
+def test_filters_that_are_inputs_take_the_same_kernels(channels, groups, nvrtc):
+    """As torch.compile gives them, unless they are frozen."""
+    g = Graph("filters")
+    filters = g.inp("filters", [64, channels // groups, 3, 3])
+    g.outs(g.Conv(g.inp("image", [8, channels, 28, 28]), filters, group=groups, pads=[1] * 4))
+    steps = ingot.build(g.model(), device="sm_90", precision="fp16").info().plans[0].steps
+    (kernel,) = (step.kernel for step in steps if "conv" in step.name)
+    assert kernel.startswith("depthwise" if groups == channels else "wgmma")

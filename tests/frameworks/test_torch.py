@@ -257,41 +257,60 @@ def test_layouts_views_and_writes_are_as_in_pytorch(device):
     assert actual[2].data_ptr() == x.data_ptr()
 
 
-def test_each_module_runs_with_its_own_weights(device, engines):
-    x = torch.randn(2, 3, 16, 16, device=device)
+@pytest.mark.parametrize("freezing", [False, True])
+def test_each_module_runs_with_its_own_weights(device, engines, freezing):
+    x, options = torch.randn(2, 3, 16, 16, device=device), {"freezing": freezing}
     models = [network().to(device) for _ in range(2)]
     for model in models * 2:
-        assert_same(compiled(model)(x), model(x))
-    assert len(engines) == 2
+        assert_same(compiled(model, options=options)(x), model(x))
+    assert len(engines) == (2 if freezing else 1)
     del models, model
     for _ in range(3):
         gc.collect()
         model = network().to(device)
-        assert_same(compiled(model)(x), model(x))
+        assert_same(compiled(model, options=options)(x), model(x))
 
 
-def test_changed_weights_are_noticed(device, engines):
-    model, x = network().to(device), torch.randn(2, 3, 16, 16, device=device)
-    run = compiled(model)
-    run(x)
-    model.load_state_dict(network().state_dict())
-    assert_same(run(x), model(x))
-    for _ in range(4):
-        model[-1].weight.data = torch.randn(10, 16, device=device)
-        assert_same(run(x), model(x))
-    assert len(engines) == 3
+def replace_data(weight):
+    weight.data = torch.rand_like(weight)
 
 
-@pytest.mark.parametrize(
-    "mode", [torch.inference_mode, lambda: torch.autograd.graph.saved_tensors_hooks(torch.clone, torch.clone)]
-)
-def test_changed_weights_are_noticed_in_any_mode_of_autograd(mode):
-    model, x = network(), torch.randn(2, 3, 16, 16)
-    run = compiled(model)
-    for _ in range(3):
-        with mode():
+WRITES = {
+    "in place": lambda weight: weight.mul_(1.5),
+    "through data, as a LoRA is merged": lambda weight: weight.data.add_(0.25),
+    "other memory, as a LoRA is swapped": replace_data,
+}
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize("write", WRITES)
+def test_it_follows_every_weight_without_a_build(device, engines, write, mode):
+    with mode():
+        model, x = network().to(device), torch.randn(2, 3, 16, 16, device=device)
+        run = compiled(model)
+        run(x)
+        for weight in *model.parameters(), model[1].running_mean, model[1].running_var:
+            WRITES[write](weight)
             assert_same(run(x), model(x))
-        model[-1].weight.mul_(2)
+        model.load_state_dict(network().state_dict())
+        assert_same(run(x), model(x))
+    assert len(engines) == 1
+
+
+@pytest.mark.parametrize("promise", ["option", "PyTorch's setting", None])
+def test_only_frozen_weights_are_copied_into_the_engine(device, engines, promise):
+    model, x = nn.Linear(256, 256).to(device), torch.randn(2, 256, device=device)
+    with torch._inductor.config.patch(freezing=promise == "PyTorch's setting"):
+        assert_same(compiled(model, options={"freezing": True} if promise == "option" else {})(x), model(x))
+    assert (engines[0].memory().weights >= model.weight.nbytes) == (promise is not None)
+
+
+def test_tensors_with_gaps(device):
+    def function(x, y):
+        return x.exp() + y + torch.lgamma(x)[:, :1]
+
+    x, y = torch.rand(4, 12, device=device)[:, ::2] + 1, torch.randn(6, device=device).expand(4, 6)
+    assert_same(compiled(function)(x, y), function(x, y))
 
 
 def test_inference_mode(device):
@@ -387,18 +406,15 @@ def test_masked_attention_stays_one_step_where_pytorch_would_spell_it_out(device
 @pytest.mark.parametrize("affine", [False, True])
 @pytest.mark.parametrize("bias", [False, True])
 @pytest.mark.parametrize("axes", [1, 2])
-def test_a_norm_is_folded_into_its_convolution(device, engines, axes, bias, affine):
+def test_a_frozen_norm_is_folded_into_its_convolution(device, engines, axes, bias, affine):
     conv, norm = (nn.Conv1d, nn.BatchNorm1d) if axes == 1 else (nn.Conv2d, nn.BatchNorm2d)
     model = nn.Sequential(conv(8, 16, 3, groups=2, bias=bias), norm(16, affine=affine))
     for statistic in *model[1].parameters(), model[1].running_mean, model[1].running_var:
         statistic.uniform_(0.5, 2)
     model, x = model.eval().to(device), torch.randn(2, 8, *[9] * axes, device=device)
-    run = compiled(model)
-    assert_same(run(x), model(x))
+    assert_same(compiled(model, options={"freezing": True})(x), model(x))
     assert not any("mul" in step.name.split() for step in engines[0].info().plans[0].steps)
-    for _ in range(3):  # In the end it is an input.
-        model[1].running_var.mul_(2)
-        assert_same(run(x), model(x))
+    assert_same(compiled(model)(x), model(x))
 
 
 def test_a_mask_that_is_broadcast_along_the_keys(device):

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, cast
 
 import torch
 from functorch.compile import make_boxed_func
 from torch._decomp import core_aten_decompositions
 from torch._dynamo.backends.common import aot_autograd
 from torch._guards import TracingContext
+from torch._inductor import config as inductor_config
 from torch.fx import GraphModule
 
 from ingot.error import Error
@@ -26,15 +27,21 @@ _NOT_OPTIONS = ("device", "shapes", "input_formats", "output_formats", "keep_fp3
 def backend(
     module: GraphModule,
     example_inputs: Sequence[Any],
-    options: Options | None = None,
+    options: Mapping[str, Any] | None = None,
     mode: str | None = None,
 ) -> Callable[..., Any]:
-    """What `torch.compile(backend="ingot")` calls. `options` are those of `ingot.build`.
+    """What `torch.compile(backend="ingot")` calls. `options` are those of `ingot.build`, and `freezing`.
 
+    With `freezing`, or PyTorch's own setting of that name, the caller promises that the weights stay as they
+    are, and engines keep a packed copy. Otherwise every call reads the module's own.
     The mode "max-autotune" tries every kernel, and other modes change nothing.
     """
     chosen: Options = {"effort": 3} if mode and mode.startswith("max-autotune") else {}
-    chosen.update(options or {})
+    given = dict(options or {})
+    is_frozen = given.pop("freezing", inductor_config.freezing)
+    if not isinstance(is_frozen, bool):
+        raise Error(f"freezing is {is_frozen!r}; give True or False")
+    chosen.update(cast(Options, given))
     to_native(chosen)  # So that a wrong one fails now.
     if wrong := [name for name in _NOT_OPTIONS if name in chosen]:
         raise Error(f"'{wrong[0]}' is not an option within torch.compile")
@@ -46,7 +53,7 @@ def backend(
     ]
     keep_masked_attention_whole(module)
     decompositions = {op: rule for op, rule in core_aten_decompositions().items() if op not in OPERATORS}
-    compiler = functools.partial(_compile_aten, options=chosen)
+    compiler = functools.partial(_compile_aten, options=chosen, is_frozen=is_frozen)
     with torch.no_grad():
         compiled: Callable[..., Any] = aot_autograd(fw_compiler=compiler, decompositions=decompositions)(
             module, example_inputs
@@ -64,13 +71,13 @@ def backend(
     return run
 
 
-def _compile_aten(module: GraphModule, _: Sequence[Any], options: Options) -> Any:
+def _compile_aten(module: GraphModule, _: Sequence[Any], options: Options, is_frozen: bool) -> Any:
     metadata = TracingContext.get().fw_metadata
     placeholders = module.graph.find_nodes(op="placeholder")
     weights = {
         placeholders[i] for i in metadata.static_input_indices if not metadata.input_info[i].mutates_data
     }
-    return make_boxed_func(with_engines(module, weights, options).forward)
+    return make_boxed_func(with_engines(module, weights if is_frozen else set(), options).forward)
 
 
 class _NoBackward(torch.autograd.Function):  # type: ignore[misc]

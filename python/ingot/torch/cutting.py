@@ -20,8 +20,8 @@ _logger = logging.getLogger("ingot")
 aten = torch.ops.aten
 
 
-def with_engines(module: GraphModule, weights: set[Node], options: Options) -> GraphModule:
-    """`weights` are the inputs that seldom change."""
+def with_engines(module: GraphModule, constants: set[Node], options: Options) -> GraphModule:
+    """`constants` are the graph's arguments that never change."""
     calls = [node for node in module.graph.nodes if node.op == "call_function"]
     devices = {tensor.device for node in calls for tensor in tensors_in(node)}
     device = min((d for d in devices if d.type == "cuda"), key=str, default=torch.device("cpu"))
@@ -46,7 +46,7 @@ def with_engines(module: GraphModule, weights: set[Node], options: Options) -> G
     graph = Graph()
     sources = (node for node in module.graph.nodes if node.op in ("placeholder", "get_attr"))
     copies = {node: graph.node_copy(node) for node in sources}
-    weights = weights | {node for node in copies if node.op == "get_attr"}
+    constants = constants | {node for node in copies if node.op == "get_attr"}
     for number, group in enumerate(groups):
         nodes = [calls[i] for i in group]
         if nodes[0] not in taken:
@@ -56,9 +56,9 @@ def with_engines(module: GraphModule, weights: set[Node], options: Options) -> G
         members = set(nodes)
         inputs = [read for read in dict.fromkeys(r for n in nodes for r in reads(n)) if read not in members]
         outputs = [node for node in nodes if (node.users.keys() & needed) - members]
-        part = EnginePart(nodes, inputs, outputs, weights, device, options)
+        part = EnginePart(nodes, inputs, outputs, constants, device, options)
         module.register_module(f"engine_{number}", part)
-        arguments = [symbols[symbol] for symbol in part.symbols], part.inputs, part.weights
+        arguments = [symbols[symbol] for symbol in part.symbols], part.inputs, part.constants
         call = graph.call_method(
             "run", (graph.get_attr(f"engine_{number}"), *(tuple(copies[n] for n in a) for a in arguments))
         )

@@ -17,6 +17,7 @@ import torch
 from torch.fx import Node
 
 from ingot.torch.attention import ATTENTION
+from ingot.torch.borders import shape_of
 from ingot.torch.constants import is_always_zero
 from ingot.torch.translation import Translation, Unsupported, expression_of, is_tensor
 
@@ -53,10 +54,6 @@ def translates(*names: str) -> Callable[[Rule], Rule]:
 def require(condition: object, otherwise: str) -> None:
     if not condition:
         raise Unsupported(otherwise)
-
-
-def shape_of(x: Node) -> list[Any]:
-    return [expression_of(size) for size in x.meta["val"].shape]
 
 
 def rank_of(x: Node) -> int:

@@ -6,149 +6,127 @@ import functools
 import tempfile
 import threading
 import weakref
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch.fx import Node
-from torch.utils.dlpack import to_dlpack
 
-from ingot.context import Context
-from ingot.engine import load
+from ingot import _native
+from ingot.engine import Engine, load
 from ingot.options import Options
+from ingot.torch.borders import Shapes, dense_strides, evaluator, is_dense_argument, shape_in_memory, shape_of
 from ingot.torch.operators import translate
-from ingot.torch.snapshot import Snapshot, Tensors
-from ingot.torch.translation import Translation, as_array, expression_of, memory_order, symbols_of
+from ingot.torch.translation import Translation, memory_order, symbols_of
 
+Tensors = Sequence[torch.Tensor]
 
-class _OnCurrentStream:
-    """A tensor for DLPack. PyTorch's own export also orders streams, which is slow and needless here."""
-
-    def __init__(self, tensor: torch.Tensor) -> None:
-        self._tensor = tensor
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return 2, self._tensor.get_device()
-
-    def __dlpack__(self, stream: int) -> object:
-        return to_dlpack(self._tensor)
+_REMEMBERED_SIZES = 64
+_address_of = torch.Tensor.data_ptr
 
 
 @dataclass
 class _Build:
-    """The engine for one set of weights."""
+    """The engine for one set of constants."""
 
-    context: Context
-    snapshot: Snapshot
-    changes: Counter[int]  # How often each weight has changed.
-    fed: list[int]  # The weights that are inputs of the engine.
-    carried: tuple[Any, ...]  # The sizes that no input's shape gives.
+    engine: Engine
+    carriers: list[str]  # The empty inputs that bring the sizes which no other input's shape gives.
+    shapes: Callable[..., Shapes]  # Of the carriers, the inputs and the outputs.
+    idle: list[_native.AddressCall] = field(default_factory=list)
 
 
 class EnginePart(torch.nn.Module):  # type: ignore[misc]
-    """Modules of one class share a compiled graph, so there is an engine for each set of weights."""
+    """Modules of one class share a compiled graph, so there is an engine for each set of constants."""
 
     def __init__(
         self,
         nodes: Sequence[Node],
         reads: Sequence[Node],
         outputs: Sequence[Node],
-        weights: set[Node],
+        constants: set[Node],
         device: torch.device,
         options: Options,
     ) -> None:
         super().__init__()
-        self.inputs = [node for node in reads if node not in weights]
-        self.weights = [node for node in reads if node in weights]
+        self.inputs = [node for node in reads if node not in constants]
+        self.constants = [node for node in reads if node in constants]
         self.symbols = sorted(symbols_of(n for node in nodes for n in (node, *node.all_input_nodes)), key=str)
         self._nodes, self._outputs, self._device, self._options = nodes, outputs, device, options
-        self._orders = {node: memory_order(node) for node in (*reads, *outputs)}
-        self._permuted = {node for node, order in self._orders.items() if order != sorted(order)}
-        self._output_shapes = functools.lru_cache(1024)(self._find_output_shapes)
-        self._carriers = functools.lru_cache(1024)(self._find_carriers)
+        self._may_have_gaps = [
+            (i, memory_order(node)) for i, node in enumerate(self.inputs) if not is_dense_argument(node)
+        ]
+        self._output_types = [node.meta["val"].dtype for node in outputs]
+        self._output_shapes = evaluator(self.symbols, [shape_of(node) for node in outputs])
+        self._output_strides = evaluator(self.symbols, [dense_strides(node) for node in outputs])
         self._builds: dict[tuple[int, ...], _Build] = {}
         self._building = threading.Lock()
 
-    def run(self, sizes: tuple[int, ...], inputs: Tensors, weights: Tensors) -> list[torch.Tensor]:
-        """The arguments are the values of `symbols`, `inputs` and `weights`."""
-        key = tuple(map(id, weights))
-        if (build := self._builds.get(key)) is not None:
-            results = self._launch(build, sizes, inputs, weights)
-            # Looking at every weight takes a while, so the GPU starts first.
-            if not build.snapshot.changes(weights):
-                return results
-        with self._building:
-            build = self._rebuild(key, sizes, inputs, weights)
-        return self._launch(build, sizes, inputs, weights)
+    def run(self, sizes: tuple[int, ...], inputs: Tensors, constants: Tensors) -> list[torch.Tensor]:
+        """The arguments are the values of `symbols`, `inputs` and `constants`."""
+        build = self._builds.get(tuple(map(id, constants))) or self._build(sizes, constants)
+        if self._may_have_gaps:
+            inputs = list(inputs)
+            for i, order in self._may_have_gaps:
+                inputs[i] = inputs[i].permute(order).contiguous()
 
-    def _launch(
-        self, build: _Build, sizes: tuple[int, ...], inputs: Tensors, weights: Tensors
-    ) -> list[torch.Tensor]:
         device = self._device
-        share = _OnCurrentStream if device.type == "cuda" else as_array
-        fed = [*zip(self.inputs, inputs, strict=True), *((self.weights[i], weights[i]) for i in build.fed)]
-        feed = {node.name: share(self._in_order(node, tensor).contiguous()) for node, tensor in fed}
-        if build.carried:
-            for name, extents in self._carriers(build.carried, sizes).items():
-                feed[name] = share(torch.empty(extents, device=device))
-        results, places = [], {}
-        for node, shape in zip(self._outputs, self._output_shapes(sizes), strict=True):
-            dtype = node.meta["val"].dtype
-            results.append(torch.empty_permuted(shape, self._orders[node], dtype=dtype, device=device))
-            places[node.name] = share(self._in_order(node, results[-1]))
-        stream = torch._C._cuda_getCurrentRawStream(device.index) if device.type == "cuda" else None
-        build.context.run(feed, places, stream)
+        layouts = zip(
+            self._output_shapes(*sizes), self._output_strides(*sizes), self._output_types, strict=True
+        )
+        results = [
+            torch.empty_strided(shape, strides, dtype=dtype, device=device)
+            for shape, strides, dtype in layouts
+        ]
+        addresses = [0] * len(build.carriers) + [*map(_address_of, inputs), *map(_address_of, results)]
+        stream = torch._C._cuda_getCurrentRawStream(device.index) if device.type == "cuda" else 0
+        try:
+            call = build.idle.pop()
+        except IndexError:
+            call = self._new_call(build)
+        try:
+            call.run(addresses, build.shapes(*sizes), stream)
+        finally:
+            build.idle.append(call)
         return results
 
-    def _in_order(self, node: Node, tensor: torch.Tensor) -> torch.Tensor:
-        return tensor.permute(self._orders[node]) if node in self._permuted else tensor
+    def _new_call(self, build: _Build) -> _native.AddressCall:
+        inputs, outputs = ([node.name for node in nodes] for nodes in (self.inputs, self._outputs))
+        return _native.AddressCall(
+            build.engine._native, torch.get_num_threads(), build.carriers + inputs, outputs
+        )
 
-    def _find_output_shapes(self, sizes: tuple[int, ...]) -> list[list[int]]:
-        values = dict(zip(self.symbols, sizes, strict=True))
-        return [
-            [int(expression_of(size).subs(values)) for size in node.meta["val"].shape]
-            for node in self._outputs
-        ]
+    def _translate(self, constants: Tensors, folder: Path) -> Translation:
+        translation = Translation(self._device, folder)
+        for node in self.inputs:
+            translation.add_input(node)
+        for node, tensor in zip(self.constants, constants, strict=True):
+            translation.add_weight(node, tensor)
+        for node in self._nodes:
+            translation.values[node] = translate(translation, node)
+        for node in self._outputs:
+            translation.add_output(node)
+        return translation
 
-    def _find_carriers(self, carried: tuple[Any, ...], sizes: tuple[int, ...]) -> dict[str, tuple[int, int]]:
-        """The names and shapes of the empty inputs that bring those sizes."""
-        values = dict(zip(self.symbols, sizes, strict=True))
-        return {str(size): (int(size.subs(values)), 0) for size in carried}
+    def _build(self, sizes: tuple[int, ...], constants: Tensors) -> _Build:
+        key = tuple(map(id, constants))
+        with self._building, tempfile.TemporaryDirectory(prefix="ingot-") as folder:
+            if key in self._builds:
+                return self._builds[key]
+            translation = self._translate(constants, Path(folder))
+            fed = {str(size): [size, 0] for size in translation.carried}
+            carriers = list(fed)
+            fed |= {node.name: shape_in_memory(node) for node in self.inputs}
+            shapes = evaluator(self.symbols, [*fed.values(), *map(shape_in_memory, self._outputs)])
 
-    def _rebuild(
-        self, key: tuple[int, ...], sizes: tuple[int, ...], inputs: Tensors, weights: Tensors
-    ) -> _Build:
-        old = self._builds.get(key)
-        changes = old.changes + Counter(old.snapshot.changes(weights)) if old else Counter()
-        # Once is a checkpoint being loaded. What changes again is state, and not worth more builds.
-        fed = [i for i, count in sorted(changes.items()) if count > 1]
-        given = dict(zip(self.inputs, inputs, strict=True)) | {self.weights[i]: weights[i] for i in fed}
-
-        with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
-            translation = Translation(self._device, Path(folder))
-            for node in given:
-                translation.add_input(node)
-            for node, weight in zip(self.weights, weights, strict=True):
-                if node not in given:
-                    translation.add_weight(node, weight)
-            for node in self._nodes:
-                translation.values[node] = translate(translation, node)
-            for node in self._outputs:
-                translation.add_output(node)
-            carried = tuple(translation.carried)
-            shapes = {node.name: tuple(self._in_order(node, tensor).shape) for node, tensor in given.items()}
-            shapes |= self._carriers(carried, sizes)
             options = translation.own_precision() | self._options
-            options.update({"device": str(self._device), "shapes": shapes})
-            engine = load(translation.save(), **options)
-
-        if old is None:
-            # An `id` stands for a tensor only while that lives.
-            for weight in weights:
-                weakref.finalize(weight, self._builds.pop, key, None).atexit = False
-        context = engine.create_context(torch.get_num_threads())
-        self._builds[key] = _Build(context, Snapshot(weights, fed), changes, fed, carried)
+            options.update(
+                {"device": str(self._device), "shapes": dict(zip(fed, shapes(*sizes), strict=False))}
+            )
+            # Nothing else knows of these files.
+            engine = load(translation.save(), **options | {"map_files": True})
+            self._builds[key] = _Build(engine, carriers, functools.lru_cache(_REMEMBERED_SIZES)(shapes))
+        # An `id` stands for a tensor only while that lives.
+        for tensor in constants:
+            weakref.finalize(tensor, self._builds.pop, key, None).atexit = False
         return self._builds[key]

@@ -23,6 +23,7 @@ from torch.fx import Node
 from ingot.options import Options
 
 OPSET = 23
+_ALIGNMENT = 64
 _TYPES = {
     torch.float32: TensorProto.FLOAT,
     torch.float16: TensorProto.FLOAT16,
@@ -254,8 +255,7 @@ class Translation:
             data_location=TensorProto.EXTERNAL,
         )
         with (self._folder / "weights").open("ab") as file:
-            # An empty file cannot be mapped, so there is always some padding.
-            file.write(bytes(64 - file.tell() % 64))
+            file.write(bytes(-file.tell() % _ALIGNMENT))
             place = {"location": "weights", "offset": file.tell()}
             place["length"] = file.write(as_array(weight.cpu().contiguous()).reshape(-1).view(np.uint8).data)
         for key, value in place.items():

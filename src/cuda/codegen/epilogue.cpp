@@ -135,10 +135,6 @@ void Epilogue::take_bias() {
   *reader = {.op = ScalarOp::accumulator};
 }
 
-Value Epilogue::padded_bias(Graph* graph) const {
-  return bias_ ? bias_ : full(*graph, {padded_width(output_.columns)}, DType::f32, 0);
-}
-
 const Matrix* Epilogue::stageable() const {
   const auto found = std::find_if(inputs_.begin(), inputs_.end(), [&](const Matrix& input) {
     return input.is_plain() && !is_constant_row(input) &&

@@ -38,8 +38,8 @@ class Epilogue {
 
   const Matrix& output() const { return output_; }
   bool has_bias() const { return static_cast<bool>(bias_); }
-  // Constant f32, with zeros for a tile beyond the last column. Without a bias, all zeros, made in `graph`.
-  Value padded_bias(Graph* graph = nullptr) const;
+  // Constant f32, with zeros for a tile beyond the last column.
+  Value padded_bias() const { return bias_; }
   // An operand that is as large as the result, in bytes too, and can arrive by TMA, if there is one.
   const Matrix* stageable() const;
   // Roughly, in instructions for each element.

@@ -28,13 +28,14 @@ class DepthwiseKernels {
   DepthwiseKernels(const Emitter& emitter, const Task& task)
       : emitter_(emitter),
         input_(task.inputs[0]),
-        filters_(task.inputs[1].constant),
+        filters_(task.inputs[1]),
         weight_type_(size_of(input_.dtype) == 1 ? DType::f16 : input_.dtype),
         epilogue_(task, 1, DType::f32),
         axes_(spatial_axes(task.as<Conv>()->window, input_.layout)),
-        backwards_(emitter.choose_backwards()) {}
+        backwards_(emitter.choose_backwards()),
+        weights_(place_weights()) {}
 
-  std::int64_t channels() const { return filters_.dim(0).value(); }
+  std::int64_t channels() const { return filters_.layout.shape[0].value(); }
   std::int64_t taps() const { return axes_[0].filter * axes_[1].filter; }
 
   std::vector<Choice> choices() const {
@@ -50,6 +51,21 @@ class DepthwiseKernels {
   }
 
  private:
+  // As [tap, channel].
+  plan::Address place_weights() const {
+    BlockBuilder& block = emitter_.block;
+    if (filters_.constant)
+      return block.weight(
+          transpose(cast(reshape(filters_.constant, {channels(), taps()}), weight_type_), {1, 0}));
+    const Dims& shape = filters_.layout.shape;
+    AxisOrder order = row_major(filters_.layout.rank());
+    std::ranges::rotate(order, order.begin() + 1);
+    Operand copy = block.scratch_tensor(weight_type_, shape);
+    copy.layout = Layout::dense(shape, order);
+    emit_region(emitter_, Map(shape, Program::copy(weight_type_), weight_type_), {&filters_, 1}, {&copy, 1});
+    return block.address(copy);
+  }
+
   int most_lanes() const {
     const auto size = static_cast<std::int64_t>(size_of(weight_type_));
     const Dims others{input_.layout.strides[0], axes_[0].pitch, axes_[1].pitch};
@@ -95,9 +111,10 @@ class DepthwiseKernels {
     BlockBuilder& block = emitter_.block;
     KernelBuilder kernel(emitter_.target, "depthwise.cuh");
     kernel.pointer("input", input_.dtype, block.address(input_));
-    const Value weights = cast(reshape(filters_, {channels(), taps()}), weight_type_);
-    kernel.pointer("weights", weight_type_, block.weight(transpose(weights, {1, 0})));
-    kernel.pointer("bias", DType::f32, block.weight(epilogue_.padded_bias(&filters_.graph())));
+    kernel.pointer("weights", weight_type_, weights_);
+    kernel.constant("bool", "kConstantWeights", static_cast<bool>(filters_.constant));
+    kernel.constant("bool", "kHasBias", epilogue_.has_bias());
+    if (epilogue_.has_bias()) kernel.pointer("bias", DType::f32, block.weight(epilogue_.padded_bias()));
     for (int i = 0; i < 2; ++i) {
       const char* extent = i == 0 ? "width" : "height";
       kernel.constant("int", i == 0 ? "kFilterWidth" : "kFilterHeight", axes_[i].filter);
@@ -127,11 +144,12 @@ class DepthwiseKernels {
 
   const Emitter& emitter_;
   const Operand& input_;
-  Value filters_;
+  const Operand& filters_;
   DType weight_type_;
   Epilogue epilogue_;
   std::array<SpatialAxis, 3> axes_;
   bool backwards_;
+  plan::Address weights_;
 };
 
 }  // namespace
@@ -149,8 +167,8 @@ namespace {
 
 bool accepts_depthwise(const Node& node, const Setting& setting) {
   const auto* conv = anchor_as<Conv>(node);
-  return conv != nullptr && node.inputs[1].is_constant() && is_depthwise(*conv, node.inputs[1].shape()) &&
-         can_multiply(node, setting.target);
+  return conv != nullptr && all_constant(node.inputs[1].shape()) &&
+         is_depthwise(*conv, node.inputs[1].shape()) && can_multiply(node, setting.target);
 }
 
 bool can_read_for_depthwise(const Node& /*node*/, int index, const Operand& operand) {

@@ -124,7 +124,7 @@ Dim suits_hopper(const Product& product, const Target& target) {
   const bool is_one_matrix = !product.is_convolution && product.outer.count * product.inner.count == 1 &&
                              product.columns.is_constant() && product.channels.is_constant() &&
                              product.weight_pitch.is_constant() && product.weight_pitch != 0;
-  if (!product.has_constant_weights && !is_one_matrix) return 0;
+  if (!product.has_constant_weights && !is_one_matrix && !product.is_convolution) return 0;
   // TMA has no stride of zero, and no empty tensor.
   const auto moves = [](const Dim& size, const Dim& stride) { return size == 1 || stride != 0; };
   if (!product.is_convolution) return moves(product.rows, product.input_pitch) ? 1 : 0;

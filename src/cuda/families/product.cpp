@@ -97,7 +97,8 @@ Product describe_matmul(const Emitter& emitter, const Task& task) {
 // which overlap. That fills the kernels' steps when there are few channels.
 bool joins_filter_rows(const Product& product) {
   const SpatialAxis& x = product.spatial[0];
-  return product.has_constant_weights && product.inner.count == 1 && product.channels.value() < 64 &&
+  const bool has_no_gaps = product.has_constant_weights || product.tap_pitch == product.channels;
+  return has_no_gaps && product.inner.count == 1 && product.channels.value() < 64 &&
          x.pitch == product.channels && x.filter > 1 && x.dilation == 1 && x.pad_begin == 0 && x.pad_end == 0;
 }
 
@@ -121,6 +122,9 @@ Product describe_convolution(const Emitter& emitter, const Task& task, const Con
   if (filters.constant) {
     product.weights =
         emitter.block.weight(packed_weights(transpose(filters.constant, order), product, emitter.target));
+  } else if (filters.layout.transposed(order).is_dense() && has_aligned_rows(filters, 1) &&
+             product.tap_pitch == product.channels) {
+    product.weights = emitter.block.address(filters);
   } else {
     product.weights = emitter.block.address(aligned_copy(emitter, filters, order));
   }

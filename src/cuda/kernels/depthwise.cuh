@@ -59,11 +59,13 @@ struct Depthwise {
     const int image = patch / across / down;
     const bool active = thread < args.threads;
 
+    if constexpr (!Args::kConstantWeights) wait_for_predecessors();
     Packed<Weight, Count> weights[kTaps];
 #pragma unroll
     for (int tap = 0; tap < kTaps; ++tap)
       weights[tap] = load<Count>(args.weights + tap * args.columns + channel);
-    const auto bias = load<Count>(args.bias + channel);
+    Packed<f32, Count> bias = {};
+    if constexpr (Args::kHasBias) bias = load<Count>(args.bias + channel);
     Lanes<f32, Count> sums[Rows * Columns];
 #pragma unroll
     for (auto& sum : sums) {

@@ -52,6 +52,7 @@ struct PatchWalk {
 
   static void producer(const Args& args) {
     const u32 column = blockIdx.x % column_tiles(args) * T.n;
+    if constexpr (!Args::kConstantWeights) wait_for_predecessors();
     barrier_expect(weights_arrived(), args.steps * kTaps * kWeightBytes);
 #pragma unroll 1
     for (int i = 0; i < args.steps * kTaps; ++i) {

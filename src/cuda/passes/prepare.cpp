@@ -103,7 +103,9 @@ bool is_first_layer(const Conv& op, std::int64_t channels) {
 
 Value restate(Conv op, Value x, Value filters, const ValuePredicate& has_one_reader) {
   const bool has_kernels = size_of(x.dtype()) == 1 || arithmetic_type(x.dtype()) == DType::f32;
-  if (!filters.is_constant() || !has_kernels || product(filters.shape()) == 0) return {};
+  const bool can_rearrange =
+      filters.is_constant() || (size_of(x.dtype()) > 1 && all_constant(filters.shape()));
+  if (!can_rearrange || !has_kernels || product(filters.shape()) == 0) return {};
   const std::int64_t channels = filters.dim(1).value();
   if (is_first_layer(op, channels)) return fold_stride_into_channels(op, x, filters, has_one_reader);
   // The kernels pad with zeros only.
@@ -111,6 +113,11 @@ Value restate(Conv op, Value x, Value filters, const ValuePredicate& has_one_rea
     const Unpadded rest = take_padding(op.window, x, static_cast<double>(op.fill));
     x = rest.padded;
     op = Conv(rest.window, op.groups);
+  }
+  // Filters that are copied at run time get no zeros after a tap's channels, so those must fill whole chunks.
+  if (!filters.is_constant() && op.groups == 1) {
+    const std::int64_t whole = round_up(channels, channel_multiple(x.dtype()));
+    if (whole != channels) return x.graph().emit(op, {pad_to(x, 1, whole), pad_to(filters, 1, whole)});
   }
   const bool stays = op.groups == 1 || (channels == 1 && filters.dim(0) == op.groups);
   const std::int64_t count = stays ? 1
