@@ -67,8 +67,20 @@ void add_profiles(Options& options, const Flags& flags, const std::vector<Tensor
 
 // ---- Formats
 
+// Another form serves for timing, but a program or a file would be misread in it.
+void keep_own_form(const Flags& flags, const std::string& given, const TensorInfo& tensor) {
+  for (const char* flag : {"saveEngine", "loadInputs", "exportOutput", "dumpOutput"}) {
+    if (flags.has(flag)) {
+      refuse(
+          "Ingot cannot take '{}' as {}, which --{} would rely on; give a float or uint8 type, as chw or hwc",
+          tensor.name, given, flag);
+    }
+  }
+  warn("Ingot cannot take '{}' as {}, and times it as the model has it", tensor.name, given);
+}
+
 // Ingot's words for "fp16:chw16+hwc".
-std::string format_for(const std::string& given, const TensorInfo& tensor) {
+std::string format_for(const Flags& flags, const std::string& given, const TensorInfo& tensor) {
   const std::size_t colon = given.find(':');
   std::string format;
   if (colon != std::string::npos) {
@@ -78,7 +90,7 @@ std::string format_for(const std::string& given, const TensorInfo& tensor) {
     // TensorRT scales these, so a plain conversion would mean something else.
     const bool is_scaled = *dtype == DType::i8 || *dtype == DType::i4 || *dtype == DType::f8e4m3fn;
     if (*dtype != tensor.dtype && is_scaled) {
-      warn("'{}' keeps its own type, since Ingot does not quantise inputs and outputs", tensor.name);
+      keep_own_form(flags, type, tensor);
     } else if (*dtype != tensor.dtype &&
                (*dtype == DType::u8 || holds_floats(*dtype) == holds_floats(tensor.dtype))) {
       format = to_string(*dtype);
@@ -93,7 +105,7 @@ std::string format_for(const std::string& given, const TensorInfo& tensor) {
   if (std::ranges::count(layouts, "chw") != 0) return format;
   if (std::ranges::count(layouts, "hwc") != 0 && tensor.shape.size() == 4)
     return format.empty() ? "nhwc" : format + ":nhwc";
-  warn("'{}' is laid out as chw, since Ingot has no {} for it", tensor.name, given.substr(colon + 1));
+  keep_own_form(flags, given.substr(colon + 1), tensor);
   return format;
 }
 
@@ -104,7 +116,7 @@ std::map<std::string, std::string> formats_for(const Flags& flags, const char* f
     refuse("--{} has {} formats, for {} tensors", flag, given.size(), tensors.size());
   std::map<std::string, std::string> formats;
   for (std::size_t i = 0; !given.empty() && i < tensors.size(); ++i) {
-    const std::string format = format_for(given[given.size() == 1 ? 0 : i], tensors[i]);
+    const std::string format = format_for(flags, given[given.size() == 1 ? 0 : i], tensors[i]);
     if (!format.empty()) formats[tensors[i].name] = format;
   }
   return formats;
@@ -125,14 +137,14 @@ void put_channels_last(Options& options) {
 // ---- Precision
 
 void add_calibration(Options& options, const Flags& flags) {
-  const std::string cache = flags.text("calib");
-  if (std::error_code ignored; !cache.empty() && std::filesystem::exists(cache, ignored)) {
-    options.calibration.ranges = notation::read_calibration_cache(cache);
+  if (flags.has("calib")) {
+    options.calibration.ranges = notation::read_calibration_cache(flags.text("calib"));
     return;
   }
-  warn("{}, so INT8 is calibrated on {}; the engine is good for timing, but its results may be far off",
-       cache.empty() ? "there is no --calib" : fmt::format("there is no file '{}'", cache),
-       flags.has("loadInputs") ? "the one input of --loadInputs" : "random input");
+  warn(
+      "there is no --calib, so INT8 is calibrated on {}; the engine is good for timing, but its results may "
+      "be far off",
+      flags.has("loadInputs") ? "the one input of --loadInputs" : "random input");
   options.calibration.next = [&flags, metadata = options.metadata,
                               is_given = false](const std::vector<TensorInfo>& inputs) mutable {
     return std::exchange(is_given, true) ? std::nullopt : std::optional(make_inputs(inputs, flags, metadata));

@@ -9,6 +9,7 @@
 
 #include "ingot/build.h"
 #include "ingot/caffe.h"
+#include "ingot/files.h"
 #include "ingot/operator.h"
 #include "notation/notation.h"
 #include "trtexec/build_options.h"
@@ -45,14 +46,33 @@ Engine build_engine(const Model& model, const Flags& flags) {
   return engine;
 }
 
+// The flags that name files, with each file.
+std::vector<std::pair<std::string, std::filesystem::path>> files_read(const Flags& flags) {
+  std::vector<std::pair<std::string, std::filesystem::path>> files;
+  for (const char* flag :
+       {"onnx", "deploy", "model", "loadEngine", "calib", "plugins", "staticPlugins", "dynamicPlugins"}) {
+    for (const std::string& path : flags.all(flag)) files.emplace_back(flag, path);
+  }
+  for (const auto& [input, path] : notation::parse_named(flags.list("loadInputs")))
+    files.emplace_back("loadInputs", path);
+  if (flags.has("onnx")) {
+    for (const std::filesystem::path& path : weight_files_of(flags.text("onnx")))
+      files.emplace_back("onnx", path);
+  }
+  return files;
+}
+
 void check_written_files(const Flags& flags) {
+  std::vector<std::pair<std::string, std::filesystem::path>> taken = files_read(flags);
   for (const char* written :
        {"saveEngine", "exportTimes", "exportOutput", "exportProfile", "exportLayerInfo"}) {
-    for (const char* read : {"onnx", "deploy", "model", "loadEngine", "calib"}) {
-      if (std::error_code missing;
-          std::filesystem::equivalent(flags.text(written), flags.text(read), missing))
-        refuse("--{} would replace the file of --{}; give it another name", written, read);
+    if (!flags.has(written)) continue;
+    const std::filesystem::path path = flags.text(written);
+    for (const auto& [flag, other] : taken) {
+      if (std::error_code missing; path == other || std::filesystem::equivalent(path, other, missing))
+        refuse("--{} would replace a file of --{}; give it another name", written, flag);
     }
+    taken.emplace_back(written, path);
   }
 }
 
@@ -65,6 +85,8 @@ void check_combinations(const Flags& flags) {
     refuse("Incompatible load and save engine options selected");
   if (flags.has("onnx") && (flags.has("batch") || flags.has("maxBatch")))
     refuse("--batch and --maxBatch are not for ONNX models; use --shapes");
+  if (flags.text("runtimePlatform", "SameAsBuild") != "SameAsBuild")
+    refuse("--runtimePlatform={}: Ingot runs on Linux alone", flags.text("runtimePlatform"));
   if (flags.integer("useDLACore", -1, -1) >= 0) {
     if (!flags.has("allowGPUFallback"))
       refuse("Ingot has no DLA back end; add --allowGPUFallback to run on the GPU");

@@ -1,14 +1,13 @@
 #include "trtexec/report.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <fstream>
 #include <functional>
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <span>
 
+#include "ingot/files.h"
 #include "trtexec/log.h"
 
 namespace ingot::trtexec {
@@ -18,11 +17,10 @@ using Json = nlohmann::ordered_json;
 
 void export_json(const Json& json, const Flags& flags, const char* flag) {
   if (!flags.has(flag)) return;
-  std::ofstream file(flags.text(flag));
-  file << json.dump(1, ' ', false, Json::error_handler_t::replace) << '\n';
-  if (file.flush()) return;
-  throw Error(Code::io,
-              fmt::format("cannot write '{}': {}", flags.text(flag), std::generic_category().message(errno)));
+  const std::string text = json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
+  OutputFile file(flags.text(flag));
+  file.write({text.data(), text.size()});
+  file.commit();
 }
 
 class Sample {

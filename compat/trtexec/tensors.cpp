@@ -4,8 +4,7 @@
 #include <fstream>
 #include <random>
 
-#include "ingot/build.h"
-#include "ingot/network.h"
+#include "notation/made_up.h"
 #include "trtexec/log.h"
 
 namespace ingot::trtexec {
@@ -39,11 +38,10 @@ Tensor from_file(const std::string& path, const TensorInfo& input) {
 Tensor random_input(const TensorInfo& input, std::minstd_rand& random) {
   const Tensor values = Tensor::allocate(DType::f32, input.typical_shape);
   const bool is_float = holds_floats(input.dtype);
-  const bool is_signed = to_string(input.dtype).starts_with('i');
+  const bool is_binary = input.dtype == DType::boolean || notation::may_hold_indices(input.dtype);
+  const int lowest = !is_binary && to_string(input.dtype).starts_with('i') ? -128 : 0;
   std::uniform_real_distribution<float> reals(-1, 1);
-  std::uniform_int_distribution<int> integers(is_signed ? -128 : 0, input.dtype == DType::boolean ? 1
-                                                                    : is_signed                   ? 127
-                                                                                                  : 255);
+  std::uniform_int_distribution<int> integers(lowest, is_binary ? 1 : lowest + 255);
   std::generate_n(values.as<float>(), values.count(),
                   [&] { return is_float ? reals(random) : static_cast<float>(integers(random)); });
   return values.dtype == input.dtype ? values : converted(values, input.dtype);
@@ -58,13 +56,6 @@ std::string dimensions_of(const Shape& shape) {
 }
 
 bool holds_floats(DType dtype) { return to_string(dtype).starts_with('f') || dtype == DType::bf16; }
-
-Tensor converted(const TensorView& tensor, DType dtype) {
-  Network network;
-  const std::string x = network.add_input("x", tensor.dtype, tensor.shape);
-  network.add_output(network.add("Cast", {x}, {{"to", static_cast<int>(dtype)}}), "y");
-  return build(network.to_onnx(), {.device = "cpu"}).create_context(1).run({{x, tensor}}).at("y");
-}
 
 notation::Named<Shape> shapes_for(const std::string& list, const std::vector<TensorInfo>& inputs) {
   notation::Named<Shape> shapes = notation::parse_shapes(list);
@@ -145,7 +136,18 @@ Tensors inputs_for_run(const Engine& engine, const Flags& flags) {
     inform("Input binding for {} with dimensions {} is created.", input.name,
            dimensions_of(input.typical_shape));
   }
-  return make_inputs(inputs, flags, engine.metadata());
+  Tensors tensors = make_inputs(inputs, flags, engine.metadata());
+  const notation::Named<std::string> files = notation::parse_named(flags.list("loadInputs"));
+  std::vector<std::string> indices;
+  for (const TensorInfo& input : inputs) {
+    const bool holds_sizes = engine.metadata().contains(elements_key(input.name)) ||
+                             (notation::find(shapes, input.name) != nullptr && !shape_given(input));
+    if (notation::may_hold_indices(input.dtype) && !holds_sizes &&
+        notation::find(files, input.name) == nullptr)
+      indices.push_back(input.name);
+  }
+  notation::bring_into_range(engine, tensors, indices);
+  return tensors;
 }
 
 std::map<std::string, TensorView> views_of(const Tensors& tensors) {

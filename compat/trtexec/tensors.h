@@ -1,6 +1,7 @@
 // The shapes and the contents of inputs.
 #pragma once
 
+#include "ingot/convert.h"
 #include "ingot/engine.h"
 #include "notation/notation.h"
 #include "trtexec/flags.h"
@@ -12,7 +13,6 @@ using Tensors = std::map<std::string, Tensor>;
 // "1x3x8x8"
 std::string dimensions_of(const Shape& shape);
 bool holds_floats(DType dtype);
-Tensor converted(const TensorView& tensor, DType dtype);
 
 // A flag's shapes. Each name must fit an input.
 notation::Named<Shape> shapes_for(const std::string& list, const std::vector<TensorInfo>& inputs);

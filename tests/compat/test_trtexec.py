@@ -149,6 +149,15 @@ def test_a_shape_tensor_takes_its_values_and_a_size_may_depend_on_them(trtexec, 
     assert "y: (2x7)" in trtexec("--loadEngine=e", "--dumpOutput", "--shapes=size:2x7", device=device).stdout
 
 
+def test_made_up_indices_are_in_range(cli, trtexec, tmp_path, device):
+    g = Graph("tables")
+    rows = [g.Gather(normal(size, 4), g.inp(name, [1, 64], I64)) for name, size in (("ids", 9), ("types", 1))]
+    g.out(g.Add(*rows), "y", [1, 64, 4])
+    onnx.save(g.model(), tmp_path / "m.onnx")
+    trtexec("--onnx=m.onnx", device=device)
+    assert cli.finish("bench", "m.onnx", "--runs=1", f"--device={device}").returncode == 0
+
+
 def test_the_profile_and_the_layers(trtexec, classifier, tmp_path, device):
     flags = [
         f"--onnx={classifier}",
@@ -294,6 +303,12 @@ def test_what_has_no_meaning_warns_once(trtexec, classifier):
         ("--percentile=101", "not from 0 to 100"),
         ("--memPoolSize=workspace:4X", "is not a size"),
         ("--inputIOFormats=fp16:chw,fp16:chw", "2 formats, for 1 tensors"),
+        ("--inputIOFormats=fp16:chw16 --saveEngine=e", "cannot take 'image' as chw16"),
+        ("--outputIOFormats=int8:chw --dumpOutput", "cannot take 'scores' as int8"),
+        ("--int8 --calib=missing.cache", "cannot read the calibration cache"),
+        ("--runtimePlatform=WindowsAMD64", "on Linux alone"),
+        ("--saveEngine=e --exportTimes=e", "would replace a file of --saveEngine"),
+        ("--loadInputs=image:x.bin --exportOutput=x.bin", "would replace a file of --loadInputs"),
         ("--plugins=missing.so", "missing.so"),
         ("--exportTimes=missing/t.json", "cannot write"),
     ],

@@ -9,6 +9,7 @@
 #include "files/zip.h"
 #include "ingot/files.h"
 #include "ingot/inputs.h"
+#include "notation/made_up.h"
 #include "support/tensors.h"
 #include "support/text.h"
 
@@ -267,6 +268,7 @@ void make_up_missing_inputs(const Engine& engine, const std::vector<Profile>& pr
   const auto sizes = known_sizes(engine, profile, inputs);
   std::mt19937 random(0);
   std::normal_distribution<float> normal;
+  std::vector<std::string> indices;
   for (const TensorInfo& port : engine.inputs()) {
     if (inputs.contains(port.name)) continue;
     Shape shape = port.typical_shape;
@@ -278,7 +280,9 @@ void make_up_missing_inputs(const Engine& engine, const std::vector<Profile>& pr
     std::ranges::generate(elements_of<float>(values),
                           [&] { return is_floating(port.dtype) ? normal(random) : 1; });
     inputs[port.name] = converted(values, port.dtype);
+    if (notation::may_hold_indices(port.dtype)) indices.push_back(port.name);
   }
+  notation::bring_into_range(engine, inputs, indices);
 }
 
 std::map<std::string, TensorView> views_of(const Inputs& inputs) { return {inputs.begin(), inputs.end()}; }
