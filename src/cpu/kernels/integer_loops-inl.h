@@ -35,6 +35,26 @@ struct IntegerFunctions {
     return truth(hn::Not(b < a));
   }
 
+  // The quotient of two i32 in doubles never rounds up to an integer. The divisor is neither 0 nor -1.
+  static HWY_INLINE IntegerVector plain_div(IntegerVector a, IntegerVector b) {
+    std::int32_t x[kLanes];
+    std::int32_t y[kLanes];
+    hn::StoreU(a, Integers(), x);
+    hn::StoreU(b, Integers(), y);
+    for (int i = 0; i < kLanes; ++i) x[i] = static_cast<std::int32_t>(static_cast<double>(x[i]) / y[i]);
+    return hn::LoadU(Integers(), x);
+  }
+  static HWY_INLINE IntegerVector div(IntegerVector a, IntegerVector b) {
+    const auto is_special = hn::Or(b == hn::Zero(Integers()), b == hn::Set(Integers(), -1));
+    return hn::IfThenElse(is_special, a * b,
+                          plain_div(a, hn::IfThenElse(is_special, hn::Set(Integers(), 1), b)));
+  }
+  static HWY_INLINE IntegerVector rem(IntegerVector a, IntegerVector b) {
+    return hn::IfThenZeroElse(b == hn::Zero(Integers()), a - div(a, b) * b);
+  }
+  static HWY_INLINE Vector neg(Vector x) { return as_floats(hn::Neg(as_integers(x))); }
+  static HWY_INLINE Vector abs(Vector x) { return as_floats(hn::Abs(as_integers(x))); }
+
   static HWY_INLINE IntegerVector shift_left(IntegerVector x, IntegerVector count) {
     const IntegerVector bounded = count_up_to_32(count);
     return hn::IfThenZeroElse(bounded == hn::Set(Integers(), 32), x << (bounded & hn::Set(Integers(), 31)));
@@ -54,6 +74,10 @@ inline void add_integer_loops(LoopTable& table) {
   table.set(Operation::add, Lane::i32, binary<on_bits<F::add>>);
   table.set(Operation::sub, Lane::i32, binary<on_bits<F::sub>>);
   table.set(Operation::mul, Lane::i32, binary<on_bits<F::mul>>);
+  table.set(Operation::div, Lane::i32, binary<on_bits<F::div>>);
+  table.set(Operation::rem, Lane::i32, binary<on_bits<F::rem>>);
+  table.set(Operation::neg, Lane::i32, unary<F::neg>);
+  table.set(Operation::abs, Lane::i32, unary<F::abs>);
   table.set(Operation::min, Lane::i32, binary<on_bits<F::min>>);
   table.set(Operation::max, Lane::i32, binary<on_bits<F::max>>);
   table.set(Operation::bit_and, Lane::i32, binary<on_bits<F::bit_and>>);

@@ -7,6 +7,7 @@
 #define INGOT_MATH_INL_H
 #endif
 
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -100,6 +101,60 @@ HWY_INLINE Vector log1p(Vector x) {
   const Vector sum = x + splat(1);
   const auto is_own_result = hn::Or(sum == splat(1), x == splat(std::numeric_limits<float>::infinity()));
   return hn::IfThenElse(is_own_result, x, log(sum) * (x / (sum - splat(1))));
+}
+
+HWY_INLINE Vector expm1(Vector x) {
+  // Taylor's series, where subtracting 1 would cancel.
+  const Vector series = x * polynomial(x, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720,
+                                       1.0F / 5040, 1.0F / 40320);
+  return hn::IfThenElse(hn::Abs(x) < splat(0.5F), series, exp(at_least(x, splat(-40))) - splat(1));
+}
+
+// An angle as whole quarter turns, and the sine and the cosine of what is left.
+struct ReducedAngle {
+  // Beyond this, or without a fused multiplication, taking the turns off loses too many bits.
+  static constexpr float kLargest = HWY_NATIVE_FMA ? 1e5F : 0;
+
+  explicit HWY_INLINE ReducedAngle(Vector x) {
+    const Vector turns = hn::Round(x * splat(2 / std::numbers::pi_v<float>));
+    Vector rest = x;
+    // These add up to pi / 2.
+    for (const float part : {0x1.921fb6p0F, -0x1.777a5cp-25F, -0x1.ee59dap-50F})
+      rest = hn::NegMulAdd(turns, splat(part), rest);
+    const Vector square = rest * rest;
+    // Taylor's series, whose next terms are below 3e-9.
+    sine = rest * polynomial(square, 1.0F, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880);
+    cosine = polynomial(square, 1.0F, -1.0F / 2, 1.0F / 24, -1.0F / 720, 1.0F / 40320, -1.0F / 3628800);
+    quarters = hn::NearestInt(turns);
+  }
+
+  HWY_INLINE Vector sine_after(int more_quarters) const {
+    const IntegerVector all = quarters + hn::Set(Integers(), more_quarters);
+    const auto is_odd = hn::RebindMask(Floats(), hn::TestBit(all, hn::Set(Integers(), 1)));
+    return hn::Xor(hn::IfThenElse(is_odd, cosine, sine),
+                   as_floats(hn::ShiftLeft<30>(all & hn::Set(Integers(), 2))));
+  }
+
+  Vector sine;
+  Vector cosine;
+  IntegerVector quarters;
+};
+
+// Replaces the results of angles that are too large to reduce with those of the C library.
+HWY_INLINE Vector unless_vast(Vector x, Vector results, float (*function)(float)) {
+  const auto is_vast = hn::Abs(x) > splat(ReducedAngle::kLargest);
+  if (HWY_LIKELY(hn::AllFalse(Floats(), is_vast))) return results;
+  float lanes[kLanes];
+  store(x, lanes);
+  for (float& lane : lanes) lane = function(lane);
+  return hn::IfThenElse(is_vast, load(lanes), results);
+}
+
+HWY_INLINE Vector sin(Vector x) { return unless_vast(x, ReducedAngle(x).sine_after(0), ::sinf); }
+HWY_INLINE Vector cos(Vector x) { return unless_vast(x, ReducedAngle(x).sine_after(1), ::cosf); }
+HWY_INLINE Vector tan(Vector x) {
+  const ReducedAngle angle(x);
+  return unless_vast(x, angle.sine_after(0) / angle.sine_after(1), ::tanf);
 }
 
 HWY_INLINE Vector one_plus_exp_of_minus(Vector x) { return splat(1) + exp2(x * splat(-kLog2E)); }

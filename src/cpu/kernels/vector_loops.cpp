@@ -1,3 +1,4 @@
+#include <bit>
 #include <cmath>
 
 #include "cpu/kernels/loops.h"
@@ -47,6 +48,20 @@ struct Smallest {
   static HWY_INLINE Vector combine(Vector a, Vector b) { return minimum(a, b); }
   static HWY_INLINE Vector across_lanes(Vector x) {
     return nan_if_any_lane_is(x, hn::MinOfLanes(Floats(), x));
+  }
+};
+
+// Of i32, which travel as their bits.
+template <std::int32_t Identity, IntegerVector (*Combine)(IntegerVector, IntegerVector)>
+struct IntegerReduction {
+  static inline const float kIdentity = std::bit_cast<float>(Identity);
+  static HWY_INLINE Vector combine(Vector a, Vector b) { return on_bits<Combine>(a, b); }
+  static HWY_INLINE Vector across_lanes(Vector x) {
+    for (int distance = kLanes / 2; distance > 0; distance /= 2) {
+      const IntegerVector partners = hn::Iota(Integers(), 0) ^ hn::Set(Integers(), distance);
+      x = combine(x, hn::TableLookupLanes(x, hn::IndicesFromVec(Floats(), partners)));
+    }
+    return x;
   }
 };
 
@@ -122,6 +137,10 @@ LoopTable make_table() {
   table.set(Operation::exp, Lane::f32, unary<exp>);
   table.set(Operation::log, Lane::f32, unary<log>);
   table.set(Operation::log1p, Lane::f32, unary<log1p>);
+  table.set(Operation::expm1, Lane::f32, unary<expm1>);
+  table.set(Operation::sin, Lane::f32, unary<sin>);
+  table.set(Operation::cos, Lane::f32, unary<cos>);
+  table.set(Operation::tan, Lane::f32, unary<tan>);
   table.set(Operation::tanh, Lane::f32, unary<tanh>);
   table.set(Operation::erf, Lane::f32, unary<erf>);
   table.set(Operation::sigmoid, Lane::f32, unary<sigmoid>);
@@ -144,6 +163,9 @@ LoopTable make_table() {
   table.set(Operation::reduce_sum, Lane::f32, reduce<Sum>);
   table.set(Operation::reduce_max, Lane::f32, reduce<Largest>);
   table.set(Operation::reduce_min, Lane::f32, reduce<Smallest>);
+  table.set(Operation::reduce_sum, Lane::i32, reduce<IntegerReduction<0, IntegerFunctions::add>>);
+  table.set(Operation::reduce_max, Lane::i32, reduce<IntegerReduction<INT32_MIN, IntegerFunctions::max>>);
+  table.set(Operation::reduce_min, Lane::i32, reduce<IntegerReduction<INT32_MAX, IntegerFunctions::min>>);
   add_integer_loops(table);
   add_conversion_loops(table);
   return table;

@@ -88,6 +88,78 @@ HWY_NOINLINE void slide_any(const WindowRow& given) {
   }
 }
 
+// Pools `count` consecutive floats of several runs, which run_at(i) finds.
+template <class Op, class RunAt>
+HWY_INLINE void pool_runs(int64_t runs, const RunAt& run_at, int64_t count, float* to) {
+  constexpr int kVectors = 4;
+  int64_t i = 0;
+  for (; i + kVectors * kLanes <= count; i += kVectors * kLanes) {
+    Vector totals[kVectors];
+    for (Vector& total : totals) total = splat(Op::kIdentity);
+    for (int64_t run = 0; run < runs; ++run) {
+      const float* from = run_at(run) + i;
+      for (int v = 0; v < kVectors; ++v) totals[v] = Op::add(totals[v], load(from + v * kLanes), zeros());
+    }
+    for (int v = 0; v < kVectors; ++v) store(totals[v], to + i + v * kLanes);
+  }
+  for (; i < count; i += kLanes) {
+    Vector total = splat(Op::kIdentity);
+    for (int64_t run = 0; run < runs; ++run)
+      total = Op::add(total, load_up_to(run_at(run) + i, count - i), zeros());
+    store_up_to(total, to + i, count - i);
+  }
+}
+
+// Pools the window's lines into one, and then along that: a window costs its height plus its width. Where
+// pixels follow each other without gaps they share vectors, so few channels are no slower than many.
+template <class Op>
+HWY_INLINE void pool_piece(const WindowRow& row, int64_t first_pixel, int64_t pixels, int64_t channel,
+                           int64_t channels, float* line) {
+  const int64_t origin = row.first_input + first_pixel * row.stride;
+  const int64_t width = (pixels - 1) * row.stride + (row.size - 1) * row.dilation + 1;
+  const int64_t first = std::clamp<int64_t>(-origin, 0, width);
+  const int64_t end = std::clamp<int64_t>(row.input_width - origin, first, width);
+  std::fill(line, line + first * channels, Op::kIdentity);
+  std::fill(line + end * channels, line + width * channels, Op::kIdentity);
+  const int64_t joined_inputs = row.pixel_stride == channels ? end - first : 1;
+  for (int64_t x = first; x < end; x += joined_inputs) {
+    const int64_t offset = (origin + x) * row.pixel_stride + channel;
+    pool_runs<Op>(
+        row.line_count, [&](int64_t i) { return row.lines[i].input + offset; }, joined_inputs * channels,
+        line + x * channels);
+  }
+
+  const Destination to = row.destination.at(first_pixel, channel);
+  const int64_t tap_step = row.dilation * channels;
+  const int64_t joined_outputs = row.stride == 1 && to.row_stride == channels ? pixels : 1;
+  for (int64_t x = 0; x < pixels; x += joined_outputs) {
+    const float* window = line + x * row.stride * channels;
+    pool_runs<Op>(
+        row.size, [&](int64_t tap) { return window + tap * tap_step; }, joined_outputs * channels,
+        to.data + x * to.row_stride);
+  }
+}
+
+template <class Op>
+HWY_NOINLINE bool pool_by_axis(const WindowRow& given) {
+  constexpr int64_t kLineElements = 4096;  // They stay in the first-level cache.
+  constexpr int64_t kMostChannels = 64;
+  const WindowRow row = given;
+  const int64_t slab = std::min(row.channels, kMostChannels);
+  const int64_t extent = (row.size - 1) * row.dilation + 1;
+  const bool shares_columns = row.size > row.stride && row.line_count > 1;
+  if (!(shares_columns || row.channels < kLanes) || 2 * extent * slab > kLineElements) return false;
+
+  HWY_ALIGN float line[kLineElements];
+  const int64_t piece = (kLineElements / slab - extent) / row.stride + 1;
+  for (int64_t channel = 0; channel < row.channels; channel += slab) {
+    for (int64_t pixel = 0; pixel < row.outputs; pixel += piece)
+      pool_piece<Op>(row, pixel, std::min(piece, row.outputs - pixel), channel,
+                     std::min(slab, row.channels - channel), line);
+  }
+  return true;
+}
+
 #if HWY_TARGET != HWY_SCALAR
 
 // Neighbouring outputs that share their loads: enough independent sums to keep the multipliers busy.
@@ -197,10 +269,14 @@ void depthwise_row(const WindowRow& row) {
 }
 
 void max_row(const WindowRow& row) {
-  if (!slide_if_shaped<PoolMax, 3, 1>(row) && !slide_if_shaped<PoolMax, 3, 2>(row)) slide_any<PoolMax>(row);
+  const bool is_done = slide_if_shaped<PoolMax, 3, 1>(row) || slide_if_shaped<PoolMax, 3, 2>(row) ||
+                       pool_by_axis<PoolMax>(row);
+  if (!is_done) slide_any<PoolMax>(row);
 }
 
-void sum_row(const WindowRow& row) { slide_any<PoolSum>(row); }
+void sum_row(const WindowRow& row) {
+  if (!pool_by_axis<PoolSum>(row)) slide_any<PoolSum>(row);
+}
 
 }  // namespace
 }  // namespace ingot::cpu::HWY_NAMESPACE

@@ -30,6 +30,7 @@ struct WindowRow {
 };
 
 void convolve_depthwise(const WindowRow& row);
+// These only store: their destination adds and clamps nothing.
 void pool_max(const WindowRow& row);
 void pool_sum(const WindowRow& row);
 

@@ -2,19 +2,17 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <cstring>
-#include <limits>
 
 #include "cpu/kernels/copy.h"
+#include "cpu/kernels/gather.h"
 #include "cpu/run/float_mode.h"
 
 namespace ingot::cpu {
 namespace {
 
 using std::int64_t;
-
-// The offset of an element whose index is out of range.
-constexpr int64_t kNowhere = std::numeric_limits<int64_t>::min();
 
 // These underflow on the way for ordinary arguments, which would be slow, and changes nothing that matters.
 bool has_vanishing_tail(const Bytecode& code) {
@@ -267,21 +265,59 @@ void Interpreter::run(Pass pass, TileSize size) {
   return result;
 }
 
-Tile Interpreter::gather_offsets(const Bytecode& code, TileSize size) const {
+Tile Interpreter::gather_offsets(const Bytecode& code, TileSize size, bool of_rows_alone) const {
+  const auto counts = [&](const GatherIndex& index) {
+    return !of_rows_alone || values_[index.value].column_stride == 0;
+  };
   TileSize extent{1, 1};
-  for (const GatherIndex& index : call_[code.indices]) extent = widened(extent, values_[index.value], size);
+  for (const GatherIndex& index : call_[code.indices]) {
+    if (counts(index)) extent = widened(extent, values_[index.value], size);
+  }
   const Tile offsets = dense_tile(spare_register_, extent);
   std::fill_n(offsets.row<int64_t>(0), extent.rows * extent.columns, 0);
   for (const GatherIndex& index : call_[code.indices]) {
     const auto add = code_[index.value].element_bytes == 4 ? add_offsets<std::int32_t> : add_offsets<int64_t>;
-    add(values_[index.value], call_[index.size], call_[index.stride], offsets, extent);
+    if (counts(index)) add(values_[index.value], call_[index.size], call_[index.stride], offsets, extent);
   }
   return offsets;
 }
 
+std::optional<Tile> Interpreter::gather_by_vectors(const Bytecode& code, TileSize size) const {
+  constexpr std::size_t kMostIndices = 4;
+  constexpr int64_t kFarthest = INT32_MAX / 2;
+  const Cursor& source = cursors_[code.operand];
+  if (code.element_bytes != 4 || source.base == nullptr || size.columns == 1) return std::nullopt;
+
+  std::array<ColumnIndex, kMostIndices>
+      indices;  // NOLINT(cppcoreguidelines-pro-type-member-init): see compute.
+  std::size_t count = 0;
+  int64_t reach = std::abs(source.column_stride) * size.columns;
+  TileSize extent = extent_of(source, size);
+  for (const GatherIndex& index : call_[code.indices]) {
+    const Tile& values = values_[index.value];
+    extent = widened(extent, values, size);
+    if (values.column_stride == 0) continue;
+    reach += call_[index.size] * std::max<int64_t>(std::abs(call_[index.stride]), 1);
+    if (count == kMostIndices || reach > kFarthest) return std::nullopt;
+    indices[count++] = {values, code_[index.value].element_bytes == 8,
+                        static_cast<std::int32_t>(call_[index.size]),
+                        static_cast<std::int32_t>(call_[index.stride])};
+  }
+  if (count == 0) return std::nullopt;
+  const Tile result = place_for(code, extent, size);
+  gather_words({tile_at(source, 4),
+                gather_offsets(code, size, true),
+                {indices.data(), count},
+                result,
+                extent.rows,
+                extent.columns});
+  return result;
+}
+
 Tile Interpreter::gather(const Bytecode& code, TileSize size) const {
+  if (const std::optional<Tile> gathered = gather_by_vectors(code, size)) return *gathered;
   Cursor source = cursors_[code.operand];
-  const Tile offsets = gather_offsets(code, size);
+  const Tile offsets = gather_offsets(code, size, false);
   const int64_t first_offset = *offsets.row<int64_t>(0);
   const bool is_one_place = offsets.row_stride == 0 && offsets.column_stride == 0 && first_offset != kNowhere;
   if (is_one_place && source.base != nullptr && source.column_stride == 1) {

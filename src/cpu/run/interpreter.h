@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "cpu/run/bytecode.h"
 #include "cpu/run/call.h"
 #include "cpu/run/scratch.h"
@@ -51,7 +53,10 @@ class Interpreter {
 
   Tile load(const Bytecode& code, TileSize size) const;
   Tile gather(const Bytecode& code, TileSize size) const;
-  Tile gather_offsets(const Bytecode& code, TileSize size) const;
+  // Nothing unless the elements are 32 bits wide, and an index varies along the columns.
+  std::optional<Tile> gather_by_vectors(const Bytecode& code, TileSize size) const;
+  // With `of_rows_alone`, from the indices that are the same along each row.
+  Tile gather_offsets(const Bytecode& code, TileSize size, bool of_rows_alone) const;
   Tile compute(const Bytecode& code, TileSize size) const;
   Tile chain(const Bytecode& code, TileSize size) const;
   Tile check(const Bytecode& code, TileSize size) const;

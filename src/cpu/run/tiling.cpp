@@ -138,6 +138,19 @@ class Planner {
     return transposes;
   }
 
+  bool computes_column_positions() const {
+    for (std::size_t i = 0; i < operands_.size(); ++i) {
+      if (!operands_[i].address && columns().strides[i] != 0 && rows().strides[i] == 0) return true;
+    }
+    return false;
+  }
+
+  int64_t elements() const {
+    int64_t count = 1;
+    for (int axis = 0; axis < count_; ++axis) count *= axes_[axis].size;
+    return count;
+  }
+
   void choose_tile_size(bool transposes) {
     constexpr int64_t kFewestColumns = 64;  // Whole cache lines, and enough to repay the loop over rows.
     int64_t most_columns = kTileElements;
@@ -149,8 +162,13 @@ class Planner {
       // A row that takes several tiles anyway is read in long runs.
       if (!transposes && beside_all_rows < kFewestColumns) most_columns = 4 * kFewestColumns;
     }
+    // Positions that are computed along the columns serve all the rows of a tile, so a large map has more.
+    constexpr int64_t kTallTile = 4 * kTileElements;
+    const bool is_tall =
+        !has_reduction_ && !transposes && computes_column_positions() && elements() > 16 * kTallTile;
     columns().tile = std::clamp<int64_t>(columns().size, 1, most_columns);
-    rows().tile = std::max<int64_t>(1, std::min(rows().size, kTileElements / columns().tile));
+    rows().tile =
+        std::max<int64_t>(1, std::min(rows().size, (is_tall ? kTallTile : kTileElements) / columns().tile));
   }
 
   std::span<const TensorRef> operands_;

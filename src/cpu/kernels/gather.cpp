@@ -1,0 +1,126 @@
+#include "cpu/kernels/gather.h"
+
+#include <algorithm>
+
+#include "cpu/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/gather.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/kernels/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::cpu::HWY_NAMESPACE {
+namespace {
+
+using std::int64_t;
+
+// Where a vector of columns reads, from the start of its row.
+struct Places {
+  IntegerVector offsets;  // Zero for a lane that reads nothing.
+  hn::Mask<Integers> reads;
+};
+
+HWY_INLINE IntegerVector load_index(const ColumnIndex& index, int64_t row, int64_t column, int64_t count) {
+  if (!index.is_wide) return as_integers(load_up_to(index.values.row<float>(row) + column, count));
+  const int64_t* wide = index.values.row<int64_t>(row) + column;
+  std::int32_t narrow[kLanes] = {};
+  for (int64_t i = 0; i < count; ++i)
+    narrow[i] = static_cast<std::int32_t>(std::clamp<int64_t>(wide[i], -1, index.size));
+  return hn::LoadU(Integers(), narrow);
+}
+
+HWY_INLINE Places find_places(const WordGather& gather, int64_t row, int64_t column, int64_t count) {
+  const auto number = [](int64_t value)
+                          HWY_ATTR { return hn::Set(Integers(), static_cast<std::int32_t>(value)); };
+  IntegerVector offsets =
+      hn::Iota(Integers(), static_cast<std::int32_t>(column)) * number(gather.source.column_stride);
+  auto reads = hn::FirstN(Integers(), count);
+  for (const ColumnIndex& index : gather.indices) {
+    const IntegerVector position = load_index(index, row, column, count);
+    reads = hn::And(reads, hn::And(position > number(-1), position < number(index.size)));
+    offsets += position * number(index.stride);
+  }
+  return {hn::IfThenElseZero(reads, offsets), reads};
+}
+
+// Null if the row reads nothing.
+HWY_INLINE const float* start_of_row(const WordGather& gather, int64_t row) {
+  const int64_t offset = *gather.row_offsets.row<int64_t>(row);
+  return offset == kNowhere ? nullptr : gather.source.row<float>(row) + offset;
+}
+
+// How a vector of columns is read. It serves all rows that have the same indices.
+struct ColumnReader {
+  HWY_INLINE void plan(const Places& places) {
+    const IntegerVector lowest = hn::MinOfLanes(
+        Integers(), hn::IfThenElse(places.reads, places.offsets, hn::Set(Integers(), INT32_MAX)));
+    const IntegerVector from_lowest = hn::IfThenElseZero(places.reads, places.offsets - lowest);
+    hn::Store(from_lowest, Integers(), offsets);
+    reads = hn::RebindMask(Floats(), places.reads);
+    first = hn::GetLane(lowest);
+    span =
+        hn::AllFalse(Floats(), reads) ? 0 : int64_t{hn::GetLane(hn::MaxOfLanes(Integers(), from_lowest))} + 1;
+  }
+
+  // Fetches the same place of the row that is `ahead` of this one.
+  HWY_INLINE Vector read(const float* row, int64_t ahead) const {
+    if (span == 0) return zeros();
+    const float* source = row + first;
+    const IntegerVector places = hn::Load(Integers(), offsets);
+    if (span > kMostShuffled * kLanes)
+      return hn::IfThenElseZero(reads, hn::GatherIndex(Floats(), source, places));
+    // Padding, mirroring and resizing read neighbours, which a few loads bring faster than a gather does.
+    const auto lanes = hn::IndicesFromVec(Floats(), places & hn::Set(Integers(), kLanes - 1));
+    prefetch_far(source + ahead);
+    Vector result = hn::TableLookupLanes(load_up_to(source, span), lanes);
+    for (std::int32_t next = kLanes; next < span; next += kLanes) {
+      prefetch_far(source + next + ahead);
+      const auto is_before = hn::RebindMask(Floats(), places < hn::Set(Integers(), next));
+      result = hn::IfThenElse(is_before, result,
+                              hn::TableLookupLanes(load_up_to(source + next, span - next), lanes));
+    }
+    return hn::IfThenElseZero(reads, result);
+  }
+
+  static constexpr int kMostShuffled = 4;
+  HWY_ALIGN std::int32_t offsets[kLanes];  // From `first`.
+  hn::Mask<Floats> reads;
+  int64_t first;
+  int64_t span;
+};
+
+void gather_tile(const WordGather& given) {
+  constexpr int64_t kPlannedColumns = 1024;
+  const WordGather gather = given;
+  const auto varies_down = [](const ColumnIndex& index) { return index.values.row_stride != 0; };
+  const bool rows_differ = std::any_of(gather.indices.begin(), gather.indices.end(), varies_down);
+  ColumnReader readers[kPlannedColumns / kLanes];
+  for (int64_t first = 0; first < gather.columns; first += kPlannedColumns) {
+    const int64_t columns = std::min(kPlannedColumns, gather.columns - first);
+    for (int64_t row = 0; row < gather.rows; ++row) {
+      for (int64_t i = 0; (row == 0 || rows_differ) && i < columns; i += kLanes)
+        readers[i / kLanes].plan(find_places(gather, row, first + i, std::min<int64_t>(kLanes, columns - i)));
+      const float* source = start_of_row(gather, row);
+      const float* next = start_of_row(gather, std::min(row + 1, gather.rows - 1));
+      const int64_t ahead = source != nullptr && next != nullptr ? next - source : 0;
+      float* target = gather.result.row<float>(row) + first;
+      const ColumnReader* reader = readers;
+      for (int64_t i = 0; i < columns; i += kLanes, ++reader)
+        store_up_to(source != nullptr ? reader->read(source, ahead) : zeros(), target + i, columns - i);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ingot::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ingot::cpu {
+
+void gather_words(const WordGather& gather) { INGOT_DISPATCH(gather_tile)(gather); }
+
+}  // namespace ingot::cpu
+#endif
