@@ -7,9 +7,13 @@ namespace ingot {
 
 // A detection, as non-maximum suppression compares them.
 struct CandidateBox {
-  // From its corners: two low coordinates, and then two high ones.
+  // From two opposite corners, of two coordinates each.
   CandidateBox(const float* corners, std::int64_t group)
-      : low{corners[0], corners[1]}, high{corners[2], corners[3]}, group(group) {}
+      : low{corners[0], corners[1]}, high{corners[2], corners[3]}, group(group) {
+    for (const int axis : {0, 1}) {
+      if (high[axis] < low[axis]) std::swap(low[axis], high[axis]);
+    }
+  }
 
   float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
 

@@ -18,6 +18,10 @@ namespace ingot::cuda {
   X(kRecurrenceFamily)         \
   X(kScanFamily)               \
   X(kSortFamily)               \
+  X(kTopKFamily)               \
+  X(kFourierFamily)            \
+  X(kBlendFamily)              \
+  X(kUpdateFamily)             \
   X(kScatterFamily)            \
   X(kSuppressFamily)
 

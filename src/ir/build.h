@@ -119,7 +119,7 @@ Value matmul(Value a, Value b);
 Value conv(Value x, Value weights, Window window, std::int64_t groups = 1);
 Value scan(ScalarOp combine, Value x, int axis);
 Value argsort(Value x, int axis, bool descending);
-// See Scatter; any element type will do here.
-Value scatter_rows(Value data, Value targets, Value updates, std::optional<ScalarOp> combine = std::nullopt);
+// The positions of the first `count` in that order.
+Value top_k(Value x, int axis, const Dim& count, bool descending);
 
 }  // namespace ingot

@@ -18,7 +18,10 @@ template <class T>
 Value along_axis(T op, Value x, int axis) {
   const Value moved = move_axis(widened(x), axis, -1);
   const Value rows = reshape(moved, {product(leading(moved, 1)), moved.dim(-1)});
-  return move_axis(reshape(x.graph().emit(std::move(op), {rows}), moved.shape()), -1, axis);
+  const Value result = x.graph().emit(std::move(op), {rows});
+  Dims shape = moved.shape();
+  shape.back() = result.dim(1);
+  return move_axis(reshape(result, shape), -1, axis);
 }
 
 Value with_batch(Value x, Dims batch) {
@@ -120,17 +123,17 @@ Value conv(Value x, Value weights, Window window, std::int64_t groups) {
 }
 
 Value scan(ScalarOp combine, Value x, int axis) {
-  return cast(along_axis(Scan(combine), x, axis), x.dtype());
+  const std::span<const Dim> shape = x.shape();
+  axis = normalize_axis(axis, x.rank());
+  const Value matrices =
+      reshape(widened(x), {product(shape.first(axis)), shape[axis], product(shape.subspan(axis + 1))});
+  return cast(reshape(x.graph().emit(Scan(combine), {matrices}), x.shape()), x.dtype());
 }
+
 Value argsort(Value x, int axis, bool descending) { return along_axis(Sort(descending), x, axis); }
 
-Value scatter_rows(Value data, Value targets, Value updates, std::optional<ScalarOp> combine) {
-  INGOT_ASSERT(data.rank() == 2 && targets.rank() == 1 && updates.rank() == 2);
-  expect_same_type("a scatter", data, updates);
-  updates = expect_size(updates, 0, targets.dim(0), "the list of updates");
-  updates = expect_size(updates, 1, data.dim(1), "an update");
-  const Values inputs{widened(data), cast(targets, DType::i64), widened(updates)};
-  return cast(data.graph().emit(Scatter(combine), inputs), data.dtype());
+Value top_k(Value x, int axis, const Dim& count, bool descending) {
+  return along_axis(TopK(count, descending), x, axis);
 }
 
 }  // namespace ingot

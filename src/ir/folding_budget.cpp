@@ -54,7 +54,8 @@ FoldingCost cost_of(const Node& node) {
     return extent_of(std::span(node.inputs[input].shape()).subspan(first_axis));
   };
   double products = node.traits.is_product ? extent_of(Dims{node.op->multiply_adds(node)}) : 0;
-  if (const auto* suppress = node.as<Suppress>()) products = elements * static_cast<double>(suppress->most);
+  if (const auto* suppress = node.as<Suppress>())
+    products = elements * static_cast<double>(suppress->most.value());
   if (const auto* conv = node.as<Conv>()) {
     // It pads each image, and copies out its windows.
     double padded = extent_in(0, 1);

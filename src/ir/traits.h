@@ -33,6 +33,9 @@ struct Traits {
   bool takes_epilogue = false;  // Its result is a sum, to which a program can apply before it is stored.
   // Each element of the result is one of its operands' elements, so it can run on quantised values.
   bool picks_elements = false;
+  // Its kernel finds operand 0 in the result's memory, and changes it there. Lowering copies it there, unless
+  // nothing else needs the old value.
+  bool updates_in_place = false;
   bool rearranges = false;  // A view that has every element of its operand once.
   bool repeats = false;     // A view that may have an element many times.
 };

@@ -44,8 +44,9 @@ struct KernelFamily {
   int row_alignment = 1;  // In bytes. The innermost axis of such a dense tensor is padded to it.
 };
 
-// One node to be run, with the places of its operands settled. Outputs overlap neither inputs nor
-// each other. The node's own operands give the types before layout, and nothing more.
+// One node to be run, with the places of its operands settled. Outputs overlap neither each other nor
+// inputs, but see Traits::updates_in_place. The node's own operands give the types before layout, and nothing
+// more.
 struct Task {
   const KernelFamily* family = nullptr;
   const Op* op = nullptr;            // Never Fused: that is split into these two.

@@ -59,13 +59,16 @@ class Lowering {
       due_[stages_.of(output.value.shape())].outputs.push_back(output.value);
   }
 
-  plan::Block run(bool is_main) {
+  plan::Block run(bool is_main, int carried) {
     std::vector<plan::Port> inputs = declare_inputs();
     std::vector<std::uint32_t> output_buffers;
     for (const NamedValue& output : graph_.outputs) {
       const auto index = static_cast<std::uint32_t>(output_buffers.size());
+      const bool stays =
+          index < carried && is_updated_in_place(graph_, graph_.inputs[index].value, output.value);
       output_buffers.push_back(
-          block_.add_buffer(plan::Buffer::Kind::output, bytes_of(output.value.type()), index));
+          stays ? inputs[index].address.buffer
+                : block_.add_buffer(plan::Buffer::Kind::output, bytes_of(output.value.type()), index));
     }
     homes_.merge(place_tensors(graph_, backend_, output_buffers, block_));
 
@@ -236,6 +239,8 @@ class Lowering {
     for (const auto* operands : {&task.inputs, &task.epilogue_inputs, &task.outputs}) {
       for (const Operand& operand : *operands) traffic = traffic + traffic_of(operand, task.as<Map>());
     }
+    if (task.op->traits().updates_in_place)
+      traffic = 2 * (traffic - 2 * traffic_of(task.outputs[0], nullptr));
     block_.begin_task(origins_, is_less(0, elements), traffic, task.outputs);
     return elements != 0;
   }
@@ -269,7 +274,15 @@ class Lowering {
   }
 
   // Copies the value to `place`, unless it was written there.
-  void deliver(Value value, const Operand& place) {
+  void deliver(Value value, Operand place) {
+    // A reshape may need a copy of its own, so it is the place that is reshaped.
+    while (value.node->traits.rearranges && !value.is_constant() && !homes_.contains(value)) {
+      const Value source = value.node->inputs[0];
+      const std::optional<Layout> layout = view_of(*value.node).inverted(source.shape())->apply(place.layout);
+      if (!layout) break;
+      value = source;
+      place.layout = *layout;
+    }
     const Operand found = locate(value);
     const bool in_place =
         !found.is_iota && !found.stored && found.buffer == place.buffer && found.layout == place.layout;
@@ -296,7 +309,9 @@ class Lowering {
       task.epilogue = &fused->epilogue;
       task.rounds_operands = fused->rounds_operands;
     }
-    for (int i = 0; i < std::ssize(node.inputs); ++i) {
+    if (node.traits.updates_in_place)
+      deliver(node.inputs[0], task.inputs.emplace_back(homes_.at(node.output())));
+    for (int i = static_cast<int>(task.inputs.size()); i < std::ssize(node.inputs); ++i) {
       (fused != nullptr && i >= fused->anchor_inputs ? task.epilogue_inputs : task.inputs)
           .push_back(readable(node, i));
     }
@@ -340,7 +355,7 @@ class Lowering {
       const Loop& loop = *node.as<Loop>();
       plan::Control& control = block_.end_stage(
           plan::Repeat{block_.slot(loop.limit), loop.iteration.as_symbol()->id,
-                       lower_graph(*loop.body, backend_, weights_, plan_),
+                       lower_graph(*loop.body, backend_, weights_, plan_, loop.carried),
                        static_cast<std::uint32_t>(loop.carried), loop.has_condition, std::move(arguments)});
       std::get<plan::Repeat>(control).results = declare_results(node);
     }
@@ -375,10 +390,11 @@ class Lowering {
 
 }  // namespace
 
-std::uint32_t lower_graph(const Graph& graph, Backend& backend, WeightTable& weights, plan::Plan& plan) {
+std::uint32_t lower_graph(const Graph& graph, Backend& backend, WeightTable& weights, plan::Plan& plan,
+                          int carried) {
   const auto index = static_cast<std::uint32_t>(plan.blocks.size());
   plan.blocks.emplace_back();
-  plan::Block block = Lowering(graph, backend, weights, plan).run(index == 0);
+  plan::Block block = Lowering(graph, backend, weights, plan).run(index == 0, carried);
   plan.blocks[index] = std::move(block);
   return index;
 }

@@ -13,6 +13,28 @@
 namespace ingot {
 namespace {
 
+// Whether the node that overwrites a value is the last to read it, and reads it only as its operand 0.
+class LastReaders {
+ public:
+  explicit LastReaders(const Graph& graph) : uses_(graph), positions_(graph.node_count()) {
+    int position = 0;
+    for (const Node* node : graph.nodes()) positions_[node->id] = position++;
+  }
+
+  const Uses& uses() const { return uses_; }
+
+  bool may_overwrite(const Node& writer, Value value) const {
+    return std::ranges::all_of(uses_.through_views(value), [&](const Use& use) {
+      if (use.node == &writer) return use.input == 0;
+      return use.node != nullptr && positions_[use.node->id] < positions_[writer.id];
+    });
+  }
+
+ private:
+  Uses uses_;
+  std::vector<int> positions_;  // By Node::id.
+};
+
 AxisOrder axes_in(Order order, int rank) {
   if (order == Order::position_before_head) return {0, 2, 1, 3};
   return order == Order::channels_last ? channels_last(rank) : row_major(rank);
@@ -45,7 +67,7 @@ class Placer {
       : graph_(graph),
         backend_(backend),
         block_(block),
-        uses_(graph),
+        readers_(graph),
         stages_(graph),
         nodes_(graph.nodes()) {}
 
@@ -72,6 +94,10 @@ class Placer {
         buffer_shapes_[result] = result.shape();
       }
       if (const auto* joined = (*node)->as<Concat>()) offer_parts(**node, joined->axis);
+      if ((*node)->traits.updates_in_place) {
+        const Value result = (*node)->output();
+        offer((*node)->inputs[0], homes_.at(result), Dims(buffer_shapes_.at(result)), *node);
+      }
     }
     return std::move(homes_);
   }
@@ -80,7 +106,7 @@ class Placer {
   Layout preferred_layout(Value result) const {
     const Node& node = *result.node;
     if (!takes_any_layout(node)) return natural_layout(backend_, node, result.type(), node.traits.order);
-    for (const Use& use : uses_.through_views(result)) {
+    for (const Use& use : readers_.uses().through_views(result)) {
       if (use.node == nullptr || takes_any_layout(*use.node)) continue;
       const std::optional<Layout> wanted =
           layout_of_root(ViewChain(use.value), natural_input_layout(backend_, *use.node, use.input));
@@ -126,7 +152,7 @@ class Placer {
     for (const Value part : concat.inputs) {
       Operand place = homes_.at(concat.output());
       place.layout = place.layout.sliced(axis, start, part.dim(axis));
-      offer(part, place, Dims(buffer_shapes_.at(concat.output())));
+      offer(part, place, Dims(buffer_shapes_.at(concat.output())), overwriters_[concat.output()]);
       start = start + part.dim(axis);
     }
   }
@@ -139,8 +165,8 @@ class Placer {
     return place.layout.is_dense() && (node.as<Custom>() == nullptr || place.layout.offset == 0);
   }
 
-  // Has the kernel behind `value` write to `place`, if it can.
-  void offer(Value value, Operand place, const Dims& buffer_shape) {
+  // Has the kernel behind `value` write to `place`, if it can. `overwriter` later changes what lies there.
+  void offer(Value value, Operand place, const Dims& buffer_shape, const Node* overwriter = nullptr) {
     const ViewChain chain(value);
     const Node& node = *chain.root.node;
     const std::optional<Layout> layout = layout_of_root(chain, place.layout);
@@ -150,6 +176,8 @@ class Placer {
         {stages_.of(buffer_shape), stages_.of(layout->strides), stages_.of(std::span(&layout->offset, 1))});
     if (known_in > stage_of_.at(&node)) return;
     if (!can_write(node, chain.root.index, place)) return;
+    if (overwriter != nullptr && !readers_.may_overwrite(*overwriter, chain.root)) return;
+    overwriters_[chain.root] = overwriter;
     homes_[chain.root] = std::move(place);
     buffer_shapes_[chain.root] = buffer_shape;
   }
@@ -157,12 +185,13 @@ class Placer {
   const Graph& graph_;
   const Backend& backend_;
   BlockBuilder& block_;
-  Uses uses_;
+  LastReaders readers_;
   Stages stages_;
   std::vector<const Node*> nodes_;
   std::unordered_map<const Node*, int> stage_of_;
   std::unordered_map<Value, Layout> preferred_;
   std::unordered_map<Value, Dims> buffer_shapes_;  // What the size of each home's buffer depends on.
+  std::unordered_map<Value, const Node*> overwriters_;
   Homes homes_;
 };
 
@@ -196,6 +225,22 @@ Layout natural_input_layout(const Backend& backend, const Node& node, int index)
   const bool is_like_result = role == Role::matrix || role == Role::alike || role == Role::element;
   return natural_layout(backend, node, node.inputs[index].type(),
                         is_like_result ? node.traits.order : Order::row_major);
+}
+
+bool is_updated_in_place(const Graph& graph, Value input, Value output) {
+  if (input.type() != output.type()) return false;
+  const Node& last = *ViewChain(output).root.node;
+  if (&last != input.node && !last.traits.updates_in_place) return false;
+  const LastReaders readers(graph);
+  for (const Node* writer = nullptr;;) {
+    const ViewChain chain(output);
+    const std::optional<Layout> layout = layout_of_root(chain, Layout::dense(output.shape()));
+    if (!layout || !layout->is_dense()) return false;
+    if (writer != nullptr && !readers.may_overwrite(*writer, chain.root)) return false;
+    writer = chain.root.node;
+    if (!writer->traits.updates_in_place) return chain.root == input;
+    output = writer->inputs[0];
+  }
 }
 
 Operand add_temporary(BlockBuilder& block, DType dtype, const Layout& layout) {

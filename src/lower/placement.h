@@ -23,6 +23,10 @@ using Homes = std::unordered_map<Value, Operand>;
 Homes place_tensors(const Graph& graph, const Backend& backend, std::span<const std::uint32_t> output_buffers,
                     BlockBuilder& block);
 
+// Whether an output of the graph can have an input's memory: it is that input, or updates it in place, and
+// nothing needs the old value afterwards.
+bool is_updated_in_place(const Graph& graph, Value input, Value output);
+
 // A new temporary with that layout.
 Operand add_temporary(BlockBuilder& block, DType dtype, const Layout& layout);
 

@@ -112,7 +112,8 @@ struct Branch {
   std::vector<Port> results;
 };
 
-// Runs a block again and again, as Loop in ir/ops/control.h describes.
+// Runs a block again and again, as Loop in ir/ops/control.h describes. A carried value whose output has the
+// buffer of its input is updated in place.
 struct Repeat {
   Slot limit = 0;
   std::int32_t iteration_symbol = 0;

@@ -35,6 +35,14 @@ void stack(const RunState& state, const plan::Port& port, DeviceTensor& rows, co
   ++rows.shape.front();
 }
 
+void give_own_memory(const RunState& state, DType dtype, DeviceTensor& tensor) {
+  if (tensor.memory) return;
+  const std::size_t bytes = bytes_of(dtype, tensor.shape);
+  tensor.memory = state.lease_tensor(bytes);
+  state.copy(tensor.memory.data(), tensor.data, bytes);
+  tensor.data = tensor.memory.data();
+}
+
 }  // namespace
 
 std::vector<DeviceTensor> run_loop(const RunState& state, const plan::Repeat& repeat, std::int64_t limit,
@@ -42,6 +50,14 @@ std::vector<DeviceTensor> run_loop(const RunState& state, const plan::Repeat& re
   std::vector<DeviceTensor> results(repeat.results.size());
   for (std::size_t i = repeat.carried; i < results.size(); ++i) {
     results[i].shape.assign(repeat.results[i].shape.size(), 0);
+  }
+
+  const plan::Block& block = state.plan.plan().blocks[repeat.body];
+  const auto stays = [&](std::size_t i) {
+    return block.outputs[i].address.buffer == block.inputs[i].address.buffer;
+  };
+  for (std::size_t i = 0; i < repeat.carried; ++i) {
+    if (stays(i)) give_own_memory(state, repeat.results[i].dtype, arguments[i]);
   }
 
   BlockRun body(state.plan, repeat.body);
@@ -56,7 +72,7 @@ std::vector<DeviceTensor> run_loop(const RunState& state, const plan::Repeat& re
     std::vector<DeviceTensor> outputs = body.call(state, arguments);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (i < repeat.carried) {
-        arguments[i] = std::move(outputs[i]);
+        if (!stays(i)) arguments[i] = std::move(outputs[i]);
       } else {
         stack(state, repeat.results[i], results[i], outputs[i]);
       }
@@ -64,13 +80,8 @@ std::vector<DeviceTensor> run_loop(const RunState& state, const plan::Repeat& re
   }
 
   for (std::size_t i = 0; i < repeat.carried; ++i) {
-    DeviceTensor& result = results[i] = std::move(arguments[i]);
-    if (result.memory) continue;
-    // No iteration ran, and the first value's memory ends with the loop.
-    const std::size_t bytes = bytes_of(repeat.results[i].dtype, result.shape);
-    result.memory = state.lease_tensor(bytes);
-    state.copy(result.memory.data(), result.data, bytes);
-    result.data = result.memory.data();
+    // If no iteration ran, the first value's memory ends with the loop.
+    give_own_memory(state, repeat.results[i].dtype, results[i] = std::move(arguments[i]));
   }
   return results;
 }

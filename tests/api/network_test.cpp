@@ -176,12 +176,12 @@ TEST(CustomOperator, MayReadASizeFromItsData) {
 TEST(ScratchLimit, PassesOverKernelsThatNeedMore) {
   Network network;
   const std::string x = network.add_input("x", DType::f32, {1, 64, 56, 56});
-  const std::string w = network.add_constant(tensor_of(Floats(64 * 64 * 9, 1), {64, 64, 3, 3}));
+  const std::string w = network.add_constant(tensor_of(Floats(64 * 64 * 9, 0.5), {64, 64, 3, 3}));
   network.add_output(network.add("Conv", {x, w}), "y");
   const Engine bounded = build(network.to_onnx(), {.device = "cpu", .scratch_limit = 1024});
   EXPECT_GT(build(network.to_onnx(), {.device = "cpu"}).memory().scratch, 1024);
   EXPECT_LE(bounded.memory().scratch, 1024);
-  EXPECT_EQ(run(bounded, tensor_of(Floats(64 * 56 * 56, 1), {1, 64, 56, 56})).back(), 64 * 9);
+  EXPECT_EQ(run(bounded, tensor_of(Floats(64 * 56 * 56, 1), {1, 64, 56, 56})).back(), 32 * 9);
 }
 
 TEST(Network, AnOutputWithAnInputsNameCanBeBound) {

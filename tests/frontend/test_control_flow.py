@@ -171,3 +171,32 @@ def test_local_functions_take_attributes_and_call_each_other(device):
     model.functions.extend([inner, helper.make_function("local", "Twice", ["a"], ["b"], calls, opsets)])
     (y,) = ingot.build(model, device=device)([-8.0, 3.0]).values()
     assert y.tolist() == [-1, 3]
+
+
+def filling_loop(stacked_row):
+    """Writes a row of a table in each iteration, from the row before, and carries another table unchanged."""
+    g = Graph("fill")
+    body, i, go = loop_body(g)
+    table, steps = body.inp("table", [9, 4]), body.inp("steps", [9, 4])
+    row = body.Add(body.Gather(table, i), body.Gather(steps, i))
+    filled = body.ScatterND(table, body.Reshape(body.Add(i, 1), [1, 1]), body.Unsqueeze(row, [0]))
+    body.outs(body.Identity(go), filled, body.Identity(steps), stacked_row(body, table, filled))
+    first = g.inp("first", [9, 4])
+    g.outs(*g.Loop(g.inp("n", [], I64), True, first, first, body=body.graph(), outs=3), g.Neg(first))
+    return g.model(), [{"first": g.rand(9, 4), "n": np.array(n)} for n in (8, 1, 3)]
+
+
+def test_a_loop_updates_its_state_in_place(device):
+    model, feeds = filling_loop(lambda body, table, filled: body.ReduceMax(filled, axes=[0]))
+    engine = assert_matches_peer(model, feeds, device)
+    table_bytes = 9 * 4 * 4
+    profile = ingot.Benchmark(engine, feeds[0]).profile(1)
+    assert any(step.name == "scatter" for step in profile)
+    copies = [
+        step for step in profile if step.name in ("copy", "map") and step.bytes_moved >= 2 * table_bytes
+    ]
+    assert len(copies) == 2  # Of the loop's results, to the model's outputs.
+
+
+def test_a_loop_keeps_old_state_that_it_still_reads(device):
+    assert_matches_peer(*filling_loop(lambda body, table, filled: body.Sub(filled, table)), device)

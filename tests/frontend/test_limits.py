@@ -104,7 +104,7 @@ REFUSED = {
     ),
     "a folded window": (
         lambda: model_of(
-            lambda g: g.MaxPool(ones(g, 1, 1, 1, 1), kernel_shape=[2**20] * 2, pads=[2**19] * 4)
+            lambda g: g.MaxPool(ones(g, 1, 1, 1024, 1024), kernel_shape=[2**20] * 2, pads=[2**19] * 4)
         ),
         "constants are too large",
     ),

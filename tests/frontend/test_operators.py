@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from judge import assert_close, assert_matches_peer
 from onnx import TensorProto as T
-from onnx_graph import INT64_MAX, INT64_MIN, Fixed, single_node
+from onnx_graph import INT64_MAX, INT64_MIN, Fixed, Graph, single_node
 
 import ingot
 
@@ -227,6 +227,31 @@ case(
     np.uint8(7),
     Fixed(ints(0, 9, 3, dtype=np.uint8)),
 )
+for left, right in itertools.product([np.uint8, np.int8], repeat=2):
+    # The right operand keeps to 7 bits, so that no processor saturates ONNX Runtime's sums.
+    for shapes in [((7, 64), (64, 40)), ((2, 3, 9, 30), (3, 30, 21)), ((4, 1), (1, 1))]:
+        operands = ints(0, 128, *shapes[0], dtype=left), ints(0, 64, *shapes[1], dtype=right)
+        case("MatMulInteger", *operands, left(9), right(5))
+for dtype in (np.float64, np.int32):
+    case("MatMul", ints(-99, 99, 2, 13, 300, dtype=dtype), ints(-99, 99, 2, 300, 71, dtype=dtype))
+
+# ---- Sizes and numbers of channels at which other kernels take over
+
+for options in grid(strides=[[1, 1], [2, 3]], dilations=[[1, 1], [2, 1]], pads=[[4, 5, 3, 0]]):
+    for channels in (1, 3, 70):
+        case("MaxPool", rand(2, channels, 20, 83), kernel_shape=[9, 11], **options)
+        case("AveragePool", rand(2, channels, 20, 83), kernel_shape=[9, 11], **options)
+for block, stride, dilation in [(3, 1, 1), (4, 4, 1), (7, 2, 1), (2, 3, 1), (3, 2, 2), (5, 1, 2)]:
+    blocks = [(side + 3 - (block - 1) * dilation - 1) // stride + 1 for side in (17, 40)]
+    sizes = Fixed(np.array([17, 40])), Fixed(np.array([block, block]))
+    window = {"strides": [stride] * 2, "dilations": [dilation] * 2, "pads": [1, 2, 2, 1]}
+    case("Col2Im", rand(2, 3 * block**2, blocks[0] * blocks[1]), *sizes, **window)
+for options in grid(mode=["linear", "nearest", "cubic"], padding_mode=["zeros", "reflection"]):
+    case("GridSample", rand(2, 20, 5, 6), rand(2, 4, 7, 2), **options)
+for mode in ("constant", "reflect", "edge", "wrap"):
+    case("Pad", rand(3, 20, 70), Fixed(np.array([0, 2, 19, 0, 5, 33])), mode=mode)
+for width in (9, 47, 300, 2500):
+    case("Resize", rand(1, 2, 5, 400), None, None, Fixed(np.array([1, 2, 7, width])), mode="linear")
 
 
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
@@ -234,6 +259,36 @@ case(
 def test_matches_onnx_runtime(op, inputs, attributes, dynamic, device):
     tolerance = 2e-4 if op == "DFT" else 2e-5  # ONNX Runtime's long transforms are that far from NumPy's.
     assert_matches_peer(*single_node(op, inputs, dynamic=dynamic, **attributes), device, tolerance)
+
+
+@pytest.mark.parametrize("reduction", ["none", "add"])
+def test_a_scatter_with_expanded_indices_takes_whole_rows(reduction, device):
+    g = Graph("scatter")
+    indices = g.Expand(g.inp("index", [2, 5, 1], T.INT64), [2, 5, 8])
+    g.outs(
+        g.ScatterElements(
+            g.inp("x", [2, 4, 8]), indices, g.inp("rows", [2, 5, 8]), axis=1, reduction=reduction
+        )
+    )
+    feed = {"index": ints(-4, 4, 2, 5, 1), "x": rand(2, 4, 8), "rows": rand(2, 5, 8)}
+    assert_matches_peer(g.model(), feed, device)
+
+
+@pytest.mark.parametrize("threshold", [0.0, 0.25, -0.5])
+def test_suppression_takes_thresholds_as_inputs_and_excludes_them(threshold, device):
+    boxes = np.float32([[[0, 0, 2, 2], [0, 1, 2, 3], [5, 5, 7, 7], [7, 6, 5, 5], [9, 9, 10, 10]]])
+    scores = np.float32([[[0.9, 0.8, 0.7, 0.6, threshold]]])
+    inputs = [boxes, scores, np.array([INT64_MAX]), floats(0.5), floats(threshold)]
+    assert_matches_peer(*single_node("NonMaxSuppression", inputs, dynamic=False), device)
+
+
+@pytest.mark.parametrize(("op", "exact"), [("Sin", np.sin), ("Cos", np.cos), ("Tan", np.tan)])
+def test_angles_of_any_size_match_numpy(op, exact, device):
+    near_zeros = (np.arange(1, 3000) * np.pi / 2).astype(np.float32)
+    x = np.concatenate([near_zeros, *(rand(999, scale=scale) for scale in (1e-20, 1, 3e4, 1e6, 1e30))])
+    model, feed = single_node(op, [x])
+    (y,) = ingot.build(model, device=device, effort=0)(feed).values()
+    np.testing.assert_allclose(y, exact(x.astype(np.float64)), rtol=6e-7)
 
 
 @pytest.mark.parametrize("length", [1009, 2 * 1031, 4096])

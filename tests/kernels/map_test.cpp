@@ -156,27 +156,5 @@ TEST_P(Maps, GathersWithIndicesOutOfRange) {
   });
 }
 
-TEST_P(Maps, ScanSortAndScatter) {
-  for_seeds(20, [](Case& c) {
-    const auto dtype =
-        c.one_of<DType>({DType::f32, DType::f64, DType::i8, DType::u16, DType::i32, DType::i64});
-    const Value x = c.input({c.maybe_symbol(c.between(0, 9)), c.maybe_symbol(c.between(0, 300))}, dtype);
-    const Dim count = c.maybe_symbol(c.between(0, 12));
-    const auto combine =
-        c.one_of<std::optional<ScalarOp>>({std::nullopt, ScalarOp::add, ScalarOp::mul, ScalarOp::max});
-    const Value scattered =
-        scatter_rows(x, c.input({count}, DType::i64), c.input({count, x.dim(1)}, dtype), combine);
-    EXPECT_TRUE(c.matches(
-        {scan(ScalarOp::add, x, 1), scan(ScalarOp::mul, x, 0), argsort(x, 1, c.coin()), scattered}));
-  });
-}
-
-TEST_P(Maps, SortPutsNaNLastAndKeepsTiesInOrder) {
-  Case c(1);
-  const Value x = c.input(
-      Array::from_reals(DType::f32, {8}, std::vector<double>{NAN, 0.0, -0.0, INFINITY, -NAN, -1, 0.0, -2}));
-  EXPECT_TRUE(c.matches({argsort(x, 0, false), argsort(x, 0, true)}));
-}
-
 }  // namespace
 }  // namespace ingot::testing

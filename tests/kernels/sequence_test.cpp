@@ -46,21 +46,36 @@ TEST_P(Sequences, Attention) {
   });
 }
 
-TEST_P(Sequences, LstmAndGru) {
+void expect_recurrence_like_reference(Case& c, std::int64_t hidden, const Dim& batch) {
   using Direction = Recurrence::Direction;
+  const Recurrence op(c.coin() ? Recurrence::Cell::lstm : Recurrence::Cell::gru,
+                      c.one_of<Direction>({Direction::forward, Direction::backward, Direction::both}));
+  const std::int64_t directions = op.direction == Direction::both ? 2 : 1;
+  const Sizes weights = {directions, op.gates() * hidden, hidden};
+  const double deviation = hidden > 100 ? 0.05 : 0.2;
+  const Dims state = {directions, batch, hidden};
+  const Values inputs = {
+      c.input({c.maybe_symbol(c.between(0, 6)), batch, directions, op.gates() * hidden}),
+      c.coin() ? c.weights(weights, deviation) : c.input(to_dims(weights), DType::f32, deviation),
+      c.input({batch}, DType::i32) + 3, c.shuffled_input(state),
+      c.input(op.cell == Recurrence::Cell::lstm ? state : Dims{directions, hidden})};
+  EXPECT_TRUE(c.matches(c.graph().add(std::make_shared<Recurrence>(op), inputs)));
+}
+
+TEST_P(Sequences, LstmAndGru) {
   for_seeds(20, [](Case& c) {
-    const Recurrence op(c.coin() ? Recurrence::Cell::lstm : Recurrence::Cell::gru,
-                        c.one_of<Direction>({Direction::forward, Direction::backward, Direction::both}));
-    const std::int64_t directions = op.direction == Direction::both ? 2 : 1;
     const auto hidden = c.one_of<std::int64_t>({1, 16, 23, 100});
-    const Dim batch = c.maybe_symbol(c.one_of<std::int64_t>({1, 3, hidden < 100 ? 50 : 2}));
-    const Sizes weights = {directions, op.gates() * hidden, hidden};
-    const Dims state = {directions, batch, hidden};
-    const Values inputs = {c.input({c.maybe_symbol(c.between(0, 6)), batch, directions, op.gates() * hidden}),
-                           c.coin() ? c.weights(weights, 0.2) : c.input(to_dims(weights), DType::f32, 0.2),
-                           c.input({batch}, DType::i32) + 3, c.shuffled_input(state),
-                           c.input(op.cell == Recurrence::Cell::lstm ? state : Dims{directions, hidden})};
-    EXPECT_TRUE(c.matches(c.graph().add(std::make_shared<Recurrence>(op), inputs)));
+    expect_recurrence_like_reference(c, hidden,
+                                     c.maybe_symbol(c.one_of<std::int64_t>({1, 3, hidden < 100 ? 50 : 2})));
+  });
+}
+
+TEST_P(Sequences, WideLstmAndGru) {
+  if (!GetParam().starts_with("gpu_f16")) GTEST_SKIP() << "only these have another kernel for wide layers";
+  for_seeds(12, [](Case& c) {
+    const auto hidden = c.one_of<std::int64_t>({200, 328, 1024});
+    expect_recurrence_like_reference(c, hidden,
+                                     c.maybe_symbol(c.one_of<std::int64_t>({1, 9, hidden < 1024 ? 41 : 2})));
   });
 }
 

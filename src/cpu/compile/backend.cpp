@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/compile/byte_tensors.h"
 #include "cpu/compile/bytes.h"
 #include "cpu/compile/family.h"
 #include "cpu/compile/integers.h"
@@ -13,6 +14,7 @@ namespace ingot::cpu {
 #define INGOT_CPU_FAMILIES(X) \
   X(kMapFamily)               \
   X(kMatMulFamily)            \
+  X(kPlainMatMulFamily)       \
   X(kPackedMatMulFamily)      \
   X(kConvFamily)              \
   X(kPoolFamily)              \
@@ -20,6 +22,10 @@ namespace ingot::cpu {
   X(kRecurrenceFamily)        \
   X(kScanFamily)              \
   X(kSortFamily)              \
+  X(kTopKFamily)              \
+  X(kTruePositionsFamily)     \
+  X(kBlendFamily)             \
+  X(kUpdateFamily)            \
   X(kScatterFamily)           \
   X(kSuppressFamily)
 
@@ -58,6 +64,7 @@ class CpuBackend final : public Backend {
 
   void prepare(Graph& graph) const override {
     prepare_byte_products(graph);
+    multiply_byte_tensors(graph);
     multiply_short_integers_as_floats(graph);
   }
 

@@ -34,7 +34,7 @@ bool has_contiguous_pixels(const Node& /*node*/, int /*index*/, const Operand& o
 bool can_read_for_matmul(const Node& node, int index, const Operand& operand) {
   if (index > 0) return true;
   return has_contiguous_rows(node, index, operand) &&
-         (operand.dtype != DType::u8 || is_aligned_to_words(operand.layout, 1));
+         (operand.dtype != DType::u8 || is_aligned_to_words(operand.layout, operand.layout.rank() - 1));
 }
 
 bool is_wide_layer(std::int64_t depth, std::int64_t columns) {

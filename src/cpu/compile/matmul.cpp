@@ -1,3 +1,4 @@
+#include "cpu/compile/byte_tensors.h"
 #include "cpu/compile/bytes.h"
 #include "cpu/compile/family.h"
 #include "cpu/compile/packing.h"
@@ -29,7 +30,27 @@ void emit_matmul(const Task& task, DType operands, BlockBuilder& block) {
 }
 
 bool accepts_matmul(const Node& node) {
-  return is_a<MatMul>(node) && (has_real_operands(node) || is_byte_product(node));
+  return is_a<MatMul>(node) &&
+         (has_real_operands(node) || is_byte_product(node) || has_whole_byte_words(node));
+}
+
+bool accepts_plain_matmul(const Node& node) {
+  return is_a<MatMul>(node) && (node.inputs[0].dtype() == DType::f64 || node.inputs[0].dtype() == DType::i32);
+}
+
+void emit_plain_matmul(const Task& task, DType /*operands*/, BlockBuilder& block) {
+  const Dims& shape = task.outputs[0].layout.shape;
+  const Dim& depth = task.inputs[0].layout.shape.back();
+  LaunchWriter launch(block);
+  const PlainMatMulConfig config{.batch = launch.sizes(std::span(shape).first(shape.size() - 2)),
+                                 .rows = launch.size(shape[shape.size() - 2]),
+                                 .depth = launch.size(depth),
+                                 .columns = launch.size(shape.back()),
+                                 .left = launch.tensor(task.inputs[0]),
+                                 .right = launch.tensor(task.inputs[1]),
+                                 .result = launch.tensor(task.outputs[0]),
+                                 .dtype = static_cast<std::int32_t>(task.outputs[0].dtype)};
+  launch.add_step("matmul", config, 2 * depth * product(shape));
 }
 
 bool is_wide_matmul(const Task& task) {
@@ -45,5 +66,9 @@ extern const Family kMatMulFamily{
     accepts_matmul,
     emit_matmul,
     is_wide_matmul};
+
+extern const Family kPlainMatMulFamily{{.can_read = can_read_for_matmul, .can_write = has_contiguous_rows},
+                                       accepts_plain_matmul,
+                                       emit_plain_matmul};
 
 }  // namespace ingot::cpu

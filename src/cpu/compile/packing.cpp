@@ -59,6 +59,25 @@ Packed pack_in_step(const Operand& weight, Layout matrices, int batch_axes, Bloc
   return {panels, Dims(strides.begin(), strides.begin() + batch_axes)};
 }
 
+Packed pack_bytes_in_step(const Operand& bytes, BlockBuilder& block) {
+  Layout matrices = bytes.layout;
+  const int batch_axes = matrices.rank() - 2;
+  for (int axis = 0; axis < batch_axes; ++axis) {
+    if (matrices.strides[axis] == 0) matrices.shape[axis] = 1;
+  }
+  Dims words = matrices.shape;
+  words[batch_axes] = floor_div(words[batch_axes], kBytesPerWord);
+  words.back() = round_up(words.back(), kPanelWidth);
+  const Dims strides = Layout::dense(words).strides;
+  const plan::Address panels = block.scratch(product(words) * kBytesPerWord);
+  LaunchWriter launch(block);
+  const PackBytesConfig config{.shape = launch.sizes(matrices.shape),
+                               .matrices = launch.tensor(bytes),
+                               .panels = launch.address(panels)};
+  launch.add_step("pack", config);
+  return {panels, Dims(strides.begin(), strides.begin() + batch_axes)};
+}
+
 }  // namespace
 
 Operand as_words(const Operand& tensor, DType operands, const AxisOrder& order, BlockBuilder& block) {
@@ -103,6 +122,7 @@ Packed pack(const Operand& weight, const MatrixView& view, BlockBuilder& block) 
     const Dims strides = Layout::dense(words).strides;
     return {block.weight(panels), Dims(strides.begin(), strides.begin() + batch_axes)};
   }
+  if (view.operands == DType::u8) return pack_bytes_in_step(weight, block);
   const std::optional<Layout> reshaped =
       view.shape == weight.layout.shape ? weight.layout : weight.layout.reshaped(view.shape);
   INGOT_ASSERT(reshaped.has_value());

@@ -89,6 +89,36 @@ void copy_words(const Tile& from, const Tile& to, int64_t rows, int64_t columns)
   copy_elements<std::uint32_t>(from, to, rows, columns);
 }
 
+void interleave(const Tile& bytes, int64_t words, int64_t columns, const Tile& to) {
+  for (int64_t word = 0; word < words; ++word) {
+    const std::uint8_t* __restrict first = bytes.row<std::uint8_t>(4 * word);
+    auto* __restrict target = to.row<std::uint32_t>(word);
+    const int64_t down = bytes.row_stride;
+    const auto word_at = [&](const std::uint8_t* top) {
+      return top[0] | top[down] << 8 | top[2 * down] << 16 | std::uint32_t{top[3 * down]} << 24;
+    };
+    if (bytes.column_stride == 1 && columns == kLanes) {
+#if HWY_TARGET != HWY_SCALAR
+      const hn::Rebind<std::uint8_t, Words> narrow;
+      const auto row = [&](int i)
+                           HWY_ATTR { return hn::PromoteTo(Words(), hn::LoadU(narrow, first + i * down)); };
+      hn::StoreU(row(0) | hn::ShiftLeft<8>(row(1)) | hn::ShiftLeft<16>(row(2)) | hn::ShiftLeft<24>(row(3)),
+                 Words(), target);
+      continue;
+#endif
+    }
+    for (int64_t i = 0; i < columns; ++i) target[i] = word_at(first + i * bytes.column_stride);
+  }
+}
+
+void interleave_any(const Tile& bytes, int64_t words, int64_t columns, const Tile& to) {
+  for (int64_t column = 0; column < columns; column += kLanes) {
+    interleave({bytes.data + column * bytes.column_stride, bytes.row_stride, bytes.column_stride}, words,
+               std::min<int64_t>(kLanes, columns - column),
+               tile_of(to.row<float>(0) + column, to.row_stride));
+  }
+}
+
 void copy_any(Tile from, Tile to, int64_t rows, int64_t columns, int element_bytes) {
   // Write along the contiguous axis, unless that is too short to repay its loop.
   constexpr int64_t kShort = 8;
@@ -114,6 +144,10 @@ namespace ingot::cpu {
 
 void copy_tile(const Tile& from, const Tile& to, std::int64_t rows, std::int64_t columns, int element_bytes) {
   INGOT_DISPATCH(copy_any)(from, to, rows, columns, element_bytes);
+}
+
+void interleave_bytes(const Tile& bytes, std::int64_t words, std::int64_t columns, const Tile& to) {
+  INGOT_DISPATCH(interleave_any)(bytes, words, columns, to);
 }
 
 }  // namespace ingot::cpu

@@ -8,10 +8,15 @@ namespace ingot::cpu {
 
 void run_map(const Call& call);
 void run_scan(const Call& call);
-void run_sort(const Call& call);
+void run_rank(const Call& call);
+void run_true_positions(const Call& call);
+void run_update(const Call& call);
+void run_blend(const Call& call);
 void run_scatter(const Call& call);
 void run_suppress(const Call& call);
 void run_pack(const Call& call);
+void run_pack_bytes(const Call& call);
+void run_plain_matmul(const Call& call);
 void run_matmul(const Call& call);
 void run_coded_matmul(const Call& call);
 void run_conv(const Call& call);

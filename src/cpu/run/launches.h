@@ -20,38 +20,60 @@ struct MapConfig {
 struct ScanConfig {
   static constexpr std::string_view kKernel = "scan";
   AddressRef input, output;
-  SizeRef rows, length;
+  SizeRef matrices, length, width;
   std::int32_t dtype = 0;
-  std::int32_t operation = 0;
+  std::int32_t multiplies = 0;
 };
 
-struct SortConfig {
-  static constexpr std::string_view kKernel = "sort";
+// Sort and TopK.
+struct RankConfig {
+  static constexpr std::string_view kKernel = "rank";
+  // A row that needs no more space than this takes it from its thread's.
+  static constexpr std::int64_t kMostOwnBytes = 512 << 10;
   AddressRef input, output;
-  AddressRef keys;  // Eight bytes for each element.
-  SizeRef rows, length;
+  AddressRef space;  // `row_bytes` for each row.
+  SizeRef rows, length, count, row_bytes;
   std::int32_t dtype = 0;
   std::int32_t descending = 0;
 };
 
+struct TruePositionsConfig {
+  static constexpr std::string_view kKernel = "true_positions";
+  AddressRef mask, output;
+  SizeRef length, count;
+};
+
 struct SuppressConfig {
   static constexpr std::string_view kKernel = "suppress";
-  AddressRef scores, corners, output;
+  AddressRef scores, corners, thresholds, output;
   AddressRef keys;  // Eight bytes for each score.
-  AddressRef kept;  // A CandidateBox for each element of the output.
-  SizeRef images, boxes, classes, box_classes, most, background;
-  std::uint32_t least_score_bits = 0;
-  std::uint32_t overlap_bits = 0;
+  AddressRef kept;  // The KeptBoxes of each image.
+  SizeRef images, images_per_boxes, boxes, classes, box_classes, most, background;
   std::int32_t across_classes = 0;
 };
 
 struct ScatterConfig {
   static constexpr std::string_view kKernel = "scatter";
-  AddressRef data, targets, updates, output;
+  AddressRef targets, updates, output;
   SizeRef rows, width, count;
   std::int32_t dtype = 0;
   std::int32_t replaces = 0;
   std::int32_t operation = 0;  // Unless it replaces.
+};
+
+struct UpdateConfig {
+  static constexpr std::string_view kKernel = "update";
+  AddressRef part, starts, output;
+  SizeRef matrices, matrices_per_start, length, count, row_bytes;
+  std::int32_t wraps = 0;
+};
+
+// See Blend in ir/ops/blend.h.
+struct BlendConfig {
+  static constexpr std::string_view kKernel = "blend";
+  AddressRef table, positions, weights, output;
+  SizeList sizes, taps;  // Of each indexed axis.
+  SizeRef points, channels;
 };
 
 // What becomes of the 32-bit sums of a product, seen as [batch..., rows, columns]. The kernel does the first
@@ -75,6 +97,23 @@ struct PackConfig {
   SizeList shape;
   TensorRef matrices;
   TensorRef panels;  // Its strides are those of the batch axes, and then from one panel to the next.
+};
+
+// The same for bytes, whose depth is whole words. The panels of all matrices follow each other.
+struct PackBytesConfig {
+  static constexpr std::string_view kKernel = "pack_bytes";
+  SizeList shape;
+  TensorRef matrices;
+  AddressRef panels;
+};
+
+// See PlainProduct.
+struct PlainMatMulConfig {
+  static constexpr std::string_view kKernel = "plain_matmul";
+  SizeList batch;
+  SizeRef rows, depth, columns;
+  TensorRef left, right, result;
+  std::int32_t dtype = 0;
 };
 
 struct MatMulConfig {

@@ -1,131 +1,91 @@
 #include <algorithm>
-#include <bit>
 #include <cstring>
-#include <numeric>
 
-#include "base/error.h"
-#include "cpu/kernels/scalar.h"
+#include "base/dtype.h"
+#include "cpu/kernels/rank.h"
+#include "cpu/kernels/running.h"
+#include "cpu/run/float_mode.h"
 #include "cpu/run/kernels.h"
+#include "cpu/run/scratch.h"
+#include "cpu/run/split.h"
 
 namespace ingot::cpu {
-namespace {
 
 using std::int64_t;
 
-// Calls visit(T()) with the C++ type of an arithmetic type.
-template <class Visit>
-void with_type(DType type, const Visit& visit) {
-  switch (type) {
-    case DType::f32: return visit(float{});
-    case DType::f64: return visit(double{});
-    case DType::i8: return visit(std::int8_t{});
-    case DType::i16: return visit(std::int16_t{});
-    case DType::i32: return visit(std::int32_t{});
-    case DType::i64: return visit(std::int64_t{});
-    case DType::boolean:
-    case DType::u8: return visit(std::uint8_t{});
-    case DType::u16: return visit(std::uint16_t{});
-    case DType::u32: return visit(std::uint32_t{});
-    case DType::u64: return visit(std::uint64_t{});
-    default: fail(Code::bad_engine, "the plan asks for arithmetic in {}; rebuild the engine", type);
-  }
-}
-
-template <class T>
-T combine(Operation operation, T a, T b) {
-  switch (operation) {
-    case Operation::add: return scalar::add(a, b);
-    case Operation::mul: return scalar::mul(a, b);
-    case Operation::min: return scalar::min(a, b);
-    default: return scalar::max(a, b);
-  }
-}
-
-template <class T>
-void scan_row(Operation operation, const T* x, T* result, int64_t length) {
-  // A running f32 total would drift over a long row.
-  using Total = std::conditional_t<std::is_floating_point_v<T>, double, T>;
-  Total total = operation == Operation::mul ? 1 : 0;
-  for (int64_t i = 0; i < length; ++i) {
-    total = combine<Total>(operation, total, x[i]);
-    result[i] = static_cast<T>(total);
-  }
-}
-
-// An unsigned number that sorts as the value does, with NaN last and both zeros equal.
-template <class T>
-std::uint64_t sort_key(T value) {
-  constexpr std::uint64_t kSign = std::uint64_t{1} << 63;
-  if constexpr (std::is_floating_point_v<T>) {
-    if (std::isnan(value)) return ~std::uint64_t{0};
-    const auto bits = std::bit_cast<std::uint64_t>(value == 0 ? 0.0 : static_cast<double>(value));
-    return (bits & kSign) != 0 ? ~bits : bits | kSign;
-  } else if constexpr (std::is_signed_v<T>) {
-    return static_cast<std::uint64_t>(static_cast<int64_t>(value)) ^ kSign;
-  } else {
-    return value;
-  }
-}
-
-// Positions break ties, so the order is stable without the buffer that std::stable_sort allocates.
-void sort_positions(const std::uint64_t* keys, int64_t* positions, int64_t length) {
-  std::iota(positions, positions + length, 0);
-  std::sort(positions, positions + length,
-            [&](int64_t a, int64_t b) { return keys[a] != keys[b] ? keys[a] < keys[b] : a < b; });
-}
-
-}  // namespace
-
 void run_scan(const Call& call) {
   const auto& scan = call.config<ScanConfig>();
-  const int64_t rows = call[scan.rows];
+  const auto dtype = static_cast<DType>(scan.dtype);
+  const auto element_bytes = static_cast<int64_t>(size_of(dtype));
+  const int64_t matrices = call[scan.matrices];
   const int64_t length = call[scan.length];
-  call.team().for_each(rows, rows * length, [&](int64_t row) {
-    with_type(static_cast<DType>(scan.dtype), [&]<class T>(T) {
-      scan_row(static_cast<Operation>(scan.operation), call.pointer<T>(scan.input) + row * length,
-               call.pointer<T>(scan.output) + row * length, length);
-    });
-  });
+  const int64_t width = call[scan.width];
+  constexpr int64_t kLine = 16;
+  const Split strips =
+      Split::balanced(width, kLine, kMostScannedColumns, kLine, matrices, call.team().threads());
+  call.team().run(
+      matrices * strips.parts(), matrices * length * ceil_div(width, kLine / 4), [&](Tasks& tasks) {
+        const KernelFloatMode mode(Subnormals::kept);
+        while (const auto task = tasks.next()) {
+          const Range strip = strips[*task % strips.parts()];
+          const int64_t offset = (*task / strips.parts() * length * width + strip.first) * element_bytes;
+          scan_columns({.input = call.pointer<std::byte>(scan.input) + offset,
+                        .output = call.pointer<std::byte>(scan.output) + offset,
+                        .dtype = dtype,
+                        .multiplies = scan.multiplies != 0,
+                        .rows = length,
+                        .columns = strip.size,
+                        .row_stride = width});
+        }
+      });
 }
 
-void run_sort(const Call& call) {
-  constexpr int64_t kWorkPerElement = 50;
-  const auto& sort = call.config<SortConfig>();
-  const int64_t rows = call[sort.rows];
-  const int64_t length = call[sort.length];
-  const std::uint64_t flip = sort.descending != 0 ? ~std::uint64_t{0} : 0;
-  call.team().for_each(rows, rows * length * kWorkPerElement, [&](int64_t row) {
-    std::uint64_t* keys = call.pointer<std::uint64_t>(sort.keys) + row * length;
-    with_type(static_cast<DType>(sort.dtype), [&]<class T>(T) {
-      const T* x = call.pointer<T>(sort.input) + row * length;
-      for (int64_t i = 0; i < length; ++i) keys[i] = sort_key(x[i]) ^ flip;
-    });
-    sort_positions(keys, call.pointer<int64_t>(sort.output) + row * length, length);
-  });
-}
-
-void run_scatter(const Call& call) {
-  const auto& scatter = call.config<ScatterConfig>();
-  const int64_t rows = call[scatter.rows];
-  const int64_t width = call[scatter.width];
-  const int64_t count = call[scatter.count];
-  const int64_t* targets = call.pointer<int64_t>(scatter.targets);
-  const auto operation = static_cast<Operation>(scatter.operation);
-
-  with_type(static_cast<DType>(scatter.dtype), [&]<class T>(T) {
-    T* output = call.pointer<T>(scatter.output);
-    std::memcpy(output, call.pointer<T>(scatter.data), rows * width * sizeof(T));
-    for (int64_t i = 0; i < count; ++i) {
-      if (targets[i] < 0 || targets[i] >= rows) continue;
-      const T* update = call.pointer<T>(scatter.updates) + i * width;
-      T* row = output + targets[i] * width;
-      if (scatter.replaces != 0) {
-        std::copy_n(update, width, row);
-      } else {
-        for (int64_t j = 0; j < width; ++j) row[j] = combine(operation, row[j], update[j]);
-      }
+void run_rank(const Call& call) {
+  constexpr int64_t kWorkPerRanked = 20;
+  const auto& rank = call.config<RankConfig>();
+  const auto dtype = static_cast<DType>(rank.dtype);
+  const int64_t rows = call[rank.rows];
+  const int64_t length = call[rank.length];
+  const int64_t count = call[rank.count];
+  const int64_t row_bytes = call[rank.row_bytes];
+  call.team().run(rows, rows * (length / 4 + count * kWorkPerRanked), [&](Tasks& tasks) {
+    Scratch scratch;
+    std::byte* own_space =
+        row_bytes <= RankConfig::kMostOwnBytes ? scratch.take<std::byte>(row_bytes) : nullptr;
+    while (const auto row = tasks.next()) {
+      rank_row({.row = call.pointer<std::byte>(rank.input) + *row * length * size_of(dtype),
+                .dtype = dtype,
+                .length = length,
+                .count = count,
+                .descending = rank.descending != 0,
+                .positions = call.pointer<int64_t>(rank.output) + *row * count,
+                .space = own_space != nullptr ? own_space
+                                              : call.pointer<std::byte>(rank.space) + *row * row_bytes});
     }
   });
+}
+
+void run_true_positions(const Call& call) {
+  const auto& config = call.config<TruePositionsConfig>();
+  const std::uint8_t* mask = call.pointer<std::uint8_t>(config.mask);
+  const int64_t length = call[config.length];
+  const int64_t most = call[config.count];
+  int64_t* positions = call.pointer<int64_t>(config.output);
+  int64_t count = 0;
+  constexpr int64_t kRun = sizeof(std::uint64_t);
+  for (int64_t first = 0; first < length && count < most; first += kRun) {
+    if (first + kRun <= length) {
+      std::uint64_t run = 0;
+      std::memcpy(&run, mask + first, kRun);
+      if (run == 0) continue;
+    }
+    // Each is written, and the next overwrites it unless it was true.
+    for (int64_t i = first; i < std::min(first + kRun, length) && count < most; ++i) {
+      positions[count] = i;
+      count += mask[i] != 0 ? 1 : 0;
+    }
+  }
+  std::fill(positions + count, positions + most, 0);
 }
 
 }  // namespace ingot::cpu

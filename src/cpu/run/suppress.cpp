@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <bit>
-#include <memory>
 
-#include "base/candidate_box.h"
+#include "cpu/kernels/kept_boxes.h"
+#include "cpu/run/float_mode.h"
 #include "cpu/run/kernels.h"
 
 namespace ingot::cpu {
@@ -27,28 +27,31 @@ class ImageSuppression {
         most_(call[config_.most]),
         background_(call[config_.background]),
         shares_boxes_(call[config_.box_classes] == 1),
+        least_score_(call.pointer(config_.thresholds)[0]),
+        overlap_(call.pointer(config_.thresholds)[1]),
         scores_(call.pointer(config_.scores) + image * length_),
-        corners_(call.pointer(config_.corners) + image * call[config_.boxes] * call[config_.box_classes] * 4),
+        corners_(call.pointer(config_.corners) + image / call[config_.images_per_boxes] *
+                                                     call[config_.boxes] * call[config_.box_classes] * 4),
         keys_(call.pointer<std::uint64_t>(config_.keys) + image * length_),
-        kept_(call.pointer<CandidateBox>(config_.kept) + image * most_),
+        kept_(call.pointer(config_.kept) + image * most_ * KeptBoxes::kFields, most_),
         output_(call.pointer<int64_t>(config_.output) + image * most_) {}
 
   void run() {
-    constexpr int64_t kFirstRound = 1024;
     const int64_t count = collect_candidates();
     // The best few usually fill the output, so the rest are sorted only when they are needed.
-    for (int64_t next = 0; next < count && kept_count_ < most_;) {
-      const int64_t end = std::min(count, kFirstRound + 8 * next);
-      std::partial_sort(keys_ + next, keys_ + end, keys_ + count);
-      for (; next < end && kept_count_ < most_; ++next) visit(static_cast<std::uint32_t>(keys_[next]));
+    for (int64_t next = 0; next < count && kept_.count() < most_;) {
+      const int64_t end = std::min(count, 2 * most_ + 8 * next);
+      std::nth_element(keys_ + next, keys_ + end, keys_ + count);
+      std::sort(keys_ + next, keys_ + end);
+      for (; next < end && kept_.count() < most_; ++next) visit(static_cast<std::uint32_t>(keys_[next]));
     }
-    std::fill(output_ + kept_count_, output_ + most_, -1);
+    std::fill(output_ + kept_.count(), output_ + most_, -1);
   }
 
  private:
   int64_t collect_candidates() {
     constexpr int kRun = 32;
-    const auto least = std::bit_cast<float>(config_.least_score_bits);
+    const float least = least_score_;
     // Few scores pass, and the compiler makes vector code of this test.
     const auto none_passes = [least](const float* run) {
       int passing = 0;
@@ -67,27 +70,28 @@ class ImageSuppression {
   }
 
   void visit(int64_t position) {
-    const auto overlap = std::bit_cast<float>(config_.overlap_bits);
     const CandidateBox box(corners_ + 4 * (shares_boxes_ ? position / classes_ : position),
                            config_.across_classes != 0 ? 0 : position % classes_);
-    const auto is_rival = [&](const CandidateBox& kept) { return kept.rivals(box, overlap); };
-    if (std::any_of(kept_, kept_ + kept_count_, is_rival)) return;
-    std::construct_at(kept_ + kept_count_, box);
-    output_[kept_count_++] = position;
+    if (kept_.has_rival_of(box, overlap_)) return;
+    output_[kept_.count()] = position;
+    kept_.add(box);
   }
 
+  // A threshold that excludes zero is a subnormal number.
+  const KernelFloatMode mode_{Subnormals::kept};
   const SuppressConfig& config_;
   int64_t classes_;
   int64_t length_;
   int64_t most_;
   int64_t background_;
   bool shares_boxes_;
+  float least_score_;
+  float overlap_;
   const float* scores_;
   const float* corners_;
   std::uint64_t* keys_;
-  CandidateBox* kept_;
+  KeptBoxes kept_;
   int64_t* output_;
-  int64_t kept_count_ = 0;
 };
 
 }  // namespace

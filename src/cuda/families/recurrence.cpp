@@ -24,21 +24,17 @@ bool accepts_recurrence(const Node& node, const Setting& setting) {
          hidden.value() <= kMostThreads;
 }
 
-void emit_recurrence(const Emitter& emitter, const Task& task) {
+// With the arguments that every kernel takes.
+KernelBuilder recurrence_kernel(const Emitter& emitter, const Task& task, std::string_view header) {
   const Recurrence& op = *task.as<Recurrence>();
   const DType type = task.inputs[0].dtype;
   const Dims& shape = task.outputs[0].layout.shape;  // [steps, batch, directions, hidden]
-  const std::int64_t hidden = shape[3].value();
-  // A cluster has at most eight blocks, of 32 units each.
-  const bool in_cluster = emitter.target.has_async_store() && size_of(type) == 2 && hidden % 32 == 0 &&
-                          hidden >= 64 && hidden <= 256;
-
-  KernelBuilder kernel(emitter.target, in_cluster ? "cluster_recurrence.cuh" : "recurrence.cuh");
+  KernelBuilder kernel(emitter.target, header);
   kernel.constant("bool", "kIsLstm", op.cell == Recurrence::Cell::lstm);
   kernel.constant("bool", "kBackwards", op.direction == Recurrence::Direction::backward);
   kernel.constant("bool", "kConstantWeights", static_cast<bool>(task.inputs[1].stored));
   kernel.constant("int", "kDirections", shape[2]);
-  kernel.constant("int", "kHidden", hidden);
+  kernel.constant("int", "kHidden", shape[3]);
   constexpr const char* kInputs[] = {"projected", "weights", "lengths", "first_h", "first_c"};
   constexpr const char* kOutputs[] = {"y", "last_h", "last_c"};
   for (size_t i = 0; i < task.inputs.size(); ++i)
@@ -48,15 +44,71 @@ void emit_recurrence(const Emitter& emitter, const Task& task) {
   }
   kernel.size("steps", shape[0]);
   kernel.size("batch", shape[1]);
+  return kernel;
+}
 
-  const auto cluster = static_cast<int>(hidden / 32);
+// A cluster has at most eight blocks.
+constexpr std::int64_t kUnitsPerClusterBlock = 32;
+constexpr std::int64_t kMostClusterUnits = 8 * kUnitsPerClusterBlock;
+constexpr std::int64_t kUnitsPerSlice = 8;
+
+Kernel in_a_cluster(const Emitter& emitter, const Task& task) {
+  const Dims& shape = task.outputs[0].layout.shape;
+  const std::int64_t hidden = shape[3].value();
+  const auto cluster = static_cast<int>(hidden / kUnitsPerClusterBlock);
   const auto shared_bytes = static_cast<int>(16 + 16 * (2 * hidden + 16));
-  Kernel made = in_cluster
-                    ? kernel.finish("weights in a cluster's registers",
-                                    fmt::format("ClusterRecurrence<{}, Args>::run", type),
-                                    {ceil_div(shape[1], 8) * shape[2] * cluster, 256, shared_bytes, cluster})
-                    : kernel.finish("weights from L2", fmt::format("PlainRecurrence<{}, Args>::run", type),
-                                    {shape[1] * shape[2], hidden > 64 ? 1024 : 256});
+  return recurrence_kernel(emitter, task, "cluster_recurrence.cuh")
+      .finish("weights in a cluster's registers",
+              fmt::format("ClusterRecurrence<{}, Args>::run", task.inputs[0].dtype),
+              {ceil_div(shape[1], 8) * shape[2] * cluster, 256, shared_bytes, cluster});
+}
+
+Kernel across_the_grid(const Emitter& emitter, const Task& task) {
+  constexpr std::int64_t kCounterWords = 3 * 32;  // Each has a cache line.
+  const DType type = task.inputs[0].dtype;
+  const Dims& shape = task.outputs[0].layout.shape;
+  const Dims two_for_each_cell = {2, shape[1], shape[2], shape[3]};
+  BlockBuilder& block = emitter.block;
+  const Operand counters = block.scratch_tensor(DType::u32, {kCounterWords});
+  emit_region(emitter, Map(counters.layout.shape, {{Instruction::literal(DType::u32, 0)}}, DType::u32), {},
+              {&counters, 1});
+
+  KernelBuilder kernel = recurrence_kernel(emitter, task, "grid_recurrence.cuh");
+  kernel.pointer("counters", DType::u32, block.address(counters), KernelBuilder::Use::update);
+  kernel.pointer("states", type, block.address(block.scratch_tensor(type, two_for_each_cell)),
+                 KernelBuilder::Use::update);
+  kernel.pointer("saved", DType::f32, block.address(block.scratch_tensor(DType::f32, two_for_each_cell)),
+                 KernelBuilder::Use::update);
+  const Dim slices = floor_div(shape[2] * shape[3], kUnitsPerSlice);
+  return kernel.finish("weights in the grid's registers", fmt::format("GridRecurrence<{}, Args>::run", type),
+                       {.blocks = slices,
+                        .threads = 256,
+                        .blocks_per_processor = slices.value() > emitter.target.processors ? 2 : 1});
+}
+
+Kernel in_a_block(const Emitter& emitter, const Task& task) {
+  const Dims& shape = task.outputs[0].layout.shape;
+  return recurrence_kernel(emitter, task, "recurrence.cuh")
+      .finish("weights from L2", fmt::format("PlainRecurrence<{}, Args>::run", task.inputs[0].dtype),
+              {shape[1] * shape[2], shape[3].value() > 64 ? 1024 : 256});
+}
+
+void emit_recurrence(const Emitter& emitter, const Task& task) {
+  // Below this, a block reads the weights in less time than the grid takes to wait for itself.
+  constexpr std::int64_t kFewestGridUnits = 200;
+  const Recurrence& op = *task.as<Recurrence>();
+  const DType type = task.inputs[0].dtype;
+  const Dims& shape = task.outputs[0].layout.shape;
+  const std::int64_t hidden = shape[3].value();
+  const Target& target = emitter.target;
+  const bool has_tensor_cores =
+      (type == DType::f16 && target.has_mma()) || (type == DType::bf16 && target.has_bf16());
+  const bool fits_cluster = target.has_async_store() && hidden % kUnitsPerClusterBlock == 0 &&
+                            hidden > kUnitsPerClusterBlock && hidden <= kMostClusterUnits;
+  const bool fits_grid = hidden % kUnitsPerSlice == 0 && hidden >= kFewestGridUnits;
+  Kernel made = has_tensor_cores && fits_cluster ? in_a_cluster(emitter, task)
+                : has_tensor_cores && fits_grid  ? across_the_grid(emitter, task)
+                                                 : in_a_block(emitter, task);
   emitter.add_step(op.cell == Recurrence::Cell::lstm ? "lstm" : "gru",
                    {Choice{.candidates = {std::move(made)}}}, 2 * product(shape) * op.gates() * hidden);
 }

@@ -25,6 +25,19 @@ class Cell {
 
   f32 h() const { return h_; }
 
+  // For a cell that leaves the registers between steps. `saved` has two floats for each cell.
+  void save(f32* saved) const {
+    const f32 state[] = {h_, c_};
+    store<2>(saved + 2 * state_index(), state, exists_);
+  }
+  void resume(const f32* saved) {
+    const auto state = load<2>(saved + 2 * state_index(), exists_);
+    h_ = state[0];
+    c_ = state[1];
+  }
+  // Into [directions, batch, hidden].
+  void share_h(Element* all) const { store<1>(all + state_index(), &h_, exists_); }
+
   struct Inputs {
     Packed<Element, 1> gate[kGates];
   };

@@ -13,6 +13,15 @@ inline T exchange(T value, int lane_mask) {
   }
 }
 
+template <class T>
+inline T from_lane(T value, int lane) {
+  if constexpr (sizeof(T) < 4) {
+    return T(__shfl_sync(~0u, int(value), lane));
+  } else {
+    return __shfl_sync(~0u, value, lane);
+  }
+}
+
 // One buffer of each size, however many reductions a kernel has.
 template <int Bytes>
 inline void* reduction_space() {

@@ -5,6 +5,7 @@
 namespace ingot::cuda {
 
 inline int lane_index() { return threadIdx.x % 32; }
+inline i64 thread_index() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
 
 // Lets the next kernel start its own preparations.
 inline void launch_dependents() {

@@ -30,7 +30,7 @@ struct ListCandidates {
     wait_for_predecessors();
     const i64 image = blockIdx.x / args.blocks_per_image;
     const i64 first = i64(blockIdx.x % args.blocks_per_image) * Args::kEach * Args::kThreads + threadIdx.x;
-    const f32 least = __uint_as_float(Args::kLeastScoreBits);
+    const f32 least = args.thresholds[0];
     bool passes[Args::kEach];
 #pragma unroll
     for (int i = 0; i < Args::kEach; ++i) {
@@ -132,9 +132,13 @@ struct SuppressCandidates {
 
   static CandidateBox box_at(const Args& args, int position) {
     const i64 index = args.box_classes == 1 ? position / args.classes : position;
-    const f32* corners = args.corners + 4 * (i64(blockIdx.x) * args.boxes * args.box_classes + index);
-    return {{corners[0], corners[1]},
-            {corners[2], corners[3]},
+    const i64 image = blockIdx.x / args.images_per_boxes;
+    const f32* corners = args.corners + 4 * (image * args.boxes * args.box_classes + index);
+    const auto corner = [&](int axis, bool is_high) {
+      return corners[(corners[axis + 2] < corners[axis]) == is_high ? axis : axis + 2];
+    };
+    return {{corner(0, false), corner(1, false)},
+            {corner(0, true), corner(1, true)},
             Args::kAcrossClasses ? 0 : position % args.classes};
   }
 
@@ -143,7 +147,7 @@ struct SuppressCandidates {
     __shared__ CandidateBox boxes[kRound];
     launch_dependents();
     wait_for_predecessors();
-    const f32 overlap = __uint_as_float(Args::kOverlapBits);
+    const f32 overlap = args.thresholds[1];
     CandidateBox* kept = args.kept + i64(blockIdx.x) * args.most;
     i64* output = args.output + i64(blockIdx.x) * args.most;
     int kept_count = 0;

@@ -86,6 +86,7 @@ const std::map<std::string_view, Operator>& all_operators() {
              resize_operators,
              sampling_operators,
              selection_operators,
+             suppression_operators,
              sequence_operators,
              shape_operators,
              signal_operators,

@@ -41,6 +41,7 @@ Operators reduction_operators();
 Operators resize_operators();
 Operators sampling_operators();
 Operators selection_operators();
+Operators suppression_operators();
 Operators sequence_operators();
 Operators shape_operators();
 Operators signal_operators();

@@ -23,6 +23,33 @@ double lowest_of(DType type) {
   return lacks_infinity ? -largest_finite(type) : -kInfinity;
 }
 
+// A pass for each axis reads the sum of the window's sides for each result, where one pass reads their
+// product.
+bool gains_from_separating(const Window& window) {
+  constexpr double kReadsPerPass = 12;  // What storing and loading a tensor in between costs.
+  double together = 1;
+  double apart = 0;
+  double results = 1;  // Of a pass, for each of the last.
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    const auto side = static_cast<double>(window.size[axis]);
+    together *= side;
+    apart += results * (side + kReadsPerPass);
+    results *= static_cast<double>(window.stride[axis]);
+  }
+  return apart < together;
+}
+
+Window along_one_axis(const Window& window, int axis) {
+  const Sizes ones(window.rank(), 1);
+  Window line{ones, ones, ones, Dims(window.rank(), 0), Dims(window.rank(), 0)};
+  line.size[axis] = window.size[axis];
+  line.stride[axis] = window.stride[axis];
+  line.dilation[axis] = window.dilation[axis];
+  line.pad_begin[axis] = window.pad_begin[axis];
+  line.pad_end[axis] = window.pad_end[axis];
+  return line;
+}
+
 }  // namespace
 
 std::string Softmax::attributes() const { return fmt::format("axis={}", axis); }
@@ -67,6 +94,12 @@ std::vector<Type> Pool::infer(const Values& inputs) const {
 
 Values Pool::expand(const Values& inputs) const {
   const Value x = inputs[0];
+  if (gains_from_separating(window)) {
+    Value pooled = x;
+    for (int axis = window.rank() - 1; axis >= 0; --axis)
+      pooled = Pool(kind, along_one_axis(window, axis)).expand({pooled})[0];
+    return {pooled};
+  }
   const double lowest = lowest_of(x.dtype());
   std::vector<int> window_axes;
   for (int i = 0; i < window.rank(); ++i) window_axes.push_back(x.rank() + i);

@@ -6,6 +6,8 @@
 
 #include "base/candidate_box.h"
 #include "base/dtype.h"
+#include "ir/build.h"
+#include "ir/ops/in_place.h"
 #include "ir/scalar.h"
 
 namespace ingot {
@@ -32,8 +34,10 @@ Arrays Scan::evaluate(const Evaluation& evaluation) const {
   const Array& input = evaluation.inputs[0];
   const DType wide = is_float(input.dtype) ? DType::f64 : input.dtype;
   std::vector<Element> elements = elements_of(input);
+  const std::int64_t width = input.shape[2];
   for (std::int64_t i = 0; i < input.count(); ++i) {
-    if (i % input.shape[1] != 0) elements[i] = apply_binary(combine, wide, elements[i - 1], elements[i]);
+    if (i / width % input.shape[1] != 0)
+      elements[i] = apply_binary(combine, wide, elements[i - width], elements[i]);
   }
   return {output_of(evaluation, elements)};
 }
@@ -62,29 +66,26 @@ Arrays Sort::evaluate(const Evaluation& evaluation) const {
   return {result};
 }
 
-std::string Scatter::attributes() const { return combine ? std::string(name_of(*combine)) : "replace"; }
-std::vector<Type> Scatter::infer(const Values& inputs) const { return {inputs[0].type()}; }
+std::string TopK::attributes() const { return fmt::format("{} {}", count, Sort(descending).attributes()); }
+std::vector<Type> TopK::infer(const Values& inputs) const {
+  return {{DType::i64, {inputs[0].dim(0), count}}};
+}
 
-Arrays Scatter::evaluate(const Evaluation& evaluation) const {
-  const Array& data = evaluation.inputs[0];
-  std::vector<Element> elements = elements_of(data);
-  const std::vector<std::int64_t> targets = evaluation.inputs[1].integers();
-  const std::vector<Element> updates = elements_of(evaluation.inputs[2]);
-  const std::int64_t width = data.shape[1];
-  for (std::int64_t i = 0; i < std::ssize(targets); ++i) {
-    if (targets[i] < 0 || targets[i] >= data.shape[0]) continue;
-    for (std::int64_t column = 0; column < width; ++column) {
-      Element& element = elements[targets[i] * width + column];
-      const Element update = updates[i * width + column];
-      element = combine ? apply_binary(*combine, data.dtype, element, update) : update;
-    }
-  }
-  return {output_of(evaluation, elements)};
+Values TopK::expand(const Values& inputs) const {
+  return {slice(inputs[0].graph().emit(Sort(descending), inputs), 1, 0, count)};
+}
+
+Values TruePositions::expand(const Values& inputs) const {
+  const Value mask = inputs[0];
+  Graph& graph = mask.graph();
+  const DType counter = provably(is_at_most(mask.dim(0), INT32_MAX)) ? DType::i32 : DType::i64;
+  const Value places = where(mask, scan(ScalarOp::add, cast(mask, counter), 0), 0) - 1;
+  const Value zeros = full(graph, {count, 1}, DType::i64, 0);
+  return {squeeze(scatter_rows(zeros, places, unsqueeze(iota(graph, mask.dim(0)), 1)), 1)};
 }
 
 std::string Suppress::attributes() const {
-  return fmt::format("most={} score={} background={} overlap={}{}", most, least_score, background, overlap,
-                     across_classes ? " across classes" : "");
+  return fmt::format("most={} background={}{}", most, background, across_classes ? " across classes" : "");
 }
 
 std::vector<Type> Suppress::infer(const Values& inputs) const {
@@ -97,23 +98,27 @@ Arrays Suppress::evaluate(const Evaluation& evaluation) const {
   const std::int64_t classes = all_scores.shape[2];
   const std::int64_t length = all_scores.shape[1] * classes;
   const Array result = evaluation.allocate_output();
+  const std::int64_t room = result.shape[1];
+  const std::vector<double> thresholds = evaluation.inputs[2].reals();
+  const auto overlap = static_cast<float>(thresholds[1]);
   std::fill_n(result.as<std::int64_t>(), result.count(), -1);
   for (std::int64_t image = 0; image < all_scores.shape[0]; ++image) {
     const float* scores = all_scores.as<float>() + image * length;
     std::vector<std::int64_t> candidates;
     for (std::int64_t i = 0; i < length; ++i) {
-      if (scores[i] >= least_score && i % classes != background) candidates.push_back(i);
+      if (scores[i] >= thresholds[0] && i % classes != background) candidates.push_back(i);
     }
     std::stable_sort(candidates.begin(), candidates.end(),
                      [&](std::int64_t a, std::int64_t b) { return scores[a] > scores[b]; });
 
     std::vector<CandidateBox> kept;
     for (const std::int64_t position : candidates) {
-      const std::int64_t index = (image * length + position) / (corners.shape[2] == 1 ? classes : 1);
+      const std::int64_t set = image / (all_scores.shape[0] / corners.shape[0]);
+      const std::int64_t index = (set * length + position) / (corners.shape[2] == 1 ? classes : 1);
       const CandidateBox box(corners.as<float>() + 4 * index, across_classes ? 0 : position % classes);
       const auto is_rival = [&](const CandidateBox& other) { return other.rivals(box, overlap); };
-      if (std::ssize(kept) == most || std::any_of(kept.begin(), kept.end(), is_rival)) continue;
-      result.as<std::int64_t>()[image * most + std::ssize(kept)] = position;
+      if (std::ssize(kept) == room || std::any_of(kept.begin(), kept.end(), is_rival)) continue;
+      result.as<std::int64_t>()[image * room + std::ssize(kept)] = position;
       kept.push_back(box);
     }
   }

@@ -1,5 +1,5 @@
-// Primitives in which the order of elements matters, so that no Map can express them. Their types are
-// all arithmetic types (base/dtype.h), and their operands reach a back end dense and row-major.
+// Operations in which the order of elements matters, so that no Map can express them. Their types are all
+// arithmetic types (base/dtype.h).
 #pragma once
 
 #include "ir/graph.h"
@@ -7,7 +7,7 @@
 
 namespace ingot {
 
-// The inclusive running sum or product along the rows of [rows, length].
+// The inclusive running sum or product down the columns of [matrices, length, width].
 struct Scan final : Op {
   explicit Scan(ScalarOp combine) : combine(combine) {}
   ScalarOp combine;  // add or mul
@@ -40,30 +40,48 @@ struct Sort final : Op {
   }
 };
 
-// data [rows, width], targets i64 [count], updates [count, width] -> a copy of data in which, for each i
-// in turn, row targets[i] is combined with row i of updates. A target outside [0, rows) is skipped.
-struct Scatter final : Op {
-  explicit Scatter(std::optional<ScalarOp> combine) : combine(combine) {}
-  std::optional<ScalarOp> combine;  // add, mul, min or max; nothing replaces the row.
+// The first `count` positions of each row's Sort. A row has at least that many elements.
+struct TopK final : Op {
+  TopK(Dim count, bool descending) : count(std::move(count)), descending(descending) {}
+  Dim count;
+  bool descending;
 
-  std::string_view name() const override { return "scatter"; }
+  std::string_view name() const override { return "top_k"; }
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
-  Arrays evaluate(const Evaluation& evaluation) const override;
+  Values expand(const Values& inputs) const override;
 
-  Traits traits() const override { return {.layouts = Layouts::dense}; }
+  Traits traits() const override { return {.layouts = Layouts::dense, .is_composite = true}; }
+  std::optional<OperandAxes> independent_along(const Node& node, int along) const override {
+    return along_batch(node, along);
+  }
 };
 
-// Greedy non-maximum suppression. scores f32 [images, boxes, classes], corners f32 [images, boxes, classes or
-// 1, 4] -> i64 [images, most]. An image's candidates are visited from the best score down, equal ones in
-// their order, and each is kept unless it rivals one kept before (base/candidate_box.h). The result has the
-// positions in [boxes, classes] of those kept, and then -1. An image has fewer than 2^31 scores.
+// The i64 positions of the first `count` true elements of a vector, and zeros where it has fewer.
+struct TruePositions final : Op {
+  explicit TruePositions(Dim count) : count(std::move(count)) {}
+  Dim count;
+
+  std::string_view name() const override { return "true_positions"; }
+  std::string attributes() const override { return to_string(count); }
+  std::vector<Type> infer(const Values& /*inputs*/) const override { return {{DType::i64, {count}}}; }
+  Values expand(const Values& inputs) const override;
+
+  Traits traits() const override { return {.layouts = Layouts::dense, .is_composite = true}; }
+};
+
+// Greedy non-maximum suppression.
+//   scores      f32 [images, boxes, classes], fewer than 2^31 for each image
+//   corners     f32 [sets, boxes, classes or 1, 4]; each set serves images / sets neighbouring images
+//   thresholds  f32 [2]: the least score of a candidate, and the least overlap of rivals
+//   ->          i64 [images, most]
+// An image's candidates are visited from the best score down, equal ones in their order. Each is kept unless
+// it rivals one kept before (base/candidate_box.h). The result has the positions in [boxes, classes] of those
+// kept, and then -1.
 struct Suppress final : Op {
-  std::int64_t most = 1;
-  float least_score = 0;         // Of a candidate.
+  Dim most = 1;
   std::int64_t background = -1;  // A class that has no candidates.
-  float overlap = 0;
-  bool across_classes = false;  // Whether boxes of different classes can be rivals.
+  bool across_classes = false;   // Whether boxes of different classes can be rivals.
 
   std::string_view name() const override { return "suppress"; }
   std::string attributes() const override;

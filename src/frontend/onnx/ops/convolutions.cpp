@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "base/math.h"
 #include "frontend/onnx/ops/idioms.h"
 #include "frontend/onnx/ops/transposed_conv.h"
 #include "frontend/onnx/ops/windows.h"
@@ -51,31 +54,97 @@ Results lower_causal_conv(Call& call) {
   return {is_plain ? y : unary(ScalarOp::silu, y), slice(all, 2, x.dim(2), history)};
 }
 
-// Adds each column's block to its place in the image. The taps that reach a position are gathered.
+// One spatial axis of Col2Im, which has [batch, channels, (taps, blocks)...]. Each block is added at its
+// place, so a position of the image sums some terms, each a tap of a block.
+class FoldedAxis {
+ public:
+  FoldedAxis(Value x, const Window& window, int index, const Dim& size)
+      : axis_(2 + 2 * index),
+        taps_(window.size[index]),
+        stride_(window.stride[index]),
+        dilation_(window.dilation[index]) {
+    const Dim& pad = window.pad_begin[index];
+    position_ = align_at(slice(positions(x.graph(), size + pad), 0, pad, size), axis_ + 1, x.rank());
+  }
+
+  std::int64_t terms() const { return dilation_ == 1 ? ceil_div(taps_, stride_) : taps_; }
+
+  // Has a gather read `count` terms from `first` on. They take the place of the taps, and the positions that
+  // of the blocks.
+  void address(std::int64_t first, std::int64_t count, std::vector<AxisIndex>& sources, Dims& shape) const {
+    Graph& graph = position_.graph();
+    const Value term =
+        count == 1 ? number(first)
+                   : align_at(iota(graph, count, position_.dtype()), axis_, position_.rank()) + number(first);
+    const Value tap = dilation_ == 1 ? phase_of(position_) + term * number(stride_) : term;
+    const Value start = position_ - tap * number(dilation_);
+    const Value block = start / number(stride_);
+    sources[axis_] = tap;
+    sources[axis_ + 1] = dilation_ == 1 ? block : where(equal(phase_of(start), 0), block, -1);
+    shape[axis_] = count;
+    shape[axis_ + 1] = position_.dim(axis_ + 1);
+  }
+
+  Value fold_alone(Value x) const {
+    std::vector<AxisIndex> sources = same_axes(x.rank());
+    Dims shape = x.shape();
+    address(0, terms(), sources, shape);
+    return reduce(ScalarOp::reduce_sum, gather(x, sources, shape), {axis_});
+  }
+
+ private:
+  Value number(std::int64_t value) const { return size_as(position_.graph(), value, position_.dtype()); }
+  Value phase_of(Value place) const {
+    return stride_ == 1 ? number(0) : binary(ScalarOp::rem, place, number(stride_));
+  }
+
+  int axis_;
+  std::int64_t taps_;
+  std::int64_t stride_;
+  std::int64_t dilation_;
+  Value position_;
+};
+
+// A gather for each combination of the axes' terms.
+Value fold_together(Value x, std::span<const FoldedAxis> axes, std::vector<AxisIndex> sources, Dims shape) {
+  if (axes.empty()) return gather(x, sources, shape);
+  Value total;
+  for (std::int64_t term = 0; term < axes.front().terms(); ++term) {
+    axes.front().address(term, 1, sources, shape);
+    const Value part = fold_together(x, axes.subspan(1), sources, shape);
+    total = total ? total + part : part;
+  }
+  return total;
+}
+
 Results lower_col2im(Call& call) {
-  Graph& graph = call.graph();
   const Value columns = call.input_of_rank(0, 3);
   const Dims image = call.sizes(1);
   const Window window = explicit_window(call, call.constant_integers(2));
   const int rank = window.rank();
   if (image.size() != rank) fail(Code::bad_shape, "its image and its blocks differ in their number of axes");
+  if (std::ranges::any_of(window.size, [](std::int64_t side) { return side < 1; }))
+    fail(Code::bad_model, "its blocks cannot be {}", bracketed(window.size));
   const Dims taps = to_dims(window.size);
-  const Dims leading = {columns.dim(0), floor_div(columns.dim(1), product(taps))};
-  const Dims shape = joined(joined(leading, image), taps);
-
-  Dims blocks;
-  std::vector<AxisIndex> sources = {0, 1};
-  for (int i = 0; i < rank; ++i) sources.emplace_back(2 + rank + i);
+  Dims shape = joined({columns.dim(0), floor_div(columns.dim(1), product(taps))}, taps);
+  std::vector<int> order = {0, 1};
   for (int i = 0; i < rank; ++i) {
-    blocks.push_back(window.output_size(i, image[i]));
-    const Value start = coordinate(graph, shape, 2 + i) + dim_scalar(graph, window.pad_begin[i]) -
-                        coordinate(graph, shape, 2 + rank + i) * static_cast<double>(window.dilation[i]);
-    const Value stride = integer_scalar(graph, DType::i64, window.stride[i]);
-    sources.emplace_back(where(equal(binary(ScalarOp::rem, start, stride), 0), start / stride, -1));
+    shape.push_back(window.output_size(i, image[i]));
+    order.insert(order.end(), {2 + i, 2 + rank + i});
   }
-  const Value spread_out = gather(reshape(columns, joined(joined(leading, taps), blocks)), sources, shape);
-  return reshape(reduce(ScalarOp::reduce_sum, spread_out, axis_range(2 + rank, 2 + 2 * rank)),
-                 joined(leading, image));
+  // [batch, channels, (taps, blocks)...]
+  Value x = transpose(reshape(columns, shape), order);
+  constexpr double kMostTermsTogether = 9;
+  std::vector<FoldedAxis> axes;
+  double terms = 1;
+  for (int i = 0; i < rank; ++i)
+    terms *= static_cast<double>(axes.emplace_back(x, window, i, image[i]).terms());
+  if (terms <= kMostTermsTogether) {
+    x = fold_together(x, axes, same_axes(x.rank()), x.shape());
+  } else {
+    for (const FoldedAxis& axis : axes) x = axis.fold_alone(x);
+  }
+  return reshape(x, joined(sizes_of(x, 0, 2), image));
 }
 
 }  // namespace

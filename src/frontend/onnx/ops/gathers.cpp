@@ -1,5 +1,7 @@
 // Operators that read or write at computed positions.
 #include "frontend/onnx/ops/idioms.h"
+#include "ir/ops/in_place.h"
+#include "ir/ops/views.h"
 
 namespace ingot::onnx {
 namespace {
@@ -98,12 +100,26 @@ std::string_view scatter_reduction(Call& call) {
   return call.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
 }
 
+// How many leading axes of the indices it takes to address whole rows of x. PyTorch's scatter_add has its
+// indices expanded over the others.
+int addressed_axes(Value x, Value indices, int axis) {
+  const ViewChain chain(indices);
+  const std::optional<Layout> layout = chain.apply(Layout::dense(chain.root.shape()));
+  int count = x.rank();
+  while (layout && count > axis + 1 && layout->strides[count - 1] == 0 &&
+         indices.dim(count - 1) == x.dim(count - 1))
+    --count;
+  return count;
+}
+
 Results lower_scatter_elements(Call& call) {
   const Value x = call.input(0);
-  const Value indices = call.input_of_rank(1, x.rank());
+  Value indices = call.input_of_rank(1, x.rank());
   const int axis = call.axis(x.rank(), 0);
+  const int depth = product(indices.shape()) == 0 ? x.rank() : addressed_axes(x, indices, axis);
+  while (indices.rank() > depth) indices = pick(indices, indices.rank() - 1, 0);
   Values coordinates;
-  for (int i = 0; i < x.rank(); ++i) coordinates.push_back(coordinate(call.graph(), indices.shape(), i));
+  for (int i = 0; i < depth; ++i) coordinates.push_back(coordinate(call.graph(), indices.shape(), i));
   coordinates[axis] = position_in(call, indices, x.dim(axis));
   return scatter_at(x, coordinates, indices.shape(), call.input(2), scatter_reduction(call));
 }
@@ -120,21 +136,13 @@ Results lower_tensor_scatter(Call& call) {
   const Value cache = call.input_of_min_rank(0, 2);
   const Value update = call.input_of_rank(1, cache.rank());
   const int axis = call.axis(cache.rank(), -2);
-  Value source = coordinate(graph, cache.shape(), axis);
   const bool wraps = call.choice("mode", {"linear", "circular"}) == "circular";
-  if (call.has_input(2)) {
-    const Value start = call.input_of_rank(2, 1);
-    const Dim starts = cache.dim(axis) - update.dim(axis) + 1;
-    const Value fitting =
-        wraps || call.flag("ingot_unchecked")
-            ? start
-            : checked(cast(start, DType::i64), 0, starts,
-                      "an update at position {} does not fit in the cache; it must start below {}");
-    source = source - align_at(fitting, 0, cache.rank());
+  Value starts = call.has_input(2) ? cast(call.input_of_rank(2, 1), DType::i64) : dim_scalar(graph, 0);
+  if (call.has_input(2) && !wraps && !call.flag("ingot_unchecked")) {
+    starts = checked(starts, 0, cache.dim(axis) - update.dim(axis) + 1,
+                     "an update at position {} does not fit in the cache; it must start below {}");
   }
-  if (wraps) source = modulo(source, dim_scalar(graph, cache.dim(axis)));
-  const Value written = take_along(update, axis, broadcast_to(source, cache.shape()));
-  return select(is_inside(source, update.dim(axis)), written, cache);
+  return update_slice(cache, update, axis, starts, wraps);
 }
 
 Results lower_reverse_sequence(Call& call) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/ops/ordered.h"
+
 #include "ir/evaluate.h"
 #include "ir/ops/views.h"
 
@@ -225,6 +227,23 @@ Value first_true(Value condition, int axis, bool from_end) {
   const Value found = from_end ? reduce(ScalarOp::reduce_max, where(condition, position, 0), {axis})
                                : reduce(ScalarOp::reduce_min, where(condition, position, last), {axis});
   return cast(found, DType::i64);
+}
+
+Value true_positions(Value mask) {
+  const DType counter = provably(is_at_most(mask.dim(0), INT32_MAX)) ? DType::i32 : DType::i64;
+  const Value count = cast(reduce(ScalarOp::reduce_sum, cast(mask, counter), {0}), DType::i64);
+  return mask.graph().emit(TruePositions(read_dims(count, true).front()), {mask});
+}
+
+Values unravel(Value position, const Dims& shape) {
+  Values coordinates(shape.size());
+  for (std::size_t axis = shape.size() - 1; axis > 0; --axis) {
+    const Value size = dim_scalar(position.graph(), shape[axis]);
+    coordinates[axis] = binary(ScalarOp::rem, position, size);
+    position = position / size;
+  }
+  coordinates[0] = position;
+  return coordinates;
 }
 
 }  // namespace ingot::onnx

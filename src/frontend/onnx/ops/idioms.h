@@ -74,5 +74,9 @@ Value pad(Value x, const Dims& before, const Dims& after, Value fill = {});
 Value pad_axis(Value x, int axis, const Dim& before, const Dim& after, Value fill = {});
 // The i64 position of the first, or last, true element along an axis, which stays with size 1.
 Value first_true(Value condition, int axis, bool from_end = false);
+// The i64 positions of a vector's true elements. The run reads their number back.
+Value true_positions(Value mask);
+// The coordinate along each axis of `shape`, for positions in row-major order.
+Values unravel(Value position, const Dims& shape);
 
 }  // namespace ingot::onnx

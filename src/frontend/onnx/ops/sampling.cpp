@@ -9,6 +9,8 @@ namespace {
 
 // The number of taps doubles with each axis.
 constexpr int kMaxSampledAxes = 4;
+// From here on, reading the channels of a pixel together repays putting them last.
+constexpr int kManyChannels = 8;
 
 void check_sampled_axes(int count) {
   if (count > kMaxSampledAxes)
@@ -27,7 +29,10 @@ Results lower_grid_sample(Call& call) {
   const int rank = x.rank() - 2;
   check_sampled_axes(rank);
   Value grid = expect_size(to_float(call.input_of_rank(1, x.rank())), -1, rank, "the grid's last axis");
-  grid = unsqueeze(expect_size(grid, 0, x.dim(0), "the grid's batch"), 1);
+  grid = expect_size(grid, 0, x.dim(0), "the grid's batch");
+  const Dims points = sizes_of(grid, 0, rank + 1);
+  const bool has_few_channels = provably(is_less(x.dim(1), kManyChannels));
+  if (has_few_channels) grid = unsqueeze(grid, 1);
   const std::string_view mode = call.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
   const std::string_view padding = call.choice("padding_mode", {"zeros", "border", "reflection"});
   const double margin = call.flag("align_corners") ? 0 : 0.5;
@@ -52,8 +57,13 @@ Results lower_grid_sample(Call& call) {
       tap.index = padding == "zeros" ? unclamped_index(tap.index, size) : clamped_index(tap.index, size);
     axes.push_back({i + 2, std::move(taps)});
   }
-  const Dims shape = joined(sizes_of(x, 0, 2), sizes_of(grid, 2, rank + 2));
-  return cast(blend(x, same_axes(x.rank()), axes, shape), x.dtype());
+  if (has_few_channels) {
+    const Dims shape = joined(sizes_of(x, 0, 2), sizes_of(grid, 2, rank + 2));
+    return cast(blend(x, same_axes(x.rank()), axes, shape), x.dtype());
+  }
+  std::vector<Tap> table_axes = {only_tap(coordinate(call.graph(), points, 0, DType::i32))};
+  for (const AxisTaps& axis : axes) table_axes.push_back(stacked(axis.taps));
+  return cast(move_axis(blend_channels(move_axis(x, 1, -1), table_axes, points), -1, 1), x.dtype());
 }
 
 Results lower_affine_grid(Call& call) {
@@ -85,61 +95,68 @@ Dim largest_count(Value counts) {
   return sizes_in(maximum(reduce(ScalarOp::reduce_max, flat, {0}), 1)).front();
 }
 
-// Works on [regions, channels, rows, columns, samples down, samples across].
+// ONNX defines the maximum over the weighted taps, not over the interpolated values. A position of -1 reads
+// zero, and one below that is no sample. Works on [taps down, taps across, regions, rows, columns, channels].
+Value largest_tap(Value table, const std::vector<Tap>& axes, const Dims& points) {
+  const auto down = [](Value x) { return unsqueeze(unsqueeze(x, 1), -1); };
+  const auto across = [](Value x) { return unsqueeze(x, -1); };
+  const Value y = down(axes[1].index);
+  const Value x = across(axes[2].index);
+  const Dims shape = joined(joined({y.dim(0), x.dim(0)}, points), {table.dim(3)});
+  const Value elements = to_float(gather(table, {across(axes[0].index), y, x, 5}, shape));
+  const Value terms = elements * cast(down(axes[1].weight) * across(axes[2].weight), elements.dtype());
+  const Value largest =
+      reduce(ScalarOp::reduce_max, where(less(minimum(y, x), -1), -kInfinity, terms), {0, 1});
+  return reshape(where(equal(largest, -kInfinity), 0, largest), joined(points, {table.dim(3)}));
+}
+
+// The taps are [2 * samples, regions, rows, columns].
 Results lower_roi_align(Call& call) {
   Graph& graph = call.graph();
-  constexpr int kRank = 6;
   const Value x = call.input_of_rank(0, 4);
   const Value regions = expect_size(to_float(call.input_of_rank(1, 2)), 1, 4, "a region");
+  const DType real = regions.dtype();
   const bool is_centred =
       call.opset() >= 16 &&
       call.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == "half_pixel";
   const Value corners = regions * call.real("spatial_scale", 1) - (is_centred ? 0.5 : 0);
   const std::int64_t ratio = per_axis(call, "sampling_ratio", 1, 0).front();
   const bool averages = call.choice("mode", {"avg", "max"}) == "avg";
-  Dims shape = {regions.dim(0),
-                x.dim(1),
-                per_axis(call, "output_height", 1, 1).front(),
-                per_axis(call, "output_width", 1, 1).front(),
-                1,
-                1};
+  const Dims points = {regions.dim(0), per_axis(call, "output_height", 1, 1).front(),
+                       per_axis(call, "output_width", 1, 1).front()};
 
-  std::vector<AxisTaps> axes;
-  Value is_sample = scalar(graph, DType::boolean, 1);
-  Value count = scalar_like(regions, 1);
+  std::vector<Tap> axes = {only_tap(align_at(checked_id(call.input_of_rank(2, 1), x.dim(0)), 0, 3))};
   for (int i = 0; i < 2; ++i) {
     const Dim& size = x.dim(2 + i);
-    const Value start = align_at(pick(corners, 1, 1 - i), 0, kRank);
-    const Value extent = align_at(pick(corners, 1, 3 - i), 0, kRank) - start;
-    const Value bin =
-        (is_centred ? extent : maximum(extent, 1)) / size_as(graph, shape[2 + i], regions.dtype());
-    const Value samples = ratio > 0 ? size_as(graph, ratio, regions.dtype()) : unary(ScalarOp::ceil, bin);
-    shape[4 + i] = ratio > 0 ? ratio : largest_count(samples);
-    // Every region takes as long as the largest, and a kernel cannot be cancelled.
+    const Value start = align_at(pick(corners, 1, 1 - i), 0, 3);
+    const Value extent = align_at(pick(corners, 1, 3 - i), 0, 3) - start;
+    const Value bin = (is_centred ? extent : maximum(extent, 1)) / size_as(graph, points[1 + i], real);
+    const Value samples = ratio > 0 ? size_as(graph, ratio, real) : unary(ScalarOp::ceil, bin);
+    const Dim most_samples = ratio > 0 ? ratio : largest_count(samples);
+    // A kernel cannot be cancelled.
     if (ratio <= 0) {
-      graph.require(is_at_most(shape[4 + i], 4 * size + 256),
+      graph.require(is_at_most(most_samples, 4 * size + 256),
                     "a region is far larger than the picture: one bin spans {} elements of an axis of {}",
-                    {shape[4 + i], size});
+                    {most_samples, size});
     }
-    const Value sample = coordinate(graph, shape, 4 + i, regions.dtype());
+    // Each sample has a tap on either side.
+    const Value number = align_at(iota(graph, 2 * most_samples, real), 0, 4);
+    const Value sample = unary(ScalarOp::floor, number * 0.5);
+    const Value side = number - sample * 2;
     const Value position =
-        start + coordinate(graph, shape, 2 + i, regions.dtype()) * bin + (sample + 0.5) * bin / samples;
-    const Value limit = size_as(graph, size, regions.dtype());
+        start + coordinate(graph, points, 1 + i, real) * bin + (sample + 0.5) * bin / samples;
+    const Value limit = size_as(graph, size, real);
     const Value is_near = greater_equal(position, -1) & less_equal(position, limit);
-    std::vector<Tap> taps = linear_taps(clamp(position, 0, limit - 1));
-    for (Tap& tap : taps) tap = {clamped_index(tap.index, size), where(is_near, tap.weight, 0)};
-    axes.push_back({2 + i, std::move(taps)});
-    is_sample = is_sample & less(sample, samples);
-    count = count * samples;
+    const std::vector<Tap> taps = linear_taps(clamp(position, 0, limit - 1));
+    const Value index = where(is_near, clamped_index(taps[0].index + side, size), -1);
+    const Value weight = where(is_near, where(equal(side, 0), taps[0].weight, taps[1].weight), 0);
+    axes.push_back(
+        {where(less(sample, samples), index, -2), averages ? weight / maximum(samples, 1) : weight});
   }
-  const std::vector<AxisIndex> sources = {align_at(checked_id(call.input_of_rank(2, 1), x.dim(0)), 0, kRank),
-                                          1, 2, 3};
-  // ONNX defines the maximum over the weighted taps, not over the interpolated values.
-  const Value values = blend(x, sources, axes, shape, averages ? ScalarOp::add : ScalarOp::max);
-  const Value pooled =
-      averages ? reduce(ScalarOp::reduce_sum, where(is_sample, values, 0), {4, 5}) / maximum(count, 1)
-               : reduce(ScalarOp::reduce_max, where(is_sample, values, -kInfinity), {4, 5});
-  return cast(merge_axes(where(equal(pooled, -kInfinity), 0, pooled), 3, kRank), x.dtype());
+  const Value table = move_axis(x, 1, -1);
+  return cast(
+      move_axis(averages ? blend_channels(table, axes, points) : largest_tap(table, axes, points), -1, 1),
+      x.dtype());
 }
 
 Results lower_max_roi_pool(Call& call) {
@@ -174,7 +191,7 @@ Results lower_max_roi_pool(Call& call) {
   return merge_axes(where(equal(pooled, -kInfinity), 0, pooled), 3, kRank);
 }
 
-// Samples [batch, offset groups, channels, taps, output...], and multiplies that by the filters.
+// Samples [batch, output..., taps, offset groups, channels], and multiplies that by the filters.
 Results lower_deform_conv(Call& call) {
   Graph& graph = call.graph();
   const Value weights = call.input(1);
@@ -187,31 +204,44 @@ Results lower_deform_conv(Call& call) {
   const std::int64_t tap_count = product(window.size);
   Dims output;
   for (int i = 0; i < rank; ++i) output.push_back(window.output_size(i, x.dim(i + 2)));
-  const Dims shape = joined({x.dim(0), offset_groups, floor_div(x.dim(1), offset_groups), tap_count}, output);
-  const Value offsets =
-      reshape(to_float(call.input(2)), joined({x.dim(0), offset_groups, 1, tap_count, rank}, output));
+  const Dims points = joined(joined({x.dim(0)}, output), {tap_count, offset_groups});
+  // [batch, (offset groups, taps, parts), output...] -> [points..., parts]
+  const auto by_point = [&](Value given, int parts) {
+    const Value split = reshape(to_float(given), joined({x.dim(0), offset_groups, tap_count, parts}, output));
+    std::vector<int> order = axis_range(4, 4 + rank);
+    order.insert(order.begin(), 0);
+    order.insert(order.end(), {2, 1, 3});
+    return transpose(split, order);
+  };
+  const Value offsets = by_point(call.input(2), rank);
+  const auto along = [&](int axis) { return coordinate(graph, points, axis, DType::i32); };
 
-  std::vector<AxisTaps> axes;
+  std::vector<Tap> axes = {only_tap(along(0))};
+  if (call.has_input(4)) axes[0].weight = squeeze(by_point(call.input(4), 1), -1);
   for (int i = 0; i < rank; ++i) {
-    const auto number = [&](const Dim& size) { return dim_scalar(graph, size); };
-    const Value tap = binary(
-        ScalarOp::rem, coordinate(graph, shape, 3) / number(product(std::span(window.size).subspan(i + 1))),
-        number(window.size[i]));
-    const Value regular = coordinate(graph, shape, 4 + i) * number(window.stride[i]) +
-                          tap * number(window.dilation[i]) - number(window.pad_begin[i]);
-    std::vector<Tap> taps = linear_taps(cast(regular, offsets.dtype()) + pick(offsets, 4, i));
+    const auto number = [&](const Dim& size) { return size_as(graph, size, DType::i32); };
+    const Value tap =
+        binary(ScalarOp::rem, along(rank + 1) / number(product(std::span(window.size).subspan(i + 1))),
+               number(window.size[i]));
+    const Value regular = along(1 + i) * number(window.stride[i]) + tap * number(window.dilation[i]) -
+                          number(window.pad_begin[i]);
+    std::vector<Tap> taps = linear_taps(cast(regular, offsets.dtype()) + pick(offsets, rank + 3, i));
     for (Tap& corner : taps) corner.index = unclamped_index(corner.index, x.dim(i + 2));
-    axes.push_back({i + 3, std::move(taps)});
+    axes.push_back(stacked(taps));
   }
-  Value samples = blend(split_axis(x, 1, {shape[1], shape[2]}), same_axes(rank + 3), axes, shape);
-  if (call.has_input(4))
-    samples =
-        samples * reshape(to_float(call.input(4)), joined({x.dim(0), offset_groups, 1, tap_count}, output));
+  axes.push_back(only_tap(along(rank + 2)));
+  const Value table =
+      split_axis(move_axis(x, 1, -1), rank + 1, {offset_groups, floor_div(x.dim(1), offset_groups)});
+  const Value samples = cast(blend_channels(table, axes, points), x.dtype());
 
-  const Dim depth = weights.dim(1) * tap_count;
-  const Value columns = reshape(cast(samples, x.dtype()), {x.dim(0), groups, depth, product(output)});
-  const Value sums = matmul(reshape(weights, {groups, floor_div(weights.dim(0), groups), depth}), columns);
-  const Value y = reshape(sums, joined({x.dim(0), weights.dim(0)}, output));
+  // [groups, pixels, (taps, channels)] x [groups, (taps, channels), filters]
+  const Dim pixels = x.dim(0) * product(output);
+  const Dim& channels = weights.dim(1);
+  const Value left = transpose(reshape(samples, {pixels, tap_count, groups, channels}), {2, 0, 1, 3});
+  const Value right = transpose(
+      reshape(weights, {groups, floor_div(weights.dim(0), groups), channels, tap_count}), {0, 3, 2, 1});
+  const Value sums = transpose(matmul(merge_axes(left, 2, 4), merge_axes(right, 1, 3)), {1, 0, 2});
+  const Value y = move_axis(reshape(sums, joined(joined({x.dim(0)}, output), {weights.dim(0)})), -1, 1);
   return call.has_input(3) ? y + align_at(call.input_of_rank(3, 1), 1, y.rank()) : y;
 }
 

@@ -1,91 +1,14 @@
 // Fourier transforms and the windows that go with them.
-#include <bit>
-#include <cmath>
 #include <numbers>
 
 #include "frontend/onnx/ops/idioms.h"
+#include "ir/ops/fourier.h"
 
 namespace ingot::onnx {
 namespace {
 
-// Up to this length, one matrix product beats splitting the transform.
-constexpr std::int64_t kLongestDirect = 512;
 constexpr std::int64_t kLongestTransform = std::int64_t{1} << 24;
 constexpr std::string_view kLengthNote = "A length that varies specialises the engine.";
-
-struct Complex {
-  Value real;
-  Value imaginary;  // Null for a real signal.
-
-  Complex mapped(const std::function<Value(Value)>& change) const {
-    return {change(real), imaginary ? change(imaginary) : Value()};
-  }
-  Complex conjugate() const { return {real, imaginary ? -imaginary : Value()}; }
-};
-
-Complex multiply(const Complex& a, const Complex& b, Value (*times)(Value, Value)) {
-  if (!a.imaginary) return {times(a.real, b.real), times(a.real, b.imaginary)};
-  return {times(a.real, b.real) - times(a.imaginary, b.imaginary),
-          times(a.real, b.imaginary) + times(a.imaginary, b.real)};
-}
-
-Complex operator*(const Complex& a, const Complex& b) {
-  return multiply(a, b, [](Value x, Value y) { return x * y; });
-}
-
-// exp(-2 pi i * steps / period), from exact integers.
-Complex roots_of_unity(Value steps, std::int64_t period, DType dtype) {
-  const Value within = binary(ScalarOp::rem, steps, dim_scalar(steps.graph(), period));
-  const Value angle = cast(within, DType::f64) * (-2 * std::numbers::pi / static_cast<double>(period));
-  // Stored, so that no kernel computes them again for each signal.
-  const auto table = [&](ScalarOp op) {
-    return constant(steps.graph(), constant_array(cast(unary(op, angle), dtype), "a table"));
-  };
-  return {table(ScalarOp::cos), table(ScalarOp::sin)};
-}
-
-Complex root_table(Value like, std::int64_t rows, std::int64_t columns, std::int64_t period) {
-  return roots_of_unity(unsqueeze(iota(like.graph(), rows), 1) * iota(like.graph(), columns), period,
-                        like.dtype());
-}
-
-Complex transform(const Complex& x, std::int64_t outputs);
-
-// Cooley and Tukey: transforms of length `inner`, a twiddle, and transforms of length n / inner.
-Complex transform_in_two(const Complex& x, std::int64_t n, std::int64_t inner) {
-  const int axis = x.real.rank() - 1;
-  const auto swapped = [](Value part) { return move_axis(part, -1, -2); };
-  const Complex columns =
-      x.mapped([&](Value part) { return swapped(split_axis(part, axis, {inner, n / inner})); });
-  const Complex twiddled = transform(columns, inner) * root_table(x.real, n / inner, inner, n);
-  return transform(twiddled.mapped(swapped), n / inner).mapped([&](Value part) {
-    return merge_axes(swapped(part), axis, axis + 2);
-  });
-}
-
-// Bluestein: a prime length as a convolution with a chirp, through transforms of a power of two.
-Complex transform_by_chirp(const Complex& x, std::int64_t n) {
-  Graph& graph = x.real.graph();
-  const auto size = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(2 * n - 1)));
-  const Complex chirp = roots_of_unity(square(iota(graph, n)), 2 * n, x.real.dtype());
-  const Value distance = minimum(iota(graph, size), static_cast<double>(size) - iota(graph, size));
-  const Complex filter = chirp.conjugate().mapped([&](Value part) { return take(part, 0, distance); });
-  const Complex padded = (x * chirp).mapped([&](Value part) { return pad_to(part, -1, size); });
-  const Complex spectrum = transform(padded, size) * transform(filter, size);
-  const Complex convolved = transform(spectrum.conjugate(), size).conjugate();
-  return convolved.mapped([&](Value part) { return slice(part, -1, 0, n) / static_cast<double>(size); }) *
-         chirp;
-}
-
-// The first `outputs` frequencies along the last axis.
-Complex transform(const Complex& x, std::int64_t outputs) {
-  const std::int64_t n = x.real.dim(-1).value();
-  if (n <= kLongestDirect) return multiply(x, root_table(x.real, n, outputs, n), matmul);
-  auto factor = static_cast<std::int64_t>(std::sqrt(static_cast<double>(n)));
-  while (n % factor != 0) --factor;
-  const Complex all = factor == 1 ? transform_by_chirp(x, n) : transform_in_two(x, n, factor);
-  return all.mapped([&](Value part) { return slice(part, -1, 0, outputs); });
-}
 
 // From [..., 1] or [..., 2].
 Complex as_complex(Call& call, Value x) {
@@ -125,8 +48,8 @@ Results lower_dft(Call& call) {
   signal = to_real ? mirror_spectrum(signal, n) : signal.mapped([&](Value part) {
     return pad_axis(part, part.rank() - 1, 0, n - part.dim(-1));
   });
-  Complex y =
-      inverse ? transform(signal.conjugate(), n).conjugate() : transform(signal, one_sided ? n / 2 + 1 : n);
+  Complex y = inverse ? fourier_transform(signal.conjugate(), n).conjugate()
+                      : fourier_transform(signal, one_sided ? n / 2 + 1 : n);
   y = y.mapped([&](Value part) {
     return cast(move_axis(inverse ? part / static_cast<double>(n) : part, -1, axis), x.dtype());
   });
@@ -148,7 +71,7 @@ Results lower_stft(Call& call) {
   const Value sample = unsqueeze(iota(graph, frames), 1) * dim_scalar(graph, step) + iota(graph, n);
   const Complex framed = as_complex(call, x).mapped(
       [&](Value part) { return window ? take(part, 1, sample) * window : take(part, 1, sample); });
-  const Complex y = transform(framed, call.flag("onesided", true) ? n / 2 + 1 : n);
+  const Complex y = fourier_transform(framed, call.flag("onesided", true) ? n / 2 + 1 : n);
   return cast(stack({y.real, y.imaginary}, -1), x.dtype());
 }
 

@@ -80,13 +80,14 @@ Results lower_concat(Call& call) {
   return concat(std::move(parts), axis);
 }
 
-// Where each position of a padded axis reads.
-Value mirrored_index(Value index, const Dim& size, std::string_view mode) {
+// Where each position of a padded axis reads. None is more than `farthest` outside.
+Value mirrored_index(Value index, const Dim& size, const Dim& farthest, std::string_view mode) {
   Graph& graph = index.graph();
   const Value last = size_as(graph, size - 1, index.dtype());
   if (mode == "edge") return clamp(index, 0, last);
   if (mode == "wrap") return modulo(index, size_as(graph, size, index.dtype()));
-  const Value phase = binary(ScalarOp::rem, unary(ScalarOp::abs, index), last * 2);
+  Value phase = unary(ScalarOp::abs, index);
+  if (!provably(is_less(farthest, size))) phase = binary(ScalarOp::rem, phase, last * 2);
   return last - unary(ScalarOp::abs, last - phase);
 }
 
@@ -102,7 +103,8 @@ Value pad_from_contents(Value x, const Dims& before, const Dims& after, std::str
     graph.require(either(is_less(0, kept), is_equal(shape[axis], 0)), "there are no elements to pad with");
     const Value position = positions(graph, shape[axis]);
     const auto number = [&](const Dim& size) { return size_as(graph, size, position.dtype()); };
-    const Value index = mirrored_index(position - number(max(before[axis], 0)), kept, mode);
+    const Value index =
+        mirrored_index(position - number(max(before[axis], 0)), kept, max(before[axis], after[axis]), mode);
     sources[axis] = align_at(index - number(min(before[axis], 0)), axis, x.rank());
   }
   return gather(x, sources, shape);

@@ -1,6 +1,7 @@
 #include "frontend/onnx/ops/taps.h"
 
 #include "frontend/onnx/ops/idioms.h"
+#include "ir/ops/blend.h"
 
 namespace ingot::onnx {
 
@@ -33,17 +34,48 @@ Value unclamped_index(Value position, const Dim& size) {
   return cast(clamp(position, -1, size_as(position.graph(), size, position.dtype())), DType::i32);
 }
 
-Value blend(Value x, std::vector<AxisIndex> sources, std::span<const AxisTaps> axes, const Dims& shape,
-            ScalarOp combine) {
+Value blend(Value x, std::vector<AxisIndex> sources, std::span<const AxisTaps> axes, const Dims& shape) {
   if (axes.empty()) return to_float(gather(x, sources, shape));
   Value total;
   for (const Tap& tap : axes.front().taps) {
     sources[axes.front().axis] = tap.index;
-    const Value part = blend(x, sources, axes.subspan(1), shape, combine);
+    const Value part = blend(x, sources, axes.subspan(1), shape);
     const Value term = part * cast(tap.weight, part.dtype());
-    total = total ? binary(combine, total, term) : term;
+    total = total ? total + term : term;
   }
   return total;
+}
+
+// By selection, so that one kernel computes them all.
+Tap stacked(const std::vector<Tap>& taps) {
+  const Value first = taps.front().index;
+  const Value number = align_at(iota(first.graph(), std::ssize(taps), DType::i32), 0, first.rank() + 1);
+  Tap all = {unsqueeze(first, 0), taps.front().weight};
+  for (int i = 1; i < std::ssize(taps); ++i)
+    all = {select(equal(number, i), taps[i].index, all.index),
+           select(equal(number, i), taps[i].weight, all.weight)};
+  return all;
+}
+
+Tap only_tap(Value index) {
+  return {unsqueeze(cast(index, DType::i32), 0), scalar(index.graph(), DType::f32, 1)};
+}
+
+Value blend_channels(Value table, const std::vector<Tap>& axes, const Dims& points) {
+  if (!is_float(table.dtype()) || size_of(table.dtype()) == 1) table = to_float(table);
+  Dims counts;
+  Values positions;
+  Values weights;
+  for (const Tap& tap : axes) {
+    const Dims shape = joined({counts.emplace_back(tap.index.dim(0))}, points);
+    positions.push_back(broadcast_to(tap.index, shape));
+    weights.push_back(broadcast_to(cast(tap.weight, arithmetic_type(table.dtype())), shape));
+  }
+  const auto by_tap = [](const Values& parts) {
+    return merge_axes(concat(parts, 0), 1, parts.front().rank());
+  };
+  const Value sums = table.graph().emit(Blend(counts), {table, by_tap(positions), by_tap(weights)});
+  return split_axis(sums, 0, points);
 }
 
 }  // namespace ingot::onnx

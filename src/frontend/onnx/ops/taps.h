@@ -26,9 +26,16 @@ Value cubic_weight(Value distance, double a);
 Value clamped_index(Value position, const Dim& size);
 Value unclamped_index(Value position, const Dim& size);
 
-// Gathers x once for each combination of the axes' taps, and combines the weighted results, in f32 or f64.
+// Gathers x once for each combination of the axes' taps, and adds the weighted results, in f32 or f64.
 // `sources` addresses the other axes.
-Value blend(Value x, std::vector<AxisIndex> sources, std::span<const AxisTaps> axes, const Dims& shape,
-            ScalarOp combine = ScalarOp::add);
+Value blend(Value x, std::vector<AxisIndex> sources, std::span<const AxisTaps> axes, const Dims& shape);
+
+// Several taps as one, whose members have a further first axis.
+Tap stacked(const std::vector<Tap>& taps);
+// The one stacked tap of an axis that is only indexed.
+Tap only_tap(Value index);
+// The same as `blend` for [indexed axes..., channels], and faster where the channels are many. Each axis has
+// a stacked tap, whose members broadcast to [taps, points...]. Gives [points..., channels].
+Value blend_channels(Value table, const std::vector<Tap>& axes, const Dims& points);
 
 }  // namespace ingot::onnx

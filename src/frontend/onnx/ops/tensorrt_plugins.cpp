@@ -66,13 +66,15 @@ Detections detect(Call& call, const BatchedNms& nms) {
 
   Suppress suppression;
   suppression.most = nms.kept;
-  suppression.least_score = std::nextafter(static_cast<float>(nms.score_threshold), HUGE_VALF);
   suppression.background = nms.background;
-  suppression.overlap = static_cast<float>(nms.iou_threshold);
+  const std::vector<double> thresholds = {std::nextafter(static_cast<float>(nms.score_threshold), HUGE_VALF),
+                                          nms.iou_threshold};
   const Values ends = split(cast(corners, DType::f32), 3, {2, 2});
   const Value ordered =
       concat({minimum(ends[0], ends[1]), maximum(ends[0], ends[1]) + (nms.is_normalized ? 0 : 1)}, 3);
-  const Value kept = graph.emit(suppression, {best_of_each_class(call, scores, nms.candidates), ordered});
+  const Value kept =
+      graph.emit(suppression, {best_of_each_class(call, scores, nms.candidates), ordered,
+                               constant(graph, Array::from_reals(DType::f32, {2}, thresholds))});
 
   const Value is_kept = greater_equal(kept, 0);
   const Value box = maximum(kept, 0) / dim_scalar(graph, scores.dim(2));
