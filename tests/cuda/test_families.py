@@ -31,7 +31,7 @@ def add_attention(g):
 
 
 def add_recurrences(g):
-    for width in 32, 256:
+    for width in 32, 256, 264:
         weights = g.rand(1, 4 * width, 16), g.rand(1, 4 * width, width)
         g.outs(g.LSTM(g.inp(f"steps{width}", [5, 1, 16]), *weights, hidden_size=width))
 
@@ -50,6 +50,10 @@ def add_what_depends_on_order(g):
     x, indices = g.inp("values", [4, 512]), g.inp("indices", [4, 8], I64)
     g.outs(g.CumSum(x, 1), *g.TopK(x, [5], outs=2), g.GatherElements(x, indices, axis=1))
     g.outs(g.ScatterElements(x, indices, g.inp("updates", [4, 8]), axis=1, reduction="add"))
+    g.outs(g.ScatterElements(x, indices, "updates", axis=1), g.DFT(g.Unsqueeze(x, [2])))
+    g.outs(g.GridSample(g.inp("features", [1, 16, 8, 8]), g.inp("grid", [1, 4, 4, 2])))
+    long_row = g.inp("long_row", [1, 50000])
+    g.outs(g.CumSum(long_row, 1), *g.TopK(long_row, [5], outs=2), *g.TopK(long_row, [5000], outs=2))
     boxes = g.inp("corners", [1, 100, 4]), g.inp("confidences", [1, 100, 2])
     g.outs(*g.EfficientNMS_TRT(*boxes, max_output_boxes=10, iou_threshold=0.5, score_threshold=0.1, outs=4))
     g.outs(g.NonMaxSuppression(g.inp("boxes", [1, 100, 4]), g.inp("scores", [1, 2, 100]), [10], [0.5]))
