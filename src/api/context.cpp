@@ -1,5 +1,6 @@
 #include "ingot/context.h"
 
+#include "api/detour.h"
 #include "api/plan_runner.h"
 #include "base/error.h"
 
@@ -22,7 +23,8 @@ std::unique_ptr<api::Runner> runner_for(const Engine& engine, int threads) {
          "this engine was built for {}, which is not here; save it, or load it with the device auto",
          now->plan ? now->plan->target : "a GPU");
   }
-  return api::make_plan_runner(api::EngineHandle::of(engine).loaded, threads);
+  auto planned = api::make_plan_runner(api::EngineHandle::of(engine).loaded, threads);
+  return now->detours ? api::with_detour(std::move(planned), engine, threads) : std::move(planned);
 }
 
 }  // namespace

@@ -20,6 +20,8 @@ struct EngineState {
   std::shared_ptr<const runtime::LoadedPlan> loaded;
   // In place of those two, for a model that is specialised on its inputs.
   std::unique_ptr<const Variants> variants;
+  // Beside a loaded plan, where there is a compiler: see detour.h.
+  std::unique_ptr<const Variants> detours;
   Device* device = nullptr;  // Null where it is not loaded.
   std::string memory_limit;
   std::vector<TensorInfo> inputs;
@@ -61,6 +63,8 @@ struct EngineHandle {
   static Engine wrap(const std::shared_ptr<const State>& state) {
     return Engine(std::make_shared<EngineHandle>(state));
   }
+  static Engine wrap(std::shared_ptr<EngineHandle> handle) { return Engine(std::move(handle)); }
+  static std::weak_ptr<EngineHandle> weakly(const Engine& engine) { return engine.handle_; }
 
   // One at a time, so that none undoes another. Fails if the inputs or outputs would change.
   void replace(const std::function<std::shared_ptr<const State>(const State&)>& successor_of);

@@ -173,7 +173,7 @@ Engine activate_unplanned(const engine::EngineFile& file, Device* device, const 
   state->report = std::move(report);
   if (device == nullptr) return EngineHandle::wrap(state);
   state->device = device;
-  state->variants = compiler.variants(state->file, *device, options);
+  state->variants = compiler.variants(state->file, *device, options, allowance_on(*device, options).part);
   state->inputs = state->variants->inputs();
   state->outputs = state->variants->outputs();
   return EngineHandle::wrap(state);
@@ -280,6 +280,8 @@ Engine activate(engine::EngineFile file, Device* device, const Options& options,
   } else {
     put_on(*device, *state, allowance ? *std::move(allowance) : allowance_on(*device, options), options,
            report);
+    if (compiler != nullptr)
+      state->detours = compiler->variants(state->file, *device, options, state->loaded->own_resources());
   }
   state->inputs = describe_ports(*state->plan, state->plan->blocks.front().inputs);
   state->outputs = describe_ports(*state->plan, state->plan->blocks.front().outputs);

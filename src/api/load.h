@@ -48,9 +48,10 @@ class Compiler {
                         const Options& options) const = 0;
   // Sets the inputs and outputs, as the model inside the file declares them.
   virtual void declare_ports(const engine::EngineFile& file, EngineInfo& info) const = 0;
-  // For a file that has no plan at all.
+  // Compiles nothing yet. `part` bounds their memory, or is null.
   virtual std::unique_ptr<Variants> variants(const engine::EngineFile& file, Device& device,
-                                             const Options& options) const = 0;
+                                             const Options& options,
+                                             std::shared_ptr<runtime::Resources> part) const = 0;
 };
 
 // `compiler` may be null.

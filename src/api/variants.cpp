@@ -62,7 +62,9 @@ class Dispatcher final : public Runner {
   Shape output_shape(std::string_view name) override { return bound().output_shape(name); }
   void enqueue(Stream stream) override { bound().enqueue(stream); }
   Tensor take_output(std::string_view name) override { return last().take_output(name); }
-  void synchronize(Stream stream) override { last().synchronize(stream); }
+  void synchronize(Stream stream) override {
+    context_ ? context_->synchronize(stream) : device.synchronize(stream);
+  }
   std::vector<StepInfo> profile(Stream stream) override { return bound().profile(stream); }
   std::size_t activation_bytes() override { return bound().activation_bytes(); }
 
@@ -85,7 +87,9 @@ class Dispatcher final : public Runner {
       if (view.location == Location::unspecified) view.location = unspecified;
       if (device.is_host()) view.location = Location::host;
     }
-    std::shared_ptr<const Variant> variant = state_of(engine_)->variants->select(inputs);
+    const std::shared_ptr<const EngineState> state = state_of(engine_);
+    std::shared_ptr<const Variant> variant =
+        (state->variants ? state->variants : state->detours)->select(inputs);
     if (variant != variant_) {
       const std::lock_guard lock(replacing_);
       context_ = variant->engine.create_context(threads_);

@@ -24,6 +24,8 @@ class Variants {
   // As the model declares them.
   virtual std::vector<TensorInfo> inputs() const = 0;
   virtual std::vector<TensorInfo> outputs() const = 0;
+  // Whether the model lists an initializer of this name among its inputs.
+  virtual bool has_default(std::string_view input) const = 0;
   // Builds it if it is not in the cache. Safe from any thread. The inputs' locations are all specified.
   virtual std::shared_ptr<const Variant> select(const Views& inputs) const = 0;
 };

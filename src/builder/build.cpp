@@ -85,8 +85,9 @@ class CachingCompiler final : public api::Compiler {
   }
 
   std::unique_ptr<api::Variants> variants(const engine::EngineFile& file, Device& device,
-                                          const Options& given) const override {
-    return builder::variants_of(file, device, as_built(file, given));
+                                          const Options& given,
+                                          std::shared_ptr<runtime::Resources> part) const override {
+    return builder::variants_of(file, device, as_built(file, given), std::move(part));
   }
 };
 

@@ -15,20 +15,22 @@ constexpr std::size_t kMostLoaded = 8;
 
 class CachedVariants final : public api::Variants {
  public:
-  CachedVariants(const engine::EngineFile& file, Device& device, Options options)
-      : fingerprint_(file.fingerprint()),
-        model_(file),
-        device_(device),
-        options_(std::move(options)),
-        allowance_{api::allowance_on(device, options_).part, true} {
+  CachedVariants(const engine::EngineFile& file, Device& device, Options options,
+                 std::shared_ptr<runtime::Resources> part)
+      : file_(file), device_(device), options_(std::move(options)), allowance_{std::move(part), true} {
     options_.device = device.name();
   }
 
   std::vector<TensorInfo> inputs() const override {
-    return described(onnx::declared_inputs(model_.proto()), options_.input_formats);
+    return described(onnx::declared_inputs(*stored_model(file_)), options_.input_formats);
   }
   std::vector<TensorInfo> outputs() const override {
-    return described(onnx::declared_outputs(model_.proto()), options_.output_formats);
+    return described(onnx::declared_outputs(*stored_model(file_)), options_.output_formats);
+  }
+  bool has_default(std::string_view input) const override {
+    const std::lock_guard turn(building_);
+    if (!defaults_) defaults_ = onnx::inputs_with_defaults(*stored_model(file_));
+    return defaults_->contains(input);
   }
 
   std::shared_ptr<const api::Variant> select(const api::Views& inputs) const override {
@@ -70,34 +72,38 @@ class CachedVariants final : public api::Variants {
   }
 
   Entry specialize(const onnx::Feed& feed) const {
-    onnx::Specialization special = model_.import_for(feed, options_);
+    if (!model_) model_.emplace(file_);
+    onnx::Specialization special = model_->import_for(feed, options_);
     const std::string key = special.assumptions.key();
     const std::vector<api::Target> targets = api::resolve_targets(options_);
     api::Compiler::Result built = build_or_load(
-        model_.proto(), engine::checksum(std::as_bytes(std::span(key)), fingerprint_), targets, options_,
-        [&] { return Compilation(std::move(special.graph), targets.front(), options_); });
+        model_->proto(), engine::checksum(std::as_bytes(std::span(key)), file_.fingerprint()), targets,
+        options_, [&] { return Compilation(std::move(special.graph), targets.front(), options_); });
     Engine engine = api::activate(std::move(built.file), &device_, options_, {}, nullptr, allowance_);
     return {std::move(special.assumptions), std::make_shared<api::Variant>(api::Variant{
                                                 std::move(engine), std::move(special.stacked_parts)})};
   }
 
-  std::uint64_t fingerprint_;
-  SourceModel model_;
+  engine::EngineFile file_;
   Device& device_;
   Options options_;
   runtime::Allowance allowance_;
   mutable TurnMutex building_;
+  // These are read when they are first needed, since an engine with a plan seldom needs them.
+  mutable std::optional<SourceModel> model_;
+  mutable std::optional<std::set<std::string, std::less<>>> defaults_;
   mutable BriefMutex mutex_;
   mutable std::list<Entry> loaded_;  // The most recently used first.
 };
 
 }  // namespace
 
-std::unique_ptr<api::Variants> variants_of(const engine::EngineFile& file, Device& device, Options options) {
+std::unique_ptr<api::Variants> variants_of(const engine::EngineFile& file, Device& device, Options options,
+                                           std::shared_ptr<runtime::Resources> part) {
   // Variants are built during runs, when whatever these refer to may be gone.
   options.progress = nullptr;
   options.log = nullptr;
-  return std::make_unique<CachedVariants>(file, device, std::move(options));
+  return std::make_unique<CachedVariants>(file, device, std::move(options), std::move(part));
 }
 
 }  // namespace ingot::builder

@@ -16,8 +16,9 @@ bool Assumptions::hold_for(const Feed& feed) const {
     const auto given = feed.find(name);
     if (given == feed.end() || given->second.shape.size() != shape.size()) return false;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      if (const Symbol* symbol = shape[axis].as_symbol())
-        sizes.emplace(symbol->id, given->second.shape[axis]);
+      const Symbol* symbol = shape[axis].as_symbol();
+      const std::int64_t size = given->second.shape[axis];
+      if (symbol != nullptr && sizes.emplace(symbol->id, size).first->second != size) return false;
     }
   }
   const auto is_met = [&](const Dim& condition) {

@@ -18,13 +18,14 @@ namespace {
 // An engine is built for each value of an input that is fixed, which makes sense only for a few numbers.
 constexpr std::int64_t kLargestFixedInput = 64;
 
-// An input that has an initializer is a weight.
-std::vector<const ValueInfoProto*> fed_inputs(const GraphProto& graph) {
+// An input that has an initializer is a weight, unless the feed has it.
+std::vector<const ValueInfoProto*> fed_inputs(const GraphProto& graph, const Feed* feed = nullptr) {
   std::set<std::string_view> initialized;
   for (const TensorProto& tensor : graph.initializers) initialized.insert(tensor.name);
   std::vector<const ValueInfoProto*> inputs;
   for (const ValueInfoProto& input : graph.inputs) {
-    if (!initialized.contains(input.name)) inputs.push_back(&input);
+    if (!initialized.contains(input.name) || (feed != nullptr && feed->contains(std::string(input.name))))
+      inputs.push_back(&input);
   }
   return inputs;
 }
@@ -85,8 +86,8 @@ class Attempt {
   // Throws NotConstant.
   Specialization run() {
     const GraphProto& main = import_.model.graph;
-    const std::vector<const ValueInfoProto*> inputs = fed_inputs(main);
-    InputShapes shapes(inputs, import_.options.profiles, graph().symbols());
+    const std::vector<const ValueInfoProto*> inputs = fed_inputs(main, feed_);
+    InputShapes shapes(inputs, import_.options.profiles, graph().symbols(), feed_);
     for (const ValueInfoProto* input : inputs) scope_.define(input->name, add_input(*input, shapes));
     const Items outputs = scope_.run(main);
     const std::vector<std::string>& chosen = import_.options.outputs;
@@ -234,6 +235,13 @@ std::vector<Declaration> declared_inputs(const Model& model) {
   for (const ValueInfoProto* input : fed_inputs(model.graph))
     inputs.push_back(declaration_of(*input, "input"));
   return inputs;
+}
+
+std::set<std::string, std::less<>> inputs_with_defaults(const Model& model) {
+  std::set<std::string, std::less<>> names;
+  for (const ValueInfoProto& input : model.graph.inputs) names.emplace(input.name);
+  for (const ValueInfoProto* input : fed_inputs(model.graph)) names.erase(std::string(input->name));
+  return names;
 }
 
 std::vector<Declaration> declared_initializers(const Model& model) {

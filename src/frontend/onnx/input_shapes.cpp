@@ -54,11 +54,24 @@ void check_order(const std::string& key, const SizeHint& hint) {
 }  // namespace
 
 InputShapes::InputShapes(std::vector<const ValueInfoProto*> inputs, const std::vector<Profile>& profiles,
-                         SymbolTable& symbols)
-    : inputs_(std::move(inputs)), profiles_(profiles), symbols_(symbols) {
+                         SymbolTable& symbols, const Feed* feed)
+    : inputs_(std::move(inputs)), profiles_(profiles), symbols_(symbols), feed_(feed) {
   for (const Profile& profile : profiles) {
     for (const auto& [key, hints] : profile) check(key, hints);
   }
+  for (const ValueInfoProto* input : inputs_) {
+    for (std::size_t axis = 0; input->shape && axis < input->shape->size(); ++axis) {
+      if (const auto size = fed_size(*input, axis))
+        fed_sizes_[symbol_of((*input->shape)[axis])].insert(*size);
+    }
+  }
+}
+
+std::optional<std::int64_t> InputShapes::fed_size(const ValueInfoProto& input, std::size_t axis) const {
+  if (feed_ == nullptr) return std::nullopt;
+  const auto found = feed_->find(std::string(input.name));
+  if (found == feed_->end() || axis >= found->second.shape.size()) return std::nullopt;
+  return found->second.shape[axis];
 }
 
 void InputShapes::check(const std::string& key, const std::vector<SizeHint>& hints) const {
@@ -117,15 +130,22 @@ Dim InputShapes::size_of_axis(const ValueInfoProto& input, std::span<const Dimen
                               std::size_t axis) {
   if (is_fixed(shape[axis])) return shape[axis].value.value_or(0);
   const std::string_view symbol = symbol_of(shape[axis]);
-  if (const auto found = named_.find(symbol); found != named_.end()) return found->second;
-  const SizeHint typical = typical_hint(symbol, axis, shape.size());
+  const std::optional<std::int64_t> fed = fed_size(input, axis);
+  if (const auto found = named_.find({symbol, fed}); found != named_.end()) return found->second;
+  // What is said of a name does not hold for each of the sizes that bear it.
+  const bool is_split = fed && !symbol.empty() && fed_sizes_[symbol].size() > 1;
+  const std::int64_t likely = std::max<std::int64_t>(fed.value_or(1), 1);
+  const SizeHint typical = is_split ? SizeHint{1, likely, likely} : typical_hint(symbol, axis, shape.size());
   std::vector<SizeHint> hints;
   hints.reserve(profiles_.size());
   for (const Profile& profile : profiles_)
-    hints.push_back(hint_in(profile, input, axis, symbol).value_or(typical));
+    hints.push_back(hint_in(profile, input, axis, is_split ? "" : symbol).value_or(typical));
   if (hints.empty()) hints.push_back(typical);
-  if (symbol.empty()) return symbols_.declare(fmt::format("{}.{}", input.name, axis), std::move(hints));
-  return named_[symbol] = symbols_.declare(std::string(symbol), std::move(hints));
+  const std::string name =
+      symbol.empty() || is_split ? fmt::format("{}.{}", input.name, axis) : std::string(symbol);
+  const Dim size = symbols_.declare(name, std::move(hints));
+  if (!symbol.empty()) named_[{symbol, fed}] = size;
+  return size;
 }
 
 std::optional<Dims> InputShapes::shape_of(const ValueInfoProto& input) {

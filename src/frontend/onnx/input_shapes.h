@@ -2,15 +2,16 @@
 #pragma once
 
 #include "frontend/onnx/format/model.h"
-#include "frontend/onnx/import.h"
+#include "frontend/onnx/specialize.h"
 
 namespace ingot::onnx {
 
 class InputShapes {
  public:
-  // Fails if a profile names no input or symbol, or does not fit its input.
+  // Fails if a profile names no input or symbol, or does not fit its input. Sizes that share a name
+  // are one symbol, but for those that differ in the feed, if there is one.
   InputShapes(std::vector<const ValueInfoProto*> inputs, const std::vector<Profile>& profiles,
-              SymbolTable& symbols);
+              SymbolTable& symbols, const Feed* feed = nullptr);
 
   // Nothing if neither the model nor a profile gives its rank.
   std::optional<Dims> shape_of(const ValueInfoProto& input);
@@ -21,12 +22,16 @@ class InputShapes {
   void check(const std::string& key, const std::vector<SizeHint>& hints) const;
   std::optional<SizeHint> hint_in(const Profile& profile, const ValueInfoProto& input, std::size_t axis,
                                   std::string_view symbol) const;
+  std::optional<std::int64_t> fed_size(const ValueInfoProto& input, std::size_t axis) const;
   Dim size_of_axis(const ValueInfoProto& input, std::span<const DimensionProto> shape, std::size_t axis);
 
   std::vector<const ValueInfoProto*> inputs_;
   const std::vector<Profile>& profiles_;
   SymbolTable& symbols_;
-  std::map<std::string_view, Dim> named_;
+  const Feed* feed_;
+  std::map<std::string_view, std::set<std::int64_t>> fed_sizes_;
+  // By name, and by size in the feed.
+  std::map<std::pair<std::string_view, std::optional<std::int64_t>>, Dim> named_;
 };
 
 }  // namespace ingot::onnx

@@ -28,6 +28,8 @@ struct Declaration {
 std::vector<Declaration> declared_inputs(const Model& model);
 std::vector<Declaration> declared_outputs(const Model& model);
 std::vector<Declaration> declared_initializers(const Model& model);
+// The initializers that are listed as inputs too. They are weights, unless a feed has them.
+std::set<std::string, std::less<>> inputs_with_defaults(const Model& model);
 
 // The tensors of one run, by name or by element_name. An empty optional is left out. One that is on a device
 // has no `data`.
