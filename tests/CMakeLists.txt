@@ -59,6 +59,6 @@ foreach(name allocation concurrency)
   add_test(NAME ${name} COMMAND ${name}_test)
 endforeach()
 
-add_subdirectory(compat)
+add_subdirectory(compat/nvinfer)
 add_subdirectory(cuda/stand_in)
 add_subdirectory(fuzz)

@@ -320,5 +320,5 @@ def test_the_inspectors_json_holds_any_name(program):
 @pytest.mark.skipif(not shutil.which("clang-format-19"), reason="it needs the linters")
 def test_both_faces_follow_from_the_tables():
     subprocess.run(
-        [sys.executable, Path(__file__).parents[2] / "compat/nvinfer/spec/generate.py", "--check"], check=True
+        [sys.executable, Path(__file__).parents[3] / "compat/nvinfer/spec/generate.py", "--check"], check=True
     )
