@@ -117,7 +117,8 @@ typedef struct IngotOptions {
   // Hears what a user should, such as a fall back to the CPU, on the thread that loads.
   void (*note)(void* user_data, const char* message);
   void* user_data;
-  size_t map_files;  // Unless 0, files are mapped and not copied, and must then not change.
+  size_t map_files;   // Unless 0, files are mapped and not copied, and must then not change.
+  const char* state;  // For a model: "auto", or "OUTPUT=INPUT" with a line for each state.
 } IngotOptions;
 
 // libingot also takes an ONNX model, which it builds once and then finds in the cache. `options` may be null.
@@ -134,6 +135,8 @@ INGOT_API void ingot_engine_destroy(IngotEngine* engine);
 INGOT_API const char* ingot_engine_device(const IngotEngine* engine);
 // Null if there is no such key.
 INGOT_API const char* ingot_engine_metadata(const IngotEngine* engine, const char* key);
+// The name of a state, or null past the last. The inputs and outputs below are without the states.
+INGOT_API const char* ingot_engine_state_name(const IngotEngine* engine, size_t index);
 INGOT_API size_t ingot_engine_input_count(const IngotEngine* engine);
 INGOT_API size_t ingot_engine_output_count(const IngotEngine* engine);
 INGOT_API IngotStatus ingot_engine_input_info(const IngotEngine* engine, size_t index, IngotTensorInfo* info);
@@ -169,6 +172,17 @@ INGOT_API IngotStatus ingot_context_enqueue(IngotContext* context, void* stream)
 INGOT_API IngotStatus ingot_context_synchronize(IngotContext* context, void* stream);
 // An output that the last run allocated. It is the context's, and lasts until the next run has returned.
 INGOT_API IngotStatus ingot_context_get_output(IngotContext* context, const char* name, IngotTensor* tensor);
+
+// For an engine with state, which the context keeps between runs. A state has the name of its input.
+INGOT_API IngotStatus ingot_context_reset_state(IngotContext* context);
+// A copy on the host. It is the context's, and lasts until the next call for that state.
+INGOT_API IngotStatus ingot_context_get_state(IngotContext* context, const char* name, IngotTensor* tensor);
+INGOT_API IngotStatus ingot_context_set_state(IngotContext* context, const char* name,
+                                              const IngotTensor* tensor);
+// Keeps the first `length` positions of each state.
+INGOT_API IngotStatus ingot_context_truncate_state(IngotContext* context, int64_t length);
+// A new context that goes on from this one's state, with nothing bound.
+INGOT_API IngotStatus ingot_context_fork(IngotContext* context, IngotContext** fork);
 
 // The random operators of the following runs draw numbers that depend on `seed` alone.
 INGOT_API IngotStatus ingot_context_set_seed(IngotContext* context, uint64_t seed);

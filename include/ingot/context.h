@@ -68,6 +68,23 @@ class INGOT_API Context {
   // The random operators of the following runs draw numbers that depend on `seed` alone.
   void set_seed(std::uint64_t seed);
 
+  // ---- For an engine with state; see Options::state. A state has the name of its input. These wait for the
+  // context's last run.
+
+  // Each starts again as zeros, or empty if it grows. The next run's inputs give the batch.
+  void reset_state();
+  // Copies on the host, of those named or else of all. One that no run has given a shape is left out.
+  std::map<std::string, Tensor> get_state(const std::vector<std::string>& names = {});
+  // It copies those that are named. They are on the host, unless they say otherwise.
+  void set_state(const std::map<std::string, TensorView>& values);
+  // Keeps the first `length` positions of each. It fails if one does not grow.
+  void truncate_state(std::int64_t length);
+  // A new context that goes on from this one's state, with nothing bound. They share its memory until they
+  // run.
+  Context fork();
+
+  // ---- The rest
+
   // Runs one step at a time, and waits for each.
   std::vector<StepInfo> profile(Stream stream = nullptr);
 

@@ -24,12 +24,17 @@ class INGOT_API Engine {
   // `threads` bounds the CPU threads of its runs; 0 is all that the process may use.
   Context create_context(int threads = 0) const;
 
+  // Without the states.
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
+  // The outputs that a context keeps, each with the input that it comes back as.
+  const std::map<std::string, std::string>& state() const;
   // The model's and the user's own.
   const std::map<std::string, std::string>& metadata() const;
   // "cpu" or "cuda:N". Empty if it was built for a GPU that is not here, and so can only be saved.
   std::string device() const;
+  // Whether it is proved that each row along the first axis gives the same results in any batch.
+  bool has_independent_rows() const;
   // For inputs of these shapes; those not named have their typical ones.
   MemoryNeed memory(const std::map<std::string, Shape>& input_shapes = {}) const;
   const LoadReport& load_report() const;

@@ -107,6 +107,7 @@ struct EngineInfo {
   std::vector<Profile> profiles;
   std::map<std::string, std::string> input_formats;
   std::map<std::string, std::string> output_formats;
+  std::map<std::string, std::string> state;  // With "auto" spelled out.
 };
 
 // Where the seconds of a load went.

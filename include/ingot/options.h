@@ -58,6 +58,11 @@ struct Options {
   // Maps the files of an engine or a model in place of copying them. A load is then faster, and processes
   // share the weights. The caller promises that nothing writes to those files while they are in use.
   bool map_files = false;
+
+  // For a model: outputs, each with the input that it comes back as in a context's next run. The empty name
+  // with "auto" stands for all that exporters name as such pairs: "present.0.key" and
+  // "past_key_values.0.key".
+  std::map<std::string, std::string> state;
 };
 
 // A model or an engine in memory. The caller may free it once the call has returned.

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import copy
 import os
 import threading
 import weakref
@@ -8,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ingot import _native, sequences
+from ingot import _native, expect, sequences
 from ingot.dtypes import DTYPES, NUMBERS
 from ingot.error import Error
 from ingot.info import TensorInfo
 from ingot.seeds import as_seed
-from ingot.tensors import DeviceTensor, Item, input_item, output_item, stream_handle, torch_items
+from ingot.tensors import DeviceTensor, Item, host_item, input_item, output_item, stream_handle, torch_items
 
 
 def _is_by_name(tensors: object) -> bool:
@@ -128,6 +129,38 @@ class Context:
             data, number, shape = parts[info.name]
             made[info.name] = np.ndarray(shape, DTYPES[number], data)
         return made
+
+    def reset_state(self) -> None:
+        """Each state starts again as zeros, or empty if it grows. The next run's inputs give the batch."""
+        with self._turn:
+            self._native.reset_state()
+
+    def get_state(self) -> dict[str, np.ndarray[Any, Any]]:
+        """Copies, by the names of their inputs. There are none before the first run."""
+        with self._turn:
+            parts = self._native.get_state()
+        return {
+            name: np.ndarray(shape, DTYPES[number], data) for name, (data, number, shape) in parts.items()
+        }
+
+    def set_state(self, values: Mapping[str, Any]) -> None:
+        """Replaces those that are named."""
+        items = [host_item(name, value, None) for name, value in expect.by_name("values", values).items()]
+        with self._turn:
+            self._native.set_state(items)
+
+    def truncate_state(self, length: int) -> None:
+        """Keeps the first `length` positions of each state. It fails if one does not grow."""
+        with self._turn:
+            self._native.truncate_state(expect.integer("length", length))
+
+    def fork(self) -> Context:
+        """A new context that goes on from this one's state. They share its memory until they run."""
+        other = copy.copy(self)
+        with self._turn:
+            other._native, other._turn = self._native.fork(), threading.Lock()
+        _contexts.add(other)
+        return other
 
     def set_seed(self, seed: int) -> None:
         """The random operators of the following runs draw numbers that depend on `seed` alone."""

@@ -34,11 +34,22 @@ class Engine:
         self.inputs: tuple[TensorInfo, ...] = tensor_infos(native.inputs())
         self._input_names = [tensor.name for tensor in self.inputs]
         self.outputs: tuple[TensorInfo, ...] = tensor_infos(native.outputs())
+        self._has_state = bool(native.state())
 
     @property
     def device(self) -> str | None:
         """ "cpu" or "cuda:N". None if it was built for a GPU that is not here, and so can only be saved."""
         return self._native.device() or None
+
+    @property
+    def state(self) -> dict[str, str]:
+        """The outputs that a context keeps, each with the input that it comes back as."""
+        return self._native.state()
+
+    @property
+    def has_independent_rows(self) -> bool:
+        """Whether it is proved that each row along the first axis gives the same results in any batch."""
+        return self._native.has_independent_rows()
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -91,6 +102,8 @@ class Engine:
 
     def __call__(self, /, *inputs: Any, **named: Any) -> dict[str, Any]:
         """Runs on inputs in the model's order, by keyword or in one dict. See `Context.run`."""
+        if self._has_state:
+            raise Error("this engine has state, which a context keeps; run one from `create_context`")
         if len(inputs) == 1 and type(inputs[0]) is np.ndarray and self.inputs:
             feed = {self._input_names[0]: inputs[0]}
         elif len(inputs) == 1 and isinstance(inputs[0], Mapping):

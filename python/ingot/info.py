@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,6 +106,8 @@ class EngineInfo:
     outputs: tuple[TensorInfo, ...]
     dimensions: tuple[DimensionInfo, ...]
     plans: tuple[PlanInfo, ...]
+    state: dict[str, str] = field(default_factory=dict)
+    """The outputs that a context keeps, each with the input that it comes back as."""
 
 
 @dataclass(frozen=True)

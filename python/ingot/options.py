@@ -56,6 +56,9 @@ class Options(TypedDict, total=False):
     """The model's nodes that are not quantised."""
     progress: Callable[[str, int, int], None] | None
     """Called with the phase, the work done and the work in all. It may raise, to cancel."""
+    state: Mapping[str, str] | str | None
+    """Outputs, each with the input that it comes back as in a context's next run; or "auto", which pairs the
+    names that exporters give them."""
     map_files: bool
     """Maps files in place of copying them: a load is faster, and processes share the weights. Nothing may
     write to those files while they are in use."""
@@ -77,6 +80,7 @@ _TYPES: dict[str, tuple[tuple[Any, ...], str]] = {
     "ranges": ((Mapping,), '{"tensor": (-1, 1)}'),
     "float_layers": ((Collection,), '["node"]'),
     "progress": ((Callable,), "print"),
+    "state": ((str, Mapping), '{"output": "input"}'),
     "map_files": ((bool,), "True"),
 }
 
@@ -99,10 +103,10 @@ def _tensor_range(name: str, given: Any) -> TensorRange:
         raise Error(f"ranges['{name}'] is {given!r}; give (low, high)") from None
 
 
-def _formats(given: Mapping[str, str] | str | None) -> dict[str, str]:
+def _texts_by_name(what: str, given: Mapping[str, str] | str | None) -> dict[str, str]:
     if isinstance(given, str):
         return {"": given}
-    return {name: expect.text(f"the format of '{name}'", text) for name, text in (given or {}).items()}
+    return {name: expect.text(f"the {what} of '{name}'", text) for name, text in (given or {}).items()}
 
 
 def _log(is_note: bool, message: str) -> None:
@@ -158,14 +162,15 @@ def to_native(options: Options) -> dict[str, Any]:
             {name: _shape_range(name, given) for name, given in expect.by_name("shapes", profile).items()}
             for profile in profiles
         ],
-        "input_formats": _formats(options.get("input_formats")),
-        "output_formats": _formats(options.get("output_formats")),
+        "input_formats": _texts_by_name("format", options.get("input_formats")),
+        "output_formats": _texts_by_name("format", options.get("output_formats")),
         "weights": os.fsdecode(options.get("weights") or ""),
         "keep_fp32": list(options.get("keep_fp32", ())),
         "effort": expect.integer("effort", options.get("effort", 1)),
         "scratch_limit": options.get("scratch_limit", 0),
         "metadata": {str(key): str(value) for key, value in (options.get("metadata") or {}).items()},
         "progress": options.get("progress"),
+        "state": _texts_by_name("state", options.get("state")),
         "log": _log,
         "map_files": options.get("map_files", False),
     }

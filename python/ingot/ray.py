@@ -41,6 +41,8 @@ class Predictor:
         is_ready = isinstance(model, Engine) and not options and model.device is not None
         source = model.to_bytes() if isinstance(model, Engine) and not is_ready else model
         self.engine = source if isinstance(source, Engine) else load(source, **options)
+        if self.engine.state:
+            raise Error("this engine has state, which would pass from one row to another; build it without")
         self._columns = {tensor.name: tensor.name for tensor in self.engine.inputs}
         if unknown := (columns or {}).keys() - self._columns.keys():
             raise Error(f"the model has no input '{min(unknown)}'; it has {list(self._columns)}")
@@ -65,10 +67,11 @@ class Predictor:
             others[tensor.name] = np.fromiter((row[tensor.name] for row in results), object)
         return others
 
-    def run_rows(self, rows: Sequence[Any]) -> list[Any]:
+    def run_rows(self, rows: Sequence[Any], independent_rows: bool = False) -> list[Any]:
         """Gives each row its outputs, or the `Error` that it alone caused.
 
-        A row is a dict of inputs without their batch axis, or the only input.
+        A row is a dict of inputs without their batch axis, or the only input. Rows run as one batch only if
+        they cannot affect each other: the compiler has proved that, or `independent_rows` promises it.
         """
         results: list[Any] = []
         for row in rows:
@@ -76,7 +79,9 @@ class Predictor:
                 results.append(self._feed(row))
             except Error as error:
                 results.append(error)
-        return self._run_alike_together(results)
+        if independent_rows or self.engine.has_independent_rows:
+            return self._run_alike_together(results)
+        return [self._run_alike_together([row])[0] for row in results]
 
     def _feed(self, given: Any) -> dict[str, Any]:
         if not isinstance(given, Mapping):
@@ -121,6 +126,7 @@ def deployment(
     max_batch_size: int = 16,
     batch_wait_timeout_s: float = 0.002,
     options: Options | None = None,
+    independent_rows: bool = False,
     **serve_options: Any,
 ) -> Any:
     """An application for `serve.run`, which runs waiting requests as one batch.
@@ -139,7 +145,7 @@ def deployment(
 
         @serve.batch(max_batch_size=max_batch_size, batch_wait_timeout_s=batch_wait_timeout_s)  # type: ignore[untyped-decorator]
         async def _run(self, rows: list[Any]) -> list[Any]:
-            return await asyncio.to_thread(self._predictor.run_rows, rows)
+            return await asyncio.to_thread(self._predictor.run_rows, rows, independent_rows)
 
         async def _answer(self, row: Any) -> Any:
             if isinstance(result := await self._run(row), Error):

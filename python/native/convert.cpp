@@ -207,6 +207,7 @@ Options to_options(const nb::dict& options) {
   result.effort = nb::cast<int>(options["effort"]);
   result.scratch_limit = nb::cast<std::size_t>(options["scratch_limit"]);
   result.map_files = nb::cast<bool>(options["map_files"]);
+  result.state = to_texts(options["state"]);
   result.metadata = to_texts(options["metadata"]);
 
   const nb::handle callbacks = options;
@@ -282,7 +283,8 @@ nb::dict to_dict(const EngineInfo& info) {
   return record("producer"_a = to_str(info.producer), "precision"_a = to_str(info.precision),
                 "file_bytes"_a = info.file_bytes, "metadata"_a = to_dict(info.metadata), "ranges"_a = ranges,
                 "inputs"_a = to_dicts(info.inputs), "outputs"_a = to_dicts(info.outputs),
-                "dimensions"_a = to_dicts(info.dimensions), "plans"_a = to_dicts(info.plans));
+                "dimensions"_a = to_dicts(info.dimensions), "plans"_a = to_dicts(info.plans),
+                "state"_a = to_dict(info.state));
 }
 
 nb::dict to_dict(const LoadReport& report) {

@@ -33,8 +33,9 @@ void refit_engine(Engine& engine, nb::handle source) {
 
 class PythonContext {
  public:
-  PythonContext(const Engine& engine, int threads)
-      : engine_(engine), device_(engine.device()), context_(engine.create_context(threads)) {}
+  PythonContext(const Engine& engine, int threads) : PythonContext(engine, engine.create_context(threads)) {}
+  PythonContext(const Engine& engine, Context context)
+      : engine_(engine), device_(engine.device()), context_(std::move(context)) {}
 
   // The outputs that are not in `into`, on the host and by name.
   nb::dict run(const nb::list& inputs, const nb::list& into) {
@@ -78,6 +79,26 @@ class PythonContext {
   void set_seed(std::uint64_t seed) {
     without_gil([&] { context_.set_seed(seed); });
   }
+  void reset_state() {
+    without_gil([&] { context_.reset_state(); });
+  }
+  nb::dict get_state() {
+    nb::dict values;
+    for (const auto& [name, tensor] : without_gil([&] { return context_.get_state(); }))
+      values[to_str(name)] = to_numpy_parts(tensor);
+    return values;
+  }
+  void set_state(const nb::list& values) {
+    const Views given(values, "the host");
+    without_gil([&] { context_.set_state(given.by_name); });
+  }
+  void truncate_state(std::int64_t length) {
+    without_gil([&] { context_.truncate_state(length); });
+  }
+  PythonContext fork() {
+    return {engine_, without_gil([&] { return context_.fork(); })};
+  }
+
   void cancel() { context_.cancel(); }
 
  private:
@@ -121,6 +142,8 @@ void add_engine(nb::module_& module) {
       .def("inputs", [](const Engine& engine) { return to_dicts(engine.inputs()); })
       .def("outputs", [](const Engine& engine) { return to_dicts(engine.outputs()); })
       .def("metadata", [](const Engine& engine) { return to_dict(engine.metadata()); })
+      .def("state", [](const Engine& engine) { return to_dict(engine.state()); })
+      .def("has_independent_rows", &Engine::has_independent_rows)
       .def("device", &Engine::device)
       .def("memory",
            [](const Engine& engine, const std::map<std::string, Shape>& shapes) {
@@ -161,6 +184,11 @@ void add_running(nb::module_& module) {
       .def("share_between_streams", &PythonContext::share_between_streams)
       .def("synchronize", &PythonContext::synchronize)
       .def("set_seed", &PythonContext::set_seed)
+      .def("reset_state", &PythonContext::reset_state)
+      .def("get_state", &PythonContext::get_state)
+      .def("set_state", &PythonContext::set_state)
+      .def("truncate_state", &PythonContext::truncate_state)
+      .def("fork", &PythonContext::fork)
       .def("cancel", &PythonContext::cancel);
 
   module.def("check", [](const Engine& engine, const nb::list& inputs, double tolerance) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/engine_state.h"
+#include "api/state_runner.h"
 #include "base/error.h"
 #include "runtime/stopwatch.h"
 
@@ -38,11 +39,11 @@ struct Benchmark::State {
 };
 
 Benchmark::Benchmark(const Engine& engine, const std::map<std::string, TensorView>& inputs, int threads) try
-    : state_(std::make_unique<State>(engine, threads)) {
+    : state_(std::make_unique<State>(api::without_state(engine), threads)) {
   Context& context = state_->context;
   Device& device = state_->resources.device;
   Stream stream = state_->stream.get();
-  for (const auto& [name, input] : inputs) {
+  for (const auto& [name, input] : api::with_first_state(engine, inputs)) {
     const auto copy =
         std::make_shared<runtime::Lease>(state_->resources.pool.lease_tensor(input.bytes(), stream));
     if (input.bytes() != 0) device.upload(copy->data(), input.as<std::byte>(), input.bytes(), stream);

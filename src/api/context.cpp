@@ -2,6 +2,7 @@
 
 #include "api/detour.h"
 #include "api/plan_runner.h"
+#include "api/state_runner.h"
 #include "base/error.h"
 
 namespace ingot {
@@ -14,7 +15,7 @@ auto guarding_host_memory(const Call& call) try {
   fail_for_host_memory();
 }
 
-std::unique_ptr<api::Runner> runner_for(const Engine& engine, int threads) {
+std::unique_ptr<api::Runner> stateless_runner(const Engine& engine, int threads) {
   if (threads < 0) fail(Code::bad_argument, "a context cannot have {} threads; 0 stands for all", threads);
   const auto now = api::state_of(engine);
   if (now->variants) return api::make_dispatcher(engine, threads);
@@ -23,16 +24,29 @@ std::unique_ptr<api::Runner> runner_for(const Engine& engine, int threads) {
          "this engine was built for {}, which is not here; save it, or load it with the device auto",
          now->plan ? now->plan->target : "a GPU");
   }
-  auto planned = api::make_plan_runner(api::EngineHandle::of(engine).loaded, threads);
+  auto planned = api::make_plan_runner(api::EngineHandle::of(engine).live, threads);
   return now->detours ? api::with_detour(std::move(planned), engine, threads) : std::move(planned);
+}
+
+api::StateRunner& with_state(api::Runner& runner) {
+  auto* stateful = dynamic_cast<api::StateRunner*>(&runner);
+  if (stateful == nullptr)
+    fail(Code::bad_argument, "this engine was built without state; name its states in the build");
+  return *stateful;
 }
 
 }  // namespace
 
+std::unique_ptr<api::Runner> api::make_runner(const Engine& engine, int threads) {
+  std::unique_ptr<Runner> runner = stateless_runner(engine, threads);
+  if (EngineHandle::of(engine).states.empty()) return runner;
+  return std::make_unique<StateRunner>(engine, threads, std::move(runner));
+}
+
 void set_seed(std::optional<std::uint64_t> seed) { runtime::set_process_seed(seed); }
 
 Context Engine::create_context(int threads) const {
-  return Context(guarding_host_memory([&] { return runner_for(*this, threads); }));
+  return Context(guarding_host_memory([&] { return api::make_runner(*this, threads); }));
 }
 
 Context::Context(std::unique_ptr<api::Runner> runner) : runner_(std::move(runner)) {}
@@ -42,7 +56,7 @@ Context::~Context() = default;
 
 std::map<std::string, Tensor> Context::run(const std::map<std::string, TensorView>& inputs,
                                            const std::map<std::string, TensorView>& into) {
-  return guarding_host_memory([&] { return runner_->run(inputs, into); });
+  return guarding_host_memory([&] { return runner_->run(inputs, into, {}); });
 }
 
 void Context::bind(std::string_view name, const TensorView& tensor) {
@@ -78,6 +92,24 @@ void Context::share_between_streams(const Tensor& output) {
 void Context::synchronize(Stream stream) {
   runner_->synchronize(stream);
   runner_->in_flight.release_finished();
+}
+
+void Context::reset_state() { with_state(*runner_).reset(); }
+
+std::map<std::string, Tensor> Context::get_state(const std::vector<std::string>& names) {
+  return guarding_host_memory([&] { return with_state(*runner_).get(names); });
+}
+
+void Context::set_state(const std::map<std::string, TensorView>& values) {
+  guarding_host_memory([&] { with_state(*runner_).set(values); });
+}
+
+void Context::truncate_state(std::int64_t length) {
+  guarding_host_memory([&] { with_state(*runner_).truncate(length); });
+}
+
+Context Context::fork() {
+  return Context(guarding_host_memory([&] { return with_state(*runner_).fork(); }));
 }
 
 std::vector<StepInfo> Context::profile(Stream stream) {

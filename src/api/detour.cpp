@@ -35,15 +35,16 @@ class DetouringRunner final : public Runner {
       : Runner(planned->device),
         planned_(std::move(planned)),
         engine_(EngineHandle::weakly(engine)),
-        namesakes_(namesakes_in(engine.inputs())),
+        namesakes_(namesakes_in(state_of(engine)->inputs)),
         threads_(threads) {
     if (!namesakes_.empty()) kept_ = engine;
-    for (const TensorInfo& input : engine.inputs()) inputs_[input.name];
-    for (const TensorInfo& output : engine.outputs()) outputs_[output.name];
+    const auto whole = state_of(engine);  // With the inputs and outputs that are states.
+    for (const TensorInfo& input : whole->inputs) inputs_[input.name];
+    for (const TensorInfo& output : whole->outputs) outputs_[output.name];
     planned_inputs_ = inputs_.size();
   }
 
-  std::map<std::string, Tensor> run(const Views& inputs, const Views& into) override {
+  std::map<std::string, Tensor> run(const Views& inputs, const Views& into, const Names& kept) override {
     forget_bindings();
     const auto view_of = [&](const std::string& name) {
       const auto found = inputs.find(name);
@@ -54,7 +55,7 @@ class DetouringRunner final : public Runner {
     };
     const bool replaces_default = inputs.size() > planned_inputs_ && std::ranges::all_of(inputs, is_taken);
     return by_way(replaces_default, has_unequal_namesakes(view_of),
-                  [&](Runner& runner) { return runner.run(inputs, into); });
+                  [&](Runner& runner) { return runner.run(inputs, into, kept); });
   }
 
   void bind(std::string_view name, const TensorView& tensor) override {

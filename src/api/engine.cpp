@@ -12,36 +12,67 @@
 
 namespace ingot {
 
-api::EngineHandle::EngineHandle(const std::shared_ptr<const State>& first)
-    : inputs(first->inputs),
-      outputs(first->outputs),
+namespace {
+
+template <class NameOf>
+std::vector<TensorInfo> all_but(const std::vector<api::StateLayout>& states, std::vector<TensorInfo> tensors,
+                                const NameOf& name_of) {
+  std::erase_if(tensors, [&](const TensorInfo& tensor) {
+    return std::ranges::count(states, tensor.name, name_of) != 0;
+  });
+  return tensors;
+}
+
+}  // namespace
+
+std::shared_ptr<runtime::Resources> api::EngineState::resources() const {
+  if (auto own = variants ? variants->own_resources() : loaded->own_resources()) return own;
+  return {std::shared_ptr<void>(), &runtime::Resources::of(*device)};
+}
+
+api::EngineHandle::EngineHandle(const std::shared_ptr<const State>& first, bool keeps_state)
+    : state_pairs(keeps_state ? first->file.manifest().options.state : decltype(state_pairs)()),
+      states(keeps_state ? state_layouts(first->file.manifest().options, first->inputs, first->outputs)
+                         : decltype(states)()),
+      inputs(all_but(states, first->inputs, [](const StateLayout& state) { return state.input.name; })),
+      outputs(all_but(states, first->outputs, &StateLayout::output)),
       metadata(first->file.manifest().metadata),
       report(first->report),
       state(first),
-      loaded(std::make_shared<api::Latest<runtime::LoadedPlan>>(first->loaded)) {}
+      live(std::make_shared<LivePlan>(first->loaded)) {}
 
 void api::EngineHandle::replace(
     const std::function<std::shared_ptr<const State>(const State&)>& successor_of) {
   const std::lock_guard lock(replacing);
-  const std::shared_ptr<const State> next = successor_of(*state.get());
+  const std::shared_ptr<const State> now = state.get();
+  const std::shared_ptr<const State> next = successor_of(*now);
   const auto are_alike = [](const TensorInfo& a, const TensorInfo& b) {
     return a.name == b.name && a.dtype == b.dtype && a.shape == b.shape;
   };
-  if (!std::ranges::equal(inputs, next->inputs, are_alike) ||
-      !std::ranges::equal(outputs, next->outputs, are_alike))
+  if (!std::ranges::equal(now->inputs, next->inputs, are_alike) ||
+      !std::ranges::equal(now->outputs, next->outputs, are_alike))
     fail(Code::bad_argument, "with these weights the model has other inputs or outputs; build it instead");
+  const CapturedPlans::Plans captured =
+      next->loaded ? live->captured.ready_for(*next->loaded) : CapturedPlans::Plans();
   state.set(next);
-  loaded->set(next->loaded);
+  live->latest.set(next->loaded);
+  for (const auto& plan : captured) plan->take_weights_of(*next->loaded);
 }
 
 const std::vector<TensorInfo>& Engine::inputs() const { return handle_->inputs; }
 const std::vector<TensorInfo>& Engine::outputs() const { return handle_->outputs; }
 const std::map<std::string, std::string>& Engine::metadata() const { return handle_->metadata; }
+const std::map<std::string, std::string>& Engine::state() const { return handle_->state_pairs; }
 const LoadReport& Engine::load_report() const { return handle_->report; }
 
 std::string Engine::device() const {
   const Device* device = api::state_of(*this)->device;
   return device != nullptr ? device->name() : "";
+}
+
+bool Engine::has_independent_rows() const {
+  const auto now = api::state_of(*this);
+  return now->plan && now->plan->row_symbol >= 0;
 }
 
 EngineInfo Engine::info() const { return api::describe_file(api::state_of(*this)->file); }

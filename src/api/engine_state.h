@@ -4,6 +4,8 @@
 #include <functional>
 #include <memory>
 
+#include "api/captured_plans.h"
+#include "api/states.h"
 #include "api/variants.h"
 #include "base/mutex.h"
 #include "engine/reader.h"
@@ -27,6 +29,9 @@ struct EngineState {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   LoadReport report;
+
+  // Those that count against its limit.
+  std::shared_ptr<runtime::Resources> resources() const;
 };
 
 // A pointer that one thread replaces while others read it.
@@ -53,15 +58,22 @@ class Latest {
   std::atomic<const T*> address_;
 };
 
+// What the contexts of an engine share.
+struct LivePlan {
+  explicit LivePlan(std::shared_ptr<const runtime::LoadedPlan> first) : latest(std::move(first)) {}
+  Latest<runtime::LoadedPlan> latest;
+  CapturedPlans captured;
+};
+
 // What the copies of an engine share.
 struct EngineHandle {
   using State = EngineState;
-  explicit EngineHandle(const std::shared_ptr<const State>& first);
+  EngineHandle(const std::shared_ptr<const State>& first, bool keeps_state);
 
   // The way in and out of the public class, whose handle is private.
   static EngineHandle& of(const Engine& engine) { return *engine.handle_; }
-  static Engine wrap(const std::shared_ptr<const State>& state) {
-    return Engine(std::make_shared<EngineHandle>(state));
+  static Engine wrap(const std::shared_ptr<const State>& state, bool keeps_state = true) {
+    return Engine(std::make_shared<EngineHandle>(state, keeps_state));
   }
   static Engine wrap(std::shared_ptr<EngineHandle> handle) { return Engine(std::move(handle)); }
   static std::weak_ptr<EngineHandle> weakly(const Engine& engine) { return engine.handle_; }
@@ -69,13 +81,16 @@ struct EngineHandle {
   // One at a time, so that none undoes another. Fails if the inputs or outputs would change.
   void replace(const std::function<std::shared_ptr<const State>(const State&)>& successor_of);
 
+  const std::map<std::string, std::string> state_pairs;
+  const std::vector<StateLayout> states;
+  // Without those.
   const std::vector<TensorInfo> inputs;
   const std::vector<TensorInfo> outputs;
   const std::map<std::string, std::string> metadata;
   const LoadReport report;
   Latest<State> state;
   // Contexts hold this alone, and so not the file.
-  const std::shared_ptr<Latest<runtime::LoadedPlan>> loaded;
+  const std::shared_ptr<LivePlan> live;
   TurnMutex replacing;
 };
 

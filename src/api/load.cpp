@@ -250,6 +250,8 @@ std::vector<std::string> unheeded_options(const Options& given, const engine::En
   compare("input formats", given.input_formats, built.input_formats);
   compare("output formats", given.output_formats, built.output_formats);
   compare("nodes in FP32", given.keep_fp32, built.keep_fp32);
+  const bool wants_any_state = given.state.contains("") && !built.state.empty();
+  if (!wants_any_state) compare("state", given.state, built.state);
   return names;
 }
 

@@ -18,20 +18,21 @@ runtime::Binding binding_of(const TensorView& tensor, Location unspecified) {
 
 class PlanRunner final : public Runner {
  public:
-  PlanRunner(std::shared_ptr<const Latest<runtime::LoadedPlan>> latest, int threads)
-      : Runner(latest->get()->device()),
-        latest_(std::move(latest)),
-        execution_(std::make_unique<runtime::Execution>(latest_->get(), host_outputs())),
+  PlanRunner(std::shared_ptr<LivePlan> live, int threads)
+      : Runner(live->latest.get()->device()),
+        live_(std::move(live)),
+        execution_(std::make_unique<runtime::Execution>(live_->latest.get(), host_outputs())),
         threads_(threads) {}
 
-  std::map<std::string, Tensor> run(const Views& inputs, const Views& into) override {
+  std::map<std::string, Tensor> run(const Views& inputs, const Views& into, const Names& kept) override {
     catch_up(std::nullopt);
     // The views may dangle once this call returns, however it ends.
     const std::unique_ptr<runtime::Execution, void (*)(runtime::Execution*)> unbind(
         execution_.get(), [](runtime::Execution* bound) { bound->unbind_all(); });
     execution_->unbind_all();
     for (const auto& [name, tensor] : inputs) bind_input_at(name, tensor, Location::host);
-    for (std::size_t i = 0; i < main().outputs.size(); ++i) execution_->unbind_output(i, true);
+    for (std::size_t i = 0; i < main().outputs.size(); ++i)
+      execution_->unbind_output(i, !kept.contains(main().outputs[i].name));
     for (const auto& [name, tensor] : into) bind_output_at(name, tensor, Location::host);
 
     const runtime::BorrowedStream stream(plan().resources());
@@ -46,7 +47,7 @@ class PlanRunner final : public Runner {
         outputs[name] = {given->second, nullptr};
         outputs[name].shape = execution_->output_shape(i);
       } else {
-        outputs[name] = take(i, Location::host);
+        outputs[name] = take(i, kept.contains(name) ? on_device() : Location::host);
       }
     }
     return outputs;
@@ -67,9 +68,7 @@ class PlanRunner final : public Runner {
     catch_up(stream);
     launch(stream);
   }
-  Tensor take_output(std::string_view name) override {
-    return take(output_index(name), device.is_host() ? Location::host : Location::device);
-  }
+  Tensor take_output(std::string_view name) override { return take(output_index(name), on_device()); }
   void synchronize(Stream stream) override {
     device.synchronize(stream);
     execution_->status().raise_fault();
@@ -95,6 +94,7 @@ class PlanRunner final : public Runner {
  private:
   const runtime::LoadedPlan& plan() const { return execution_->plan(); }
   const plan::Block& main() const { return plan().main(); }
+  Location on_device() const { return device.is_host() ? Location::host : Location::device; }
   std::size_t output_index(std::string_view name) const { return port_index(main().outputs, name, "output"); }
 
   void bind_input_at(std::string_view name, const TensorView& tensor, Location unspecified) {
@@ -107,8 +107,8 @@ class PlanRunner final : public Runner {
 
   // Moves to the plan of a refit, if there has been one.
   void catch_up(std::optional<Stream> stream) {
-    if (latest_->is(&plan())) return;
-    auto next = std::make_unique<runtime::Execution>(latest_->get(), host_outputs());
+    if (live_->latest.is(&plan())) return;
+    auto next = std::make_unique<runtime::Execution>(live_->latest.get(), host_outputs());
     next->bind_like(*execution_);
     // Freeing a plan waits for the device, which would break a capture.
     if (execution_->was_captured() || (stream && device.is_capturing(*stream)))
@@ -119,11 +119,15 @@ class PlanRunner final : public Runner {
 
   void launch(Stream stream, std::vector<runtime::StepTime>* profile = nullptr) {
     cancelled_ = false;
+    const auto unchanging = plan().keep_weights();
+    const bool was_captured = execution_->was_captured();
     execution_->enqueue({.stream = stream,
                          .threads = threads_,
                          .profile = profile,
                          .cancelled = &cancelled_,
                          .operators = &operators_});
+    if (!was_captured && execution_->was_captured())
+      captures_.push_back(live_->captured.add(execution_->shared_plan()));
   }
 
   Tensor take(std::size_t index, Location location) {
@@ -136,20 +140,20 @@ class PlanRunner final : public Runner {
     return {{output.data, port.dtype, execution_->output_shape(index), location}, std::move(output.owner)};
   }
 
-  std::shared_ptr<const Latest<runtime::LoadedPlan>> latest_;
+  std::shared_ptr<LivePlan> live_;
   std::unique_ptr<runtime::Execution> execution_;
   runtime::OperatorInstances operators_;
   // The caller's captured graphs use their memory.
   std::vector<std::pair<std::unique_ptr<runtime::Execution>, runtime::OperatorInstances>> retired_;
+  std::vector<std::shared_ptr<const void>> captures_;
   int threads_;
   std::atomic<bool> cancelled_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Runner> make_plan_runner(std::shared_ptr<const Latest<runtime::LoadedPlan>> latest,
-                                         int threads) {
-  return std::make_unique<PlanRunner>(std::move(latest), threads);
+std::unique_ptr<Runner> make_plan_runner(std::shared_ptr<LivePlan> live, int threads) {
+  return std::make_unique<PlanRunner>(std::move(live), threads);
 }
 
 }  // namespace ingot::api

@@ -6,7 +6,6 @@
 namespace ingot::api {
 
 // The context of an engine that has a plan. It follows that engine's refits.
-std::unique_ptr<Runner> make_plan_runner(std::shared_ptr<const Latest<runtime::LoadedPlan>> latest,
-                                         int threads);
+std::unique_ptr<Runner> make_plan_runner(std::shared_ptr<LivePlan> live, int threads);
 
 }  // namespace ingot::api

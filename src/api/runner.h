@@ -1,16 +1,18 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "api/in_flight.h"
-#include "ingot/context.h"
+#include "ingot/engine.h"
 
 namespace ingot::api {
 
 using Views = std::map<std::string, TensorView>;
+using Names = std::set<std::string>;
 
 // What a Context passes its calls to; ingot/context.h says what each does.
 class Runner {
@@ -18,7 +20,8 @@ class Runner {
   explicit Runner(Device& device) : device(device), in_flight(device) {}
   virtual ~Runner() = default;
 
-  virtual std::map<std::string, Tensor> run(const Views& inputs, const Views& into) = 0;
+  // The outputs in `kept` stay on the device, where its limit counts them.
+  virtual std::map<std::string, Tensor> run(const Views& inputs, const Views& into, const Names& kept) = 0;
   virtual void bind(std::string_view name, const TensorView& tensor) = 0;
   virtual void bind_output(std::string_view name, const TensorView& tensor) = 0;
   virtual void unbind_all() = 0;
@@ -35,5 +38,7 @@ class Runner {
   Device& device;
   InFlight in_flight;
 };
+
+std::unique_ptr<Runner> make_runner(const Engine& engine, int threads);
 
 }  // namespace ingot::api

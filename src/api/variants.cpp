@@ -35,9 +35,9 @@ class Dispatcher final : public Runner {
   Dispatcher(Engine engine, int threads)
       : Runner(*state_of(engine)->device), engine_(std::move(engine)), threads_(threads) {}
 
-  std::map<std::string, Tensor> run(const Views& inputs, const Views& into) override {
+  std::map<std::string, Tensor> run(const Views& inputs, const Views& into, const Names& kept) override {
     unbind_all();
-    std::map<std::string, Tensor> outputs = context_for(inputs, Location::host).run(inputs, into);
+    std::map<std::string, Tensor> outputs = context_for(inputs, Location::host).run(inputs, into, kept);
     for (const TensorInfo& output : engine_.outputs()) {
       if (output.is_sequence) unstack(output.name, *variant_, outputs);
     }
@@ -82,7 +82,7 @@ class Dispatcher final : public Runner {
   }
 
  private:
-  Context& context_for(Views inputs, Location unspecified) {
+  Runner& context_for(Views inputs, Location unspecified) {
     for (auto& [name, view] : inputs) {
       if (view.location == Location::unspecified) view.location = unspecified;
       if (device.is_host()) view.location = Location::host;
@@ -92,7 +92,7 @@ class Dispatcher final : public Runner {
         (state->variants ? state->variants : state->detours)->select(inputs);
     if (variant != variant_) {
       const std::lock_guard lock(replacing_);
-      context_ = variant->engine.create_context(threads_);
+      context_ = make_runner(variant->engine, threads_);
       if (seed_) context_->set_seed((*seed_)++);
       variant_ = std::move(variant);
     }
@@ -101,15 +101,15 @@ class Dispatcher final : public Runner {
   }
 
   // The context for the tensors that are bound, with those bound to it.
-  Context& bound() {
-    Context& context = context_for(inputs_, Location::device);
+  Runner& bound() {
+    Runner& context = context_for(inputs_, Location::device);
     for (const auto& [name, view] : inputs_) context.bind(name, view);
     for (const auto& [name, view] : outputs_) context.bind_output(name, view);
     return context;
   }
 
   // That of the last run.
-  Context& last() {
+  Runner& last() {
     if (!context_) fail(Code::bad_argument, "this context has not run yet");
     return *context_;
   }
@@ -121,7 +121,7 @@ class Dispatcher final : public Runner {
   void* activation_memory_ = nullptr;
   std::size_t activation_bytes_ = 0;
   std::shared_ptr<const Variant> variant_;
-  std::optional<Context> context_;
+  std::unique_ptr<Runner> context_;
   std::optional<std::uint64_t> seed_;  // For the next variant's context.
   TurnMutex replacing_;                // Against `cancel`, which another thread calls.
 };

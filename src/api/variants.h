@@ -9,6 +9,7 @@
 
 #include "api/runner.h"
 #include "ingot/engine.h"
+#include "runtime/resources.h"
 
 namespace ingot::api {
 
@@ -26,6 +27,8 @@ class Variants {
   virtual std::vector<TensorInfo> outputs() const = 0;
   // Whether the model lists an initializer of this name among its inputs.
   virtual bool has_default(std::string_view input) const = 0;
+  // What all the variants share, if the engine has a limit.
+  virtual std::shared_ptr<runtime::Resources> own_resources() const = 0;
   // Builds it if it is not in the cache. Safe from any thread. The inputs' locations are all specified.
   virtual std::shared_ptr<const Variant> select(const Views& inputs) const = 0;
 };

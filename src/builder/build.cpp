@@ -34,7 +34,9 @@ Options as_built(const engine::EngineFile& file, const Options& given) {
 // For a build from an engine, which may be tuned anew but keeps its arithmetic.
 Options as_retuned(const engine::EngineFile& file, const Options& given) {
   Options options = as_built(file, given);
-  std::vector<std::string> fixed = api::unheeded_options(given, file);
+  Options unchangeable = given;
+  unchangeable.state.clear();
+  std::vector<std::string> fixed = api::unheeded_options(unchangeable, file);
   const Calibration& calibration = given.calibration;
   if (calibration.next || calibration.max_error != 0 || !calibration.ranges.empty() ||
       !calibration.float_layers.empty()) {
@@ -45,6 +47,7 @@ Options as_retuned(const engine::EngineFile& file, const Options& given) {
          "{} is an engine, and keeps the {} that it was built with; to choose again, build from the model",
          file.name(), join(fixed, " and "));
   }
+  if (!given.state.empty()) options.state = given.state;
   if (!given.profiles.empty()) options.profiles = given.profiles;
   if (given.effort != Options().effort) options.effort = given.effort;
   if (given.scratch_limit != 0) options.scratch_limit = given.scratch_limit;

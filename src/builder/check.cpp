@@ -5,6 +5,7 @@
 
 #include "api/engine_state.h"
 #include "api/load.h"
+#include "api/state_runner.h"
 #include "base/compare.h"
 #include "base/dtype.h"
 #include "base/error.h"
@@ -50,6 +51,7 @@ class Checker {
         options_(state_->file.manifest().options),
         nodes_(onnx::nodes_of(model_.proto())) {
     options_.device = engine.device();
+    options_.state.clear();
     for (const auto& [name, view] : inputs) {
       given_[name] = Array::borrow(view.dtype, view.shape, view.data, nullptr);
       feed_[name] = builder::in_model_order(name, given_[name], options_);
@@ -214,8 +216,8 @@ class Checker {
 
 CheckReport check(const Engine& engine, const std::map<std::string, TensorView>& inputs,
                   double tolerance) try {
-  engine.to_bytes();  // Fails if the engine no longer holds its model.
-  return Checker(engine, inputs).check(tolerance);
+  const std::map<std::string, Tensor> all = api::with_first_state(engine, inputs);
+  return Checker(api::without_state(engine), {all.begin(), all.end()}).check(tolerance);
 } catch (const std::bad_alloc&) {
   fail_for_host_memory();
 }

@@ -4,9 +4,12 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "api/describe.h"
+#include "api/states.h"
 #include "base/error.h"
 #include "builder/cache.h"
 #include "builder/calibration/calibrate.h"
+#include "builder/formats.h"
 #include "builder/rows.h"
 #include "builder/weights/recipes.h"
 #include "builder/weights/tensor_writer.h"
@@ -103,6 +106,14 @@ void check_room(const CompiledPlan& compiled, Device& device, const Options& opt
   runtime::check_limit(smallest, limit + others, others);
 }
 
+// Now, and not when the engine is first loaded.
+void check_states(const plan::Plan& plan, const Options& options) {
+  if (options.state.empty()) return;
+  const plan::Block& main = plan.blocks.front();
+  api::state_layouts(options, api::describe_ports(plan, main.inputs),
+                     api::describe_ports(plan, main.outputs));
+}
+
 // INGOT_DUMP_IR names the pass after which to print the graph, or is 1 for all of them.
 void dump_if_asked(std::string_view pass, const Graph& graph) {
   const char* wanted = std::getenv("INGOT_DUMP_IR");
@@ -119,6 +130,11 @@ Compilation::Compilation(const SourceModel& model, const std::vector<api::Target
     fail(Code::bad_argument, "the effort is {}, but must be from 0 to 3", options.effort);
   }
   parse_precision(options.precision);
+  const auto state =
+      options.state.empty()
+          ? options.state
+          : api::paired_states(options.state, described(onnx::declared_inputs(model.proto()), {}),
+                               described(onnx::declared_outputs(model.proto()), {}));
   try {
     if (earlier == nullptr) options_ = calibrated(model, targets, options);
     for (const api::Target& target : targets) {
@@ -132,6 +148,8 @@ Compilation::Compilation(const SourceModel& model, const std::vector<api::Target
              fmt::format("{}; so the engine is specialised on its inputs as it runs, which needs libingot",
                          reason.what()));
   }
+  options_.state = state;
+  for (const CompiledPlan& compiled : plans_) check_states(compiled.plan, options_);
   parts_ = model.parts();
   metadata_ = options.metadata;
   metadata_.merge(model.metadata());
@@ -139,6 +157,7 @@ Compilation::Compilation(const SourceModel& model, const std::vector<api::Target
 
 Compilation::Compilation(std::unique_ptr<Graph> graph, const api::Target& target, const Options& options)
     : options_(options), needs_file_(api::is_limited_on_host({target}, options)) {
+  options_.state.clear();
   add_plan(std::move(graph), target);
 }
 

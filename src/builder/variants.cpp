@@ -19,6 +19,7 @@ class CachedVariants final : public api::Variants {
                  std::shared_ptr<runtime::Resources> part)
       : file_(file), device_(device), options_(std::move(options)), allowance_{std::move(part), true} {
     options_.device = device.name();
+    options_.state.clear();  // The context above the variants keeps it.
   }
 
   std::vector<TensorInfo> inputs() const override {
@@ -32,6 +33,8 @@ class CachedVariants final : public api::Variants {
     if (!defaults_) defaults_ = onnx::inputs_with_defaults(*stored_model(file_));
     return defaults_->contains(input);
   }
+
+  std::shared_ptr<runtime::Resources> own_resources() const override { return allowance_.part; }
 
   std::shared_ptr<const api::Variant> select(const api::Views& inputs) const override {
     onnx::Feed feed;

@@ -15,6 +15,15 @@ struct IngotContext {
     }
   }
 
+  IngotContext* fork() { return new IngotContext(context_.fork(), only_outputs_); }
+
+  const ingot::Tensor& state(const char* name) {
+    const Tensors found = context_.get_state({name});
+    if (found.empty())
+      ingot::fail(ingot::Code::bad_argument, "no run has given the state '{}' a shape yet", name);
+    return states_[name] = found.begin()->second;
+  }
+
   void bind_input(const char* name, const ingot::TensorView& tensor) {
     if (only_outputs_.contains(name))
       ingot::fail(ingot::Code::bad_argument, "'{}' is an output; bind it with ingot_context_bind_output",
@@ -62,6 +71,9 @@ struct IngotContext {
  private:
   using Tensors = std::map<std::string, ingot::Tensor>;
 
+  IngotContext(ingot::Context context, std::set<std::string> only_outputs)
+      : context_(std::move(context)), only_outputs_(std::move(only_outputs)) {}
+
   // Context::run forgets the bindings.
   ingot::Context& bound() {
     if (is_bound_) return context_;
@@ -77,6 +89,7 @@ struct IngotContext {
   std::map<std::string, ingot::TensorView> outputs_;
   std::map<std::string, ingot::Shape> shapes_;
   Tensors results_;
+  Tensors states_;
   bool is_bound_ = true;
   bool has_results_to_take_ = false;
 };
@@ -166,6 +179,34 @@ IngotStatus ingot_context_synchronize(IngotContext* context, void* stream) {
 IngotStatus ingot_context_get_output(IngotContext* context, const char* name, IngotTensor* tensor) {
   return guarded(
       [&] { ingot::c_api::show(required(context, "context")->result(required(name, "name")), tensor); });
+}
+
+IngotStatus ingot_context_reset_state(IngotContext* context) {
+  return guarded([&] { required(context, "context")->native().reset_state(); });
+}
+
+IngotStatus ingot_context_get_state(IngotContext* context, const char* name, IngotTensor* tensor) {
+  return guarded(
+      [&] { ingot::c_api::show(required(context, "context")->state(required(name, "name")), tensor); });
+}
+
+IngotStatus ingot_context_set_state(IngotContext* context, const char* name, const IngotTensor* tensor) {
+  return guarded([&] {
+    required(context, "context")
+        ->native()
+        .set_state({{required(name, "name"), ingot::c_api::to_view(tensor)}});
+  });
+}
+
+IngotStatus ingot_context_truncate_state(IngotContext* context, int64_t length) {
+  return guarded([&] { required(context, "context")->native().truncate_state(length); });
+}
+
+IngotStatus ingot_context_fork(IngotContext* context, IngotContext** fork) {
+  return guarded([&] {
+    required(fork, "fork");
+    *fork = required(context, "context")->fork();
+  });
 }
 
 IngotStatus ingot_context_set_seed(IngotContext* context, uint64_t seed) {

@@ -1,7 +1,19 @@
+#include <sstream>
+
 #include "c_api/boundary.h"
 
 namespace ingot::c_api {
 namespace {
+
+std::map<std::string, std::string> to_pairs(const char* text) {
+  std::map<std::string, std::string> pairs;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines >> std::ws, line);) {
+    const std::size_t equals = line.find('=');
+    pairs[equals == std::string::npos ? "" : line.substr(0, equals)] = line.substr(equals + 1);
+  }
+  return pairs;
+}
 
 Options to_options(const IngotOptions* given) {
   Options options;
@@ -10,6 +22,7 @@ Options to_options(const IngotOptions* given) {
   if (fields.device != nullptr) options.device = fields.device;
   if (fields.memory_limit != nullptr) options.memory_limit = fields.memory_limit;
   if (fields.precision != nullptr) options.precision = fields.precision;
+  if (fields.state != nullptr) options.state = to_pairs(fields.state);
   options.map_files = fields.map_files != 0;
   if (fields.note == nullptr) return options;
   options.log = [fields](Verbosity verbosity, std::string_view message) {
@@ -73,6 +86,11 @@ const char* ingot_engine_metadata(const IngotEngine* engine, const char* key) {
     if (name == key) return value.c_str();
   }
   return nullptr;
+}
+
+const char* ingot_engine_state_name(const IngotEngine* engine, size_t index) {
+  if (engine == nullptr || index >= engine->engine.state().size()) return nullptr;
+  return std::next(engine->engine.state().begin(), static_cast<std::ptrdiff_t>(index))->second.c_str();
 }
 
 size_t ingot_engine_input_count(const IngotEngine* engine) {

@@ -46,7 +46,7 @@ auto put_options(Builder& b, const Options& options) {
       b, b.CreateString(options.precision), put_each(b, options.profiles, put_profile),
       put_each(b, options.input_formats, put_pair), put_each(b, options.output_formats, put_pair),
       put_strings(b, options.keep_fp32), options.effort, put_each(b, options.metadata, put_pair),
-      options.scratch_limit);
+      options.scratch_limit, put_each(b, options.state, put_pair));
 }
 Options get_options(const fb::BuildOptions* options) {
   return {.precision = options->precision()->str(),
@@ -56,7 +56,8 @@ Options get_options(const fb::BuildOptions* options) {
           .keep_fp32 = get_strings(options->keep_fp32()),
           .effort = options->effort(),
           .metadata = get_pairs(options->metadata()),
-          .scratch_limit = options->scratch_limit()};
+          .scratch_limit = options->scratch_limit(),
+          .state = options->state() != nullptr ? get_pairs(options->state()) : Dictionary()};
 }
 
 auto put_range(Builder& b, const std::pair<const std::string, TensorRange>& named) {

@@ -40,6 +40,7 @@ class Execution {
   void set_arena(std::byte* memory, std::size_t bytes);
 
   const LoadedPlan& plan() const { return *plan_; }
+  const std::shared_ptr<const LoadedPlan>& shared_plan() const { return plan_; }
   // As the last run left them.
   Integers symbols() const { return symbols_; }
   RunStatus& status() { return *status_; }

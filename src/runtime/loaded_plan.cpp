@@ -157,6 +157,20 @@ void LoadedPlan::stream(const std::vector<Piece>& pieces, const Frame& frame,
   }
 }
 
+// Only a GPU's weights are ever written again.
+std::shared_lock<std::shared_mutex> LoadedPlan::keep_weights() const {
+  return device().is_host() ? std::shared_lock<std::shared_mutex>() : std::shared_lock(weights_in_use_);
+}
+
+void LoadedPlan::take_weights_of(const LoadedPlan& other) const {
+  INGOT_ASSERT(weight_memory_->bytes() == other.weight_memory_->bytes() && !device().is_host());
+  const std::unique_lock lock(weights_in_use_);
+  device().wait_until_idle();
+  const BorrowedStream stream(resources_);
+  device().copy(weight_memory_->data(), other.weight_memory_->data(), weight_memory_->bytes(), stream.get());
+  device().synchronize(stream.get());
+}
+
 void LoadedPlan::refuse_run(std::size_t bytes, const Resources::Bound& bound) const {
   std::size_t needed = bound.held + kHeadroom + bytes;
   if (streams_weights()) {

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <shared_mutex>
 #include <span>
 #include <vector>
 
@@ -62,6 +63,11 @@ class LoadedPlan {
   // Launches a stage's steps. Unless `seconds` is empty, it waits, and gets the time of each.
   void launch(std::uint32_t block, std::uint32_t stage, const Frame& frame, std::span<double> seconds) const;
 
+  // Held while a run is put on a stream.
+  [[nodiscard]] std::shared_lock<std::shared_mutex> keep_weights() const;
+  // Waits for the runs that have begun, and copies the weights of a plan with the same kernels over its own.
+  void take_weights_of(const LoadedPlan& other) const;
+
   // Fails, with a limit under which a run that needs `bytes` would fit.
   [[noreturn]] void refuse_run(std::size_t bytes, const Resources::Bound& bound) const;
 
@@ -96,6 +102,7 @@ class LoadedPlan {
 
   std::unique_ptr<Executable> executable_;
   LoadCosts costs_;
+  mutable std::shared_mutex weights_in_use_;
 };
 
 }  // namespace ingot::runtime

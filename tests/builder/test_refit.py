@@ -182,3 +182,18 @@ def test_the_command_refits_from_a_model_or_an_archive(cli, classifier, tmp_path
         result = ingot.load(tmp_path / "new.engine", device="cpu")(FEED)["scores"]
         assert_close(result, peer_session(other).run(None, FEED)[0], 1e-5)
     assert "not an Ingot engine" in cli.fails("refit", "other.onnx", "weights.npz", "-o", "bad.engine")
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(ingot.gpu_count() == 0, reason="there is no GPU")
+def test_a_captured_graph_follows_a_refit():
+    torch = pytest.importorskip("torch")
+    engine, x = ingot.build(networks.perceptron(64, 3), device="cuda", effort=0), normal(2, 64)
+    context, graph = engine.create_context(), torch.cuda.CUDAGraph()
+    on_gpu, y = torch.from_numpy(x).cuda(), torch.empty(2, 64, device="cuda")
+    with torch.cuda.graph(graph):
+        context.run({"x": on_gpu}, {"y": y}, torch.cuda.current_stream())
+    for seed in 1, 2:
+        engine.refit({w.name: normal(*w.shape, seed=[seed, i]) / 8 for i, w in enumerate(engine.weights)})
+        graph.replay()
+        np.testing.assert_array_equal(y.cpu().numpy(), engine(x)["y"])

@@ -218,6 +218,45 @@ static void test_device_memory_on_a_stream(IngotEngine* engine) {
   ingot_context_destroy(context);
 }
 
+// The ONNX of y = x + sum, where y comes back as sum. Both have shape [3, 24].
+static const char kRunningSum[] =
+    "\010\010\072\130\012\022\012\001\170\012\003\163\165\155\022\001\171\042\003\101\144\144\072\000\022\001"
+    "\147\132\023\012\001\170\022\016\012\014\010\001\022\010\012\002\010\003\012\002\010\030\132\025\012\003"
+    "\163\165\155\022\016\012\014\010\001\022\010\012\002\010\003\012\002\010\030\142\023\012\001\171\022\016"
+    "\012\014\010\001\022\010\012\002\010\003\012\002\010\030\102\004\012\000\020\021";
+
+static float next_sum(IngotContext* context) {
+  const IngotTensor input = rows_at(x, INGOT_LOCATION_HOST);
+  IngotTensor state = {.struct_size = sizeof state};
+  EXPECT_OK(ingot_context_bind_input(context, "x", &input));
+  EXPECT_OK(ingot_context_run(context));
+  EXPECT_OK(ingot_context_get_state(context, "sum", &state));
+  return *(const float*)state.data;
+}
+
+static void test_a_context_keeps_a_state(void) {
+  const IngotOptions options = {.struct_size = sizeof options, .device = "cpu", .state = "y=sum"};
+  IngotEngine* engine = NULL;
+  IngotContext* context = NULL;
+  IngotContext* fork = NULL;
+  EXPECT_OK(ingot_engine_load_bytes(kRunningSum, sizeof kRunningSum - 1, &options, &engine));
+  EXPECT(strcmp(ingot_engine_state_name(engine, 0), "sum") == 0 &&
+         ingot_engine_state_name(engine, 1) == NULL);
+  EXPECT_OK(ingot_context_create(engine, 1, &context));
+  ingot_engine_destroy(engine);
+
+  EXPECT(next_sum(context) == x[0]);
+  EXPECT_OK(ingot_context_fork(context, &fork));
+  EXPECT_OK(ingot_context_reset_state(context));
+  EXPECT(next_sum(fork) == 2 * x[0] && next_sum(context) == x[0]);
+  const IngotTensor value = rows_at(x, INGOT_LOCATION_HOST);
+  EXPECT_OK(ingot_context_set_state(fork, "sum", &value));
+  EXPECT(next_sum(fork) == 2 * x[0]);
+  EXPECT_FAILURE(ingot_context_truncate_state(fork, 0), INGOT_ERROR_BAD_ARGUMENT, "cannot be cut back");
+  ingot_context_destroy(context);
+  ingot_context_destroy(fork);
+}
+
 static void print_note(void* stream, const char* message) { fprintf(stream, "note: %s\n", message); }
 
 int main(int argc, char** argv) {
@@ -227,6 +266,7 @@ int main(int argc, char** argv) {
   test_an_engine_describes_itself();
   test_every_way_to_run_agrees();
   test_an_output_can_be_the_next_input();
+  test_a_context_keeps_a_state();
   test_mistakes_are_statuses();
   test_structs_of_a_later_release();
 

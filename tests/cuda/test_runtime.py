@@ -79,6 +79,26 @@ def test_a_run_can_be_captured(driver):
 
 
 @on_stand_in()
+def test_a_refit_reaches_the_weights_of_a_captured_run_or_is_refused(driver):
+    def refit(scale):
+        engine.refit({w.name: scale * normal(*w.shape, seed=i) for i, w in enumerate(engine.weights)})
+
+    driver.use_primary_context()
+    engine, stream = small_engine(), driver.stream()
+    context, x, y = engine.create_context(), GpuArray(driver, X), GpuArray(driver, X)
+    driver.call("cuStreamBeginCapture_v2", stream, 0)
+    context.run({"x": x}, {"y": y}, stream)
+    driver.call("cuStreamEndCapture", stream, byref(c_void_p()))
+    for count in 1, 2:
+        refit(count)
+        assert driver.count("cuMemcpyDtoDAsync_v2") == count
+    with pytest.raises(ingot.Error, match="need other kernels than those that were captured"):
+        refit(0)
+    context = None
+    refit(0)
+
+
+@on_stand_in()
 def test_tensors_that_the_caller_drops_last_until_their_run_ends(driver):
     driver.use_primary_context()
     context, stream, lives = small_engine().create_context(), driver.stream(), []

@@ -34,9 +34,18 @@ def picture_model(name="input", channels=3, output="output", version=0):
     return g.model()
 
 
+def voice_model():
+    g = Graph("voice_model")
+    after = g.Tanh(g.Add(g.inp("state", [2, "batch", 8]), g.inp("input", ["batch", 8])))
+    g.out(g.ReduceMax(after, axes=[0, 2], keepdims=0), "output", ["batch"])
+    g.out(after, "stateN", [2, "batch", 8])
+    return g.model()
+
+
 def write_files(folder, page):
     models = {
         "model": networks.with_foreign_node() if page == "partition.md" else picture_model(),
+        "vad": voice_model(),
         "retrained": picture_model(version=1),
         "detector": picture_model("images", output="boxes"),
         "text_line": picture_model(channels=1),
@@ -143,6 +152,7 @@ engine, feeds = ingot.load("model.onnx"), [x]
 # What a page's blocks take for granted, beside that; and what then shows that they worked.
 GIVEN = {
     "networks-and-operators.md": ("weights = np.ones((784, 128), np.float32)", "assert engine.outputs"),
+    "state.md": ("chunks = np.ones((3, 1, 8), np.float32)", "assert speech.shape == (1,)"),
     "refit.md": ("weights = np.ones((16, 10), np.float32)", ""),
     "onnxruntime.md": (
         "",

@@ -50,11 +50,15 @@ def test_magika_names_the_files(device):
 
 
 def test_voice_detector_follows_a_stream(device):
-    engine = ingot.build(workload("silero_vad").path, device=device, effort=0)
+    path = workload("silero_vad").path
+    engine = ingot.build(path, device=device, effort=0)
+    with_state = ingot.build(path, device=device, effort=0, state="auto").create_context()
     samples = np.concatenate([np.zeros(8000, np.float32), real_models.speech()])
     state, chances = np.zeros((2, 1, 128), np.float32), []
     for start in range(0, len(samples) - 576, 512):
-        chance, state = engine(input=samples[None, start : start + 576], state=state, sr=16000).values()
+        feed = {"input": samples[None, start : start + 576], "sr": 16000}
+        chance, state = engine(feed, state=state).values()
+        assert with_state.run(feed) == {"output": chance}
         chances.append(chance.item())
     assert max(chances[:14]) < 0.1
     assert np.median(chances[18:]) > 0.9

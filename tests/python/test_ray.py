@@ -13,6 +13,7 @@ import networks
 import numpy as np
 import pytest
 from judge import assert_close
+from onnx_graph import Graph
 
 import ingot
 
@@ -133,3 +134,12 @@ def test_serve_runs_requests_in_batches(ray, cluster):
         assert isinstance(bad.exception(), urllib.error.HTTPError) and bad.exception().code == 400
     finally:
         serve.shutdown()
+
+
+def test_requests_do_not_affect_each_other(ray):
+    g = Graph("centred")
+    x = g.inp("x", ["batch", 4])
+    g.out(g.Sub(x, g.ReduceMean(x, axes=[0])), "y", ["batch", 4])
+    predictor, rows = ingot.ray.Predictor(g.model(), device="cpu"), list(networks.normal(3, 4))
+    assert not any(result["y"].any() for result in predictor.run_rows(rows))
+    assert all(result["y"].any() for result in predictor.run_rows(rows, independent_rows=True))

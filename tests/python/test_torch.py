@@ -329,6 +329,16 @@ def test_it_runs_with_gradients_on_but_does_not_train(engines):
     assert [len(engine.outputs) for engine in engines] == [1]
 
 
+@pytest.mark.parametrize("index", [-1, 5])
+@pytest.mark.parametrize(
+    "look_up",
+    [lambda x, i: F.embedding(i, x), lambda x, i: x.index_select(0, i), lambda x, i: x[:, 0].gather(0, i)],
+)
+def test_an_index_that_pytorch_refuses_is_an_error(look_up, index):
+    with pytest.raises(ingot.Error, match=f"{index}"):
+        compiled(look_up)(torch.randn(5, 4), torch.tensor([0, index]))
+
+
 def test_wrong_options():
     with pytest.raises(Exception, match="'device' is not an option within torch"):
         compiled(torch.relu, options={"device": "cpu"})(torch.ones(2))

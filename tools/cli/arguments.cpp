@@ -60,6 +60,10 @@ void add_build_options(CLI::App& command, Arguments& arguments) {
   add_repeated(
       command, "--metadata", "KEY=VALUE",
       [&](const Strings& flags) { options.metadata = parse_metadata(flags); }, "Store a note in the engine");
+  add_repeated(
+      command, "--state", "OUTPUT=INPUT|auto",
+      [&](const Strings& flags) { options.state = parse_pairs(flags); },
+      "Keep an output in the context, as that input of its next run");
   add_operators_option(command, arguments);
   command
       .add_option("--effort", options.effort,

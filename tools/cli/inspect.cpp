@@ -106,6 +106,9 @@ void print_engine(const EngineInfo& info) {
   }
   print_section("Dynamic dimensions", "ll", dimensions);
 
+  Rows state;
+  for (const auto& [output, input] : info.state) state.push_back({output, "comes back as", input});
+  print_section("State", "lll", state);
   Rows metadata;
   for (const auto& [key, value] : info.metadata) {
     const std::size_t shown = std::min<std::size_t>(value.find('\n'), 100);

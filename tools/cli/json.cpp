@@ -135,6 +135,7 @@ std::string to_json(const EngineInfo& info) {
                   {"precision", info.precision},
                   {"file_bytes", info.file_bytes},
                   {"metadata", info.metadata},
+                  {"state", info.state},
                   {"inputs", list_of(info.inputs, tensor_json)},
                   {"outputs", list_of(info.outputs, tensor_json)},
                   {"dimensions", list_of(info.dimensions, dimension_json)},

@@ -283,19 +283,23 @@ def pad(t: Translation, x: Node, amounts: list[Any], value: Any) -> str:
     return t.Pad(t.get(x), t.sizes([*amounts[::2], *amounts[1::2]]), t.operand(value), t.sizes(axes))
 
 
+# In ONNX a negative index counts from the end. These operators refuse one.
+_FROM_START = {"ingot_from_start": 1}
+
+
 @translates("embedding")
 def embedding(t: Translation, table: Node, indices: Node, *_: Any) -> str:
-    return t.Gather(t.get(table), t.get(indices))
+    return t.Gather(t.get(table), t.get(indices), **_FROM_START)
 
 
 @translates("index_select")
 def index_select(t: Translation, x: Node, axis: int, indices: Node) -> str:
-    return t.Gather(t.get(x), t.reshape(t.get(indices), [-1]), axis=axis_of(x, axis))
+    return t.Gather(t.get(x), t.reshape(t.get(indices), [-1]), axis=axis_of(x, axis), **_FROM_START)
 
 
 @translates("gather")
 def gather(t: Translation, x: Node, axis: int, indices: Node, _sparse: bool) -> str:
-    return t.GatherElements(t.get(x), t.get(indices), axis=axis_of(x, axis))
+    return t.GatherElements(t.get(x), t.get(indices), axis=axis_of(x, axis), **_FROM_START)
 
 
 @translates("index.Tensor", "_unsafe_index.Tensor")

@@ -7,8 +7,9 @@ namespace ingot::onnx {
 namespace {
 
 // TensorRT's layers are written with this attribute, since there an index out of range reads zero or is
-// skipped.
+// skipped. PyTorch's lookups have `ingot_from_start`, since a negative index is an error there.
 Value position_in(Call& call, Value index, const Dim& size) {
+  if (call.flag("ingot_from_start")) return checked_id(index, size);
   return call.flag("ingot_unchecked") ? wrap_negative(index, size) : checked_index(index, size);
 }
 
@@ -19,7 +20,7 @@ Results lower_gather(Call& call) {
   const Dim& size = x.dim(axis);
   // One known index is a view.
   const std::optional<Dims> known = product(indices.shape()) == 1 ? known_dims(indices) : std::nullopt;
-  if (!known) return take(x, axis, position_in(call, indices, size));
+  if (call.flag("ingot_from_start") || !known) return take(x, axis, position_in(call, indices, size));
   const Dim index = known->front() + is_less(known->front(), 0) * size;
   const Dim is_within = is_at_most(0, index) * is_less(index, size);
   if (call.flag("ingot_unchecked") && !provably(is_within))
