@@ -132,8 +132,18 @@ class Placer {
       if (score <= best_score) continue;
       best_score = score;
       best = leading_order(*layout, rank);
+      if (node.is(Form::placed)) keep_stacked_axes_adjacent(best, input.shape(), node.output().shape());
     }
     return best;
+  }
+
+  // An axis along which parts are stacked follows the one before it, so that a reshape can merge the two.
+  static void keep_stacked_axes_adjacent(AxisOrder& order, const Dims& part, const Dims& whole) {
+    for (int axis = 1; axis < std::ssize(order); ++axis) {
+      if (part[axis] != 1 || whole[axis] == 1 || whole[axis - 1] == 1) continue;
+      std::erase(order, axis);
+      order.insert(std::ranges::find(order, axis - 1) + 1, axis);
+    }
   }
 
   // A gather's indexed axes stand in for the axes along which its table is broadcast.
@@ -157,7 +167,25 @@ class Placer {
     }
   }
 
+  // Whether parts that alternate in memory would each be copied there. One copy of the whole is far faster.
+  bool interleaves_copies(const Node& concat, const Operand& place) const {
+    constexpr std::int64_t kShortRun = 8;
+    const int axis = concat.as<Concat>()->axis;
+    if (place.layout.strides[axis] != 1) return false;
+    return std::ranges::any_of(concat.inputs, [&](Value part) {
+      const ViewChain chain(part);
+      const Node& source = *chain.root.node;
+      if (!needs_kernel(source) || takes_any_layout(source) ||
+          !provably(is_at_most(part.dim(axis), kShortRun)))
+        return false;
+      const std::optional<Layout> layout =
+          layout_of_root(chain, place.layout.sliced(axis, 0, part.dim(axis)));
+      return layout && !can_write(source, chain.root.index, {.dtype = place.dtype, .layout = *layout});
+    });
+  }
+
   bool can_write(const Node& node, int result, const Operand& place) const {
+    if (node.is(Form::placed)) return !interleaves_copies(node, place);
     if (takes_any_layout(node)) return true;
     if (node.traits.layouts == Layouts::natural)
       return backend_.family_of(node)->can_write(node, result, place);

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from judge import peer_session
+from judge import assert_matches_peer, peer_session
 from onnx_graph import Fixed, Graph, single_node
 
 import ingot
@@ -84,3 +84,14 @@ def test_antialiasing_contains_a_nan(device):
     (y,) = ingot.build(model, device=device)(feed).values()
     centres = (np.arange(23) + 0.5) * 60 / 23 - 0.5
     np.testing.assert_array_equal(np.isnan(y.ravel()), np.abs(centres - 31) < 60 / 23)
+
+
+@pytest.mark.parametrize(("window", "pad"), [(2, 0), (4, 1)])
+def test_a_transposed_convolution_between_layers_needs_no_copy(window, pad, device):
+    g = Graph("upsample")
+    x = g.conv(g.inp("x", [2, 32, 20, 20]), 32, 32, k=1)
+    x = g.ConvTranspose(x, g.rand(32, 32, window, window), g.rand(32), strides=[2, 2], pads=[pad] * 4)
+    g.outs(g.GlobalMaxPool(g.conv(x, 32, 32, k=1)))
+    engine = assert_matches_peer(g.model(), {"x": g.rand(2, 32, 20, 20)}, device)
+    names = [step.name for step in engine.info().plans[0].steps]
+    assert "copy" not in names[1:], names

@@ -156,5 +156,14 @@ TEST_P(Maps, GathersWithIndicesOutOfRange) {
   });
 }
 
+TEST_P(Maps, LargeTranspositions) {
+  for_seeds(GetParam() == "gpu" ? 12 : 1, [](Case& c) {
+    const auto sizes = c.one_of<Sizes>({{3, 32, 6000}, {5, 3001, 37}, {2, 700, 400}, {2, 9000, 32}});
+    const auto dtype = c.one_of<DType>({DType::f32, DType::f16, DType::i32});
+    const Value x = c.input({c.maybe_symbol(sizes[0]), c.maybe_symbol(sizes[1]), sizes[2]}, dtype);
+    EXPECT_TRUE(c.matches({transpose(x, c.coin() ? AxisOrder{0, 2, 1} : AxisOrder{2, 1, 0})}));
+  });
+}
+
 }  // namespace
 }  // namespace ingot::testing

@@ -25,8 +25,8 @@ Value indices_below(Case& c, const Dims& shape, std::int64_t bound, DType dtype 
 
 TEST_P(Ordered, Scans) {
   for_seeds(16, [](Case& c) {
-    const auto sizes =
-        c.one_of<Sizes>({{3, 0, 2}, {9, 17, 1}, {5, 300, 1}, {1, 20011, 1}, {2, 5000, 3}, {7, 40, 300}});
+    const auto sizes = c.one_of<Sizes>(
+        {{3, 0, 2}, {9, 17, 1}, {5, 300, 1}, {1, 20011, 1}, {2, 9004, 1}, {2, 5000, 3}, {7, 40, 300}});
     const Dims shape = {c.maybe_symbol(sizes[0]), c.maybe_symbol(sizes[1]), sizes[2]};
     const Value x = c.input(shape, any_arithmetic_type(c));
     const Value factors = is_float(x.dtype()) ? where(less(x, 0), scalar_like(x, -1), 1) : x;
@@ -129,10 +129,11 @@ TEST_P(Ordered, Blends) {
 TEST_P(Ordered, FourierTransforms) {
   for_seeds(8, [](Case& c) {
     const auto length = c.one_of<std::int64_t>({32, 64, 100, 128, 1024, 2048, 8192});
-    const Dims shape = {c.maybe_symbol(c.between(1, 3)), length};
+    const Dims shape = {c.between(1, 2), c.maybe_symbol(c.between(1, length > 1024 ? 2 : 7)), length};
     const Complex y = fourier_transform({c.input(shape), c.coin() ? c.input(shape) : Value()},
                                         c.coin() ? length : length / 2 + 1);
-    EXPECT_TRUE(c.matches({concat({unsqueeze(y.real, 2), unsqueeze(y.imaginary, 2)}, 2)}));
+    const Value pairs = concat({unsqueeze(y.real, 3), unsqueeze(y.imaginary, 3)}, 3);
+    EXPECT_TRUE(c.matches({c.one_of<Value>({y.imaginary, pairs, transpose(pairs, {0, 2, 1, 3})})}));
   });
 }
 

@@ -193,6 +193,14 @@ TEST_P(Products, DepthwiseConvolutions) {
   });
 }
 
+TEST_P(Products, DepthwiseConvolutionsWithLargeFilters) {
+  for_seeds(6, [](Case& c) {
+    const Sizes size = c.one_of<Sizes>({{13, 13}, {31, 5}, {3, 31}});
+    const Window window{size, {c.between(1, 2), 1}, {c.between(1, 2), 1}, {size[0] / 2, 2}, {1, size[1] / 2}};
+    EXPECT_TRUE(c.matches({random_conv(c, window, c.one_of<std::int64_t>({3, 16}), 1, 1)}));
+  });
+}
+
 TEST_P(Products, Pooling) {
   for_seeds(30, [](Case& c) {
     const Window window = random_window(c, static_cast<int>(c.between(1, 3)));

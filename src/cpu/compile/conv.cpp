@@ -87,8 +87,10 @@ class ConvEmitter {
     const std::optional<Layout> pixels = as_pixels(source_.layout);
     if (prefers_winograd_ != 0) variants.push_back(winograd(prefers_winograd_));
     if (prefers_winograd_ != 1) {
-      variants.push_back(source_.window.is_pointwise() && conv_.groups == 1 && pixels ? pointwise(*pixels)
-                                                                                      : direct());
+      variants.push_back(source_.window.is_pointwise() && conv_.groups == 1 && pixels &&
+                                 !output_.is_written_by_lines()
+                             ? pointwise(*pixels)
+                             : direct());
     }
     block_.add_step(fmt::format("conv {}{}", join(conv_.window.size, "x"), output_.name_suffix()),
                     std::move(variants), product(shape_) * (2 * taps_ * channels_));
@@ -205,6 +207,10 @@ bool can_read_for_conv(const Node& node, int index, const Operand& operand) {
   return !has_short_taps || image.shape.back() == 1 || image.strides.back() == weights[1];
 }
 
+bool has_contiguous_channels(const Node& /*node*/, int /*index*/, const Operand& operand) {
+  return operand.layout.is_contiguous(1);
+}
+
 bool is_wide_conv(const Task& task) {
   // What AVX-512's bf16 leaves of the time of a direct product in f32.
   constexpr double kShareInBf16 = 0.4;
@@ -225,7 +231,7 @@ void emit_conv(const Task& task, DType operands, BlockBuilder& block) {
 }  // namespace
 
 extern const Family kConvFamily{
-    {.takes_epilogue = true, .can_read = can_read_for_conv, .can_write = has_contiguous_pixels},
+    {.takes_epilogue = true, .can_read = can_read_for_conv, .can_write = has_contiguous_channels},
     accepts_conv,
     emit_conv,
     is_wide_conv};

@@ -100,6 +100,7 @@ ProductOutput::ProductOutput(const Task& task, Kind kind, BlockBuilder& block, b
     : task_(task),
       kind_(kind),
       block_(block),
+      by_lines_(kind == Kind::image && can_stage && !as_pixels(task.outputs[0].layout)),
       in_kernel_(can_apply_in_kernel(can_stage)),
       sums_(task.outputs[0]) {
   sums_.dtype = sum_type(task.inputs[0].dtype);
@@ -110,12 +111,13 @@ ProductOutput::ProductOutput(const Task& task, Kind kind, BlockBuilder& block, b
 }
 
 std::optional<Layout> ProductOutput::as_matrices(const Layout& layout) const {
+  if (by_lines_) return layout.transposed(channels_last(layout.rank()));
   return kind_ == Kind::image ? as_pixels(layout) : layout;
 }
 
 bool ProductOutput::can_apply_in_kernel(bool can_stage) const {
   const auto is_matrix = [&](const Operand& operand) { return as_matrices(operand.layout).has_value(); };
-  return (can_stage || !has_wrong_width()) &&
+  return (can_stage || !has_wrong_width()) && is_matrix(task_.outputs[0]) &&
          std::all_of(task_.epilogue_inputs.begin(), task_.epilogue_inputs.end(), is_matrix);
 }
 
@@ -148,17 +150,18 @@ EpilogueConfig ProductOutput::config(LaunchWriter& launch) const {
 
   const Program program = epilogue();
   const Dims& shape = operands.back().layout.shape;
-  const bool starts_in_registers = in_kernel_ && task_.inputs[0].dtype == DType::f32;
+  const bool starts_in_registers = in_kernel_ && !by_lines_ && task_.inputs[0].dtype == DType::f32;
   const InRegisters part = starts_in_registers ? match_register_part(program, operands) : InRegisters();
   EpilogueConfig config{.batch = launch.sizes(std::span(shape).first(shape.size() - 2)),
                         .operands = launch.list(tensors),
-                        .stages_sums = in_kernel_ && has_wrong_width(),
+                        .stages_sums = in_kernel_ && (has_wrong_width() || by_lines_),
+                        .line_length = by_lines_ ? launch.size(shape[shape.size() - 2]) : SizeRef(),
                         .bias = part.bias,
                         .residual = part.residual,
                         .low_bits = std::bit_cast<std::uint32_t>(part.low),
                         .high_bits = std::bit_cast<std::uint32_t>(part.high)};
   const bool is_finished = part.result == program.result() || program.code.size() == 1;
-  if (in_kernel_ && (!is_finished || sums_.dtype != task_.outputs[0].dtype)) {
+  if (in_kernel_ && (!is_finished || by_lines_ || sums_.dtype != task_.outputs[0].dtype)) {
     config.rest = translate(reading_sums(program, sums, part.result), operands,
                             static_cast<int>(shape.size()), task_.outputs[0].dtype, launch);
   }

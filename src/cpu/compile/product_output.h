@@ -18,6 +18,8 @@ class ProductOutput {
   // For `can_stage`, see EpilogueConfig::stages_sums.
   ProductOutput(const Task& task, Kind kind, BlockBuilder& block, bool can_stage = true);
 
+  // Whether it is an image whose lines are not evenly spaced pixels, such as one phase of a larger image.
+  bool is_written_by_lines() const { return by_lines_; }
   // What the kernel applies, to follow its name: " + add + max".
   std::string name_suffix() const;
   EpilogueConfig config(LaunchWriter& launch) const;
@@ -33,6 +35,7 @@ class ProductOutput {
   const Task& task_;
   Kind kind_;
   BlockBuilder& block_;
+  bool by_lines_;
   bool in_kernel_;
   Operand sums_;
 };

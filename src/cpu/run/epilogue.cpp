@@ -48,10 +48,22 @@ void Epilogue::move_to_matrix(std::int64_t index) {
   }
 }
 
-void Epilogue::interpret(Interpreter& interpreter, Range rows, Range columns) {
+void Epilogue::interpret_block(Range rows, Range columns) {
+  if (!interpreter_) return;
   const KernelFloatMode mode(Subnormals::kept);
+  if (config_.line_length.index < 0) return interpret(*interpreter_, rows, columns, 0);
+  const std::int64_t length = call_[config_.line_length];
+  for (std::int64_t row = rows.first; row < rows.end();) {
+    const Range part{row % length, std::min(length - row % length, rows.end() - row)};
+    move_to_matrix(row / length);
+    interpret(*interpreter_, part, columns, row - rows.first);
+    row += part.size;
+  }
+}
+
+void Epilogue::interpret(Interpreter& interpreter, Range rows, Range columns, std::int64_t staged_row) {
   if (staged_.data != nullptr)
-    origins_[cursors_.size() - 2] = -(rows.first * staged_.row_stride + columns.first);
+    origins_[cursors_.size() - 2] = (staged_row - rows.first) * staged_.row_stride - columns.first;
   const std::int64_t tile_columns = std::min(columns.size, kTileElements);
   constexpr std::int64_t kRowsOfAChain = 16;
   std::int64_t tile_rows = kTileElements / tile_columns;

@@ -28,11 +28,13 @@ class Epilogue {
   }
   // Applies the rest to a block that a kernel has just written, while that is in the cache.
   void complete(Range rows, Range columns) {
-    if (interpreter_) interpret(*interpreter_, rows, columns);
+    if (interpreter_) interpret_block(rows, columns);
   }
 
  private:
-  void interpret(Interpreter& interpreter, Range rows, Range columns);
+  void interpret_block(Range rows, Range columns);
+  // Rows of the current matrix. If their sums are staged, they begin at `staged_row`.
+  void interpret(Interpreter& interpreter, Range rows, Range columns, std::int64_t staged_row);
 
   const Call& call_;
   const EpilogueConfig& config_;

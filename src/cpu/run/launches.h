@@ -84,6 +84,8 @@ struct EpilogueConfig {
   List<TensorRef> operands;
   // If the output is not 32 bits wide, `rest` reads each block of sums from the thread's own space instead.
   std::int32_t stages_sums = 0;
+  // If it is set, the sums are staged, and the kernel counts its rows through all the matrices, of this many.
+  SizeRef line_length;
   std::int32_t bias = -1;  // Into `operands`.
   std::int32_t residual = -1;
   std::uint32_t low_bits = 0;

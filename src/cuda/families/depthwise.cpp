@@ -9,9 +9,20 @@
 namespace ingot::cuda {
 namespace {
 
-// A thread keeps all its weights in registers.
+// A thread keeps its weights in registers: all of them, or else one row of the filter at a time.
 constexpr std::int64_t kMostTaps = 81;
 constexpr std::int64_t kMostWeightBytes = 208;
+
+// The kernel's loops are unrolled over the whole reach of the axes from `first_axis` on.
+bool fits_registers(const Window& window, int first_axis) {
+  std::int64_t taps = 1;
+  std::int64_t reach = 1;
+  for (int i = first_axis; i < window.rank(); ++i) {
+    taps *= window.size[i];
+    reach *= (window.size[i] - 1) * window.dilation[i] + window.stride[i];
+  }
+  return taps <= kMostTaps && reach <= 2 * kMostTaps;
+}
 
 struct Patch {
   int rows = 1;
@@ -32,6 +43,7 @@ class DepthwiseKernels {
         weight_type_(size_of(input_.dtype) == 1 ? DType::f16 : input_.dtype),
         epilogue_(task, 1, DType::f32),
         axes_(spatial_axes(task.as<Conv>()->window, input_.layout)),
+        passes_(fits_registers(task.as<Conv>()->window, 0) ? 1 : axes_[1].filter),
         backwards_(emitter.choose_backwards()),
         weights_(place_weights()) {}
 
@@ -70,7 +82,7 @@ class DepthwiseKernels {
     const auto size = static_cast<std::int64_t>(size_of(weight_type_));
     const Dims others{input_.layout.strides[0], axes_[0].pitch, axes_[1].pitch};
     auto lanes = static_cast<int>(16 / size);
-    while (lanes > 1 && (channels() % lanes != 0 || lanes * size * taps() > kMostWeightBytes ||
+    while (lanes > 1 && (channels() % lanes != 0 || lanes * size * taps() / passes_ > kMostWeightBytes ||
                          !provably(is_vector_aligned(input_.dtype, lanes, input_.layout.offset, others)))) {
       lanes /= 2;
     }
@@ -83,9 +95,10 @@ class DepthwiseKernels {
     std::vector<Patch> all;
     for (int lanes = widest; lanes >= std::max(widest / 4, std::min(widest, 2)); lanes /= 2) {
       for (const Patch shape : {Patch{1, 1}, Patch{1, 2}, Patch{2, 2}, Patch{1, 4}, Patch{2, 4}, Patch{4, 2},
-                                Patch{4, 4}, Patch{1, 7}}) {
+                                Patch{4, 4}, Patch{1, 7}, Patch{1, 8}, Patch{1, 14}, Patch{1, 16}}) {
+        if (passes_ > 1 ? shape.rows > 1 : shape.columns > 7) continue;
         const bool fits_image = (shape.rows == 1 || axes_[1].output != 1) &&
-                                (shape.columns != 7 || provably(is_multiple(axes_[0].output, 7)));
+                                (shape.columns % 7 != 0 || provably(is_multiple(axes_[0].output, 7)));
         if (fits_image && shape.rows * shape.columns * lanes <= 32)
           all.push_back({shape.rows, shape.columns, lanes});
       }
@@ -113,11 +126,13 @@ class DepthwiseKernels {
     kernel.pointer("input", input_.dtype, block.address(input_));
     kernel.pointer("weights", weight_type_, weights_);
     kernel.constant("bool", "kConstantWeights", static_cast<bool>(filters_.constant));
+    kernel.constant("int", "kPasses", passes_);
     kernel.constant("bool", "kHasBias", epilogue_.has_bias());
     if (epilogue_.has_bias()) kernel.pointer("bias", DType::f32, block.weight(epilogue_.padded_bias()));
     for (int i = 0; i < 2; ++i) {
       const char* extent = i == 0 ? "width" : "height";
-      kernel.constant("int", i == 0 ? "kFilterWidth" : "kFilterHeight", axes_[i].filter);
+      kernel.constant("int", i == 0 ? "kFilterWidth" : "kFilterHeight",
+                      axes_[i].filter / (i == 0 ? 1 : passes_));
       kernel.constant("int", fmt::format("kStride{}", "XY"[i]), axes_[i].stride);
       kernel.constant("int", fmt::format("kDilation{}", "XY"[i]), axes_[i].dilation);
       kernel.size(fmt::format("input_{}", extent), axes_[i].input);
@@ -148,6 +163,7 @@ class DepthwiseKernels {
   DType weight_type_;
   Epilogue epilogue_;
   std::array<SpatialAxis, 3> axes_;
+  std::int64_t passes_;
   bool backwards_;
   plan::Address weights_;
 };
@@ -155,20 +171,20 @@ class DepthwiseKernels {
 }  // namespace
 
 bool is_depthwise(const Conv& conv, const Dims& filter_shape) {
-  std::int64_t reach = 1;
-  for (int i = 0; i < conv.window.rank(); ++i)
-    reach *= (conv.window.size[i] - 1) * conv.window.dilation[i] + conv.window.stride[i];
-  // The kernel's loops are unrolled over the whole reach of its filter.
   return conv.groups > 1 && filter_shape[0] == conv.groups && filter_shape[1] == 1 &&
-         conv.window.rank() <= 2 && product(conv.window.size) <= kMostTaps && reach <= 2 * kMostTaps;
+         conv.window.rank() <= 2 && fits_registers(conv.window, conv.window.rank() - 1);
 }
 
 namespace {
 
 bool accepts_depthwise(const Node& node, const Setting& setting) {
   const auto* conv = anchor_as<Conv>(node);
-  return conv != nullptr && all_constant(node.inputs[1].shape()) &&
-         is_depthwise(*conv, node.inputs[1].shape()) && can_multiply(node, setting.target);
+  // Floats hold the sum of this many products of bytes exactly.
+  constexpr std::int64_t kMostByteTaps = 512;
+  if (conv == nullptr || (size_of(node.inputs[0].dtype()) == 1 && product(conv->window.size) > kMostByteTaps))
+    return false;
+  return all_constant(node.inputs[1].shape()) && is_depthwise(*conv, node.inputs[1].shape()) &&
+         can_multiply(node, setting.target);
 }
 
 bool can_read_for_depthwise(const Node& /*node*/, int index, const Operand& operand) {

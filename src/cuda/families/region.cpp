@@ -5,6 +5,7 @@
 #include "cuda/codegen/expression.h"
 #include "cuda/families/family.h"
 #include "cuda/families/region_schedule.h"
+#include "cuda/families/transposition.h"
 #include "ir/scalar.h"
 
 namespace ingot::cuda {
@@ -348,7 +349,10 @@ void emit_region(const Emitter& emitter, const Map& map, std::span<const Operand
   std::vector<Operand> operands(inputs.begin(), inputs.end());
   operands.insert(operands.end(), outputs.rbegin(), outputs.rend());
   std::vector<Choice> choices;
+  if (std::optional<Choice> tiled = transposing_copy(emitter, map, operands))
+    choices.push_back(std::move(*tiled));
   for (const RegionSchedule& schedule : schedule_region(map, operands, emitter.target)) {
+    if (!choices.empty() && provably(choices.back().guard)) break;
     choices.push_back(
         {.guard = schedule.guard, .candidates = {RegionWriter(emitter, map, operands, schedule).write()}});
   }

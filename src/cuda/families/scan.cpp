@@ -33,6 +33,9 @@ void emit_scan_of_chunks(const Emitter& emitter, const Task& task, const Dim& li
   const bool is_short = provably(is_at_most(length, 1024));
   const int threads = is_short ? 64 : 256;
   const int each = is_short || size_of(output.dtype) == 8 ? 8 : 16;
+  const bool is_row = output.layout.shape[2] == 1;
+  int lanes = is_row ? std::min(4, kChunkBytes / static_cast<int>(size_of(output.dtype))) : 1;
+  while (!provably(is_multiple(length, lanes) * is_multiple(output.layout.offset, lanes))) lanes /= 2;
   const Dim tiles = ceil_div(length, threads * each);
   const Dim enough = floor_div(kBlocksPerProcessor * emitter.target.processors, max(lines, 1));
   const Dim chunks = max(min(tiles, enough), 1);
@@ -43,7 +46,8 @@ void emit_scan_of_chunks(const Emitter& emitter, const Task& task, const Dim& li
     if (is_needed == 0) return;
     KernelBuilder kernel = scan_kernel(emitter, task);
     kernel.constant("int", "kEach", each);
-    kernel.constant("bool", "kIsRow", output.layout.shape[2] == 1);
+    kernel.constant("bool", "kIsRow", is_row);
+    kernel.constant("int", "kLanes", lanes);
     if (!finds_totals)
       kernel.pointer("output", output.dtype, emitter.block.address(output), KernelBuilder::Use::write);
     kernel.pointer("totals", output.dtype, totals,

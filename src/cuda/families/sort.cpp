@@ -90,12 +90,15 @@ class Selection {
  public:
   Selection(const SortKeys& keys, const Operand& positions, bool descending)
       : keys_(keys), positions_(positions), count_(positions.layout.shape[1]), descending_(descending) {
-    // A block holds at most 32 KiB of entries. Many short rows want small blocks.
+    // The fewer its threads, the faster a block sorts. It holds at most 32 KiB of entries.
+    constexpr int kEnoughThreads = 256;
     const int most_threads = 4096 / keys.key_bytes;
     for (threads_ = kFewestThreads; threads_ < most_threads; threads_ *= 2) {
-      const Dim is_few =
-          is_at_most(2 * count_, threads_) * is_at_most(keys.length(), kElementsPerThread * threads_);
-      if (provably(is_few) || provably(is_at_most(keys.length(), 2 * threads_))) break;
+      const Dim is_short =
+          threads_ >= kEnoughThreads ? 1 : is_at_most(keys.length(), kElementsPerThread * threads_);
+      if (provably(is_short * is_at_most(3 * count_, 2 * threads_)) ||
+          provably(is_at_most(keys.length(), 2 * threads_)))
+        break;
     }
   }
 
@@ -105,7 +108,9 @@ class Selection {
 
   void emit(const Emitter& emitter) const {
     constexpr std::int64_t kMostChunks = 64;
-    const Dim idle = floor_div(2 * emitter.target.processors, max(keys_.rows(), 1));
+    constexpr std::int64_t kThreadsPerProcessor = 2048;
+    const Dim idle =
+        floor_div(kThreadsPerProcessor / threads_ * emitter.target.processors, max(keys_.rows(), 1));
     const Dim chunks =
         max(min(floor_div(keys_.length(), kElementsPerThread * threads_), min(idle, kMostChunks)), 1);
     const Dim is_split = is_less(1, chunks);

@@ -1,5 +1,6 @@
 // Depthwise convolution, channels last. A thread computes `Lanes` channels of a patch of Rows x Columns
 // pixels, and loads each input that the patch needs once. Weights are [filter row, filter column, channel].
+// A large filter takes several passes, each with kFilterHeight of its rows.
 // Codes are multiplied as floats, which hold these few sums exactly.
 #pragma once
 #include "scalar.cuh"
@@ -61,9 +62,12 @@ struct Depthwise {
 
     if constexpr (!Args::kConstantWeights) wait_for_predecessors();
     Packed<Weight, Count> weights[kTaps];
+    const auto load_weights = [&](int pass) {
 #pragma unroll
-    for (int tap = 0; tap < kTaps; ++tap)
-      weights[tap] = load<Count>(args.weights + tap * args.columns + channel);
+      for (int tap = 0; tap < kTaps; ++tap)
+        weights[tap] = load<Count>(args.weights + (pass * kTaps + tap) * args.columns + channel);
+    };
+    load_weights(0);
     Packed<f32, Count> bias = {};
     if constexpr (Args::kHasBias) bias = load<Count>(args.bias + channel);
     Lanes<f32, Count> sums[Rows * Columns];
@@ -79,12 +83,19 @@ struct Depthwise {
     Epilogue::load_early(args, channel);
     wait_for_predecessors();
 
+#pragma unroll 1
+    for (int pass = 0; pass < Args::kPasses; ++pass) {
+      const int down_by = pass * Args::kFilterHeight * Args::kDilationY;
+      if (pass > 0) load_weights(pass);
 #pragma unroll
-    for (int y = 0; y < kReachY; ++y) {
+      for (int y = 0; y < kReachY; ++y) {
 #pragma unroll
-      for (int x = 0; x < kReachX; ++x) {
-        const bool inside = active && u32(top + y) < args.input_height && u32(left + x) < args.input_width;
-        add_input(sums, weights, corner + y * i64(args.pitch_y) + x * i64(args.pitch_x), inside, y, x);
+        for (int x = 0; x < kReachX; ++x) {
+          const bool inside =
+              active && u32(top + down_by + y) < args.input_height && u32(left + x) < args.input_width;
+          add_input(sums, weights, corner + (down_by + y) * i64(args.pitch_y) + x * i64(args.pitch_x), inside,
+                    y, x);
+        }
       }
     }
 #pragma unroll

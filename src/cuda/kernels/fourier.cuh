@@ -31,18 +31,44 @@ struct FourierRows {
   static constexpr int kPoints = Args::kIsReal ? Args::kLength / 2 : Args::kLength;
   static constexpr int kMembers = kPoints / 4;
   static constexpr int kRows = Args::kThreads / kMembers;
+  static constexpr int kPitch = kPoints + kPoints / 16 + 2;
 
   // A gap after every 16 points spreads the strided writes of the first steps over the banks.
   static int padded(int point) { return point + point / 16; }
 
-  static Complex read(const Args& args, i64 row, int point) {
-    if (row >= args.rows) return {};
+  // `row` counts through the batch.
+  static i64 offset_of(const Args& args, int row, i64 batch_stride, i64 row_stride) {
+    return row / args.rows_per_batch * batch_stride + row % args.rows_per_batch * row_stride;
+  }
+
+  static Complex read(const Args& args, int row, int point) {
+    const f32* real = args.real + offset_of(args, row, args.real_batch, args.real_row);
     if constexpr (Args::kIsReal) {
-      const f32* pair = args.real + row * args.real_row + 2 * point * args.real_step;
-      return {pair[0], pair[args.real_step]};
+      return {real[2 * point * args.real_step], real[(2 * point + 1) * args.real_step]};
     } else {
-      return {args.real[row * args.real_row + point * args.real_step],
-              args.imaginary[row * args.imaginary_row + point * args.imaginary_step]};
+      return {real[point * args.real_step],
+              args.imaginary[offset_of(args, row, args.imaginary_batch, args.imaginary_row) +
+                             point * args.imaginary_step]};
+    }
+  }
+
+  // Neighbouring threads write neighbours, which are rows where the result is stored transposed.
+  static void write(const Args& args, const Complex (&all_points)[kRows][kPitch]) {
+    const int own = Args::kRowsAreNeighbours ? threadIdx.x % kRows : threadIdx.x / kMembers;
+    const int member = Args::kRowsAreNeighbours ? threadIdx.x / kRows : threadIdx.x % kMembers;
+    const int row = blockIdx.x * kRows + own;
+    if (row >= args.rows) return;
+    f32* real = args.real_out + offset_of(args, row, args.real_out_batch, args.real_out_row);
+    f32* imaginary =
+        args.imaginary_out + offset_of(args, row, args.imaginary_out_batch, args.imaginary_out_row);
+    for (int frequency = member; frequency < Args::kFrequencies; frequency += kMembers) {
+      const Complex result = frequency_of(all_points[own], frequency);
+      if constexpr (Args::kWritesPairs) {
+        *reinterpret_cast<Complex*>(real + frequency * args.real_out_step) = result;
+      } else {
+        real[frequency * args.real_out_step] = result.real;
+        imaginary[frequency * args.imaginary_out_step] = result.imaginary;
+      }
     }
   }
 
@@ -89,11 +115,11 @@ struct FourierRows {
   }
 
   static void run(const Args& args) {
-    __shared__ Complex all_points[kRows][kPoints + kPoints / 16];
+    __shared__ Complex all_points[kRows][kPitch];
     launch_dependents();
     wait_for_predecessors();
     Complex* points = all_points[threadIdx.x / kMembers];
-    const i64 row = thread_index() / kMembers;
+    const int row = min(int(thread_index() / kMembers), args.rows - 1);
     const int member = threadIdx.x % kMembers;
 
     Complex x[4];
@@ -108,13 +134,7 @@ struct FourierRows {
       for (int i = 0; i < 4; ++i) x[i] = points[padded(member + i * kMembers)];
       __syncthreads();
     }
-
-    for (int frequency = member; frequency < Args::kFrequencies && row < args.rows; frequency += kMembers) {
-      const Complex result = frequency_of(points, frequency);
-      args.real_out[row * args.real_out_row + frequency * args.real_out_step] = result.real;
-      args.imaginary_out[row * args.imaginary_out_row + frequency * args.imaginary_out_step] =
-          result.imaginary;
-    }
+    write(args, all_points);
   }
 };
 

@@ -71,7 +71,7 @@ struct RadixPass {
     const i32* counts = args.counts + row * args.chunks * kDigits + threadIdx.x;
     int in_earlier_chunks = 0;
     int total = 0;
-#pragma unroll 16
+#pragma unroll 32
     for (int other = 0; other < args.chunks; ++other) {
       const int count = counts[other * kDigits];
       in_earlier_chunks += other < chunk ? count : 0;
@@ -98,10 +98,11 @@ struct RadixPass {
     wait_for_predecessors();
     const RadixPass self(args);
     int* own = places[threadIdx.x / 32];
+    Entry entries[kEach];
+    self.read(self.first, entries);
     int next_place = self.first_place();
     for (i64 tile = self.first; tile < self.end; tile += kEach * kDigits) {
-      Entry entries[kEach];
-      self.read(tile, entries);
+      if (tile != self.first) self.read(tile, entries);
       for (int digit = lane_index(); digit < kDigits; digit += 32) own[digit] = 0;
       __syncwarp();
 
@@ -152,7 +153,7 @@ template <class Key, bool Descending>
 struct Elements {
   template <class Args>
   static Ranked<Key> entry(const Args& args, i64 row, i64 position) {
-    return {key_of<Key>(args.input[row + position], Descending), u32(position)};
+    return {u32(position), key_of<Key>(args.input[row + position], Descending)};
   }
 };
 
@@ -161,7 +162,7 @@ template <class Key>
 struct Targets {
   template <class Args>
   static Ranked<Key> entry(const Args& args, i64 row, i64 position) {
-    return {Key(min(u64(args.input[row + position]), u64(args.bound))), u32(position)};
+    return {u32(position), Key(min(u64(args.input[row + position]), u64(args.bound)))};
   }
 };
 

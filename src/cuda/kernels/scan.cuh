@@ -54,9 +54,12 @@ struct ScanLines {
 // those before it.
 template <class T, class Combine, class Args>
 struct ScanChunks {
-  static constexpr int kEach = Args::kEach;
+  static constexpr int kLanes =
+      Args::kLanes;  // Neighbours that a thread loads at once. They divide the length.
+  static constexpr int kEach = Args::kEach / kLanes;
+  using Run = Lanes<T, kLanes>;
   static constexpr int kWarps = Args::kThreads / 32;
-  static constexpr int kTile = kEach * Args::kThreads;
+  static constexpr int kTile = Args::kEach * Args::kThreads;
 
   explicit ScanChunks(const Args& args)
       : args(args),
@@ -66,15 +69,23 @@ struct ScanChunks {
         end(min(first + args.chunk_length, args.length)) {}
 
   // A warp has a run of the tile to itself.
-  static int place(int i) { return (threadIdx.x / 32 * kEach + i) * 32 + lane_index(); }
+  static int place(int i) { return ((threadIdx.x / 32 * kEach + i) * 32 + lane_index()) * kLanes; }
   i64 address(i64 position) const { return start + position * (Args::kIsRow ? 1 : args.width); }
 
-  void load_tile(i64 tile, T (&values)[kEach]) const {
+  // Each run becomes its own running total.
+  void load_tile(i64 tile, Run (&runs)[kEach]) const {
+    Packed<T, kLanes> loaded[kEach];
 #pragma unroll
     for (int i = 0; i < kEach; ++i)
-      values[i] = load<1>(args.input + address(tile + place(i)), tile + place(i) < end)[0];
+      loaded[i] = load<kLanes>(args.input + address(tile + place(i)), tile + place(i) < end);
 #pragma unroll
-    for (int i = 0; i < kEach; ++i) values[i] = tile + place(i) < end ? values[i] : Combine::identity();
+    for (int i = 0; i < kEach; ++i) {
+#pragma unroll
+      for (int lane = 0; lane < kLanes; ++lane) {
+        const T value = tile + place(i) < end ? loaded[i][lane] : Combine::identity();
+        runs[i][lane] = lane > 0 ? Combine::apply(runs[i][lane - 1], value) : value;
+      }
+    }
   }
 
   static T of_block(T mine) {
@@ -89,11 +100,12 @@ struct ScanChunks {
     const ScanChunks self(args);
     T total = Combine::identity();
     for (i64 tile = self.first; tile < self.end; tile += kTile) {
-      T values[kEach];
-      self.load_tile(tile, values);
+      Run runs[kEach];
+      self.load_tile(tile, runs);
+      T of_tile = Combine::identity();
 #pragma unroll
-      for (int i = 1; i < kEach; ++i) values[0] = Combine::apply(values[0], values[i]);
-      total = Combine::apply(total, values[0]);
+      for (int i = 0; i < kEach; ++i) of_tile = Combine::apply(of_tile, runs[i][kLanes - 1]);
+      total = Combine::apply(total, of_tile);
     }
     total = of_block(total);
     if (threadIdx.x == 0) args.totals[blockIdx.x] = total;
@@ -110,13 +122,16 @@ struct ScanChunks {
     if (self.chunk > 0) total = of_block(total);
 
     for (i64 tile = self.first; tile < self.end; tile += kTile) {
-      T values[kEach];
-      self.load_tile(tile, values);
+      Run runs[kEach];
+      self.load_tile(tile, runs);
+      T before_run[kEach];  // Within the warp.
       T so_far = Combine::identity();
 #pragma unroll
       for (int i = 0; i < kEach; ++i) {
-        values[i] = Combine::apply(so_far, scan_warp<Combine>(values[i]));
-        so_far = from_lane(values[i], 31);
+        const T up_to_own = Combine::apply(so_far, scan_warp<Combine>(runs[i][kLanes - 1]));
+        const T up_to_neighbour = from_lane(up_to_own, lane_index() - 1);
+        before_run[i] = lane_index() > 0 ? up_to_neighbour : so_far;
+        so_far = from_lane(up_to_own, 31);
       }
       __syncthreads();
       if (lane_index() == 0) of_warp[threadIdx.x / 32] = so_far;
@@ -129,8 +144,10 @@ struct ScanChunks {
       }
 #pragma unroll
       for (int i = 0; i < kEach; ++i) {
-        if (tile + place(i) < self.end)
-          args.output[self.address(tile + place(i))] = Combine::apply(before, values[i]);
+#pragma unroll
+        for (int lane = 0; lane < kLanes; ++lane)
+          runs[i][lane] = Combine::apply(before, Combine::apply(before_run[i], runs[i][lane]));
+        store<kLanes>(args.output + self.address(tile + place(i)), runs[i].lane, tile + place(i) < self.end);
       }
     }
   }

@@ -28,7 +28,7 @@ struct SelectInBlock {
       if constexpr (Args::kReadsChosen) {
         entries[i] = args.input[row + position];
       } else {
-        entries[i] = {key_of<Key>(args.input[row + position], Args::kDescending), u32(position)};
+        entries[i] = {u32(position), key_of<Key>(args.input[row + position], Args::kDescending)};
       }
       if (wanted >= end) entries[i] = Entry::none();
     }

@@ -22,12 +22,13 @@ inline Key key_of(T value, bool descending) {
 // Equal keys go by their positions.
 template <class Key>
 struct alignas(2 * sizeof(Key)) Ranked {
-  Key key;
   u32 position;
+  Key key;
 
-  static Ranked none() { return {~Key(0), ~0u}; }
+  static Ranked none() { return {~0u, ~Key(0)}; }
   bool exists() const { return position != ~0u; }
   bool operator<(const Ranked& other) const {
+    if constexpr (sizeof(Key) == 4) return bit_cast<u64>(*this) < bit_cast<u64>(other);
     return key < other.key || (key == other.key && position < other.position);
   }
 };

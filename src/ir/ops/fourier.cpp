@@ -69,26 +69,32 @@ Complex transform_by_chirp(const Complex& x, std::int64_t n) {
 }  // namespace
 
 std::vector<Type> Fourier::infer(const Values& inputs) const {
-  const Type type{inputs[0].dtype(), {inputs[0].dim(0), frequencies}};
+  const Type type{inputs[0].dtype(), {inputs[0].dim(0), inputs[0].dim(1), frequencies}};
   return {type, type};
 }
 
 Values Fourier::expand(const Values& inputs) const {
-  const Complex x{inputs[0], inputs.size() > 1 ? inputs[1] : Value()};
-  const std::int64_t n = x.real.dim(1).value();
+  const std::int64_t n = inputs[0].dim(2).value();
+  const Complex x = Complex{inputs[0], inputs.size() > 1 ? inputs[1] : Value()}.mapped(
+      [&](Value part) { return reshape(part, {part.dim(0) * part.dim(1), n}); });
   auto factor = static_cast<std::int64_t>(std::sqrt(static_cast<double>(n)));
   while (n % factor != 0) --factor;
   const Complex y = n <= kLongestDirect ? complex_product(x, root_table(x.real, n, frequencies, n), matmul)
                     : factor == 1       ? transform_by_chirp(x, n)
                                         : transform_in_two(x, n, factor);
-  return {slice(y.real, 1, 0, frequencies), slice(y.imaginary, 1, 0, frequencies)};
+  const auto wanted = [&](Value part) {
+    return reshape(slice(part, 1, 0, frequencies), infer(inputs)[0].shape);
+  };
+  return {wanted(y.real), wanted(y.imaginary)};
 }
 
 Complex Complex::conjugate() const { return {real, imaginary ? -imaginary : Value()}; }
 
 Complex fourier_transform(const Complex& x, std::int64_t frequencies) {
   Dims shape = x.real.shape();
-  const Dims rows = {product(std::span(shape).first(shape.size() - 1)), shape.back()};
+  const std::span<const Dim> leading = std::span(shape).first(shape.size() - 1);
+  const std::size_t batch_axes = leading.empty() ? 0 : leading.size() - 1;
+  const Dims rows = {product(leading.first(batch_axes)), product(leading.subspan(batch_axes)), shape.back()};
   Values parts = {reshape(x.real, rows)};
   if (x.imaginary) parts.push_back(reshape(x.imaginary, rows));
   const Values results = x.real.graph().add(std::make_shared<Fourier>(frequencies), parts);

@@ -7,8 +7,8 @@
 namespace ingot {
 
 // The discrete Fourier transform of each row, in f32 or f64.
-//   real, and optionally imaginary  [rows, length], whose length is constant
-//   ->  real and imaginary          [rows, frequencies], the first so many
+//   real, and optionally imaginary  [batch, rows, length], whose length is constant
+//   ->  real and imaginary          [batch, rows, frequencies], the first so many
 struct Fourier final : Op {
   explicit Fourier(std::int64_t frequencies) : frequencies(frequencies) {}
   std::int64_t frequencies;
@@ -20,7 +20,7 @@ struct Fourier final : Op {
 
   Traits traits() const override { return {.is_composite = true}; }
   std::optional<OperandAxes> independent_along(const Node& node, int along) const override {
-    return along_all_but(1, node, along);
+    return along_all_but(2, node, along);
   }
 };
 
