@@ -15,16 +15,19 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from bench.models import networks, suite
+from bench.models import networks, suite, wide
 from bench.models.suite import Row
 
 
 def in_fp16(value: Any) -> Any:
     """A model or an input, as PyTorch runs it fastest."""
     if isinstance(value, torch.nn.Module):
-        return value.half().to(memory_format=torch.channels_last)
+        for parameter in value.half().parameters():
+            parameter.data = in_fp16(parameter.data)
+        return value
     value = value.half() if value.is_floating_point() else value
-    return value.contiguous(memory_format=torch.channels_last) if value.dim() == 4 else value
+    formats = {4: torch.channels_last, 5: torch.channels_last_3d}
+    return value.contiguous(memory_format=formats.get(value.dim(), torch.contiguous_format))
 
 
 @torch.no_grad()
@@ -43,6 +46,27 @@ def prepare(name: str, references: dict[Row, Path], folder: Path) -> None:
         np.savez(path, exact=exact[row], error=error)
 
 
+def wide_example(name: str) -> wide.Example:
+    torch.manual_seed(0)
+    model, inputs = wide.NETWORKS[name]()
+    return model.eval(), inputs
+
+
+@torch.no_grad()
+def prepare_wide(name: str, path: Path) -> None:
+    """Exports a network of the wide suite, and saves beside it what `prepare` does, and the inputs."""
+    torch.backends.cudnn.allow_tf32 = False
+    model, inputs = wide_example(name)
+    names = [f"input{i}" for i in range(len(inputs))]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    torch.onnx.export(model, inputs, path, input_names=names, dynamo=True, opset_version=18, verbose=False)
+    on_gpu = [x.cuda() for x in inputs]
+    exact = model.cuda()(*on_gpu).cpu().numpy()
+    error = suite.relative_error(in_fp16(model)(*map(in_fp16, on_gpu)).cpu().numpy(), exact)
+    arrays = {key: x.numpy() for key, x in zip(names, inputs, strict=True)}
+    np.savez(path.with_suffix(".npz"), exact=exact, error=error, **arrays)
+
+
 def median_ms(step: Callable[[], object]) -> float:
     times = []
     for _ in range(70):
@@ -55,14 +79,14 @@ def median_ms(step: Callable[[], object]) -> float:
     return float(statistics.median(times[20:]))
 
 
-def capture(model: Callable[[torch.Tensor], torch.Tensor], x: torch.Tensor) -> Callable[[], None]:
+def capture(model: Callable[..., torch.Tensor], *inputs: torch.Tensor) -> Callable[[], None]:
     with torch.cuda.stream(torch.cuda.Stream()):
         for _ in range(3):
-            model(x)
+            model(*inputs)
     torch.cuda.synchronize()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        model(x)
+        model(*inputs)
     return graph.replay
 
 
@@ -87,27 +111,35 @@ def tune_in_turn(turn: Any) -> None:
     benchmarker.benchmark_gpu = alone
 
 
+def time_peer(row: Row, *how: Any) -> float:
+    return time_model(lambda: (networks.build(row.model), (torch.from_numpy(row.sample()),)), *how)
+
+
+def time_wide(name: str, *how: Any) -> float:
+    return time_model(lambda: wide_example(name), *how)
+
+
 @torch.no_grad()
-def time_peer(row: Row, compiles: bool, all_compiled: Any, turn: Any) -> float:
+def time_model(make: Callable[[], wide.Example], compiles: bool, all_compiled: Any, turn: Any) -> float:
     """`all_compiled` is a barrier for all the rows, and `turn` their lock on the GPU."""
     try:
         torch.backends.cudnn.benchmark = True
         torch._inductor.config.freezing = True
         drop_attention_masks()
         tune_in_turn(turn)
-        model = in_fp16(networks.build(row.model).cuda())
-        x = in_fp16(torch.from_numpy(row.sample()).cuda())
+        model, given = make()
+        model, inputs = in_fp16(model.cuda()), [in_fp16(x.cuda()) for x in given]
         with turn:
-            model(x)  # cuDNN times its algorithms here.
+            model(*inputs)  # cuDNN times its algorithms here.
             torch.cuda.synchronize()
         compiled = torch.compile(model, dynamic=False) if compiles else model
-        compiled(x)
+        compiled(*inputs)
         torch.cuda.synchronize()
     finally:
         all_compiled.wait()
     try:
         with turn:
-            return median_ms(capture(compiled, x))
+            return median_ms(capture(compiled, *inputs))
     finally:
         all_compiled.wait()  # A process that exits disturbs the GPU.
 

@@ -212,16 +212,12 @@ class Session:
         suite.print_verdict(list(ratios.values()), peer_name, self.failures)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="MODEL[:BATCH]")
+def add_options(parser: argparse.ArgumentParser) -> None:
     suite.add_models_option(parser)
     parser.add_argument(
         "--no-peer", dest="peer", action="store_false", help="use the peer's recorded times alone"
     )
-    parser.add_argument(
-        "--layout", choices=["nhwc", "nchw"], default="nhwc", help="of pictures; the peer's is nhwc"
-    )
+
     parser.add_argument(
         "--older-kernels",
         action="store_true",
@@ -233,14 +229,27 @@ def main() -> None:
     parser.add_argument(
         "--json", type=Path, metavar="FILE", help="write the results there, with each step's time"
     )
-    arguments = parser.parse_args()
+
+
+def start_session(arguments: argparse.Namespace) -> Session:
     if ingot.gpu_count() == 0:
         sys.exit("there is no usable GPU; bench.cpu.speed measures the CPU")
 
     # Many processes run side by side.
     os.environ.setdefault("OMP_NUM_THREADS", "2")
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "2")
-    Session(arguments).run(suite.select(arguments.rows))
+    return Session(arguments)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="MODEL[:BATCH]")
+    parser.add_argument(
+        "--layout", choices=["nhwc", "nchw"], default="nhwc", help="of pictures; the peer's is nhwc"
+    )
+    add_options(parser)
+    arguments = parser.parse_args()
+    start_session(arguments).run(suite.select(arguments.rows))
 
 
 if __name__ == "__main__":
