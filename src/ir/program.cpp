@@ -59,6 +59,22 @@ bool Program::has_gather() const {
 
 bool Program::has_check() const { return std::ranges::count(code, ScalarOp::check, &Instruction::op) > 0; }
 
+Dims Program::sizes_read() const {
+  Dims sizes;
+  for (const Instruction& at : code) {
+    if (at.op == ScalarOp::size) sizes.push_back(at.size);
+  }
+  return sizes;
+}
+
+Program Program::with_accumulator_from(int input) const {
+  Program program = *this;
+  for (Instruction& at : program.code) {
+    if (at.op == ScalarOp::accumulator) at = {.op = ScalarOp::load, .type = at.type, .input = input};
+  }
+  return program;
+}
+
 std::vector<bool> Program::needed_for(std::span<const int> results) const {
   std::vector<bool> needed(code.size());
   for (const int index : results) needed[index] = true;

@@ -128,6 +128,9 @@ struct Program {
   bool has_check() const;
   // Whether each point needs only its own elements of the inputs, and cannot fail.
   bool is_elementwise() const { return !has_reduction() && !has_gather() && !has_check(); }
+  Dims sizes_read() const;
+  // The same, but that it loads the accumulator from that input.
+  Program with_accumulator_from(int input) const;
   // By instruction: whether any of `results` depends on it.
   std::vector<bool> needed_for(std::span<const int> results) const;
 

@@ -20,14 +20,6 @@ std::vector<int> Region::stored_values() const {
   return values;
 }
 
-Dims Region::sizes_read() const {
-  Dims sizes;
-  for (const Instruction& at : program.code) {
-    if (at.op == ScalarOp::size) sizes.push_back(at.size);
-  }
-  return sizes;
-}
-
 std::vector<Type> Region::result_types(const Dims& shape, std::span<const Value> inputs) const {
   INGOT_ASSERT(program.has_reduction() != reduced_axes.empty());
   for (const Instruction& at : program.code) {

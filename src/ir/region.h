@@ -38,7 +38,7 @@ struct Region {
   void replace_program(Program replacement);
 
   std::vector<int> stored_values() const;
-  Dims sizes_read() const;
+
   // Checks the program against its inputs.
   std::vector<Type> result_types(const Dims& shape, std::span<const Value> inputs) const;
 };

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "ir/folding_budget.h"
+#include "ir/ops/attention.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/control.h"
 #include "lower/lower.h"
@@ -49,6 +50,7 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
   };
   return {
       {"match-attention", match_attention},
+      {"split-biases", split_biases},
       {"merge-products", merge_products},
       {"insert-quantization", quantize_layers},
       {"move-quantization", move_quantization},
@@ -61,6 +63,7 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
       {"fuse-epilogues", [=](Graph& graph) { fuse_epilogues(graph, takes_epilogue); }},
       {"fold-scales", fold_scales},
       {"fuse-regions", fuse_regions},
+      {"fuse-scores", fuse_scores},
       {"assign-precision", narrow},
       {"merge-readers", [&](Graph& graph) { merge_readers(graph, backend.regions().most_results); }},
   };

@@ -15,6 +15,10 @@ bool multiplies_codes(const Node& node);
 // matmul(softmax(matmul(q, k) * scale + mask), v) becomes Attention. Needs Maps still unfused.
 void match_attention(Graph& graph);
 
+// The terms of an Attention's bias that hide no key move from its mask to its scores. Needs Maps still
+// unfused.
+void split_biases(Graph& graph);
+
 // Products of one tensor with several constant matrices (Q, K and V) become one. Needs Maps still unfused.
 void merge_products(Graph& graph);
 
@@ -37,6 +41,10 @@ void fuse_epilogues(Graph& graph, const NodePredicate& takes_epilogue);
 
 // Joins the Maps that are left, with their gathers and reductions, into regions.
 void fuse_regions(Graph& graph);
+
+// An Attention takes in the Maps that its programs read, and gets the keys that each query can see. Needs
+// regions fused.
+void fuse_scores(Graph& graph);
 
 // A region takes in the elementwise Maps that read its result, if others read it too, and then stores up to
 // `most_results` tensors. No later pass may look at a region.

@@ -1,5 +1,6 @@
 // NVRTC needs no GPU, so every family of kernels is at least compiled wherever the tests run.
 #include "cuda/backend.h"
+#include "ir/ops/attention.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/recurrence.h"
 #include "support/testing.h"
@@ -27,8 +28,7 @@ void add_small_models(Graph& graph) {
 
   const Value heads = transpose(reshape(x, {2, 64, 2, 32}), {0, 2, 1, 3});
   const Value mask = broadcast_to(graph.add_input("mask", {DType::f32, {2, 1, 1, 64}}), {2, 2, 64, 64});
-  x = reshape(transpose(graph.emit(Attention(0.2, false), {heads, heads, heads, mask}), {0, 2, 1, 3}),
-              x.shape());
+  x = reshape(transpose(attend(Attention(0.2), heads, heads, heads, {}, mask), {0, 2, 1, 3}), x.shape());
   x = reshape(matmul(x - mean(x, {2}), weights({64, 256})), {2, 64, 1, 256});
 
   const Value state = full(graph, {1, 64, 64}, DType::f32, 0);

@@ -243,7 +243,14 @@ def attention_nodes(lengths):
     ]
 
 
-@pytest.mark.parametrize("number", range(5))
+@pytest.mark.parametrize("number", [0, 1, 4])
+def test_the_length_of_a_cache_is_checked(device, number):
+    op, inputs, attributes, position = attention_nodes(np.array([ROWS, ROWS]))[number]
+    call = runner(device, op, inputs, dynamic=False, **attributes)
+    expect_refused(call, f"x{position}", inputs[position], [-1, 2 * ROWS, 2**31 - 1], " {}")
+
+
+@pytest.mark.parametrize("number", [2, 3])
 def test_a_length_in_attention_affects_its_own_row_alone(device, number):
     lengths = np.array([ROWS, *wild()])
     op, inputs, attributes, position = attention_nodes(lengths)[number]
@@ -251,9 +258,8 @@ def test_a_length_in_attention_affects_its_own_row_alone(device, number):
     y, whole = call()[0], call(**{f"x{position}": np.full_like(inputs[position], ROWS)})[0]
     assert_close(y[0], whole[0], 0)
     assert np.isfinite(y).all()
-    if op != "GroupQueryAttention" and "is_causal" not in attributes:
-        is_beyond = inputs[position] >= ROWS
-        assert_close(y[is_beyond], whole[is_beyond], 0)
+    is_beyond = inputs[position] >= ROWS
+    assert_close(y[is_beyond], whole[is_beyond], 0)
 
 
 # ---- Positions in floats

@@ -2,6 +2,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "ir/ops/attention.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/recurrence.h"
 #include "kernel_test.h"
@@ -22,6 +23,14 @@ Value band_mask(Case& c, const Dims& shape) {
                 scalar(c.graph(), DType::f32, c.coin() ? -INFINITY : -FLT_MAX));
 }
 
+// A table for each head, by the distance from the query to the key.
+Value relative_bias(Case& c, const Dims& shape) {
+  constexpr int kFurthest = 20;
+  const Value distance = coordinate(c.graph(), shape, 3) - coordinate(c.graph(), shape, 2);
+  return gather(c.weights({shape[1].value(), 2 * kFurthest + 1}),
+                {1, clamp(distance + kFurthest, 0, 2 * kFurthest)}, shape);
+}
+
 TEST_P(Sequences, Attention) {
   for_seeds(40, [](Case& c) {
     const Dim batch = c.maybe_symbol(c.between(1, 2));
@@ -31,17 +40,22 @@ TEST_P(Sequences, Attention) {
     const Dim keys = c.maybe_symbol(c.one_of<std::int64_t>({0, 1, 17, 64, 100, 530}));
     const auto depth = c.one_of<std::int64_t>({3, 16, 20});
     const auto value_depth = c.one_of<std::int64_t>({1, 16, 70});
-    Values inputs = {c.shuffled_input({batch, heads, queries, depth}),
-                     c.shuffled_input({batch, key_heads, keys, depth}),
-                     c.shuffled_input({batch, key_heads, keys, value_depth})};
+    const Values inputs = {c.shuffled_input({batch, heads, queries, depth}),
+                           c.shuffled_input({batch, key_heads, keys, depth}),
+                           c.shuffled_input({batch, key_heads, keys, value_depth})};
     const Dims scores = {batch, heads, queries, keys};
-    switch (c.between(0, 4)) {
+    Value bias;
+    switch (c.between(0, 6)) {
       case 0: break;
-      case 1: inputs.push_back(broadcast_to(c.input({batch, 1, 1, keys}), scores)); break;
-      case 2: inputs.push_back(c.shuffled_input(scores)); break;
-      default: inputs.push_back(broadcast_to(band_mask(c, scores), scores));
+      case 1: bias = c.input({batch, 1, 1, keys}); break;
+      case 2: bias = c.shuffled_input(scores); break;
+      case 3: bias = band_mask(c, scores) + relative_bias(c, scores); break;
+      case 4: bias = relative_bias(c, scores); break;
+      default: bias = band_mask(c, scores);
     }
-    const Value result = c.graph().emit(Attention(0.4, c.coin()), inputs);
+    using enum Attention::ZeroRows;
+    const Attention op(0.4, c.one_of<Attention::ZeroRows>({none, without_keys, all_undefined}));
+    const Value result = attend(op, inputs[0], inputs[1], inputs[2], {}, bias);
     EXPECT_TRUE(c.between(0, 2) > 0 ? c.matches({result}) : c.matches({result}, 3e-2, DType::bf16));
   });
 }

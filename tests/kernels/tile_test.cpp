@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "ir/ops/attention.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/recurrence.h"
 #include "kernel_test.h"
@@ -109,20 +110,21 @@ TEST_P(Tiles, ABlockAndItsShortcut) {
 
 TEST_P(Tiles, LongAttention) {
   for_seeds(54, [](Case& c) {
-    const auto depth = c.one_of<std::int64_t>({32, 64, 80, 128});
-    const Dims shape{c.maybe_symbol(2), c.one_of<int>({2, 2, 2, 24}), c.maybe_symbol(c.between(129, 400)),
-                     depth};
+    const auto depth = c.one_of<std::int64_t>({32, 40, 64, 80, 128, 160, 256, 512});
+    const Dims shape{c.maybe_symbol(2), depth > 128 ? 1 : c.one_of<int>({2, 2, 2, 24}),
+                     c.maybe_symbol(c.between(129, 400)), depth};
     const auto heads = [&] {
       return transpose(narrow_input(c, {shape[0], shape[2], shape[1], depth}), {0, 2, 1, 3});
     };
-    Values inputs{heads(), heads(), heads()};
+    const Values inputs{heads(), heads(), heads()};
     const Dims scores{shape[0], shape[1], shape[2], shape[2]};
     const Value key = coordinate(c.graph(), scores, 3);
     const Value last =
         c.coin() ? coordinate(c.graph(), scores, 2) : coordinate(c.graph(), scores, 0) * 200 - 1;
     const Value bias = where(less_equal(key, last), scalar(c.graph(), DType::f32, 0), -FLT_MAX);
-    if (c.between(0, 2) > 0) inputs.push_back(broadcast_to(bias, scores));
-    EXPECT_TRUE(c.matches({c.graph().emit(Attention(1 / std::sqrt(depth), false), inputs)}));
+    const Value mask = c.between(0, 2) > 0 ? bias : Value();
+    EXPECT_TRUE(
+        c.matches({attend(Attention(1 / std::sqrt(depth)), inputs[0], inputs[1], inputs[2], {}, mask)}));
   });
 }
 

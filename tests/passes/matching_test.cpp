@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "ir/ops/attention.h"
 #include "ir/ops/composites.h"
 #include "pass_test.h"
 #include "passes/passes.h"
@@ -42,7 +43,8 @@ TEST_P(Matching, AFillThatScoresCanReachIsNoBias) {
   const Dims shape{batch, 2, length, 8};
   const Value scores = matmul(input(shape), swapped(input(shape))) * 1e4;
   const Value p = softmax(where(input({length, length}, DType::boolean), scores, -1e4), -1);
-  EXPECT_TRUE(after({matmul(p, input(shape))}, match_attention).ends_with("matmul"));
+  EXPECT_EQ(after({matmul(p, input(shape))}, match_attention), "attention");
+  EXPECT_EQ(to_string(graph).find("mask="), std::string::npos);
 }
 
 TEST_P(Matching, RepeatedKeyHeadsAreShared) {
@@ -86,7 +88,7 @@ TEST_P(Matching, EveryCompositeHasABodyOfMaps) {
   const Window window{{3, 2}, {2, 1}, {1, 2}, {1, 2}, {1, 0}};
   const Value image = conv(input({batch, 4, length, 6}), weights({6, 2, 3, 2}), window, 2);
   const Value pooled = graph.emit(Pool(Pool::Kind::max, window), {image});
-  const Value result = graph.emit(Attention(0.5, false), {pooled, pooled, pooled});
+  const Value result = graph.emit(Attention(0.5), {pooled, pooled, pooled});
   const std::string names =
       after({result}, [](Graph& g) { expand_composites(g, [](const Node&) { return false; }); });
   EXPECT_EQ(names.find_first_not_of("map "), std::string::npos) << names;

@@ -2,16 +2,29 @@
 
 #include "cpu/compile/family.h"
 #include "cpu/compile/launch_writer.h"
+#include "cpu/compile/translate.h"
 #include "cpu/run/launches.h"
+#include "ir/ops/attention.h"
 
 namespace ingot::cpu {
 namespace {
+
+constexpr int kScoreRank = 4;
 
 void emit_attention(const Task& task, DType operands, BlockBuilder& block) {
   const Attention& attention = *task.as<Attention>();
   const Dims& query = task.inputs[0].layout.shape;
   const Dims& value = task.inputs[2].layout.shape;
   LaunchWriter launch(block);
+  std::vector<Operand> operands_of_scores(task.inputs.begin() + attention.first_extra(), task.inputs.end());
+  std::vector<TensorRef> extras;
+  for (const Operand& extra : operands_of_scores) extras.push_back(launch.tensor(extra, kScoreRank));
+  operands_of_scores.push_back({.layout = Layout::dense({1, 1, query[2], value[2]})});
+  const auto score_program = [&](bool with_mask) {
+    const Program program =
+        attention.whole_score(with_mask).with_accumulator_from(static_cast<int>(extras.size()));
+    return translate(program, operands_of_scores, kScoreRank, DType::f32, launch);
+  };
   const AttentionConfig config{
       .batch = launch.size(query[0]),
       .heads = launch.size(query[1]),
@@ -23,10 +36,13 @@ void emit_attention(const Task& task, DType operands, BlockBuilder& block) {
       .query = launch.tensor(task.inputs[0]),
       .key = launch.tensor(task.inputs[1]),
       .value = launch.tensor(task.inputs[2]),
-      .bias = task.inputs.size() > 3 ? launch.tensor(task.inputs[3]) : TensorRef(),
       .output = launch.tensor(task.outputs[0]),
+      .visible = attention.has_visibility ? launch.tensor(task.inputs[Attention::visible]) : TensorRef(),
+      .unmasked = attention.scores.code.empty() ? BytecodeProgram() : score_program(false),
+      .masked = attention.has_visibility ? score_program(true) : BytecodeProgram(),
+      .extras = launch.list(extras),
       .scale_bits = std::bit_cast<std::uint32_t>(static_cast<float>(attention.scale)),
-      .zero_undefined_rows = attention.zero_undefined_rows,
+      .zero_rows = static_cast<std::int32_t>(attention.zero_rows),
       .may_use_bf16 = operands == DType::bf16};
   launch.add_step("attention", config, 2 * query[0] * query[1] * query[2] * value[2] * (query[3] + value[3]));
 }

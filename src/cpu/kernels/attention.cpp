@@ -16,25 +16,21 @@ namespace {
 
 using std::int64_t;
 
-// Masks are written as -infinity or as the lowest float. No real score comes near either.
-constexpr float kMasked = -1e30F;
-
 // Returns the largest score in every lane. A NaN may be passed over, since it spoils the total anyway.
-HWY_INLINE Vector scale_row(float* scores, int64_t keys, Vector scale, const float* bias) {
+HWY_INLINE Vector scale_row(float* scores, int64_t keys, Vector scale) {
   const Vector lowest = splat(-INFINITY);
   Vector largest = lowest;
   Vector other_largest = lowest;  // Two chains halve the wait for each maximum.
   int64_t i = 0;
   for (; i + kLanes <= keys; i += kLanes) {
-    const Vector score = hn::MulAdd(load(scores + i), scale, bias != nullptr ? load(bias + i) : zeros());
+    const Vector score = load(scores + i) * scale;
     store(score, scores + i);
     const Vector larger = hn::Max(other_largest, score);
     other_largest = largest;
     largest = larger;
   }
   if (i < keys) {
-    Vector score =
-        hn::MulAdd(load(scores + i), scale, bias != nullptr ? load_first(bias + i, keys - i) : zeros());
+    Vector score = load(scores + i) * scale;
     score = hn::IfThenElse(hn::FirstN(Floats(), keys - i), score, lowest);
     store(score, scores + i);
     largest = hn::Max(largest, score);
@@ -44,7 +40,7 @@ HWY_INLINE Vector scale_row(float* scores, int64_t keys, Vector scale, const flo
 
 HWY_INLINE Vector exp_below(Vector x, Vector top) { return exp2((x - top) * splat(kLog2E)); }
 
-void weigh_block(const Tile& scores, int64_t queries, int64_t keys, float scale, const Tile& bias,
+void weigh_block(const Tile& scores, int64_t queries, int64_t keys, float scale,
                  const RunningSoftmax& running) {
   // Two passes over the rows, so that the long wait for one row's maximum overlaps with the next row.
   constexpr int64_t kRowsAtOnce = 8;
@@ -52,8 +48,7 @@ void weigh_block(const Tile& scores, int64_t queries, int64_t keys, float scale,
   for (int64_t first = 0; first < queries; first += kRowsAtOnce) {
     const int64_t end = HWY_MIN(queries, first + kRowsAtOnce);
     for (int64_t row = first; row < end; ++row) {
-      const float* row_bias = bias.data != nullptr ? bias.row<float>(row) : nullptr;
-      const Vector largest = scale_row(scores.row<float>(row), keys, splat(scale), row_bias);
+      const Vector largest = scale_row(scores.row<float>(row), keys, splat(scale));
       tops[row - first] = hn::GetLane(hn::Max(largest, splat(running.largest[row])));
     }
     for (int64_t row = first; row < end; ++row) {
@@ -75,11 +70,12 @@ void weigh_block(const Tile& scores, int64_t queries, int64_t keys, float scale,
   }
 }
 
-void normalize_rows(const RunningSoftmax& running, int64_t queries, bool zero_undefined_rows,
-                    const Tile& result) {
+void normalize_rows(const RunningSoftmax& running, int64_t queries, ZeroRows zero_rows, const Tile& result) {
   for (int64_t row = 0; row < queries; ++row) {
     const float total = running.total[row];
-    const bool is_zeroed = zero_undefined_rows && !(total > 0);
+    const bool is_zeroed = zero_rows == ZeroRows::all_undefined
+                               ? !(total > 0)
+                               : zero_rows == ZeroRows::without_keys && total == 0;
     const Vector factor = splat(1 / total);
     const float* values = running.values.row<float>(row);
     for (int64_t i = 0; i < running.value_depth; i += kLanes) {
@@ -89,18 +85,6 @@ void normalize_rows(const RunningSoftmax& running, int64_t queries, bool zero_un
   }
 }
 
-HWY_INLINE bool all_masked(const float* bias) { return hn::AllTrue(Floats(), load(bias) <= splat(kMasked)); }
-
-KeyRange trim_masked(const float* bias, int64_t keys) {
-  int64_t end = keys;
-  while (end >= kLanes && all_masked(bias + end - kLanes)) end -= kLanes;
-  while (end > 0 && bias[end - 1] <= kMasked) --end;
-  if (end == 0) return {0, keys};
-  int64_t first = 0;
-  while (first + kLanes <= end && all_masked(bias + first)) first += kLanes;
-  return {first, end};
-}
-
 }  // namespace
 }  // namespace ingot::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -108,18 +92,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ingot::cpu {
 
-void weigh_scores(const Tile& scores, std::int64_t queries, std::int64_t keys, float scale, const Tile& bias,
+void weigh_scores(const Tile& scores, std::int64_t queries, std::int64_t keys, float scale,
                   const RunningSoftmax& running) {
-  INGOT_DISPATCH(weigh_block)(scores, queries, keys, scale, bias, running);
+  INGOT_DISPATCH(weigh_block)(scores, queries, keys, scale, running);
 }
 
-void finish_softmax(const RunningSoftmax& running, std::int64_t queries, bool zero_undefined_rows,
+void finish_softmax(const RunningSoftmax& running, std::int64_t queries, ZeroRows zero_rows,
                     const Tile& result) {
-  INGOT_DISPATCH(normalize_rows)(running, queries, zero_undefined_rows, result);
-}
-
-KeyRange unmasked_keys(const float* bias, std::int64_t keys) {
-  return INGOT_DISPATCH(trim_masked)(bias, keys);
+  INGOT_DISPATCH(normalize_rows)(running, queries, zero_rows, result);
 }
 
 }  // namespace ingot::cpu

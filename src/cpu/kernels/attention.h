@@ -16,21 +16,15 @@ struct RunningSoftmax {
 };
 
 // Turns a block of products of queries and keys into weights, in place, and brings what was gathered before
-// to their scale. Rows of `scores` are padded to whole vectors. `bias` is contiguous along the keys, or null.
-void weigh_scores(const Tile& scores, std::int64_t queries, std::int64_t keys, float scale, const Tile& bias,
+// to their scale. Rows of `scores` are padded to whole vectors.
+void weigh_scores(const Tile& scores, std::int64_t queries, std::int64_t keys, float scale,
                   const RunningSoftmax& running);
 
+// As Attention::ZeroRows.
+enum class ZeroRows { none, without_keys, all_undefined };
+
 // Divides the gathered values by their total weight.
-void finish_softmax(const RunningSoftmax& running, std::int64_t queries, bool zero_undefined_rows,
+void finish_softmax(const RunningSoftmax& running, std::int64_t queries, ZeroRows zero_rows,
                     const Tile& result);
-
-struct KeyRange {
-  std::int64_t first;
-  std::int64_t end;
-};
-
-// The keys of one row, less those at either end whose bias is so low that their weight is zero. If all are
-// that low then none stands out, and the range is whole.
-KeyRange unmasked_keys(const float* bias, std::int64_t keys);
 
 }  // namespace ingot::cpu

@@ -3,11 +3,13 @@
 #include "cpu/kernels/attention.h"
 
 #include <bit>
+#include <cmath>
 #include <limits>
 
-#include "cpu/kernels/copy.h"
+#include "base/visible_keys.h"
 #include "cpu/kernels/pairs.h"
 #include "cpu/run/blocking.h"
+#include "cpu/run/interpreter.h"
 #include "cpu/run/kernels.h"
 #include "cpu/run/scratch.h"
 
@@ -20,6 +22,46 @@ using std::int64_t;
 constexpr int64_t kQueryTile = 24;
 constexpr int64_t kKeyBlock = 256;
 constexpr int64_t kMostQueries = 768;
+
+// Runs one of the config's programs on tiles of products.
+class ScoreProgram {
+ public:
+  ScoreProgram(const Call& call, const AttentionConfig& config, const BytecodeProgram& program,
+               Scratch& scratch)
+      : call_(call),
+        extras_(call[config.extras]),
+        program_(program),
+        cursors_(scratch.take_span<Cursor>(extras_.size() + 2)),
+        interpreter_(call, program, cursors_, kRowsAtOnce * kKeyBlock, scratch) {}
+
+  bool exists() const { return program_.code.count > 0; }
+
+  void run(const Tile& scores, int64_t image, int64_t head, Range queries, Range keys) {
+    for (int64_t row = 0; row < queries.size; row += kRowsAtOnce) {
+      const int64_t place[] = {image, head, queries.first + row, keys.first};
+      for (std::size_t i = 0; i < extras_.size(); ++i) cursors_[i] = cursor_at(extras_[i], place);
+      cursors_[extras_.size()] =
+          cursors_.back() = {scores.data, row * scores.row_stride, scores.row_stride, 1};
+      interpreter_.run(program_.whole, {std::min(kRowsAtOnce, queries.size - row), keys.size});
+    }
+  }
+
+ private:
+  static constexpr int64_t kRowsAtOnce = kTileElements / kKeyBlock;
+
+  Cursor cursor_at(const TensorRef& tensor, const int64_t (&place)[4]) const {
+    int64_t offset = tensor.address ? 0 : call_[tensor.iota_start];
+    for (int axis = 0; axis < 4; ++axis) offset += place[axis] * call_[tensor.strides[axis]];
+    return {tensor.address ? call_.pointer<std::byte>(tensor.address) : nullptr, offset,
+            call_[tensor.strides[2]], call_[tensor.strides[3]]};
+  }
+
+  const Call& call_;
+  std::span<const TensorRef> extras_;
+  const BytecodeProgram& program_;
+  std::span<Cursor> cursors_;
+  Interpreter interpreter_;
+};
 
 class HeadAttention {
  public:
@@ -36,37 +78,42 @@ class HeadAttention {
         packed_keys_{scratch.take<float>(block_pitch_ * depth_), depth_ * kPanelWidth},
         packed_values_{scratch.take<float>(block_pitch_ * value_pitch_), block_pitch_ * kPanelWidth},
         scores_(scratch.take<float>(kQueryTile * block_pitch_)),
-        copied_bias_(scratch.take<float>(kQueryTile * block_pitch_)),
+
         paired_queries_(scratch.take<float>(in_pairs_ ? most_queries * depth_ / 2 : 0)),
         paired_weights_(scratch.take<float>(in_pairs_ ? kQueryTile * block_pitch_ : 0)),
         largest_(scratch.take<float>(most_queries)),
         total_(scratch.take<float>(most_queries)),
         values_(scratch.take<float>(most_queries * value_pitch_)),
-        unmasked_(scratch.take<KeyRange>(ceil_div(most_queries, kQueryTile))) {}
+        seen_by_tile_(scratch.take<VisibleKeys>(ceil_div(most_queries, kQueryTile))),
+        unmasked_(call, config, config.unmasked, scratch),
+        masked_(call, config, config.masked, scratch) {}
 
   void run(int64_t image, int64_t head, Range queries) {
     const int64_t key_head = head / (call_[config_.heads] / call_[config_.key_heads]);
     query_ = rows_of(config_.query, image, head, queries.first);
     if (in_pairs_) query_ = paired(query_, queries.size, depth_, tile_of(paired_queries_, depth_ / 2));
-    bias_ = config_.bias.address ? rows_of(config_.bias, image, head, queries.first) : Tile{};
+    image_ = image;
+    head_ = head;
+    first_query_ = queries.first;
     std::fill_n(largest_, queries.size, -std::numeric_limits<float>::infinity());
     std::fill_n(total_, queries.size, 0.0F);
     std::fill_n(values_, queries.size * value_pitch_, 0.0F);
 
     const Split tiles = Split::at_most(queries.size, kQueryTile, kRowUnit);
-    const KeyRange wanted = find_unmasked(tiles);
+    const VisibleKeys wanted = find_visible(tiles);
     for (int64_t i = 0; i < key_blocks_.parts(); ++i) {
       const Range block = overlap(key_blocks_[i], wanted);
       if (block.size <= 0) continue;
       pack_block(rows_of(config_.key, image, key_head, block.first),
                  rows_of(config_.value, image, key_head, block.first), block.size);
       for (int64_t tile = 0; tile < tiles.parts(); ++tile) {
-        const Range keys = overlap(block, unmasked_[tile]);
-        if (keys.size > 0) attend(tiles[tile], keys, keys.first - block.first);
+        const Range keys = overlap(block, seen_by_tile_[tile]);
+        if (keys.size > 0) attend(tiles[tile], keys, keys.first - block.first, seen_by_tile_[tile].is_plain);
       }
     }
     // A sum over no keys is zero.
-    finish_softmax(running_at(0), queries.size, config_.zero_undefined_rows != 0 || keys_ == 0,
+    finish_softmax(running_at(0), queries.size,
+                   keys_ == 0 ? ZeroRows::without_keys : static_cast<ZeroRows>(config_.zero_rows),
                    rows_of(config_.output, image, head, queries.first));
   }
 
@@ -99,46 +146,55 @@ class HeadAttention {
   }
 
   // It begins with a whole panel.
-  static Range overlap(Range block, KeyRange keys) {
+  static Range overlap(Range block, const VisibleKeys& keys) {
     const int64_t first = std::max(block.first, keys.first / kPanelWidth * kPanelWidth);
     return {first, std::min(block.end(), keys.end) - first};
   }
 
-  static KeyRange joined(KeyRange a, KeyRange b) {
-    return {std::min(a.first, b.first), std::max(a.end, b.end)};
+  static VisibleKeys joined(const VisibleKeys& a, const VisibleKeys& b) {
+    return {std::min(a.first, b.first), std::max(a.end, b.end), a.is_plain && b.is_plain};
+  }
+
+  VisibleKeys seen_by(int64_t query) const {
+    if (!config_.visible.address) return {0, keys_};
+    return VisibleKeys::unpack(*call_.at<int64_t>(config_.visible, {image_, head_, first_query_ + query}));
   }
 
   // Notes the keys that each tile of queries can see, and returns those that any can.
-  KeyRange find_unmasked(const Split& tiles) {
-    KeyRange all{keys_, 0};
+  VisibleKeys find_visible(const Split& tiles) {
+    VisibleKeys all{keys_, 0};
     for (int64_t tile = 0; tile < tiles.parts(); ++tile) {
-      const Range queries = tiles[tile];
-      KeyRange range{0, keys_};
-      if (bias_.data != nullptr && bias_.column_stride == 1) {
-        range = unmasked_keys(bias_.row<float>(queries.end() - 1), keys_);
-        for (int64_t row = queries.first; row < queries.end() - 1 && bias_.row_stride != 0; ++row) {
-          range = joined(range, unmasked_keys(bias_.row<float>(row), keys_));
-        }
-      }
-      unmasked_[tile] = range;
+      VisibleKeys range{keys_, 0};
+      for (int64_t row = tiles[tile].first; row < tiles[tile].end(); ++row)
+        range = joined(range, seen_by(row));
+      seen_by_tile_[tile] = range;
       all = joined(all, range);
     }
     return all;
   }
 
-  // Contiguous along the keys.
-  Tile bias_of(Range queries, Range keys) const {
-    if (bias_.data == nullptr) return {};
-    const Tile bias = tile_of(bias_.row<float>(queries.first) + keys.first * bias_.column_stride,
-                              bias_.row_stride, bias_.column_stride);
-    if (bias.column_stride == 1) return bias;
-    const Tile copy = tile_of(copied_bias_, block_pitch_);
-    copy_tile(bias, copy, queries.size, keys.size, sizeof(float));
-    return copy;
+  // Turns the products into scores, but for a factor, which it returns.
+  float finish_scores(Range queries, Range keys, bool is_plain) {
+    const Tile scores = tile_of(scores_, block_pitch_);
+    ScoreProgram& program = is_plain ? unmasked_ : masked_;
+    if (program.exists())
+      program.run(scores, image_, head_, {first_query_ + queries.first, queries.size}, keys);
+    const float factor = program.exists() ? 1 : std::bit_cast<float>(config_.scale_bits);
+
+    const float hidden = std::copysign(std::numeric_limits<float>::infinity(), -factor);
+    for (int64_t row = 0; config_.visible.address && row < queries.size; ++row) {
+      const VisibleKeys seen = seen_by(queries.first + row);
+      const auto at = [&](int64_t key) {
+        return scores.row<float>(row) + std::clamp<int64_t>(key - keys.first, 0, keys.size);
+      };
+      std::fill(at(0), at(seen.first), hidden);
+      std::fill(at(seen.end), at(keys_), hidden);
+    }
+    return factor;
   }
 
   // The keys begin at `packed_first` in the packed block.
-  void attend(Range queries, Range keys, int64_t packed_first) {
+  void attend(Range queries, Range keys, int64_t packed_first, bool is_plain) {
     const Split key_strips = strips_of(keys.size);
     for (int64_t i = 0; i < key_strips.parts(); ++i) {
       const Range strip = key_strips[i];
@@ -152,7 +208,7 @@ class HeadAttention {
     }
 
     weigh_scores(tile_of(scores_, block_pitch_), queries.size, keys.size,
-                 std::bit_cast<float>(config_.scale_bits), bias_of(queries, keys), running_at(queries.first));
+                 finish_scores(queries, keys, is_plain), running_at(queries.first));
 
     Tile weights = tile_of(scores_, block_pitch_);
     if (in_pairs_) {
@@ -186,15 +242,19 @@ class HeadAttention {
   Panels packed_keys_;
   Panels packed_values_;
   float* scores_;
-  float* copied_bias_;
+
   float* paired_queries_;
   float* paired_weights_;
   float* largest_;
   float* total_;
   float* values_;
-  KeyRange* unmasked_;  // By tile of queries.
+  VisibleKeys* seen_by_tile_;
+  ScoreProgram unmasked_;
+  ScoreProgram masked_;
   Tile query_{};
-  Tile bias_{};
+  int64_t image_ = 0;
+  int64_t head_ = 0;
+  int64_t first_query_ = 0;
 };
 
 }  // namespace

@@ -206,9 +206,14 @@ struct BytePoolConfig {
 struct AttentionConfig {
   static constexpr std::string_view kKernel = "attention";
   SizeRef batch, heads, key_heads, queries, keys, depth, value_depth;
-  TensorRef query, key, value, bias, output;
+  TensorRef query, key, value, output;
+  TensorRef visible;  // If there is a mask.
+  // Each turns a tile of products into scores, in place, and reads the extras and then that tile. The first
+  // leaves the mask out. It is empty if it would only scale.
+  BytecodeProgram unmasked, masked;
+  List<TensorRef> extras;
   std::uint32_t scale_bits = 0;
-  std::int32_t zero_undefined_rows = 0;
+  std::int32_t zero_rows = 0;  // A ZeroRows.
   std::int32_t may_use_bf16 = 0;
 };
 

@@ -153,7 +153,6 @@ int Epilogue::cost() const {
 void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, bool staged) const {
   const std::vector<Instruction>& code = program_.code;
   const StoreWriter store(program_, {program_.result(), output_.operand.dtype});
-  const std::vector<bool> needed = program_.needed_for({&store.instruction, 1});
 
   const std::string each_lane = fmt::format("_Pragma(\"unroll\") for (int l = 0; l < {}; ++l) ", lanes);
   std::string row_members;
@@ -169,7 +168,7 @@ void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, boo
   std::string loaded_members;
   std::string loading;
   std::string warming;
-  std::string applying;
+
   const Matrix* by_tma = staged ? stageable() : nullptr;
   if (by_tma != nullptr)
     loaded_members = fmt::format("Packed<{}, {}> staged; ", kernel.type(by_tma->operand.dtype), lanes);
@@ -198,21 +197,16 @@ void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, boo
     }
     return fmt::format("loaded.{}[l]", name);
   };
-  // Numbered as they come, so that the source does not depend on what was dropped.
-  std::vector<std::string> names(code.size());
-  for (int index = 0, count = 0; index < std::ssize(code); ++index) {
-    if (!needed[index]) continue;
-    const Instruction& at = code[index];
-    names[index] = fmt::format("v{}", count++);
-    std::vector<std::string> arguments;
-    for (const int argument : at.args) arguments.push_back(names[argument]);
-    std::string value = "sums[l]";
-    if (at.op == ScalarOp::load) value = load(inputs_[at.input], "operand_" + names[index]);
-    const bool is_sums = at.op == ScalarOp::accumulator || (at.op == ScalarOp::cast && at.type == sums_ &&
-                                                            code[at.args[0]].op == ScalarOp::accumulator);
-    if (at.op != ScalarOp::load && !is_sums) value = scalar_expression(kernel, at, arguments, store.maths);
-    applying += fmt::format("const {} {} = {};\n", at.type, names[index], value);
-  }
+  ScalarWriter writer(kernel, block, program_, store.maths);
+  const std::string applying = writer.statements(
+      {&store.instruction, 1}, [&](int index, auto /*arguments*/) -> std::optional<std::string> {
+        const Instruction& at = code[index];
+        if (at.op == ScalarOp::load) return load(inputs_[at.input], "operand_" + writer.name(index));
+        const bool converts_sums =
+            at.op == ScalarOp::cast && at.type == sums_ && code[at.args[0]].op == ScalarOp::accumulator;
+        if (at.op == ScalarOp::accumulator || converts_sums) return "sums[l]";
+        return std::nullopt;
+      });
 
   std::string storing;
   if (!staged) {
@@ -252,7 +246,7 @@ static void store(const Args& args, const Row& row, int column, bool valid, cons
 )",
                             store.type, code[store.instruction].type, lanes, by_tma != nullptr, row_members,
                             loaded_members, locating, pinning, warming, loading, sums_, lanes, each_lane,
-                            applying, names[store.instruction], storing));
+                            applying, writer.name(store.instruction), storing));
 }
 
 }  // namespace ingot::cuda

@@ -40,23 +40,56 @@ std::string function_of(ScalarOp op, bool fast) {
 
 }  // namespace
 
-std::string scalar_expression(KernelBuilder& kernel, const Instruction& at,
-                              std::span<const std::string> arguments, Maths maths) {
+std::string ScalarWriter::statements(std::span<const int> targets, const Source& source) {
+  const std::vector<bool> needed = program_.needed_for(targets);
+  names_.assign(needed.size(), {});
+  std::string text;
+  for (int index = 0, count = 0; index <= program_.result(); ++index) {
+    if (!needed[index]) continue;
+    names_[index] = fmt::format("v{}", count++);
+    std::vector<std::string> arguments;
+    for (const int argument : program_.code[index].args) arguments.push_back(names_[argument]);
+    const std::optional<std::string> given = source(index, arguments);
+    text += fmt::format("const {} {} = {};\n", program_.code[index].type, names_[index],
+                        given ? *given : expression(index, arguments));
+  }
+  return text;
+}
+
+void ElementAccess::add_indices(KernelBuilder& kernel, const Program& program, const Instruction& load,
+                                ScalarWriter::Arguments indices, const Layout& layout, bool wide) {
+  for (size_t k = 0; k < indices.size(); ++k) {
+    const size_t axis = layout.shape.size() - indices.size() + k;
+    const bool is_short = program.code[load.args[k]].type == DType::i32 && !wide;
+    valid += fmt::format(" && {}({}) < {}", is_short ? "u32" : "u64", indices[k],
+                         kernel.expression(layout.shape[axis], wide));
+    offset += fmt::format(" + {}({}) * {}", wide ? "i64" : "i32", indices[k],
+                          kernel.expression(layout.strides[axis], wide));
+  }
+}
+
+std::string ScalarWriter::expression(int index, Arguments arguments, std::string_view is_real) {
+  const Instruction& at = program_.code[index];
   switch (at.op) {
+    case ScalarOp::check:
+      kernel_.include("status.cuh");
+      kernel_.pointer("fault", "Fault", block_.fault(), KernelBuilder::Use::write);
+      return fmt::format("check({}, {}, args.fault, {})", join(arguments), is_real,
+                         kernel_.variable(at.integer));
     case ScalarOp::literal:
-      if (maths.passes_literals && at.type == DType::f32 && at.real != 0 && at.real != 1) {
+      if (maths_.passes_literals && at.type == DType::f32 && at.real != 0 && at.real != 1) {
         const auto bits = std::bit_cast<std::int32_t>(static_cast<float>(at.real));
-        return fmt::format("__int_as_float(int({}))", kernel.variable(bits));
+        return fmt::format("__int_as_float(int({}))", kernel_.variable(bits));
       }
       return literal(at.type, is_float(at.type) ? Element{.real = at.real} : Element{.integer = at.integer});
-    case ScalarOp::size: return kernel.expression(at.size, true);
+    case ScalarOp::size: return kernel_.expression(at.size, true);
     case ScalarOp::cast: return fmt::format("op::cast<{}>({})", at.type, arguments[0]);
     case ScalarOp::bitcast: return fmt::format("bit_cast<{}>({})", at.type, arguments[0]);
     case ScalarOp::round_to:
-      return fmt::format("op::round_to<{}>({})", kernel.type(at.storage), arguments[0]);
+      return fmt::format("op::round_to<{}>({})", kernel_.type(at.storage), arguments[0]);
     case ScalarOp::saturate:
       if (is_float(at.storage))
-        return fmt::format("op::saturate_float<{}>({}, {})", kernel.type(at.storage), arguments[0],
+        return fmt::format("op::saturate_float<{}>({}, {})", kernel_.type(at.storage), arguments[0],
                            literal(DType::f32, {.real = largest_finite(at.storage)}));
       return fmt::format("op::saturate<{}, {}>({})", lowest_integer(at.storage), highest_integer(at.storage),
                          arguments[0]);
@@ -64,7 +97,7 @@ std::string scalar_expression(KernelBuilder& kernel, const Instruction& at,
     default: break;
   }
   if (const char* infix = infix_of(at.op)) return fmt::format("{} {} {}", arguments[0], infix, arguments[1]);
-  return fmt::format("{}({})", function_of(at.op, maths.is_fast && at.type == DType::f32), join(arguments));
+  return fmt::format("{}({})", function_of(at.op, maths_.is_fast && at.type == DType::f32), join(arguments));
 }
 
 std::string identity_expression(ScalarOp reduction, DType type) {

@@ -1,6 +1,8 @@
 // Scalar programs and strided accesses as CUDA C++.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -36,8 +38,42 @@ struct StoreWriter {
   Maths maths;
 };
 
-// Any instruction but a load, the accumulator, a check and a reduction.
-std::string scalar_expression(KernelBuilder& kernel, const Instruction& at,
-                              std::span<const std::string> arguments, Maths maths);
+// Writes a program's instructions for regions, epilogues and attention's scores. Each of those says where the
+// program's loads, accumulator and reductions come from.
+class ScalarWriter {
+ public:
+  using Arguments = std::span<const std::string>;
+  // Gives the expression for an instruction, or nothing to leave it to the writer.
+  using Source = std::function<std::optional<std::string>(int index, Arguments arguments)>;
+
+  ScalarWriter(KernelBuilder& kernel, BlockBuilder& block, const Program& program, Maths maths)
+      : kernel_(kernel), block_(block), program_(program), maths_(maths) {}
+
+  // A check reports only where `is_real` holds: a thread without a point of its own computes on zeros.
+  std::string expression(int index, Arguments arguments, std::string_view is_real = "true");
+
+  // Statements that compute `targets` and what they need.
+  std::string statements(std::span<const int> targets, const Source& source);
+  // The variable that those give an instruction. They are numbered as they come, so that the source does not
+  // depend on what was dropped.
+  const std::string& name(int index) const { return names_[index]; }
+
+ private:
+  KernelBuilder& kernel_;
+  BlockBuilder& block_;
+  const Program& program_;
+  Maths maths_;
+  std::vector<std::string> names_;
+};
+
+// Where an element lies in an operand, and whether it exists.
+struct ElementAccess {
+  std::string offset;
+  std::string valid;
+
+  // Moves along the trailing axes that `load` indexes. `wide` says that offsets have 64 bits.
+  void add_indices(KernelBuilder& kernel, const Program& program, const Instruction& load,
+                   ScalarWriter::Arguments indices, const Layout& layout, bool wide);
+};
 
 }  // namespace ingot::cuda

@@ -52,7 +52,9 @@ void KernelBuilder::pointer(std::string name, DType element, plan::Address addre
 }
 
 void KernelBuilder::pointer(std::string name, std::string_view type, plan::Address address, Use use) {
-  pointers_.push_back({fmt::format("{}{}* {}", use == Use::read ? "const " : "", type, name), address, use});
+  std::string declaration = fmt::format("{}{}* {}", use == Use::read ? "const " : "", type, name);
+  if (std::ranges::count(pointers_, declaration, &Member<plan::Address>::declaration) == 0)
+    pointers_.push_back({std::move(declaration), address, use});
 }
 
 void KernelBuilder::size(std::string name, const Dim& value) { sizes_.push_back({std::move(name), value}); }

@@ -48,7 +48,7 @@ class KernelBuilder {
   std::string type(DType type);
   void define(std::string_view code) { definitions_ += code; }
 
-  // Members of Args.
+  // Members of Args. A pointer may be asked for again.
   void map(std::string name, TensorMapSpec spec, Use use = Use::read);
   void pointer(std::string name, DType type, plan::Address address, Use use = Use::read);
   void pointer(std::string name, std::string_view type, plan::Address address, Use use);

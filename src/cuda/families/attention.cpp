@@ -1,17 +1,18 @@
 #include <algorithm>
 
 #include "base/math.h"
+#include "cuda/codegen/scores.h"
+#include "cuda/families/attention_tiles.h"
 #include "cuda/families/family.h"
-#include "cuda/families/hopper_tiles.h"
 #include "ir/ops/composites.h"
 
 namespace ingot::cuda {
 namespace {
 
-// As in attention_mask.cuh.
-constexpr int kSummaryBytes = 32;
-constexpr int kKeysPerBlock = 128;
-constexpr std::int64_t kDeepest = 128;
+// The widest heads that each kernel takes.
+constexpr std::int64_t kDeepestOnHopper = 512;
+constexpr std::int64_t kDeepestElsewhere = 128;
+constexpr int kKeysOfTiledKernel = 64;
 
 TensorMapSpec head_map(BlockBuilder& block, const Operand& operand, int positions) {
   const Layout& layout = operand.layout;
@@ -20,61 +21,6 @@ TensorMapSpec head_map(BlockBuilder& block, const Operand& operand, int position
           {layout.strides[2], layout.strides[1], layout.strides[0]},
           {64, positions}};
 }
-
-// A bias, and the summaries of it that every layer with the same one shares.
-class Mask {
- public:
-  Mask(const Emitter& emitter, const Operand& bias) : bias_(bias), address_(emitter.block.address(bias)) {
-    const Layout& layout = bias.layout;
-    const auto distinct = [&](int axis) { return layout.strides[axis] == 0 ? 1 : layout.shape[axis]; };
-    heads_ = distinct(1);
-    queries_ = distinct(2);
-    const std::string key = fmt::format("mask {} {} {} {}", address_.buffer, layout.offset,
-                                        bracketed(layout.shape), bracketed(layout.strides));
-    std::optional<plan::Address>& summaries = emitter.block.shared_scratch(key);
-    if (!summaries) {
-      const Dim rows = distinct(0) * heads_ * queries_;
-      summaries = emitter.block.scratch(rows * kSummaryBytes);
-      KernelBuilder kernel(emitter.target, "attention_mask.cuh");
-      add_bias(kernel);
-      kernel.pointer("summaries", DType::u64, *summaries, KernelBuilder::Use::write);
-      kernel.size("rows", rows);
-      kernel.size("heads", heads_);
-      kernel.size("queries", queries_);
-      kernel.size("keys", layout.shape[3]);
-      emitter.add_step("summarise mask",
-                       kernel.finish("a warp a query", "SummariseMask<Args>::run", {ceil_div(rows, 4), 128}));
-    }
-    summaries_ = *summaries;
-  }
-
-  bool varies_by_query() const { return queries_ != 1; }
-
-  void add_to(KernelBuilder& kernel) const {
-    add_bias(kernel);
-    kernel.pointer("summaries", DType::u64, summaries_);
-    kernel.size("summarised_queries", queries_);
-    kernel.size("summaries_head", bias_.layout.strides[1] == 0 ? 0 : queries_);
-    kernel.size("summaries_batch", bias_.layout.strides[0] == 0 ? 0 : heads_ * queries_);
-  }
-
- private:
-  void add_bias(KernelBuilder& kernel) const {
-    const Dims& strides = bias_.layout.strides;
-    kernel.pointer("bias", DType::f32, address_);
-    kernel.wide_size("bias_batch", strides[0]);
-    kernel.wide_size("bias_head", strides[1]);
-    strides[2] == 0 ? kernel.constant("i64", "bias_query", 0) : kernel.wide_size("bias_query", strides[2]);
-    strides[3].is_constant() ? kernel.constant("i64", "bias_key", strides[3])
-                             : kernel.wide_size("bias_key", strides[3]);
-  }
-
-  const Operand& bias_;
-  plan::Address address_;
-  plan::Address summaries_;
-  Dim heads_;
-  Dim queries_;
-};
 
 // The result where there are no keys, which TMA cannot describe.
 void emit_zeros(const Emitter& emitter, const Operand& output, const Dim& keys) {
@@ -89,49 +35,72 @@ struct Problem {
   const Operand& k;
   const Operand& v;
   const Operand& output;
-  std::optional<Mask> mask;
+  const Operand* visible;  // If there is a mask.
+  std::span<const Operand> extras;
 
-  int panels() const { return std::max(q.layout.shape[3].value(), v.layout.shape[3].value()) > 64 ? 2 : 1; }
+  int depth() const { return static_cast<int>(q.layout.shape[3].value()); }
+  int value_depth() const { return static_cast<int>(v.layout.shape[3].value()); }
+  int panels() const { return std::max(depth(), value_depth()) > 64 ? 2 : 1; }
   Dim sequences() const { return q.layout.shape[0] * q.layout.shape[1]; }
+  const Dim& keys() const { return k.layout.shape[2]; }
 };
 
-KernelBuilder begin_kernel(const Emitter& emitter, const Problem& problem, std::string_view header) {
+KernelBuilder begin_kernel(const Emitter& emitter, const Problem& problem, std::string_view header,
+                           int block_keys) {
   const Dims& shape = problem.q.layout.shape;
+  const Operand* visible = problem.visible;
   KernelBuilder kernel(emitter.target, header);
-  kernel.constant("bool", "kMasked", problem.mask.has_value());
-  kernel.constant("bool", "kMaskVariesByQuery", problem.mask && problem.mask->varies_by_query());
-  kernel.constant("bool", "kZeroUndefinedRows", problem.op.zero_undefined_rows);
+  kernel.constant("bool", "kMasked", visible != nullptr);
+  kernel.constant("bool", "kMaskVariesByQuery", visible != nullptr && visible->layout.strides[2] != 0);
+  kernel.constant("bool", "kZeroesRowsWithoutKeys",
+                  problem.op.zero_rows == Attention::ZeroRows::without_keys);
+  kernel.constant("bool", "kZeroesUndefinedRows", problem.op.zero_rows == Attention::ZeroRows::all_undefined);
+  kernel.constant("bool", "kHasWholeBlocks",
+                  !problem.extras.empty() && provably(is_multiple(problem.keys(), block_keys)));
   kernel.constant("f32", "kScale", problem.op.scale);
-  kernel.constant("int", "kDepth", shape[3]);
-  kernel.constant("int", "kValueDepth", problem.v.layout.shape[3]);
+  kernel.constant("int", "kDepth", problem.depth());
+  kernel.constant("int", "kValueDepth", problem.value_depth());
   kernel.constant("int", "kHeadsPerKeyHead", floor_div(shape[1], problem.k.layout.shape[1]));
   kernel.size("heads", shape[1]);
   kernel.size("queries", shape[2]);
-  kernel.size("keys", problem.k.layout.shape[2]);
-  if (problem.mask) problem.mask->add_to(kernel);
+  kernel.size("keys", problem.keys());
+  if (visible != nullptr) {
+    kernel.pointer("visible", DType::u64, emitter.block.address(*visible));
+    kernel.wide_size("visible_batch", visible->layout.strides[0]);
+    kernel.wide_size("visible_head", visible->layout.strides[1]);
+    kernel.wide_size("visible_query", visible->layout.strides[2]);
+  }
+  define_score_programs(kernel, emitter.block, problem.op, problem.extras);
   return kernel;
 }
 
-Kernel make_hopper_kernel(const Emitter& emitter, const Problem& problem, const GemmConfig& config,
-                          const std::string& label) {
-  const HopperTile& tile = config.tile;
-  KernelBuilder kernel = begin_kernel(emitter, problem, "attention.cuh");
+Kernel make_hopper_kernel(const Emitter& emitter, const Problem& problem, const AttentionConfig& config) {
+  // About half of an H100's L2.
+  constexpr std::int64_t kBytesOfSection = 24 << 20;
+  const AttentionTile& tile = config.tile;
+  KernelBuilder kernel = begin_kernel(emitter, problem, "attention.cuh", tile.keys);
   kernel.map("query_map", head_map(emitter.block, problem.q, 16));
-  kernel.map("key_map", head_map(emitter.block, problem.k, kKeysPerBlock));
-  kernel.map("value_map", head_map(emitter.block, problem.v, kKeysPerBlock));
+  kernel.map("key_map", head_map(emitter.block, problem.k, tile.keys));
+  kernel.map("value_map", head_map(emitter.block, problem.v, tile.keys));
   kernel.map("output_map", head_map(emitter.block, problem.output, 16), KernelBuilder::Use::write);
-  const Dim items = problem.sequences() * ceil_div(problem.q.layout.shape[2], 64 * tile.crew);
+  const Dim items = problem.sequences() * ceil_div(problem.q.layout.shape[2], 64 * tile.crew) *
+                    ceil_div(Dim(problem.value_depth()), tile.value_width);
+  const Dim sequence_bytes = problem.keys() * 2 * (problem.depth() + problem.value_depth());
   kernel.size("items", items);
+  kernel.size("sequences", problem.sequences());
+  kernel.size("section", max(floor_div(kBytesOfSection, sequence_bytes), 1));
   kernel.size("stages", config.stages);
-  return kernel.finish(label,
-                       fmt::format("Attention<{}, {}, Args>::run", tile_expression(tile), problem.q.dtype),
-                       {min(items, emitter.target.processors * tile.blocks_per_processor()), tile.threads(),
-                        tile.shared_bytes(config.stages), 1, tile.blocks_per_processor()});
+  const std::string entry = fmt::format("Attention<AttentionTile{{{}, {}, {}, {}}}, {}, Args, Programs>::run",
+                                        tile.crew, tile.keys, tile.depth, tile.value_width, problem.q.dtype);
+  return kernel.finish(
+      to_string(config), entry,
+      {min(items, emitter.target.processors * tile.blocks_per_processor()), tile.ring().threads(),
+       tile.ring().shared_bytes(config.stages), 1, tile.blocks_per_processor()});
 }
 
 Kernel make_tiled_kernel(const Emitter& emitter, const Problem& problem, int queries,
                          const std::string& label) {
-  KernelBuilder kernel = begin_kernel(emitter, problem, "tiled_attention.cuh");
+  KernelBuilder kernel = begin_kernel(emitter, problem, "tiled_attention.cuh", kKeysOfTiledKernel);
   const auto add_tensor = [&](const std::string& name, const Operand& tensor, KernelBuilder::Use use) {
     kernel.pointer(name, tensor.dtype, emitter.block.address(tensor), use);
     kernel.wide_size(name + "_batch", tensor.layout.strides[0]);
@@ -143,43 +112,20 @@ Kernel make_tiled_kernel(const Emitter& emitter, const Problem& problem, int que
   add_tensor("value", problem.v, KernelBuilder::Use::read);
   add_tensor("output", problem.output, KernelBuilder::Use::write);
   constexpr int kPanelBytes = 4 * 64 * 128;  // Two stages of 64 keys and their values.
-  return kernel.finish(label,
-                       fmt::format("TiledAttention<{}, {}, Args>::run", problem.panels(), problem.q.dtype),
-                       {problem.sequences() * ceil_div(problem.q.layout.shape[2], queries), 2 * queries,
-                        problem.panels() * kPanelBytes});
-}
-
-// More warpgroups share each block of keys, and overlap better; but the GPU needs enough items.
-std::vector<GemmConfig> configs_for(int panels, std::int64_t sequences, std::int64_t queries,
-                                    std::int64_t keys, const Target& target) {
-  std::vector<GemmConfig> configs;
-  for (int crew = 1; crew <= 4 - panels; ++crew) {
-    const HopperTile tile{
-        .m = kKeysPerBlock * panels, .n = kKeysPerBlock * panels, .crew = crew, .slots = 2 * panels};
-    const std::int64_t items = sequences * ceil_div(queries, 64 * crew);
-    const int room = tile.heavy() ? target.shared_bytes : target.shared_bytes / 2;
-    const int stages = std::clamp((room - tile.shared_bytes(0)) / tile.stage_bytes(), 2, 5);
-    // Microseconds for a block of keys; two light blocks on a multiprocessor take the second figure together.
-    constexpr double kBlockTimes[] = {0.85, 1.15, 1.5};
-    const std::int64_t rounds = ceil_div(items, target.processors);
-    const double each = crew == 1 && rounds > 1 ? kBlockTimes[1] / 2 : kBlockTimes[crew - 1];
-    configs.push_back({tile, stages, each * static_cast<double>(rounds * ceil_div(keys, kKeysPerBlock))});
-  }
-  std::stable_sort(configs.begin(), configs.end(),
-                   [](const GemmConfig& a, const GemmConfig& b) { return a.microseconds < b.microseconds; });
-  return configs;
+  return kernel.finish(
+      label, fmt::format("TiledAttention<{}, {}, Args, Programs>::run", problem.panels(), problem.q.dtype),
+      {problem.sequences() * ceil_div(problem.q.layout.shape[2], queries), 2 * queries,
+       problem.panels() * kPanelBytes});
 }
 
 Options options_for(const Emitter& emitter, const Problem& problem, std::int64_t sequences,
                     std::int64_t queries, std::int64_t keys) {
   Options options;
   if (emitter.target.has_wgmma) {
-    for (const GemmConfig& config : configs_for(problem.panels(), sequences, queries, keys, emitter.target)) {
-      const std::string label =
-          fmt::format("wgmma attention, {} queries, {} stages", 64 * config.tile.crew, config.stages);
+    const AttentionShape shape{sequences, queries, keys, problem.depth(), problem.value_depth()};
+    for (const AttentionConfig& config : attention_configs(shape, emitter.target))
       options.push_back(
-          {label, [&, config, label] { return make_hopper_kernel(emitter, problem, config, label); }});
-    }
+          {to_string(config), [&, config] { return make_hopper_kernel(emitter, problem, config); }});
     return options;
   }
   for (const int count : {64, 128, 32}) {
@@ -197,8 +143,9 @@ bool accepts_attention(const Node& node, const Setting& setting) {
   if (size_of(type) != 2) return false;
   const Dim& depth = node.inputs[0].dim(3);
   const Dim& value_depth = node.inputs[2].dim(3);
-  const auto fits = [](const Dim& size) {
-    return size.is_constant() && size.value() > 0 && size.value() <= kDeepest;
+  const auto fits = [&](const Dim& size) {
+    return size.is_constant() && size.value() > 0 &&
+           size.value() <= (target.has_wgmma ? kDeepestOnHopper : kDeepestElsewhere);
   };
   const double scale = node.as<Attention>()->scale;
   return target.has_mma() && fits(depth) && fits(value_depth) && scale > 1e-6 && scale < 1e6 &&
@@ -206,7 +153,7 @@ bool accepts_attention(const Node& node, const Setting& setting) {
 }
 
 bool is_attention_layout(const Node& /*node*/, int index, const Operand& operand) {
-  if (index == 3) return true;
+  if (index > Attention::value) return true;
   const Layout& layout = operand.layout;
   for (int axis = 0; axis < 3; ++axis) {
     if (layout.strides[axis] == 0 && layout.shape[axis] != 1) return false;
@@ -215,8 +162,14 @@ bool is_attention_layout(const Node& /*node*/, int index, const Operand& operand
 }
 
 void emit_attention(const Emitter& emitter, const Task& task) {
-  Problem problem{*task.as<Attention>(), task.inputs[0], task.inputs[1], task.inputs[2], task.outputs[0]};
-  if (task.inputs.size() > 3) problem.mask.emplace(emitter, task.inputs[3]);
+  const Attention& op = *task.as<Attention>();
+  const Problem problem{op,
+                        task.inputs[Attention::query],
+                        task.inputs[Attention::key],
+                        task.inputs[Attention::value],
+                        task.outputs[0],
+                        op.has_visibility ? &task.inputs[Attention::visible] : nullptr,
+                        std::span(task.inputs).subspan(op.first_extra())};
   const Dim& queries = problem.q.layout.shape[2];
   const Dim& keys = problem.k.layout.shape[2];
   const Dim all_queries = problem.sequences() * queries;
@@ -224,8 +177,8 @@ void emit_attention(const Emitter& emitter, const Task& task) {
   const auto options_at = [&](std::int64_t total, const SizeAt& size_at) {
     const std::int64_t length = std::max<std::int64_t>(size_at(queries), 1);
     Options options = options_for(emitter, problem, ceil_div(total, length), length, size_at(keys));
-    // The tuner's noise is no summary of a mask, so what it would time says nothing.
-    if (problem.mask && emitter.is_tuning) options.resize(1);
+    // The tuner's noise hides other keys than a mask does, so what it would time says nothing.
+    if (op.has_visibility && emitter.is_tuning) options.resize(1);
     return options;
   };
   std::vector<Choice> choices = choices_by_size(emitter, all_queries, problem.output.dtype,

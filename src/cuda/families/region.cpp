@@ -36,13 +36,10 @@ class RegionWriter {
       stores_.emplace_back(map.program, store)
           .declare(kernel_, fmt::format("tensor{}", operand), emitter.block.address(operands[operand]));
     }
-    maths_ = stores_.front().maths;
-    maths_.is_fast =
+    Maths maths = stores_.front().maths;
+    maths.is_fast =
         std::ranges::all_of(stores_, [](const StoreWriter& store) { return store.maths.is_fast; });
-    if (map.program.has_check()) {
-      kernel_.include("status.cuh");
-      kernel_.pointer("fault", "Fault", emitter.block.fault(), KernelBuilder::Use::write);
-    }
+    scalars_.emplace(kernel_, emitter.block, map.program, maths);
     for (int index = 0; index < std::ssize(code_); ++index) analyse(index);
   }
 
@@ -173,22 +170,22 @@ class RegionWriter {
          traits_[index].by_lane ? fmt::format("[{}]", schedule_.lanes) : "");
   }
 
+  const char* is_real(int index) const { return traits_[index].by_step ? "inside" : "active"; }
+
+  std::vector<std::string> arguments_of(int index) const {
+    std::vector<std::string> arguments;
+    for (const int argument : code_[index].args) arguments.push_back(name(argument));
+    return arguments;
+  }
+
   void load(int index) {
     const Instruction& at = code_[index];
     const Operand& operand = operands_[at.input];
     const bool by_step = traits_[index].by_step;
-    std::string offset = fmt::format("{}{}", by_step ? "at" : "row", at.input);
-    std::string valid = by_step ? "inside" : "active";
-    bool indexed_by_lane = false;
-    for (size_t k = 0; k < at.args.size(); ++k) {
-      const size_t axis = map_.shape.size() + k;
-      const bool is_short = code_[at.args[k]].type == DType::i32 && !schedule_.wide;
-      valid += fmt::format(" && {}({}) < {}", is_short ? "u32" : "u64", name(at.args[k]),
-                           size(operand.layout.shape[axis]));
-      offset +=
-          fmt::format(" + {}({}) * {}", offset_type_, name(at.args[k]), size(operand.layout.strides[axis]));
-      indexed_by_lane = indexed_by_lane || traits_[at.args[k]].by_lane;
-    }
+    ElementAccess access{fmt::format("{}{}", by_step ? "at" : "row", at.input), is_real(index)};
+    access.add_indices(kernel_, map_.program, at, arguments_of(index), operand.layout, schedule_.wide);
+    auto& [offset, valid] = access;
+    const bool indexed_by_lane = std::ranges::any_of(at.args, [&](int k) { return traits_[k].by_lane; });
 
     if (schedule_.is_packed[at.input] && !indexed_by_lane) {
       line("const auto packed{} = load<{}>(args.tensor{} + ({}), {});", index, schedule_.lanes, at.input,
@@ -207,15 +204,8 @@ class RegionWriter {
 
   void assign(int index) {
     if (code_[index].op == ScalarOp::load) return load(index);
-    std::vector<std::string> arguments;
-    for (const int argument : code_[index].args) arguments.push_back(name(argument));
-    // A thread without a point of its own computes on zeros, which are nobody's fault.
-    const std::string value = code_[index].op == ScalarOp::check
-                                  ? fmt::format("check({}, {}, args.fault, {})", join(arguments),
-                                                traits_[index].by_step ? "inside" : "active",
-                                                kernel_.variable(code_[index].integer))
-                                  : scalar_expression(kernel_, code_[index], arguments, maths_);
-    line("{}{} = {};", lane_loop(traits_[index].by_lane), name(index), value);
+    line("{}{} = {};", lane_loop(traits_[index].by_lane), name(index),
+         scalars_->expression(index, arguments_of(index), is_real(index)));
   }
 
   // Computes what `targets` still need, and then writes `use`: inside the loop over steps if `in_steps`.
@@ -336,7 +326,7 @@ class RegionWriter {
   KernelBuilder kernel_;
   std::string offset_type_;
   std::vector<StoreWriter> stores_;
-  Maths maths_;
+  std::optional<ScalarWriter> scalars_;
   std::vector<Traits> traits_;
   std::string text_;
   bool is_loading_weights_ = false;

@@ -1,41 +1,59 @@
-// Flash attention on wgmma. A stage of the ring is 128 keys and their values, each as one or two panels 64
-// wide. The maps are (depth, position, head, batch); TMA pads a depth of less with zeros.
+// Flash attention on wgmma. The maps are (depth, position, head, batch). Keys and values have stages of their
+// own in the ring, in the order of their use, so that a block of keys makes room as soon as its scores exist.
 #pragma once
-#include "attention_mask.cuh"
+#include "attention_scores.cuh"
+#include "attention_tile.h"
 #include "ring.cuh"
 #include "softmax.cuh"
 #include "wgmma.cuh"
 
 namespace ingot::cuda {
 
-template <HopperTile T, class Element, class Args>
+template <AttentionTile A, class Element, class Args, class Programs>
 struct Attention {
-  static constexpr int kPanels = T.m / kKeysPerBlock;
-  static constexpr int kPanelBytes = kKeysPerBlock * 128;
-  static constexpr int kQueries = 64 * T.crew;
+  static constexpr HopperTile T = A.ring();
+  static constexpr int kPanelBytes = A.keys * 128;
+  static constexpr int kQueries = 64 * A.crew;
+  static constexpr int kValueParts = (Args::kValueDepth + A.value_width - 1) / A.value_width;
+  using Scores = f32[A.keys / 2];
+  using Weights = u32[A.keys / 4];
+  using Sums = f32[A.value_width / 2];
+  using Rows = RowScores<Args, Programs>;
+  using Softmax = RunningSoftmax<Args, Rows>;
+  using Blocks = KeyBlocks<A.keys, Args>;
 
-  using Scores = f32[kKeysPerBlock / 2];
-  using Weights = u32[kKeysPerBlock / 4];
-  using Sums = f32[kPanels][32];
-  using Softmax = RunningSoftmax<Args>;
+  // Every other round deals its items backwards, since under a causal mask they grow shorter.
+  static u32 item_in_round(u32 round) {
+    const bool is_backwards = Args::kMaskVariesByQuery && round % 2 != 0;
+    return round * gridDim.x + (is_backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x);
+  }
 
   struct Item {
     int query;
     int head;
     int batch;
+    int first_value;
 
-    // The last queries come first: under a causal mask they have the most to do.
-    Item(const Args& args, u32 index) {
+    // A section is as many sequences as fit in L2. Within it the last queries come first: under a causal mask
+    // they have the most to do.
+    Item(const Args& args, u32 index) : first_value(index % kValueParts * A.value_width) {
+      index /= kValueParts;
       const u32 down = (args.queries + kQueries - 1) / kQueries;
-      const u32 sequences = args.items / down;
-      const bool by_query = Args::kMaskVariesByQuery && args.items <= 4 * gridDim.x;
-      const u32 sequence = by_query ? index % sequences : index / down;
-      query = (down - 1 - (by_query ? index / sequences : index % down)) * kQueries;
+      u32 sequence = index / down;
+      u32 from_last = index % down;
+      if constexpr (Args::kMaskVariesByQuery) {
+        const u32 first = sequence / args.section * args.section;
+        const u32 count = min(u32(args.section), args.sequences - first);
+        sequence = first + (index - first * down) % count;
+        from_last = (index - first * down) / count;
+      }
+      query = (down - 1 - from_last) * kQueries;
       head = sequence % args.heads;
       batch = sequence / args.heads;
     }
-    Packed<u64, 2> summary(const Args& args) const {
-      return KeyBlocks::request<kQueries>(args, batch, head, query);
+
+    VisibleKeys request_keys(const Args& args) const {
+      return Blocks::template request<kQueries>(args, batch, head, query);
     }
   };
 
@@ -47,19 +65,20 @@ struct Attention {
     if (T.crew > 1) asm volatile("bar.arrive %0, 256;" ::"r"(1 + (warp / 4 + 1) % T.crew) : "memory");
   }
 
-  // A warp loads its own 16 queries one item ahead, and stores its results from the same slots.
+  // A warp loads its own 16 queries, and stores its results from the same slots.
   static u32 slot(int turn, int panel, int warp) {
-    return epilogue_space() + ((turn % 2 * kPanels + panel) * T.warps() + warp) * kSlotBytes;
+    return epilogue_space() +
+           ((turn % A.query_buffers() * A.panels() + panel) * T.warps() + warp) * kSlotBytes;
   }
   static u32 queries_arrived(int turn, int warp) { return spare_barrier(turn % 2 * T.warps() + warp); }
 
-  static void fetch_queries(const Args& args, int turn, int index, int warp) {
-    if (index >= args.items || !elect_one()) return;
-    const Item item(args, index);
+  static void fetch_queries(const Args& args, int turn, int warp) {
+    if (item_in_round(turn) >= args.items || !elect_one()) return;
+    const Item item(args, item_in_round(turn));
     tma_wait_read<0>();
-    barrier_expect(queries_arrived(turn, warp), kPanels * kSlotBytes);
+    barrier_expect(queries_arrived(turn, warp), A.key_panels() * kSlotBytes);
 #pragma unroll
-    for (int panel = 0; panel < kPanels; ++panel) {
+    for (int panel = 0; panel < A.key_panels(); ++panel) {
       tma_load(slot(turn, panel, warp), args.query_map, queries_arrived(turn, warp), 64 * panel,
                item.query + 16 * warp, item.head, item.batch);
     }
@@ -81,42 +100,35 @@ struct Attention {
 
   // The layout of the scores is, once packed, that of wgmma's first operand.
   static void issue_values(Sums& sums, const Weights& weights, const Ring<T>& ring) {
-    const u64 v = descriptor(ring.right());
+    const u64 v = descriptor_of_panels<kPanelBytes>(ring.left());
+    ring.await_full();
     pin(sums);
     mma_fence();
 #pragma unroll
-    for (int i = 0; i < kKeysPerBlock / 16; ++i) {
-#pragma unroll
-      for (int panel = 0; panel < kPanels; ++panel) {
-        mma_from_registers<Element>(sums[panel], weights + 4 * i, v + panel * (kPanelBytes / 16) + 128 * i);
-      }
-    }
+    for (int i = 0; i < A.keys / 16; ++i) mma_from_registers<Element>(sums, weights + 4 * i, v + 128 * i);
     mma_commit();
   }
 
-  static void weigh(const Args& args, const RowBias<Args>& bias, const KeyBlocks& block, Softmax& softmax,
+  static void weigh(const Args& args, const Rows& rows, const Blocks& block, Softmax& softmax,
                     Scores& scores) {
     pin(scores);
-    if constexpr (Args::kMasked) {
-      if (block.is_biased()) bias.add(args, scores, block.first_key());
-    }
-    softmax.add(scores, args.keys - block.first_key());
+    rows.finish(args, scores, block.first_key());
+    softmax.add(scores, rows.may_be_vast());
   }
 
   static void pack(Weights& weights, const Scores& scores) {
 #pragma unroll
-    for (int j = 0; j < kKeysPerBlock / 4; ++j)
-      weights[j] = pack_pair<Element>(scores[2 * j], scores[2 * j + 1]);
+    for (int j = 0; j < A.keys / 4; ++j) weights[j] = pack_pair<Element>(scores[2 * j], scores[2 * j + 1]);
   }
 
   static void write(const Args& args, const Item& item, int turn, int warp, const Sums& sums,
                     const f32 (&inverse)[2]) {
 #pragma unroll
-    for (int square = 0; square < (Args::kValueDepth + 15) / 16; ++square) {
+    for (int square = 0; square < A.value_width / 16; ++square) {
       u32 pairs[4];
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        const f32* pair = sums[square / 4] + square % 4 * 8 + 2 * i;
+        const f32* pair = sums + square * 8 + 2 * i;
         pairs[i] = pack_pair<Element>(Softmax::finish(pair[0], inverse[i % 2]),
                                       Softmax::finish(pair[1], inverse[i % 2]));
       }
@@ -126,54 +138,62 @@ struct Attention {
     __syncwarp();
     if (!elect_one()) return;
 #pragma unroll
-    for (int panel = 0; 64 * panel < Args::kValueDepth; ++panel) {
-      tma_store(args.output_map, slot(turn, panel, warp), 64 * panel, item.query + 16 * warp, item.head,
-                item.batch);
+    for (int panel = 0; panel < A.value_panels(); ++panel) {
+      tma_store(args.output_map, slot(turn, panel, warp), item.first_value + 64 * panel,
+                item.query + 16 * warp, item.head, item.batch);
     }
   }
 
   static void consumer(const Args& args, int warp) {
     if (warp / 4 == T.crew - 1) pass_turn(warp);
     Ring<T> ring{args.stages};
-    fetch_queries(args, 0, blockIdx.x, warp);
-    for (u32 index = blockIdx.x, turn = 0; index < args.items; index += gridDim.x, ++turn) {
-      const Item item(args, index);
-      const RowBias<Args> bias(args, item.batch, item.head, item.query + 16 * warp + lane_index() / 4);
-      const auto summary = item.summary(args);
+    fetch_queries(args, 0, warp);
+    for (u32 turn = 0; item_in_round(turn) < args.items; ++turn) {
+      const Item item(args, item_in_round(turn));
+      const Rows rows(args, item.batch, item.head, item.query + 16 * warp + lane_index() / 4);
+      const VisibleKeys seen = item.request_keys(args);
       Scores scores;
       Weights weights;
       Sums sums = {};
       Softmax softmax;
+
       barrier_wait(queries_arrived(turn, warp), turn / 2 & 1);
       take_turn(warp);
       issue_scores(scores, turn, warp, ring);
       pass_turn(warp);
-      fetch_queries(args, turn + 1, index + gridDim.x, warp);
-      KeyBlocks block(args, summary);
+      if constexpr (A.query_buffers() > 1) fetch_queries(args, turn + 1, warp);
+      Blocks block(seen);
       mma_wait<0>();
-      weigh(args, bias, block, softmax, scores);
+      ring.release();
+      ring.next();
+      weigh(args, rows, block, softmax, scores);
       pack(weights, scores);
+
 #pragma unroll 1
-      for (block.next<Args::kMasked>(); !block.done(); block.next<Args::kMasked>()) {
+      for (block.next(); !block.done(); block.next()) {
         // One block's softmax runs while the tensor cores multiply the block before by its values.
-        const Ring<T> previous = ring;
+        const Ring<T> keys = ring;
         ring.next();
         take_turn(warp);
-        issue_scores(scores, turn, warp, ring);
-        issue_values(sums, weights, previous);
+        issue_scores(scores, turn, warp, keys);
+        issue_values(sums, weights, ring);
         pass_turn(warp);
         mma_wait<1>();
-        weigh(args, bias, block, softmax, scores);
+        keys.release();
+        weigh(args, rows, block, softmax, scores);
+
         // This passes at once, but its branch stops ptxas from hoisting the next wait above the softmax.
         pin(scores);
         ring.await_full();
         mma_wait<0>();
         pin(sums);
-        previous.release();
+        ring.release();
+        ring.next();
 #pragma unroll
-        for (int j = 0; j < 32 * kPanels; ++j) sums[j / 32][j % 32] *= softmax.decay[j / 2 % 2];
+        for (int j = 0; j < A.value_width / 2; ++j) sums[j] *= softmax.decay[j / 2 % 2];
         pack(weights, scores);
       }
+
       issue_values(sums, weights, ring);
       const f32 inverse[] = {softmax.inverse_total(0), softmax.inverse_total(1)};
       mma_wait<0>();
@@ -181,28 +201,37 @@ struct Attention {
       ring.release();
       ring.next();
       write(args, item, turn, warp, sums, inverse);
+      if constexpr (A.query_buffers() == 1) fetch_queries(args, turn + 1, warp);
     }
     tma_wait_read<0>();
   }
 
+  static void load_stage(Ring<T>& ring, const TensorMap& map, int panels, int first_column, int first_key,
+                         const Item& item) {
+    ring.await_empty();
+    if (elect_one()) {
+      barrier_expect(ring.full(), panels * kPanelBytes);
+#pragma unroll
+      for (int panel = 0; panel < panels; ++panel) {
+        tma_load(ring.left() + panel * kPanelBytes, map, ring.full(), first_column + 64 * panel, first_key,
+                 item.head / Args::kHeadsPerKeyHead, item.batch);
+      }
+    }
+    ring.next();
+  }
+
   static void producer(const Args& args) {
     Ring<T> ring{args.stages};
-    for (int index = blockIdx.x; index < args.items; index += gridDim.x) {
-      const Item item(args, index);
-      const int head = item.head / Args::kHeadsPerKeyHead;
-      // A single block of keys is always visited, so its load need not wait for the summary.
-      const auto summary = args.keys > kKeysPerBlock ? item.summary(args) : Packed<u64, 2>();
-      for (KeyBlocks block(args, summary); !block.done(); block.next<Args::kMasked>(), ring.next()) {
-        ring.await_empty();
-        if (!elect_one()) continue;
-        barrier_expect(ring.full(), T.stage_bytes());
-#pragma unroll
-        for (int panel = 0; panel < kPanels; ++panel) {
-          tma_load(ring.left() + panel * kPanelBytes, args.key_map, ring.full(), 64 * panel,
-                   block.first_key(), head, item.batch);
-          tma_load(ring.right() + panel * kPanelBytes, args.value_map, ring.full(), 64 * panel,
-                   block.first_key(), head, item.batch);
-        }
+    for (u32 turn = 0; item_in_round(turn) < args.items; ++turn) {
+      const Item item(args, item_in_round(turn));
+      // A single block of keys is always visited, so its load need not wait to know what is visible.
+      Blocks block(args.keys > A.keys ? item.request_keys(args) : VisibleKeys{0, 1});
+      load_stage(ring, args.key_map, A.key_panels(), 0, block.first_key(), item);
+      while (!block.done()) {
+        const int first_key = block.first_key();
+        block.next();
+        if (!block.done()) load_stage(ring, args.key_map, A.key_panels(), 0, block.first_key(), item);
+        load_stage(ring, args.value_map, A.value_panels(), item.first_value, first_key, item);
       }
     }
   }

@@ -1,32 +1,22 @@
 // Flash attention on mma.sync. A block takes 16 queries for each warp, through tiles of 64 keys. Queries,
 // keys and values lie in shared memory as panels 64 wide, which are padded with zeros.
 #pragma once
-#include "attention_mask.cuh"
+#include "attention_scores.cuh"
 #include "shared.cuh"
 #include "softmax.cuh"
 
 namespace ingot::cuda {
 
-template <int Panels, class Element, class Args>
+template <int Panels, class Element, class Args, class Programs>
 struct TiledAttention {
   static constexpr int kQueries = Args::kThreads / 2;
   static constexpr int kKeys = 64;
   static constexpr int kTileBytes = Panels * kKeys * 128;
   static constexpr int kDepthSteps = (Args::kDepth + 15) / 16;
   static constexpr int kValueSteps = (Args::kValueDepth + 15) / 16;
-  using Softmax = RunningSoftmax<Args>;
-
-  // The halves of the blocks of keys that are to be visited.
-  struct KeyTiles {
-    KeyBlocks block;
-    int offset = 0;
-
-    int first_key() const { return block.first_key() + offset; }
-    void next(const Args& args) {
-      offset = offset == 0 && block.first_key() + kKeys < args.keys ? kKeys : 0;
-      if (offset == 0) block.next<Args::kMasked>();
-    }
-  };
+  using Rows = RowScores<Args, Programs>;
+  using Softmax = RunningSoftmax<Args, Rows>;
+  using Blocks = KeyBlocks<kKeys, Args>;
 
   static u32 keys_of(int turn) { return shared_base() + turn % 2 * 2 * kTileBytes; }
   static u32 values_of(int turn) { return keys_of(turn) + kTileBytes; }
@@ -124,8 +114,8 @@ struct TiledAttention {
     copy_rows<kQueries, Args::kDepth>(query_space(), first, args.query_position, args.queries - first_query);
     const int warp_row = threadIdx.x / 32 * 16;
     const int query = first_query + warp_row + lane_index() / 4;
-    const RowBias<Args> bias(args, batch, head, query);
-    KeyTiles tile{KeyBlocks(args, KeyBlocks::request<kQueries>(args, batch, head, first_query))};
+    const Rows rows(args, batch, head, query);
+    Blocks tile(Blocks::template request<kQueries>(args, batch, head, first_query));
     request(0, tile.first_key());
     wait_for_copies<0>();
     __syncthreads();
@@ -139,19 +129,17 @@ struct TiledAttention {
     Softmax softmax;
     f32 sums[8 * kValueSteps] = {};
 #pragma unroll 1
-    for (int turn = 0; !tile.block.done(); ++turn) {
-      const KeyTiles now = tile;
-      tile.next(args);
+    for (int turn = 0; !tile.done(); ++turn) {
+      const int first_key = tile.first_key();
+      tile.next();
       wait_for_copies<0>();
       __syncthreads();
-      if (!tile.block.done()) request(turn + 1, tile.first_key());
+      if (!tile.done()) request(turn + 1, tile.first_key());
 
       f32 scores[kKeys / 2] = {};
       score(scores, queries, keys_of(turn));
-      if constexpr (Args::kMasked) {
-        if (now.block.is_biased()) bias.add(args, scores, now.first_key());
-      }
-      softmax.add(scores, args.keys - now.first_key());
+      rows.finish(args, scores, first_key);
+      softmax.add(scores, rows.may_be_vast());
 #pragma unroll
       for (int i = 0; i < 8 * kValueSteps; ++i) sums[i] *= softmax.decay[i / 2 % 2];
       add_values(sums, scores, values_of(turn));

@@ -14,6 +14,13 @@ inline u64 descriptor(u32 address) {
   return (address & 0x3ffff) >> 4 | u64(Depth * GroupRows / 8) << 32 | kSwizzle << 62;
 }
 
+// The same for a second operand whose columns are contiguous. Bits 16-29: from one panel of 64 columns to the
+// next.
+template <int PanelBytes>
+inline u64 descriptor_of_panels(u32 address) {
+  return descriptor(address) | u64(PanelBytes / 16) << 16;
+}
+
 inline void mma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 inline void mma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 template <int Pending>
@@ -91,11 +98,20 @@ DEFINE_MMA(160, "%80, %81, %82")
 DEFINE_MMA(192, "%96, %97, %98")
 DEFINE_MMA(256, "%128, %129, %130")
 
-// d[64, 64] += a[64, 16] * b[16, 64]: a from registers, b with its 64 contiguous.
-template <class T>
-inline void mma_from_registers(f32 (&d)[32], const u32* a, u64 b) {
-  WGMMA_OF_HALVES(64, "{%32,%33,%34,%35}, %36, 1, 1, 1, 1", "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
-}
+// d[64, N] += a[64, 16] * b[16, N]: a from registers, b with its N contiguous, in panels of 64.
+#define DEFINE_MMA_FROM_REGISTERS(N, OPERANDS)                                                          \
+  template <class T>                                                                                    \
+  inline void mma_from_registers(f32 (&d)[N / 2], const u32* a, u64 b) {                                \
+    WGMMA_OF_HALVES(N, OPERANDS ", 1, 1, 1, 1", "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));    \
+  }
+DEFINE_MMA_FROM_REGISTERS(32, "{%16,%17,%18,%19}, %20")
+DEFINE_MMA_FROM_REGISTERS(48, "{%24,%25,%26,%27}, %28")
+DEFINE_MMA_FROM_REGISTERS(64, "{%32,%33,%34,%35}, %36")
+DEFINE_MMA_FROM_REGISTERS(96, "{%48,%49,%50,%51}, %52")
+DEFINE_MMA_FROM_REGISTERS(128, "{%64,%65,%66,%67}, %68")
+DEFINE_MMA_FROM_REGISTERS(160, "{%80,%81,%82,%83}, %84")
+DEFINE_MMA_FROM_REGISTERS(192, "{%96,%97,%98,%99}, %100")
+DEFINE_MMA_FROM_REGISTERS(256, "{%128,%129,%130,%131}, %132")
 // clang-format on
 
 }  // namespace ingot::cuda

@@ -7,6 +7,7 @@
 #include "cuda/families/product.h"
 #include "cuda/passes/passes.h"
 #include "ir/build.h"
+#include "ir/ops/map.h"
 #include "passes/match/gather_early.h"
 #include "passes/match/patterns.h"
 #include "passes/rewrite.h"

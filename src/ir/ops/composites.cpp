@@ -8,13 +8,6 @@
 namespace ingot {
 namespace {
 
-// [batch, key_heads, ...] with each head repeated for the query heads that use it.
-Value repeat_heads(Value x, const Dim& heads) {
-  if (x.dim(1) == heads) return x;
-  const Dims grouped{x.dim(0), x.dim(1), floor_div(heads, x.dim(1)), x.dim(2), x.dim(3)};
-  return reshape(broadcast_to(unsqueeze(x, 2), grouped), {x.dim(0), heads, x.dim(2), x.dim(3)});
-}
-
 double lowest_of(DType type) {
   if (!is_float(type)) return static_cast<double>(lowest_integer(type));
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -59,27 +52,6 @@ Values Softmax::expand(const Values& inputs) const {
   const Value x = widened(inputs[0]);
   const Value powers = unary(ScalarOp::exp, x - reduce(ScalarOp::reduce_max, x, {axis}));
   return {cast(powers * (1 / reduce(ScalarOp::reduce_sum, powers, {axis})), inputs[0].dtype())};
-}
-
-std::string Attention::attributes() const {
-  return fmt::format("scale={}{}", scale, zero_undefined_rows ? " zero_undefined_rows" : "");
-}
-
-std::vector<Type> Attention::infer(const Values& inputs) const {
-  Type type = inputs[0].type();
-  type.shape.back() = inputs[2].dim(-1);
-  return {type};
-}
-
-Values Attention::expand(const Values& inputs) const {
-  const Value q = inputs[0];
-  const Value keys = transpose(repeat_heads(inputs[1], q.dim(1)), {0, 1, 3, 2});
-  // Scaled first, so that scores stored in a narrow type do not overflow.
-  Value scores = widened(matmul(q * scale, keys));
-  if (inputs.size() > 3) scores = scores + cast(inputs[3], scores.dtype());
-  Value weights = softmax(scores, 3);
-  if (zero_undefined_rows) weights = where(equal(weights, weights), weights, 0);
-  return {matmul(cast(weights, q.dtype()), repeat_heads(inputs[2], q.dim(1)))};
 }
 
 std::string Pool::attributes() const {

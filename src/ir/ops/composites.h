@@ -22,35 +22,6 @@ struct Softmax final : Op {
   }
 };
 
-// softmax(scale * q k^T + bias) v
-//   q     [batch, heads, queries, depth]
-//   k     [batch, key_heads, keys, depth]; query head h uses key head h / (heads / key_heads)
-//   v     [batch, key_heads, keys, value_depth]
-//   bias  [batch, heads, queries, keys], f32, optional, and usually a broadcast; every mask is one
-//   ->    [batch, heads, queries, value_depth]
-struct Attention final : Op {
-  Attention(double scale, bool zero_undefined_rows)
-      : scale(scale), zero_undefined_rows(zero_undefined_rows) {}
-  double scale;
-  // A row whose softmax is NaN, as it is when every key has a bias of -infinity, gives zeros.
-  bool zero_undefined_rows;
-
-  std::string_view name() const override { return "attention"; }
-  std::string attributes() const override;
-  std::vector<Type> infer(const Values& inputs) const override;
-  Values expand(const Values& inputs) const override;
-
-  Traits traits() const override {
-    return {.order = Order::position_before_head, .is_composite = true, .is_product = true};
-  }
-  Role role(const Node& /*node*/, int operand) const override {
-    return operand < 3 ? Role::matrix : Role::exact;
-  }
-  std::optional<OperandAxes> independent_along(const Node& node, int along) const override {
-    return along == 0 ? std::optional(OperandAxes(node.inputs.size(), 0)) : std::nullopt;
-  }
-};
-
 // The maximum or the sum of each window of [batch, channels, spatial...]; padding takes no part.
 // An average is a sum and a division.
 struct Pool final : Op {

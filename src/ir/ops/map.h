@@ -19,11 +19,11 @@ struct Map final : Op, Region {
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override { return result_types(shape, inputs); }
   Arrays evaluate(const Evaluation& evaluation) const override;
-  bool varies() const override { return !all_constant(sizes_read()) || !all_constant(shape); }
+  bool varies() const override { return !all_constant(program.sizes_read()) || !all_constant(shape); }
 
   Traits traits() const override { return {.layouts = Layouts::any}; }
   Role role(const Node& node, int operand) const override;
-  Dims sizes_used() const override { return sizes_read(); }
+  Dims sizes_used() const override { return program.sizes_read(); }
   std::optional<OperandAxes> independent_along(const Node& node, int axis) const override;
   const Region* region() const override { return this; }
   std::shared_ptr<const Op> with_region(const Region& region) const override;
@@ -45,7 +45,7 @@ struct Fused final : Op {
   std::string attributes() const override;
   std::vector<Type> infer(const Values& inputs) const override;
   Arrays evaluate(const Evaluation& evaluation) const override;
-  bool varies() const override { return anchor->varies() || !all_constant(epilogue.sizes_read()); }
+  bool varies() const override { return anchor->varies() || !all_constant(epilogue.program.sizes_read()); }
 
   Traits traits() const override;
   Role role(const Node& node, int operand) const override;

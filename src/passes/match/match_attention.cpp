@@ -3,75 +3,15 @@
 
 #include "base/dtype.h"
 #include "ir/build.h"
+#include "ir/ops/attention.h"
 #include "ir/ops/composites.h"
+#include "passes/match/match_scores.h"
 #include "passes/match/patterns.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
 namespace ingot {
 namespace {
-
-// A mask that replaces a score by this, or less, acts as a bias would: adding it swallows the score.
-constexpr double kVastFill = -1e20;
-
-// What a softmax's input is made of: scale * product + bias.
-struct Scores {
-  const Node* product = nullptr;
-  double scale = 1;
-  Value bias;  // f32, if there is one.
-};
-
-// Looks behind conversions, and behind reshapes that regroup the batch axes.
-Value skip_neutral(Value value) {
-  for (;;) {
-    value = skip_conversions(value);
-    if (producer<Reshape>(value) == nullptr) return value;
-    const Value source = value.node->inputs[0];
-    if (source.rank() < 2 || source.dim(-1) != value.dim(-1) || source.dim(-2) != value.dim(-2)) return value;
-    value = source;
-  }
-}
-
-// The batch axes may have been regrouped since the bias was added.
-Value bias_like(Value value, const Scores& scores) { return reshape(scores.bias, value.shape()); }
-
-std::optional<Scores> match_scores(Value value, int depth = 0) {
-  constexpr int kDeepest = 6;
-  value = skip_neutral(value);
-  if (producer<MatMul>(value) != nullptr) return Scores{value.node};
-  if (depth == kDeepest) return std::nullopt;
-
-  if (const std::optional<Scaled> scaled = match_scaled(value)) {
-    std::optional<Scores> scores = match_scores(scaled->value, depth + 1);
-    if (!scores) return std::nullopt;
-    scores->scale *= scaled->factor;
-    if (scores->bias) scores->bias = scores->bias * scaled->factor;
-    return scores;
-  }
-  for (const int side : {0, 1}) {
-    if (const std::optional<Values> terms = match(value, ScalarOp::add)) {
-      std::optional<Scores> scores = match_scores((*terms)[side], depth + 1);
-      if (!scores) continue;
-      const Value term = cast((*terms)[1 - side], DType::f32);
-      scores->bias = scores->bias ? bias_like(term, *scores) + term : term;
-      return scores;
-    }
-    const std::optional<Values> choice = match(value, ScalarOp::select);
-    const std::optional<double> fill = choice ? uniform_value((*choice)[2 - side]) : std::nullopt;
-    // A fill that no score comes near can be made vast, unless another bias competes with it.
-    const bool is_beyond_scores = fill && *fill <= (value.dtype() == DType::f16 ? -65000 : -1e9);
-    std::optional<Scores> scores =
-        is_beyond_scores ? match_scores((*choice)[1 + side], depth + 1) : std::nullopt;
-    if (!scores) continue;
-    if (*fill > kVastFill && (depth > 0 || scores->bias)) return std::nullopt;
-    // The fill replaces earlier biases too: a key that is hidden twice ties with one that is hidden once.
-    const Value hidden = scalar(value.graph(), DType::f32, std::min(*fill, kVastFill));
-    const Value kept = scores->bias ? bias_like(value, *scores) : scalar_like(hidden, 0);
-    scores->bias = side == 0 ? select((*choice)[0], kept, hidden) : select((*choice)[0], hidden, kept);
-    return scores;
-  }
-  return std::nullopt;
-}
 
 // The p of where(p is NaN, 0, p), however it is spelled.
 Value match_nan_guard(Value value) {
@@ -105,7 +45,7 @@ Value with_heads(Value x, const Dims& batch_and_heads) {
 
 // The [batch, heads] that q had before it was flattened, if it was: merging them may cost a copy.
 Dims batch_and_heads_of(Value q) {
-  if (const Value source = skip_neutral(q); q.rank() == 3 && source.rank() == 4) q = source;
+  if (const Value source = skip_regrouping(q); q.rank() == 3 && source.rank() == 4) q = source;
   return {product(std::span(q.shape()).first(q.rank() - 3)), q.dim(-3)};
 }
 
@@ -121,9 +61,9 @@ Value before_head_repetition(Value x) {
 
 Value match_at(Value weights, Value values) {
   if (weights.rank() < 3 || !is_float(values.dtype()) || values.dtype() == DType::f64) return {};
-  Value probabilities = skip_neutral(weights);
+  Value probabilities = skip_regrouping(weights);
   const Value guarded = match_nan_guard(probabilities);
-  if (guarded) probabilities = skip_neutral(guarded);
+  if (guarded) probabilities = skip_regrouping(guarded);
   const auto* normalise = producer<Softmax>(probabilities);
   if (normalise == nullptr || normalise->axis != probabilities.rank() - 1) return {};
   std::optional<Scores> scores = match_scores(probabilities.node->inputs[0]);
@@ -141,12 +81,16 @@ Value match_at(Value weights, Value values) {
   const Value shared_v = before_head_repetition(inputs[2]);
   if (shared_k && shared_v && shared_k.dim(1) == shared_v.dim(1)) inputs = {inputs[0], shared_k, shared_v};
 
-  if (scores->bias) inputs.push_back(with_heads(scores->bias, leading));
+  Values extras;
+  for (const Value extra : scores->extras) extras.push_back(with_heads(extra, leading));
+  Attention op(scores->scale, guarded ? Attention::ZeroRows::all_undefined : Attention::ZeroRows::none);
+  op.scores = scores->program;
+  const Value bias = scores->bias ? with_heads(scores->bias, leading) : Value();
   inherit_origins(*scores->product);
   inherit_origins(*probabilities.node);
   Dims shape = weights.shape();
   shape.back() = values.dim(-1);
-  return reshape(values.graph().emit(Attention(scores->scale, static_cast<bool>(guarded)), inputs), shape);
+  return reshape(attend(std::move(op), inputs[0], inputs[1], inputs[2], extras, bias), shape);
 }
 
 }  // namespace

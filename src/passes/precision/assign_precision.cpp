@@ -9,6 +9,7 @@
 #include "base/dtype.h"
 #include "ir/build.h"
 #include "ir/evaluate.h"
+#include "ir/ops/attention.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/map.h"
 #include "ir/ops/quantized.h"

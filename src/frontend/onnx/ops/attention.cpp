@@ -6,6 +6,7 @@
 #include "frontend/onnx/ops/idioms.h"
 #include "frontend/onnx/scope.h"
 #include "ir/nested.h"
+#include "ir/ops/attention.h"
 #include "ir/ops/composites.h"
 
 namespace ingot::onnx {
@@ -92,7 +93,7 @@ Value AttentionProblem::weighted_values(Value weights) const {
 }
 
 Value AttentionProblem::attend() const {
-  if (softcap > 0 || sinks || queries.dtype() == DType::f64 || values.dtype() != queries.dtype()) {
+  if (sinks || queries.dtype() == DType::f64 || values.dtype() != queries.dtype()) {
     return weighted_values(probabilities());
   }
   if (keys.dtype() != queries.dtype())
@@ -105,9 +106,15 @@ Value AttentionProblem::attend() const {
   Value v = values;
   for (int axis = 0; axis < 3; ++axis)
     v = expect_size(v, axis, k.dim(axis), fmt::format("axis {} of the values", axis));
-  Values inputs = {queries, k, v};
-  if (bias) inputs.push_back(broadcast_to(bias, joined(sizes_of(queries, 0, 3), {k.dim(2)})));
-  return queries.graph().emit(Attention(scale, static_cast<bool>(bias)), inputs);
+  Attention op(softcap > 0 ? scale / softcap : scale,
+               bias ? Attention::ZeroRows::without_keys : Attention::ZeroRows::none);
+  if (softcap > 0) {
+    const int capped =
+        op.scores.append({ScalarOp::tanh, DType::f32, {op.scores.append({.op = ScalarOp::accumulator})}});
+    op.scores.append(
+        {ScalarOp::mul, DType::f32, {capped, op.scores.append(Instruction::literal(DType::f32, softcap))}});
+  }
+  return ingot::attend(std::move(op), queries, k, v, {}, bias);
 }
 
 namespace {
@@ -125,8 +132,8 @@ void apply_position_masks(Call& call, AttentionProblem& problem, const Dim& past
   Graph& graph = call.graph();
   Value offset = size_as(graph, past, DType::i32);
   if (call.has_input(6)) {
-    // Within these bounds, neither the cast nor a position's sum wraps.
-    const Value length = align_at(cast(clamp(call.input_of_rank(6, 1), 0, 1 << 29), DType::i32), 0, 4);
+    const Value length =
+        align_at(cast(checked_length(call.input_of_rank(6, 1), problem.keys.dim(2)), DType::i32), 0, 4);
     problem.mask(less(problem.key_position(), length));
     offset = length - size_as(graph, problem.queries.dim(2), DType::i32);
   }

@@ -161,7 +161,9 @@ Results lower_group_query_attention(Call& call) {
   AttentionProblem problem = grouped_operands(call);
   const Dim count = problem.queries.dim(2);
   const Dim total = sizes_in(as_scalar(call.input(6))).front();
-  const Value length = reshape(cast(call.input(5), DType::i32), {problem.queries.dim(0), 1, 1, 1}) + 1;
+  const Dim capacity = call.has_input(3) ? max(total, call.input_of_rank(3, 4).dim(2)) : total;
+  const Value last_position = checked_id(cast(call.input(5), DType::i32), capacity);
+  const Value length = reshape(last_position, {problem.queries.dim(0), 1, 1, 1}) + 1;
   // The rows of a first prompt are padded at the end, so they all begin at 0.
   const Value is_first = size_as(graph, is_equal(total, count), DType::boolean);
   const Value start = where(is_first, 0, maximum(length - size_as(graph, count, DType::i32), 0));
@@ -178,7 +180,7 @@ Results lower_group_query_attention(Call& call) {
   const auto cache = [&](int input) {
     return call.has_input(input) ? call.input_of_rank(input, 4) : Value();
   };
-  const Dim capacity = cache(3) ? max(total, cache(3).dim(2)) : total;
+
   const Value keys = append_to_cache(cache(3), problem.keys, start, capacity);
   const Value values = append_to_cache(cache(4), problem.values, start, capacity);
   problem.keys = slice(keys, 2, 0, total);

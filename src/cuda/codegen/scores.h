@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cuda/codegen/kernel_builder.h"
+#include "ir/ops/attention.h"
+
+namespace ingot::cuda {
+
+// Defines an attention's two programs for one score, whose place is always within the tensors:
+//
+//   struct Programs {
+//     static f32 score(const Args&, Place, f32 scaled_product);
+//     static f32 mask(const Args&, Place);
+//   };
+void define_score_programs(KernelBuilder& kernel, BlockBuilder& block, const Attention& op,
+                           std::span<const Operand> extras);
+
+}  // namespace ingot::cuda

@@ -1,0 +1,126 @@
+"""However a mask or a bias is spelled, nothing with an element for each score is stored."""
+
+import math
+
+import numpy as np
+import pytest
+from judge import assert_close, peer_session
+from onnx_graph import BOOL, F32, Graph
+
+import ingot
+
+HEADS, DEPTH, SIDE = 2, 32, 18
+LENGTH = SIDE * SIDE
+LOWEST = np.finfo(np.float32).min
+
+
+def positions(g, q):
+    """Those of the queries, as a column, and those of the keys."""
+    keys = g.Range(np.int64(0), g.Squeeze(g.Shape(q, start=2, end=3)), np.int64(1))
+    return g.Unsqueeze(keys, [1]), keys
+
+
+def causal_by_where(g, scores, q):
+    rows, columns = positions(g, q)
+    return g.Where(g.LessOrEqual(columns, rows), scores, -math.inf)
+
+
+def causal_by_trilu(g, scores, q):
+    square = g.ConstantOfShape(g.Shape(g.Add(*positions(g, q))))
+    return g.Add(scores, g.Trilu(g.Add(square, LOWEST), np.int64(1)))
+
+
+def window_and_padding(g, scores, q):
+    rows, columns = positions(g, q)
+    near = g.Less(g.Abs(g.Sub(rows, columns)), np.int64(40))
+    seen = g.And(near, g.Unsqueeze(g.inp("kept", [1, "length"], BOOL), [1, 2]))
+    return g.Add(scores, g.Where(seen, np.float32(0), LOWEST))
+
+
+def padding_by_product(g, scores, q):
+    kept = g.Cast(g.Unsqueeze(g.inp("kept", [1, "length"], BOOL), [1, 2]), to=F32)
+    return g.Add(scores, g.Mul(g.Sub(1.0, kept), -10000.0))
+
+
+def alibi(g, scores, q):
+    distance = g.Cast(g.Abs(g.Sub(*positions(g, q))), to=F32)
+    return causal_by_where(g, g.Sub(scores, g.Mul(distance, np.float32([0.5, 0.01]).reshape(2, 1, 1))), q)
+
+
+def relative_table(g, scores, q):
+    buckets = g.Clip(g.Sub(*positions(g, q)), np.int64(-7), np.int64(7))
+    return g.Add(scores, g.Transpose(g.Gather(g.rand(15, HEADS), buckets), perm=[2, 0, 1]))
+
+
+def soft_cap(g, scores, q):
+    return causal_by_where(g, g.Mul(g.Tanh(g.Div(scores, 2.0)), 2.0), q)
+
+
+def rows_and_columns_of_a_grid(g, scores, q):
+    """As in Segment Anything."""
+    down, across = (g.MatMul(q, g.rand(DEPTH, SIDE, scale=0.1)) for _ in range(2))
+    bias = g.Add(g.Unsqueeze(down, [4]), g.Unsqueeze(across, [3]))
+    return g.Add(scores, g.Reshape(bias, [1, HEADS, LENGTH, LENGTH]))
+
+
+def shifted_by_the_maximum(g, scores, q):
+    return g.Sub(scores, g.ReduceMax(scores, axes=[-1]))
+
+
+SPELLINGS = [
+    causal_by_where,
+    causal_by_trilu,
+    window_and_padding,
+    padding_by_product,
+    alibi,
+    relative_table,
+    soft_cap,
+    rows_and_columns_of_a_grid,
+    shifted_by_the_maximum,
+]
+
+
+def attention_with(spelling):
+    g = Graph(spelling.__name__)
+    length = LENGTH if spelling is rows_and_columns_of_a_grid else "length"
+    q, k, v = (g.inp(name, [1, HEADS, length, DEPTH]) for name in "qkv")
+    scores = g.Mul(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), DEPTH**-0.5)
+    g.outs(g.MatMul(g.Softmax(spelling(g, scores, q), axis=-1), v))
+    model = g.model()
+    feed = {name: g.rand(1, HEADS, LENGTH, DEPTH) for name in "qkv"}
+    if len(model.graph.input) > len(feed):
+        feed["kept"] = np.arange(LENGTH)[None] < 200
+    return model, feed
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_nothing_quadratic_is_stored(device, spelling):
+    model, feed = attention_with(spelling)
+    shapes = {name: array.shape for name, array in feed.items()}
+    engine = ingot.build(model, device=device, precision="fp16", shapes=shapes, effort=0)
+    (y,) = engine(feed).values()
+    assert_close(y, peer_session(model).run(None, feed)[0], 1e-5 if device == "cpu" else 3e-3)
+    memory = engine.memory(shapes)
+    assert memory.activations + memory.weights < 2 * LENGTH**2
+    assert [step.name for step in engine.info().plans[0].steps].count("attention") == 1
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+@pytest.mark.parametrize("spelling", [causal_by_where, alibi, soft_cap])
+def test_a_hidden_nan_reaches_no_earlier_token(device, spelling, precision):
+    model, feed = attention_with(spelling)
+    feed["k"][:, :, 150] = np.nan
+    (y,) = ingot.build(model, device=device, precision=precision, effort=0)(feed).values()
+    assert_close(y[:, :, :150], peer_session(model).run(None, feed)[0][:, :, :150], 3e-3)
+    assert np.isnan(y[:, :, 150:]).all()
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_only_a_row_without_keys_is_zeroed(device, precision):
+    g = Graph("holes")
+    q, k, v = (g.inp(name, [1, HEADS, 8, DEPTH]) for name in "qkv")
+    g.outs(g.Attention(q, k, v, g.inp("seen", [8, 8], BOOL)))
+    feed = {name: g.rand(1, HEADS, 8, DEPTH) for name in "qkv"} | {"seen": np.ones((8, 8), bool)}
+    feed["seen"][0], feed["seen"][1, 3], feed["k"][:, :, 3] = False, False, np.nan
+    (y,) = ingot.build(g.model(23), device=device, precision=precision, effort=0)(feed).values()
+    assert not y[:, :, 0].any() and np.isfinite(y[:, :, 1]).all() and np.isnan(y[:, :, 2:]).all()
