@@ -19,6 +19,7 @@ ingot_layer(passes USES ingot_ir)
 # GCC 12 then sees overlaps in std::string that are not there.
 set_source_files_properties(src/base/copy_elements.cpp src/ir/ops/products.cpp src/ir/ops/weight_codes.cpp
                             src/base/codes.cpp src/passes/quantize/filter_table.cpp
+                            src/passes/precision/weight_sizes.cpp
                             PROPERTIES COMPILE_OPTIONS "-O3;$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>")
 ingot_layer(lower USES ingot_passes)
 add_subdirectory(src/engine)

@@ -14,6 +14,7 @@ struct VisibleKeys {
   std::int64_t end = 0;
   bool is_plain = true;  // The mask is zero for all of these, so it need not be computed.
 
+  std::int64_t packed() const { return first | end << kPositionBits | (is_plain ? kPlainBit : 0); }
   static VisibleKeys unpack(std::int64_t word) {
     constexpr std::int64_t kPositions = (std::int64_t{1} << kPositionBits) - 1;
     return {word & kPositions, word >> kPositionBits & kPositions, (word & kPlainBit) != 0};

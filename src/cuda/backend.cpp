@@ -15,6 +15,7 @@ namespace ingot::cuda {
   X(kProductFamily)            \
   X(kPackedProductFamily)      \
   X(kAttentionFamily)          \
+  X(kGroupMomentsFamily)       \
   X(kRecurrenceFamily)         \
   X(kScanFamily)               \
   X(kSortFamily)               \
@@ -33,6 +34,12 @@ namespace {
 #define INGOT_LIST(family) &family,
 constexpr const Family* kFamilies[] = {INGOT_CUDA_FAMILIES(INGOT_LIST)};
 
+const Family* find_family(const Node& node, const Setting& setting) {
+  const auto found =
+      std::ranges::find_if(kFamilies, [&](const Family* family) { return family->accepts(node, setting); });
+  return found != std::end(kFamilies) ? *found : nullptr;
+}
+
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(BackendOptions options)
@@ -47,10 +54,10 @@ class CudaBackend final : public Backend {
   }
 
   const KernelFamily* family_of(const Node& node) const override {
-    const Setting setting{target_, computes_in(options_.precision) ? options_.precision : DType::f32};
-    const auto accepts = [&](const Family* family) { return family->accepts(node, setting); };
-    const auto found = std::ranges::find_if(kFamilies, accepts);
-    return found != std::end(kFamilies) ? *found : nullptr;
+    return find_family(node, {target_, computes_in(options_.precision) ? options_.precision : DType::f32});
+  }
+  bool runs_as_typed(const Node& node) const override {
+    return find_family(node, {target_, DType::f32}) != nullptr;
   }
 
   const KernelFamily& regions() const override { return kRegionFamily; }
@@ -59,7 +66,10 @@ class CudaBackend final : public Backend {
     return is_faster_in_8_bits(node, source, target_);
   }
 
-  void prepare(Graph& graph) const override { prepare_graph(graph, target_); }
+  void prepare(Graph& graph) const override {
+    prepare_graph(graph, target_);
+    refine_shapes(graph);
+  }
 
   std::string precision_of_f32(const Task& task) const override { return uses_tf32(task) ? "tf32" : "fp32"; }
 

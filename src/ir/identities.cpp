@@ -35,6 +35,15 @@ Value transposition_between_reshapes(Value x, const Dims& shape) {
   return std::ssize(order) == dense.rank() ? transpose(origin, order) : Value();
 }
 
+// transpose(reshape(transpose(x))), where the two transpositions cancel.
+Value transpositions_around_reshape(const Transpose& outer, Value x, const Dims& shape) {
+  if (producer<Reshape>(x) == nullptr || producer<Transpose>(source_of(x)) == nullptr) return {};
+  const Value origin = source_of(source_of(x));
+  const std::optional<Layout> between =
+      producer<Transpose>(source_of(x))->apply(Layout::dense(origin.shape()))->reshaped(x.shape());
+  return between && between->transposed(outer.order).is_dense() ? reshape_unchecked(origin, shape) : Value();
+}
+
 Value simplify_slice(const Slice& outer, Value x) {
   if (outer.start == 0 && outer.step == 1 && outer.size == x.dim(outer.axis)) return x;
   if (const auto* inner = producer<Slice>(x); inner != nullptr && inner->axis == outer.axis) {
@@ -70,7 +79,7 @@ Value simplify_view(const Node& node) {
   if (const auto* outer = node.as<Transpose>()) {
     if (std::is_sorted(outer->order.begin(), outer->order.end())) return x;
     const auto* inner = producer<Transpose>(x);
-    if (inner == nullptr) return {};
+    if (inner == nullptr) return transpositions_around_reshape(*outer, x, shape);
     AxisOrder order;
     for (const int axis : outer->order) order.push_back(inner->order[axis]);
     return transpose(source_of(x), order);

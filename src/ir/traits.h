@@ -46,11 +46,13 @@ enum class Role : std::uint8_t {
   matrix,   // It is multiplied, in the type that the product computes in.
   filter,   // The same, as a layer's weights.
   alike,    // It has the result's type.
+  summed,   // A kernel reduces it, and reads it in any type.
   element,  // A program reads it at each point, in any type.
   table,    // A program reads it at computed positions, in any type.
 };
 
 constexpr bool is_multiplied(Role role) { return role == Role::matrix || role == Role::filter; }
-constexpr bool takes_any_type(Role role) { return role == Role::element || role == Role::table; }
+constexpr bool is_read_by_program(Role role) { return role == Role::element || role == Role::table; }
+constexpr bool takes_any_type(Role role) { return role == Role::summed || is_read_by_program(role); }
 
 }  // namespace ingot

@@ -77,6 +77,8 @@ class Backend {
   // fusion, and before precision is assigned, so f32 operands may later become a type that it computes_in.
   virtual const KernelFamily* family_of(const Node& node) const = 0;
   bool has_kernel(const Node& node) const { return family_of(node) != nullptr; }
+  // The same, once precision is assigned: for its operands as they are.
+  virtual bool runs_as_typed(const Node& node) const { return has_kernel(node); }
   // The family that runs every Map.
   virtual const KernelFamily& regions() const = 0;
 

@@ -1,11 +1,10 @@
 #include "lower/compile.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "ir/folding_budget.h"
-#include "ir/ops/attention.h"
-#include "ir/ops/composites.h"
 #include "ir/ops/control.h"
 #include "lower/lower.h"
 #include "passes/passes.h"
@@ -32,13 +31,18 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
              0;
     });
   };
-  const auto has_kernel = [=, &backend](const Node& node) {
-    // A back end that has an attention kernel for the narrow type may have none for f32.
-    return backend.has_kernel(node) && !(node.as<Attention>() != nullptr && keeps_f32(node));
-  };
-  const auto narrow = [=, &backend, &options](Graph& graph) {
-    if (options.precision != DType::f32 && backend.computes_in(options.precision))
-      assign_precision(graph, options.precision, keeps_f32);
+  const auto has_kernel = [&](const Node& node) { return backend.has_kernel(node); };
+  // A back end may have a kernel for the narrow type alone. What has stayed wide then runs as its body.
+  const auto narrow = [=, &backend, &options, &reasons](Graph& graph) {
+    if (options.precision == DType::f32 || !backend.computes_in(options.precision)) return;
+    assign_precision(graph, options.precision, keeps_f32, reasons);
+    const auto has_kernel_as_is = [&](const Node& node) { return backend.runs_as_typed(node); };
+    const auto stays = [&](const Node* node) {
+      return node->constant || !node->traits.is_composite || has_kernel_as_is(*node);
+    };
+    if (std::ranges::all_of(graph.nodes(), stays)) return;
+    expand_composites(graph, has_kernel_as_is);
+    fuse_regions(graph);
   };
   const QuantizedKernels kernels{
       has_kernel,

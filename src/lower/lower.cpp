@@ -221,7 +221,7 @@ class Lowering {
     const Value input = node.inputs[index];
     if (node.traits.layouts == Layouts::dense) return dense(input);
     Operand operand = locate(input);
-    if (takes_any_type(node.role(index))) return operand;
+    if (is_read_by_program(node.role(index))) return operand;
     if (!operand.is_iota && backend_.family_of(node)->can_read(node, index, operand)) return operand;
     return relaid(input, natural_input_layout(backend_, node, index));
   }

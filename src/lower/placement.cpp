@@ -250,7 +250,7 @@ bool needs_kernel(const Node& node) {
 
 Layout natural_input_layout(const Backend& backend, const Node& node, int index) {
   const Role role = node.role(index);
-  const bool is_like_result = role == Role::matrix || role == Role::alike || role == Role::element;
+  const bool is_like_result = role != Role::exact && role != Role::filter && role != Role::table;
   return natural_layout(backend, node, node.inputs[index].type(),
                         is_like_result ? node.traits.order : Order::row_major);
 }

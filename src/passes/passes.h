@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "ir/graph.h"
+#include "passes/reasons.h"
 
 namespace ingot {
 
@@ -52,6 +53,6 @@ void merge_readers(Graph& graph, int most_results);
 
 // Stores f32 tensors as `narrow` where that is safe, and gives products operands of that type.
 // Needs fusion done: arithmetic within a region stays in f32.
-void assign_precision(Graph& graph, DType narrow, const NodePredicate& keeps_f32);
+void assign_precision(Graph& graph, DType narrow, const NodePredicate& keeps_f32, Reasons& reasons);
 
 }  // namespace ingot

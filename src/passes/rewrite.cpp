@@ -73,6 +73,12 @@ int copies_behind(Value value) {
   return copies;
 }
 
+bool varies_along(Value value, int axis) {
+  const ViewChain chain(value);
+  const std::optional<Layout> layout = chain.apply(Layout::dense(chain.root.shape()));
+  return value.dim(axis) != 1 && (!layout || layout->strides[axis] != 0);
+}
+
 Uses::Uses(const Graph& graph) : graph_(&graph), starts_(graph.node_count() + 1) {
   std::vector<Use> all;
   for (const Node* node : graph.nodes()) {

@@ -28,6 +28,9 @@ Value undo_views(const ViewChain& chain, Value value);
 // How many of the views behind `value` strides cannot express, each of which costs a copy.
 int copies_behind(Value value);
 
+// False if its views repeat it along that axis.
+bool varies_along(Value value, int axis);
+
 struct Use {
   const Node* node = nullptr;  // Null for an output of the graph.
   int input = 0;

@@ -20,7 +20,8 @@ void fuse(Graph& graph) {
 
 void fuse_in_f16(Graph& graph) {
   fuse(graph);
-  assign_precision(graph, DType::f16, [](const Node&) { return false; });
+  Reasons reasons;
+  assign_precision(graph, DType::f16, [](const Node&) { return false; }, reasons);
 }
 
 Value layer_norm(Value x) {

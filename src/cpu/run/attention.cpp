@@ -2,6 +2,7 @@
 // that while it is in the cache, so the matrix of scores never exists whole.
 #include "cpu/kernels/attention.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>

@@ -61,11 +61,12 @@ void define_score_programs(KernelBuilder& kernel, BlockBuilder& block, const Att
   const std::string mask = body_of(kernel, block, op.mask, extras, "0");
   kernel.define(fmt::format(R"(struct Programs {{
 static constexpr bool kChangesScores = {};
+static constexpr bool kHasMask = {};
 static f32 score(const Args& args, ScorePlace place, f32 scaled_product) {{ {} }}
 static f32 mask(const Args& args, ScorePlace place) {{ {} }}
 }};
 )",
-                            !op.scores.code.empty(), score, mask));
+                            !op.scores.code.empty(), !op.mask.code.empty(), score, mask));
 }
 
 }  // namespace ingot::cuda

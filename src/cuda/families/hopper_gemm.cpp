@@ -1,4 +1,6 @@
 // Products with one matrix of weights, on TMA and wgmma.
+#include <algorithm>
+
 #include "cuda/families/hopper_tiles.h"
 #include "cuda/families/product.h"
 
@@ -12,47 +14,55 @@ TensorMapSpec input_map(const Product& product, const HopperTile& tile) {
   const Dim channels = product.channels * product.inner.count;
   if (!product.is_convolution)
     return {product.input, {channels, product.rows}, {product.input_pitch}, {tile.k, tile.m}};
-  const SpatialAxis& x = product.spatial[0];
-  const SpatialAxis& y = product.spatial[1];
-  TensorMapSpec map{
-      product.input, {channels, x.input, y.input, product.images}, {x.pitch, y.pitch, product.input_pitch}};
+  const std::span<const SpatialAxis> axes = product.axes();
+  TensorMapSpec map{product.input, {channels}};
+  for (const SpatialAxis& axis : axes) {
+    map.sizes.push_back(axis.input);
+    map.strides.push_back(axis.pitch);
+  }
+  map.sizes.push_back(product.images);
+  map.strides.push_back(product.input_pitch);
   if (tile.patch_bytes > 0) {
-    map.box = {tile.k, 7 + static_cast<int>(x.filter), 7 + static_cast<int>(y.filter)};
+    map.box = {tile.k, 7 + static_cast<int>(axes[0].filter), 7 + static_cast<int>(axes[1].filter)};
     return map;
   }
   map.box = {tile.k, tile.m};
-  map.lower_corner = {-x.pad_begin, -y.pad_begin};
-  map.upper_corner = {upper_corner(x), upper_corner(y)};
-  map.steps = {static_cast<int>(x.stride), static_cast<int>(y.stride)};
+  for (const SpatialAxis& axis : axes) {
+    map.lower_corner.push_back(-axis.pad_begin);
+    map.upper_corner.push_back(upper_corner(axis));
+    map.steps.push_back(static_cast<int>(axis.stride));
+  }
   return map;
 }
 
 void add_window(KernelBuilder& kernel, const Product& product) {
-  const SpatialAxis& x = product.spatial[0];
-  const SpatialAxis& y = product.spatial[1];
   kernel.constant("bool", "kGrouped", product.inner.count != 1);
-  kernel.size("channels", product.channels);
-  kernel.size("tap_pitch", product.tap_pitch);
+  kernel.constant("bool", "kVolume", product.is_volume());
   kernel.size("group_columns", product.columns);
-  kernel.size("filter_width", x.filter);
-  kernel.size("output_width", x.output);
-  kernel.size("output_height", y.output);
-  kernel.size("stride_x", x.stride);
-  kernel.size("stride_y", y.stride);
-  kernel.size("dilation_x", x.dilation);
-  kernel.size("dilation_y", y.dilation);
-  kernel.size("pad_x", x.pad_begin);
-  kernel.size("pad_y", y.pad_begin);
+  product.declare_window(kernel);
+  if (!product.has_padded_filters) return;
+  kernel.pointer("input", product.type, product.input);
+  kernel.pointer("weights", product.type, product.weights);
+  kernel.wide_size("input_pitch", product.input_pitch);
+  kernel.wide_size("weight_pitch", product.weight_pitch);
 }
 
 Dim patches_of(const Product& product) {
-  return product.images * ceil_div(product.spatial[1].output, 8) * ceil_div(product.spatial[0].output, 8);
+  return product.images * product.spatial[2].output * ceil_div(product.spatial[1].output, 8) *
+         ceil_div(product.spatial[0].output, 8);
+}
+
+// From one plane of pixels to the next, through all images.
+std::optional<Dim> plane_stride(const Matrix& matrix) {
+  const Layout& layout = matrix.operand.layout;
+  return layout.rank() == 5 ? layout.merged_stride(AxisOrder{0, 2}) : layout.strides[0];
 }
 
 bool can_walk_patches(const Product& product) {
   const auto is_unit = [](const SpatialAxis& axis) { return axis.stride == 1 && axis.dilation == 1; };
-  return product.is_convolution && product.epilogue.output().operand.layout.rank() == 4 &&
-         is_unit(product.spatial[0]) && is_unit(product.spatial[1]);
+  const Matrix& output = product.epilogue.output();
+  return product.is_convolution && output.operand.layout.rank() >= 4 && plane_stride(output) &&
+         std::ranges::all_of(product.spatial, is_unit);
 }
 
 // In the pieces that a warp stores: 16 rows, or two lines of a patch.
@@ -61,9 +71,11 @@ TensorMapSpec piece_map(BlockBuilder& block, const Matrix& matrix, const HopperT
   if (tile.patch_bytes == 0) return matrix.tensor_map(block, 16, columns);
   const Dims& shape = matrix.operand.layout.shape;
   const Dims& strides = matrix.operand.layout.strides;
+  const size_t x = shape.size() - 1;
   return {block.address(matrix.operand),
-          {matrix.in_pairs(shape[1]), shape[3], shape[2], shape[0]},
-          {matrix.in_pairs(strides[3]), matrix.in_pairs(strides[2]), matrix.in_pairs(strides[0])},
+          {matrix.in_pairs(shape[1]), shape[x], shape[x - 1], shape[0] * (x == 4 ? shape[2] : 1)},
+          {matrix.in_pairs(strides[x]), matrix.in_pairs(strides[x - 1]),
+           matrix.in_pairs(plane_stride(matrix).value())},
           {static_cast<int>(matrix.in_pairs(columns).value()), 8, 2}};
 }
 
@@ -82,7 +94,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
   product.declare_columns(kernel, emitter.block);
   kernel.size("rows", product.rows);
   kernel.size("columns", shape.columns);
-  kernel.size("steps", shape.steps() / (by_patches ? shape.taps : 1));
+  kernel.size("steps", shape.steps() / (by_patches ? shape.plane_taps() : 1));
   kernel.size("stages", config.stages);
   if (product.is_convolution) add_window(kernel, product);
 
@@ -132,15 +144,14 @@ Dim suits_hopper(const Product& product, const Target& target) {
   if (product.inner.count != 1 && (product.channels.value() % 16 != 0 || product.columns.value() % 16 != 0))
     return 0;
 
-  const SpatialAxis& z = product.spatial[2];
-  if (z.input != 1 || z.output != 1 || z.filter != 1 || z.pad_begin != 0) return 0;
+  // A corner is a signed byte; in a volume it has five bits.
+  const int reach = product.is_volume() ? 16 : 128;
   Dim fits = 1;
-  for (const SpatialAxis& axis : std::span(product.spatial).first(2)) {
-    if (axis.stride > 8 || (axis.filter - 1) * axis.dilation > 127 || !moves(axis.input, axis.pitch))
+  for (const SpatialAxis& axis : product.axes()) {
+    if (axis.stride > 8 || (axis.filter - 1) * axis.dilation >= reach || !moves(axis.input, axis.pitch))
       return 0;
-    // A corner is a signed byte.
     for (const Dim& pad : {axis.pad_begin, axis.pad_end})
-      fits = fits * is_at_most(0, pad) * is_less(pad, 128);
+      fits = fits * is_at_most(0, pad) * is_less(pad, reach);
     const bool empty_stays_empty =
         provably(is_at_most(axis.pad_begin + axis.pad_end, (axis.filter - 1) * axis.dilation));
     if (!empty_stays_empty) fits = fits * is_less(0, axis.input);
@@ -165,10 +176,12 @@ std::vector<Choice> hopper_choices(const Emitter& emitter, const Product& produc
             .group_columns = product.inner.count != 1 ? product.columns.value() : 0,
             .result_bytes = result_bytes,
             .plain_output = epilogue.output().is_plain() && (result_bytes > 1 || product.has_quads),
+            .may_split = !product.has_padded_filters,
             .has_residual = epilogue.stageable() != nullptr,
             .epilogue_cost = epilogue.cost(),
             .patches = can_walk_patches(product) ? std::max<std::int64_t>(patches, 1) : 0,
-            .filter_width = static_cast<int>(product.spatial[0].filter)};
+            .filter_width = static_cast<int>(product.spatial[0].filter),
+            .filter_height = static_cast<int>(product.spatial[1].filter)};
         Options options;
         for (const GemmConfig& config : hopper_configs(shape, emitter.target)) {
           options.push_back({to_string(config), [&, shape, config] {

@@ -91,7 +91,8 @@ void add_small(const GemmShape& shape, const Target& target, std::vector<GemmCon
         continue;
       for (const int split : {1, 2, 3, 4, 6, 8}) {
         const std::int64_t blocks = ceil_div(shape.rows, m) * ceil_div(shape.columns, n) * split;
-        if (split > 1 && (2 * split > shape.steps() || blocks > 2 * target.processors)) continue;
+        if (split > 1 && (!shape.may_split || 2 * split > shape.steps() || blocks > 2 * target.processors))
+          continue;
         const HopperTile tile{.m = m, .n = n, .k = shape.step_depth(), .crew = m / 64, .split = split};
         const auto steps =
             static_cast<int>(std::min<std::int64_t>(ceil_div(shape.steps(), split), kMostStages));
@@ -117,10 +118,10 @@ int narrowed(const GemmShape& shape, int width) {
 
 void add_patches(const GemmShape& shape, const Target& target, std::vector<GemmConfig>& configs) {
   constexpr std::int64_t kMostTaps = 25;  // They are unrolled.
-  if (shape.patches == 0 || shape.taps == 1 || shape.taps > kMostTaps) return;
+  if (shape.patches == 0 || shape.plane_taps() == 1 || shape.plane_taps() > kMostTaps) return;
   const int k = shape.step_depth();
-  const std::int64_t halo_pixels = (7 + shape.filter_width) * (7 + shape.taps / shape.filter_width);
-  const std::int64_t steps = shape.steps() / shape.taps;
+  const std::int64_t halo_pixels = (7 + shape.filter_width) * (7 + shape.filter_height);
+  const std::int64_t steps = shape.steps() / shape.plane_taps();
   for (const int width : {64, 128}) {
     const std::int64_t across = ceil_div(shape.columns, width);
     if ((!fits_columns(shape, width) && (width > 64 || shape.group_columns > 0)) ||

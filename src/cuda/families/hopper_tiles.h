@@ -18,12 +18,15 @@ struct GemmShape {
   std::int64_t group_columns = 0;  // If it is grouped: a tile must lie within a group.
   int result_bytes = 2;
   bool plain_output = true;  // TMA can store it.
+  bool may_split = true;     // Its depth, over a cluster.
   bool has_residual = false;
   int epilogue_cost = 0;
-  // Set for a 2-D convolution without stride or dilation: how many patches of 8x8 pixels cover its result.
+  // Set for a convolution without stride or dilation: how many patches of 8x8 pixels cover its result.
   std::int64_t patches = 0;
   int filter_width = 1;
+  int filter_height = 1;
 
+  int plane_taps() const { return filter_width * filter_height; }
   int step_depth() const;
   std::int64_t steps() const;
 };

@@ -3,6 +3,7 @@
 #include "base/dtype.h"
 #include "cuda/codegen/epilogue.h"
 #include "cuda/families/family.h"
+#include "cuda/families/product.h"
 #include "ir/build.h"
 #include "ir/ops/quantized.h"
 #include "ir/ops/weight_codes.h"

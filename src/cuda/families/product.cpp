@@ -108,6 +108,7 @@ Product describe_convolution(const Emitter& emitter, const Task& task, const Con
   const AxisOrder order = channels_last(input.layout.rank());
   Product product{.epilogue = Epilogue(task, 1), .type = input.dtype, .input = emitter.block.address(input)};
   product.is_convolution = true;
+  product.has_padded_filters = conv.has_padded_filters && is_float(input.dtype) && size_of(input.dtype) > 1;
   product.has_constant_weights = static_cast<bool>(filters.constant);
   product.images = input.layout.shape[0];
   product.spatial = spatial_axes(conv.window, input.layout);
@@ -136,8 +137,8 @@ Product describe_convolution(const Emitter& emitter, const Task& task, const Con
     x.input = x.input - (x.filter - 1);
     x.filter = 1;
   }
-  if (const Matrix pixels(input, 1);
-      conv.window.is_pointwise() && conv.groups == 1 && pixels.row_strides.size() <= 1) {
+  if (const Matrix pixels(input, 1); conv.window.is_pointwise() && conv.groups == 1 &&
+                                     !product.has_padded_filters && pixels.row_strides.size() <= 1) {
     product.is_convolution = false;
     product.depth = product.channels;
     product.input_pitch = pixels.row_strides.empty() ? 0 : pixels.in_pairs(pixels.row_strides[0]);
@@ -149,8 +150,31 @@ Product describe_convolution(const Emitter& emitter, const Task& task, const Con
 
 void Product::declare_columns(KernelBuilder& kernel, BlockBuilder& block) const {
   kernel.constant("bool", "kQuads", has_quads);
+  kernel.constant("bool", "kPaddedFilters", has_padded_filters);
   kernel.constant("bool", "kHasBias", epilogue.has_bias());
   if (epilogue.has_bias()) kernel.pointer("bias", DType::f32, block.weight(epilogue.padded_bias()));
+}
+
+void Product::declare_window(KernelBuilder& kernel) const {
+  constexpr const char* kExtents[] = {"width", "height", "depth"};
+  kernel.size("channels", channels);
+  kernel.size("tap_pitch", tap_pitch);
+  for (int i = 0; i < 3; ++i) {
+    const SpatialAxis& axis = spatial[i];
+    // An axis that is not there folds away.
+    const bool is_absent = axis.input == 1 && axis.output == 1 && axis.filter == 1 && axis.pad_begin == 0;
+    const auto add = [&](const std::string& name, const Dim& value) {
+      is_absent ? kernel.constant("int", name, value) : kernel.size(name, value);
+    };
+    add(fmt::format("input_{}", kExtents[i]), axis.input);
+    add(fmt::format("output_{}", kExtents[i]), axis.output);
+    add(fmt::format("filter_{}", kExtents[i]), axis.filter);
+    add(fmt::format("stride_{}", "xyz"[i]), axis.stride);
+    add(fmt::format("dilation_{}", "xyz"[i]), axis.dilation);
+    add(fmt::format("pad_{}", "xyz"[i]), axis.pad_begin);
+    const std::string pitch = fmt::format("pitch_{}", "xyz"[i]);
+    is_absent ? kernel.constant("i64", pitch, 0) : kernel.wide_size(pitch, axis.pitch);
+  }
 }
 
 Dims Product::signature() const {

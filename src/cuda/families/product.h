@@ -50,13 +50,21 @@ struct Product {
   Dim images = 1;
   std::array<SpatialAxis, 3> spatial;  // x, y, z
   bool has_constant_weights = false;
-  bool has_quads = false;  // The weights' columns are in the order that main_loop.cuh describes.
+  bool has_padded_filters = false;  // See Conv. Integers need no care.
+  bool has_quads = false;           // The weights' columns are in the order that main_loop.cuh describes.
 
   std::int64_t taps() const { return spatial[0].filter * spatial[1].filter * spatial[2].filter; }
+  bool is_volume() const {
+    const SpatialAxis& z = spatial[2];
+    return z.input != 1 || z.output != 1 || z.filter != 1 || z.pad_begin != 0;
+  }
+  std::span<const SpatialAxis> axes() const { return std::span(spatial).first(is_volume() ? 3 : 2); }
   // What a load's element is.
   DType unit() const { return size_of(type) == 1 ? DType::u16 : type; }
   // The members of Args that say what the sums start from, and which column each is.
   void declare_columns(KernelBuilder& kernel, BlockBuilder& block) const;
+  // The members of Args that describe a convolution to tiled_gemm.cuh and to padded_filters.cuh.
+  void declare_window(KernelBuilder& kernel) const;
   // The sizes that decide how long it takes.
   Dims signature() const;
 };

@@ -50,6 +50,7 @@ class RegionWriter {
     load_weights();
     line("wait_for_predecessors();");
     for (int level = 1; level <= std::ranges::max(traits_, {}, &Traits::level).level; ++level) reduce(level);
+    if (map_.reduced_axes.empty() && has_steps()) load_all_steps();
     store_results(true);
     store_results(false);
     line("}}");
@@ -86,6 +87,7 @@ class RegionWriter {
   const Dim& lane_stride(size_t operand) const {
     return schedule_.axes[schedule_.vector_axis].strides[operand];
   }
+  bool has_steps() const { return schedule_.axes.back().reduced; }
   bool lanes_are_reduced() const { return schedule_.axes[schedule_.vector_axis].reduced; }
   std::string size(const Dim& dim) { return kernel_.expression(dim, schedule_.wide); }
   bool is_kept(int index) const { return traits_[index].by_step && schedule_.kept_steps > 0; }
@@ -250,6 +252,15 @@ class RegionWriter {
     is_loading_weights_ = false;
   }
 
+  // Before any store, behind which a load would have to wait.
+  void load_all_steps() {
+    std::vector<int> loads;
+    for (int index = 0; index < std::ssize(code_); ++index) {
+      if (code_[index].op == ScalarOp::load) loads.push_back(index);
+    }
+    compute(loads, true, [] {});
+  }
+
   void reduce(int level) {
     std::vector<int> reductions;
     std::vector<int> terms;
@@ -297,7 +308,7 @@ class RegionWriter {
       values.push_back(stores_[i].instruction);
     }
     if (results.empty()) return;
-    const bool in_steps = !map_.reduced_axes.empty() && !one_per_row;
+    const bool in_steps = has_steps() && !one_per_row;
     compute(values, in_steps, [&] {
       for (const size_t result : results) store(stores_[result].instruction, output_of(result), in_steps);
     });

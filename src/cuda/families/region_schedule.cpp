@@ -152,7 +152,29 @@ class Scheduler {
     }
   }
 
+  // Where an operand is the same from one row to the next, such as a scale for each channel, a thread takes
+  // several rows as its steps, and loads that operand once.
+  void share_between_rows(RegionSchedule& result) const {
+    constexpr int kSteps = 4;
+    const std::int64_t enough_threads = 1024 * std::int64_t{target_.processors};
+    if (vector_axis_ == 0 || vector_axis_ + 1 != std::ssize(result.axes) || map_.program.has_gather()) return;
+    RegionAxis& rows = result.axes[vector_axis_ - 1];
+    bool is_shared = false;
+    for (size_t i = 0; i < operands_.size(); ++i)
+      is_shared = is_shared || (rows.strides[i] == 0 && result.axes[vector_axis_].strides[i] != 0);
+    if (!is_shared || !provably(is_multiple(rows.size, kSteps)) ||
+        result.rows().typical() < kSteps * enough_threads / 2)
+      return;
+
+    rows.size = floor_div(rows.size, kSteps);
+    RegionAxis steps{kSteps, rows.strides, true};
+    for (Dim& stride : steps.strides) stride = stride * rows.size;
+    result.axes.push_back(std::move(steps));
+    result.kept_steps = kSteps;
+  }
+
   void deal_points(RegionSchedule& result) const {
+    share_between_rows(result);
     result.threads = result.rows().typical() < 256 * std::int64_t{target_.processors} ? 128 : 256;
   }
 

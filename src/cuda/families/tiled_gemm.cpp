@@ -36,28 +36,6 @@ double estimate(const Tile& tile, std::int64_t rows, std::int64_t columns, std::
   return static_cast<double>(ceil_div(blocks, target.processors)) * step;
 }
 
-void add_tiled_window(KernelBuilder& kernel, const Product& product) {
-  constexpr const char* kExtents[] = {"width", "height", "depth"};
-  kernel.size("channels", product.channels);
-  kernel.size("tap_pitch", product.tap_pitch);
-  for (int i = 0; i < 3; ++i) {
-    const SpatialAxis& axis = product.spatial[i];
-    // An axis that is not there folds away.
-    const bool is_absent = axis.input == 1 && axis.output == 1 && axis.filter == 1 && axis.pad_begin == 0;
-    const auto add = [&](const std::string& name, const Dim& value) {
-      is_absent ? kernel.constant("int", name, value) : kernel.size(name, value);
-    };
-    add(fmt::format("input_{}", kExtents[i]), axis.input);
-    add(fmt::format("output_{}", kExtents[i]), axis.output);
-    add(fmt::format("filter_{}", kExtents[i]), axis.filter);
-    add(fmt::format("stride_{}", "xyz"[i]), axis.stride);
-    add(fmt::format("dilation_{}", "xyz"[i]), axis.dilation);
-    add(fmt::format("pad_{}", "xyz"[i]), axis.pad_begin);
-    const std::string pitch = fmt::format("pitch_{}", "xyz"[i]);
-    is_absent ? kernel.constant("i64", pitch, 0) : kernel.wide_size(pitch, axis.pitch);
-  }
-}
-
 Kernel make_kernel(const Emitter& emitter, const Product& product, const Tile& tile) {
   KernelBuilder kernel(emitter.target, "tiled_gemm.cuh");
   const Epilogue& epilogue = product.epilogue;
@@ -67,6 +45,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const Tile& t
   product.declare_columns(kernel, emitter.block);
   kernel.size("rows", product.rows);
   kernel.size("columns", product.columns);
+  if (product.has_padded_filters) kernel.size("group_columns", product.columns);
   kernel.size("depth", product.depth);
   kernel.size("inner_count", product.inner.count);
   kernel.size("all_rows", epilogue.output().rows);  // Unused, but a run checks that it is an int.
@@ -76,7 +55,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const Tile& t
   kernel.wide_size("input_inner", product.inner.input_stride);
   kernel.wide_size("weight_outer", product.outer.weight_stride);
   kernel.wide_size("weight_inner", product.inner.weight_stride);
-  if (product.is_convolution) add_tiled_window(kernel, product);
+  if (product.is_convolution) product.declare_window(kernel);
   epilogue.define(kernel, emitter.block, tile.warps_down > 0 ? 2 : 1);
 
   const std::string sums =

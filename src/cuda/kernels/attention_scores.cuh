@@ -102,7 +102,9 @@ class RowScores {
         seen_{VisibleKeys::of(args, batch, head, query), VisibleKeys::of(args, batch, head, query + 8)} {}
 
   // Whether the mask is no more than a range for each of the warp's rows. The whole warp must call this.
-  bool is_plain() const { return !Args::kMasked || __all_sync(~0u, seen_[0].is_plain && seen_[1].is_plain); }
+  bool is_plain() const {
+    return !Programs::kHasMask || __all_sync(~0u, seen_[0].is_plain && seen_[1].is_plain);
+  }
 
   bool may_be_vast() const { return Programs::kChangesScores || !is_plain(); }
 
@@ -116,8 +118,9 @@ class RowScores {
     }
     if (!is_plain()) {
 #pragma unroll
-      for (int i = 0; i < Count; ++i)
-        scores[i] = masked(scores[i], Programs::mask(args, place(args, first_key, i)));
+      for (int i = 0; i < Count; ++i) {
+        scores[i] = masked(scores[i], Programs::mask(args, place(args, opaque(first_key, i), i)));
+      }
     }
 
     const bool is_cut = first_key < max(seen_[0].first, seen_[1].first) ||
@@ -133,6 +136,15 @@ class RowScores {
   }
 
  private:
+  // Keeps the compiler from preparing, in registers that the usual path needs, what only the mask's path
+  // does.
+  static int opaque(int first_key, int i) {
+    constexpr int kAtOnce = 16;
+    asm volatile("" : "+r"(first_key));
+    if (i % kAtOnce == 0) __syncwarp();
+    return first_key;
+  }
+
   static int key_of(int first_key, int i) { return first_key | i / 4 * 8 | lane_index() % 4u * 2 | i % 2; }
 
   ScorePlace place(const Args& args, int first_key, int i) const {

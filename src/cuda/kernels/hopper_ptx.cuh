@@ -77,6 +77,11 @@ inline void tma_load(u32 to, const TensorMap& map, u32 barrier, int x, int y, in
                :: "r"(to), "l"(&map), "r"(barrier), "r"(x), "r"(y), "r"(z), "r"(w) : "memory");
 }
 
+inline void tma_load(u32 to, const TensorMap& map, u32 barrier, int x, int y, int z, int w, int v) {
+  asm volatile(INGOT_TMA_LOAD("5d", "") " [%0], [%1, {%3, %4, %5, %6, %7}], [%2];"
+               :: "r"(to), "l"(&map), "r"(barrier), "r"(x), "r"(y), "r"(z), "r"(w), "r"(v) : "memory");
+}
+
 // Data and completion land at the same offsets in every block of the mask.
 inline void tma_multicast(u32 to, const TensorMap& map, u32 barrier, int x, int y, u16 mask) {
   asm volatile(INGOT_TMA_LOAD("2d", "") ".multicast::cluster [%0], [%1, {%3, %4}], [%2], %5;"
@@ -88,6 +93,11 @@ inline void tma_multicast(u32 to, const TensorMap& map, u32 barrier, int x, int 
 inline void tma_im2col(u32 to, const TensorMap& map, u32 barrier, int channel, int x, int y, int image, u16 dx, u16 dy) {
   asm volatile(INGOT_TMA_LOAD("4d", ".im2col") " [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};"
                :: "r"(to), "l"(&map), "r"(barrier), "r"(channel), "r"(x), "r"(y), "r"(image), "h"(dx), "h"(dy) : "memory");
+}
+
+inline void tma_im2col(u32 to, const TensorMap& map, u32 barrier, int channel, int x, int y, int z, int image, u16 dx, u16 dy, u16 dz) {
+  asm volatile(INGOT_TMA_LOAD("5d", ".im2col") " [%0], [%1, {%3, %4, %5, %6, %7}], [%2], {%8, %9, %10};"
+               :: "r"(to), "l"(&map), "r"(barrier), "r"(channel), "r"(x), "r"(y), "r"(z), "r"(image), "h"(dx), "h"(dy), "h"(dz) : "memory");
 }
 
 inline void tma_prefetch(const TensorMap& map, int x, int y) {

@@ -7,12 +7,13 @@
 // If kQuads, the weights' columns are so ordered within each 16 that a thread's four sums of a row are
 // neighbours.
 #pragma once
+#include "padded_filters.cuh"
 #include "ring.cuh"
 #include "wgmma.cuh"
 
 namespace ingot::cuda {
 
-// Walks a tile's operands along their depth, which for a convolution is (filter row, filter column, channel).
+// Walks a tile's operands along their depth, which for a convolution is (the filter's taps, channel).
 template <HopperTile T, class Args>
 class Cursor {
  public:
@@ -23,6 +24,10 @@ class Cursor {
       x_ = (row - line * args.output_width) * args.stride_x - args.pad_x;
       image_ = line / args.output_height;
       y_ = (line - image_ * args.output_height) * args.stride_y - args.pad_y;
+      if constexpr (Args::kVolume) {
+        z_ = u32(image_) % args.output_depth * args.stride_z - args.pad_z;
+        image_ = u32(image_) / args.output_depth;
+      }
       if constexpr (Args::kGrouped) first_channel_ = u32(column) / args.group_columns * args.channels;
       if constexpr (T.split > 1) {
         const u32 steps_per_tap = (args.channels + T.k - 1) / T.k;
@@ -31,14 +36,25 @@ class Cursor {
         tap_start_ = tap * args.tap_pitch;
         dx_ = tap % args.filter_width;
         dy_ = tap / args.filter_width;
+        if constexpr (Args::kVolume) {
+          dz_ = u32(dy_) / args.filter_height;
+          dy_ = u32(dy_) % args.filter_height;
+        }
       }
     }
   }
 
   void load_input(const Ring<T>& at) const {
     if constexpr (Args::kConvolution) {
-      tma_im2col(at.left(), args_.input_map, at.full(), first_channel_ + channel_, x_, y_, image_,
-                 dx_ * args_.dilation_x, dy_ * args_.dilation_y);
+      const int channel = first_channel_ + channel_;
+      const u16 dx = dx_ * args_.dilation_x;
+      const u16 dy = dy_ * args_.dilation_y;
+      if constexpr (Args::kVolume) {
+        tma_im2col(at.left(), args_.input_map, at.full(), channel, x_, y_, z_, image_, dx, dy,
+                   dz_ * args_.dilation_z);
+      } else {
+        tma_im2col(at.left(), args_.input_map, at.full(), channel, x_, y_, image_, dx, dy);
+      }
     } else {
       tma_load(at.left(), args_.input_map, at.full(), channel_, row_);
     }
@@ -70,6 +86,9 @@ class Cursor {
       if (++dx_ < args_.filter_width) return;
       dx_ = 0;
       ++dy_;
+      if (!Args::kVolume || dy_ < args_.filter_height) return;
+      dy_ = 0;
+      ++dz_;
     }
   }
 
@@ -82,9 +101,11 @@ class Cursor {
   int first_channel_ = 0;
   int x_ = 0;
   int y_ = 0;
+  int z_ = 0;
   int image_ = 0;
   int dx_ = 0;
   int dy_ = 0;
+  int dz_ = 0;
 };
 
 // One thread loads `steps` steps, from the cursor on.
@@ -132,6 +153,23 @@ inline void start_from_bias(Sum (&sums)[Strips][Count], const Args& args, int co
       strip[4 * j] = strip[4 * j + 2] = bit_cast<Sum>(pair.x & mask);
       strip[4 * j + 1] = strip[4 * j + 3] = bit_cast<Sum>(pair.y & mask);
     }
+  }
+}
+
+// See padded_filters.cuh. `row_of(strip, i)` is the number of the i-th of the warp's 16 rows, or -1.
+template <class Args, class Sum, int Strips, int Count>
+inline void mend_strips(Sum (&sums)[Strips][Count], const Args& args, int first_column, auto row_of) {
+  if constexpr (Args::kPaddedFilters) {
+    mend_sums(reinterpret_cast<f32(&)[Strips * Count]>(sums), [&](int i, f32 sum) {
+      const int row = row_of(i / Count, i / 2 % 2 * 8 + lane_index() / 4);
+      const int filter = first_column + i % Count / 4 * 8 + lane_index() % 4 * 2 + i % 2;
+      if (row < 0 || filter >= args.columns) return sum;
+      sum = sum_of_true_taps(args, row, filter);
+      const int column =
+          Args::kQuads ? filter / 16 * 16 + filter % 8 / 2 * 4 + filter / 8 % 2 * 2 + i % 2 : filter;
+      if constexpr (Args::kHasBias) sum += args.bias[column];
+      return sum;
+    });
   }
 }
 

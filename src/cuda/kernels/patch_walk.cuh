@@ -2,7 +2,7 @@
 // pixel once for each tap. A strip is a patch of 8x8 pixels. Its input is loaded once, with its halo, and
 // each tap is a view of that: wgmma's groups of 8 rows may lie any distance apart, and the swizzle follows
 // addresses. A block keeps one tile of columns, and so its weights stay in shared memory. A step is a run of
-// channels.
+// channels; in a volume, of one plane of the filter.
 #pragma once
 #include "main_loop.cuh"
 
@@ -20,7 +20,7 @@ struct PatchWalk {
   struct Place {
     int x;
     int y;
-    int image;
+    int image;  // In a volume it counts the planes of all images.
     void at(int column, auto use) const { use(column, x, y, image); }
     int row(const Args& args, int i) const {
       const int number = (image * args.output_height + y + i / 8) * args.output_width + x + i % 8;
@@ -53,11 +53,14 @@ struct PatchWalk {
   static void producer(const Args& args) {
     const u32 column = blockIdx.x % column_tiles(args) * T.n;
     if constexpr (!Args::kConstantWeights) wait_for_predecessors();
+    const u32 steps_in_plane = args.steps / args.filter_depth;
     barrier_expect(weights_arrived(), args.steps * kTaps * kWeightBytes);
 #pragma unroll 1
     for (int i = 0; i < args.steps * kTaps; ++i) {
+      const u32 step = i / kTaps;
+      const int tap = step / steps_in_plane * kTaps + i % kTaps;
       tma_load(weights(0, i), args.weight_map, weights_arrived(),
-               i % kTaps * args.tap_pitch + i / kTaps * T.k, column);
+               tap * args.tap_pitch + step % steps_in_plane * T.k, column);
     }
     const int first_channel = column / args.group_columns * args.channels;
     wait_for_predecessors();
@@ -71,8 +74,15 @@ struct PatchWalk {
 #pragma unroll 1
         for (int i = 0; i < kPatches; ++i) {
           const Place at = place(args, first_patch + i, 0);
-          tma_load(ring.left() + i * T.patch_bytes, args.input_map, ring.full(), first_channel + step * T.k,
-                   at.x - args.pad_x, at.y - args.pad_y, at.image);
+          const u32 to = ring.left() + i * T.patch_bytes;
+          if constexpr (Args::kVolume) {
+            const int z = u32(at.image) % args.output_depth + step / steps_in_plane - args.pad_z;
+            tma_load(to, args.input_map, ring.full(), first_channel + step % steps_in_plane * T.k,
+                     at.x - args.pad_x, at.y - args.pad_y, z, u32(at.image) / args.output_depth);
+          } else {
+            tma_load(to, args.input_map, ring.full(), first_channel + step * T.k, at.x - args.pad_x,
+                     at.y - args.pad_y, at.image);
+          }
         }
       }
     });

@@ -41,6 +41,9 @@ struct PersistentGemm {
           sums, ring, args.steps, [&](int step) { Walk::multiply(sums, ring, first_strip, step); },
           pass_turn);
       if constexpr (T.teams > 1) ring.skip((T.teams - 1) * args.steps);
+      mend_strips(sums, args, column, [&](int strip, int i) {
+        return Walk::place(args, tile_strip + first_strip + strip, warp).row(args, i);
+      });
       writer.finish(sums);
     });
     tma_wait_read<0>();  // Shared memory must outlive the stores that read it.

@@ -105,6 +105,10 @@ struct SmallGemm {
     launch_dependents();
     if constexpr (kLoadsEarly) load_operands();
     consume(sums, ring, steps, [&](int) { multiply_stage<Element>(sums, ring, warp / 4); }, [] {});
+    mend_strips(sums, args, first_column, [&](int /*strip*/, int i) {
+      const int row = first_row + warp * 16 + i;
+      return row < args.rows ? row : -1;
+    });
     if constexpr (!kLoadsEarly) load_operands();
     if constexpr (T.split > 1) add_across_cluster(sums[0], warp);
 

@@ -4,6 +4,7 @@
 // Both operands have their depth contiguous and their rows aligned to 16 bytes. A batch index is two:
 // `outer` and `inner`. A convolution's groups are its inner batch. Codes are moved, and counted, in pairs.
 #pragma once
+#include "padded_filters.cuh"
 #include "shared.cuh"
 
 namespace ingot::cuda {
@@ -54,6 +55,10 @@ struct PlainSums {
   static constexpr int kRuns = N / 16;
   static int row(int i) { return threadIdx.x / 16 + 16 * i; }
   static int column(int j) { return threadIdx.x % 16 + 16 * j; }
+  // Of the sums as one array.
+  static constexpr int kCount = kRows * kRuns;
+  static int row_at(int n) { return row(n / kRuns); }
+  static int filter_at(int n) { return column(n % kRuns); }
   Lanes<f32, 1> run(int i, int j) const { return {sums[i][j]}; }
 };
 
@@ -109,6 +114,9 @@ struct TensorSums {
     const int lane = lane_index() % 4;
     return first_column() + (Quads ? j / 2 * 16 + 4 * lane + j % 2 * 2 : 8 * j + 2 * lane);
   }
+  static constexpr int kCount = 2 * kRows * kRuns;
+  static int row_at(int n) { return row(n / 4 / kRuns * 2 + n / 2 % 2); }
+  static int filter_at(int n) { return first_column() + n / 4 % kRuns * 8 + lane_index() % 4 * 2 + n % 2; }
   Lanes<SumOf<Element>, 2> run(int i, int j) const {
     return {sums[i / 2][j][i % 2 * 2], sums[i / 2][j][i % 2 * 2 + 1]};
   }
@@ -273,6 +281,15 @@ struct TiledGemm {
       request(step + Stages - 1);
       const u32 stage = shared_base() + step % Stages * kStageBytes;
       sums.add(stage, stage + M * 128);
+    }
+    if constexpr (Args::kPaddedFilters) {
+      mend_sums(reinterpret_cast<f32(&)[Sums::kCount]>(sums.sums), [&](int n, f32 sum) {
+        const int row = first_row + Sums::row_at(n);
+        const int filter = first_column + Sums::filter_at(n);
+        return row < args.rows && filter < args.columns
+                   ? sum_of_true_taps(args, row, batch * args.columns + filter)
+                   : sum;
+      });
     }
     write(args, sums, first_row, first_column, batch);
   }

@@ -9,6 +9,8 @@ namespace ingot::cuda {
 
 // Restates convolutions and reductions in the forms that the kernels are fast at.
 void prepare_graph(Graph& graph, const Target& target);
+// Runs elementwise Maps in the shapes in which they need no copy.
+void refine_shapes(Graph& graph);
 // The convolution that prepare_graph makes of this one.
 const Node& restated(const Node& convolution);
 

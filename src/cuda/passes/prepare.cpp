@@ -60,7 +60,9 @@ Value fold_stride_into_channels(const Conv& op, Value x, Value filters,
       reshape(filters, {count, channels, folded.size[0], window.stride[0], folded.size[1], window.stride[1]});
   filters = reshape(transpose(filters, {0, 1, 3, 5, 2, 4}),
                     {count, channels * patch, folded.size[0], folded.size[1]});
-  return graph.emit(Conv(folded, 1), {pixels, pad_to(filters, 1, depth)});
+  Conv restated(folded, 1);
+  restated.has_padded_filters = product(folded.size) * patch != product(window.size);
+  return graph.emit(restated, {pixels, pad_to(filters, 1, depth)});
 }
 
 // Several narrow groups become one whose filters are block-diagonal: the tensor cores have time to spare.
@@ -77,8 +79,9 @@ Value merge_groups(const Conv& op, Value x, Value filters, std::int64_t count) {
       reshape(slice(blocks, 2, 0, count * count), {op.groups / count, columns, count, count * blocks.dim(3)});
   Dims shape = filters.shape();
   shape[1] = count * channels;
-  return x.graph().emit(Conv(op.window, op.groups / count),
-                        {x, reshape(transpose(blocks, {0, 2, 1, 3}), shape)});
+  Conv merged(op.window, op.groups / count);
+  merged.has_padded_filters = true;
+  return x.graph().emit(merged, {x, reshape(transpose(blocks, {0, 2, 1, 3}), shape)});
 }
 
 // How many groups to take as one: enough to fill a step, and so that the kernels' alignment holds.
@@ -95,8 +98,6 @@ std::int64_t groups_to_merge(std::int64_t groups, std::int64_t channels, std::in
   return best;
 }
 
-// Filters no whole number of strides wide gain zero taps, which turn an infinite input into NaN; but that is
-// no input for a first layer.
 bool is_first_layer(const Conv& op, std::int64_t channels) {
   return op.groups == 1 && op.window.rank() == 2 && op.window.dilation == Sizes{1, 1} && channels < 8 &&
          product(op.window.size) > 1 && product(op.window.stride) <= product(op.window.size);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/dtype.h"
+#include "base/visible_keys.h"
 #include "ir/build.h"
 #include "ir/ops/map.h"
 
@@ -16,6 +17,16 @@ Value repeat_heads(Value x, const Dim& heads) {
   if (x.dim(1) == heads) return x;
   const Dims grouped{x.dim(0), x.dim(1), floor_div(heads, x.dim(1)), x.dim(2), x.dim(3)};
   return reshape(broadcast_to(unsqueeze(x, 2), grouped), {x.dim(0), heads, x.dim(2), x.dim(3)});
+}
+
+// Whether each key is one of those that its query can see.
+Value is_among(Value visible, const Dims& scores) {
+  const Value words = unsqueeze(visible, 3);
+  const Value positions = scalar_like(words, (std::int64_t{1} << VisibleKeys::kPositionBits) - 1);
+  const Value end =
+      binary(ScalarOp::shift_right, words, scalar_like(words, VisibleKeys::kPositionBits)) & positions;
+  const Value key = coordinate(visible.graph(), scores, 3);
+  return less_equal(words & positions, key) & less(key, end);
 }
 
 // Appends `part`, in which the accumulator stands for instruction `score`. Returns its result.
@@ -77,6 +88,8 @@ Values Attention::expand(const Values& inputs) const {
     operands.push_back(logits);
     logits = q.graph().emit(Map(logits.shape(), program, DType::f32), operands);
   }
+
+  if (has_visibility) logits = where(is_among(inputs[visible], logits.shape()), logits, -INFINITY);
 
   Value weights = softmax(logits, 3);
   if (zero_rows == ZeroRows::all_undefined) weights = where(equal(weights, weights), weights, 0);

@@ -9,9 +9,8 @@ namespace ingot {
 //   query    [batch, heads, queries, depth]
 //   key      [batch, key_heads, keys, depth]; query head h uses key head h / (heads / key_heads)
 //   value    [batch, key_heads, keys, value_depth]
-//   visible  [batch, heads, queries], i64, if `has_visibility`: see base/visible_keys.h. It follows from
-//   `mask`. extras   [batch, heads, queries, keys] and any indexed axes, usually broadcasts: what the
-//   programs load
+//   visible  [batch, heads, queries], i64, if `has_visibility`: base/visible_keys.h. Other keys are hidden.
+//   extras   [batch, heads, queries, keys] and any indexed axes, usually broadcasts: what the programs load
 //   ->       [batch, heads, queries, value_depth]
 struct Attention final : Op {
   enum Operand { query, key, value, visible };

@@ -61,7 +61,7 @@ std::shared_ptr<const Op> Fused::with_region(const Region& region) const {
 
 std::span<const Value> region_inputs(const Node& node) {
   int first = static_cast<int>(node.inputs.size());
-  while (first > 0 && takes_any_type(node.role(first - 1))) --first;
+  while (first > 0 && is_read_by_program(node.role(first - 1))) --first;
   return std::span(node.inputs).subspan(first);
 }
 

@@ -185,8 +185,9 @@ Dim Conv::multiply_adds(const Node& node) const {
 }
 
 std::string Conv::attributes() const {
-  return fmt::format("{} groups={}{}", to_string(window), groups,
-                     fill != 0 ? fmt::format(" fill={}", fill) : "");
+  return fmt::format("{} groups={}{}{}", to_string(window), groups,
+                     fill != 0 ? fmt::format(" fill={}", fill) : "",
+                     has_padded_filters ? " padded_filters" : "");
 }
 
 std::vector<Type> Conv::infer(const Values& inputs) const {

@@ -64,6 +64,8 @@ struct Conv final : Op {
   Conv(Window window, std::int64_t groups) : window(std::move(window)), groups(groups) {}
   Window window;
   std::int64_t groups;
+  // Its filters were padded with zeros, which must not carry a NaN or an infinity beyond the true window.
+  bool has_padded_filters = false;
   std::int64_t fill = 0;  // What the padding holds. Only integer codes have another than zero.
 
   std::string_view name() const override { return "conv"; }

@@ -45,6 +45,7 @@ Value with_heads(Value x, const Dims& batch_and_heads) {
 
 // The [batch, heads] that q had before it was flattened, if it was: merging them may cost a copy.
 Dims batch_and_heads_of(Value q) {
+  if (q.rank() == 2) return {1, 1};
   if (const Value source = skip_regrouping(q); q.rank() == 3 && source.rank() == 4) q = source;
   return {product(std::span(q.shape()).first(q.rank() - 3)), q.dim(-3)};
 }
@@ -60,16 +61,16 @@ Value before_head_repetition(Value x) {
 }
 
 Value match_at(Value weights, Value values) {
-  if (weights.rank() < 3 || !is_float(values.dtype()) || values.dtype() == DType::f64) return {};
+  if (!is_float(values.dtype()) || values.dtype() == DType::f64) return {};
   Value probabilities = skip_regrouping(weights);
   const Value guarded = match_nan_guard(probabilities);
   if (guarded) probabilities = skip_regrouping(guarded);
   const auto* normalise = producer<Softmax>(probabilities);
   if (normalise == nullptr || normalise->axis != probabilities.rank() - 1) return {};
   std::optional<Scores> scores = match_scores(probabilities.node->inputs[0]);
-  if (!scores || scores->product->inputs[0].rank() < 3 ||
-      scores->product->inputs[0].dtype() != values.dtype())
-    return {};
+  if (!scores || scores->product->inputs[0].dtype() != values.dtype()) return {};
+  // Two layers with a softmax between them are faster as layers.
+  if (is_layer(*scores->product) || (values.rank() == 2 && values.is_constant())) return {};
 
   Value q = strip_factors(scores->product->inputs[0], scores->scale);
   Value k = move_axis(strip_factors(scores->product->inputs[1], scores->scale), -1, -2);

@@ -1,6 +1,7 @@
 // An exporter adds everything to attention's scores as one tensor. The terms of that sum that can hide a key
 // stay the mask; the others, such as relative positions, move to the score program.
 
+#include <algorithm>
 #include <cmath>
 #include <unordered_set>
 

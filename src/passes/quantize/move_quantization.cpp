@@ -1,5 +1,7 @@
 // A quantised file dequantises before every operator. Those that only move or pick elements can work on the
 // codes instead.
+#include <algorithm>
+
 #include "base/dtype.h"
 #include "ir/build.h"
 #include "ir/ops/map.h"

@@ -132,10 +132,6 @@ class Multiplier {
 
 }  // namespace
 
-void explain(const Node& node, std::string_view reason, Reasons& reasons) {
-  for (const int origin : node.origins) reasons.try_emplace(node.graph->origin_name(origin), reason);
-}
-
 void multiply_codes(Graph& graph, const QuantizedKernels& kernels, Reasons& reasons) {
   rewrite(graph, [&](const Node& node, const Values& inputs) -> Values {
     const std::optional<Coded> weights = is_layer(node) ? as_coded(inputs[1]) : std::nullopt;

@@ -9,6 +9,7 @@
 #include "ir/code_source.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/map.h"
+#include "passes/reasons.h"
 
 namespace ingot {
 
@@ -18,10 +19,6 @@ struct QuantizedKernels {
   std::function<bool(const Node&, CodeSource)> gains;
   bool regions_store_twice = false;
 };
-
-// Why each layer is quantised or is not, by the name of its origin. The first reason given stands.
-using Reasons = std::map<std::string, std::string>;
-void explain(const Node& node, std::string_view reason, Reasons& reasons);
 
 constexpr std::string_view kNoKernel = "this device has no 8-bit kernel for it";
 constexpr std::string_view kSlowerQuantized = "it would be no faster in 8 bits";

@@ -2,6 +2,9 @@
 #include <algorithm>
 
 #include "frontend/onnx/ops/idioms.h"
+#include "ir/evaluate.h"
+#include "ir/ops/group_moments.h"
+#include "ir/ops/views.h"
 
 namespace ingot::onnx {
 namespace {
@@ -73,21 +76,48 @@ Results lower_batch_norm(Call& call) {
   return {apply(centre, variance), running(3, centre), running(4, variance)};
 }
 
-Results lower_instance_norm(Call& call) {
-  const Value x = call.input_of_min_rank(0, 3);
-  const Value y = normalize(x, axis_range(2, x.rank()), call.real("epsilon", 1e-5)).values;
-  return cast(affine(y, per_channel(call, 1, x), per_channel(call, 2, x)), x.dtype());
+// A parameter for each channel, or for each group, as one for each channel. Exporters fill some with one
+// number.
+Value by_channel(Value parameter, Value x) {
+  const Dim count = product(parameter.shape());
+  if (parameter.is_constant() && count != 0) {
+    const std::vector<double> all = evaluate_constant(parameter).reals();
+    if (std::ranges::count(all, all[0]) == std::ssize(all) && (all[0] == 0 || all[0] == 1))
+      return scalar(x.graph(), parameter.dtype(), all[0]);
+  }
+  const Value repeated = repeat_each(reshape(parameter, {count}), 0, floor_div(x.dim(1), count));
+  return align_at(expect_size(repeated, 0, x.dim(1), "a parameter of the norm"), 1, x.rank());
 }
 
-// `scale` and `bias` have one element for each channel, or for each group.
-Value group_norm(Value x, std::int64_t groups, Value scale, Value bias, double epsilon) {
-  const Value grouped = split_axis(x, 1, {groups, floor_div(x.dim(1), groups)});
-  const auto by_group = [&](Value parameter) {
-    return align_at(reshape(parameter, {groups, floor_div(product(parameter.shape()), groups)}), 1,
-                    grouped.rank());
-  };
-  const Value y = normalize(grouped, axis_range(2, grouped.rank()), epsilon).values;
-  return reshape(cast(affine(y, by_group(scale), by_group(bias)), x.dtype()), x.shape());
+Value group_norm(Value x, const Dim& groups, Value scale, Value bias, double epsilon) {
+  x.graph().require(is_multiple(x.dim(1), groups), "{} channels do not divide into {} groups",
+                    {x.dim(1), groups});
+  Value y;
+  if (x.rank() > 2 && is_float(x.dtype()) && x.dtype() != DType::f64 && groups.is_constant() &&
+      groups.value() > 0) {
+    const Values moments = x.graph().add(std::make_shared<GroupMoments>(groups.value(), epsilon), {x});
+    y = (widen(x) - moments[0]) * moments[1];
+  } else {
+    const Value grouped = split_axis(x, 1, {groups, floor_div(x.dim(1), groups)});
+    y = reshape(normalize(grouped, axis_range(2, grouped.rank()), epsilon).values, x.shape());
+  }
+  return cast(affine(y, by_channel(scale, x), by_channel(bias, x)), x.dtype());
+}
+
+// Exporters write a group norm as an instance norm of a reshaped tensor, which would have to be copied.
+Value before_grouping(Value x) {
+  if (producer<Reshape>(x) == nullptr) return x;
+  const Value source = x.node->inputs[0];
+  const bool regroups = source.rank() > 2 && source.dim(0) == x.dim(0) && source.dim(1).is_constant() &&
+                        x.dim(1).is_constant() && provably(is_multiple(source.dim(1), x.dim(1)));
+  return regroups ? source : x;
+}
+
+Results lower_instance_norm(Call& call) {
+  const Value x = call.input_of_min_rank(0, 3);
+  const Value y =
+      group_norm(before_grouping(x), x.dim(1), call.input(1), call.input(2), call.real("epsilon", 1e-5));
+  return reshape(y, x.shape());
 }
 
 Results lower_group_norm(Call& call) {
