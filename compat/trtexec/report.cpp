@@ -8,12 +8,14 @@
 #include <span>
 
 #include "ingot/files.h"
+#include "notation/layer_info.h"
 #include "trtexec/log.h"
 
 namespace ingot::trtexec {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using notation::Json;
+using notation::layer_name;
 
 void export_json(const Json& json, const Flags& flags, const char* flag) {
   if (!flags.has(flag)) return;
@@ -86,14 +88,6 @@ Json query_json(const Query& query) {
           {"d2hMs", query.download},    {"latencyMs", query.latency()}};
 }
 
-// A step's own tensors have no names, so its inputs and outputs are left empty.
-Json detailed_json(const StepInfo& step) {
-  std::string origins;
-  for (const std::string& node : step.nodes) origins += "[ONNX Layer: " + node + "]";
-  return {{"Name", layer_name(step)}, {"LayerType", step.name},     {"Inputs", Json::array()},
-          {"Outputs", Json::array()}, {"TacticValue", step.kernel}, {"Metadata", origins}};
-}
-
 }  // namespace
 
 void check_report_flags(const Flags& flags) {
@@ -113,9 +107,11 @@ void report_layers(const Engine& engine, const Flags& flags) {
       plans, [&](const PlanInfo& own) { return (own.target == "cpu") == (engine.device() == "cpu"); });
   Json json = {{"Layers", Json::array()}, {"Bindings", Json::array()}};
   std::string text = "Layer Information:\nLayers:\n";
-  for (const StepInfo& step :
-       plan == plans.end() || detail == "none" ? std::vector<StepInfo>() : plan->steps) {
-    json["Layers"].push_back(is_detailed ? detailed_json(step) : Json(layer_name(step)));
+  const std::vector<StepInfo> steps =
+      plan == plans.end() || detail == "none" ? std::vector<StepInfo>() : plan->steps;
+  if (is_detailed) json["Layers"] = notation::detailed_layers(engine, steps);
+  for (const StepInfo& step : steps) {
+    if (!is_detailed) json["Layers"].push_back(layer_name(step));
     text += is_detailed ? fmt::format("Name: {}, LayerType: {}, TacticValue: {}\n", layer_name(step),
                                       step.name, step.kernel)
                         : layer_name(step) + "\n";

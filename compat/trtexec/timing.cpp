@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "ingot/benchmark.h"
+#include "notation/layer_info.h"
 
 namespace ingot::trtexec {
 namespace {
@@ -88,17 +89,11 @@ std::vector<StepTimes> time_steps(const Engine& engine, const Tensors& inputs, c
   for (std::size_t runs = 0; !pace.is_done(runs); ++runs) {
     const std::vector<StepInfo> profile = benchmark.profile(0);
     for (std::size_t i = 0; i < profile.size(); ++i) {
-      if (i == steps.size()) steps.push_back({layer_name(profile[i])});
+      if (i == steps.size()) steps.push_back({notation::layer_name(profile[i])});
       steps[i].times.push_back(1e3 * profile[i].seconds);
     }
   }
   return steps;
-}
-
-std::string layer_name(const StepInfo& step) {
-  std::string name;
-  for (const std::string& node : step.nodes) name += (name.empty() ? "" : " + ") + node;
-  return name.empty() ? step.name : name;
 }
 
 }  // namespace ingot::trtexec

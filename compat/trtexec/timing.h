@@ -30,7 +30,4 @@ struct StepTimes {
 
 std::vector<StepTimes> time_steps(const Engine& engine, const Tensors& inputs, const Flags& flags);
 
-// As TensorRT names fused layers: "conv1 + relu1".
-std::string layer_name(const StepInfo& step);
-
 }  // namespace ingot::trtexec

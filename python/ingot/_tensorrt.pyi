@@ -108,6 +108,11 @@ class Port:
     shape: list[int]
     is_input: bool
     shape_values: list[list[int]]
+    format_text: str
+    vectorized_axis: int
+    vector_size: int
+    def format(self) -> int: ...
+    def strides(self, shape: list[int]) -> list[int]: ...
     def type(self) -> int: ...
 
 class Engine:

@@ -205,6 +205,11 @@ void add_engine(nb::module_& module) {
       .def_ro("shape", &Port::shape)
       .def_ro("is_input", &Port::is_input)
       .def_ro("shape_values", &Port::shape_values)
+      .def_ro("format_text", &Port::format_text)
+      .def_ro("vectorized_axis", &Port::vectorized_axis)
+      .def_ro("vector_size", &Port::vector_size)
+      .def("format", [](const Port& port) { return static_cast<int>(port.format); })
+      .def("strides", &strides_in_format)
       .def("type", [](const Port& port) { return static_cast<int>(port.type); });
 
   nb::class_<LoadedEngine>(module, "Engine")

@@ -2,7 +2,10 @@
 
 #include <nanobind/nanobind.h>
 
+#include <concepts>
 #include <cstdint>
+
+#include "ingot/tensorrt/plugin.h"
 
 namespace ingot::trt {
 
@@ -16,3 +19,10 @@ inline Address address_of(const void* pointer) { return reinterpret_cast<Address
 void add_plugins(nb::module_& module);
 
 }  // namespace ingot::trt
+
+// nanobind would ask these for their own types, which a library that is compiled without RTTI cannot tell.
+template <class T>
+  requires std::same_as<T, ingot::trt::Plugin> || std::same_as<T, ingot::trt::Creator>
+struct nanobind::detail::type_hook<T> {
+  static const std::type_info* get(T* /*object*/) { return &typeid(T); }
+};

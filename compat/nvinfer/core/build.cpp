@@ -5,6 +5,7 @@
 
 #include "calibration.h"
 #include "emitter.h"
+#include "formats.h"
 #include "settings_check.h"
 
 namespace ingot::trt {
@@ -147,8 +148,11 @@ class Build {
 
   void declare_port(const NetworkTensor& tensor, const std::string& native,
                     std::map<std::string, std::string>& formats) {
-    if ((tensor.allowed_formats & 1) == 0)
-      refuse("'{}' does not allow the linear format, which is Ingot's only one", tensor.name);
+    Shape shape = emitter_.network.info(native).shape;
+    if (definition_.has_implicit_batch && !shape.empty()) shape.erase(shape.begin());
+    if (const auto format = choose_format(tensor.allowed_formats, tensor.name, shape);
+        format != nvinfer1::TensorFormat::kLINEAR)
+      options_.metadata[key::kFormat + native] = std::to_string(static_cast<int>(format));
     if (tensor.is_on_host && !is_shape_tensor(tensor))
       refuse("'{}' is to be on the host, where Ingot takes only shape tensors", tensor.name);
     if (native != tensor.name) options_.metadata[key::kAlias + native] = tensor.name;

@@ -21,6 +21,7 @@ class BuiltIn final : public Plugin {
       : name_(std::move(name)), outputs_(outputs), fields_(std::move(fields)) {}
 
   PluginName name() const override { return name_; }
+  bool is_built_in() const override { return true; }
   int output_count() const override { return outputs_; }
   std::shared_ptr<Plugin> clone() const override { return std::make_shared<BuiltIn>(*this); }
   Fields save() const override { return fields_; }
@@ -124,7 +125,7 @@ std::vector<std::shared_ptr<Creator>> built_in_creators() {
 }
 
 std::optional<NetworkNode> built_in_node(const Plugin& plugin) {
-  const auto* own = dynamic_cast<const BuiltIn*>(&plugin);
+  const auto* own = plugin.is_built_in() ? static_cast<const BuiltIn*>(&plugin) : nullptr;
   return own == nullptr ? std::nullopt : std::optional(own->node());
 }
 

@@ -33,6 +33,17 @@ DataType from_native(DType type, int generation) {
 
 int element_size(DataType type) { return static_cast<int>(size_of(to_native(type))); }
 
+void fail(const std::string& message) { throw Error(Code::bad_argument, message); }
+
+void catching(void (*work)(const void*), const void* work_state,
+              bool (*handle)(const void*, const std::exception&), const void* handle_state) {
+  try {
+    work(work_state);
+  } catch (const std::exception& error) {
+    if (handle(handle_state, error)) throw;
+  }
+}
+
 int error_code_of(const std::exception& error) {
   constexpr int kUnspecified = 1, kInternal = 2, kInvalidArgument = 3, kFailedAllocation = 5,
                 kFailedInitialization = 6, kFailedExecution = 7, kUnsupported = 10;
@@ -83,14 +94,6 @@ Shape parse_shape_text(const std::string& text) {
   std::istringstream sizes(text);
   for (std::string size; std::getline(sizes, size, 'x');) shape.push_back(std::stoll(size));
   return shape;
-}
-
-std::string layer_name_of(const StepInfo& step) {
-  std::vector<std::string> nodes;
-  for (const std::string& node : step.nodes) {
-    if (std::ranges::count(nodes, node) == 0) nodes.push_back(node);
-  }
-  return nodes.empty() ? step.name : fmt::format("{}", fmt::join(nodes, " + "));
 }
 
 std::function<void(Verbosity, std::string_view)> native_log(const Log& log) {

@@ -32,9 +32,6 @@ inline std::string name_of_passed_input(const std::string& name) { return "__" +
 std::string shape_text(const Shape& shape);
 Shape parse_shape_text(const std::string& text);
 
-// The model's nodes, as TensorRT names a fused layer: "conv1 + relu1".
-std::string layer_name_of(const StepInfo& step);
-
 // Passes Ingot's notes on as warnings, and its details as information.
 std::function<void(Verbosity, std::string_view)> native_log(const Log& log);
 
@@ -47,6 +44,7 @@ constexpr const char* kRefittable = "tensorrt.refittable";
 constexpr const char* kDetailed = "tensorrt.detailed";
 constexpr const char* kStreamsWeights = "tensorrt.streams_weights";
 constexpr const char* kAlias = "tensorrt.alias.";
+constexpr const char* kFormat = "tensorrt.format.";
 constexpr const char* kDebugTensor = "tensorrt.debug.";
 constexpr const char* kAliasedInput = "tensorrt.aliased_input.";
 constexpr const char* kShapeValues = "tensorrt.shape_values.";

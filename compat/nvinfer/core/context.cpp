@@ -2,7 +2,10 @@
 #include <optional>
 
 #include "common.h"
+#include "formats.h"
 #include "ingot/tensorrt/engine.h"
+#include "library_handles.h"
+#include "notation/layer_info.h"
 
 namespace ingot::trt {
 
@@ -16,11 +19,17 @@ struct RunContext::Slot {
   // Of an output whose size only a run tells.
   bool depends_on_data = false;
   std::optional<std::size_t> promised_bytes;
+  // Unless the port is linear. `view` then points at its staging memory.
+  std::optional<Reformatter> reformatter;
+  void* place = nullptr;  // Where the caller gets an output.
+
+  TensorView at(void* data) const { return {data, view.dtype, view.shape, view.location}; }
 };
 
 RunContext::RunContext(std::shared_ptr<const LoadedEngine> engine)
     : engine_(std::move(engine)),
       native_(engine_->native()),
+      handles_(std::make_unique<SharedHandles>()),
       context_(std::make_unique<Context>(native_->create_context())),
       slots_(std::make_unique<Slot[]>(engine_->ports.size())) {
   for (const Port& port : engine_->ports) {
@@ -29,6 +38,7 @@ RunContext::RunContext(std::shared_ptr<const LoadedEngine> engine)
     state.view = {nullptr, to_native(port.type), port.shape,
                   port.shape_values.empty() ? Location::device : Location::host};
     if (engine_->has_implicit_batch) state.view.shape.insert(state.view.shape.begin(), 1);
+    if (port.format != nvinfer1::TensorFormat::kLINEAR) state.reformatter.emplace(port, native_->device());
     state.has_shape = port.is_input && std::ranges::count(port.shape, -1) == 0;
   }
   for (const auto& [name, output] : engine_->debug_tensors) debug_states_[name] = true;
@@ -69,6 +79,7 @@ std::vector<const Port*> RunContext::unspecified_inputs() {
 }
 
 void RunContext::resolve_shapes() {
+  const SharedHandles::Scope sharing(*handles_);
   for (const Port& port : engine_->ports) {
     Slot& state = slot(port);
     if (!port.is_input || !state.is_stale) continue;
@@ -155,14 +166,14 @@ Shape RunContext::shape(const Port& port) {
 std::int64_t RunContext::max_output_size(const Port& output) {
   resolve_shapes();
   Slot& state = slot(output);
-  if (!state.depends_on_data) return static_cast<std::int64_t>(state.view.bytes());
+  if (!state.depends_on_data) return static_cast<std::int64_t>(bytes_in_format(output, state.view));
   std::int64_t count = 1;
   for (const Port& port : engine_->ports) {
     if (port.is_input) count = std::max(count, slot(port).view.count());
   }
   for (const std::int64_t size : output.shape) count *= std::max<std::int64_t>(size, 1);
   if (state.has_shape) count = std::max(count, state.view.count());
-  state.promised_bytes = count * size_of(state.view.dtype);
+  state.promised_bytes = count * size_of(state.view.dtype) * output.vector_size;
   return static_cast<std::int64_t>(*state.promised_bytes);
 }
 
@@ -231,7 +242,7 @@ void RunContext::set_bindings(void* const* bindings, int batch) {
 
 // The caller's memory for an output whose shape is known by now.
 void* RunContext::place_of(Slot& output, void* stream) {
-  const std::size_t bytes = output.view.bytes();
+  const std::size_t bytes = bytes_in_format(*output.port, output.view);
   if (!output.allocator.allocate) {
     if (output.address == nullptr && bytes > 0)
       refuse("output '{}' has neither an address nor an allocator", output.port->name);
@@ -249,14 +260,29 @@ void* RunContext::place_of(Slot& output, void* stream) {
   return memory;
 }
 
+void RunContext::reformat_inputs(void* stream) {
+  for (const Port& port : engine_->ports) {
+    Slot& input = slot(port);
+    if (!port.is_input || !input.reformatter) continue;
+    if (input.address == nullptr && input.view.count() > 0) refuse("input '{}' has no address", port.name);
+    void* const staging = input.reformatter->staging_for(input.at(input.address), stream);
+    input.reformatter->unpack(input.at(input.address), staging, stream);
+    if (std::exchange(input.view.data, staging) != staging) context_->bind(port.native_name, input.view);
+  }
+}
+
 void RunContext::enqueue(void* stream, void* inputs_consumed_event) {
+  const SharedHandles::Scope sharing(*handles_);
   resolve_shapes();
   check_shape_values();
+  reformat_inputs(stream);
   for (const Port& port : engine_->ports) {
     Slot& output = slot(port);
     if (port.is_input || output.depends_on_data) continue;
     if (!output.is_stale && !output.allocator.allocate) continue;
-    output.view.data = place_of(output, stream);
+    output.place = place_of(output, stream);
+    output.view.data =
+        output.reformatter ? output.reformatter->staging_for(output.at(output.place), stream) : output.place;
     context_->bind_output(port.native_name, output.view);
     output.is_stale = false;
   }
@@ -267,19 +293,25 @@ void RunContext::enqueue(void* stream, void* inputs_consumed_event) {
 
   if (profiler) {
     for (const StepInfo& step : context_->profile(stream))
-      profiler(layer_name_of(step), static_cast<float>(step.seconds * 1e3));
+      profiler(notation::layer_name(step), static_cast<float>(step.seconds * 1e3));
   } else {
     context_->enqueue(stream);
   }
 
   for (const Port& port : engine_->ports) {
     Slot& output = slot(port);
+    if (!port.is_input && !output.depends_on_data && output.reformatter)
+      output.reformatter->pack(output.view.data, output.at(output.place), stream);
     if (!output.depends_on_data) continue;
     const Tensor made = context_->take_output(port.native_name);
     output.view.shape = made.shape;
     output.has_shape = true;
     output.view.data = place_of(output, stream);
-    copy_tensor(made, output.view, native_->device(), stream);
+    if (output.reformatter) {
+      output.reformatter->pack(made.data, output.view, stream);
+    } else {
+      copy_tensor(made, output.view, native_->device(), stream);
+    }
   }
   report_debug_tensors(stream);
   if (inputs_consumed_event != nullptr && native_->device() != "cpu")

@@ -7,6 +7,8 @@
 #include <sstream>
 
 #include "common.h"
+#include "formats.h"
+#include "notation/layer_info.h"
 
 namespace ingot::trt {
 namespace {
@@ -14,19 +16,11 @@ namespace {
 using nvinfer1::LayerInformationFormat;
 using nvinfer1::OptProfileSelector;
 
-using Json = nlohmann::ordered_json;
+using notation::Json;
 
 // A model's names need not be UTF-8.
 std::string json_text(const Json& value, int indent = -1) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
-
-Json layer_json(const StepInfo& step, bool is_detailed) {
-  if (!is_detailed) return layer_name_of(step);
-  return {{"Name", layer_name_of(step)},
-          {"LayerType", step.name},
-          {"TacticName", step.kernel},
-          {"Precision", step.precision}};
 }
 
 bool lies_between(const Shape& least, const Shape& given, const Shape& most) {
@@ -47,6 +41,16 @@ struct LoadedEngine::Details {
   std::vector<DimensionInfo> dimensions;
   std::vector<Profile> profiles;
   PlanInfo plan;
+  std::once_flag is_described;
+  Json layers = Json::array();
+
+  const Json& layers_of(const Engine& engine, bool is_detailed) {
+    std::call_once(is_described, [&] {
+      for (const StepInfo& step : plan.steps) layers.push_back(notation::layer_name(step));
+      if (is_detailed) layers = notation::detailed_layers(engine, plan.steps);
+    });
+    return layers;
+  }
 };
 
 LoadedEngine::LoadedEngine(const Engine& engine, std::vector<std::shared_ptr<void>> kept)
@@ -74,6 +78,8 @@ LoadedEngine::LoadedEngine(const Engine& engine, std::vector<std::shared_ptr<voi
         refuse("TensorRT's interface has no type for '{}'; build the engine through that interface",
                port.name);
       if (has_implicit_batch && !port.shape.empty()) port.shape.erase(port.shape.begin());
+      set_format(port,
+                 nvinfer1::TensorFormat(std::stoi(metadata_or(engine, key::kFormat + tensor.name, "0"))));
       std::istringstream values(metadata_or(engine, key::kShapeValues + port.name, ""));
       for (std::string text; std::getline(values, text);) port.shape_values.push_back(parse_shape_text(text));
     }
@@ -253,15 +259,17 @@ std::string LoadedEngine::describe_layer(int index, LayerInformationFormat forma
   if (index < 0 || index >= layer_count())
     refuse("there is no layer {}; the engine has {}", index, layer_count());
   const StepInfo& step = details().plan.steps[index];
-  if (format == LayerInformationFormat::kJSON) return json_text(layer_json(step, is_detailed));
-  if (!is_detailed) return layer_name_of(step);
-  return fmt::format("Name: {}, LayerType: {}, TacticName: {}", layer_name_of(step), step.name, step.kernel);
+  if (format == LayerInformationFormat::kJSON)
+    return json_text(details_->layers_of(*engine_, is_detailed)[index]);
+  if (!is_detailed) return notation::layer_name(step);
+  return fmt::format("Name: {}, LayerType: {}, TacticName: {}", notation::layer_name(step), step.name,
+                     step.kernel);
 }
 
 std::string LoadedEngine::describe(LayerInformationFormat format) const {
   if (format == LayerInformationFormat::kJSON) {
-    Json layers = Json::array();
-    for (const StepInfo& step : details().plan.steps) layers.push_back(layer_json(step, is_detailed));
+    details();
+    const Json& layers = details_->layers_of(*engine_, is_detailed);
     return json_text({{"Layers", layers}, {"Bindings", binding_names_}}, 2) + "\n";
   }
   std::vector<std::string> layers;

@@ -28,7 +28,7 @@ class IBinaryProtoBlob {
 #endif
 
   explicit IBinaryProtoBlob(std::string const& path) : values_(ingot::trt::read_binary_proto(path, shape_)) {
-    if (shape_.size() > 4) throw std::length_error("the blob has more than four axes");
+    if (shape_.size() > 4) ingot::trt::fail("the blob has more than four axes");
     shape_.insert(shape_.begin(), 4 - shape_.size(), 1);
   }
 

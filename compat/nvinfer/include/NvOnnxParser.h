@@ -123,12 +123,11 @@ class IParser : public nvinfer1::facade::Object {
  private:
   bool read(void const* model, std::size_t size, char const* path) noexcept {
     return succeeds([&] {
-      try {
-        definition_->parse(model, size, path == nullptr ? "" : path);
-      } catch (std::exception const& error) {
-        errors_.emplace_back(error);
-        throw;
-      }
+      ingot::trt::catching([&] { definition_->parse(model, size, path == nullptr ? "" : path); },
+                           [&](std::exception const& error) {
+                             errors_.emplace_back(error);
+                             return true;
+                           });
     });
   }
 

@@ -18,7 +18,7 @@ class IUffParser {
   bool parse(char const* /*file*/, nvinfer1::INetworkDefinition& network,
              nvinfer1::DataType /*weightsType*/ = nvinfer1::DataType::kFLOAT) noexcept {
     return network.succeeds(
-        [] { throw std::invalid_argument("Ingot cannot read UFF; convert the TensorFlow model to ONNX"); });
+        [] { ingot::trt::fail("Ingot cannot read UFF; convert the TensorFlow model to ONNX"); });
   }
   bool parseBuffer(char const* buffer, std::size_t /*size*/, nvinfer1::INetworkDefinition& network,
                    nvinfer1::DataType weightsType = nvinfer1::DataType::kFLOAT) noexcept {

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -129,9 +128,8 @@ class IExecutionContext(ContextHints):
         return Dims(self._attempt(lambda: self._native.shape(self._port(name)), ()))
 
     def get_tensor_strides(self, name: Key) -> Dims:
-        shape = self.get_tensor_shape(name)
-        return Dims(
-            -1 if -1 in shape[axis + 1 :] else math.prod(shape[axis + 1 :]) for axis in range(len(shape))
+        return self._attempt(
+            lambda: Dims(self._port(name).strides(self._native.shape(self._port(name)))), Dims()
         )
 
     def get_max_output_size(self, name: str) -> int:

@@ -250,16 +250,16 @@ class ICudaEngine(Reporter):
         return self._attempt(lambda: self._port(name).shape_values[3 * profile_index :][:3], [])
 
     def get_tensor_format(self, name: Key, profile_index: int = 0) -> TensorFormat:
-        return TensorFormat.LINEAR
+        return self._attempt(lambda: TensorFormat(self._port(name).format()), TensorFormat.LINEAR)
 
     def get_tensor_format_desc(self, name: Key, profile_index: int = 0) -> str:
-        return "Row major linear format"
+        return self._attempt(lambda: self._port(name).format_text, "")
 
     def get_tensor_vectorized_dim(self, name: Key, profile_index: int = 0) -> int:
-        return -1
+        return self._attempt(lambda: self._port(name).vectorized_axis, -1)
 
     def get_tensor_components_per_element(self, name: Key, profile_index: int = 0) -> int:
-        return 1
+        return self._attempt(lambda: self._port(name).vector_size, -1)
 
     def get_tensor_bytes_per_component(self, name: Key, profile_index: int = 0) -> int:
         return max(int(self.get_tensor_dtype(name).itemsize), 1)

@@ -1,4 +1,4 @@
-// A library of plugins, in C++11. Two register themselves, and one is listed.
+// A library of plugins, in C++11 without exceptions. Two register themselves, and one is listed.
 #include "NvInferPlugin.h"
 #include "NvOnnxConfig.h"
 #include "NvOnnxParser.h"
@@ -15,4 +15,17 @@ extern "C" TENSORRTAPI nvinfer1::IPluginCreatorInterface* const* getCreators(std
   static nvinfer1::IPluginCreatorInterface* const creators[] = {&plus};
   count = 1;
   return creators;
+}
+
+// These stand for a cuBLAS that the library links.
+extern "C" {
+TENSORRTAPI int live_handles;
+TENSORRTAPI int cublasCreate_v2(void** handle) {
+  *handle = &++live_handles;
+  return 0;
+}
+TENSORRTAPI int cublasDestroy_v2(void* /*handle*/) {
+  --live_handles;
+  return 0;
+}
 }

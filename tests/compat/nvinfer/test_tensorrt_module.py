@@ -1,5 +1,6 @@
 """ingot.tensorrt: parsing, editing, profiles, plugins, calibration, refitting and generations."""
 
+import ctypes
 import json
 import os
 import subprocess
@@ -48,6 +49,8 @@ def test_a_model_with_profiles(program, tmp_path):
         engine.create_engine_inspector().get_engine_information(trt.LayerInformationFormat.JSON)
     )
     assert len(description["Layers"]) == engine.num_layers and "LayerType" in description["Layers"][0]
+    first, *_, last = description["Layers"]
+    assert first["Inputs"][0]["Dimensions"][1] == 3 and last["Outputs"][0]["Dimensions"][-1] == 10
     assert ingot.load(engine.serialize(), device="cpu")(IMAGE)["scores"].shape == (2, 10)
 
 
@@ -148,7 +151,12 @@ def test_plugins_from_a_library_are_found_by_a_models_nodes(build_folder, monkey
     )
     times = registry.get_plugin_creator("Times", "1").create_plugin("times", fields)
     program.build(program.network.add_plugin_v2([program.network.get_output(0)], times))
+    handles = ctypes.c_int.in_dll(ctypes.CDLL(build_folder / "lib" / "libtest_plugins.so"), "live_handles")
+    before = handles.value
     assert program.run(x=np.float32([[1, 2]]))[1].tolist() == [[3, 5], [21, 41]]
+    assert handles.value == before + 1  # Twice and Times share it.
+    del program.context
+    assert handles.value == before
 
 
 def test_efficient_nms_is_in_the_registry(program):

@@ -31,7 +31,7 @@ class IBuilder : public facade::BuilderHints {
       facade::core::Blob const blob = build(network, config)->serialize();
       auto const size = static_cast<std::int64_t>(blob.size);
       if (writer.write(blob.data, size) != size)
-        throw std::runtime_error("the stream writer did not take the whole engine");
+        facade::core::fail("the stream writer did not take the whole engine");
     });
   }
   ICudaEngine* buildEngineWithConfig(INetworkDefinition& network, IBuilderConfig& config) noexcept {

@@ -12,6 +12,7 @@ class BuiltInPlugin final : public IPluginV2 {
   explicit BuiltInPlugin(std::shared_ptr<core::Plugin> plugin)
       : inner(std::move(plugin)), name_(inner->name()) {}
 
+  BuiltInPlugin* ingotBuiltIn() noexcept override { return this; }
   char const* getPluginType() const override { return name_.type.c_str(); }
   char const* getPluginVersion() const override { return name_.version.c_str(); }
   char const* getPluginNamespace() const override { return name_.space.c_str(); }

@@ -127,7 +127,7 @@ class IBuilderConfig : public facade::ConfigHints {
   std::int32_t addOptimizationProfile(IOptimizationProfile const* profile) noexcept {
     return attempt(-1, [&] {
       if (profile == nullptr || !profile->isValid())
-        throw std::invalid_argument("a profile needs min <= opt <= max for each of its inputs");
+        facade::core::fail("a profile needs min <= opt <= max for each of its inputs");
       profiles_.push_back(profile->core());
       return getNbOptimizationProfiles() - 1;
     });

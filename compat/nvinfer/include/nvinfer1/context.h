@@ -54,14 +54,10 @@ class IExecutionContext : public facade::ContextHints {
     return attempt(facade::invalidDims(), [&] { return facade::toDims(context_.shape(engine_.port(name))); });
   }
   Dims getTensorStrides(char const* name) const noexcept {
-    Dims const shape = getTensorShape(name);
-    Dims strides = shape;
-    DimensionSize stride = 1;
-    for (std::int32_t axis = shape.nbDims - 1; axis >= 0; --axis) {
-      strides.d[axis] = stride;
-      stride = stride < 0 || shape.d[axis] < 0 ? -1 : stride * shape.d[axis];
-    }
-    return strides;
+    return attempt(facade::invalidDims(), [&] {
+      facade::core::Port const& port = engine_.port(name);
+      return facade::toDims(facade::core::strides_in_format(port, context_.shape(port)));
+    });
   }
   std::int64_t getMaxOutputSize(char const* name) const noexcept {
     return attempt<std::int64_t>(-1, [&] { return context_.max_output_size(engine_.port(name)); });

@@ -174,13 +174,18 @@ class ICudaEngine : public facade::Object {
   char const* getAliasedInputTensor(char const* name) const noexcept {
     return orNull([&] { return engine_->aliased_input(facade::text(name)); });
   }
-  // Every tensor is dense and row-major.
-  TensorFormat getTensorFormat(char const*, std::int32_t = 0) const noexcept { return TensorFormat::kLINEAR; }
-  char const* getTensorFormatDesc(char const*, std::int32_t = 0) const noexcept {
-    return "Row major linear format";
+  TensorFormat getTensorFormat(char const* name, std::int32_t = 0) const noexcept {
+    return attempt(TensorFormat::kLINEAR, [&] { return port(name).format; });
   }
-  std::int32_t getTensorVectorizedDim(char const*, std::int32_t = 0) const noexcept { return -1; }
-  std::int32_t getTensorComponentsPerElement(char const*, std::int32_t = 0) const noexcept { return 1; }
+  char const* getTensorFormatDesc(char const* name, std::int32_t = 0) const noexcept {
+    return orNull([&] { return port(name).format_text.c_str(); });
+  }
+  std::int32_t getTensorVectorizedDim(char const* name, std::int32_t = 0) const noexcept {
+    return attempt(-1, [&] { return port(name).vectorized_axis; });
+  }
+  std::int32_t getTensorComponentsPerElement(char const* name, std::int32_t = 0) const noexcept {
+    return attempt(-1, [&] { return port(name).vector_size; });
+  }
   std::int32_t getTensorBytesPerComponent(char const* name, std::int32_t = 0) const noexcept {
     return facade::core::element_size(getTensorDataType(name));
   }
@@ -210,12 +215,16 @@ class ICudaEngine : public facade::Object {
                                             OptProfileSelector selector) const noexcept {
     return getProfileTensorValues(nameOf(index), profile, selector);
   }
-  TensorFormat getBindingFormat(std::int32_t) const noexcept { return TensorFormat::kLINEAR; }
+  TensorFormat getBindingFormat(std::int32_t index) const noexcept { return getTensorFormat(nameOf(index)); }
   char const* getBindingFormatDesc(std::int32_t index) const noexcept {
     return getTensorFormatDesc(nameOf(index));
   }
-  std::int32_t getBindingVectorizedDim(std::int32_t) const noexcept { return -1; }
-  std::int32_t getBindingComponentsPerElement(std::int32_t) const noexcept { return 1; }
+  std::int32_t getBindingVectorizedDim(std::int32_t index) const noexcept {
+    return getTensorVectorizedDim(nameOf(index));
+  }
+  std::int32_t getBindingComponentsPerElement(std::int32_t index) const noexcept {
+    return getTensorComponentsPerElement(nameOf(index));
+  }
   std::int32_t getBindingBytesPerComponent(std::int32_t index) const noexcept {
     return getTensorBytesPerComponent(nameOf(index));
   }

@@ -24,12 +24,10 @@ class TensorOwner : public Object {
 inline bool edit(Object const& network, core::Definition& definition,
                  std::function<void()> const& change) noexcept {
   return network.succeeds([&] {
-    try {
-      change();
-    } catch (std::exception const& error) {
+    core::catching(change, [&](std::exception const& error) {
       definition.note_refused_edit(error.what());
-      throw;
-    }
+      return true;
+    });
   });
 }
 
@@ -103,7 +101,7 @@ class ITensor {
   }
   void setBroadcastAcrossBatch(bool broadcasts) noexcept {
     change([&] {
-      if (broadcasts) throw std::invalid_argument("Ingot does not broadcast an input across the batch");
+      if (broadcasts) facade::core::fail("Ingot does not broadcast an input across the batch");
     });
   }
   bool getBroadcastAcrossBatch() const noexcept { return false; }
@@ -216,7 +214,7 @@ class ILayer {
   bool setInput(std::int32_t index, ITensor& tensor) noexcept { return setOperand(index, &tensor); }
   bool setNbRanks(std::int32_t ranks) noexcept {
     return edit([&] {
-      if (ranks != 1) throw std::invalid_argument("Ingot runs a layer on one device");
+      if (ranks != 1) facade::core::fail("Ingot runs a layer on one device");
     });
   }
   std::int32_t getNbRanks() const noexcept { return 1; }

@@ -43,9 +43,8 @@ class INetworkDefinition : public facade::LayerMakers {
     facade::edit(*this, *definition_, [&] { definition_->mark_output(tensor.core()); });
   }
   bool markOutputForShapes(ITensor& /*tensor*/) noexcept {
-    return facade::edit(*this, *definition_, [] {
-      throw std::invalid_argument("Ingot has no outputs on the host; use markOutput");
-    });
+    return facade::edit(*this, *definition_,
+                        [] { facade::core::fail("Ingot has no outputs on the host; use markOutput"); });
   }
   bool unmarkOutputForShapes(ITensor& /*tensor*/) noexcept { return false; }
   void removeTensor(ITensor& tensor) noexcept {
@@ -116,7 +115,7 @@ class INetworkDefinition : public facade::LayerMakers {
   // The network keeps a clone of the plugin.
   IPluginV2Layer* addPluginV2(ITensor* const* inputs, std::int32_t nbInputs, IPluginV2& plugin) noexcept {
     return orNull([&] {
-      auto* const builtIn = dynamic_cast<facade::BuiltInPlugin*>(&plugin);
+      auto* const builtIn = plugin.ingotBuiltIn();
       auto* const layer = wrapAs<IPluginV2Layer>(
           definition_->add_plugin(LayerType::kPLUGIN_V2, unwrapped(listed(inputs, nbInputs)),
                                   builtIn != nullptr ? builtIn->inner : facade::adaptClone(plugin)));
@@ -127,7 +126,7 @@ class INetworkDefinition : public facade::LayerMakers {
   IPluginV3Layer* addPluginV3(ITensor* const* inputs, std::int32_t nbInputs, ITensor* const* /*shapeInputs*/,
                               std::int32_t nbShapeInputs, IPluginV3& plugin) noexcept {
     return orNull([&] {
-      if (nbShapeInputs > 0) throw std::invalid_argument("Ingot cannot run a plugin that has shape inputs");
+      if (nbShapeInputs > 0) facade::core::fail("Ingot cannot run a plugin that has shape inputs");
       auto const clone =
           std::make_shared<facade::PluginV3Adapter>(facade::checkMade(plugin.clone(), "clone"));
       auto* const layer = wrapAs<IPluginV3Layer>(

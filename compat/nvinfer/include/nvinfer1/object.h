@@ -20,20 +20,19 @@ inline Dims invalidDims() { return Dims{-1, {}}; }
 
 template <class Sizes>
 Dims toDims(Sizes const& sizes) {
-  if (sizes.size() > Dims::MAX_DIMS) throw std::length_error("a tensor has more axes than Dims can hold");
+  if (sizes.size() > Dims::MAX_DIMS) core::fail("a tensor has more axes than Dims can hold");
   Dims dims{static_cast<std::int32_t>(sizes.size()), {}};
   for (std::size_t i = 0; i < sizes.size(); ++i) dims.d[i] = static_cast<DimensionSize>(sizes[i]);
   return dims;
 }
 
 inline core::Shape toShape(Dims const& dims) {
-  if (dims.nbDims < 0 || dims.nbDims > Dims::MAX_DIMS)
-    throw std::invalid_argument("nbDims must be from 0 to 8");
+  if (dims.nbDims < 0 || dims.nbDims > Dims::MAX_DIMS) core::fail("nbDims must be from 0 to 8");
   return core::Shape(dims.d, dims.d + dims.nbDims);
 }
 
 inline std::string text(char const* given) {
-  if (given == nullptr) throw std::invalid_argument("a name is null");
+  if (given == nullptr) core::fail("a name is null");
   return given;
 }
 
@@ -86,11 +85,7 @@ class Object {
 
   template <class Result, class Work>
   Result attempt(Result fallback, Work const& work) const noexcept {
-    try {
-      return work();
-    } catch (std::exception const& error) {
-      report(error);
-    }
+    core::catching([&] { fallback = work(); }, Reporter{this});
     return fallback;
   }
   template <class Work>
@@ -129,6 +124,14 @@ class Object {
   std::weak_ptr<void> lifetime() const { return channel_; }
 
  private:
+  struct Reporter {
+    Object const* object;
+    bool operator()(std::exception const& error) const {
+      object->report(error);
+      return false;
+    }
+  };
+
   void report(std::exception const& error) const {
     getLogger()->log(ILogger::Severity::kERROR, error.what());
     if (IErrorRecorder* const recorder = getErrorRecorder()) {

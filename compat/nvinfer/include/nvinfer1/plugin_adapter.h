@@ -11,12 +11,12 @@ namespace facade {
 inline std::string textOrEmpty(char const* given) { return given == nullptr ? "" : given; }
 
 inline void checkStatus(std::int32_t status, char const* call) {
-  if (status != 0) throw std::runtime_error(std::string(call) + " returned " + std::to_string(status));
+  if (status != 0) core::fail(std::string(call) + " returned " + std::to_string(status));
 }
 
 template <class T>
 T* checkMade(T* made, char const* call) {
-  if (made == nullptr) throw std::runtime_error(std::string(call) + " returned null");
+  if (made == nullptr) core::fail(std::string(call) + " returned null");
   return made;
 }
 
@@ -87,8 +87,7 @@ struct PluginTensors {
 inline std::vector<DimsExprs> toExpressions(core::PluginTensors const& tensors, IExprBuilder& builder) {
   std::vector<DimsExprs> all;
   for (core::PluginTensor const& tensor : tensors) {
-    if (tensor.shape.size() > Dims::MAX_DIMS)
-      throw std::length_error("an input has more axes than Dims can hold");
+    if (tensor.shape.size() > Dims::MAX_DIMS) core::fail("an input has more axes than Dims can hold");
     all.push_back(DimsExprs{static_cast<std::int32_t>(tensor.shape.size()), {}});
     for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis)
       all.back().d[axis] = builder.keep(tensor.shape[axis]);
@@ -97,8 +96,7 @@ inline std::vector<DimsExprs> toExpressions(core::PluginTensors const& tensors, 
 }
 
 inline std::vector<ingot::SymbolicSize> toSizes(DimsExprs const& expressions) {
-  if (expressions.nbDims < 0 || expressions.nbDims > Dims::MAX_DIMS)
-    throw std::runtime_error("an output has no shape");
+  if (expressions.nbDims < 0 || expressions.nbDims > Dims::MAX_DIMS) core::fail("an output has no shape");
   std::vector<ingot::SymbolicSize> sizes;
   for (std::int32_t axis = 0; axis < expressions.nbDims; ++axis)
     sizes.push_back(checkMade(expressions.d[axis], "the shape rule")->size());
@@ -127,7 +125,7 @@ class PluginAdapter : public core::Plugin {
       settle(all, batchOf(inputs));
       return outputs;
     }
-    throw std::runtime_error("it supports neither FP32 nor FP16 in the linear format");
+    core::fail("it supports neither FP32 nor FP16 in the linear format");
   }
 
   std::shared_ptr<LentFields> fields;

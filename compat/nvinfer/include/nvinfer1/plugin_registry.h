@@ -15,11 +15,11 @@ class IPluginRegistry final {
   using PluginLibraryHandle = void*;
 
   bool registerCreator(IPluginCreatorInterface& creator, char const* pluginNamespace) noexcept {
-    if (auto* const older = dynamic_cast<IPluginCreator*>(&creator)) {
+    if (auto* const older = creator.ingotV1()) {
       older->setPluginNamespace(facade::core::lasting_text(facade::textOrEmpty(pluginNamespace)));
       return enter<facade::CreatorV2Adapter>(*older, pluginNamespace);
     }
-    auto* const newer = dynamic_cast<IPluginCreatorV3One*>(&creator);
+    auto* const newer = creator.ingotV3();
     return newer != nullptr && enter<facade::CreatorV3Adapter>(*newer, pluginNamespace);
   }
   bool deregisterCreator(IPluginCreatorInterface const& creator) noexcept {
@@ -35,7 +35,8 @@ class IPluginRegistry final {
   }
   IPluginCreator* getPluginCreator(char const* name, char const* version,
                                    char const* pluginNamespace = "") noexcept {
-    return dynamic_cast<IPluginCreator*>(getCreator(name, version, pluginNamespace));
+    IPluginCreatorInterface* const creator = getCreator(name, version, pluginNamespace);
+    return creator == nullptr ? nullptr : creator->ingotV1();
   }
   IPluginCreatorInterface* const* getAllCreators(std::int32_t* count) noexcept { return list(all_, count); }
   IPluginCreatorInterface* const* getAllCreatorsRecursive(std::int32_t* count) noexcept {
@@ -44,17 +45,20 @@ class IPluginRegistry final {
   IPluginCreator* const* getPluginCreatorList(std::int32_t* count) noexcept { return list(older_, count); }
 
   PluginLibraryHandle loadLibrary(char const* path) noexcept {
-    try {
+    PluginLibraryHandle loaded = nullptr;
+    auto const load = [&] {
       void* const library = facade::core::open_plugin_library(facade::text(path));
       if (void* const setter = facade::core::find_function(library, "setLoggerFinder"))
         reinterpret_cast<void (*)(ILoggerFinder*)>(setter)(&finder_);
       if (!enterListed<IPluginCreatorInterface>(library, "getCreators"))
         enterListed<IPluginCreator>(library, "getPluginCreators");
-      return library;
-    } catch (std::exception const& error) {
+      loaded = library;
+    };
+    facade::core::catching(load, [](std::exception const& error) {
       getLogger()->log(ILogger::Severity::kERROR, error.what());
-      return nullptr;
-    }
+      return false;
+    });
+    return loaded;
   }
   // The library stays open, since engines may still have its plugins.
   void deregisterLibrary(PluginLibraryHandle handle) noexcept {
@@ -114,7 +118,7 @@ class IPluginRegistry final {
     std::lock_guard<std::mutex> const lock(mutex_);
     for (std::int32_t i = 0; i < count; ++i) {
       IPluginCreatorInterface* const creator = creators[i];
-      auto* const newer = dynamic_cast<IPluginCreatorV3One*>(creator);
+      auto* const newer = creator->ingotV3();
       std::string const space =
           facade::textOrEmpty(newer != nullptr ? newer->getPluginNamespace()
                                                : static_cast<IPluginCreator*>(creator)->getPluginNamespace());
@@ -135,7 +139,9 @@ class IPluginRegistry final {
     std::lock_guard<std::mutex> const lock(mutex_);
     creators.clear();
     for (auto const& creator : facade::core::all_creators()) {
-      if (auto* const object = dynamic_cast<Creator*>(objectOf(creator))) creators.push_back(object);
+      IPluginCreatorInterface* const object = objectOf(creator);
+      if (!std::is_same<Creator, IPluginCreator>::value || object->ingotV1() != nullptr)
+        creators.push_back(static_cast<Creator*>(object));
     }
     if (count != nullptr) *count = static_cast<std::int32_t>(creators.size());
     return creators.data();

@@ -12,9 +12,9 @@ class PluginV2Adapter final : public PluginAdapter {
   PluginV2Adapter(IPluginV2* plugin, core::PluginName name)
       : name_(std::move(name)),
         plugin_(plugin),
-        ext_(dynamic_cast<IPluginV2Ext*>(plugin)),
-        io_(dynamic_cast<IPluginV2IOExt*>(plugin)),
-        dynamic_(dynamic_cast<IPluginV2DynamicExt*>(plugin)) {}
+        ext_(plugin->ingotExt()),
+        io_(plugin->ingotIOExt()),
+        dynamic_(plugin->ingotDynamicExt()) {}
   PluginV2Adapter(PluginV2Adapter const&) = delete;
   PluginV2Adapter& operator=(PluginV2Adapter const&) = delete;
   ~PluginV2Adapter() override {
@@ -44,7 +44,11 @@ class PluginV2Adapter final : public PluginAdapter {
     if (dynamic_ != nullptr) settle(all, batch_);
     if (!running_) {
       checkStatus(plugin_->initialize(), "initialize");
-      if (ext_ != nullptr) ext_->attachToContext(nullptr, nullptr, nullptr);
+      if (ext_ != nullptr) {
+        handles_ = core::library_handles_for(plugin_);
+        ext_->attachToContext(static_cast<cudnnContext*>(handles_.cudnn.get()),
+                              static_cast<cublasContext*>(handles_.cublas.get()), nullptr);
+      }
     }
     running_.reset(new PluginTensors(all));
     if (dynamic_ == nullptr) return plugin_->getWorkspaceSize(batch_);
@@ -73,8 +77,7 @@ class PluginV2Adapter final : public PluginAdapter {
     }
     for (Dims const& dims : given.dims) {
       if (std::count(dims.d, dims.d + dims.nbDims, -1) > 0)
-        throw std::runtime_error(
-            "only the batch may be dynamic, unless the plugin is an IPluginV2DynamicExt");
+        core::fail("only the batch may be dynamic, unless the plugin is an IPluginV2DynamicExt");
     }
     std::vector<ingot::SymbolicSize> shape = {inputs.at(0).shape.at(0)};
     for (std::int64_t size : toShape(plugin_->getOutputDimensions(output, given.dims.data(), given.nbInputs)))
@@ -118,6 +121,7 @@ class PluginV2Adapter final : public PluginAdapter {
     }
   }
 
+  core::LibraryHandles handles_;
   core::PluginName name_;
   IPluginV2* plugin_;
   // The same object, where it is of that kind.

@@ -91,11 +91,10 @@ class PluginV3Adapter final : public PluginAdapter {
     checkStatus(building().getOutputShapes(toExpressions(inputs, builder).data(), given.nbInputs, nullptr, 0,
                                            shapes.data(), count, builder),
                 "getOutputShapes");
-    auto* const aliasing = dynamic_cast<IPluginV3OneBuildV2*>(&building());
     core::PluginTensors outputs;
     for (std::int32_t i = 0; i < count; ++i) {
-      if (aliasing != nullptr && aliasing->getAliasedInput(i) >= 0)
-        throw std::runtime_error("Ingot cannot run a plugin that writes to its input");
+      if (building().getAliasedInput(i) >= 0)
+        core::fail("Ingot cannot run a plugin that writes to its input");
       outputs.push_back(core::PluginTensor{types[i], toSizes(shapes[i])});
     }
     return outputs;

@@ -96,6 +96,13 @@ using PluginOutputs = void**;
 using PluginOutputs = void* const*;
 #endif
 
+class IPluginV2Ext;
+class IPluginV2IOExt;
+class IPluginV2DynamicExt;
+namespace facade {
+class BuiltInPlugin;
+}
+
 class IPluginV2 {
  public:
   virtual ~IPluginV2() = default;
@@ -119,10 +126,17 @@ class IPluginV2 {
   virtual IPluginV2* clone() const = 0;
   virtual void setPluginNamespace(char const* pluginNamespace) = 0;
   virtual char const* getPluginNamespace() const = 0;
+
+  // These are not TensorRT's. They stand for dynamic_cast, which a program may be compiled without.
+  virtual IPluginV2Ext* ingotExt() noexcept { return nullptr; }
+  virtual IPluginV2IOExt* ingotIOExt() noexcept { return nullptr; }
+  virtual IPluginV2DynamicExt* ingotDynamicExt() noexcept { return nullptr; }
+  virtual facade::BuiltInPlugin* ingotBuiltIn() noexcept { return nullptr; }
 };
 
 class IPluginV2Ext : public IPluginV2 {
  public:
+  IPluginV2Ext* ingotExt() noexcept final { return this; }
   virtual DataType getOutputDataType(std::int32_t index, DataType const* inputTypes,
                                      std::int32_t nbInputs) const = 0;
   virtual bool isOutputBroadcastAcrossBatch(std::int32_t /*outputIndex*/, bool const* /*inputIsBroadcasted*/,
@@ -135,7 +149,7 @@ class IPluginV2Ext : public IPluginV2 {
                                DataType const* outputTypes, bool const* inputIsBroadcast,
                                bool const* outputIsBroadcast, PluginFormat floatFormat,
                                std::int32_t maxBatchSize) = 0;
-  // Ingot has neither cuDNN nor cuBLAS, so their handles are null.
+  // A handle is null unless the plugin's own library links cuDNN or cuBLAS.
   virtual void attachToContext(cudnnContext* /*cudnn*/, cublasContext* /*cublas*/,
                                IGpuAllocator* /*allocator*/) {}
   virtual void detachFromContext() {}
@@ -152,6 +166,7 @@ class IPluginV2Ext : public IPluginV2 {
 
 class IPluginV2IOExt : public IPluginV2Ext {
  public:
+  IPluginV2IOExt* ingotIOExt() noexcept final { return this; }
   virtual void configurePlugin(PluginTensorDesc const* in, std::int32_t nbInput, PluginTensorDesc const* out,
                                std::int32_t nbOutput) = 0;
   virtual bool supportsFormatCombination(std::int32_t pos, PluginTensorDesc const* inOut,
@@ -167,6 +182,7 @@ class IPluginV2DynamicExt : public IPluginV2Ext {
  public:
   enum : std::int32_t { kFORMAT_COMBINATION_LIMIT = 100 };
 
+  IPluginV2DynamicExt* ingotDynamicExt() noexcept final { return this; }
   IPluginV2DynamicExt* clone() const override = 0;
   virtual DimsExprs getOutputDimensions(std::int32_t outputIndex, DimsExprs const* inputs,
                                         std::int32_t nbInputs, IExprBuilder& exprBuilder) = 0;
@@ -248,12 +264,10 @@ class IPluginV3OneBuild : public IPluginCapability {
   virtual char const* getTimingCacheID() { return nullptr; }
   virtual std::int32_t getFormatCombinationLimit() { return kDEFAULT_FORMAT_COMBINATION_LIMIT; }
   virtual char const* getMetadataString() { return nullptr; }
-};
-
-class IPluginV3OneBuildV2 : public IPluginV3OneBuild {
- public:
   virtual std::int32_t getAliasedInput(std::int32_t /*outputIndex*/) { return -1; }
 };
+
+class IPluginV3OneBuildV2 : public IPluginV3OneBuild {};
 
 class IPluginV3OneRuntime : public IPluginCapability {
  public:
@@ -269,10 +283,19 @@ class IPluginV3OneRuntime : public IPluginCapability {
 
 // ---- Creators
 
-class IPluginCreatorInterface : public IVersionedInterface {};
+class IPluginCreator;
+class IPluginCreatorV3One;
+
+class IPluginCreatorInterface : public IVersionedInterface {
+ public:
+  // These are not TensorRT's, and stand for dynamic_cast.
+  virtual IPluginCreator* ingotV1() noexcept { return nullptr; }
+  virtual IPluginCreatorV3One* ingotV3() noexcept { return nullptr; }
+};
 
 class IPluginCreator : public IPluginCreatorInterface {
  public:
+  IPluginCreator* ingotV1() noexcept final { return this; }
   InterfaceInfo getInterfaceInfo() const override { return {"PLUGIN CREATOR_V1", 1, 0}; }
   virtual std::int32_t getTensorRTVersion() const { return NV_TENSORRT_VERSION; }
   virtual char const* getPluginName() const = 0;
@@ -287,6 +310,7 @@ class IPluginCreator : public IPluginCreatorInterface {
 
 class IPluginCreatorV3One : public IPluginCreatorInterface {
  public:
+  IPluginCreatorV3One* ingotV3() noexcept final { return this; }
   InterfaceInfo getInterfaceInfo() const override { return {"PLUGIN CREATOR_V3ONE", 1, 0}; }
   virtual IPluginV3* createPlugin(char const* name, PluginFieldCollection const* fc, TensorRTPhase phase) = 0;
   virtual PluginFieldCollection const* getFieldNames() = 0;

@@ -12,6 +12,8 @@ class Engine;
 
 namespace trt {
 
+struct SharedHandles;
+
 struct Blob {
   const void* data;
   std::size_t size;
@@ -34,7 +36,14 @@ struct Port {
   bool is_input;
   // A shape tensor, whose address is on the host. These are its min, opt and max values for each profile.
   std::vector<Shape> shape_values;
+  nvinfer1::TensorFormat format = nvinfer1::TensorFormat::kLINEAR;
+  std::string format_text = "Row major linear format";
+  int vectorized_axis = -1;
+  int vector_size = 1;
 };
+
+// They count vectors, where the format has those. -1 stands for one that is not known yet.
+INGOT_TRT_API Shape strides_in_format(const Port& port, Shape shape);
 
 class INGOT_TRT_API LoadedEngine {
  public:
@@ -149,9 +158,11 @@ class INGOT_TRT_API RunContext {
   void check_shape_values() const;
   void report_debug_tensors(void* stream);
   void* place_of(Slot& output, void* stream);
+  void reformat_inputs(void* stream);
 
   std::shared_ptr<const LoadedEngine> engine_;
   std::shared_ptr<Engine> native_;
+  std::unique_ptr<SharedHandles> handles_;
   std::unique_ptr<Context> context_;
   std::unique_ptr<Slot[]> slots_;
   std::map<std::string, bool> debug_states_;

@@ -38,6 +38,7 @@ class Plugin {
   virtual ~Plugin() {}
 
   virtual PluginName name() const = 0;
+  virtual bool is_built_in() const { return false; }
   virtual int output_count() const = 0;
   virtual std::shared_ptr<Plugin> clone() const = 0;
   // Settles the types, also those of the inputs, and configures the plugin for them.
@@ -73,6 +74,13 @@ INGOT_TRT_API std::shared_ptr<Creator> find_creator(const PluginName& name);
 // Opens a library for good. It may register creators itself, or list them through the function named.
 INGOT_TRT_API void* open_plugin_library(const std::string& path);
 INGOT_TRT_API void* find_function(void* library, const char* name);
+
+// Ingot links neither library. Each handle is made by the one that the plugin's own code links, or is null.
+struct LibraryHandles {
+  std::shared_ptr<void> cudnn;
+  std::shared_ptr<void> cublas;
+};
+INGOT_TRT_API LibraryHandles library_handles_for(const void* plugin);
 
 // An ILogger, or null.
 INGOT_TRT_API std::atomic<void*>& plugin_logger();

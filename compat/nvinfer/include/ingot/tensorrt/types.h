@@ -11,6 +11,10 @@
 
 #include "ingot/tensorrt/enums.h"
 
+#if defined(_GLIBCXX_USE_CXX11_ABI) && !_GLIBCXX_USE_CXX11_ABI
+#error "Ingot's libraries take the C++11 std::string; compile without -D_GLIBCXX_USE_CXX11_ABI=0"
+#endif
+
 #define INGOT_TRT_API __attribute__((visibility("default")))
 
 namespace nvinfer1 {
@@ -36,6 +40,21 @@ using Log = std::function<void(int severity, const std::string& message)>;
 constexpr int kError = 1;
 constexpr int kWarning = 2;
 constexpr int kInfo = 3;
+
+// The headers throw and catch only through these, so that a program may be compiled without exceptions.
+[[noreturn]] INGOT_TRT_API void fail(const std::string& message);
+// Runs `work`, and gives what it throws to `handle`. That returns whether to throw it on.
+INGOT_TRT_API void catching(void (*work)(const void*), const void* work_state,
+                            bool (*handle)(const void*, const std::exception&), const void* handle_state);
+
+template <class Work, class Handle>
+void catching(const Work& work, const Handle& handle) {
+  catching([](const void* state) { (*static_cast<const Work*>(state))(); }, &work,
+           [](const void* state, const std::exception& error) {
+             return (*static_cast<const Handle*>(state))(error);
+           },
+           &handle);
+}
 
 // The number of an nvinfer1::ErrorCode.
 INGOT_TRT_API int error_code_of(const std::exception& error);
