@@ -1,7 +1,8 @@
 """torch.compile(backend="ingot") beside Ingot's own engine of the exported model, on a GPU in FP16.
 
 A time is the median of 50 runs between CUDA events, in milliseconds. "Back to back" is the mean of calls with
-no wait between them. An error is the relative L2 distance from PyTorch in FP32.
+no wait between them. The weights are frozen, but for the last two columns, which are back to back too.
+An error is the relative L2 distance from PyTorch in FP32.
 """
 
 from __future__ import annotations
@@ -77,8 +78,13 @@ def measure(row: Row, arguments: argparse.Namespace) -> tuple[dict[str, float], 
     floor = medians_of({"PyTorch's own share": lambda: elapsed_ms(lambda: idle(x), CALLS)})
 
     torch.compiler.reset()
-    compiled = torch.compile(model, backend="ingot", options={"effort": arguments.effort})
+    following, compiled = (
+        torch.compile(model, backend="ingot", options={"effort": arguments.effort, "freezing": is_frozen})
+        for is_frozen in (False, True)
+    )
+    following(x)
     compiled(x)
+    calls = CALLS if len(x) == 1 else 4
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         replayed = compiled(x)
@@ -87,11 +93,13 @@ def measure(row: Row, arguments: argparse.Namespace) -> tuple[dict[str, float], 
         {
             "Native": lambda: 1e3 * native.time(),
             "In a CUDA graph": lambda: elapsed_ms(graph.replay),
-            "Back to back": lambda: elapsed_ms(lambda: compiled(x), CALLS if len(x) == 1 else 4),
+            "Back to back": lambda: elapsed_ms(lambda: compiled(x), calls),
             "One call": lambda: elapsed_ms(lambda: compiled(x)),
+            "Not frozen": lambda: elapsed_ms(lambda: following(x), calls),
+            "Eager": lambda: elapsed_ms(lambda: model(x), min(calls, 4)),
         }
     )
-    error = max(float((y - expected).norm() / expected.norm()) for y in (compiled(x), replayed))
+    error = max(float((y - expected).norm() / expected.norm()) for y in (compiled(x), following(x), replayed))
     return times | floor, error
 
 

@@ -33,18 +33,30 @@ def measure(setting: Setting, name: str, path: Path) -> list[str]:
     parts = ingot.load(path, device=device).load_report
     from_bytes = best_ms(lambda: ingot.load(data, device=device))
 
-    np.save(setting.scratch / "input.npy", first_row(name).sample())
+    x = first_row(name).sample()
+
+    def load_and_run() -> ingot.Engine:
+        engine = ingot.load(path, device=device)
+        engine(x)
+        return engine
+
+    first_answer = best_ms(load_and_run)
+    mapped = best_ms(lambda: ingot.load(path, device=device, map_files=True))
+
+    np.save(setting.scratch / "input.npy", x)
     run = [command(), "run", path, "--device", device, "--input", setting.scratch / "input.npy"]
     whole_process = best_ms(lambda: subprocess.check_output(run))
 
     peer = best_ms(lambda: onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"]))
-    split = " + ".join(f"{1e3 * part:.1f}" for part in (parts.verify, parts.upload, parts.code))
-    return [name, mib(len(data)), from_file, split, from_bytes, whole_process, peer]
+    split = " + ".join(f"{1e3 * part:.1f}" for part in (parts.map + parts.verify, parts.upload, parts.code))
+    return [name, mib(len(data)), from_file, split, mapped, from_bytes, first_answer, whole_process, peer]
 
 
 def report(setting: Setting) -> None:
     rows = [
         suite.isolated(measure, setting, name, setting.engine(name)) for name in ("googlenet", "bert_base")
     ]
-    header = ["Model", "Engine", "From a file", "Verify + upload + code", "From bytes"]
-    suite.print_table([*header, "A whole `ingot run`", "ONNX Runtime's CPU session"], rows)
+    header = ["Model", "Engine", "From a file", "Read + upload + code", "Mapped", "From bytes"]
+    suite.print_table(
+        [*header, "To the first answer", "A whole `ingot run`", "ONNX Runtime's CPU session"], rows
+    )

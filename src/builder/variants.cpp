@@ -75,10 +75,10 @@ class CachedVariants final : public api::Variants {
   }
 
   Entry specialize(const onnx::Feed& feed) const {
-    if (!model_) model_.emplace(file_);
+    const std::vector<api::Target> targets = api::resolve_targets(options_);
+    if (!model_) model_.emplace(file_, api::holding_for(targets, options_));
     onnx::Specialization special = model_->import_for(feed, options_);
     const std::string key = special.assumptions.key();
-    const std::vector<api::Target> targets = api::resolve_targets(options_);
     api::Compiler::Result built = build_or_load(
         model_->proto(), engine::checksum(std::as_bytes(std::span(key)), file_.fingerprint()), targets,
         options_, [&] { return Compilation(std::move(special.graph), targets.front(), options_); });

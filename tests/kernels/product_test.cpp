@@ -77,6 +77,18 @@ TEST_P(Products, MatMulByWeights) {
   });
 }
 
+// As a language model's layer has them when its weights are inputs.
+TEST_P(Products, FewRowsByATransposedInput) {
+  for_seeds(20, [](Case& c) {
+    const Dim depth = c.maybe_symbol(c.between(60, 200));
+    const Dim rows = c.maybe_symbol(c.between(0, 10));
+    const Dim columns = c.maybe_symbol(c.between(1, 150));
+    const Value y =
+        matmul(c.input({2, rows, depth}), transpose(c.input({c.between(1, 2), columns, depth}), {0, 2, 1}));
+    EXPECT_TRUE(c.matches({random_epilogue(c, y, 2)}));
+  });
+}
+
 // On the CPU, several strips of columns then share each slice of the rows.
 TEST_P(Products, MatMulWhoseRowsOutgrowTheCache) {
   for_seeds(1, [](Case& c) {

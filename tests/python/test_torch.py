@@ -234,6 +234,17 @@ def test_narrow_models(device, dtype, tolerance, engines, kept):
     assert (kept(), [engine.info().precision[-2:] for engine in engines]) == ([], ["16"])
 
 
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float16, 2e-3), (torch.bfloat16, 2e-2)])
+@pytest.mark.parametrize("depth", [96, 77])
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_narrow_weights_are_read_at_any_number_of_rows(device, dtype, tolerance, depth, dynamic):
+    model = nn.Linear(depth, 50).to(device, dtype)
+    run = compiled(model, dynamic=dynamic)
+    for rows in 3, 40:
+        x = torch.randn(rows, depth).to(device, dtype)
+        assert_same(run(x), copy.deepcopy(model).float()(x.float()).to(dtype), tolerance)
+
+
 def test_autocast_and_the_precision_option(device, engines):
     model, x = network().to(device), torch.randn(2, 3, 32, 32, device=device)
     assert_same(compiled(model, options={"precision": "fp16"})(x), model(x), 3e-3)

@@ -289,7 +289,7 @@ _FROM_START = {"ingot_from_start": 1}
 
 @translates("embedding")
 def embedding(t: Translation, table: Node, indices: Node, *_: Any) -> str:
-    return t.Gather(t.get(table), t.get(indices), **_FROM_START)
+    return t.pick(table, lambda rows: t.Gather(rows, t.get(indices), **_FROM_START))
 
 
 @translates("index_select")

@@ -122,6 +122,7 @@ class Translation:
         self.device, self._folder = device, folder
         self.values: dict[Node, Any] = {}
         self.inputs: set[Node] = set()
+        self._stored: dict[Node, str] = {}  # The inputs, before they are widened.
         self._weights: set[Node] = set()
         self.carried: set[Any] = set()  # Each of these sizes is the length of an empty input.
         self.source: Node | None = None  # What is being translated.
@@ -178,6 +179,12 @@ class Translation:
         """Also if autocast has given it another type."""
         is_cast = node.target is torch.ops.aten._to_copy.default and node not in self.inputs
         return (node.args[0] if is_cast else node) in self._weights
+
+    def pick(self, table: Node, choose: Callable[[str], str]) -> str:
+        """What `choose` takes from a tensor. Of a 16-bit input, only that much is widened."""
+        if table not in self._stored:
+            return choose(self.get(table))
+        return self._widened(choose(self._stored[table]), table.meta["val"].dtype)
 
     def operand(self, operand: Any) -> str:
         """The same in the type of the result."""
@@ -244,6 +251,7 @@ class Translation:
             if order != sorted(order)
             else node.name
         )
+        self._stored[node] = name
         self.values[node] = self._widened(name, tensor.dtype)
 
     def add_weight(self, node: Node, weight: torch.Tensor) -> None:

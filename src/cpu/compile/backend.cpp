@@ -6,6 +6,7 @@
 #include "cpu/compile/bytes.h"
 #include "cpu/compile/family.h"
 #include "cpu/compile/integers.h"
+#include "cpu/compile/narrow_matrices.h"
 #include "cpu/kernels/byte_product.h"
 
 namespace ingot::cpu {
@@ -66,6 +67,7 @@ class CpuBackend final : public Backend {
     prepare_byte_products(graph);
     multiply_byte_tensors(graph);
     multiply_short_integers_as_floats(graph);
+    take_narrow_matrices(graph);
   }
 
   std::string precision_of_f32(const Task& task) const override {

@@ -7,25 +7,64 @@
 namespace ingot::cpu {
 namespace {
 
+// Whether to read the right operand where it lies. Packing it costs a pass, which few rows do not repay.
+Dim stays_unpacked(const Task& task) {
+  constexpr std::int64_t kMostRows = 8;
+  constexpr std::int64_t kLeastDepth = 64;
+  const Operand& right = task.inputs[1];
+  const int rank = right.layout.rank();
+  if (right.constant || task.inputs[0].dtype != DType::f32 || right.layout.strides[rank - 2] != 1) return 0;
+  return is_at_most(task.inputs[0].layout.shape[rank - 2], kMostRows) *
+         is_at_most(kLeastDepth, right.layout.shape[rank - 2]);
+}
+
+LaunchSpec unpacked_matmul(const Task& task, const ProductOutput& output, const Dim& guard,
+                           BlockBuilder& block) {
+  const Layout& right = task.inputs[1].layout;
+  const int rank = right.rank();
+  LaunchWriter launch(block);
+  return launch.finish(UnpackedMatMulConfig{.rows = launch.size(task.inputs[0].layout.shape[rank - 2]),
+                                            .depth = launch.size(right.shape[rank - 2]),
+                                            .columns = launch.size(right.shape[rank - 1]),
+                                            .left = launch.tensor(task.inputs[0], rank - 1),
+                                            .right = launch.tensor(task.inputs[1]),
+                                            .right_type = static_cast<std::int32_t>(task.inputs[1].dtype),
+                                            .epilogue = output.config(launch)},
+                       guard);
+}
+
 void emit_matmul(const Task& task, DType operands, BlockBuilder& block) {
   const Operand& right = task.inputs[1];
   const int rank = right.layout.rank();
-  const Dim& depth = right.layout.shape[rank - 2];
-  const Operand left = as_words(task.inputs[0], operands, row_major(rank), block);
-  const Packed packed =
-      pack(right, {.shape = right.layout.shape, .order = row_major(rank), .operands = operands}, block);
+  const Dim is_unpacked = stays_unpacked(task);
+  const Operand left =
+      is_unpacked == 1 ? task.inputs[0] : as_words(task.inputs[0], operands, row_major(rank), block);
+  std::optional<Packed> packed;
+  if (is_unpacked != 1) {
+    packed = pack(right,
+                  {.shape = right.layout.shape,
+                   .order = row_major(rank),
+                   .operands = operands,
+                   .is_needed = 1 - is_unpacked},
+                  block);
+  }
 
   const ProductOutput output(task, ProductOutput::Kind::matrices, block);
-  LaunchWriter launch(block);
-  const MatMulConfig config{
-      .rows = launch.size(left.layout.shape[rank - 2]),
-      .depth = launch.size(left.layout.shape.back()),
-      .columns = launch.size(right.layout.shape[rank - 1]),
-      .left = launch.tensor(left, rank - 1),
-      .right = {.address = launch.address(packed.address), .strides = launch.sizes(packed.batch_strides)},
-      .operands = static_cast<std::int32_t>(operands),
-      .epilogue = output.config(launch)};
-  launch.add_step("matmul" + output.name_suffix(), config, 2 * depth * product(task.outputs[0].layout.shape));
+  std::vector<LaunchSpec> variants;
+  if (is_unpacked != 0) variants.push_back(unpacked_matmul(task, output, is_unpacked, block));
+  if (packed) {
+    LaunchWriter launch(block);
+    variants.push_back(launch.finish(MatMulConfig{
+        .rows = launch.size(left.layout.shape[rank - 2]),
+        .depth = launch.size(left.layout.shape.back()),
+        .columns = launch.size(right.layout.shape[rank - 1]),
+        .left = launch.tensor(left, rank - 1),
+        .right = {.address = launch.address(packed->address), .strides = launch.sizes(packed->batch_strides)},
+        .operands = static_cast<std::int32_t>(operands),
+        .epilogue = output.config(launch)}));
+  }
+  block.add_step("matmul" + output.name_suffix(), std::move(variants),
+                 2 * right.layout.shape[rank - 2] * product(task.outputs[0].layout.shape));
   output.finish();
 }
 
@@ -55,7 +94,7 @@ void emit_plain_matmul(const Task& task, DType /*operands*/, BlockBuilder& block
 
 bool is_wide_matmul(const Task& task) {
   const Dims& weights = task.inputs[1].layout.shape;
-  return task.inputs[1].constant &&
+  return (task.inputs[1].constant || has_pairs_of_bf16(task.inputs[1])) && all_constant(weights) &&
          is_wide_layer(weights[weights.size() - 2].value(), weights.back().value());
 }
 

@@ -35,7 +35,8 @@ Value join_rows(Value panels, std::int64_t count) {
   return move_axis(reshape(panels, shape), -2, -1);
 }
 
-Packed pack_in_step(const Operand& weight, Layout matrices, int batch_axes, BlockBuilder& block) {
+Packed pack_in_step(const Operand& weight, Layout matrices, int batch_axes, const Dim& is_needed,
+                    BlockBuilder& block) {
   // A matrix that is broadcast over the batch is packed once.
   for (int axis = 0; axis < batch_axes; ++axis) {
     if (matrices.strides[axis] == 0) matrices.shape[axis] = 1;
@@ -44,7 +45,7 @@ Packed pack_in_step(const Operand& weight, Layout matrices, int batch_axes, Bloc
   shape.back() = kPanelWidth;
   shape.insert(shape.begin() + batch_axes, ceil_div(matrices.shape.back(), kPanelWidth));
   const Dims strides = Layout::dense(shape).strides;
-  const plan::Address panels = block.scratch(product(shape) * 4);
+  const plan::Address panels = block.scratch(is_needed * product(shape) * 4);
 
   // To the kernel, all but the last depth axis are further batch axes.
   Dims panel_strides(strides.begin(), strides.end() - 2);
@@ -55,7 +56,7 @@ Packed pack_in_step(const Operand& weight, Layout matrices, int batch_axes, Bloc
       .shape = launch.sizes(matrices.shape),
       .matrices = {.address = launch.address(weight), .strides = launch.sizes(matrices.strides)},
       .panels = {.address = launch.address(panels), .strides = launch.sizes(panel_strides)}};
-  launch.add_step("pack", config);
+  block.add_step("pack", {launch.finish(config, is_needed)}, 0);
   return {panels, Dims(strides.begin(), strides.begin() + batch_axes)};
 }
 
@@ -76,6 +77,23 @@ Packed pack_bytes_in_step(const Operand& bytes, BlockBuilder& block) {
                                .panels = launch.address(panels)};
   launch.add_step("pack", config);
   return {panels, Dims(strides.begin(), strides.begin() + batch_axes)};
+}
+
+Operand pairs_as_words(const Operand& matrices, BlockBuilder& block) {
+  AxisOrder order = row_major(matrices.layout.rank());
+  std::iter_swap(order.end() - 2, order.end() - 1);
+  return as_words(matrices, DType::bf16, order, block);
+}
+
+// In the order of its memory. Where it is not needed, it has no columns.
+Operand widened(const Operand& matrices, const Dim& is_needed, BlockBuilder& block) {
+  Operand narrow = matrices;
+  narrow.layout.shape.back() = narrow.layout.shape.back() * is_needed;
+  const Dims& shape = narrow.layout.shape;
+  Operand wide = block.scratch_tensor(DType::f32, shape);
+  wide.layout = Layout::dense(shape, matrices.layout.order());
+  emit_map(Map(shape, Program::copy(narrow.dtype), DType::f32), {&narrow, 1}, wide, block);
+  return wide;
 }
 
 }  // namespace
@@ -107,6 +125,16 @@ bool is_aligned_to_words(const Layout& bytes, int axis) {
   return true;
 }
 
+bool has_pairs_of_bf16(const Operand& matrices) {
+  const Layout& layout = matrices.layout;
+  const int depth = layout.rank() - 2;
+  if (matrices.dtype != DType::bf16 || layout.strides[depth] != 1) return false;
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    if (!provably(is_multiple(axis == depth ? layout.offset : layout.strides[axis], 2))) return false;
+  }
+  return true;
+}
+
 Packed pack(const Operand& weight, const MatrixView& view, BlockBuilder& block) {
   const int batch_axes = static_cast<int>(view.shape.size()) - view.depth_axes - 1;
   if (weight.constant) {
@@ -123,10 +151,15 @@ Packed pack(const Operand& weight, const MatrixView& view, BlockBuilder& block) 
     return {block.weight(panels), Dims(strides.begin(), strides.begin() + batch_axes)};
   }
   if (view.operands == DType::u8) return pack_bytes_in_step(weight, block);
+  if (weight.dtype != DType::f32) {
+    const Operand words =
+        view.operands == DType::bf16 ? pairs_as_words(weight, block) : widened(weight, view.is_needed, block);
+    return pack_in_step(words, words.layout, batch_axes, view.is_needed, block);
+  }
   const std::optional<Layout> reshaped =
       view.shape == weight.layout.shape ? weight.layout : weight.layout.reshaped(view.shape);
   INGOT_ASSERT(reshaped.has_value());
-  return pack_in_step(weight, reshaped->transposed(view.order), batch_axes, block);
+  return pack_in_step(weight, reshaped->transposed(view.order), batch_axes, view.is_needed, block);
 }
 
 }  // namespace ingot::cpu

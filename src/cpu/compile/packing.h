@@ -16,8 +16,9 @@ struct MatrixView {
   Dims shape;
   AxisOrder order;
   int depth_axes = 1;
-  // See Product. Unless it is f32, the weight is a constant whose last depth axis is whole words.
+  // See Product. Unless it is f32, the weight's last depth axis is whole words.
   DType operands = DType::f32;
+  Dim is_needed = 1;  // Otherwise a run does not pack it.
 };
 
 // The left operand of a product of `operands`, as a tensor of words along the innermost axis of `order`. For
@@ -25,6 +26,9 @@ struct MatrixView {
 Operand as_words(const Operand& tensor, DType operands, const AxisOrder& order, BlockBuilder& block);
 // Whether a tensor of bytes that is contiguous along `axis` can be read as words where it lies.
 bool is_aligned_to_words(const Layout& bytes, int axis);
+
+// Whether matrices of bf16 have a depth that can be read as words where it lies.
+bool has_pairs_of_bf16(const Operand& matrices);
 
 // A constant is packed while building, by views and padding that an engine can undo. Anything else is packed
 // by a step that this adds, and its layout must allow the reshape.

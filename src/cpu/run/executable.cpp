@@ -39,6 +39,7 @@ constexpr Kernel kKernels[] = {
     kernel<PackBytesConfig>(run_pack_bytes),
     kernel<PlainMatMulConfig>(run_plain_matmul),
     kernel<MatMulConfig>(run_matmul),
+    kernel<UnpackedMatMulConfig>(run_unpacked_matmul),
     kernel<CodedMatMulConfig>(run_coded_matmul),
     kernel<ConvConfig>(run_conv),
     kernel<WinogradConfig>(run_winograd),

@@ -18,6 +18,7 @@ void run_pack(const Call& call);
 void run_pack_bytes(const Call& call);
 void run_plain_matmul(const Call& call);
 void run_matmul(const Call& call);
+void run_unpacked_matmul(const Call& call);
 void run_coded_matmul(const Call& call);
 void run_conv(const Call& call);
 void run_winograd(const Call& call);

@@ -127,6 +127,16 @@ struct MatMulConfig {
   EpilogueConfig epilogue;
 };
 
+// See DotProducts.
+struct UnpackedMatMulConfig {
+  static constexpr std::string_view kKernel = "unpacked_matmul";
+  SizeRef rows, depth, columns;
+  TensorRef left;   // Strides for the batch axes and the rows.
+  TensorRef right;  // Strides for all axes. That of the depth is 1.
+  std::int32_t right_type = 0;
+  EpilogueConfig epilogue;
+};
+
 // See CodedPanels.
 struct CodedMatMulConfig {
   static constexpr std::string_view kKernel = "coded_matmul";
