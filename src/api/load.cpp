@@ -53,27 +53,45 @@ engine::EngineFile with_lasting_image(const engine::EngineFile& file, Holding ho
 // The file in the form that the device takes its weights from.
 engine::EngineFile ready_for(const engine::EngineFile& file, Device& device, const Options& options) {
   const bool is_limited = room_on(device, options) != 0;
-  if (device.is_host() && is_limited && !file.has_image() && !options.map_files) return file;
-  const Holding how = options.map_files ? Holding::mapped : Holding::memory;
-  // A GPU under a limit may stream them.
-  return device.is_host() || is_limited ? with_lasting_image(file, how) : file.held(how);
+  // The CPU reads weights in place, unless a limit counts them. A GPU under a limit may stream them from the
+  // host.
+  const bool needs_image = device.is_host() != is_limited;
+  if (options.map_files && !file.has_image()) return file.held(Holding::mapped);
+  return needs_image || (device.is_host() && file.has_image()) ? with_lasting_image(file, Holding::memory)
+                                                               : file;
 }
+
+class StoredWeights final : public runtime::WeightFile {
+ public:
+  // `stored` is of the file's manifest.
+  StoredWeights(engine::EngineFile file, const engine::StoredPlan& stored, bool sparing)
+      : file_(std::move(file)), extents_(stored.weights), sparing_(sparing) {}
+
+  std::size_t offset_of(std::size_t weight) const override { return extents_[weight].offset; }
+  void read(std::size_t weight, std::byte* to) const override {
+    file_.read(extents_[weight].offset, {to, extents_[weight].bytes});
+  }
+  void read_all(const ByteSource::Visitor& visit) const override {
+    file_.read_chunks(extents_, sparing_, visit);
+  }
+
+ private:
+  engine::EngineFile file_;
+  const std::vector<engine::Extent>& extents_;
+  bool sparing_;
+};
 
 runtime::HostWeights weights_in(const engine::EngineFile& file, const engine::StoredPlan& stored,
                                 bool sparing) {
   if (file.has_image()) return {file.weights(stored, sparing), file.image()};
-  file.verify(stored.weights, true);
-  // The manifest lasts as long as a copy of the file does.
-  return {.read = [file, &extents = stored.weights](std::size_t weight, std::byte* to) {
-    file.read(extents[weight].offset, {to, extents[weight].bytes});
-  }};
+  return {.file = std::make_shared<StoredWeights>(file, stored, sparing)};
 }
 
 // Whether the loaded weights can stand in for the file's, so that it need not be kept.
 bool can_let_go(const engine::EngineFile& file, const engine::StoredPlan& stored,
                 const runtime::LoadedPlan& loaded) {
   if (loaded.streams_weights()) return false;
-  if (!loaded.device().is_host()) return !file.image().is_file;
+  if (!loaded.device().is_host()) return !file.has_image() || !file.image().is_file;
   // No limit counts the rest, so it must be small.
   return !file.has_image() && bytes_beside_weights(file, stored) <= kHugePageBytes;
 }

@@ -32,17 +32,10 @@ Image map_descriptor(int descriptor, std::size_t size, const std::filesystem::pa
           true};
 }
 
-// In huge pages, since a fault for each small one would take longer than the copy.
 Image copy_to_memory(const ByteSource& source, const ByteSource::Visitor& visit) {
   const std::size_t size = source.size();
-  const std::size_t reserved = size + kHugePageBytes;
-  void* mapped = mmap(nullptr, reserved, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) fail(Code::out_of_memory, "the host has no room for a file of {} bytes", size);
-  std::shared_ptr<void> owner(mapped, [reserved](void* memory) { munmap(memory, reserved); });
-  std::byte* data =
-      static_cast<std::byte*>(mapped) + -reinterpret_cast<std::uintptr_t>(mapped) % kHugePageBytes;
-  madvise(data, size, MADV_HUGEPAGE);
-
+  std::shared_ptr<std::byte> owner = allocate_for_copy(size);
+  std::byte* const data = owner.get();
   run_in_parallel((size + kBytesPerThread - 1) / kBytesPerThread, [&](std::size_t job) {
     const std::size_t end = std::min(size, (job + 1) * kBytesPerThread);
     for (std::size_t at = job * kBytesPerThread; at < end; at += kHugePageBytes) {
@@ -81,6 +74,16 @@ Image copy_to_disk(const ByteSource& source, const ByteSource::Visitor& visit) {
 }
 
 }  // namespace
+
+std::shared_ptr<std::byte> allocate_for_copy(std::size_t bytes) {
+  const std::size_t reserved = bytes + kHugePageBytes;
+  void* mapped = mmap(nullptr, reserved, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) fail(Code::out_of_memory, "the host has no room for {} bytes of a file", bytes);
+  std::byte* data =
+      static_cast<std::byte*>(mapped) + -reinterpret_cast<std::uintptr_t>(mapped) % kHugePageBytes;
+  madvise(data, bytes, MADV_HUGEPAGE);
+  return {data, [mapped, reserved](std::byte*) { munmap(mapped, reserved); }};
+}
 
 Image ByteSource::hold(Holding how, const Visitor& visit) const {
   if (size() == 0) return {};

@@ -68,6 +68,9 @@ class File final : public ByteSource {
   Status opened_;
 };
 
+// Not initialised, and in huge pages: a fault for each small one would take longer than a copy into it.
+std::shared_ptr<std::byte> allocate_for_copy(std::size_t bytes);
+
 // `name` is in quotes.
 [[noreturn]] void refuse_change(const std::string& name);
 

@@ -5,6 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/parallel.h"
 #include "engine/checksum.h"
 #include "engine/plan_check.h"
@@ -15,7 +16,7 @@ namespace ingot::engine {
 namespace {
 
 // Less than this is verified faster than a thread starts.
-constexpr std::size_t kChunksPerJob = 4;
+constexpr std::size_t kChunksPerThread = 2;
 
 bool lies_within(const Extent& extent, std::uint64_t size) {
   return extent.offset <= size && extent.bytes <= size - extent.offset;
@@ -107,14 +108,14 @@ Extent EngineFile::chunk_extent(std::size_t chunk) const {
 }
 
 std::span<const std::byte> EngineFile::verified_chunk(std::size_t chunk,
-                                                      std::vector<std::byte>& buffer) const {
+                                                      std::shared_ptr<std::byte>& buffer) const {
   const Extent extent = chunk_extent(chunk);
   if (source_) {
-    buffer.resize(extent.bytes);
-    source_->read(extent.offset, buffer);
+    if (!buffer) buffer = allocate_for_copy(std::min(size(), kChunkBytes));
+    source_->read(extent.offset, {buffer.get(), extent.bytes});
   }
-  const std::span<const std::byte> bytes =
-      source_ ? buffer : image_.bytes.subspan(extent.offset, extent.bytes);
+  const std::span<const std::byte> bytes(source_ ? buffer.get() : image_.bytes.data() + extent.offset,
+                                         extent.bytes);
   if (checksum(bytes) != manifest_->checksums[chunk]) {
     if (source_ && !source_->is_untouched()) refuse_change(name_);
     refuse(fmt::format("is damaged: the bytes from {} fail their checksum", extent.offset));
@@ -123,26 +124,44 @@ std::span<const std::byte> EngineFile::verified_chunk(std::size_t chunk,
   return bytes;
 }
 
-void EngineFile::verify(std::span<const Extent> extents, bool sparing) const {
+std::vector<std::size_t> EngineFile::chunks_of(std::span<const Extent> extents) const {
   std::vector<std::size_t> chunks;
   for (const Extent& extent : extents) {
     if (!lies_within(extent, trailer_.manifest.offset) || extent.offset % plan::kAlignment != 0)
       refuse("is damaged");
-    for (auto i = extent.offset / kChunkBytes; i * kChunkBytes < extent.offset + extent.bytes; ++i) {
-      if (!(*verified_)[i]) chunks.push_back(i);
-    }
+    for (auto i = extent.offset / kChunkBytes; i * kChunkBytes < extent.offset + extent.bytes; ++i)
+      chunks.push_back(i);
   }
   std::sort(chunks.begin(), chunks.end());
   chunks.erase(std::unique(chunks.begin(), chunks.end()), chunks.end());
+  return chunks;
+}
 
-  const std::size_t per_job = sparing ? chunks.size() + 1 : kChunksPerJob;
-  run_in_parallel((chunks.size() + per_job - 1) / per_job, [&](std::size_t job) {
-    std::vector<std::byte> buffer;
-    for (auto i = job * per_job; i < std::min(chunks.size(), (job + 1) * per_job); ++i) {
-      const std::span<const std::byte> chunk = verified_chunk(chunks[i], buffer);
-      if (sparing) image_.drop_pages(chunk);
-    }
-  });
+void EngineFile::for_each_verified(std::span<const std::size_t> chunks, bool sparing,
+                                   const ByteSource::Visitor& visit) const {
+  const std::size_t worth_sharing = (chunks.size() + kChunksPerThread - 1) / kChunksPerThread;
+  std::atomic<std::size_t> next = 0;
+  run_in_parallel(std::min<std::size_t>(worth_sharing, sparing ? 1 : available_cores()),
+                  [&](std::size_t /*thread*/) {
+                    std::shared_ptr<std::byte> buffer;
+                    for (std::size_t i = next++; i < chunks.size(); i = next++) {
+                      Interrupts::check();
+                      const std::span<const std::byte> chunk = verified_chunk(chunks[i], buffer);
+                      if (visit) visit(chunks[i] * kChunkBytes, chunk);
+                      if (sparing) image_.drop_pages(chunk);
+                    }
+                  });
+}
+
+void EngineFile::verify(std::span<const Extent> extents, bool sparing) const {
+  std::vector<std::size_t> chunks = chunks_of(extents);
+  std::erase_if(chunks, [&](std::size_t chunk) { return (*verified_)[chunk].load(); });
+  if (!chunks.empty()) for_each_verified(chunks, sparing, {});
+}
+
+void EngineFile::read_chunks(std::span<const Extent> extents, bool sparing,
+                             const ByteSource::Visitor& visit) const {
+  for_each_verified(chunks_of(extents), sparing, visit);
 }
 
 void EngineFile::read(std::size_t offset, std::span<std::byte> to) const {
@@ -152,7 +171,7 @@ void EngineFile::read(std::size_t offset, std::span<std::byte> to) const {
   if (!source_ || source_->is_untouched()) return;
 
   // It may only have been renamed, which the checksums tell.
-  std::vector<std::byte> buffer;
+  std::shared_ptr<std::byte> buffer;
   while (!to.empty()) {
     const auto rest = verified_chunk(offset / kChunkBytes, buffer).subspan(offset % kChunkBytes);
     const std::size_t count = std::min(rest.size(), to.size());
@@ -163,15 +182,12 @@ void EngineFile::read(std::size_t offset, std::span<std::byte> to) const {
 }
 
 void EngineFile::write_to(Sink& sink) const {
-  std::vector<std::byte> buffer;
-  for (std::size_t chunk = 0; chunk < verified_->size(); ++chunk) {
-    const std::span<const std::byte> bytes = verified_chunk(chunk, buffer);
-    sink.write(bytes);
-    image_.drop_pages(bytes);
-  }
-  buffer.resize(size() - trailer_.manifest.offset);
-  read_unverified(trailer_.manifest.offset, buffer);
-  sink.write(buffer);
+  const Extent contents = {0, trailer_.manifest.offset};
+  read_chunks({&contents, 1}, true,
+              [&](std::size_t /*offset*/, std::span<const std::byte> chunk) { sink.write(chunk); });
+  std::vector<std::byte> rest(size() - contents.bytes);
+  read_unverified(contents.bytes, rest);
+  sink.write(rest);
 }
 
 Image EngineFile::part(const Extent& extent) const {

@@ -32,6 +32,8 @@ class EngineFile {
   Image source() const;
   // With `sparing`, what was verified does not stay in memory.
   void verify(std::span<const Extent> extents, bool sparing = false) const;
+  // Gives `visit` each verified chunk that the extents touch: from several threads, unless `sparing`.
+  void read_chunks(std::span<const Extent> extents, bool sparing, const ByteSource::Visitor& visit) const;
   // Fails for bytes that are damaged, or have changed since the file was opened.
   void read(std::size_t offset, std::span<std::byte> to) const;
   // For a copy that is verified when it is used.
@@ -57,8 +59,11 @@ class EngineFile {
   void read_header() const;
   void read_manifest();
   Extent chunk_extent(std::size_t chunk) const;
-  // In place, or else in `buffer`.
-  std::span<const std::byte> verified_chunk(std::size_t chunk, std::vector<std::byte>& buffer) const;
+  std::vector<std::size_t> chunks_of(std::span<const Extent> extents) const;
+  void for_each_verified(std::span<const std::size_t> chunks, bool sparing,
+                         const ByteSource::Visitor& visit) const;
+  // In place, or else in `buffer`, which it allocates.
+  std::span<const std::byte> verified_chunk(std::size_t chunk, std::shared_ptr<std::byte>& buffer) const;
   Image part(const Extent& extent) const;
   [[noreturn]] void refuse(std::string_view cause) const;
 

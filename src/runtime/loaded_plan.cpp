@@ -16,7 +16,7 @@ LoadedPlan::LoadedPlan(Resources& resources, plan::Plan plan, HostWeights weight
       resources_(own_resources_ ? *own_resources_ : resources),
       plan_(std::move(plan)),
       host_weights_(std::move(weights)) {
-  INGOT_ASSERT(host_weights_.read || host_weights_.addresses.size() == plan_.weight_bytes.size());
+  INGOT_ASSERT(host_weights_.file || host_weights_.addresses.size() == plan_.weight_bytes.size());
   fit_to_limit(allowance.is_shared);
   for (const plan::Block& block : plan_.blocks) {
     blocks_.push_back({schedule_buffers(block), std::vector<PlacementCache>(block.stages.size())});
@@ -53,7 +53,7 @@ void LoadedPlan::fit_to_limit(bool is_shared) {
   if (bound.limit >= resident_limit_) return;
 
   const Image& image = host_weights_.image;
-  if (device().is_host() ? !image.is_file && !host_weights_.read : !image.owner) {
+  if (device().is_host() ? !image.is_file && !host_weights_.file : !image.owner) {
     fail(
         Code::out_of_memory,
         "under a memory limit of {} the weights must be read from the engine's file during each run; load it "
@@ -70,7 +70,6 @@ void LoadedPlan::fit_to_limit(bool is_shared) {
 }
 
 void LoadedPlan::place_weights() {
-  const std::vector<const std::byte*>& sources = host_weights_.addresses;
   const std::size_t count = plan_.weight_bytes.size();
   std::vector<std::size_t> offsets = {0};
   for (const std::uint64_t bytes : plan_.weight_bytes) {
@@ -78,29 +77,57 @@ void LoadedPlan::place_weights() {
   }
 
   // Where the rest is streamed, the small weights would keep the whole file's pages in memory.
-  if (device().is_host() && !streams_weights() && !host_weights_.read) {
+  if (device().is_host() && !streams_weights() && !host_weights_.file) {
     weight_memory_ = resources_.ledger.book(offsets.back(), Use::weights);
-    for (const std::byte* address : sources) weights_.push_back(const_cast<std::byte*>(address));
+    for (const std::byte* address : host_weights_.addresses)
+      weights_.push_back(const_cast<std::byte*>(address));
     return;
   }
 
   weight_memory_ = resources_.ledger.allocate(offsets.back(), Use::weights);
   for (std::size_t i = 0; i < count; ++i) weights_.push_back(weight_memory_->data() + offsets[i]);
-  // Weights that follow each other on the host, as they do in an engine file, go in one copy.
-  const BorrowedStream stream(resources_);
-  for (std::size_t first = 0, last = 0; first < count; first = ++last) {
-    while (last + 1 < sources.size() &&
-           sources[last + 1] == sources[first] + (offsets[last + 1] - offsets[first]))
+  copy_resident_weights(offsets);
+  if (!streams_weights()) host_weights_ = {};
+}
+
+void LoadedPlan::copy_resident_weights(std::span<const std::size_t> offsets) {
+  const auto source_of = [&](std::size_t weight) {
+    return host_weights_.file ? host_weights_.file->offset_of(weight)
+                              : reinterpret_cast<std::uintptr_t>(host_weights_.addresses[weight]);
+  };
+  // Weights that follow each other at their source, as they do in an engine file, go in one copy.
+  struct Run {
+    std::size_t first;
+    std::size_t bytes;
+  };
+  std::vector<Run> runs;
+  for (std::size_t first = 0, last = 0; first < weights_.size(); first = ++last) {
+    while (last + 1 < weights_.size() &&
+           source_of(last + 1) == source_of(first) + (offsets[last + 1] - offsets[first]))
       ++last;
-    upload(weights_[first], first, offsets[last] - offsets[first] + plan_.weight_bytes[last], stream.get());
+    runs.push_back({first, offsets[last] - offsets[first] + plan_.weight_bytes[last]});
+  }
+
+  const BorrowedStream stream(resources_);
+  if (host_weights_.file) {
+    host_weights_.file->read_all([&](std::size_t offset, std::span<const std::byte> piece) {
+      for (const auto& [first, bytes] : runs) {
+        const std::size_t begin = std::max(offset, source_of(first));
+        const std::size_t end = std::min(offset + piece.size(), source_of(first) + bytes);
+        if (begin < end)
+          device().upload(weights_[first] + (begin - source_of(first)), &piece[begin - offset], end - begin,
+                          stream.get());
+      }
+    });
+  } else {
+    for (const auto& [first, bytes] : runs) upload(weights_[first], first, bytes, stream.get());
   }
   device().synchronize(stream.get());
-  if (!streams_weights()) host_weights_ = {};
 }
 
 void LoadedPlan::upload(std::byte* to, std::size_t weight, std::size_t bytes, StreamHandle stream) const {
   if (bytes == 0) return;
-  if (host_weights_.read) return host_weights_.read(weight, to);
+  if (host_weights_.file) return host_weights_.file->read(weight, to);
   const std::byte* from = host_weights_.addresses[weight];
   // On the CPU, the pages that were read count against the limit until they are dropped.
   const bool on_host = device().is_host();

@@ -7,19 +7,29 @@
 #include <span>
 #include <vector>
 
-#include "base/image.h"
+#include "base/file.h"
 #include "runtime/resources.h"
 #include "runtime/schedule.h"
 #include "runtime/streaming.h"
 
 namespace ingot::runtime {
 
+// The weights of a plan in a file that is read on demand.
+class WeightFile {
+ public:
+  virtual ~WeightFile() = default;
+  virtual std::size_t offset_of(std::size_t weight) const = 0;
+  // To the host.
+  virtual void read(std::size_t weight, std::byte* to) const = 0;
+  // Pieces of the file that cover all the weights, in any order and from any thread.
+  virtual void read_all(const ByteSource::Visitor& visit) const = 0;
+};
+
 // The weights of a plan in host memory, each aligned to plan::kAlignment.
 struct HostWeights {
   std::vector<const std::byte*> addresses;  // One for each of Plan::weight_bytes.
   Image image;                              // That they lie in.
-  // In place of those two, for the CPU: reads a weight from its file.
-  std::function<void(std::size_t weight, std::byte* to)> read;
+  std::shared_ptr<const WeightFile> file;   // In place of those two.
 };
 
 // What a plan may hold, within the process's limit.
@@ -79,6 +89,7 @@ class LoadedPlan {
 
   void fit_to_limit(bool is_shared);
   void place_weights();
+  void copy_resident_weights(std::span<const std::size_t> offsets);
   // Calls `launch_piece` for each, once its weights are on their way.
   void stream(const std::vector<Piece>& pieces, const Frame& frame,
               const std::function<void(const Piece&)>& launch_piece) const;

@@ -81,7 +81,7 @@ def test_a_run_can_be_captured(driver):
 @on_stand_in()
 def test_a_refit_reaches_the_weights_of_a_captured_run_or_is_refused(driver):
     def refit(scale):
-        engine.refit({w.name: scale * normal(*w.shape, seed=i) for i, w in enumerate(engine.weights)})
+        engine.refit({w.name: scale * abs(normal(*w.shape, seed=i)) for i, w in enumerate(engine.weights)})
 
     driver.use_primary_context()
     engine, stream = small_engine(), driver.stream()

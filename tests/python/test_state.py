@@ -143,7 +143,10 @@ def test_a_state_counts_in_the_limit(device):
     after = g.Concat(g.inp("past", ["length", 1 << 18]), g.inp("x", [1, 1 << 18]), axis=0)
     g.out(g.ReduceMax(after), "y", [1, 1])
     g.out(after, "present", [None, 1 << 18])
-    context, feed = context_of(g.model(), device, memory_limit="24MiB"), {"x": normal(1, 1 << 18)}
+    context, feed = (
+        context_of(g.model(), device, memory_limit="24MiB", shapes={"length": 1}),
+        {"x": normal(1, 1 << 18)},
+    )
     with pytest.raises(ingot.Error, match="memory limit"):
         for _ in range(24):
             context.run(feed)
