@@ -20,6 +20,7 @@ if(MOLD AND NOT CMAKE_CROSSCOMPILING
 endif()
 
 # Most of the compiler runs for milliseconds, so it is built for compile time. Kernels ask for more.
+# The runtime does not: at -O2, a call of a one-node model takes 0.45 us in place of 0.50.
 add_compile_options(-O1 -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers
                     $<$<BOOL:${INGOT_WERROR}>:-Werror>)
 # Clang finds a deprecated call within libstdc++ 12's own stable_sort.

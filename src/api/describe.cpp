@@ -106,7 +106,7 @@ StepInfo describe_step(const plan::Step& step, const plan::Launch& launch, std::
 
 StepInfo describe_step(const runtime::StepTime& time, const Device& device) {
   StepInfo info = describe_step(*time.step, *time.launch, time.flops, time.bytes_moved);
-  const Peak peak = device.peak(*time.step, *time.launch);
+  const Peak peak = device.peak(*time.launch);
   info.seconds = time.seconds;
   info.peak_flops = peak.flops;
   info.peak_bandwidth = peak.memory_bytes;

@@ -80,12 +80,9 @@ std::optional<Quantization> quantization_of(const Options& options) {
 }
 
 bool is_quantized(const plan::Plan& plan) {
-  const auto has_codes = [](const plan::Step& step) {
-    return step.precision.find("int") != std::string::npos || step.precision == "fp8";
-  };
   for (const plan::Block& block : plan.blocks) {
     for (const plan::Stage& stage : block.stages) {
-      if (std::ranges::any_of(stage.steps, has_codes)) return true;
+      if (std::ranges::any_of(stage.steps, &plan::Step::is_quantized)) return true;
     }
   }
   return false;

@@ -14,6 +14,7 @@ void keep_winners(plan::Plan& plan, std::span<const Contest> contests, Cubins& c
     std::vector<plan::Launch> winners;
     for (; contest != contests.end() && contest->step == &step; ++contest) {
       plan::Launch& launch = winners.emplace_back(contest->winning_launch());
+      if (contest->launches.size() > 1) launch.problem = contest->choice->problem;
       const auto [number, is_new] =
           numbers.emplace(cubins.source_number(launch), static_cast<std::int32_t>(plan.code.size()));
       if (is_new) {

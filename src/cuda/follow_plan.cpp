@@ -1,35 +1,33 @@
 #include <algorithm>
-#include <deque>
+#include <list>
 #include <map>
 
-#include "cuda/codegen/disk_cache.h"
 #include "cuda/tune/contests.h"
 
 namespace ingot::cuda {
 namespace {
 
-// "conv 3x3", without its epilogue.
-std::string kind_of(const plan::Step& step) { return step.name.substr(0, step.name.find(" + ")); }
-
-// Other weights may fuse otherwise, so steps are paired by their kind and their place among those of that
-// kind.
+// Other weights may fuse otherwise, so a contest takes the first winner still left that was chosen for its
+// problem and is among its candidates.
 void take_winners(std::span<Contest> contests, const plan::Plan& earlier) {
-  std::map<std::string, std::deque<const plan::Step*>> steps;
+  std::map<std::string, std::list<const plan::Launch*>> winners;
   for (const plan::Block& block : earlier.blocks) {
     for (const plan::Stage& stage : block.stages) {
-      for (const plan::Step& step : stage.steps) steps[kind_of(step)].push_back(&step);
+      for (const plan::Step& step : stage.steps) {
+        for (const plan::Launch& launch : step.variants) winners[launch.problem].push_back(&launch);
+      }
     }
   }
-  for (auto contest = contests.begin(); contest != contests.end();) {
-    const plan::Step* step = contest->step;
-    std::deque<const plan::Step*>& alike = steps[kind_of(*step)];
-    for (size_t i = 0; contest != contests.end() && contest->step == step; ++i, ++contest) {
-      if (alike.empty() || i >= alike.front()->variants.size()) continue;
-      const auto found =
-          std::ranges::find(contest->launches, alike.front()->variants[i].kernel, &plan::Launch::kernel);
-      if (found != contest->launches.end()) contest->winner = found - contest->launches.begin();
+  for (Contest& contest : contests) {
+    if (contest.launches.size() == 1) continue;
+    std::list<const plan::Launch*>& left = winners[contest.choice->problem];
+    for (auto winner = left.begin(); winner != left.end(); ++winner) {
+      const auto found = std::ranges::find(contest.launches, (*winner)->kernel, &plan::Launch::kernel);
+      if (found == contest.launches.end()) continue;
+      contest.winner = found - contest.launches.begin();
+      left.erase(winner);
+      break;
     }
-    if (!alike.empty()) alike.pop_front();
   }
 }
 

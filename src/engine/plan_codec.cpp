@@ -45,7 +45,8 @@ plan::Buffer get_buffer(const fb::Buffer* buffer) {
 auto put_launch(Builder& b, const plan::Launch& launch) {
   return fb::CreateLaunch(b, launch.guard, b.CreateSharedString(launch.kernel), launch.code,
                           b.CreateVectorOfStructs(converted(launch.addresses, put_address)),
-                          b.CreateVector(launch.sizes), put_bytes(b, launch.config));
+                          b.CreateVector(launch.sizes), put_bytes(b, launch.config),
+                          b.CreateSharedString(launch.problem));
 }
 plan::Launch get_launch(const fb::Launch* launch) {
   return {launch->guard(),
@@ -53,7 +54,8 @@ plan::Launch get_launch(const fb::Launch* launch) {
           launch->code(),
           converted(*launch->addresses(), get_address),
           get_numbers(launch->sizes()),
-          get_bytes(launch->config())};
+          get_bytes(launch->config()),
+          launch->problem()->str()};
 }
 
 auto put_step(Builder& b, const plan::Step& step) {
@@ -61,7 +63,7 @@ auto put_step(Builder& b, const plan::Step& step) {
                         step.bytes_moved, put_each(b, step.variants, put_launch),
                         b.CreateSharedString(step.precision), b.CreateSharedString(step.reason),
                         b.CreateVector(step.result_buffers), static_cast<std::uint8_t>(step.result_type),
-                        b.CreateVector(step.result_shape));
+                        b.CreateVector(step.result_shape), step.is_quantized);
 }
 plan::Step get_step(const fb::Step* step) {
   return {step->name()->str(),
@@ -73,7 +75,8 @@ plan::Step get_step(const fb::Step* step) {
           step->reason()->str(),
           get_numbers(step->result_buffers()),
           static_cast<DType>(step->result_type()),
-          get_numbers(step->result_shape())};
+          get_numbers(step->result_shape()),
+          step->is_quantized()};
 }
 
 auto put_port(Builder& b, const plan::Port& port) {

@@ -126,9 +126,11 @@ void BlockBuilder::add_step(std::string name, std::vector<LaunchSpec> variants, 
   ++step_count_;
 }
 
-void BlockBuilder::set_precision(const std::string& precision) {
+void BlockBuilder::set_precision(const std::string& label, bool is_quantized) {
   for (plan::Step& step : std::span(block_.stages.back().steps).subspan(task_start_)) {
-    if (step.flops != slot(0)) step.precision = precision;
+    if (step.flops == slot(0)) continue;
+    step.precision = label;
+    step.is_quantized = is_quantized;
   }
 }
 

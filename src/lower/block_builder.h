@@ -65,7 +65,7 @@ class BlockBuilder {
   void begin_task(std::vector<std::string> origins, const Dim& has_work, const Dim& bytes_moved,
                   std::vector<Operand> results);
   // Of those steps of the task that multiply.
-  void set_precision(const std::string& precision);
+  void set_precision(const std::string& label, bool is_quantized);
   void add_check(plan::Check check);
   // Has a run refuse sizes whose product would wrap, and so leave a kernel with too small a buffer.
   void check_countable(const Dims& shape);

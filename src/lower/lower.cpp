@@ -320,7 +320,11 @@ class Lowering {
     if (const auto* custom = node.as<Custom>()) return emit_custom(task, custom->recipe);
     INGOT_ASSERT(task.family != nullptr);
     backend_.emit(task, block_);
-    if (node.traits.is_product) block_.set_precision(precision_of(task));
+    if (node.traits.is_product) block_.set_precision(precision_of(task), is_quantized(task));
+  }
+
+  static bool is_quantized(const Task& task) {
+    return size_of(task.inputs[0].dtype) == 1 || task.as<PackedMatMul>() != nullptr;
   }
 
   std::string precision_of(const Task& task) const {

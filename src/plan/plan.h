@@ -68,6 +68,8 @@ struct Launch {
   std::vector<Address> addresses;
   std::vector<Slot> sizes;
   Bytes config;  // Whatever else the kernel needs, in the back end's own encoding.
+  // Where it was chosen among several: the sizes that it was chosen for, by which a refit finds it again.
+  std::string problem;
 };
 
 struct Step {
@@ -83,6 +85,7 @@ struct Step {
   std::vector<std::uint32_t> result_buffers;
   DType result_type = DType::f32;
   std::vector<Slot> result_shape;
+  bool is_quantized = false;  // A product with an operand of 8 bits or fewer.
 };
 
 // A dense, row-major tensor at the edge of a block.

@@ -120,7 +120,7 @@ class Device {
   virtual void as_current(const std::function<void()>& work) { work(); }
 
   // On the units that this launch's kernel uses.
-  virtual Peak peak(const plan::Step& /*step*/, const plan::Launch& /*launch*/) const { return {}; }
+  virtual Peak peak(const plan::Launch& /*launch*/) const { return {}; }
 
   // The plan must outlive the result.
   virtual std::unique_ptr<Executable> load(const plan::Plan& plan) = 0;

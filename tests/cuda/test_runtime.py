@@ -195,3 +195,23 @@ def test_a_loaded_engine_needs_no_copy_of_its_weights_on_the_host(driver, tmp_pa
     engine.refit({weight.name: np.zeros(weight.shape, weight.dtype) for weight in engine.weights})
     engine.save(path)
     assert not ingot.load(path, device="cpu")(normal(1, 1024))["y"].any()
+
+
+@on_stand_in()
+def test_a_refit_keeps_the_kernels_that_were_chosen(driver):
+    def kernels():
+        return [step.kernel for step in engine.info().plans[0].steps]
+
+    engine = ingot.build(networks.classifier(32, 32), device="cuda", precision="fp16")
+    before, compiled = kernels(), driver.count("cuModuleLoadData")
+    engine.refit({})
+    assert (kernels(), driver.count("cuModuleLoadData")) == (before, compiled)
+
+
+@on_stand_in()
+def test_a_profile_knows_the_peak_of_each_kernels_units(driver):
+    def peak(precision):
+        steps = ingot.Benchmark(small_engine(precision=precision), {"x": X}).profile(1)
+        return max(step.peak_flops for step in steps)
+
+    assert peak("fp16") == 2 * peak("tf32") == 16 * peak("fp32") > 0

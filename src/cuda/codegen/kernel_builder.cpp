@@ -101,7 +101,8 @@ Kernel KernelBuilder::finish(std::string label, std::string_view entry, const Ge
                       .maps = static_cast<std::uint32_t>(maps_.size()),
                       .narrow_sizes = static_cast<std::uint32_t>(sizes_.size()),
                       .overlaps = target_->can_overlap ? 1U : 0U,
-                      .prefers_cache = geometry.prefers_cache || !target_->can_overlap ? 1U : 0U};
+                      .prefers_cache = geometry.prefers_cache || !target_->can_overlap ? 1U : 0U,
+                      .tensor_core_bytes = static_cast<std::uint32_t>(tensor_core_bytes_)};
   LaunchSpec launch{.kernel = std::move(label), .sizes = {geometry.blocks}};
   const auto add_address = [&](plan::Address address, Use use) {
     INGOT_ASSERT(launch.addresses.size() < 64);

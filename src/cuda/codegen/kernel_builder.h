@@ -48,6 +48,9 @@ class KernelBuilder {
   std::string type(DType type);
   void define(std::string_view code) { definitions_ += code; }
 
+  // For the peak that a profile compares the kernel with.
+  void use_tensor_cores(DType operands) { tensor_core_bytes_ = size_of(operands); }
+
   // Members of Args. A pointer may be asked for again.
   void map(std::string name, TensorMapSpec spec, Use use = Use::read);
   void pointer(std::string name, DType type, plan::Address address, Use use = Use::read);
@@ -77,6 +80,7 @@ class KernelBuilder {
   std::string source(std::string_view entry, const Geometry& geometry) const;
 
   const Target* target_;
+  std::size_t tensor_core_bytes_ = 0;
   std::string includes_;
   std::string constants_;
   std::string definitions_;

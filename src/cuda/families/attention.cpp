@@ -92,6 +92,7 @@ Kernel make_hopper_kernel(const Emitter& emitter, const Problem& problem, const 
   kernel.size("stages", config.stages);
   const std::string entry = fmt::format("Attention<AttentionTile{{{}, {}, {}, {}}}, {}, Args, Programs>::run",
                                         tile.crew, tile.keys, tile.depth, tile.value_width, problem.q.dtype);
+  kernel.use_tensor_cores(problem.q.dtype);
   return kernel.finish(
       to_string(config), entry,
       {min(items, emitter.target.processors * tile.blocks_per_processor()), tile.ring().threads(),
@@ -112,6 +113,7 @@ Kernel make_tiled_kernel(const Emitter& emitter, const Problem& problem, int que
   add_tensor("value", problem.v, KernelBuilder::Use::read);
   add_tensor("output", problem.output, KernelBuilder::Use::write);
   constexpr int kPanelBytes = 4 * 64 * 128;  // Two stages of 64 keys and their values.
+  kernel.use_tensor_cores(problem.q.dtype);
   return kernel.finish(
       label, fmt::format("TiledAttention<{}, {}, Args, Programs>::run", problem.panels(), problem.q.dtype),
       {problem.sequences() * ceil_div(problem.q.layout.shape[2], queries), 2 * queries,

@@ -123,6 +123,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
   }
   product.epilogue.define(kernel, emitter.block, tile.persistent() ? 4 / shape.result_bytes : 4,
                           tile.persistent());
+  kernel.use_tensor_cores(product.type);
   return kernel.finish(to_string(config), entry,
                        {clusters * cluster, tile.threads(), tile.shared_bytes(config.stages), cluster,
                         tile.blocks_per_processor()});

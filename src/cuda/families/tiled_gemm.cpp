@@ -64,6 +64,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const Tile& t
                           : fmt::format("PlainSums<{}, {}, {}>", tile.m, tile.n, kernel.type(product.type));
   const Dim blocks = product.outer.count * product.inner.count * ceil_div(product.rows, tile.m) *
                      ceil_div(product.columns, tile.n);
+  if (tile.warps_down > 0) kernel.use_tensor_cores(product.type);
   return kernel.finish(label_of(tile),
                        fmt::format("TiledGemm<{}, {}, {}, {}, {}, Args, Epilogue>::run", tile.m, tile.n,
                                    tile.stages, sums, product.unit()),

@@ -149,9 +149,7 @@ class GpuDevice final : public Device {
     work();
   }
 
-  Peak peak(const plan::Step& step, const plan::Launch& launch) const override {
-    return peak_of(gpu_, step, launch);
-  }
+  Peak peak(const plan::Launch& launch) const override { return peak_of(gpu_, launch); }
 
   std::unique_ptr<Executable> load(const plan::Plan& plan) override {
     return make_executable(gpu_, *this, plan);

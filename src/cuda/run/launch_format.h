@@ -24,6 +24,8 @@ struct LaunchHeader {
   std::uint64_t writes = 0;
   std::uint32_t overlaps = 0;       // It waits for its predecessors itself, so it may start before they end.
   std::uint32_t prefers_cache = 0;  // It gains more from a large L1 than from overlapping its neighbours.
+  std::uint32_t tensor_core_bytes = 0;  // Of each operand that it gives the tensor cores; 0 if it uses none.
+  std::uint32_t unused = 0;             // Padding would make engines differ.
 };
 
 // Of 16-bit elements, swizzled as wide as the box.

@@ -1,4 +1,5 @@
 #include "cuda/run/peak.h"
+#include "cuda/run/launch_format.h"
 
 namespace ingot::cuda {
 namespace {
@@ -14,26 +15,22 @@ constexpr Rates kRates[] = {{50, 256, 0},    {60, 128, 0},     {61, 256, 0},    
                             {80, 128, 2048}, {86, 256, 1024},  {87, 256, 2048}, {88, 256, 1024},
                             {90, 256, 4096}, {100, 256, 8192}, {120, 256, 1024}};
 
-// A tensor core takes as many bytes in a cycle whatever their type.
-double speed_beside_f16(const std::string& precision) {
-  if (precision == "int8" || precision == "fp8") return 2;
-  return precision.starts_with("tf32") ? 0.5 : 1;
-}
-
 }  // namespace
 
-Peak peak_of(const Gpu& gpu, const plan::Step& step, const plan::Launch& launch) {
+Peak peak_of(const Gpu& gpu, const plan::Launch& launch) {
   Rates rates = kRates[0];
   for (const Rates& known : kRates) {
     if (known.capability <= gpu.capability()) rates = known;
   }
-  const bool on_tensor_cores = launch.kernel.starts_with("wgmma") || launch.kernel.starts_with("mma");
+  // A tensor core takes as many bytes in a cycle whatever their type.
+  const std::uint32_t operand_bytes = header_of(launch).tensor_core_bytes;
+  const double operations = operand_bytes == 0 ? rates.plain : 2.0 * rates.tensor / operand_bytes;
   const double cycles =
       1e3 * gpu.attribute(DeviceAttribute::kilohertz) * gpu.attribute(DeviceAttribute::multiprocessors);
   // Memory moves data on both edges of its clock.
   const double bytes = 2e3 * gpu.attribute(DeviceAttribute::memory_kilohertz) *
                        gpu.attribute(DeviceAttribute::memory_bus_bits) / 8;
-  return {cycles * (on_tensor_cores ? rates.tensor * speed_beside_f16(step.precision) : rates.plain), bytes};
+  return {cycles * operations, bytes};
 }
 
 }  // namespace ingot::cuda

@@ -6,6 +6,6 @@
 namespace ingot::cuda {
 
 // At the highest clock, which a GPU under full load does not hold.
-Peak peak_of(const Gpu& gpu, const plan::Step& step, const plan::Launch& launch);
+Peak peak_of(const Gpu& gpu, const plan::Launch& launch);
 
 }  // namespace ingot::cuda

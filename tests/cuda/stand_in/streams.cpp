@@ -80,6 +80,7 @@ STAND_IN_API int cuEventSynchronize(Handle handle) {
 STAND_IN_API int cuEventElapsedTime(float* milliseconds, Handle start, Handle end) {
   return call(__func__, [&](Machine& m) {
     if (!m.find<Event>(start).is_reached() || !m.find<Event>(end).is_reached()) throw not_ready;
-    *milliseconds = 1;
+    // It varies, so that a tuner does not always keep its first candidate.
+    *milliseconds = static_cast<float>(1 + m.counts[m.function] * 5 % 11);
   });
 }
