@@ -214,23 +214,4 @@ std::vector<const Node*> nodes_behind(std::span<const Node* const> roots) {
   return in_order_of_use(roots, [&](const Node* node) { return seen.insert(node).second; });
 }
 
-std::string to_string(const Graph& graph) {
-  std::unordered_map<Value, int> numbers;
-  std::string text;
-  for (const Node* node : graph.nodes()) {
-    std::vector<std::string> results;
-    for (const Value output : node->outputs()) {
-      const int number = numbers.emplace(output, static_cast<int>(numbers.size())).first->second;
-      results.push_back(fmt::format("%{}: {}", number, output.type()));
-    }
-    text += fmt::format("{}{}{}", join(results), results.empty() ? "" : " = ", node->op->name());
-    for (const Value input : node->inputs) text += fmt::format(" %{}", numbers.at(input));
-    if (const std::string attributes = node->op->attributes(); !attributes.empty()) text += " " + attributes;
-    text += '\n';
-  }
-  text += "return";
-  for (const NamedValue& output : graph.outputs) text += fmt::format(" %{}", numbers.at(output.value));
-  return text + '\n';
-}
-
 }  // namespace ingot

@@ -221,7 +221,7 @@ class Graph {
 // The nodes that `roots` depend on, each after its inputs.
 std::vector<const Node*> nodes_behind(std::span<const Node* const> roots);
 
-// One line for each live node.
+// One line for each live node. ir/text/parse.h reads it.
 std::string to_string(const Graph& graph);
 
 inline const Type& Value::type() const { return node->types[index]; }

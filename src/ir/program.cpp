@@ -94,12 +94,11 @@ std::string to_string(const Program& program) {
     text += fmt::format("{}${}: {} = ", index > 0 ? "; " : "", index, at.type);
     if (at.op == ScalarOp::literal) {
       text += is_float(at.type) ? fmt::format("{}", at.real) : fmt::format("{}", at.integer);
-    } else if (at.op == ScalarOp::load) {
-      text += fmt::format("in{}", at.input);
     } else {
       text += name_of(at.op);
     }
-    if (at.op == ScalarOp::check) text += fmt::format(" #{}", at.integer);
+    if (at.op == ScalarOp::load) text += fmt::format(" {}", at.input);
+    if (at.op == ScalarOp::check) text += fmt::format(" fault={}", at.integer);
     if (at.op == ScalarOp::size) text += fmt::format(" {}", at.size);
     if (at.op == ScalarOp::round_to || at.op == ScalarOp::saturate) text += fmt::format(" {}", at.storage);
     for (const int argument : at.args) text += fmt::format(" ${}", argument);

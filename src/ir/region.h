@@ -43,7 +43,7 @@ struct Region {
   std::vector<Type> result_types(const Dims& shape, std::span<const Value> inputs) const;
 };
 
-// "rows=[1] {$0: f32 = in0; ...} store $3 as f16"
+// "rows=[1] {$0: f32 = load 0; ...} store $3 as f16"
 std::string to_string(const Region& region);
 
 // The reference for a region. `accumulator` is for an epilogue.

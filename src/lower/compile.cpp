@@ -12,12 +12,6 @@
 #include "shape/hints.h"
 
 namespace ingot {
-namespace {
-
-struct Pass {
-  std::string_view name;
-  std::function<void(Graph&)> run;
-};
 
 std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options, Reasons& reasons) {
   const auto computes_in = [&](DType type) { return backend.computes_in(type); };
@@ -72,6 +66,8 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
       {"merge-readers", [&](Graph& graph) { merge_readers(graph, backend.regions().most_results); }},
   };
 }
+
+namespace {
 
 void optimize(Graph& graph, const std::vector<Pass>& passes, const CompileOptions& options) {
   for (size_t i = 0; i < passes.size(); ++i) {

@@ -7,6 +7,7 @@
 
 #include "lower/backend.h"
 #include "passes/quantize/quantization.h"
+#include "passes/reasons.h"
 
 namespace ingot {
 
@@ -23,6 +24,14 @@ struct CompileOptions {
   // Called with the graph after each pass.
   std::function<void(std::string_view pass, const Graph&)> after_pass;
 };
+
+struct Pass {
+  std::string_view name;
+  std::function<void(Graph&)> run;
+};
+
+// In their order. They refer to the arguments.
+std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options, Reasons& reasons);
 
 struct CompiledPlan {
   plan::Plan plan;

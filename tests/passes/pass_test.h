@@ -3,9 +3,17 @@
 #include "ir/ops/map.h"
 #include "ir/ops/sources.h"
 #include "ir/ops/views.h"
+#include "ir/text/parse.h"
 #include "support/testing.h"
 
 namespace ingot::testing {
+
+// With random weights.
+inline void parse(std::string_view text, Graph& graph) {
+  Random random;
+  parse_graph(text, graph,
+              [&](DType dtype, const Sizes& shape) { return random_array(random, dtype, shape, 0.3); });
+}
 
 // A graph with two symbolic sizes, whose values differ from seed to seed.
 class PassTest : public ::testing::TestWithParam<int> {
@@ -27,6 +35,10 @@ class PassTest : public ::testing::TestWithParam<int> {
     const Arrays expected = evaluate(graph, feed);
     passes(graph);
     EXPECT_TRUE(are_close(evaluate(graph, feed), expected, tolerance)) << to_string(graph);
+
+    Graph again;
+    parse(to_string(graph), again);
+    EXPECT_EQ(to_string(again), to_string(graph));
 
     std::vector<std::string> names;
     for (const Node* node : graph.nodes()) {

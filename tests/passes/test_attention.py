@@ -9,7 +9,7 @@ from onnx_graph import BOOL, F32, Graph
 
 import ingot
 
-HEADS, DEPTH, SIDE = 2, 32, 18
+HEADS, DEPTH, SIDE = 2, 32, 32
 LENGTH = SIDE * SIDE
 LOWEST = np.finfo(np.float32).min
 
@@ -101,7 +101,7 @@ def test_nothing_quadratic_is_stored(device, spelling):
     (y,) = engine(feed).values()
     assert_close(y, peer_session(model).run(None, feed)[0], 1e-5 if device == "cpu" else 3e-3)
     memory = engine.memory(shapes)
-    assert memory.activations + memory.weights < 2 * LENGTH**2
+    assert memory.activations + memory.weights < LENGTH**2
     assert [step.name for step in engine.info().plans[0].steps].count("attention") == 1
 
 

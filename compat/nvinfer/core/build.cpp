@@ -2,6 +2,7 @@
 #include "ingot/tensorrt/build.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "calibration.h"
 #include "emitter.h"

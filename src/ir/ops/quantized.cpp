@@ -26,9 +26,9 @@ Values Quantize::expand(const Values& inputs) const {
 }
 
 std::string Dequantize::attributes() const {
-  return blocks.size > 0
-             ? fmt::format("blocks of {} along {} nibbles={}", blocks.size, blocks.axis, blocks.has_nibbles)
-             : "";
+  return blocks.size > 0 ? fmt::format("block={} axis={}{}", blocks.size, blocks.axis,
+                                       blocks.has_nibbles ? " nibbles" : "")
+                         : "";
 }
 
 std::vector<Type> Dequantize::infer(const Values& inputs) const { return {inputs[1].type()}; }

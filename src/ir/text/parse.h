@@ -1,0 +1,17 @@
+// Reads what to_string(Graph) writes, so that a test of a pass can be text.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "ir/graph.h"
+
+namespace ingot {
+
+// Gives the elements of a constant whose text has none.
+using WeightSource = std::function<Array(DType, const Sizes&)>;
+
+// Adds to an empty graph. Branches, loops and custom operators cannot be read.
+void parse_graph(std::string_view text, Graph& graph, const WeightSource& weights);
+
+}  // namespace ingot
