@@ -3,33 +3,35 @@
 #include <algorithm>
 
 #include "base/dtype.h"
-#include "base/math.h"
 #include "cuda/codegen/expression.h"
-#include "cuda/families/family.h"
-#include "ir/build.h"
+#include "ir/ops/products.h"
 
 namespace ingot::cuda {
 namespace {
 
-bool is_constant_row(const Matrix& matrix) {
-  return matrix.operand.stored && matrix.operand.layout.offset.is_constant() &&
-         matrix.column_stride.is_constant() && matrix.columns.is_constant() &&
-         std::all_of(matrix.row_strides.begin(), matrix.row_strides.end(),
-                     [](const Dim& stride) { return stride == 0; });
-}
-
-// With room for a tile beyond the last column.
-Dim padded_width(const Dim& columns) {
-  constexpr std::int64_t kWidestTile = 256;
-  return round_up(columns, 8) + kWidestTile;
-}
-
-Value padded_row(const Matrix& row) {
-  const Value flat = reshape(row.operand.stored, {product(row.operand.stored.shape())});
-  const Dim count = row.column_stride == 0 ? 1 : row.columns;
-  const Value values = cast(slice(flat, 0, row.operand.layout.offset, count, row.column_stride), DType::f32);
-  return pad_to(broadcast_to(values, {row.columns}), 0, padded_width(row.columns));
-}
+constexpr std::string_view kEpilogueStruct = R"(struct Epilogue {{
+using Stored = {stored};
+using Result = Lanes<{result}, {lanes}>;
+static constexpr bool kHasStaged = {has_staged};
+struct Row {{ {row_members}}};
+struct Loaded {{ {loaded_members}}};
+static Row locate(const Args& args, u32 row) {{ return {{{locating}}}; }}
+static void pin(Row& row) {{ {pinning}}}
+static void load_early(const Args& args, int column) {{ {warming}}}
+static Loaded load(const Args& args, const Row& row, int column, bool valid) {{
+Loaded loaded;
+{loading}return loaded;
+}}
+static Result apply(const Args& args, const Loaded& loaded, const Lanes<{sums}, {lanes}>& sums) {{
+Result result;
+{each_lane}{{
+{applying}result[l] = {value};
+}}
+return result;
+}}
+static void store(const Args& args, const Row& row, int column, bool valid, const Result& result) {{ {storing} }}
+}};
+)";
 
 // Sizes and strides are arguments, so that layers that differ only in those share a kernel.
 std::string row_offset(KernelBuilder& kernel, const Matrix& matrix) {
@@ -45,69 +47,97 @@ std::string row_offset(KernelBuilder& kernel, const Matrix& matrix) {
   return offset;
 }
 
-// One tensor's part of the struct.
-struct Accessor {
-  Accessor(KernelBuilder& kernel, const Matrix& matrix, std::string name, int lanes) : name(std::move(name)) {
-    const bool whole_runs = provably(is_multiple(matrix.columns, lanes));
-    const bool aligned = provably(
-        is_vector_aligned(matrix.operand.dtype, lanes, matrix.operand.layout.offset, matrix.row_strides));
-    is_packed = matrix.column_stride == 1 && whole_runs && aligned && !matrix.operand.is_iota;
-    const bool is_simple = matrix.column_stride == 0 || matrix.column_stride == 1;
-    const std::string stride =
-        is_simple ? to_string(matrix.column_stride) : kernel.variable(matrix.column_stride);
-    lane_offset = fmt::format("row.{} + (column + l) * {}", this->name, stride);
-    lane_valid =
-        whole_runs ? "valid" : fmt::format("valid && column + l < {}", kernel.variable(matrix.columns));
+// Collects the parts of kEpilogueStruct that reach memory. A tensor has one name in Args, Row and Loaded.
+class TensorWriter {
+ public:
+  TensorWriter(KernelBuilder& kernel, BlockBuilder& block, int lanes)
+      : kernel_(kernel), block_(block), lanes_(lanes) {}
+
+  std::string each_lane() const {
+    return fmt::format("_Pragma(\"unroll\") for (int l = 0; l < {}; ++l) ", lanes_);
   }
 
-  std::string name;
-  bool is_packed;
-  std::string lane_offset;
-  std::string lane_valid;
+  // The kernel fills it.
+  void add_staged(const Matrix& input) {
+    loaded_members += fmt::format("Packed<{}, {}> staged; ", kernel_.type(input.operand.dtype), lanes_);
+  }
+
+  void add_input(const Matrix& input, const std::string& name) {
+    if (input.is_constant_row() && arithmetic_type(input.operand.dtype) == DType::f32)
+      return add_constant_row(input, name);
+    if (!input.operand.is_iota) kernel_.pointer(name, input.operand.dtype, block_.address(input.operand));
+    const Access at = add_to_row(input, name);
+    if (at.is_packed) {
+      loaded_members += fmt::format("Packed<{}, {}> {}; ", input.operand.dtype, lanes_, name);
+      loading +=
+          fmt::format("loaded.{0} = cuda::load<{1}>(args.{0} + row.{0} + column, valid);\n", name, lanes_);
+      return;
+    }
+    const std::string element = input.operand.is_iota ? at.lane_offset
+                                                      : fmt::format("cuda::load<1>(args.{} + {}, {})[0]",
+                                                                    name, at.lane_offset, at.lane_valid);
+    loaded_members += fmt::format("{} {}[{}]; ", arithmetic_type(input.operand.dtype), name, lanes_);
+    loading += fmt::format("{}loaded.{}[l] = {};\n", each_lane(), name, element);
+  }
+
+  void add_output(const Matrix& output, const StoreWriter& store) {
+    store.declare(kernel_, "output", block_.address(output.operand));
+    const Access at = add_to_row(output, "output");
+    storing =
+        at.is_packed
+            ? fmt::format("cuda::store<{}>(args.output + row.output + column, result.lane, valid);", lanes_)
+            : fmt::format("{}cuda::store<1>(args.output + {}, result.lane + l, {});", each_lane(),
+                          at.lane_offset, at.lane_valid);
+  }
+
+  std::string row_members;
+  std::string loaded_members;
+  std::string locating;
+  std::string pinning;
+  std::string warming;
+  std::string loading;
+  std::string storing;
+
+ private:
+  struct Access {
+    bool is_packed = false;  // All lanes move at once. Otherwise lane `l` moves alone:
+    std::string lane_offset;
+    std::string lane_valid;
+  };
+
+  void add_constant_row(const Matrix& input, const std::string& name) {
+    kernel_.pointer(name, DType::f32, block_.weight(input.padded_row()));
+    const std::string values = fmt::format("load_constants<{}>(args.{} + column)", lanes_, name);
+    loaded_members += fmt::format("Lanes<f32, {}> {}; ", lanes_, name);
+    loading += fmt::format("loaded.{} = {};\n", name, values);
+    warming += fmt::format("keep_in_l2(args.{} + column); hold({}); ", name, values);
+  }
+
+  Access add_to_row(const Matrix& matrix, const std::string& name) {
+    row_members += fmt::format("i64 {}; ", name);
+    locating += row_offset(kernel_, matrix) + ", ";
+    pinning += fmt::format("asm volatile(\"\" : \"+l\"(row.{})); ", name);
+
+    const Operand& operand = matrix.operand;
+    const bool has_whole_runs = provably(is_multiple(matrix.columns, lanes_));
+    const bool is_aligned =
+        provably(is_vector_aligned(operand.dtype, lanes_, operand.layout.offset, matrix.row_strides));
+    const bool has_simple_stride = matrix.column_stride == 0 || matrix.column_stride == 1;
+    const std::string stride =
+        has_simple_stride ? to_string(matrix.column_stride) : kernel_.variable(matrix.column_stride);
+    return {.is_packed = matrix.column_stride == 1 && has_whole_runs && is_aligned && !operand.is_iota,
+            .lane_offset = fmt::format("row.{} + (column + l) * {}", name, stride),
+            .lane_valid = has_whole_runs
+                              ? "valid"
+                              : fmt::format("valid && column + l < {}", kernel_.variable(matrix.columns))};
+  }
+
+  KernelBuilder& kernel_;
+  BlockBuilder& block_;
+  int lanes_;
 };
 
 }  // namespace
-
-Matrix::Matrix(const Operand& operand, int column_axis)
-    : operand(operand),
-      rows(1),
-      columns(operand.layout.shape[column_axis]),
-      column_stride(operand.layout.strides[column_axis]) {
-  for (int axis = 0; axis < operand.layout.rank(); ++axis) {
-    const Dim& size = operand.layout.shape[axis];
-    const Dim& stride = operand.layout.strides[axis];
-    if (axis == column_axis || size == 1) continue;
-    rows = rows * size;
-    if (!row_sizes.empty() && row_strides.back() == stride * size) {
-      row_sizes.back() = row_sizes.back() * size;
-      row_strides.back() = stride;
-    } else {
-      row_sizes.push_back(size);
-      row_strides.push_back(stride);
-    }
-  }
-}
-
-bool Matrix::is_plain() const {
-  const bool is_half = operand.dtype == DType::f16 || operand.dtype == DType::bf16;
-  const bool is_bytes = size_of(operand.dtype) == 1 && provably(is_multiple(columns, 16));
-  if ((!is_half && !is_bytes) || operand.is_iota || row_sizes.size() > 1 ||
-      (column_stride != 1 && columns != 1))
-    return false;
-  return (row_strides.empty() || row_strides[0].typical() > 0) &&
-         provably(is_vector_aligned(operand.dtype, 16, operand.layout.offset, row_strides));
-}
-
-Dim Matrix::in_pairs(const Dim& count) const {
-  return size_of(operand.dtype) == 1 ? floor_div(count, 2) : count;
-}
-
-TensorMapSpec Matrix::tensor_map(BlockBuilder& block, int box_rows, int box_columns) const {
-  return {block.address(operand),
-          {in_pairs(columns), rows},
-          {row_strides.empty() ? round_up(columns, 8) : in_pairs(row_strides[0])},
-          {static_cast<int>(in_pairs(box_columns).value()), box_rows}};
-}
 
 Epilogue::Epilogue(const Task& task, int column_axis, std::optional<DType> sums)
     : program_{{{.op = ScalarOp::accumulator, .type = arithmetic_type(sum_type(task.inputs[0].dtype))}}},
@@ -129,124 +159,65 @@ void Epilogue::take_bias() {
   }
   if (reader == nullptr || reader->op != ScalarOp::add) return;
   const Instruction& term = code[reader->args[is_sums(reader->args[0]) ? 1 : 0]];
-  if (term.op != ScalarOp::load || !is_constant_row(inputs_[term.input])) return;
+  if (term.op != ScalarOp::load || !inputs_[term.input].is_constant_row()) return;
 
-  bias_ = padded_row(inputs_[term.input]);
+  bias_ = inputs_[term.input].padded_row();
   *reader = {.op = ScalarOp::accumulator};
 }
 
 const Matrix* Epilogue::stageable() const {
   const auto found = std::find_if(inputs_.begin(), inputs_.end(), [&](const Matrix& input) {
-    return input.is_plain() && !is_constant_row(input) &&
+    return input.is_plain() && !input.is_constant_row() &&
            size_of(input.operand.dtype) == size_of(output_.operand.dtype);
   });
   return found != inputs_.end() ? &*found : nullptr;
 }
 
 int Epilogue::cost() const {
+  constexpr int kCostly = 6;
   int total = 0;
   for (const Instruction& at : program_.code)
-    total += is_costly(at.op) ? 6 : static_cast<int>(!at.args.empty());
+    total += is_costly(at.op) ? kCostly : static_cast<int>(!at.args.empty());
   return total;
 }
 
+// A kernel may hold its sums in the type that the program would convert them to.
+bool Epilogue::gives_sums(const Instruction& at) const {
+  if (at.op == ScalarOp::cast)
+    return at.type == sums_ && program_.code[at.args[0]].op == ScalarOp::accumulator;
+  return at.op == ScalarOp::accumulator;
+}
+
 void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, bool staged) const {
-  const std::vector<Instruction>& code = program_.code;
-  const StoreWriter store(program_, {program_.result(), output_.operand.dtype});
-
-  const std::string each_lane = fmt::format("_Pragma(\"unroll\") for (int l = 0; l < {}; ++l) ", lanes);
-  std::string row_members;
-  std::string locating;
-  std::string pinning;
-  const auto add_tensor = [&](const Matrix& matrix, const std::string& name) {
-    row_members += fmt::format("i64 {}; ", name);
-    locating += row_offset(kernel, matrix) + ", ";
-    pinning += fmt::format("asm volatile(\"\" : \"+l\"(row.{})); ", name);
-    return Accessor(kernel, matrix, name, lanes);
-  };
-
-  std::string loaded_members;
-  std::string loading;
-  std::string warming;
-
+  TensorWriter tensors(kernel, block, lanes);
   const Matrix* by_tma = staged ? stageable() : nullptr;
-  if (by_tma != nullptr)
-    loaded_members = fmt::format("Packed<{}, {}> staged; ", kernel.type(by_tma->operand.dtype), lanes);
-  const auto load = [&](const Matrix& input, const std::string& name) -> std::string {
-    if (&input == by_tma) return "loaded.staged[l]";
-    if (is_constant_row(input) && arithmetic_type(input.operand.dtype) == DType::f32) {
-      kernel.pointer(name, DType::f32, block.weight(padded_row(input)));
-      loaded_members += fmt::format("Lanes<f32, {}> {}; ", lanes, name);
-      loading += fmt::format("loaded.{0} = load_constants<{1}>(args.{0} + column);\n", name, lanes);
-      warming += fmt::format("keep_in_l2(args.{1} + column); hold(load_constants<{0}>(args.{1} + column)); ",
-                             lanes, name);
-      return fmt::format("loaded.{}[l]", name);
-    }
-    if (!input.operand.is_iota) kernel.pointer(name, input.operand.dtype, block.address(input.operand));
-    const Accessor at = add_tensor(input, name);
-    if (at.is_packed) {
-      loaded_members += fmt::format("Packed<{}, {}> {}; ", input.operand.dtype, lanes, name);
-      loading +=
-          fmt::format("loaded.{0} = cuda::load<{1}>(args.{0} + row.{0} + column, valid);\n", name, lanes);
-    } else {
-      const std::string element = input.operand.is_iota ? at.lane_offset
-                                                        : fmt::format("cuda::load<1>(args.{} + {}, {})[0]",
-                                                                      name, at.lane_offset, at.lane_valid);
-      loaded_members += fmt::format("{} {}[{}]; ", arithmetic_type(input.operand.dtype), name, lanes);
-      loading += fmt::format("{}loaded.{}[l] = {};\n", each_lane, name, element);
-    }
+  if (by_tma != nullptr) tensors.add_staged(*by_tma);
+
+  const StoreWriter store(program_, {program_.result(), output_.operand.dtype});
+  ScalarWriter scalars(kernel, block, program_, store.maths);
+  const auto source_of = [&](int index, ScalarWriter::Arguments) -> std::optional<std::string> {
+    const Instruction& at = program_.code[index];
+    if (gives_sums(at)) return "sums[l]";
+    if (at.op != ScalarOp::load) return std::nullopt;
+    if (&inputs_[at.input] == by_tma) return "loaded.staged[l]";
+    const std::string name = "operand_" + scalars.name(index);
+    tensors.add_input(inputs_[at.input], name);
     return fmt::format("loaded.{}[l]", name);
   };
-  ScalarWriter writer(kernel, block, program_, store.maths);
-  const std::string applying = writer.statements(
-      {&store.instruction, 1}, [&](int index, auto /*arguments*/) -> std::optional<std::string> {
-        const Instruction& at = code[index];
-        if (at.op == ScalarOp::load) return load(inputs_[at.input], "operand_" + writer.name(index));
-        const bool converts_sums =
-            at.op == ScalarOp::cast && at.type == sums_ && code[at.args[0]].op == ScalarOp::accumulator;
-        if (at.op == ScalarOp::accumulator || converts_sums) return "sums[l]";
-        return std::nullopt;
-      });
+  const std::string applying = scalars.statements({&store.instruction, 1}, source_of);
+  if (!staged) tensors.add_output(output_, store);
 
-  std::string storing;
-  if (!staged) {
-    store.declare(kernel, "output", block.address(output_.operand));
-    const Accessor at = add_tensor(output_, "output");
-    storing =
-        at.is_packed
-            ? fmt::format("cuda::store<{}>(args.output + row.output + column, result.lane, valid);", lanes)
-            : fmt::format("{}cuda::store<1>(args.output + {}, result.lane + l, {});", each_lane,
-                          at.lane_offset, at.lane_valid);
-  }
   kernel.include("scalar.cuh");
   kernel.type(store.dtype);
   if (store.saturates) kernel.include("saturating.cuh");
-  kernel.define(fmt::format(R"(struct Epilogue {{
-using Stored = {};
-using Result = Lanes<{}, {}>;
-static constexpr bool kHasStaged = {};
-struct Row {{ {}}};
-struct Loaded {{ {}}};
-static Row locate(const Args& args, u32 row) {{ return {{{}}}; }}
-static void pin(Row& row) {{ {}}}
-static void load_early(const Args& args, int column) {{ {}}}
-static Loaded load(const Args& args, const Row& row, int column, bool valid) {{
-Loaded loaded;
-{}return loaded;
-}}
-static Result apply(const Args& args, const Loaded& loaded, const Lanes<{}, {}>& sums) {{
-Result result;
-{}{{
-{}result[l] = {};
-}}
-return result;
-}}
-static void store(const Args& args, const Row& row, int column, bool valid, const Result& result) {{ {} }}
-}};
-)",
-                            store.type, code[store.instruction].type, lanes, by_tma != nullptr, row_members,
-                            loaded_members, locating, pinning, warming, loading, sums_, lanes, each_lane,
-                            applying, writer.name(store.instruction), storing));
+  using fmt::arg;
+  kernel.define(fmt::format(
+      kEpilogueStruct, arg("stored", store.type), arg("result", program_.code[store.instruction].type),
+      arg("sums", sums_), arg("lanes", lanes), arg("has_staged", by_tma != nullptr),
+      arg("row_members", tensors.row_members), arg("loaded_members", tensors.loaded_members),
+      arg("locating", tensors.locating), arg("pinning", tensors.pinning), arg("warming", tensors.warming),
+      arg("loading", tensors.loading), arg("each_lane", tensors.each_lane()), arg("applying", applying),
+      arg("value", scalars.name(store.instruction)), arg("storing", tensors.storing)));
 }
 
 }  // namespace ingot::cuda

@@ -1,27 +1,9 @@
 #pragma once
 
+#include "cuda/codegen/matrix.h"
 #include "cuda/families/emitter.h"
 
 namespace ingot::cuda {
-
-// A tensor of a product's shape, as rows and columns.
-struct Matrix {
-  Matrix(const Operand& operand, int column_axis);
-
-  // Whether TMA can move it: 16-bit floats, or whole chunks of bytes, in aligned rows, equally far apart.
-  bool is_plain() const;
-  // A count of its elements as TMA counts them: in pairs of bytes.
-  Dim in_pairs(const Dim& count) const;
-  TensorMapSpec tensor_map(BlockBuilder& block, int box_rows, int box_columns = 64) const;
-
-  Operand operand;
-  Dim rows;
-  Dim columns;
-  Dim column_stride;
-  // The other axes, outermost first, merged where they nest.
-  Dims row_sizes;
-  Dims row_strides;
-};
 
 // What happens to a product's sums. A leading addition of a constant row is taken out as the bias; the rest
 // becomes this struct, for runs of `lanes` neighbouring columns:
@@ -50,6 +32,7 @@ class Epilogue {
 
  private:
   void take_bias();
+  bool gives_sums(const Instruction& at) const;
 
   Program program_;
   DType sums_;
