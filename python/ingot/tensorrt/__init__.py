@@ -8,6 +8,7 @@ INGOT_TENSORRT_MAJOR chooses the generation: 7, 8, 10 or 11. The default is 10.
 import sys
 
 from ingot.tensorrt import enums, generation
+from ingot.tensorrt import plugin as plugin
 from ingot.tensorrt.basics import Dims as Dims
 from ingot.tensorrt.basics import Dims2 as Dims2
 from ingot.tensorrt.basics import Dims3 as Dims3

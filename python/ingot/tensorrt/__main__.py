@@ -16,6 +16,7 @@ import ingot.tensorrt
 _ALIAS = """import sys
 import ingot.tensorrt
 sys.modules["tensorrt"] = sys.modules["tensorrt.tensorrt"] = ingot.tensorrt
+sys.modules["tensorrt.plugin"] = ingot.tensorrt.plugin
 """
 
 
@@ -43,6 +44,7 @@ def main(arguments: list[str]) -> int:
     with tempfile.TemporaryDirectory(prefix="ingot-tensorrt-") as folder:
         _write_alias(Path(folder))
         sys.modules["tensorrt"] = sys.modules["tensorrt.tensorrt"] = ingot.tensorrt
+        sys.modules["tensorrt.plugin"] = ingot.tensorrt.plugin
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
         sys.path.insert(1, folder)
         sys.argv = [program, *arguments[1:]]

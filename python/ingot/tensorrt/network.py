@@ -154,6 +154,10 @@ class INetworkDefinition(layers.LayerMakers):
             raise Error("Ingot cannot run a plugin that has shape inputs", "unsupported")
         return self._add_plugin(IPluginV3Layer, LayerType.PLUGIN_V3, inputs, plugin)
 
+    def add_plugin(self, tuple: Any, aot: bool = False) -> IPluginV3Layer:
+        """Takes what a call of `plugin.op` gives. It runs the plugin's `impl` either way."""
+        return self.add_plugin_v3(*tuple)
+
     def _add_plugin(
         self,
         cls: type[_Layer],

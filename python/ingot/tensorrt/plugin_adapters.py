@@ -147,6 +147,10 @@ class _V3Adapter(_Adapter):
 
     def _outputs(self, types: list[DataType], shapes: list[DimsExprs]) -> list[tuple[DataType, DimsExprs]]:
         builder = self._builder()
+        if hasattr(builder, "get_aliased_input") and any(
+            builder.get_aliased_input(i) >= 0 for i in range(self.output_count)
+        ):
+            raise Error("Ingot cannot run a plugin that writes to its input", "unsupported")
         return list(
             zip(
                 builder.get_output_data_types(types),

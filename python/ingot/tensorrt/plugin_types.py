@@ -145,6 +145,11 @@ class IPluginV3OneBuild:
         return 0
 
 
+class IPluginV3OneBuildV2(IPluginV3OneBuild):
+    def get_aliased_input(self, output_index: int) -> int:
+        return -1
+
+
 class IPluginV3OneRuntime:
     def set_tactic(self, tactic: int) -> None:
         pass
