@@ -464,3 +464,34 @@ def test_a_users_operator_comes_before_a_built_in_plugin():
         assert results("cpu", "LReLU_TRT", rand(2), negSlope=0.1, domain="")[0].tolist() == [7, 7]
     finally:
         ingot.register_operator("LReLU_TRT", None)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "nearest"])
+@pytest.mark.parametrize("size", [(4, 3), (1, 2)])
+def test_crop_and_resize(device, mode, size):
+    boxes = np.float32([[0, 0, 1, 1], [0.13, 0.21, 0.68, 0.93], [0.9, -0.3, 0.1, 1.2]])
+    operands = rand(2, 3, 7, 7), boxes, np.int32([0, 1, 1]), Fixed(np.int32(size))
+    compare(device, "CropAndResize", *operands, mode=mode, extrapolation_value=9.0)
+
+
+def test_the_layers_of_linear_attention_models(device):
+    compare(
+        device,
+        "CausalConvWithState",
+        rand(2, 4, 5),
+        weight(4, 1, 3),
+        weight(4),
+        rand(2, 4, 2),
+        activation="silu",
+        ndim=1,
+        outs=2,
+    )
+    operands = (
+        rand(2, 3, 8),
+        rand(2, 3, 8, scale=0.5),
+        rand(2, 3, 6),
+        rand(2, 2, 4, 3),
+        -abs(rand(2, 3, 2)),
+        abs(rand(2, 3, 2)),
+    )
+    compare(device, "LinearAttention", *operands, q_num_heads=2, kv_num_heads=2, outs=2)

@@ -16,6 +16,18 @@ Results lower_microsoft_trilu(Call& call) { return call.delegate("Trilu", all_in
 Results lower_transpose_matmul(Call& call) {
   return call.delegate("com.microsoft.FusedMatMul", call.inputs());
 }
+Results lower_microsoft_linear_attention(Call& call) {
+  if (call.integer("state_window", 0) != 0) fail(Code::unsupported, "it cannot keep a window of states");
+  return call.delegate("LinearAttention", all_inputs(call));
+}
+Results lower_microsoft_causal_conv(Call& call) {
+  for (const char* extension : {"state_window", "channels_last"}) {
+    if (call.integer(extension, 0) != 0)
+      fail(Code::unsupported, "its attribute '{}' is supported only as 0", extension);
+  }
+  call.ignore("ndim");  // The rank tells it.
+  return call.delegate("CausalConvWithState", all_inputs(call));
+}
 Results lower_matmul_integer_16(Call& call) {
   const bool is_unsigned = call.input(0).dtype() == DType::u16 && call.input(1).dtype() == DType::u16;
   return cast(matmul(cast(call.input(0), DType::i32), cast(call.input(1), DType::i32)),
@@ -55,6 +67,50 @@ Results lower_unfold_tensor(Call& call) {
   const Value index =
       coordinate(call.graph(), shape, 0) * static_cast<double>(step) + coordinate(call.graph(), shape, 1);
   return move_axis(take(x, axis, index), axis + 1, -1);
+}
+
+// TensorFlow's. A box is [top, left, bottom, right], from 0 at the first pixel to 1 at the last.
+Results lower_crop_and_resize(Call& call) {
+  Graph& graph = call.graph();
+  const Value x = call.input_of_rank(0, 4);
+  const Value boxes = to_float(expect_size(call.input_of_rank(1, 2), 1, 4, "a box"));
+  const Value picture = align_at(
+      checked_id(expect_size(call.input_of_rank(2, 1), 0, boxes.dim(0), "the list of pictures"), x.dim(0)), 0,
+      4);
+  const Dims crop = call.sizes(3);
+  if (crop.size() != 2) fail(Code::bad_shape, "its crop must have a height and a width");
+  const Dims shape = {boxes.dim(0), x.dim(1), crop[0], crop[1]};
+  const auto last = [&](int axis) { return size_as(graph, x.dim(2 + axis) - 1, boxes.dtype()); };
+  const auto place = [&](int axis) {
+    const Value first = align_at(pick(boxes, 1, axis), 0, 4);
+    const Value extent = align_at(pick(boxes, 1, axis + 2), 0, 4) - first;
+    const Value steps = size_as(graph, crop[axis] - 1, boxes.dtype());
+    const Value step = cast(align_at(iota(graph, crop[axis]), 2 + axis, 4), boxes.dtype());
+    return where(greater(steps, 0), first * last(axis) + step * (extent * last(axis) / steps),
+                 (first + extent / 2) * last(axis));
+  };
+  const Value row = place(0);
+  const Value column = place(1);
+  const auto at = [&](Value y, Value across) {
+    return to_float(gather(x,
+                           {picture, 1, cast(unary(ScalarOp::floor, y), DType::i32),
+                            cast(unary(ScalarOp::floor, across), DType::i32)},
+                           shape));
+  };
+  const auto between = [](Value low, Value high, Value position) {
+    return low + (high - low) * (position - unary(ScalarOp::floor, position));
+  };
+  const auto along = [&](Value y) {
+    return between(at(y, column), at(y, unary(ScalarOp::ceil, column)), column);
+  };
+  const Value sample = call.choice("mode", {"bilinear", "nearest"}) == "nearest"
+                           ? at(row + 0.5, column + 0.5)
+                           : between(along(row), along(unary(ScalarOp::ceil, row)), row);
+  const auto is_within = [&](Value position, int axis) {
+    return less_equal(-position, 0) & less_equal(position, last(axis));
+  };
+  return cast(where(is_within(row, 0) & is_within(column, 1), sample, call.real("extrapolation_value", 0)),
+              x.dtype());
 }
 
 Results lower_distances(Call& call) {
@@ -107,12 +163,16 @@ Results lower_inverse(Call& call) {
 Operators microsoft_tensor_operators() {
   return {
       {"com.microsoft.CDist", lower_distances},
+      {"com.microsoft.CausalConvWithState", lower_microsoft_causal_conv,
+       "In one dimension, with the channels first."},
       {"com.microsoft.ComplexMul", lower_complex_mul<false>},
       {"com.microsoft.ComplexMulConj", lower_complex_mul<true>},
+      {"com.microsoft.CropAndResize", lower_crop_and_resize},
       {"com.microsoft.ExpandDims", lower_expand_dims},
       {"com.microsoft.GatherND", lower_microsoft_gather_nd},
       {"com.microsoft.GridSample", lower_microsoft_grid_sample},
       {"com.microsoft.Inverse", lower_inverse, "Up to 32 rows."},
+      {"com.microsoft.LinearAttention", lower_microsoft_linear_attention, "A loop over the tokens."},
       {"com.microsoft.MatMulInteger16", lower_matmul_integer_16},
       {"com.microsoft.Pad", lower_microsoft_pad},
       {"com.microsoft.Range", lower_microsoft_range},
