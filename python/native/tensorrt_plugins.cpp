@@ -141,6 +141,9 @@ void add_plugins(nb::module_& module) {
   module.def("all_creators", &all_creators);
   module.def("register_creator",
              [](nb::handle adapter) { return register_creator(std::make_shared<PythonCreator>(adapter)); });
+  module.def("deregister_creator", [](const Creator& creator) { return deregister_creator(creator); });
+  module.def("deregister_library",
+             [](Address library) { nvinfer1::getPluginRegistry()->deregisterLibrary(pointer(library)); });
   module.def("python_plugin", [](const nb::object& adapter) -> std::shared_ptr<Plugin> {
     return std::make_shared<PythonPlugin>(adapter);
   });

@@ -64,6 +64,11 @@ bool deregister_creator(const void* object) {
   return std::erase_if(registry().creators, [&](const auto& known) { return known->object == object; }) > 0;
 }
 
+bool deregister_creator(const Creator& creator) {
+  const std::scoped_lock lock(registry().mutex);
+  return std::erase_if(registry().creators, [&](const auto& known) { return known.get() == &creator; }) > 0;
+}
+
 std::vector<std::shared_ptr<Creator>> all_creators() {
   const std::scoped_lock lock(registry().mutex);
   return registry().creators;

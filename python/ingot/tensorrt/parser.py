@@ -60,14 +60,37 @@ class ParserError:
         return f"{self.code().name}: {self.desc()}"
 
 
+class ErrorList(Reporter):
+    """It also keeps its errors, to be read."""
+
+    __slots__ = ("_errors",)
+
+    def __init__(self, logger: ILogger) -> None:
+        super().__init__(logger)
+        self._errors: list[ParserError] = []
+
+    @property
+    def num_errors(self) -> int:
+        return len(self._errors)
+
+    def get_error(self, index: int) -> ParserError | None:
+        return self._errors[index] if 0 <= index < self.num_errors else None
+
+    def clear_errors(self) -> None:
+        self._errors.clear()
+
+    def _report(self, error: Error) -> None:
+        self._errors.append(ParserError(error))
+        super()._report(error)
+
+
 @removed_in(11, "parse_with_weight_descriptors", "supports_model")
-class OnnxParser(Reporter, Flags):
-    __slots__ = ("_errors", "_is_loaded", "_network", "_subgraphs", "flags")
+class OnnxParser(ErrorList, Flags):
+    __slots__ = ("_is_loaded", "_network", "_subgraphs", "flags")
 
     def __init__(self, network: INetworkDefinition, logger: ILogger) -> None:
         super().__init__(logger)
         self._network = network
-        self._errors: list[ParserError] = []
         self._subgraphs: list[tuple[list[int], bool]] = []
         self._is_loaded = False
         self.flags = 0
@@ -124,24 +147,10 @@ class OnnxParser(Reporter, Flags):
     def get_subgraph_nodes(self, index: int) -> list[int]:
         return self._subgraphs[index][0]
 
-    # ---- Errors and settings
-
-    @property
-    def num_errors(self) -> int:
-        return len(self._errors)
-
-    def get_error(self, index: int) -> ParserError | None:
-        return self._errors[index] if 0 <= index < self.num_errors else None
-
-    def clear_errors(self) -> None:
-        self._errors.clear()
+    # ---- Settings
 
     def set_builder_config(self, builder_config: object) -> bool:
         return True
 
     def get_used_vc_plugin_libraries(self) -> list[str]:
         return []
-
-    def _report(self, error: Error) -> None:
-        self._errors.append(ParserError(error))
-        super()._report(error)

@@ -151,10 +151,10 @@ class _Definition(IPluginCreatorV3One):
 
     def value_of(self, field: PluginField) -> Any:
         kind = self.attributes[field.name]
-        data = b"" if field.data is None else bytes(field.data)
         if kind in (str, bytes):
+            data = b"" if field.data is None else bytes(field.data)
             return data if kind is bytes else data.rstrip(b"\0").decode()
-        array = np.frombuffer(data, _element_type(field.name, kind))
+        array = np.asarray([] if field.data is None else field.data).astype(_element_type(field.name, kind))
         return kind(array[0]) if kind in (int, float, bool) else array
 
     def create_plugin(self, name: str, fields: Sequence[PluginField], phase: object = None) -> _Plugin:

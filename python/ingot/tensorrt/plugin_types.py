@@ -108,8 +108,13 @@ class IPluginV2:
     plugin_version = "1"
     num_outputs = 1
 
+    def destroy(self) -> None:
+        pass
+
 
 class IPluginV2DynamicExt(IPluginV2):
+    FORMAT_COMBINATION_LIMIT = 100
+
     def initialize(self) -> int | None:
         return 0
 
@@ -127,6 +132,9 @@ class IPluginV3:
     def get_capability_interface(self, type: PluginCapabilityType) -> Any:
         return self
 
+    def destroy(self) -> None:
+        pass
+
 
 class IPluginV3OneCore:
     plugin_name = plugin_namespace = ""
@@ -134,6 +142,8 @@ class IPluginV3OneCore:
 
 
 class IPluginV3OneBuild:
+    DEFAULT_FORMAT_COMBINATION_LIMIT = format_combination_limit = 100
+    timing_cache_id = metadata_string = ""
     num_outputs = 1
 
     def get_valid_tactics(self) -> Sequence[int]:

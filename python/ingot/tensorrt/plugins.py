@@ -88,6 +88,16 @@ class IPluginRegistry:
             _python_creators[adapter.name] = adapter
         return is_new
 
+    def deregister_creator(self, creator: IPluginCreatorInterface) -> bool:
+        if isinstance(creator, _CompiledCreator):
+            return _tensorrt.deregister_creator(creator._native)
+        # Its adapter stays in _python_creators, since a build may still hold it.
+        own = [native for native in _tensorrt.all_creators() if _creator_of(native) is creator]
+        return all(map(_tensorrt.deregister_creator, own)) and bool(own)
+
+    def deregister_library(self, handle: int) -> None:
+        _tensorrt.deregister_library(handle)
+
     def acquire_plugin_resource(self, key: str, resource: Any) -> Any:
         shared, users = _resources.get(key) or (resource.clone(), 0)
         _resources[key] = shared, users + 1

@@ -11,7 +11,7 @@ from ingot.tensorrt.engine import ICudaEngine
 from ingot.tensorrt.enums import DataType, TensorLocation, WeightsRole
 from ingot.tensorrt.generation import removed_in
 from ingot.tensorrt.hints import RefitterHints
-from ingot.tensorrt.reporting import Reporter
+from ingot.tensorrt.parser import ErrorList
 
 
 @removed_in(11, "set_dynamic_range", "get_tensors_with_dynamic_range")
@@ -82,7 +82,7 @@ class Refitter(RefitterHints):
         return self.refit_cuda_engine()
 
 
-class OnnxParserRefitter(Reporter):
+class OnnxParserRefitter(ErrorList):
     __slots__ = ("_is_loaded", "_native")
 
     def __init__(self, refitter: Refitter, logger: ILogger) -> None:

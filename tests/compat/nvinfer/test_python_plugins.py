@@ -120,3 +120,13 @@ def test_both_kinds_run_from_their_saved_state(monkeypatch, x, expected):
     program.build(program.network.add_plugin_v3([program.network.get_output(0)], [], Above(2)))
     wrapped, above = program.run(x=np.float32(x))
     assert wrapped.dtype == np.float16 and above.tolist() == expected
+
+
+def test_a_creator_can_leave_the_registry():
+    creator, registry = trt.IPluginCreatorV3One(), trt.get_plugin_registry()
+    creator.name = "Passing"
+    assert (
+        registry.register_creator(creator, "mine") and registry.get_creator("Passing", "1", "mine") is creator
+    )
+    assert registry.deregister_creator(creator) and not registry.deregister_creator(creator)
+    assert registry.get_creator("Passing", "1", "mine") is None

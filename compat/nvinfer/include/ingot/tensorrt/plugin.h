@@ -64,9 +64,10 @@ class Creator {
   bool is_built_in = false;
 };
 
-// The process has one registry, which is safe from any thread. Both give false if they change nothing.
+// The process has one registry, which is safe from any thread. These give false if they change nothing.
 INGOT_TRT_API bool register_creator(std::shared_ptr<Creator> creator);
 INGOT_TRT_API bool deregister_creator(const void* object);
+INGOT_TRT_API bool deregister_creator(const Creator& creator);
 INGOT_TRT_API std::vector<std::shared_ptr<Creator>> all_creators();
 // Null if there is none.
 INGOT_TRT_API std::shared_ptr<Creator> find_creator(const PluginName& name);
