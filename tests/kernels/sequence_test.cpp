@@ -61,8 +61,9 @@ TEST_P(Sequences, Attention) {
 }
 
 void expect_recurrence_like_reference(Case& c, std::int64_t hidden, const Dim& batch) {
+  using Cell = Recurrence::Cell;
   using Direction = Recurrence::Direction;
-  const Recurrence op(c.coin() ? Recurrence::Cell::lstm : Recurrence::Cell::gru,
+  const Recurrence op(c.one_of<Cell>({Cell::lstm, Cell::gru, Cell::rnn}),
                       c.one_of<Direction>({Direction::forward, Direction::backward, Direction::both}));
   const std::int64_t directions = op.direction == Direction::both ? 2 : 1;
   const Sizes weights = {directions, op.gates() * hidden, hidden};
@@ -76,7 +77,7 @@ void expect_recurrence_like_reference(Case& c, std::int64_t hidden, const Dim& b
   EXPECT_TRUE(c.matches(c.graph().add(std::make_shared<Recurrence>(op), inputs)));
 }
 
-TEST_P(Sequences, LstmAndGru) {
+TEST_P(Sequences, RecurrentLayers) {
   for_seeds(20, [](Case& c) {
     const auto hidden = c.one_of<std::int64_t>({1, 16, 23, 100});
     expect_recurrence_like_reference(c, hidden,
@@ -84,8 +85,8 @@ TEST_P(Sequences, LstmAndGru) {
   });
 }
 
-TEST_P(Sequences, WideLstmAndGru) {
-  if (!GetParam().starts_with("gpu_f16")) GTEST_SKIP() << "only these have another kernel for wide layers";
+TEST_P(Sequences, WideRecurrentLayers) {
+  if (!GetParam().starts_with("gpu")) GTEST_SKIP() << "only a GPU has another kernel for wide layers";
   for_seeds(12, [](Case& c) {
     const auto hidden = c.one_of<std::int64_t>({200, 328, 1024});
     expect_recurrence_like_reference(c, hidden,

@@ -130,8 +130,8 @@ TEST_P(Tiles, LongAttention) {
 
 TEST_P(Tiles, WideRecurrences) {
   for_seeds(24, [](Case& c) {
-    const Recurrence op(c.coin() ? Recurrence::Cell::lstm : Recurrence::Cell::gru,
-                        Recurrence::Direction::both);
+    using Cell = Recurrence::Cell;
+    const Recurrence op(c.one_of<Cell>({Cell::lstm, Cell::gru, Cell::rnn}), Recurrence::Direction::both);
     const auto hidden = c.one_of<std::int64_t>({64, 96, 256});
     const Dim batch = c.maybe_symbol(c.one_of<int>({1, 11}));
     const Dims state{2, batch, hidden};

@@ -32,7 +32,7 @@ void emit_recurrence(const Task& task, DType /*operands*/, BlockBuilder& block) 
                                 .output = launch.tensor(task.outputs[0]),
                                 .last_hidden = launch.tensor(task.outputs[1]),
                                 .last_cell = is_lstm ? launch.tensor(task.outputs[2]) : TensorRef()};
-  launch.add_step(is_lstm ? "lstm" : "gru", config,
+  launch.add_step(std::string(recurrence.cell_name()), config,
                   steps * batch * hidden * hidden * 2 * directions * recurrence.gates());
 }
 

@@ -51,6 +51,13 @@ void gru_units(const CellStep& step, const float* previous, const float* bias) {
   }
 }
 
+void rnn_units(const CellStep& step, const float* bias) {
+  for (int64_t i = 0; i < step.units; i += kLanes) {
+    const int64_t left = step.units - i;
+    store_up_to(tanh(gate_input(step, 0, i) + load_up_to(bias + i, left)), step.hidden + i, left);
+  }
+}
+
 }  // namespace
 }  // namespace ingot::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -63,6 +70,8 @@ void step_lstm(const CellStep& step, float* cell) { INGOT_DISPATCH(lstm_units)(s
 void step_gru(const CellStep& step, const float* previous, const float* bias) {
   INGOT_DISPATCH(gru_units)(step, previous, bias);
 }
+
+void step_rnn(const CellStep& step, const float* bias) { INGOT_DISPATCH(rnn_units)(step, bias); }
 
 }  // namespace ingot::cpu
 #endif

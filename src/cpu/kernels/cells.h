@@ -18,5 +18,6 @@ struct CellStep {
 // `cell` is updated in place.
 void step_lstm(const CellStep& step, float* cell);
 void step_gru(const CellStep& step, const float* previous, const float* bias);
+void step_rnn(const CellStep& step, const float* bias);
 
 }  // namespace ingot::cpu

@@ -231,7 +231,7 @@ struct AttentionConfig {
 struct RecurrenceConfig {
   static constexpr std::string_view kKernel = "recurrence";
   SizeRef steps, batch, hidden;
-  std::int32_t gates = 0;  // Four for an LSTM, three for a GRU.
+  std::int32_t gates = 0;  // Four for an LSTM, three for a GRU, one for a plain RNN.
   std::int32_t directions = 1;
   std::int32_t last_is_backward = 0;
   AddressRef weights;  // For each direction and gate, the panels of [hidden, hidden].

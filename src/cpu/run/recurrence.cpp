@@ -117,7 +117,8 @@ class Recurrence {
     if (is_lstm()) {
       step_lstm(cell, call_.at(config_.last_cell, {direction, sequence}) + units.first);
     } else {
-      step_gru(cell, previous, call_.at(config_.first_cell_or_bias, {direction}) + units.first);
+      const float* bias = call_.at(config_.first_cell_or_bias, {direction}) + units.first;
+      config_.gates == 1 ? step_rnn(cell, bias) : step_gru(cell, previous, bias);
     }
     std::copy_n(next, units.size, call_.at(config_.output, {time, sequence, direction}) + units.first);
   }

@@ -30,7 +30,7 @@ KernelBuilder recurrence_kernel(const Emitter& emitter, const Task& task, std::s
   const DType type = task.inputs[0].dtype;
   const Dims& shape = task.outputs[0].layout.shape;  // [steps, batch, directions, hidden]
   KernelBuilder kernel(emitter.target, header);
-  kernel.constant("bool", "kIsLstm", op.cell == Recurrence::Cell::lstm);
+  kernel.constant("int", "kGates", op.gates());
   kernel.constant("bool", "kBackwards", op.direction == Recurrence::Direction::backward);
   kernel.constant("bool", "kConstantWeights", static_cast<bool>(task.inputs[1].stored));
   kernel.constant("int", "kDirections", shape[2]);
@@ -80,10 +80,11 @@ Kernel across_the_grid(const Emitter& emitter, const Task& task) {
   kernel.pointer("saved", DType::f32, block.address(block.scratch_tensor(DType::f32, two_for_each_cell)),
                  KernelBuilder::Use::update);
   const Dim slices = floor_div(shape[2] * shape[3], kUnitsPerSlice);
+  constexpr std::int64_t kMostBytesOfSharedRows = 2048;  // Longer ones take all of a processor's registers.
+  const bool shares_processors = slices.value() > emitter.target.processors &&
+                                 shape[3].value() * std::int64_t(size_of(type)) <= kMostBytesOfSharedRows;
   return kernel.finish("weights in the grid's registers", fmt::format("GridRecurrence<{}, Args>::run", type),
-                       {.blocks = slices,
-                        .threads = 256,
-                        .blocks_per_processor = slices.value() > emitter.target.processors ? 2 : 1});
+                       {.blocks = slices, .threads = 256, .blocks_per_processor = shares_processors ? 2 : 1});
 }
 
 Kernel in_a_block(const Emitter& emitter, const Task& task) {
@@ -106,11 +107,11 @@ void emit_recurrence(const Emitter& emitter, const Task& task) {
   const bool fits_cluster = target.has_async_store() && hidden % kUnitsPerClusterBlock == 0 &&
                             hidden > kUnitsPerClusterBlock && hidden <= kMostClusterUnits;
   const bool fits_grid = hidden % kUnitsPerSlice == 0 && hidden >= kFewestGridUnits;
-  Kernel made = has_tensor_cores && fits_cluster ? in_a_cluster(emitter, task)
-                : has_tensor_cores && fits_grid  ? across_the_grid(emitter, task)
-                                                 : in_a_block(emitter, task);
-  emitter.add_step(op.cell == Recurrence::Cell::lstm ? "lstm" : "gru",
-                   {Choice{.candidates = {std::move(made)}}}, 2 * product(shape) * op.gates() * hidden);
+  Kernel made = has_tensor_cores && fits_cluster                        ? in_a_cluster(emitter, task)
+                : (has_tensor_cores || type == DType::f32) && fits_grid ? across_the_grid(emitter, task)
+                                                                        : in_a_block(emitter, task);
+  emitter.add_step(std::string(op.cell_name()), {Choice{.candidates = {std::move(made)}}},
+                   2 * product(shape) * op.gates() * hidden);
 }
 
 }  // namespace

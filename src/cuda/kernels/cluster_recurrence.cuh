@@ -1,5 +1,5 @@
-// LSTM and GRU with the weights in registers. A cluster takes eight sequences in one direction; each of its
-// blocks has 32 hidden units, and each warp four. After a step, every warp sends its h to every block.
+// A recurrent layer with the weights in registers. A cluster takes eight sequences in one direction; each of
+// its blocks has 32 hidden units, and each warp four. After a step, every warp sends its h to every block.
 #pragma once
 #include "hopper_ptx.cuh"
 #include "recurrence.cuh"

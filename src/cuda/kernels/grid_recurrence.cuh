@@ -1,4 +1,4 @@
-// LSTM and GRU on the tensor cores, with the weights spread over the registers of the whole GPU. A slice is
+// A recurrent layer with the weights spread over the registers of the whole GPU. A slice is
 // eight hidden units of one direction. After each step, its block tells all others that its h is ready.
 //
 // Blocks that wait for each other must all be running, which no launch promises. So slices are handed out to
@@ -87,8 +87,34 @@ struct GridRecurrence {
     }
   }
 
-  // This warp's share of the depth, for `count` sequences whose h begins at `h`.
-  static void multiply(const Weights& weights, const Element* h, int count, Products& products) {
+  // These two take this warp's share of the depth, for `count` sequences whose h begins at `h`.
+  static void multiply_floats(const Weights& weights, const Element* h, int count, Products& products) {
+    constexpr int kAtOnce = kRuns > 2 ? 2 : 8 / kRuns;  // Sequences whose loads are in flight.
+    for (int first = 0; first < min(count, kSequences); first += kAtOnce) {
+      Run states[kAtOnce][kRuns];
+#pragma unroll
+      for (int i = 0; i < kAtOnce * kRuns; ++i) {
+        const int sequence = first + i / kRuns;
+        states[i / kRuns][i % kRuns] = load_run(h + sequence * kHidden, i % kRuns, sequence < count);
+      }
+#pragma unroll
+      for (int i = 0; i < kAtOnce; ++i) {
+        if (first + i >= count) break;
+#pragma unroll
+        for (int gate = 0; gate < Unit::kGates; ++gate) {
+          f32 sum = 0;
+#pragma unroll
+          for (int j = 0; j < 8 * kRuns; ++j) sum += weights[gate][j / 8][j % 8] * states[i][j / 8][j % 8];
+          sum += exchange(sum, 1);
+          sum += exchange(sum, 2);
+          if (lane_index() % 4 == 0)
+            products[threadIdx.x / 32][gate][(first + i) * kUnits + lane_index() / 4] = sum;
+        }
+      }
+    }
+  }
+
+  static void multiply_halves(const Weights& weights, const Element* h, int count, Products& products) {
     constexpr int kGroups = kSequences / 8;
     Run states[kGroups][kRuns];
 #pragma unroll
@@ -102,7 +128,7 @@ struct GridRecurrence {
     for (int group = 0; group < kGroups; ++group) {
       if (8 * group >= count) break;
 #pragma unroll
-      for (int gate = 0; gate < 4; gate += 2) {
+      for (int gate = 0; gate < Unit::kGates; gate += 2) {
         f32 sums[4] = {};
 #pragma unroll
         for (int i = 0; i < 4 * kRuns; i += 2) {
@@ -131,8 +157,12 @@ struct GridRecurrence {
       if (step >= 0) {
         const auto inputs = cell.load_inputs(step);
         first == 0 ? wait_for_step(args, direction, step) : __syncthreads();
-        multiply(weights, states(args, step) + (i64(direction) * args.batch + first) * kHidden,
-                 args.batch - first, products);
+        const Element* h = states(args, step) + (i64(direction) * args.batch + first) * kHidden;
+        if constexpr (is_half<Element>) {
+          multiply_halves(weights, h, args.batch - first, products);
+        } else {
+          multiply_floats(weights, h, args.batch - first, products);
+        }
         __syncthreads();
         f32 recurrent[4] = {};
 #pragma unroll

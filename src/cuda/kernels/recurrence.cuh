@@ -1,4 +1,4 @@
-// LSTM and GRU, as Recurrence in ir/ops/recurrence.h defines them. All operands are dense.
+// LSTM, GRU and plain RNN, as Recurrence in ir/ops/recurrence.h defines them. All operands are dense.
 #pragma once
 #include "reduce.cuh"
 #include "shared.cuh"
@@ -9,7 +9,8 @@ namespace ingot::cuda {
 template <class Element, class Args>
 class Cell {
  public:
-  static constexpr int kGates = Args::kIsLstm ? 4 : 3;
+  static constexpr int kGates = Args::kGates;
+  static constexpr bool kIsLstm = kGates == 4;
   static constexpr int kHidden = Args::kHidden;
 
   Cell(const Args& args, int direction, int sequence, int unit)
@@ -20,7 +21,7 @@ class Cell {
         exists_(sequence < args.batch && unit < kHidden) {
     length_ = max(0, min(load<1>(args.lengths + sequence, exists_)[0], args.steps));
     h_ = load<1>(args.first_h + state_index(), exists_)[0];
-    c_ = load<1>(args.first_c + (Args::kIsLstm ? state_index() : direction * kHidden + unit), exists_)[0];
+    c_ = load<1>(args.first_c + (kIsLstm ? state_index() : direction * kHidden + unit), exists_)[0];
   }
 
   f32 h() const { return h_; }
@@ -55,10 +56,12 @@ class Cell {
   void advance(int step, const Inputs& inputs, const f32* recurrent) {
     const auto gate = [&](int i) { return sigmoid(inputs.gate[i][0] + recurrent[i]); };
     const bool active = step < length_;
-    if constexpr (Args::kIsLstm) {
+    if constexpr (kIsLstm) {
       const f32 c = gate(2) * c_ + gate(0) * tanh(inputs.gate[3][0] + recurrent[3]);
       h_ = active ? gate(1) * tanh(c) : h_;
       c_ = active ? c : c_;
+    } else if constexpr (kGates == 1) {
+      h_ = active ? tanh(inputs.gate[0][0] + recurrent[0] + c_) : h_;
     } else {
       const f32 candidate = tanh(inputs.gate[2][0] + gate(1) * (recurrent[2] + c_));
       h_ = active ? candidate + gate(0) * (h_ - candidate) : h_;
@@ -72,7 +75,7 @@ class Cell {
 
   void store_state() const {
     store<1>(args_.last_h + state_index(), &h_, exists_);
-    if constexpr (Args::kIsLstm) store<1>(args_.last_c + state_index(), &c_, exists_);
+    if constexpr (kIsLstm) store<1>(args_.last_c + state_index(), &c_, exists_);
   }
 
  private:
@@ -94,7 +97,7 @@ class Cell {
   bool exists_;
   int length_;
   f32 h_;
-  f32 c_;  // For a GRU, the candidate's bias.
+  f32 c_;  // Except in an LSTM, the bias.
 };
 
 // For any GPU: a block for each sequence and direction, a thread for each unit, and weights from L2.

@@ -46,6 +46,10 @@ void step_gru(const double* input, const Reals& product, std::span<double> h, co
   }
 }
 
+void step_rnn(const double* input, const Reals& product, std::span<double> h, const double* bias) {
+  for (std::size_t i = 0; i < h.size(); ++i) h[i] = std::tanh(input[i] + product[i] + bias[i]);
+}
+
 // Reverses each backward direction of [steps, batch, directions, width] within its row's length, so that
 // every direction runs forwards. It is its own inverse. Steps past the length become zeros.
 Value in_running_order(Value x, Value lengths, Recurrence::Direction direction) {
@@ -64,7 +68,7 @@ Value in_running_order(Value x, Value lengths, Recurrence::Direction direction) 
 
 std::string Recurrence::attributes() const {
   constexpr std::string_view kDirections[] = {"forward", "backward", "both"};
-  return fmt::format("{} {}", cell == Cell::lstm ? "lstm" : "gru", kDirections[static_cast<int>(direction)]);
+  return fmt::format("{} {}", cell_name(), kDirections[static_cast<int>(direction)]);
 }
 
 std::optional<OperandAxes> Recurrence::independent_along(const Node& /*node*/, int axis) const {
@@ -80,7 +84,7 @@ std::vector<Type> Recurrence::infer(const Values& inputs) const {
   INGOT_ASSERT(inputs.size() == 5 && inputs[0].rank() == 4 && inputs[3].rank() == 3);
   const Type& state = inputs[3].type();
   const Type y = {state.dtype, {inputs[0].dim(0), state.shape[1], state.shape[0], state.shape[2]}};
-  if (cell == Cell::gru) return {y, state};
+  if (cell != Cell::lstm) return {y, state};
   return {y, state, state};
 }
 
@@ -112,7 +116,8 @@ Arrays Recurrence::evaluate(const Evaluation& evaluation) const {
         if (cell == Cell::lstm) {
           step_lstm(&projected[row * width], product, row_h, std::span(c_or_bias).subspan(state, hidden));
         } else {
-          step_gru(&projected[row * width], product, row_h, &c_or_bias[d * hidden]);
+          (cell == Cell::gru ? step_gru : step_rnn)(&projected[row * width], product, row_h,
+                                                    &c_or_bias[d * hidden]);
         }
         std::ranges::copy(row_h, y.begin() + row * hidden);
       }
@@ -147,6 +152,9 @@ Values Recurrence::expand(const Values& inputs) const {
     const Value candidate = unary(ScalarOp::tanh, gate(x, 2) + reset * (gate(sums, 2) + parameters[1]));
     return {(1 - update) * candidate + update * state[0]};
   };
+  const CellStep rnn = [&](Value input, const Values& parameters, const Values& state) -> Values {
+    return {unary(ScalarOp::tanh, cast(input, wide) + product(state[0], parameters[0]) + parameters[1])};
+  };
 
   Values parameters = {transpose(inputs[1], {0, 2, 1})};
   Values state = {cast(inputs[3], wide)};
@@ -155,8 +163,10 @@ Values Recurrence::expand(const Values& inputs) const {
   } else {
     parameters.push_back(unsqueeze(cast(inputs[4], wide), 1));
   }
-  Values results =
-      loop_over_steps(inputs[0], inputs[2], direction, parameters, state, cell == Cell::lstm ? lstm : gru);
+  Values results = loop_over_steps(inputs[0], inputs[2], direction, parameters, state,
+                                   cell == Cell::lstm  ? lstm
+                                   : cell == Cell::gru ? gru
+                                                       : rnn);
   for (Value& result : results) result = cast(result, dtype);
   return results;
 }

@@ -6,8 +6,9 @@
 
 namespace ingot {
 
-// The serial part of an LSTM or a GRU with the usual activations. The input's projection, which is one
-// large product, comes before it. Gates are in ONNX's order: i, o, f, c for an LSTM; z, r, h for a GRU.
+// The serial part of an LSTM, a GRU or a plain RNN with the usual activations. The input's projection, which
+// is one large product, comes before it. Gates are in ONNX's order: i, o, f, c for an LSTM; z, r, h for a
+// GRU.
 //   0 projected  [steps, batch, directions, gates * hidden], with the biases added
 //   1 weights    [directions, gates * hidden, hidden]
 //   2 lengths    [batch], i32, clamped to [0, steps]; later steps give zeros and leave the state alone
@@ -15,17 +16,21 @@ namespace ingot {
 //   4 LSTM: c    [directions, batch, hidden]
 //     GRU: bias  [directions, hidden], added to the candidate's recurrent product before the reset gate
 //                multiplies it (ONNX's linear_before_reset)
+//     RNN: bias  [directions, hidden], added to the recurrent product
 //   -> y [steps, batch, directions, hidden], the last h and, for an LSTM, the last c
 // A backward direction starts at step length - 1. All but `lengths` have one type.
 struct Recurrence final : Op {
   static constexpr int kLengths = 2;
-  enum class Cell { lstm, gru };
+  enum class Cell { lstm, gru, rnn };
   enum class Direction { forward, backward, both };
   Recurrence(Cell cell, Direction direction) : cell(cell), direction(direction) {}
   Cell cell;
   Direction direction;
 
-  int gates() const { return cell == Cell::lstm ? 4 : 3; }
+  int gates() const { return cell == Cell::lstm ? 4 : cell == Cell::gru ? 3 : 1; }
+  std::string_view cell_name() const {
+    return cell == Cell::lstm ? "lstm" : cell == Cell::gru ? "gru" : "rnn";
+  }
 
   std::string_view name() const override { return "recurrence"; }
   std::string attributes() const override;

@@ -166,6 +166,11 @@ class Layer {
 
 Results lower_rnn(Call& call) {
   const Layer layer(call, float_weights(call), 1, {"tanh"});
+  if (layer.is_usual) {
+    return layer.finish(call.graph().add(
+        std::make_shared<Recurrence>(Recurrence::Cell::rnn, layer.direction),
+        {layer.project(layer.bias(false)), layer.weights, layer.lengths, layer.state(5), layer.bias(true)}));
+  }
   const CellStep step = [&](Value input, const Values& parameters, const Values& state) -> Values {
     return {layer.activate(0, input + matmul(state[0], parameters[0]))};
   };
@@ -255,7 +260,7 @@ Operators recurrent_operators() {
       {"GRU", lower_gru,
        "One kernel with `linear_before_reset` and the usual activations, otherwise a loop."},
       {"LSTM", lower_lstm, "One kernel with the usual activations and no peepholes, otherwise a loop."},
-      {"RNN", lower_rnn},
+      {"RNN", lower_rnn, "One kernel with the usual activation, otherwise a loop."},
       {"com.microsoft.DynamicQuantizeLSTM", lower_dynamic_quantize_lstm,
        "An LSTM in float on the dequantised weights. Its input and state are not rounded to 8 bits."},
   };
