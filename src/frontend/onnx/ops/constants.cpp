@@ -62,8 +62,12 @@ Results lower_eye_like(Call& call) {
 Results lower_trilu(Call& call) {
   const Value x = call.input_of_min_rank(0, 2);
   const Value k = call.has_input(1) ? as_scalar(call.input(1)) : scalar(call.graph(), DType::i64, 0);
-  return where(call.flag("upper", true) ? less_equal(k, diagonal_of(x)) : less_equal(diagonal_of(x), k), x,
-               0);
+  const Value reach = dim_scalar(call.graph(), x.dim(-2) + x.dim(-1));
+  const Value column = coordinate(call.graph(), x.shape(), -1);
+  // Where the diagonal crosses each row.
+  const Value edge =
+      coordinate(call.graph(), x.shape(), -2) + minimum(maximum(cast(k, DType::i64), 0 - reach), reach);
+  return where(call.flag("upper", true) ? less_equal(edge, column) : less_equal(column, edge), x, 0);
 }
 
 Results lower_one_hot(Call& call) {

@@ -175,6 +175,19 @@ Value filtered(Value x, std::span<const Axis> axes, const Settings& settings) {
   return blend(x, same_axes(x.rank()), all_taps, shape);
 }
 
+// The tap's members are [taps, positions of the result].
+Value blend_along(Value x, int axis, const Tap& tap) {
+  if (axis > 0 && axis == x.rank() - 1) return move_axis(blend_along(move_axis(x, axis, 0), 0, tap), 0, axis);
+  const std::span<const Dim> sizes = x.shape();
+  const Dim outer = product(sizes.first(axis));
+  const Value table = reshape(x, {outer, sizes[axis], product(sizes.subspan(axis + 1))});
+  const std::vector<Tap> taps = {only_tap(unsqueeze(positions(x.graph(), outer), 1)),
+                                 {unsqueeze(tap.index, 1), unsqueeze(tap.weight, 1)}};
+  Dims shape = x.shape();
+  shape[axis] = tap.index.dim(1);
+  return reshape(blend_channels(table, taps, {outer, shape[axis]}), shape);
+}
+
 // When shrinking, the filter widens so that it covers every input element.
 Value antialiased(Value x, const Axis& axis, const Settings& settings) {
   Graph& graph = x.graph();
@@ -188,10 +201,8 @@ Value antialiased(Value x, const Axis& axis, const Settings& settings) {
   if (settings.exclude_outside) weight = where(is_inside(source, axis.input), weight, 0);
   weight = weight / reduce(ScalarOp::reduce_sum, weight, {1});
   // What lies beyond the filter is not read, lest a NaN there reach the result.
-  const Value window =
-      to_float(take(x, axis.index, where(equal(weight, 0), -1, clamped_index(source, axis.input))));
-  const Value terms = window * cast(align_at(weight, axis.index, window.rank()), window.dtype());
-  return squeeze(reduce(ScalarOp::reduce_sum, terms, {axis.index + 1}), axis.index + 1);
+  const Value index = where(equal(weight, 0), -1, clamped_index(source, axis.input));
+  return blend_along(x, axis.index, {transpose(index, {1, 0}), transpose(weight, {1, 0})});
 }
 
 Value interpolate(Value x, std::span<const Axis> axes, const Settings& settings) {
