@@ -214,6 +214,18 @@ TEST_P(Products, DepthwiseConvolutionsWithLargeFilters) {
   });
 }
 
+TEST_P(Products, DepthwiseConvolutionsOfLongRows) {
+  for_seeds(12, [](Case& c) {
+    const std::int64_t channels = c.one_of<std::int64_t>({2, 3, 7, 20});
+    const std::int64_t taps = c.between(2, 15);
+    const Window window{
+        {2, taps}, {1, 1}, {1, c.between(1, 2)}, {1, c.between(0, taps)}, {0, c.between(0, taps)}};
+    const Value sums = conv(c.input({2, channels, 3, c.between(60, 130)}), c.weights({channels, 1, 2, taps}),
+                            window, channels);
+    EXPECT_TRUE(c.matches({maximum(sums + c.weights({channels, 1, 1}), 0)}));
+  });
+}
+
 TEST_P(Products, Pooling) {
   for_seeds(30, [](Case& c) {
     const Window window = random_window(c, static_cast<int>(c.between(1, 3)));

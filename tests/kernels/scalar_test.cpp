@@ -64,6 +64,27 @@ TEST_P(Scalars, FunctionsMatchAtExtremes) {
   }
 }
 
+TEST_P(Scalars, InverseAndHyperbolicFunctionsMatchAtExtremes) {
+  for (const ScalarOp op : {asin, acos, atan, sinh, cosh, asinh, acosh, atanh}) {
+    Case c(1);
+    Values outputs;
+    for (const double value : std::vector<double>{0, 1e-30, 1e-4, 0.42, 0.99999, 1, 1.00001, 2.5, 80, 89, 200,
+                                                  1e10, 1e30, INFINITY, NAN}) {
+      for (const double sign : {1, -1})
+        outputs.push_back(unary(op, c.input(reals(DType::f32, {sign * value}))));
+    }
+    EXPECT_TRUE(c.matches(outputs, 5e-6)) << name_of(op);
+  }
+}
+
+TEST_P(Scalars, ARemainderOfFloatsIsExact) {
+  Case c(1);
+  const Value divisor = c.input({4000});
+  const Value multiple = unary(round, c.input({4000}, DType::f32, 1e4)) * divisor;
+  EXPECT_TRUE(
+      c.matches({binary(rem, c.input({4000}, DType::f32, 1e4), divisor), binary(rem, multiple, divisor)}, 0));
+}
+
 TEST_P(Scalars, BinaryOperationsMatchOnEveryPairOfExtremes) {
   std::vector<DType> types = kIntegers;
   types.insert(types.end(), {DType::f32, DType::f64});

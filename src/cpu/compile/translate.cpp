@@ -162,7 +162,9 @@ class Translator {
     }
     if (size_of(type) > 1) return bits;
     if (is_float(type)) return compute(Operation::from_small_float, Lane::f32, {bits}, 4, type);
-    return wrap(compute(Operation::from_u8, Lane::i32, {bits}), type);
+    const int byte = compute(Operation::from_u8, Lane::i32, {bits});
+    return type == DType::boolean ? compute(Operation::min, Lane::i32, {byte, integer(Lane::i32, 1)})
+                                  : wrap(byte, type);
   }
 
   int narrow(int value, DType type) {

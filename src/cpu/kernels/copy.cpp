@@ -17,8 +17,30 @@ namespace {
 
 using std::int64_t;
 
+// Between a few planes and their pixels, such as those of RGB. The compiler makes shuffles of these loops.
+template <class T, int Rows>
+bool weave(const Tile& from, const Tile& to, int64_t rows, int64_t columns) {
+  const T* __restrict source = from.row<T>(0);
+  T* __restrict target = to.row<T>(0);
+  if (rows == Rows && to.row_stride == 1 && to.column_stride == Rows && from.column_stride == 1) {
+    const int64_t plane = from.row_stride;
+    for (int64_t i = 0; i < columns; ++i) {
+      for (int row = 0; row < Rows; ++row) target[i * Rows + row] = source[row * plane + i];
+    }
+    return true;
+  }
+  if (from.column_stride != Rows || to.column_stride != 1) return false;
+  for (int64_t row = 0; row < rows; ++row, source += from.row_stride, target += to.row_stride) {
+    for (int64_t i = 0; i < columns; ++i) target[i] = source[i * Rows];
+  }
+  return true;
+}
+
 template <class T>
 void copy_elements(const Tile& from, const Tile& to, int64_t rows, int64_t columns) {
+  if (weave<T, 2>(from, to, rows, columns) || weave<T, 3>(from, to, rows, columns) ||
+      weave<T, 4>(from, to, rows, columns))
+    return;
   const int64_t from_step = from.column_stride;
   const int64_t to_step = to.column_stride;
   for (int64_t row = 0; row < rows; ++row) {

@@ -26,8 +26,15 @@ HWY_INLINE IntegerVector load_index(const ColumnIndex& index, int64_t row, int64
   if (!index.is_wide) return as_integers(load_up_to(index.values.row<float>(row) + column, count));
   const int64_t* wide = index.values.row<int64_t>(row) + column;
   std::int32_t narrow[kLanes] = {};
-  for (int64_t i = 0; i < count; ++i)
-    narrow[i] = static_cast<std::int32_t>(std::clamp<int64_t>(wide[i], -1, index.size));
+  const auto size = static_cast<std::uint64_t>(index.size);
+  const auto within = [&](int64_t position) {
+    return static_cast<std::int32_t>(std::min(static_cast<std::uint64_t>(position), size));
+  };
+  if (count == kLanes) {  // The compiler makes vector code of a run whose length it knows.
+    for (int i = 0; i < kLanes; ++i) narrow[i] = within(wide[i]);
+  } else {
+    for (int64_t i = 0; i < count; ++i) narrow[i] = within(wide[i]);
+  }
   return hn::LoadU(Integers(), narrow);
 }
 
@@ -113,6 +120,26 @@ void gather_tile(const WordGather& given) {
   }
 }
 
+template <class T>
+HWY_INLINE bool leaves_range(const T* indices, int64_t count, T first, T end) {
+  const hn::ScalableTag<T> tag;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    const auto some = hn::LoadU(tag, indices + i);
+    if (!hn::AllTrue(tag, hn::AndNot(some < hn::Set(tag, first), some < hn::Set(tag, end)))) return true;
+  }
+  return std::any_of(indices + i, indices + count, [&](T index) { return index < first || index >= end; });
+}
+
+bool narrow_leaves_range(const std::int32_t* indices, int64_t count, std::int32_t first, std::int32_t end) {
+  return leaves_range(indices, count, first, end);
+}
+
+bool wide_leaves_range(const int64_t* indices, int64_t count, int64_t first, int64_t end) {
+  return leaves_range(indices, count, first, end);
+}
+
 }  // namespace
 }  // namespace ingot::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -121,6 +148,14 @@ HWY_AFTER_NAMESPACE();
 namespace ingot::cpu {
 
 void gather_words(const WordGather& gather) { INGOT_DISPATCH(gather_tile)(gather); }
+
+bool any_outside(const std::int32_t* indices, std::int64_t count, std::int32_t first, std::int32_t end) {
+  return INGOT_DISPATCH(narrow_leaves_range)(indices, count, first, end);
+}
+
+bool any_outside(const std::int64_t* indices, std::int64_t count, std::int64_t first, std::int64_t end) {
+  return INGOT_DISPATCH(wide_leaves_range)(indices, count, first, end);
+}
 
 }  // namespace ingot::cpu
 #endif

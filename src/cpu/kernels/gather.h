@@ -31,4 +31,8 @@ struct WordGather {
 
 void gather_words(const WordGather& gather);
 
+// Whether some index is below `first`, or not below `end`.
+bool any_outside(const std::int32_t* indices, std::int64_t count, std::int32_t first, std::int32_t end);
+bool any_outside(const std::int64_t* indices, std::int64_t count, std::int64_t first, std::int64_t end);
+
 }  // namespace ingot::cpu

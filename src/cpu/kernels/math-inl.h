@@ -140,9 +140,9 @@ struct ReducedAngle {
   IntegerVector quarters;
 };
 
-// Replaces the results of angles that are too large to reduce with those of the C library.
-HWY_INLINE Vector unless_vast(Vector x, Vector results, float (*function)(float)) {
-  const auto is_vast = hn::Abs(x) > splat(ReducedAngle::kLargest);
+// Replaces the results of arguments whose size exceeds `largest` with those of the C library.
+HWY_INLINE Vector unless_beyond(float largest, Vector x, Vector results, float (*function)(float)) {
+  const auto is_vast = hn::Abs(x) > splat(largest);
   if (HWY_LIKELY(hn::AllFalse(Floats(), is_vast))) return results;
   float lanes[kLanes];
   store(x, lanes);
@@ -150,11 +150,83 @@ HWY_INLINE Vector unless_vast(Vector x, Vector results, float (*function)(float)
   return hn::IfThenElse(is_vast, load(lanes), results);
 }
 
-HWY_INLINE Vector sin(Vector x) { return unless_vast(x, ReducedAngle(x).sine_after(0), ::sinf); }
-HWY_INLINE Vector cos(Vector x) { return unless_vast(x, ReducedAngle(x).sine_after(1), ::cosf); }
+HWY_INLINE Vector sin(Vector x) {
+  return unless_beyond(ReducedAngle::kLargest, x, ReducedAngle(x).sine_after(0), ::sinf);
+}
+HWY_INLINE Vector cos(Vector x) {
+  return unless_beyond(ReducedAngle::kLargest, x, ReducedAngle(x).sine_after(1), ::cosf);
+}
 HWY_INLINE Vector tan(Vector x) {
   const ReducedAngle angle(x);
-  return unless_vast(x, angle.sine_after(0) / angle.sine_after(1), ::tanf);
+  return unless_beyond(ReducedAngle::kLargest, x, angle.sine_after(0) / angle.sine_after(1), ::tanf);
+}
+
+HWY_INLINE Vector atan(Vector x) {
+  // Takes off an eighth or a quarter of a turn, which leaves at most a sixteenth.
+  const Vector size = hn::Abs(x);
+  const auto is_middle = size > splat(std::numbers::sqrt2_v<float> - 1);
+  const auto is_large = size > splat(std::numbers::sqrt2_v<float> + 1);
+  const auto by_size = [&](Vector small, Vector middle, Vector large) HWY_ATTR {
+    return hn::IfThenElse(is_large, large, hn::IfThenElse(is_middle, middle, small));
+  };
+  const Vector rest = by_size(size, size - splat(1), splat(-1)) / by_size(splat(1), size + splat(1), size);
+  // 2e-8, relative.
+  const Vector series =
+      rest * polynomial(rest * rest, 1.0F, -0.333329491F, 0.199777106F, -0.138776856F, 0.080537445F);
+  constexpr float kPi = std::numbers::pi_v<float>;
+  return hn::CopySignToAbs(series + by_size(zeros(), splat(kPi / 4), splat(kPi / 2)), x);
+}
+
+HWY_INLINE Vector asin(Vector x) { return atan(x / hn::Sqrt((splat(1) - x) * (splat(1) + x))); }
+HWY_INLINE Vector acos(Vector x) { return splat(2) * atan(hn::Sqrt((splat(1) - x) / (splat(1) + x))); }
+
+// Beyond this, exp(x) overflows.
+constexpr float kLargestExponent = 88;
+
+HWY_INLINE Vector sinh(Vector x) {
+  const Vector growth = expm1(hn::Abs(x));
+  const Vector size = splat(0.5F) * (growth + growth / (growth + splat(1)));
+  return unless_beyond(kLargestExponent, x, hn::CopySignToAbs(size, x), ::sinhf);
+}
+
+HWY_INLINE Vector cosh(Vector x) {
+  const Vector half = splat(0.5F) * exp(hn::Abs(x));
+  return unless_beyond(kLargestExponent, x, half + splat(0.25F) / half, ::coshf);
+}
+
+// Beyond this, x * x nearly overflows.
+constexpr float kLargestRoot = 1e18F;
+
+HWY_INLINE Vector asinh(Vector x) {
+  const Vector size = log1p(hn::Abs(x) + x * x / (splat(1) + hn::Sqrt(hn::MulAdd(x, x, splat(1)))));
+  return unless_beyond(kLargestRoot, x, hn::CopySignToAbs(size, x), ::asinhf);
+}
+
+HWY_INLINE Vector acosh(Vector x) {
+  const Vector excess = hn::IfThenElse(x < splat(1), splat(NAN), x - splat(1));
+  return unless_beyond(kLargestRoot, x, log1p(excess + hn::Sqrt(excess * (x + splat(1)))), ::acoshf);
+}
+
+HWY_INLINE Vector atanh(Vector x) {
+  const Vector size = hn::Abs(x);
+  return hn::CopySign(splat(0.5F) * log1p(splat(2) * size / (splat(1) - size)), x);
+}
+
+// As std::fmod, exactly.
+HWY_INLINE Vector remainder(Vector a, Vector b) {
+  const Vector divisor = hn::Abs(b);
+  const Vector quotient = hn::Abs(a) / divisor;
+  const auto is_plain = hn::And(quotient < splat(0x1p23F), divisor < splat(INFINITY));
+  if (HWY_NATIVE_FMA && hn::AllTrue(Floats(), is_plain)) {
+    // The quotient may have rounded up to a whole number.
+    const Vector rest = hn::NegMulAdd(hn::Floor(quotient), divisor, hn::Abs(a));
+    return hn::CopySign(hn::IfThenElse(rest < zeros(), rest + divisor, rest), a);
+  }
+  float lanes[2][kLanes];
+  store(a, lanes[0]);
+  store(b, lanes[1]);
+  for (int i = 0; i < kLanes; ++i) lanes[0][i] = std::fmod(lanes[0][i], lanes[1][i]);
+  return load(lanes[0]);
 }
 
 HWY_INLINE Vector one_plus_exp_of_minus(Vector x) { return splat(1) + exp2(x * splat(-kLog2E)); }

@@ -162,15 +162,11 @@ struct Functions {
   static T bit_and(T a, T b) { return a & b; }
   static T bit_or(T a, T b) { return a | b; }
   static T bit_xor(T a, T b) { return a ^ b; }
-  static int32_t equal(T a, T b) { return a == b; }
-  static int32_t less(T a, T b) { return a < b; }
-  static int32_t less_equal(T a, T b) { return a <= b; }
 };
 
 template <class T>
 void add_common_loops(LoopTable& table, Lane lane) {
   using enum Operation;
-  using F = Functions<T>;
   table.set(to_f32, lane, unary<T, scalar::cast<float, T>>);
   table.set(to_f64, lane, unary<T, scalar::cast<double, T>>);
   table.set(to_i32, lane, unary<T, scalar::cast<int32_t, T>>);
@@ -183,9 +179,9 @@ void add_common_loops(LoopTable& table, Lane lane) {
   table.set(mul, lane, binary<T, scalar::mul<T>>);
   table.set(min, lane, binary<T, scalar::min<T>>);
   table.set(max, lane, binary<T, scalar::max<T>>);
-  table.set(equal, lane, binary<T, F::equal>);
-  table.set(less, lane, binary<T, F::less>);
-  table.set(less_equal, lane, binary<T, F::less_equal>);
+  table.set(equal, lane, binary<T, scalar::equal<T>>);
+  table.set(less, lane, binary<T, scalar::less<T>>);
+  table.set(less_equal, lane, binary<T, scalar::less_equal<T>>);
   table.set(div, lane, binary<T, scalar::div<T>>);
   table.set(rem, lane, binary<T, scalar::rem<T>>);
   table.set(pow, lane, binary<T, scalar::pow<T>>);

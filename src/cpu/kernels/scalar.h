@@ -62,6 +62,26 @@ T max(T a, T b) {
 }
 
 template <class T>
+std::int32_t equal(T a, T b) {
+  return a == b;
+}
+
+template <class T>
+std::int32_t less(T a, T b) {
+  return a < b;
+}
+
+template <class T>
+std::int32_t less_equal(T a, T b) {
+  return a <= b;
+}
+
+template <class T>
+T select(std::int32_t condition, T if_true, T if_false) {
+  return condition != 0 ? if_true : if_false;
+}
+
+template <class T>
 T div(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
     if (b == 0) return 0;

@@ -11,6 +11,7 @@
 #include "cpu/kernels/conversion_loops-inl.h"
 #include "cpu/kernels/integer_loops-inl.h"
 #include "cpu/kernels/math-inl.h"
+#include "cpu/kernels/wide_loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
@@ -141,6 +142,14 @@ LoopTable make_table() {
   table.set(Operation::sin, Lane::f32, unary<sin>);
   table.set(Operation::cos, Lane::f32, unary<cos>);
   table.set(Operation::tan, Lane::f32, unary<tan>);
+  table.set(Operation::asin, Lane::f32, unary<asin>);
+  table.set(Operation::acos, Lane::f32, unary<acos>);
+  table.set(Operation::atan, Lane::f32, unary<atan>);
+  table.set(Operation::sinh, Lane::f32, unary<sinh>);
+  table.set(Operation::cosh, Lane::f32, unary<cosh>);
+  table.set(Operation::asinh, Lane::f32, unary<asinh>);
+  table.set(Operation::acosh, Lane::f32, unary<acosh>);
+  table.set(Operation::atanh, Lane::f32, unary<atanh>);
   table.set(Operation::tanh, Lane::f32, unary<tanh>);
   table.set(Operation::erf, Lane::f32, unary<erf>);
   table.set(Operation::sigmoid, Lane::f32, unary<sigmoid>);
@@ -151,6 +160,7 @@ LoopTable make_table() {
   table.set(Operation::sub, Lane::f32, binary<sub>);
   table.set(Operation::mul, Lane::f32, binary<mul>);
   table.set(Operation::div, Lane::f32, binary<div>);
+  table.set(Operation::rem, Lane::f32, binary<remainder>);
   table.set(Operation::min, Lane::f32, binary<minimum>);
   table.set(Operation::max, Lane::f32, binary<maximum>);
   table.set(Operation::equal, Lane::f32, binary<equal>);
@@ -168,6 +178,7 @@ LoopTable make_table() {
   table.set(Operation::reduce_min, Lane::i32, reduce<IntegerReduction<INT32_MAX, IntegerFunctions::min>>);
   add_integer_loops(table);
   add_conversion_loops(table);
+  add_wide_loops(table);
   return table;
 }
 

@@ -160,6 +160,55 @@ HWY_NOINLINE bool pool_by_axis(const WindowRow& given) {
   return true;
 }
 
+HWY_INLINE WindowRow part_of(WindowRow row, int64_t first_pixel, int64_t end_pixel) {
+  row.first_input += first_pixel * row.stride;
+  row.outputs = end_pixel - first_pixel;
+  row.destination = row.destination.at(first_pixel, 0);
+  return row;
+}
+
+// With fewer channels than lanes, the pixels whose windows lie inside the row share vectors.
+HWY_NOINLINE bool convolve_joined(const WindowRow& given) {
+  constexpr int kVectors = 6;
+  const WindowRow row = given;
+  const Destination& to = row.destination;
+  const int64_t channels = row.channels;
+  const int64_t reach = (row.size - 1) * row.dilation;
+  const int64_t first = std::clamp<int64_t>(-row.first_input, 0, row.outputs);
+  const int64_t end = std::clamp<int64_t>(row.input_width - reach - row.first_input, first, row.outputs);
+  const int64_t per_vector = kLanes / channels;
+  const int64_t block = kVectors * per_vector;
+  if (per_vector < 2 || row.stride != 1 || row.pixel_stride != channels || to.row_stride != channels ||
+      to.residual != nullptr || end - first < block)
+    return false;
+
+  std::int32_t channel_of_lane[kLanes];
+  for (int lane = 0; lane < kLanes; ++lane)
+    channel_of_lane[lane] = static_cast<std::int32_t>(lane % channels);
+  const auto repeating = hn::IndicesFromVec(Floats(), hn::LoadU(Integers(), channel_of_lane));
+  const int64_t used = per_vector * channels;
+  for (int64_t next = first; next < end; next += block) {
+    const int64_t pixel = std::min(next, end - block);  // The last block may overlap.
+    Vector totals[kVectors];
+    for (Vector& total : totals) total = hn::TableLookupLanes(start<Convolve>(to, 0, channels), repeating);
+    for (const WindowLine* line = row.lines; line != row.lines + row.line_count; ++line) {
+      for (int64_t tap = 0; tap < row.size; ++tap) {
+        const Vector weight =
+            hn::TableLookupLanes(load_first(line->weights + tap * row.weight_stride, channels), repeating);
+        const float* input = line->input + (row.first_input + pixel + tap * row.dilation) * channels;
+        for (int v = 0; v < kVectors; ++v)
+          totals[v] = hn::MulAdd(load_first(input + v * used, used), weight, totals[v]);
+      }
+    }
+    for (int v = 0; v < kVectors; ++v) finish(totals[v], to, pixel + v * per_vector, 0, used);
+  }
+  slide_any<Convolve>(part_of(row, 0, first));
+  slide_any<Convolve>(part_of(row, end, row.outputs));
+  return true;
+}
+
+constexpr int kAnySize = 0;
+
 #if HWY_TARGET != HWY_SCALAR
 
 // Neighbouring outputs that share their loads: enough independent sums to keep the multipliers busy.
@@ -180,13 +229,15 @@ HWY_INLINE void spread(Vector x, int i, const Vector (&weights)[Size], Vector (&
   }
 }
 
+// Adds `Size` taps of every line, from `first_tap` on.
 template <int Size, int Stride, bool IsInside>
-HWY_INLINE void convolve_block(const WindowRow& row, int64_t origin, int64_t channel,
+HWY_INLINE void convolve_block(const WindowRow& row, int64_t window, int64_t first_tap, int64_t channel,
                                Vector (&totals)[kBlock]) {
+  const int64_t origin = window + first_tap;
   for (const WindowLine* line = row.lines; line != row.lines + row.line_count; ++line) {
     Vector weights[Size];
     for (int tap = 0; tap < Size; ++tap)
-      weights[tap] = load(line->weights + tap * row.weight_stride + channel);
+      weights[tap] = load(line->weights + (first_tap + tap) * row.weight_stride + channel);
     int64_t offset = origin * row.pixel_stride + channel;
 #pragma GCC unroll 32
     for (int i = 0; i < (kBlock - 1) * Stride + Size; ++i, offset += row.pixel_stride) {
@@ -211,7 +262,18 @@ HWY_INLINE void pool_block(const WindowRow& row, int64_t origin, int64_t channel
   }
 }
 
-// A block of pixels, for a window of a common size. There is at least a whole vector of channels.
+template <int Stride, bool IsInside>
+HWY_INLINE void convolve_wide_block(const WindowRow& row, int64_t origin, int64_t channel,
+                                    Vector (&totals)[kBlock]) {
+  int64_t tap = 0;
+  for (; tap + 6 <= row.size; tap += 6)
+    convolve_block<6, Stride, IsInside>(row, origin, tap, channel, totals);
+  for (; tap + 2 <= row.size; tap += 2)
+    convolve_block<2, Stride, IsInside>(row, origin, tap, channel, totals);
+  if (tap < row.size) convolve_block<1, Stride, IsInside>(row, origin, tap, channel, totals);
+}
+
+// A block of pixels. There is at least a whole vector of channels.
 template <class Op, int Size, int Stride, bool IsInside>
 HWY_NOINLINE void slide_block(const WindowRow& given, int64_t first_pixel) {
   const WindowRow row = given;
@@ -224,8 +286,10 @@ HWY_NOINLINE void slide_block(const WindowRow& given, int64_t first_pixel) {
     Vector totals[kBlock];
     for (Vector& total : totals) total = start<Op>(to, channel, kLanes);
 
-    if constexpr (Op::kHasWeights) {
-      convolve_block<Size, Stride, IsInside>(row, origin, channel, totals);
+    if constexpr (Size == kAnySize) {
+      convolve_wide_block<Stride, IsInside>(row, origin, channel, totals);
+    } else if constexpr (Op::kHasWeights) {
+      convolve_block<Size, Stride, IsInside>(row, origin, 0, channel, totals);
     } else {
       pool_block<Op, Size, Stride, IsInside>(row, origin, channel, totals);
     }
@@ -238,11 +302,13 @@ HWY_NOINLINE void slide_block(const WindowRow& given, int64_t first_pixel) {
 
 template <class Op, int Size, int Stride>
 bool slide_if_shaped(const WindowRow& row) {
-  if (row.size != Size || row.stride != Stride || row.dilation != 1 || row.channels < kLanes) return false;
+  if ((Size != kAnySize && row.size != Size) || row.stride != Stride || row.dilation != 1 ||
+      row.channels < kLanes)
+    return false;
   if (!Op::kHasWeights && row.line_count != Size) return false;
   for (int64_t pixel = 0; pixel < row.outputs; pixel += kBlock) {
     const int64_t origin = row.first_input + pixel * Stride;
-    if (origin >= 0 && origin + (kBlock - 1) * Stride + Size <= row.input_width &&
+    if (origin >= 0 && origin + (kBlock - 1) * Stride + row.size <= row.input_width &&
         pixel + kBlock <= row.outputs) {
       slide_block<Op, Size, Stride, true>(row, pixel);
     } else {
@@ -264,7 +330,8 @@ bool slide_if_shaped(const WindowRow& /*row*/) {
 void depthwise_row(const WindowRow& row) {
   const bool is_done = slide_if_shaped<Convolve, 3, 1>(row) || slide_if_shaped<Convolve, 3, 2>(row) ||
                        slide_if_shaped<Convolve, 5, 1>(row) || slide_if_shaped<Convolve, 5, 2>(row) ||
-                       slide_if_shaped<Convolve, 7, 1>(row);
+                       slide_if_shaped<Convolve, 7, 1>(row) || slide_if_shaped<Convolve, kAnySize, 1>(row) ||
+                       convolve_joined(row);
   if (!is_done) slide_any<Convolve>(row);
 }
 

@@ -98,17 +98,15 @@ struct RangeCheck {
 };
 
 template <class T>
-void copy_checked(const RangeCheck& check, const Tile& result, TileSize extent) {
+void check_range(const RangeCheck& check, TileSize extent) {
   const T first = *check.first.row<T>(0);
   const T end = *check.end.row<T>(0);
   for (int64_t row = 0; row < extent.rows; ++row) {
-    const T* source = check.values.row<T>(row);
-    T* target = result.row<T>(row);
-    for (int64_t i = 0; i < extent.columns; ++i) {
-      const T value = target[i] = source[i * check.values.column_stride];
-      if (value < first || value >= end) [[unlikely]]
-        check.report(value, end);
-    }
+    const T* values = check.values.row<T>(row);
+    if (!any_outside(values, extent.columns, first, end)) continue;
+    return check.report(*std::find_if(values, values + extent.columns,
+                                      [&](T value) { return value < first || value >= end; }),
+                        end);
   }
 }
 
@@ -381,10 +379,13 @@ Tile Interpreter::check(const Bytecode& code, TileSize size) const {
   const Tile& values = values_[code.arguments[0]];
   const TileSize extent = extent_of(values, size);
   const Tile result = place_for(code, extent, size);
-  const auto copy = code.element_bytes == 4 ? copy_checked<std::int32_t> : copy_checked<int64_t>;
-  copy({values, values_[code.arguments[1]], values_[code.arguments[2]], code.bits,
-        call_.pointer<plan::Status::Fault>(AddressRef{code.operand})},
-       result, extent);
+  copy_tile(values, result, extent.rows, extent.columns, code.element_bytes);
+  Tile copied = result;
+  const TileSize flat = flatten({}, copied, extent);
+  const auto check = code.element_bytes == 4 ? check_range<std::int32_t> : check_range<int64_t>;
+  check({copied, values_[code.arguments[1]], values_[code.arguments[2]], code.bits,
+         call_.pointer<plan::Status::Fault>(AddressRef{code.operand})},
+        flat);
   return result;
 }
 

@@ -14,6 +14,10 @@ using std::int64_t;
 constexpr int64_t kLongestWholeRow = 8192;
 // Columns fewer than this leave most of a vector empty.
 constexpr int64_t kFewColumns = 6;
+// Rows this long use whole cache lines, however far apart they lie.
+constexpr int64_t kLineColumns = 16;
+// A tile of so few elements takes longer to interpret than to compute.
+constexpr int64_t kSmallTile = 256;
 
 class Planner {
  public:
@@ -120,6 +124,15 @@ class Planner {
     return -1;
   }
 
+  // The innermost axis that gives a tile a fair size, or else the longest.
+  int find_long_axis() const {
+    int longest = count_ - 2;
+    for (int axis = longest; axis >= 0 && axes_[longest].size * columns().size <= kSmallTile; --axis) {
+      if (axes_[axis].size > axes_[longest].size) longest = axis;
+    }
+    return longest;
+  }
+
   void make_rows(int axis) { std::rotate(axes_ + axis, axes_ + axis + 1, axes_ + count_ - 1); }
 
   // Returns whether an operand is transposed within the tile.
@@ -130,9 +143,9 @@ class Planner {
     } else if (const int axis = find_transposed(); axis >= 0) {
       make_rows(axis);
       transposes = true;
-    } else if (columns().size < kFewColumns && rows().size < kFewColumns) {
-      const auto is_shorter = [](const Axis& a, const Axis& b) { return a.size < b.size; };
-      make_rows(static_cast<int>(std::max_element(axes_, axes_ + count_ - 1, is_shorter) - axes_));
+    } else if (rows().size * columns().size <= kSmallTile &&
+               (columns().size >= kLineColumns || rows().size < kFewColumns)) {
+      make_rows(find_long_axis());
     }
     if (columns().size < kFewColumns && rows().size > 2 * columns().size) std::swap(rows(), columns());
     return transposes;
