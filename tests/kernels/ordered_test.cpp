@@ -86,6 +86,20 @@ TEST_P(Ordered, Scatters) {
   });
 }
 
+TEST_P(Ordered, ScattersInRuns) {
+  for_seeds(10, [](Case& c) {
+    const auto sizes = c.one_of<Sizes>({{1, 5, 70}, {37, 9, 100}, {600, 40, 33}, {3, 7, 2000}});
+    const Dim runs = c.maybe_symbol(sizes[0]);
+    const Dims shape = {runs, c.maybe_symbol(sizes[2])};
+    const Value within = minimum(indices_below(c, shape, sizes[1]), sizes[1] - 1);
+    const Value targets = where(less(within, 0), -1, coordinate(c.graph(), shape, 0) * sizes[1] + within);
+    const DType dtype = any_arithmetic_type(c);
+    EXPECT_TRUE(c.matches(
+        {scatter_rows(c.input({runs * sizes[1], 1}, dtype), reshape(targets, {product(shape)}),
+                      c.input({product(shape), 1}, dtype), c.coin() ? ScalarOp::add : ScalarOp::max, runs)}));
+  });
+}
+
 TEST_P(Ordered, Updates) {
   for_seeds(10, [](Case& c) {
     const auto dtype = c.one_of<DType>({DType::f32, DType::f16, DType::u8, DType::i64});

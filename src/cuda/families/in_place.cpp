@@ -100,12 +100,36 @@ void emit_combining(const Emitter& emitter, const Task& task, ScalarOp combine) 
                     a_thread_for_each(groups * members)));
 }
 
+void emit_combining_by_runs(const Emitter& emitter, const Task& task, const Scatter& op, const Dim& length) {
+  const Operand& output = task.outputs[0];
+  KernelBuilder kernel(emitter.target, "scatter.cuh");
+  kernel.pointer("targets", DType::i64, emitter.block.address(task.inputs[1]));
+  kernel.pointer("updates", output.dtype, emitter.block.address(task.inputs[2]));
+  kernel.pointer("output", output.dtype, emitter.block.address(output), KernelBuilder::Use::update);
+  kernel.size("rows", output.layout.shape[0]);
+  kernel.size("runs", op.runs);
+  kernel.size("length", length);
+  define_combine(kernel, *op.combine, output.dtype);
+  emitter.add_step("scatter", kernel.finish("a warp a run",
+                                            fmt::format("CombineRuns<{}, Combine, Args>::run", output.dtype),
+                                            a_thread_for_each(op.runs * 32)));
+}
+
 void emit_scatter(const Emitter& emitter, const Task& task) {
-  const Dim has_updates = is_less(0, task.inputs[1].layout.shape[0]);
+  // A warp takes about as long for this many updates as it takes to start a sort.
+  constexpr std::int64_t kShortRun = 1024;
+  constexpr std::int64_t kManyRuns = 512;
+  const Scatter& op = *task.as<Scatter>();
+  const Dim& count = task.inputs[1].layout.shape[0];
+  const Dim has_updates = is_less(0, count);
   if (has_updates == 0) return;
-  const std::optional<ScalarOp> combine = task.as<Scatter>()->combine;
-  combine ? emit_combining(emitter.only_if(has_updates), task, *combine)
-          : emit_replacing(emitter.only_if(has_updates), task);
+  if (!op.combine) return emit_replacing(emitter.only_if(has_updates), task);
+  const Dim length = floor_div(count, max(op.runs, 1));
+  const Dim by_runs = task.outputs[0].layout.shape[1] == 1
+                          ? either(is_at_most(length, kShortRun), is_at_most(kManyRuns, op.runs))
+                          : 0;
+  if (by_runs != 0) emit_combining_by_runs(emitter.only_if(has_updates * by_runs), task, op, length);
+  if (by_runs != 1) emit_combining(emitter.only_if(has_updates * (1 - by_runs)), task, *op.combine);
 }
 
 void emit_update(const Emitter& emitter, const Task& task) {

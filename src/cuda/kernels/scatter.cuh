@@ -97,6 +97,33 @@ struct CombineUpdates {
   }
 };
 
+// For many runs of single elements. A warp applies one run's updates in their order, 32 at a time. Lanes that
+// share a target all find the same total.
+template <class T, class Combine, class Args>
+struct CombineRuns {
+  static void run(const Args& args) {
+    launch_dependents();
+    wait_for_predecessors();
+    if (thread_index() / 32 >= args.runs) return;
+    const i64 start = thread_index() / 32 * args.length;
+    for (int first = 0; first < args.length; first += 32) {
+      const bool exists = first + lane_index() < args.length;
+      const i64 given = load<1>(args.targets + start + first + lane_index(), exists)[0];
+      const T update = load<1>(args.updates + start + first + lane_index(), exists)[0];
+      const int target = exists && u64(given) < args.rows ? given : -1;
+      T total = load<1>(args.output + target, target >= 0)[0];
+#pragma unroll
+      for (int lane = 0; lane < 32; ++lane) {
+        const T combined = Combine::apply(total, from_lane(update, lane));
+        if (from_lane(target, lane) == target) total = combined;
+      }
+      __syncwarp();
+      store<1>(args.output + target, &total, target >= 0);
+      __syncwarp();
+    }
+  }
+};
+
 // A thread for each element of the part.
 template <class Args>
 struct UpdateSlice {

@@ -23,7 +23,10 @@ void expect_type_of_data(Value data, Value updates) {
 
 }  // namespace
 
-std::string Scatter::attributes() const { return combine ? std::string(name_of(*combine)) : "replace"; }
+std::string Scatter::attributes() const {
+  const std::string_view action = combine ? name_of(*combine) : "replace";
+  return runs == 1 ? std::string(action) : fmt::format("{} in {} runs", action, runs);
+}
 
 Arrays Scatter::evaluate(const Evaluation& evaluation) const {
   const Array result = copy_of_data(evaluation);
@@ -64,14 +67,15 @@ Arrays Update::evaluate(const Evaluation& evaluation) const {
   return {result};
 }
 
-Value scatter_rows(Value data, Value targets, Value updates, std::optional<ScalarOp> combine) {
+Value scatter_rows(Value data, Value targets, Value updates, std::optional<ScalarOp> combine,
+                   const Dim& runs) {
   INGOT_ASSERT(data.rank() == 2 && targets.rank() == 1 && updates.rank() == 2);
   expect_type_of_data(data, updates);
   updates = expect_size(updates, 0, targets.dim(0), "the list of updates");
   updates = expect_size(updates, 1, data.dim(1), "an update");
   const DType type = combine ? arithmetic_type(data.dtype()) : data.dtype();
   const Values inputs{cast(data, type), cast(targets, DType::i64), cast(updates, type)};
-  return cast(data.graph().emit(Scatter(combine), inputs), data.dtype());
+  return cast(data.graph().emit(Scatter(combine, runs), inputs), data.dtype());
 }
 
 Value update_slice(Value data, Value part, int axis, Value starts, bool wraps) {

@@ -10,9 +10,11 @@ namespace ingot {
 // data [rows, width], targets i64 [count], updates [count, width] -> data in which, for each i in turn, row
 // targets[i] is combined with row i of updates. A target outside [0, rows) is skipped.
 struct Scatter final : Op {
-  explicit Scatter(std::optional<ScalarOp> combine) : combine(combine) {}
+  explicit Scatter(std::optional<ScalarOp> combine, Dim runs = 1) : combine(combine), runs(std::move(runs)) {}
   // add, mul, min or max, in an arithmetic type. Nothing replaces the row, in any type.
   std::optional<ScalarOp> combine;
+  // A promise: the updates are this many runs of one length, and no two runs share a target.
+  Dim runs;
 
   std::string_view name() const override { return "scatter"; }
   std::string attributes() const override;
@@ -20,6 +22,7 @@ struct Scatter final : Op {
   Arrays evaluate(const Evaluation& evaluation) const override;
 
   Traits traits() const override { return {.layouts = Layouts::dense, .updates_in_place = true}; }
+  Dims sizes_used() const override { return {runs}; }
 };
 
 // A tensor with a slice replaced, in any type.
@@ -45,7 +48,8 @@ struct Update final : Op {
 };
 
 // See Scatter; any element type will do here.
-Value scatter_rows(Value data, Value targets, Value updates, std::optional<ScalarOp> combine = std::nullopt);
+Value scatter_rows(Value data, Value targets, Value updates, std::optional<ScalarOp> combine = std::nullopt,
+                   const Dim& runs = 1);
 
 // `data` with `part` written along `axis`. `starts` is one integer, or one for each position along axis 0.
 Value update_slice(Value data, Value part, int axis, Value starts, bool wraps = false);

@@ -62,25 +62,26 @@ Results lower_gather_nd(Call& call) {
   return gather(x, sources, shape);
 }
 
-Value scatter_reducing(Value rows, Value targets, Value updates, std::string_view reduction) {
+Value scatter_reducing(Value rows, Value targets, Value updates, std::string_view reduction,
+                       const Dim& runs) {
   if (reduction == "none") return scatter_rows(rows, targets, updates);
-  if (reduction == "add") return scatter_rows(rows, targets, updates, ScalarOp::add);
-  if (reduction == "mul") return scatter_rows(rows, targets, updates, ScalarOp::mul);
-  if (reduction == "max") return scatter_rows(rows, targets, updates, ScalarOp::max);
-  if (reduction == "min") return scatter_rows(rows, targets, updates, ScalarOp::min);
+  if (reduction == "add") return scatter_rows(rows, targets, updates, ScalarOp::add, runs);
+  if (reduction == "mul") return scatter_rows(rows, targets, updates, ScalarOp::mul, runs);
+  if (reduction == "max") return scatter_rows(rows, targets, updates, ScalarOp::max, runs);
+  if (reduction == "min") return scatter_rows(rows, targets, updates, ScalarOp::min, runs);
   // A mean, whose sum must not wrap.
   const DType wide = is_float(rows.dtype())    ? arithmetic_type(rows.dtype())
                      : is_signed(rows.dtype()) ? DType::i64
                                                : DType::u64;
   const auto ones = [&](Value like) { return full(rows.graph(), {like.dim(0), 1}, wide, 1); };
-  const Value sum = scatter_rows(cast(rows, wide), targets, cast(updates, wide), ScalarOp::add);
-  const Value count = scatter_rows(ones(rows), targets, ones(updates), ScalarOp::add);
+  const Value sum = scatter_rows(cast(rows, wide), targets, cast(updates, wide), ScalarOp::add, runs);
+  const Value count = scatter_rows(ones(rows), targets, ones(updates), ScalarOp::add, runs);
   return cast((is_float(wide) ? sum : sum - modulo(sum, count)) / count, rows.dtype());
 }
 
 // `coordinates` address the leading axes of x. They broadcast to `places`, with which `updates` begins.
 Value scatter_at(Value x, const Values& coordinates, const Dims& places, Value updates,
-                 std::string_view reduction) {
+                 std::string_view reduction, const Dim& runs = 1) {
   Graph& graph = x.graph();
   const int depth = static_cast<int>(coordinates.size());
   Value row = scalar(graph, DType::i64, 0);
@@ -94,7 +95,8 @@ Value scatter_at(Value x, const Values& coordinates, const Dims& places, Value u
   const Dim width = product(sizes_of(x, depth, x.rank()));
   const Value targets = reshape(broadcast_to(where(inside, row, -1), places), {count});
   const Value rows = reshape(x, {product(sizes_of(x, 0, depth)), width});
-  return reshape(scatter_reducing(rows, targets, reshape(updates, {count, width}), reduction), x.shape());
+  return reshape(scatter_reducing(rows, targets, reshape(updates, {count, width}), reduction, runs),
+                 x.shape());
 }
 
 std::string_view scatter_reduction(Call& call) {
@@ -122,7 +124,8 @@ Results lower_scatter_elements(Call& call) {
   Values coordinates;
   for (int i = 0; i < depth; ++i) coordinates.push_back(coordinate(call.graph(), indices.shape(), i));
   coordinates[axis] = position_in(call, indices, x.dim(axis));
-  return scatter_at(x, coordinates, indices.shape(), call.input(2), scatter_reduction(call));
+  return scatter_at(x, coordinates, indices.shape(), call.input(2), scatter_reduction(call),
+                    product(sizes_of(indices, 0, axis)));
 }
 
 Results lower_scatter_nd(Call& call) {
