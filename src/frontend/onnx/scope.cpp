@@ -113,6 +113,24 @@ const Item& Scope::find(std::string_view name) {
   return capture_ ? items_[name] = outer.mapped(capture_) : outer;
 }
 
+std::optional<std::int64_t> Scope::rows_read(std::size_t output) {
+  if (node_ == nullptr || output >= node_->outputs.size()) return std::nullopt;
+  if (!readers_) {
+    readers_.emplace(*source_, [this](std::string_view name) -> std::optional<Sizes> {
+      const Value value = initializers_.contains(name) ? find(name).tensor : Value();
+      if (!value || !value.is_constant() || !is_integer(value.dtype()) || value.shape() != Dims{1})
+        return std::nullopt;
+      return constant_array(value, "an initializer").integers();
+    });
+  }
+  const auto read = readers_->rows_read(node_->outputs[output]);
+  if (const auto* first = std::get_if<Readers::FirstRows>(&read)) return first->count;
+  const auto* result = std::get_if<Readers::AsOutput>(&read);
+  const bool is_branch =
+      parent_ != nullptr && parent_->node_ != nullptr && parent_->node_->operator_name() == "If";
+  return result != nullptr && is_branch ? parent_->rows_read(result->index) : std::nullopt;
+}
+
 Value Scope::import_initializer(const TensorProto& tensor) {
   count_bytes(unpacked_bytes_of(tensor));
   if (depth_ > 0) return constant(*graph_, elements_of(tensor));
@@ -135,7 +153,13 @@ Items Scope::run(const GraphProto& graph) {
               (std::ssize(graph.initializers) + std::ssize(graph.inputs) + std::ssize(graph.outputs)));
   for (const TensorProto& tensor : graph.initializers) initializers_[tensor.name] = &tensor;
   const std::vector<int> origins = graph_->current_origins;
-  for (const NodeProto& node : graph.nodes) import_node(node);
+  source_ = &graph;
+  readers_.reset();
+  for (const NodeProto& node : graph.nodes) {
+    node_ = &node;
+    import_node(node);
+  }
+  node_ = nullptr;
   graph_->current_origins = origins;
   Items outputs;
   for (const ValueInfoProto& output : graph.outputs) outputs.push_back(find(output.name));

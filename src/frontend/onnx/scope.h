@@ -6,6 +6,7 @@
 #include "frontend/onnx/format/model.h"
 #include "frontend/onnx/import.h"
 #include "frontend/onnx/item.h"
+#include "frontend/onnx/readers.h"
 #include "frontend/onnx/size.h"
 
 namespace ingot::onnx {
@@ -47,6 +48,8 @@ class Scope {
 
   void define(std::string_view name, Item item);
   const Item& find(std::string_view name);
+  // If the model reads only the first rows of this output of the node that is being imported: how many.
+  std::optional<std::int64_t> rows_read(std::size_t output);
 
   // Imports the graph's initializers and nodes, and gives its outputs. Its inputs are defined already, or are
   // the `arguments`.
@@ -71,6 +74,9 @@ class Scope {
   Dims iterations_;
   Scope* parent_ = nullptr;
   Capture capture_;
+  const GraphProto* source_ = nullptr;  // These two are being imported.
+  const NodeProto* node_ = nullptr;
+  std::optional<Readers> readers_;  // Of `source_`.
   std::unordered_map<std::string_view, Item> items_;
   std::unordered_map<std::string_view, const TensorProto*> initializers_;
 };

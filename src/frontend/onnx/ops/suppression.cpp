@@ -1,5 +1,6 @@
 // Non-maximum suppression, as ONNX and as TensorRT define it.
 #include "frontend/onnx/ops/idioms.h"
+#include "frontend/onnx/scope.h"
 #include "ir/ops/ordered.h"
 
 namespace ingot::onnx {
@@ -34,6 +35,8 @@ Results lower_non_max_suppression(Call& call) {
 
   Suppress suppression;
   suppression.most = call.has_input(2) ? max(min(call.dim(2), scores.dim(2)), 0) : 0;
+  // torchvision and Ultralytics ask for every box, and then take the first few.
+  if (const auto rows = call.scope().rows_read(0)) suppression.most = min(suppression.most, *rows);
   const Value least_score = call.has_input(4) ? just_above(call.input(4)) : scalar_like(scores, -kInfinity);
   const Value least_overlap = just_above(call.has_input(3) ? call.input(3) : scalar_like(scores, 0));
   const Value kept = graph.emit(suppression, {unsqueeze(merge_axes(scores, 0, 2), 2), unsqueeze(boxes, 2),
