@@ -196,9 +196,14 @@ Value split_reduction(const Map& map, Value x, const Target& target) {
 
   const int axis = map.reduced_axes.front();
   const Value wide = cast(x, total.type);
-  if (map.reduced_axes.size() > 1 && x.dim(axis).typical() > 1) {
-    const Value pieces = reduce(total.op, wide, {map.reduced_axes.begin() + 1, map.reduced_axes.end()});
-    return cast(reduce(total.op, pieces, {axis}), map.dtype());
+  auto inner = map.reduced_axes.begin();
+  std::int64_t blocks = rows;
+  do {
+    blocks *= x.dim(*inner++).typical();
+  } while (map.reduced_axes.end() - inner > 1 && blocks < target.processors);
+  if (inner != map.reduced_axes.end() && blocks > rows) {
+    const Value pieces = reduce(total.op, wide, {inner, map.reduced_axes.end()});
+    return cast(reduce(total.op, pieces, {map.reduced_axes.begin(), inner}), map.dtype());
   }
   if (!x.dim(axis).is_constant()) return {};
   const std::int64_t pieces = std::gcd(x.dim(axis).value(), std::int64_t{256} * 3 * 5);
