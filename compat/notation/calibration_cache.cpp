@@ -54,7 +54,7 @@ Ranges parse_calibration_cache(const std::string& text) {
   if (line.find("Calibration") == std::string::npos && !line.starts_with("TRT-"))
     throw Error(Code::bad_argument, "this is not a calibration cache of TensorRT's; calibrate again");
   while (std::getline(lines, line)) {
-    if (line.ends_with('\r')) line.pop_back();
+    line.erase(line.find_last_not_of(" \t\r") + 1);
     if (line.empty()) continue;
     const std::size_t colon = line.rfind(": ");
     std::uint32_t bits = 0;

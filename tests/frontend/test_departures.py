@@ -6,6 +6,7 @@ import pytest
 from judge import assert_close, peer_session
 from networks import normal
 from onnx_graph import BOOL, Graph
+from stand_in import on_stand_in
 
 import ingot
 
@@ -83,3 +84,11 @@ def test_a_refit_reaches_the_departing_runs(device):
     engine(x, memory)
     engine.refit({engine.weights[0].name: np.zeros((32, 32), np.float32)})
     assert_close(engine(x, memory)["y"], memory.mean(1, keepdims=True), 1e-5)
+
+
+@on_stand_in()
+def test_a_gpu_gives_its_weights_back_for_the_variant(driver):
+    built = ingot.build(cross_attention().SerializeToString(), device="cuda", effort=0)
+    engine = ingot.load(built.to_bytes(), device="cuda")
+    for length in 4, 1, 4:
+        assert engine(normal(2, length, 32), normal(2, 4, 32))["y"].shape == (2, length, 32)

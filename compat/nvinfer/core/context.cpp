@@ -266,7 +266,7 @@ void RunContext::reformat_inputs(void* stream) {
     Slot& input = slot(port);
     if (!port.is_input || !input.reformatter) continue;
     if (input.address == nullptr && input.view.count() > 0) refuse("input '{}' has no address", port.name);
-    void* const staging = input.reformatter->staging_for(input.at(input.address), stream);
+    void* const staging = input.reformatter->staging_of(input.view.bytes(), stream);
     input.reformatter->unpack(input.at(input.address), staging, stream);
     if (std::exchange(input.view.data, staging) != staging) context_->bind(port.native_name, input.view);
   }
@@ -283,7 +283,7 @@ void RunContext::enqueue(void* stream, void* inputs_consumed_event) {
     if (!output.is_stale && !output.allocator.allocate) continue;
     output.place = place_of(output, stream);
     output.view.data =
-        output.reformatter ? output.reformatter->staging_for(output.at(output.place), stream) : output.place;
+        output.reformatter ? output.reformatter->staging_of(output.view.bytes(), stream) : output.place;
     context_->bind_output(port.native_name, output.view);
     output.is_stale = false;
   }

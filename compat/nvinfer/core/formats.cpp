@@ -82,6 +82,14 @@ Context rearranger(const Port& port, const std::string& device, bool packs) {
   return load(net.to_onnx(), {.device = device, .effort = 0}).create_context();
 }
 
+// Ingot allocates device memory only for an output. This one has a byte for each row of an empty input.
+Context allocator(const std::string& device) {
+  Network net;
+  const std::string rows = net.add("Shape", {net.add_input("x", DType::u8, {-1, 0})}, {{"end", 1}});
+  net.add_output(net.add("Expand", {net.add_scalar(0, DType::u8), rows}), "y");
+  return load(net.to_onnx(), {.device = device, .effort = 0}).create_context();
+}
+
 void rearrange(Context& context, const TensorView& from, const TensorView& to, void* stream) {
   if (from.count() == 0) return;
   context.bind("x", from);
@@ -138,30 +146,27 @@ std::size_t bytes_in_format(const Port& port, const TensorView& linear) {
 }
 
 Reformatter::Reformatter(const Port& port, const std::string& device)
-    : port_(port), unpacker_(rearranger(port, device, false)) {
-  if (!port.is_input) packer_ = rearranger(port, device, true);
-}
+    : port_(port), rearranger_(rearranger(port, device, !port.is_input)), allocator_(allocator(device)) {}
 
-void* Reformatter::staging_for(const TensorView& formatted, void* stream) {
-  const Grouping sizes(port_, formatted.shape);
-  if (formatted.count() == 0 || staging_.shape == sizes.linear()) return staging_.data;
-  // An output that is left unbound is Ingot's to allocate.
-  unpacker_.unbind_all();
-  unpacker_.bind("x", {formatted.data, formatted.dtype, sizes.formatted()});
-  unpacker_.enqueue(stream);
-  staging_ = unpacker_.take_output("y");
-  return staging_.data;
+void* Reformatter::staging_of(std::size_t bytes, void* stream) {
+  const std::size_t held = staging_.empty() ? 0 : staging_.back().bytes();
+  if (bytes > held) {
+    allocator_.bind("x", {nullptr, DType::u8, {static_cast<std::int64_t>(std::max(bytes, 2 * held)), 0}});
+    allocator_.enqueue(stream);
+    staging_.push_back(allocator_.take_output("y"));
+  }
+  return staging_.empty() ? nullptr : staging_.back().data;
 }
 
 void Reformatter::unpack(const TensorView& formatted, void* linear, void* stream) {
   const Grouping sizes(port_, formatted.shape);
-  rearrange(unpacker_, {formatted.data, formatted.dtype, sizes.formatted()},
+  rearrange(rearranger_, {formatted.data, formatted.dtype, sizes.formatted()},
             {linear, formatted.dtype, sizes.linear()}, stream);
 }
 
 void Reformatter::pack(const void* linear, const TensorView& formatted, void* stream) {
   const Grouping sizes(port_, formatted.shape);
-  rearrange(packer_.value(), {linear, formatted.dtype, sizes.linear()},
+  rearrange(rearranger_, {linear, formatted.dtype, sizes.linear()},
             {formatted.data, formatted.dtype, sizes.formatted()}, stream);
 }
 

@@ -2,8 +2,6 @@
 // through a small engine that rearranges it, as through one of TensorRT's reformat layers.
 #pragma once
 
-#include <optional>
-
 #include "common.h"
 #include "ingot/tensorrt/engine.h"
 
@@ -20,16 +18,17 @@ class Reformatter {
  public:
   Reformatter(const Port& port, const std::string& device);
 
-  // Device memory for the linear form of the caller's tensor. It stays where it is while the shape does.
-  void* staging_for(const TensorView& formatted, void* stream);
+  // Device memory for the tensor's linear form.
+  void* staging_of(std::size_t bytes, void* stream);
   void unpack(const TensorView& formatted, void* linear, void* stream);
   void pack(const void* linear, const TensorView& formatted, void* stream);
 
  private:
   const Port& port_;
-  Context unpacker_;
-  std::optional<Context> packer_;  // For an output.
-  Tensor staging_;
+  Context rearranger_;
+  Context allocator_;
+  // The last is in use, and twice the one before. The caller's CUDA graphs may still use the others.
+  std::vector<Tensor> staging_;
 };
 
 }  // namespace ingot::trt

@@ -1,9 +1,13 @@
 """Inputs and outputs in TensorRT's formats, against the layouts that its documentation gives."""
 
+from ctypes import byref, c_void_p
+
 import numpy as np
 import pytest
-from trt_programs import Memory
+from stand_in import on_stand_in
+from trt_programs import Memory, Program
 
+import ingot
 import ingot.tensorrt as trt
 
 # The size of a vector, and whether all the channels come last.
@@ -58,3 +62,31 @@ def test_a_format_that_cannot_be_fails_the_build(program, name, shape):
     x.allowed_formats = only(name)
     program.network.mark_output(program.network.add_identity(x).get_output(0))
     assert "none of the formats that 'x' allows" in program.refusal()
+
+
+@on_stand_in()
+def test_a_captured_run_keeps_its_memory_when_the_shape_grows(driver):
+    driver.use_primary_context()
+    program, stream, graph = Program("cuda"), driver.stream(), c_void_p()
+    x = program.network.add_input("x", trt.float32, (-1, 3, 8, 8))
+    y = program.network.add_activation(x, trt.ActivationType.RELU).get_output(0)
+    x.allowed_formats, y.allowed_formats = only("HWC"), only("CHW4")
+    context, place = program.build(y).context, driver.allocate(1 << 20)
+    context.set_tensor_address(x.name, driver.allocate(1 << 20))
+    context.set_tensor_address(y.name, place)
+
+    def run(batch):
+        assert context.set_input_shape(x.name, (batch, 3, 8, 8)) and context.execute_async_v3(stream), (
+            program.logger.errors
+        )
+
+    run(1)
+    driver.call("cuStreamBeginCapture_v2", stream, 0)
+    run(1)
+    driver.call("cuStreamEndCapture", stream, byref(graph))
+    run(500)
+    driver.call("cuStreamSynchronize", stream)
+    ingot.trim_memory("cuda")
+    driver.take_launched(place)
+    driver.call("cuGraphLaunch", driver.make("cuGraphInstantiateWithFlags", graph, 0), stream)
+    assert driver.take_launched(place)

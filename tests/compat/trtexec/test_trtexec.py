@@ -204,7 +204,7 @@ def test_a_calibration_cache_gives_the_ranges(trtexec, tmp_path, device):
     g.out(g.conv(g.inp("in: x", [1, 64, 16, 16]), 64, 64), "y", [1, 64, 16, 16])
     onnx.save(g.model(), tmp_path / "m.onnx")
     (tmp_path / "table").write_text(
-        "TRT-8601-EntropyCalibration2\nin: x: 3d000000\n(Unnamed Layer* 1): 3f800000\n"
+        "TRT-8601-EntropyCalibration2\nin: x: 3d000000 \r\n \n(Unnamed Layer* 1): 3f800000\n"
         "y: 3d000000\ny [ingot low]: bf800000\ny [ingot high]: 40000000\n"
     )
     assert (

@@ -209,12 +209,12 @@ Results lower_remove_padding(Call& call) {
   const Value is_token = merge_axes(less(iota(graph, x.dim(1), counts.dtype()), unsqueeze(counts, 1)), 0, 2);
   const Value tokens = true_positions(is_token);
   const Value place = iota(graph, is_token.dim(0));
-  const Value seen = scan(ScalarOp::reduce_sum, cast(is_token, DType::i64), 0);
+  const Value seen = scan(ScalarOp::add, cast(is_token, DType::i64), 0);
   const Value order = select(is_token, seen - 1, size_as(graph, tokens.dim(0), DType::i64) + place - seen);
   const Value column = unsqueeze(cast(place, DType::i32), 1);
-  return {
-      take(merge_axes(x, 0, 2), 0, tokens), reshape(scatter_rows(column, order, column), sizes_of(x, 0, 2)),
-      pad_axis(scan(ScalarOp::reduce_sum, counts, 0), 0, 1, 0), reduce(ScalarOp::reduce_max, counts, {0})};
+  return {take(merge_axes(x, 0, 2), 0, tokens),
+          reshape(scatter_rows(column, order, column), sizes_of(x, 0, 2)),
+          pad_axis(scan(ScalarOp::add, counts, 0), 0, 1, 0), reduce(ScalarOp::reduce_max, counts, {0})};
 }
 
 Results lower_restore_padding(Call& call) {
