@@ -495,3 +495,91 @@ def test_the_layers_of_linear_attention_models(device):
         abs(rand(2, 3, 2)),
     )
     compare(device, "LinearAttention", *operands, q_num_heads=2, kv_num_heads=2, outs=2)
+
+
+PYRAMID = [rand(2, 3, 64 >> level, 96 >> level) for level in range(4)]  # Of a picture of 256 by 384.
+# One for each level, and an empty one.
+PYRAMID_BOXES = np.float32(
+    [[8, 9, 30, 28], [40, 20, 90, 75], [10, 50, 110, 170], [0, 0, 384, 256], [50, 50, 50, 50]]
+)
+
+
+def pooled_from(level, box, image, **attributes):
+    operands = PYRAMID[level], box[None], np.int64([image])
+    return standard(
+        "RoiAlign", *operands, output_height=3, output_width=3, spatial_scale=0.25 / 2**level, **attributes
+    )[0]
+
+
+@pytest.mark.parametrize("aligned", [0, 1])
+def test_mmdeploys_roi_align_over_levels(device, aligned):
+    images = [0, 1, 1, 0, 1]
+    settings = {"output_height": 3, "output_width": 3, "pool_mode": 1, "finest_scale": 24, "aligned": aligned}
+    boxes = np.c_[images, PYRAMID_BOXES].astype(np.float32)
+    (y,) = results(
+        device,
+        "MMCVMultiLevelRoiAlign",
+        boxes,
+        *PYRAMID,
+        featmap_strides=[4.0, 8.0, 16.0, 32.0],
+        domain="mmdeploy",
+        **settings,
+    )
+    mode = {
+        "coordinate_transformation_mode": "half_pixel" if aligned else "output_half_pixel",
+        "sampling_ratio": 2,
+    }
+    assert_close(
+        y,
+        np.stack(
+            [pooled_from(*own, **mode) for own in zip([0, 1, 2, 3, 0], PYRAMID_BOXES, images, strict=True)]
+        ),
+        1e-4,
+    )
+
+
+@pytest.mark.parametrize("is_tensorflows", [0, 1])
+def test_tensorrts_roi_align_over_levels(device, is_tensorflows):
+    boxes = (PYRAMID_BOXES / np.float32([384, 256] * 2))[:, [1, 0, 3, 2]] if is_tensorflows else PYRAMID_BOXES
+    settings = {
+        "roi_coords_swap": is_tensorflows,
+        "roi_coords_absolute": 1 - is_tensorflows,
+        "image_size": [256, 384],
+    }
+    (y,) = results(
+        device,
+        "PyramidROIAlign_TRT",
+        np.stack([boxes] * 2),
+        *PYRAMID,
+        pooled_size=3,
+        fpn_scale=96,
+        domain="",
+        **settings,
+    )
+    for image in 0, 1:
+        assert_close(
+            y[image, :4], np.stack([pooled_from(i, PYRAMID_BOXES[i], image) for i in range(4)]), 1e-4
+        )
+        assert_close(y[image, 4], pooled_from(0, PYRAMID_BOXES[4], image, sampling_ratio=1), 1e-2)
+
+
+def test_mmdeploys_priors_bicubic_and_attention(device):
+    anchors, x = rand(3, 4), rand(1, 2, 4, 5)
+    (y,) = results(
+        device, "GridPriorsTRT", anchors, rand(2, 0), rand(5, 0), stride_h=8, stride_w=4, domain="mmdeploy"
+    )
+    assert_close(
+        y,
+        np.concatenate([anchors + np.float32([4 * j, 8 * i] * 2) for i in range(2) for j in range(5)]),
+        1e-6,
+    )
+
+    (y,) = results(
+        device, "TRTBicubicInterpolate", x, scale_factor=[2.0, 3.0], align_corners=0, domain="mmdeploy"
+    )
+    assert_close(y, standard("Resize", x, None, Fixed(np.float32([1, 1, 2, 3])), mode="cubic"), 1e-5)
+
+    q, k, v, mask = rand(2, 3, 16), rand(2, 5, 16), rand(2, 5, 16), rand(3, 5)
+    y, weights = results(device, "ScaledDotProductAttentionTRT", q, k, v, mask, outs=2, domain="mmdeploy")
+    assert_close(weights, standard("Softmax", q @ k.transpose(0, 2, 1) / 4 + mask), 1e-5)
+    assert_close(y, weights @ v, 1e-5)

@@ -1,7 +1,9 @@
 // TensorRT's standard plugins, and mmdeploy's, as ordinary operators.
 #include <array>
 #include <cmath>
+#include <functional>
 
+#include "frontend/onnx/ops/attention.h"
 #include "frontend/onnx/ops/idioms.h"
 #include "ir/ops/ordered.h"
 
@@ -133,7 +135,127 @@ Results lower_mmcv_roi_align(Call& call) {
   return aligned_rois(call, slice(boxes, 1, 1, 4), pick(boxes, 1, 0), true, call.flag("aligned", true));
 }
 
+// Each box is pooled from one level of a feature pyramid: input 1 + `level`. `scaled` gives the boxes in a
+// level's pixels.
+Value pyramid_rois(Call& call, Value level, Value images, const std::function<Value(int)>& scaled,
+                   const ingot::Attributes& attributes) {
+  if (call.input_count() < 2) fail(Code::bad_model, "it has no feature map");
+  Value pooled;
+  for (int i = 0; i + 1 < call.input_count(); ++i) {
+    // An empty box costs the least.
+    const Value boxes = where(equal(level, i), scaled(i), 0);
+    const Value own = call.apply(
+        "RoiAlign",
+        {call.input_of_rank(1 + i, 4), cast(boxes, call.input(1).dtype()), cast(images, DType::i64)},
+        attributes);
+    pooled = pooled ? where(align_at(equal(level, i), 0, 4), own, pooled) : own;
+  }
+  return pooled;
+}
+
+Value area_of(Value extents) { return slice(extents, 1, 0, 1) * slice(extents, 1, 1, 1); }
+
+Results lower_multi_level_roi_align(Call& call) {
+  const Value given = to_float(expect_size(call.input_of_rank(0, 2), 1, 5, "an image and a box"));
+  const std::vector<double> strides = call.reals("featmap_strides");
+  if (std::ssize(strides) != call.input_count() - 1)
+    fail(Code::bad_model, "it needs a stride for each feature map");
+  if (call.integer("pool_mode", 0) != 1)
+    fail(Code::unsupported, "only the average, 'pool_mode' 1, is supported");
+  Values ends = split(slice(given, 1, 1, 4), 1, {2, 2});
+  const Value side = unary(ScalarOp::sqrt, maximum(area_of(ends[1] - ends[0]), 0));
+  const Value share = side / static_cast<double>(call.integer("finest_scale", 56)) + 1e-6;
+  Value level = scalar(call.graph(), DType::i32, 0);
+  for (int i = 1; i < std::ssize(strides); ++i)
+    level = level + cast(greater_equal(share, std::ldexp(1.0, i)), DType::i32);
+  if (const double factor = call.real("roi_scale_factor", -1); factor > 0) {
+    const Value middle = (ends[0] + ends[1]) / 2;
+    const Value half = (ends[1] - ends[0] + 1) * (factor / 2) - 0.5;
+    ends = {middle - half, middle + half};
+  }
+  const Value boxes = concat({ends[0], maximum(ends[0], ends[1])}, 1);
+  return pyramid_rois(
+      call, broadcast_to(level, side.shape()), pick(given, 1, 0), [&](int i) { return boxes / strides[i]; },
+      {{"output_height", call.integer("output_height", 7)},
+       {"output_width", call.integer("output_width", 7)},
+       {"sampling_ratio", call.integer("sampling_ratio", 2)},
+       {"coordinate_transformation_mode", call.flag("aligned") ? "half_pixel" : "output_half_pixel"}});
+}
+
+// The boxes are [batch, count, 4], and so is the start of the result's shape.
+Results lower_pyramid_roi_align(Call& call) {
+  constexpr double kLeastExtent = 1e-3;  // In pixels, so that an empty box takes one sample.
+  Graph& graph = call.graph();
+  const std::int64_t transform = call.integer("roi_coords_transform", 2);
+  if (call.flag("legacy") || (transform != 1 && transform != 2))
+    fail(Code::unsupported, "'roi_coords_transform' must be 1 or 2, and 'legacy' 0");
+  const Sizes image = call.has("image_size") ? call.integers("image_size") : Sizes{1024, 1024};
+  if (image.size() != 2) fail(Code::bad_model, "its 'image_size' needs a height and a width");
+  const auto across_and_down = [&](const Dim& height, const Dim& width) {
+    return cast(dim_vector(graph, {width, height}), DType::f32);
+  };
+  const Value pixels = across_and_down(image[0], image[1]);
+  const Value given = cast(expect_size(call.input_of_rank(0, 3), 2, 4, "a box"), DType::f32);
+  Value corners = split_axis(merge_axes(given, 0, 2), 1, {2, 2});
+  if (call.flag("roi_coords_swap")) corners = flip(corners, 2);
+  corners = clamp(call.flag("roi_coords_absolute", true) ? corners / pixels : corners, 0, 1);
+  const Value low = minimum(pick(corners, 1, 0), pick(corners, 1, 1));
+  const Value extents = maximum(pick(corners, 1, 0), pick(corners, 1, 1)) - low;
+
+  // The canonical size is where the third level begins.
+  const Value area = area_of(extents * pixels + (call.flag("roi_coords_plusone") ? 1 : 0));
+  const auto canonical = static_cast<double>(call.integer("fpn_scale", 224));
+  Value level = broadcast_to(scalar(graph, DType::i32, 0), area.shape());
+  for (int i = 1; i + 1 < call.input_count(); ++i)
+    level = level + cast(greater(area, std::ldexp(canonical * canonical, 2 * (i - 2))), DType::i32);
+  const auto scaled = [&](int i) {
+    const Value size = across_and_down(call.input_of_rank(1 + i, 4).dim(2), call.input(1 + i).dim(3));
+    const Value start = low * size + (transform == 1 ? 0.5 : 0);
+    return concat({start, start + maximum(extents * size, kLeastExtent)}, 1);
+  };
+  const std::int64_t side = call.integer("pooled_size", 7);
+  const Value pooled =
+      pyramid_rois(call, level, repeat_each(iota(graph, given.dim(0)), 0, given.dim(1)), scaled,
+                   {{"output_height", side},
+                    {"output_width", side},
+                    {"sampling_ratio", call.integer("sampling_ratio", 0)}});
+  return split_axis(pooled, 0, sizes_of(given, 0, 2));
+}
+
+// The base anchors at each cell of a map. The other two inputs only have its height and its width.
+Results lower_grid_priors(Call& call) {
+  const Value anchors = expect_size(call.input_of_rank(0, 2), 1, 4, "an anchor");
+  const auto shifts = [&](int axis, std::string_view stride) {
+    const Value cells = cast(iota(call.graph(), call.input_of_min_rank(1 + axis, 1).dim(0)), anchors.dtype());
+    return align_at(cells * static_cast<double>(call.integer(stride, 1)), axis, 4);
+  };
+  const Value is_x = equal(modulo(iota(call.graph(), 4), scalar(call.graph(), DType::i64, 2)), 0);
+  return merge_axes(anchors + where(is_x, shifts(1, "stride_w"), shifts(0, "stride_h")), 0, 3);
+}
+
 // ---- Sampling
+
+Results lower_bicubic(Call& call) {
+  const Value x = call.input_of_rank(0, 4);
+  std::vector<double> factors = call.reals("scale_factor");
+  if (factors.size() == 1) factors.push_back(factors[0]);
+  if (factors.size() != 2) fail(Code::bad_model, "its 'scale_factor' needs one or two numbers");
+  const Value scales = constant(
+      call.graph(), Array::from_reals(DType::f32, {4}, std::vector{1.0, 1.0, factors[0], factors[1]}));
+  return call.apply(
+      "Resize", {x, {}, scales},
+      {{"mode", "cubic"},
+       {"coordinate_transformation_mode", call.flag("align_corners") ? "align_corners" : "half_pixel"}});
+}
+
+// The heads are part of the batch. It also gives the weights.
+Results lower_dot_product_attention(Call& call) {
+  const auto operand = [&](int index) { return unsqueeze(call.input_of_rank(index, 3), 1); };
+  AttentionProblem problem = {operand(0), operand(1), operand(2)};
+  problem.scale = attention_scale(call, problem.queries);
+  if (call.has_input(3)) problem.add_bias(call.input(3).rank() == 3 ? operand(3) : call.input_of_rank(3, 2));
+  return {squeeze(problem.attend(), 1), cast(squeeze(problem.probabilities(), 1), problem.queries.dtype())};
+}
 
 Value deformed(Call& call, Value mask, Value weights, Value bias) {
   const auto either_name = [&](std::string_view one, std::string_view other) {
@@ -290,19 +412,24 @@ Operators tensorrt_plugin_operators() {
       {"trt.CustomSkipLayerNormPluginDynamic", plugin<lower_plugin_skip_norm>, "In floats."},
       {"trt.GatherTopk", plugin<lower_gather_top_k>},
       {"trt.grid_sampler", plugin<lower_grid_sampler>},
+      {"trt.GridPriorsTRT", plugin<lower_grid_priors>},
       {"trt.GroupNormalizationPlugin", plugin<lower_plugin_group_norm>},
       {"trt.InstanceNormalization_TRT", plugin<lower_plugin_instance_norm>},
       {"trt.LReLU_TRT", plugin<lower_plugin_leaky_relu>},
       {"trt.MMCVDeformConv2d", plugin<lower_plain_deformation>},
       {"trt.MMCVModulatedDeformConv2d", plugin<lower_modulated_deformation>},
+      {"trt.MMCVMultiLevelRoiAlign", plugin<lower_multi_level_roi_align>, "Only the average."},
       {"trt.MMCVMultiScaleDeformableAttention", plugin<lower_deformable_attention>},
       {"trt.MMCVRoiAlign", plugin<lower_mmcv_roi_align>, "Only the average."},
       {"trt.ModulatedDeformConv2d", plugin<lower_modulated_deformation>},
       {"trt.MultiscaleDeformableAttnPlugin_TRT", plugin<lower_deformable_attention>},
+      {"trt.PyramidROIAlign_TRT", plugin<lower_pyramid_roi_align>, "Not its legacy modes."},
       {"trt.ROIAlign_TRT", plugin<lower_plugin_roi_align>},
+      {"trt.ScaledDotProductAttentionTRT", plugin<lower_dot_product_attention>},
       {"trt.ScatterElements", plugin<lower_plugin_scatter_elements>},
       {"trt.ScatterND", plugin<lower_plugin_scatter_nd>},
       {"trt.TRTBatchedNMS", plugin<lower_mmdeploy_nms>},
+      {"trt.TRTBicubicInterpolate", plugin<lower_bicubic>},
       {"trt.TRTInstanceNormalization", plugin<lower_mmdeploy_instance_norm>},
   };
 }
