@@ -5,6 +5,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "ir/ops/fourier.h"
 #include "ir/ops/map.h"
 #include "ir/ops/ordered.h"
 #include "ir/ops/products.h"
@@ -56,6 +57,11 @@ FoldingCost cost_of(const Node& node) {
   double products = node.traits.is_product ? extent_of(Dims{node.op->multiply_adds(node)}) : 0;
   if (const auto* suppress = node.as<Suppress>())
     products = elements * static_cast<double>(suppress->most.value());
+  if (node.as<Fourier>() != nullptr && !node.constant) {
+    // It is in another's body, so its own is never paid for. That has about two passes of complex products.
+    constexpr double kLongestPasses = 1024;
+    products = 4 * elements * std::min(extent_in(0, 2), kLongestPasses);
+  }
   if (const auto* conv = node.as<Conv>()) {
     // It pads each image, and copies out its windows.
     double padded = extent_in(0, 1);

@@ -102,6 +102,10 @@ REFUSED = {
         lambda: model_of(lambda g: g.MatMul(ones(g, 2**14, 2**14), ones(g, 2**14, 2**14))),
         "constants are too large.*operations",
     ),
+    "a folded transform": (
+        lambda: model_of(lambda g: g.DFT(ones(g, 300, 2**18, 2), axis=1)),
+        "constants are too large.*operations",
+    ),
     "a folded window": (
         lambda: model_of(
             lambda g: g.MaxPool(ones(g, 1, 1, 1024, 1024), kernel_shape=[2**20] * 2, pads=[2**19] * 4)
