@@ -1,6 +1,8 @@
 from __future__ import annotations
 
+import json
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -23,6 +25,9 @@ class _Proto(Protocol):
 
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | _Proto
+
+# In the metadata of an engine from torch.export: the other names of its state dict, for `refit`.
+OTHER_NAMES = "torch.other_names"
 
 
 class Engine:
@@ -75,8 +80,9 @@ class Engine:
         return tensor_infos(self._native.weights())
 
     def refit(self, weights: Mapping[str, Any] | Source) -> None:
-        """Replaces some weights by name, from a dict or a .npz, or all by those of a model of the same graph.
+        """Replaces some weights by name, or all by those of a model of the same graph.
 
+        Names come in a dict, a state dict, a .npz or a .safetensors file.
         Nothing is tuned. Other threads may run meanwhile: each run has wholly the old weights or the new.
         """
         if not isinstance(weights, Mapping):
@@ -84,6 +90,10 @@ class Engine:
             arrays = arrays_in(source)
             return self._native.refit(source) if arrays is None else self.refit(arrays)
         expect.by_name("weights", weights)
+        others = json.loads(self.metadata.get(OTHER_NAMES, "{}"))
+        weights = {
+            known: value for name, value in weights.items() if (known := others.get(name, name)) is not None
+        }
         types = {tensor.name: tensor.dtype for tensor in self.weights}
         return self._native.refit(
             [host_item(name, value, types.get(name)) for name, value in weights.items()]
@@ -148,7 +158,14 @@ def _path_or_bytes(source: Source) -> str | bytes:
 
 
 def build(model: Source, **options: Unpack[Options]) -> Engine:
-    """Compiles an ONNX model, given as a path, as bytes or as a ModelProto. See `Options`."""
+    """Compiles an ONNX model, given as a path, as bytes or as a ModelProto; or a program of torch.export.
+
+    See `Options`.
+    """
+    if "torch" in sys.modules and isinstance(model, sys.modules["torch"].export.ExportedProgram):
+        from ingot.torch.exported import build_program
+
+        return build_program(model, options)
     return Engine(_native.build(_path_or_bytes(model), to_native(options)))
 
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from ingot import _native
@@ -86,10 +87,18 @@ def input_item(name: str, value: Any, dtype: np.dtype[Any] | None, stream: int =
     return name, np.require(array, requirements="C"), NUMBERS[array.dtype]
 
 
+def torch_to_numpy(tensor: Any) -> np.ndarray[Any, Any]:
+    """On the host, without a copy if it is there."""
+    torch, tensor = sys.modules["torch"], tensor.detach().cpu()
+    is_brain_float = tensor.dtype == torch.bfloat16
+    array: np.ndarray[Any, Any] = (tensor.view(torch.int16) if is_brain_float else tensor).numpy()
+    return array.view(ml_dtypes.bfloat16) if is_brain_float else array
+
+
 def host_item(name: str, value: Any, dtype: np.dtype[Any] | None) -> Item:
     """For the compiler, which reads on the host. It takes PyTorch's tensors wherever they are."""
-    if hasattr(value, "detach") and hasattr(value, "cpu"):
-        value = value.detach().cpu()
+    if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
+        value = torch_to_numpy(value)
     if is_on_gpu(value):
         raise Error(f"'{name}' is on a GPU; copy it to the host")
     return input_item(name, value, dtype)

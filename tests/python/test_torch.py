@@ -82,6 +82,13 @@ def written_into(x):
     return y
 
 
+def written_at(x, i):
+    y = x + 1
+    y[:, i[0].argsort(stable=True), :, 1] = 5.0
+    y[:, :, i[1].argsort(stable=True) + 1] = x[0, :, :4]
+    return y
+
+
 # Each takes floats of shape [2, 4, 6, 8], and integers from 0 to 3 of shape [2, 4].
 FUNCTIONS = {
     "unary": lambda x, i: [
@@ -142,6 +149,56 @@ FUNCTIONS = {
         i.int().cumsum(1),
         x.softmax(1),
         x.log_softmax(-1),
+    ],
+    "more arithmetic": lambda x, i: [
+        *(f(x.abs() + 1.5) for f in (torch.acosh, torch.asinh, torch.log2, torch.log10)),
+        *(f(x / 8) for f in (torch.log1p, torch.expm1, torch.atanh)),
+        torch.log1p(x * 1e-9) * 1e9,
+        torch.expm1(x * 1e-9) * 1e9,
+        (3 * x).trunc() + x.log().sign(),
+        x.log().isnan() | (1 / x.relu()).isinf(),
+        torch.atan2(x.round(), x.flip(1, 3).round()),
+        x.clamp(x[0], x[1].abs()),
+        x % 0.7,
+        (i & 2) | (i ^ 5) | ~i,
+    ],
+    "writing": lambda x, i: [
+        x.index_copy(2, torch.tensor([4, 1], device=x.device), -x[:, :, :2]),
+        x.index_put((i % 2, i), x[0, 0], accumulate=True),
+        x.index_put((x > 0,), x.sum()),
+        written_at(x, i),
+        x[:, :, 0].scatter(2, i[:, :, None], 7),
+        x[:, :, 0].scatter(2, i[:, :, None], x[:, :, 1]),
+        x[:, :, 0, 0].scatter_add(1, i, x[:, :, 1, 1]),
+        *(
+            x[:, :, 0, 0].scatter_reduce(1, i, x[:, :, 1, 1], kind, include_self=with_self)
+            for kind in ("sum", "prod", "mean", "amax", "amin")
+            for with_self in (False, True)
+        ),
+        x.masked_scatter(x[0] > 0, x * 2),
+        x.diagonal(1, 1, 3) + x.diagonal(-2, 2, 1).sum(),
+    ],
+    "orders": lambda x, i: [
+        *x.max(2),
+        *x.min(-1, keepdim=True),
+        x.argmin(1),
+        x.max() - x.min(),
+        *x.topk(3, 2),
+        *x.sort(1, descending=True),
+        *i.sort(stable=True),
+        x.prod(1),
+        x.var([1, 3]),
+        x.std(2, correction=0),
+        (i > 2).any(),
+        (x > 1).any([0, 2]),
+    ],
+    "volumes": lambda x, i: [
+        F.max_pool3d(x[None], 2),
+        F.avg_pool3d(x[None], 3, 2, 1),
+        F.adaptive_avg_pool3d(x[None], (2, 3, 2)),
+        F.instance_norm(x),
+        F.grid_sample(x, x[:, :, :, :2], align_corners=False),
+        torch.cdist(x[0], x[1, :, :3], p=1),
     ],
     "norms": lambda x, i: [
         F.layer_norm(x, x.shape[2:]),

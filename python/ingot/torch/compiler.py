@@ -8,7 +8,6 @@ from typing import Any, cast
 
 import torch
 from functorch.compile import make_boxed_func
-from torch._decomp import core_aten_decompositions
 from torch._dynamo.backends.common import aot_autograd
 from torch._guards import TracingContext
 from torch._inductor import config as inductor_config
@@ -18,7 +17,7 @@ from ingot.error import Error
 from ingot.options import Options, to_native
 from ingot.torch.attention import keep_masked_attention_whole
 from ingot.torch.cutting import with_engines
-from ingot.torch.operators import OPERATORS
+from ingot.torch.operators import decompositions
 
 # PyTorch's tensors decide these.
 _NOT_OPTIONS = ("device", "shapes", "input_formats", "output_formats", "keep_fp32", "calibration")
@@ -52,10 +51,9 @@ def backend(
         for output in module.graph.output_node().args[0]
     ]
     keep_masked_attention_whole(module)
-    decompositions = {op: rule for op, rule in core_aten_decompositions().items() if op not in OPERATORS}
     compiler = functools.partial(_compile_aten, options=chosen, is_frozen=is_frozen)
     with torch.no_grad():
-        compiled: Callable[..., Any] = aot_autograd(fw_compiler=compiler, decompositions=decompositions)(
+        compiled: Callable[..., Any] = aot_autograd(fw_compiler=compiler, decompositions=decompositions())(
             module, example_inputs
         )
     if not any(wants_gradient):

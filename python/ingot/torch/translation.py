@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import onnx
 import sympy
@@ -21,6 +20,7 @@ from onnx import TensorProto, helper, numpy_helper
 from torch.fx import Node
 
 from ingot.options import Options
+from ingot.tensors import torch_to_numpy
 
 OPSET = 23
 _ALIGNMENT = 64
@@ -86,13 +86,6 @@ def memory_order_of(tensor: torch.Tensor) -> list[int]:
     return [moved.get(axis, axis) for axis in range(len(sizes))]
 
 
-def as_array(tensor: torch.Tensor) -> NDArray[Any]:
-    """For a tensor on the CPU, without a copy."""
-    is_brain_float = tensor.dtype == torch.bfloat16
-    array: NDArray[Any] = (tensor.detach().view(torch.int16) if is_brain_float else tensor.detach()).numpy()
-    return array.view(ml_dtypes.bfloat16) if is_brain_float else array
-
-
 def _is_whole_power(size: Any) -> bool:
     return bool(size.is_Pow and size.exp.is_Integer and size.exp > 0)
 
@@ -117,9 +110,9 @@ def _computed_type(dtype: torch.dtype) -> int:
 class Translation:
     """An ONNX model in the making. `t.Relu(x)` adds a node, and gives the name of its result."""
 
-    def __init__(self, device: torch.device, folder: Path | None = None) -> None:
+    def __init__(self, device: torch.device, folder: Path | None = None, is_row_major: bool = False) -> None:
         """The weights go into `folder`, since a model cannot hold more than 2 GB."""
-        self.device, self._folder = device, folder
+        self.device, self._folder, self._is_row_major = device, folder, is_row_major
         self.values: dict[Node, Any] = {}
         self.inputs: set[Node] = set()
         self._stored: dict[Node, str] = {}  # The inputs, before they are widened.
@@ -144,6 +137,9 @@ class Translation:
         return functools.partial(self.add, operator)
 
     def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        return self.add_with_results(1, operator, *inputs, **attributes)[0]
+
+    def add_with_results(self, count: int, operator: str, *inputs: str, **attributes: Any) -> list[str]:
         given = {key: value for key, value in attributes.items() if value is not None}
         for value in given.values():
             if any(
@@ -151,8 +147,9 @@ class Translation:
             ):
                 raise Unsupported("an attribute is known only in a run")
         name = f"{self.source.name if self.source else ''}/{len(self._nodes)}"
-        self._nodes.append((helper.make_node(operator, inputs, [name], name, **given), self.source))
-        return name
+        results = [name, *(f"{name}/{i}" for i in range(1, count))]
+        self._nodes.append((helper.make_node(operator, inputs, results, name, **given), self.source))
+        return results
 
     @staticmethod
     def source_of(name: str) -> str:
@@ -239,10 +236,13 @@ class Translation:
             return self.Div(a if rounds_down else self.Sub(a, self.Mod(a, b)), b)
         raise Unsupported(f"a size is {size}")
 
-    # ---- The borders. Tensors cross them with their axes in the order of memory.
+    # ---- The borders. Tensors cross them with their axes in the order of memory, unless all are row-major.
+
+    def _order_of(self, node: Node) -> list[int]:
+        return list(range(node.meta["val"].dim())) if self._is_row_major else memory_order(node)
 
     def add_input(self, node: Node) -> None:
-        tensor, order = self._checked(node.meta["val"]), memory_order(node)
+        tensor, order = self._checked(node.meta["val"]), self._order_of(node)
         self._declare_input(node.name, tensor.dtype, [tensor.shape[axis] for axis in order])
         self.inputs.add(node)
         self.source = None
@@ -254,10 +254,10 @@ class Translation:
         self._stored[node] = name
         self.values[node] = self._widened(name, tensor.dtype)
 
-    def add_weight(self, node: Node, weight: torch.Tensor) -> None:
+    def add_weight(self, node: Node, weight: torch.Tensor, name: str = "") -> None:
         assert self._folder is not None
         stored = self._graph.initializer.add(
-            name=node.name,
+            name=name or node.name,
             data_type=_stored_type(weight.dtype),
             dims=weight.shape,
             data_location=TensorProto.EXTERNAL,
@@ -265,19 +265,19 @@ class Translation:
         with (self._folder / "weights").open("ab") as file:
             file.write(bytes(-file.tell() % _ALIGNMENT))
             place = {"location": "weights", "offset": file.tell()}
-            place["length"] = file.write(as_array(weight.cpu().contiguous()).reshape(-1).view(np.uint8).data)
+            place["length"] = file.write(torch_to_numpy(weight.contiguous()).reshape(-1).view(np.uint8).data)
         for key, value in place.items():
             stored.external_data.add(key=key, value=str(value))
         self.source = None
         self._weights.add(node)
-        self.values[node] = self._widened(node.name, weight.dtype)
+        self.values[node] = self._widened(stored.name, weight.dtype)
 
-    def add_output(self, node: Node) -> None:
+    def add_output(self, node: Node, name: str = "") -> None:
         self.source = None
-        order, dtype = memory_order(node), _stored_type(node.meta["val"].dtype)
-        name = self.values[node] if order == sorted(order) else self.Transpose(self.values[node], perm=order)
-        self._nodes.append((helper.make_node("Cast", [name], [node.name], to=dtype), None))
-        self._graph.output.append(helper.make_tensor_value_info(node.name, dtype, None))
+        order, dtype = self._order_of(node), _stored_type(node.meta["val"].dtype)
+        value = self.values[node] if order == sorted(order) else self.Transpose(self.values[node], perm=order)
+        self._nodes.append((helper.make_node("Cast", [value], [name or node.name], to=dtype), None))
+        self._graph.output.append(helper.make_tensor_value_info(name or node.name, dtype, None))
 
     def keep(self, node: Node, results: Sequence[str]) -> None:
         """Makes them outputs, of a model that will not run."""
@@ -306,7 +306,7 @@ class Translation:
     def _live_nodes(self) -> list[tuple[onnx.NodeProto, Node | None]]:
         wanted, live = {output.name for output in self._graph.output}, []
         for node, source in reversed(self._nodes):
-            if node.output[0] in wanted:
+            if wanted.intersection(node.output):
                 wanted.update(node.input)
                 live.append((node, source))
         return live[::-1]

@@ -10,6 +10,7 @@
 #include "builder/compilation.h"
 #include "builder/compiler.h"
 #include "builder/weights/counterparts.h"
+#include "builder/weights/torch_names.h"
 
 namespace ingot {
 namespace {
@@ -84,7 +85,19 @@ std::vector<TensorInfo> weights_of(const Engine& engine) {
 void refit(Engine& engine, const std::map<std::string, TensorView>& weights) try {
   const std::vector<TensorInfo> known = weights_of(engine);
   std::map<std::string, Array> replacements;
-  for (const auto& [name, view] : weights) replacements[name] = checked_weight(name, view, known);
+  const auto linear = builder::linear_weights_by_torch_name(*stored_model(api::state_of(engine)->file));
+  for (const auto& [name, view] : weights) {
+    const auto exported = linear.find(name);
+    if (exported == linear.end()) {
+      replacements[name] = checked_weight(name, view, known);
+      continue;
+    }
+    TensorInfo in_torch = *std::ranges::find(known, exported->second, &TensorInfo::name);
+    in_torch.name = name;
+    std::ranges::reverse(in_torch.shape);
+    replacements[exported->second] =
+        checked_weight(name, view, {in_torch}).transposed(std::array{1, 0}).dense();
+  }
   replace_model(engine, [&](const engine::EngineFile& file, Options&, Holding how) {
     return SourceModel(file, how, replacements);
   });
