@@ -17,7 +17,8 @@ INGOT_API std::vector<TensorInfo> weights_of(const Engine& engine);
 // model of the same graph. It changes every copy of the engine, and nothing if it fails.
 //
 // Other threads may run meanwhile. Each run has wholly the old weights or wholly the new, and the old are
-// freed once every context has run again. A CUDA graph that the caller has captured keeps the old.
+// freed once every context has run again. A CUDA graph that the caller has captured gets the new,
+// and must not be replayed meanwhile; a refit that would change its kernels is refused.
 INGOT_API void refit(Engine& engine, const std::map<std::string, TensorView>& weights);
 INGOT_API void refit(Engine& engine, const std::filesystem::path& model);
 INGOT_API void refit(Engine& engine, const Bytes& model);

@@ -41,8 +41,7 @@ CapturedPlans::Plans CapturedPlans::ready_for(const runtime::LoadedPlan& next) {
     if (without_labels((*mark)->plan()) != without_labels(next.plan())) {
       fail(Code::unsupported,
            "these weights need other kernels than those that were captured in a CUDA graph, as when a bias "
-           "was all "
-           "zeros; destroy the context that was captured, refit, and capture again");
+           "was all zeros; destroy the context that was captured, refit, and capture again");
     }
     captured.push_back(*mark);
   }
