@@ -52,7 +52,7 @@ struct Past {
 // Each row of the batch as its beam sees it. The positions from `past` on are its own.
 Value along_beams(Value cache, Value origins, const Dim& past) {
   Graph& graph = cache.graph();
-  const Dim beams = origins.dim(1);
+  const Dim& beams = origins.dim(1);
   const Value rows = expect_size(merge_axes(origins, 0, 2), 0, cache.dim(0), "the rows of beams");
   graph.require(is_at_most(past, rows.dim(1)), "its beams have {} positions, and its past {}",
                 {rows.dim(1), past});
@@ -224,7 +224,7 @@ Results lower_restore_padding(Call& call) {
 // The offsets are followed by the rows' cumulative lengths, and a bias.
 Value attend_and_pack(Call& call, AttentionProblem problem, int offsets_input) {
   const Value offsets = call.input(offsets_input);
-  const Dim batch = offsets.dim(0);
+  const Dim& batch = offsets.dim(0);
   const Value ends =
       cast(expect_size(call.input_of_rank(offsets_input + 1, 1), 0, batch + 1, "the cumulative lengths"),
            DType::i32);
