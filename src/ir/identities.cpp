@@ -44,8 +44,19 @@ Value transpositions_around_reshape(const Transpose& outer, Value x, const Dims&
   return between && between->transposed(outer.order).is_dense() ? reshape_unchecked(origin, shape) : Value();
 }
 
+// The reshape of a transposition is usually a copy, which is then of the part alone.
+Value slice_before_reshape(const Slice& outer, Value x) {
+  if (outer.axis != 0 || producer<Reshape>(x) == nullptr || producer<Transpose>(source_of(x)) == nullptr ||
+      source_of(x).dim(0) != x.dim(0))
+    return {};
+  Dims shape = x.shape();
+  shape[0] = outer.size;
+  return reshape_unchecked(x.graph().emit(outer, {source_of(x)}), shape);
+}
+
 Value simplify_slice(const Slice& outer, Value x) {
   if (outer.start == 0 && outer.step == 1 && outer.size == x.dim(outer.axis)) return x;
+  if (const Value early = slice_before_reshape(outer, x)) return early;
   if (const auto* inner = producer<Slice>(x); inner != nullptr && inner->axis == outer.axis) {
     return slice(source_of(x), outer.axis, inner->start + outer.start * inner->step, outer.size,
                  inner->step * outer.step);

@@ -23,9 +23,16 @@ void split_biases(Graph& graph);
 // Products of one tensor with several constant matrices (Q, K and V) become one. Needs Maps still unfused.
 void merge_products(Graph& graph);
 
+// A large product whose halves gate each other becomes two, so that each has an epilogue. Needs Maps still
+// unfused.
+void split_products(Graph& graph);
+
 // A Concat that begins with all the parts of an earlier one takes that as its first part, so that the two can
 // share a place and nothing is copied twice.
 void nest_concats(Graph& graph);
+
+// A tensor that is rolled along some axes becomes one gather.
+void match_rolls(Graph& graph);
 
 // Products, and pools, in a narrow float type that `computes_in` refuses are done in f32.
 void widen_products(Graph& graph, const std::function<bool(DType)>& computes_in,
@@ -42,6 +49,9 @@ void fuse_epilogues(Graph& graph, const NodePredicate& takes_epilogue);
 
 // Joins the Maps that are left, with their gathers and reductions, into regions.
 void fuse_regions(Graph& graph);
+
+// A region runs in the order in which it is read, where that saves a copy. Needs regions fused.
+void absorb_copies(Graph& graph);
 
 // An Attention takes in the Maps that its programs read, and gets the keys that each query can see. Needs
 // regions fused.

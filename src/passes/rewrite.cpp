@@ -63,7 +63,9 @@ Value undo_views(const ViewChain& chain, Value value) {
 
 int copies_behind(Value value) {
   const ViewChain chain(value);
-  Layout layout = Layout::dense(chain.root.shape());
+  const int rank = chain.root.rank();
+  const bool is_picture = chain.root.node->traits.order == Order::channels_last && rank > 2;
+  Layout layout = Layout::dense(chain.root.shape(), is_picture ? channels_last(rank) : row_major(rank));
   int copies = 0;
   for (const Node* view : chain.views) {
     const std::optional<Layout> next = view_of(*view).apply(layout);

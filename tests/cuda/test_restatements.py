@@ -80,3 +80,50 @@ def test_rotary_halves(check):
     q = g.Add(g.Mul(q, g.rand(40, 64, scale=0.5)), g.Mul(turned, g.rand(40, 64, scale=0.5)))
     g.outs(g.attend(q, q, q, 2, 64))
     check(g, x=g.rand(2, 40, 128))
+
+
+def roll(g, x, axis, shift):
+    return g.Concat(g.Slice(x, [shift], [1 << 30], [axis]), g.Slice(x, [0], [shift], [axis]), axis=axis)
+
+
+@pytest.mark.parametrize("batch", [3, "batch"])
+def test_attention_in_shifted_windows(check, batch):
+    g = Graph("windows")
+    x = g.linear(g.inp("x", [batch, 14, 14, 64]), 64, 64)
+    y = roll(g, roll(g, g.layernorm(x, 64), 1, 3), 2, 3)
+    windows = g.Transpose(g.Reshape(y, [-1, 2, 7, 2, 7, 64]), perm=[0, 1, 3, 2, 4, 5])
+    qkv = g.Reshape(g.linear(g.Reshape(windows, [-1, 49, 64]), 64, 192), [-1, 49, 3, 2, 32])
+    qkv = g.Reshape(g.Transpose(qkv, perm=[2, 0, 3, 1, 4]), [3, -1, 49, 32])
+    q, k, v = (g.Reshape(part, [-1, 2, 49, 32]) for part in g.Split(qkv, num_outputs=3, outs=3))
+    scores = g.MatMul(g.Mul(q, 0.2), g.Transpose(k, perm=[0, 1, 3, 2]))
+    scores = g.Add(scores, g.Transpose(g.rand(49, 49, 2), perm=[2, 0, 1]))
+    fills = np.where(g.rand(4, 1, 49, 49) > 0.5, np.float32(-100), np.float32(0))
+    scores = g.Reshape(g.Add(g.Reshape(scores, [-1, 4, 2, 49, 49]), fills), [-1, 2, 49, 49])
+    mixed = g.Reshape(g.Transpose(g.MatMul(g.Softmax(scores), v), perm=[0, 2, 1, 3]), [-1, 2, 2, 7, 7, 64])
+    y = g.Reshape(g.Transpose(g.linear(mixed, 64, 64), perm=[0, 1, 3, 2, 4, 5]), [-1, 14, 14, 64])
+    g.outs(g.layernorm(g.Add(x, roll(g, roll(g, y, 1, -3), 2, -3)), 64))
+    check(g, x=g.rand(3, 14, 14, 64))
+
+
+def test_a_norm_before_windows(check):
+    g = Graph("partition")
+    y = g.Reshape(g.layernorm(g.inp("x", ["batch", 14, 14, 64]), 64), [-1, 2, 7, 2, 7, 64])
+    g.outs(g.linear(g.Reshape(g.Transpose(y, perm=[0, 1, 3, 2, 4, 5]), [-1, 49, 64]), 64, 64))
+    check(g, x=g.rand(3, 14, 14, 64))
+
+
+def test_a_large_gated_layer(check):
+    g = Graph("gated")
+    values, gate = g.Split(g.linear(g.inp("x", [2, 2048, 64]), 64, 1024), axis=2, num_outputs=2, outs=2)
+    g.outs(g.linear(g.Mul(values, g.Gelu(gate)), 512, 16))
+    check(g, x=g.rand(2, 2048, 64))
+
+
+@pytest.mark.parametrize(("side", "channels"), [(64, 320), (32, 640), (16, 1280), (15, 1280)])
+def test_deep_convolutions_in_wide_tiles(device, side, channels):
+    g = Graph("wide_tiles")
+    x = g.conv(g.inp("x", [2, 64, side, side]), 64, channels, k=1)
+    g.outs(g.conv(g.Add(g.conv(g.Relu(x), channels, channels), x), channels, 16, k=1))
+    feed = {"x": g.rand(2, 64, side, side)}
+    actual = ingot.build(g.model(), device=device, precision="fp16", effort=0)(feed)
+    assert_close(list(actual.values()), peer_session(g.model()).run(None, feed), TOLERANCES["fp16"])

@@ -17,7 +17,6 @@ bool needs_wide_offsets(const Layout& layout) {
   return !provably(is_less(reach, std::numeric_limits<int>::max()));
 }
 
-// The loads are plain C++, so that the compiler shares what neighbouring scores have in common.
 std::string load_extra(KernelBuilder& kernel, BlockBuilder& block, const Program& program,
                        const Instruction& load, ScalarWriter::Arguments indices, const Operand& extra) {
   const Layout& layout = extra.layout;
@@ -34,7 +33,8 @@ std::string load_extra(KernelBuilder& kernel, BlockBuilder& block, const Program
 
   const std::string name = fmt::format("extra{}", load.input);
   kernel.pointer(name, extra.dtype, block.address(extra));
-  return fmt::format("read_if({}, args.{} + ({}) + ({}))", access.valid, name, head, access.offset);
+  return fmt::format("read_if({}, args.{} + (place.zero + {}) + ({}))", access.valid, name, head,
+                     access.offset);
 }
 
 std::string body_of(KernelBuilder& kernel, BlockBuilder& block, const Program& program,

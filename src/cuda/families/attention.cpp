@@ -74,7 +74,11 @@ KernelBuilder begin_kernel(const Emitter& emitter, const Problem& problem, std::
   return kernel;
 }
 
-Kernel make_hopper_kernel(const Emitter& emitter, const Problem& problem, const AttentionConfig& config) {
+Kernel make_hopper_kernel(const Emitter& emitter, const Problem& problem, AttentionConfig config) {
+  // A score program reads its tables through L1, which has the memory that the ring leaves.
+  constexpr int kStagesBesideTables = 4;
+  const bool reads_tables = !problem.extras.empty() && !problem.op.scores.code.empty();
+  if (reads_tables) config.stages = std::min(config.stages, kStagesBesideTables);
   // About half of an H100's L2.
   constexpr std::int64_t kBytesOfSection = 24 << 20;
   const AttentionTile& tile = config.tile;
@@ -96,7 +100,7 @@ Kernel make_hopper_kernel(const Emitter& emitter, const Problem& problem, const 
   return kernel.finish(
       to_string(config), entry,
       {min(items, emitter.target.processors * tile.blocks_per_processor()), tile.ring().threads(),
-       tile.ring().shared_bytes(config.stages), 1, tile.blocks_per_processor()});
+       tile.ring().shared_bytes(config.stages), 1, tile.blocks_per_processor(), reads_tables});
 }
 
 Kernel make_tiled_kernel(const Emitter& emitter, const Problem& problem, int queries,
@@ -128,7 +132,10 @@ Options options_for(const Emitter& emitter, const Problem& problem, std::int64_t
     for (const AttentionConfig& config : attention_configs(shape, emitter.target))
       options.push_back(
           {to_string(config), [&, config] { return make_hopper_kernel(emitter, problem, config); }});
-    return options;
+    // With few keys, latency is all, and more small blocks run at once.
+    constexpr std::int64_t kFewKeys = 256;
+    if (keys > kFewKeys || std::max(problem.depth(), problem.value_depth()) > kDeepestElsewhere)
+      return options;
   }
   for (const int count : {64, 128, 32}) {
     const std::string label = fmt::format("mma attention, {} queries", count);

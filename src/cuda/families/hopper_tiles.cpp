@@ -90,6 +90,25 @@ void add_small(const GemmShape& shape, const Target& target, Configs& configs) {
   }
 }
 
+// For a deep product with too few large tiles to fill the GPU, and for widths that a persistent kernel cannot
+// store. All blocks run at once.
+void add_wide(const GemmShape& shape, const Target& target, Configs& configs) {
+  constexpr int kRows = 128;
+  constexpr int kFewestSteps = 5;
+  for (const int n : {128, 160}) {
+    if (shape.rows < kRows || shape.group_columns > 0 || shape.columns % n != 0) continue;
+    for (const int split : {1, 2, 3, 4, 6, 8}) {
+      const HopperTile tile{.m = kRows, .n = n, .k = shape.step_depth(), .crew = 2, .split = split};
+      const std::int64_t blocks = ceil_div(shape.rows, kRows) * (shape.columns / n) * split;
+      const std::int64_t steps = shape.steps() / split;
+      const bool fills_once = 2 * blocks > target.processors && blocks <= target.processors;
+      if (!fills_once || steps < kFewestSteps || (split > 1 && !shape.may_split)) continue;
+      configs.push_back(
+          {tile, static_cast<int>(std::min<std::int64_t>(steps, stages_within(tile, target.shared_bytes)))});
+    }
+  }
+}
+
 void add_patch_tile(const GemmShape& shape, const HopperTile& tile, std::int64_t across, const Target& target,
                     Configs& configs) {
   constexpr int kMostSumsOfTeam = 8192;  // What its registers hold beside the unrolled taps.
@@ -190,6 +209,7 @@ std::int64_t GemmShape::steps() const { return taps * ceil_div(channels, step_de
 std::vector<GemmConfig> hopper_configs(const GemmShape& shape, const Target& target) {
   std::vector<GemmConfig> configs;
   add_small(shape, target, configs);
+  add_wide(shape, target, configs);
   if (shape.plain_output) {
     add_persistent(shape, target, configs);
     add_patches(shape, target, configs);

@@ -26,6 +26,7 @@ class RegionWriter {
         kernel_(emitter.target, "reduce.cuh"),
         offset_type_(schedule.wide ? "i64" : "i32"),
 
+        processors_(emitter.target.processors),
         traits_(code_.size()) {
     for (size_t i = 0; i < first_output(); ++i) {
       if (!operands[i].is_iota)
@@ -180,6 +181,17 @@ class RegionWriter {
     return arguments;
   }
 
+  // Further conditions that hold in one row of those that read the same elements. Requests from all of them
+  // would queue for a few lines of L2.
+  std::string is_first_reader(int input) const {
+    std::string conditions;
+    for (size_t axis = 0; axis < schedule_.axes.size(); ++axis) {
+      const RegionAxis& at = schedule_.axes[axis];
+      if (!at.reduced && at.strides[input] == 0) conditions += fmt::format(" && x{} == 0", axis);
+    }
+    return conditions;
+  }
+
   void load(int index) {
     const Instruction& at = code_[index];
     const Operand& operand = operands_[at.input];
@@ -193,7 +205,8 @@ class RegionWriter {
       line("const auto packed{} = load<{}>(args.tensor{} + ({}), {});", index, schedule_.lanes, at.input,
            offset, valid);
       if (is_loading_weights_ && is_small(operand))
-        line("if ({}) keep_in_l2(args.tensor{} + ({}));", valid, at.input, offset);
+        line("if ({}{}) keep_in_l2(args.tensor{} + ({}));", valid, is_first_reader(at.input), at.input,
+             offset);
       line("{}{} = packed{}[l];", lane_loop(), name(index), index);
       return;
     }
@@ -236,7 +249,8 @@ class RegionWriter {
 
   // While the kernel before still runs, where that hides a latency that counts: it costs registers.
   void load_weights() {
-    if (schedule_.blocks().typical() > 1024) return;
+    constexpr std::int64_t kThreadsWithManyRegisters = 512;  // That a multiprocessor runs at once.
+    if (schedule_.blocks().typical() * schedule_.threads > kThreadsWithManyRegisters * processors_) return;
     std::vector<int> weights;
     bool in_steps = false;
     for (int index = 0; index < std::ssize(code_); ++index) {
@@ -338,6 +352,7 @@ class RegionWriter {
   std::string offset_type_;
   std::vector<StoreWriter> stores_;
   std::optional<ScalarWriter> scalars_;
+  int processors_;
   std::vector<Traits> traits_;
   std::string text_;
   bool is_loading_weights_ = false;

@@ -192,7 +192,10 @@ class Scheduler {
     } else if (steps > 32 || (steps > 9 && rows < 1024)) {
       result.members = power_of_two_above(std::min(ceil_div(steps, 4), ceil_div(enough_threads, rows)), 1,
                                           kMostThreads / 2);
-      const int widest = std::min(32, kMostThreads / result.members);
+      // Neighbouring rows need only fill a line of the cache. More would leave more to combine between warps.
+      constexpr int kLineBytes = 128;
+      const int in_line = kLineBytes / (result.lanes * static_cast<int>(size_of(operands_[lead_].dtype)));
+      const int widest = std::min(std::clamp(in_line, 2, 32), kMostThreads / result.members);
       if (result.members > 1) result.member_stride = power_of_two_above(rows / target_.processors, 2, widest);
     }
     const bool is_large = rows * result.members >= enough_threads / 4;

@@ -10,16 +10,26 @@ struct ScorePlace {
   int head;
   int query;
   int key;
+  i64 zero;  // Part of every address, and unknown to the compiler until the kernels before have finished.
 };
 
+// To the compiler this is a pure function of the address, so it reads once what is the same for every block
+// of keys, and keeps that in registers. See ScorePlace::zero.
 template <class T>
 inline auto read_if(bool valid, const T* from) {
   using Wide = typename Storage<T>::Wide;
   if (!valid) return Wide();
-  const T element = *from;
-  u64 bits = 0;
-  memcpy(&bits, &element, sizeof element);
-  return Storage<T>::decode(bits);
+  if constexpr (sizeof(T) == 8) {
+    u64 bits;
+    asm("ld.global.u64 %0, [%1];" : "=l"(bits) : "l"(from));
+    return Storage<T>::decode(bits);
+  } else {
+    u32 bits;
+    if constexpr (sizeof(T) == 4) asm("ld.global.u32 %0, [%1];" : "=r"(bits) : "l"(from));
+    if constexpr (sizeof(T) == 2) asm("ld.global.u16 %0, [%1];" : "=r"(bits) : "l"(from));
+    if constexpr (sizeof(T) == 1) asm("ld.global.u8 %0, [%1];" : "=r"(bits) : "l"(from));
+    return Storage<T>::decode(bits);
+  }
 }
 
 // As base/visible_keys.h.
@@ -99,7 +109,9 @@ class RowScores {
       : batch_(batch),
         head_(head),
         query_(query),
-        seen_{VisibleKeys::of(args, batch, head, query), VisibleKeys::of(args, batch, head, query + 8)} {}
+        seen_{VisibleKeys::of(args, batch, head, query), VisibleKeys::of(args, batch, head, query + 8)} {
+    asm volatile("" : "+l"(zero_)::"memory");
+  }
 
   // Whether the mask is no more than a range for each of the warp's rows. The whole warp must call this.
   bool is_plain() const {
@@ -150,7 +162,7 @@ class RowScores {
   ScorePlace place(const Args& args, int first_key, int i) const {
     const int key = key_of(first_key, i);
     return {batch_, head_, min(query_ + i / 2 % 2 * 8, args.queries - 1),
-            Args::kHasWholeBlocks ? key : min(key, args.keys - 1)};
+            Args::kHasWholeBlocks ? key : min(key, args.keys - 1), zero_};
   }
 
   // As Attention::kHides says. A finite fill stays finite, so that a row hidden whole gets equal weights.
@@ -164,6 +176,7 @@ class RowScores {
   int head_;
   int query_;
   VisibleKeys seen_[2];
+  i64 zero_ = 0;
 };
 
 }  // namespace ingot::cuda

@@ -28,7 +28,9 @@ struct HopperTile {
   // A heavy block has a multiprocessor to itself. It moves registers from its producer to its consumers,
   // which takes a whole warpgroup as the producer.
   constexpr bool heavy() const { return persistent() && warps() > 4; }
-  constexpr int blocks_per_processor() const { return heavy() ? 1 : 2; }
+  // A wide tile of SmallGemm has one to itself too.
+  constexpr bool wide() const { return !persistent() && m * n > 128 * 64; }
+  constexpr int blocks_per_processor() const { return heavy() || wide() ? 1 : 2; }
   constexpr int threads() const { return 32 * warps() + (heavy() ? 128 : 32); }
   constexpr int stage_bytes() const { return patch_bytes > 0 ? m / 64 * patch_bytes : (m + n) * k * 2; }
   // The width of the pieces in which a persistent kernel stores elements of that size.

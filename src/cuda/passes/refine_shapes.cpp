@@ -53,6 +53,21 @@ class Refiner {
     return reshape(value, shape);
   }
 
+  // A norm must keep one shape, to become one region.
+  bool belongs_to_norm(const Node& node) {
+    const Region* region = node.op->region();
+    if (region == nullptr) return false;
+    const auto is_statistic = [&](Value input) { return statistics_.contains(ViewChain(input).root); };
+    const auto is_statistic_or_fixed = [&](Value input) {
+      return is_statistic(input) || ViewChain(input).root.node->generated ||
+             ViewChain(input).root.is_constant();
+    };
+    const bool reads_statistic = std::ranges::any_of(node.inputs, is_statistic);
+    if (region->one_per_row() || (reads_statistic && std::ranges::all_of(node.inputs, is_statistic_or_fixed)))
+      statistics_.insert(node.output());
+    return reads_statistic;
+  }
+
   Value try_refining(const Node& map, const Values& inputs) {
     const auto found = std::ranges::find_if(inputs, [&](Value input) { return merges_axes(input); });
     if (found == inputs.end()) return {};
@@ -74,6 +89,7 @@ class Refiner {
   }
 
   std::unordered_set<Value> fine_;
+  std::unordered_set<Value> statistics_;
 };
 
 }  // namespace
@@ -82,7 +98,7 @@ void refine_shapes(Graph& graph) {
   const Uses uses(graph);
   Refiner refiner;
   rewrite(graph, [&](const Node& node, const Values& inputs) -> Values {
-    if (node.constant) return {};
+    if (node.constant || refiner.belongs_to_norm(node)) return {};
     if (is_pair_of_halves(node, uses))
       return {refiner.refined(choose_half(inputs, node.as<Concat>()->axis), node.types[0].shape)};
     const Value refined = is_elementwise_map(&node) ? refiner.try_refining(node, inputs) : Value();

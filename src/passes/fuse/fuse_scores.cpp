@@ -2,6 +2,7 @@
 // element for each score is stored. One region for all layers with the same mask finds the keys that each
 // query can see.
 
+#include "ir/build.h"
 #include "ir/ops/attention.h"
 #include "ir/ops/map.h"
 #include "passes/fuse/find_visible_keys.h"
@@ -16,6 +17,25 @@ constexpr int kQueryAxis = 2;
 constexpr int kKeyAxis = 3;
 
 bool is_quadratic(Value value) { return varies_along(value, kQueryAxis) && varies_along(value, kKeyAxis); }
+
+// A stored table with its keys side by side, as kernels read them.
+Value with_keys_innermost(Value table) {
+  const ViewChain chain(table);
+  const std::optional<Layout> layout = chain.apply(Layout::dense(chain.root.shape()));
+  if (!chain.root.is_constant() || chain.root.node->generated || !layout || table.rank() != kKeyAxis + 1 ||
+      layout->strides[kKeyAxis] == 0 || layout->strides[kKeyAxis] == 1)
+    return table;
+  Layout distinct = *layout;
+  for (int axis = 0; axis < table.rank(); ++axis) {
+    if (distinct.strides[axis] == 0) distinct.shape[axis] = 1;
+  }
+  Value once = table;
+  for (int axis = 0; axis < table.rank(); ++axis) once = slice(once, axis, 0, distinct.shape[axis]);
+  if (!once.is_constant()) return table;
+  // A plain copy would be dropped as an identity.
+  const Value keys = coordinate(table.graph(), once.shape(), kKeyAxis);
+  return broadcast_to(gather(once, {0, 1, kQueryAxis, keys}, once.shape()), table.shape());
+}
 
 // Writes one of attention's programs with the Maps that it reads spliced in.
 class ScoreSplicer {
@@ -87,7 +107,7 @@ Value fuse_attention(Attention op, const Values& inputs, KnownMasks& known) {
   for (Instruction& at : op.mask.code) {
     if (at.op == ScalarOp::load) at.input += static_cast<int>(scores.inputs.size());
   }
-  operands.insert(operands.end(), scores.inputs.begin(), scores.inputs.end());
+  for (const Value input : scores.inputs) operands.push_back(with_keys_innermost(input));
   operands.insert(operands.end(), mask.inputs.begin(), mask.inputs.end());
   return q.graph().emit(std::move(op), operands);
 }

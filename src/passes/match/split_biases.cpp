@@ -37,37 +37,65 @@ bool may_hide(Value term) {
   return false;
 }
 
-// Where the keys are a grid, a term often varies along one side of it alone. Strides cannot flatten such a
-// broadcast, but a gather can.
-Value flattened_by_gather(Value term, const Dims& shape) {
+// The position along each of `sides` of a point whose flat position is `flat`.
+Values unflattened(Value flat, std::span<const Dim> sides) {
+  const auto number = [&](const Dim& size) { return dim_tensor(flat.graph(), {size}, {}, DType::u32); };
+  Values positions;
+  for (size_t side = 0; side < sides.size(); ++side) {
+    const Value outer = cast(flat, DType::u32) / number(product(sides.subspan(side + 1)));
+    positions.push_back(cast(binary(ScalarOp::rem, outer, number(sides[side])), DType::i32));
+  }
+  return positions;
+}
+
+// How many leading sizes of each have the same product, with at least one of `a`; or zeros.
+std::pair<size_t, size_t> shortest_equal_runs(std::span<const Dim> a, std::span<const Dim> b) {
+  for (size_t i = 1; i <= a.size(); ++i) {
+    for (size_t j = 0; j <= b.size(); ++j) {
+      if (product(a.first(i)) == product(b.first(j))) return {i, j};
+    }
+  }
+  return {};
+}
+
+// Where the keys are a grid, or the batch is of images and their windows, a term often varies along one side
+// of that alone. Strides cannot flatten such a broadcast, but a gather can.
+Value flattened_by_gather(Value term) {
   const ViewChain chain(term);
   if (chain.views.size() < 2 || !chain.views.back()->traits.rearranges) return term;
   const Node& repeat = *chain.views[chain.views.size() - 2];
-  const Dims& grid = repeat.types[0].shape;
+  const Dims& shape = term.shape();
   if (!repeat.traits.repeats || term != reshape(repeat.output(), shape) ||
       copies_behind(term) == copies_behind(repeat.output()))
     return term;
 
-  // The grid's last axes make up the keys.
-  auto first_side = static_cast<int>(grid.size());
-  while (first_side > 0 && product(std::span(grid).subspan(first_side)) != shape.back()) --first_side;
-  if (product(std::span(grid).subspan(first_side)) != shape.back()) return term;
   const Value source = repeat.inputs[0];
-  Dims by_query = source.shape();
-  std::copy_n(grid.begin(), first_side, by_query.begin());
-  Dims table_shape(shape.begin(), shape.end() - 1);
-  table_shape.insert(table_shape.end(), by_query.begin() + first_side, by_query.end());
-
-  Graph& graph = term.graph();
-  const auto number = [&](const Dim& size) { return dim_tensor(graph, {size}, {}, DType::u32); };
-  const Value key = cast(coordinate(graph, shape, -1, DType::i32), DType::u32);
-  std::vector<AxisIndex> indices{0, 1, 2};
-  for (size_t side = first_side; side < grid.size(); ++side) {
-    const Value position =
-        binary(ScalarOp::rem, key / number(product(std::span(grid).subspan(side + 1))), number(grid[side]));
-    indices.emplace_back(by_query[side] == 1 ? number(0) : cast(position, DType::i32));
+  const std::span<const Dim> grid = repeat.types[0].shape;
+  Dims table_shape;
+  std::vector<AxisIndex> indices;
+  size_t next_side = 0;
+  for (int axis = 0; axis < term.rank();) {
+    const auto [axes, count] = shortest_equal_runs(std::span(shape).subspan(axis), grid.subspan(next_side));
+    const std::span<const Dim> sides = grid.subspan(next_side, count);
+    const std::span<const Dim> own = std::span(source.shape()).subspan(next_side, count);
+    next_side += count;
+    if (axes > 0 && std::ranges::equal(own, sides)) {
+      for (size_t i = 0; i < axes; ++i, ++axis) {
+        table_shape.push_back(shape[axis]);
+        indices.emplace_back(axis);
+      }
+      continue;
+    }
+    if (axes != 1) return term;
+    const Values positions = unflattened(coordinate(term.graph(), shape, axis++, DType::i32), sides);
+    for (size_t side = 0; side < count; ++side) {
+      if (own[side] == 1) continue;
+      if (own[side] != sides[side]) return term;
+      table_shape.push_back(own[side]);
+      indices.emplace_back(positions[side]);
+    }
   }
-  return gather(reshape(broadcast_to(source, by_query), table_shape), indices, shape);
+  return gather(reshape(source, table_shape), indices, shape);
 }
 
 void collect_terms(Value sum, int depth, Values& terms) {
@@ -75,7 +103,7 @@ void collect_terms(Value sum, int depth, Values& terms) {
   const ViewChain chain(sum);
   const std::optional<Values> parts =
       depth < kDeepest ? match(skip_conversions(chain.root), ScalarOp::add) : std::nullopt;
-  if (!parts) return terms.push_back(flattened_by_gather(sum, sum.shape()));
+  if (!parts) return terms.push_back(flattened_by_gather(sum));
   for (const Value part : *parts) collect_terms(apply_views(chain, part), depth + 1, terms);
 }
 
