@@ -89,3 +89,15 @@ def test_what_stays_wide_says_why_and_the_rest_is_narrow(case, nvrtc):
 
 def test_an_ordinary_network_is_narrow_throughout(nvrtc):
     assert {step.precision for step in products_of(transformer_block())} == {"fp16"}
+
+
+def test_weights_that_are_inputs_count_as_trained_ones(nvrtc):
+    g = Graph("fed_weights")
+    x = g.Conv(g.inp("x", [1, 3, 64, 64]), g.inp("stem", [64, 3, 7, 7]), strides=[2, 2], pads=[3] * 4)
+    for layer in range(3):
+        x = g.Conv(g.Relu(x), g.inp(f"filter{layer}", [64, 64, 3, 3]), pads=[1] * 4)
+    x = g.Reshape(x, [64, 1024])
+    for layer in range(3):
+        x = g.MatMul(g.Relu(x), g.inp(f"matrix{layer}", [1024, 1024]))
+    g.outs(x)
+    assert {step.precision for step in products_of(g.model())} == {"fp16"}

@@ -121,6 +121,26 @@ double depth_of_product(const Node& node) {
   return expected(node.op->multiply_adds(node)) / expected(product(node.types[0].shape));
 }
 
+// The graph's input that the value is, but for views and conversions.
+std::optional<Value> input_behind(Value value) {
+  const Value root = ViewChain(value).root;
+  if (root.is_constant() || !is_float(root.dtype())) return {};
+  if (root.node->is(Form::given)) return root;
+  const Region* region = root.node->op->region();
+  if (region == nullptr || root.node->inputs.size() != 1 || !region->program.is_conversion()) return {};
+  return input_behind(root.node->inputs[0]);
+}
+
+// Whether its weights come from an input, as torch.compile gives them, and not from an earlier layer.
+bool is_fed_layer(const Node& product, const Magnitude& right) {
+  if (!product.op->filter_axis(product) || right.is_feature) return false;
+  if (product.traits.order != Order::row_major) return true;  // A convolution.
+  const std::optional<Value> data = input_behind(product.inputs[0]);
+  const std::optional<Value> weights = input_behind(product.inputs[1]);
+  // Two f32 matrices that are both inputs may hold any numbers.
+  return weights && weights != data && (!data || weights->dtype() != DType::f32);
+}
+
 }  // namespace
 
 bool is_shallow_product(const Node& node) {
@@ -209,9 +229,11 @@ Magnitude Magnitudes::of_sums(const Node& product) const {
   if (product.role(1) == Role::matrix) return of(product.inputs[2]);  // An attention averages its values.
 
   Magnitude sums;
-  if (is_layer(product)) {
+  if (is_layer(product) || is_fed_layer(product, of(product.inputs[1]))) {
     if (left.layers_since_norm >= kTrustedLayers && left.typical < kNotable) left.typical = 1;
-    const LayerGain& gain = weights_.gain_of(product);
+    // Trained weights keep the size of what they multiply.
+    const LayerGain gain =
+        is_layer(product) ? weights_.gain_of(product) : LayerGain{.typical = 1, .highest = 1};
     sums = sized(left, left.typical * gain.typical, left.typical * gain.highest);
     sums.layers_since_norm = std::min(left.layers_since_norm + 1, Magnitude::kFar);
   } else {
