@@ -88,7 +88,7 @@ std::optional<Choice> transposing_copy(const Emitter& emitter, const Map& map,
   const auto contiguous = std::ranges::find(others, Dim(1), &CopiedAxis::input_stride);
   if (down.output_stride != 1 || contiguous == others.end() || std::ranges::count(input_strides, Dim(1)) != 1)
     return std::nullopt;
-  const CopiedAxis across = *contiguous;
+  const CopiedAxis across = std::move(*contiguous);
   others.erase(contiguous);
   if (std::min(across.size.typical(), down.size.typical()) < kShortestSide) return std::nullopt;
 
