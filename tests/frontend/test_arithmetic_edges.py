@@ -169,3 +169,8 @@ def test_a_clip_of_zero_clips_nothing(op, gates, device):
     unclipped = run_node(op, inputs, device, hidden_size=4)
     assert np.abs(unclipped).max() > 0.1
     np.testing.assert_array_equal(run_node(op, inputs, device, hidden_size=4, clip=0.0), unclipped)
+
+
+@pytest.mark.parametrize("op", ["Sin", "Tan", "Asin", "Atan", "Sinh", "Asinh", "Atanh"])
+def test_an_odd_function_keeps_the_sign_of_zero(device, op):
+    assert np.signbit(run_node(op, [np.float32([-0.0, 0.0])], device)).tolist() == [True, False]

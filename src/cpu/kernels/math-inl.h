@@ -150,15 +150,19 @@ HWY_INLINE Vector unless_beyond(float largest, Vector x, Vector results, float (
   return hn::IfThenElse(is_vast, load(lanes), results);
 }
 
+// Taking the turns off loses the sign of a zero.
+HWY_INLINE Vector unless_zero(Vector x, Vector results) { return hn::IfThenElse(x == zeros(), x, results); }
+
 HWY_INLINE Vector sin(Vector x) {
-  return unless_beyond(ReducedAngle::kLargest, x, ReducedAngle(x).sine_after(0), ::sinf);
+  return unless_beyond(ReducedAngle::kLargest, x, unless_zero(x, ReducedAngle(x).sine_after(0)), ::sinf);
 }
 HWY_INLINE Vector cos(Vector x) {
   return unless_beyond(ReducedAngle::kLargest, x, ReducedAngle(x).sine_after(1), ::cosf);
 }
 HWY_INLINE Vector tan(Vector x) {
   const ReducedAngle angle(x);
-  return unless_beyond(ReducedAngle::kLargest, x, angle.sine_after(0) / angle.sine_after(1), ::tanf);
+  return unless_beyond(ReducedAngle::kLargest, x, unless_zero(x, angle.sine_after(0) / angle.sine_after(1)),
+                       ::tanf);
 }
 
 HWY_INLINE Vector atan(Vector x) {
