@@ -98,11 +98,36 @@ struct ColumnReader {
   int64_t span;
 };
 
+// Where one index differs from row to row, no plan is used twice, and single loads beat a vector's gather.
+template <class Index>
+HWY_INLINE void gather_singly(const WordGather& gather, const ColumnIndex index) {
+  const auto size = static_cast<std::uint64_t>(index.size);
+  for (int64_t row = 0; row < gather.rows; ++row) {
+    const float* source = start_of_row(gather, row);
+    const Index* positions = index.values.row<Index>(row);
+    auto* target = gather.result.row<float>(row);
+    if (source == nullptr) {
+      std::fill_n(target, gather.columns, 0.0F);
+      continue;
+    }
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < gather.columns; ++i, source += gather.source.column_stride) {
+      const int64_t position = positions[i];
+      target[i] =
+          HWY_LIKELY(static_cast<std::uint64_t>(position) < size) ? source[position * index.stride] : 0;
+    }
+  }
+}
+
 void gather_tile(const WordGather& given) {
   constexpr int64_t kPlannedColumns = 1024;
   const WordGather gather = given;
   const auto varies_down = [](const ColumnIndex& index) { return index.values.row_stride != 0; };
   const bool rows_differ = std::any_of(gather.indices.begin(), gather.indices.end(), varies_down);
+  if (rows_differ && gather.indices.size() == 1) {
+    const ColumnIndex& index = gather.indices.front();
+    return index.is_wide ? gather_singly<int64_t>(gather, index) : gather_singly<std::int32_t>(gather, index);
+  }
   ColumnReader readers[kPlannedColumns / kLanes];
   for (int64_t first = 0; first < gather.columns; first += kPlannedColumns) {
     const int64_t columns = std::min(kPlannedColumns, gather.columns - first);
