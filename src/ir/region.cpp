@@ -20,6 +20,19 @@ std::vector<int> Region::stored_values() const {
   return values;
 }
 
+std::vector<int> Region::inputs_by_row() const {
+  std::vector<bool> is_needed(program.code.size());
+  for (const Store& store : stores) is_needed[store.value] = is_needed[store.value] || store.one_per_row;
+  std::vector<int> inputs;
+  for (int index = program.result(); index >= 0; --index) {
+    const Instruction& at = program.code[index];
+    if (!is_needed[index] || is_reduction(at.op)) continue;
+    if (at.op == ScalarOp::load) inputs.push_back(at.input);
+    for (const int argument : at.args) is_needed[argument] = true;
+  }
+  return inputs;
+}
+
 std::vector<Type> Region::result_types(const Dims& shape, std::span<const Value> inputs) const {
   INGOT_ASSERT(program.has_reduction() != reduced_axes.empty());
   for (const Instruction& at : program.code) {

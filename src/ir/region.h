@@ -38,6 +38,8 @@ struct Region {
   void replace_program(Program replacement);
 
   std::vector<int> stored_values() const;
+  // The inputs that a result which is stored once for a row reads outside the reductions.
+  std::vector<int> inputs_by_row() const;
 
   // Checks the program against its inputs.
   std::vector<Type> result_types(const Dims& shape, std::span<const Value> inputs) const;

@@ -315,12 +315,20 @@ class Lowering {
       (fused != nullptr && i >= fused->anchor_inputs ? task.epilogue_inputs : task.inputs)
           .push_back(readable(node, i));
     }
+    if (const Region* region = task.op->region()) repeat_along_rows(*region, task.inputs);
     for (const Value result : node.outputs()) task.outputs.push_back(homes_.at(result));
     if (!begin(task)) return;
     if (const auto* custom = node.as<Custom>()) return emit_custom(task, custom->recipe);
     INGOT_ASSERT(task.family != nullptr);
     backend_.emit(task, block_);
     if (node.traits.is_product) block_.set_precision(precision_of(task), is_quantized(task));
+  }
+
+  // Such an input is the same along a row, but its strides no longer show that if it was folded or copied.
+  static void repeat_along_rows(const Region& region, std::vector<Operand>& inputs) {
+    for (const int input : region.inputs_by_row()) {
+      for (const int axis : region.reduced_axes) inputs[input].layout.strides[axis] = 0;
+    }
   }
 
   static bool is_quantized(const Task& task) {

@@ -127,3 +127,10 @@ def test_deep_convolutions_in_wide_tiles(device, side, channels):
     feed = {"x": g.rand(2, 64, side, side)}
     actual = ingot.build(g.model(), device=device, precision="fp16", effort=0)(feed)
     assert_close(list(actual.values()), peer_session(g.model()).run(None, feed), TOLERANCES["fp16"])
+
+
+def test_an_average_whose_divisors_were_folded_compiles(nvrtc):
+    g = Graph("divisors")
+    x = g.inp("x", [1, 1, 4, 2, 2])
+    g.outs(g.Div(g.ReduceSum(x, [3, 4]), g.Cast(g.Reshape(g.Range(1, 5, 1), [4, 1, 1]), to=1)))
+    assert len(ingot.build(g.model(), device="sm_90").info().plans[0].steps) == 1

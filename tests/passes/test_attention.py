@@ -124,3 +124,14 @@ def test_only_a_row_without_keys_is_zeroed(device, precision):
     feed["seen"][0], feed["seen"][1, 3], feed["k"][:, :, 3] = False, False, np.nan
     (y,) = ingot.build(g.model(23), device=device, precision=precision, effort=0)(feed).values()
     assert not y[:, :, 0].any() and np.isfinite(y[:, :, 1]).all() and np.isnan(y[:, :, 2:]).all()
+
+
+@pytest.mark.parametrize("depth", [128, 256, 512])
+def test_deep_heads_read_a_table_too(device, depth):
+    g = Graph("deep")
+    q, k, v = (g.inp(name, [1, 2, 200, depth]) for name in "qkv")
+    scores = g.Mul(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), depth**-0.5)
+    g.outs(g.MatMul(g.Softmax(g.Add(scores, g.rand(2, 200, 200)), axis=-1), v))
+    feed = {name: g.rand(1, 2, 200, depth) for name in "qkv"}
+    (y,) = ingot.build(g.model(), device=device, precision="fp16")(feed).values()
+    assert_close(y, peer_session(g.model()).run(None, feed)[0], 3e-3)

@@ -1,12 +1,15 @@
 #include "cuda/codegen/scores.h"
 
+#include <algorithm>
 #include <limits>
 
+#include "base/dtype.h"
 #include "cuda/codegen/expression.h"
 
 namespace ingot::cuda {
 namespace {
 
+constexpr int kKeyAxis = 3;
 constexpr const char* kPlace[] = {"place.batch", "place.head", "place.query", "place.key"};
 
 // Whether a step within one head may leave the range of an int.
@@ -33,40 +36,107 @@ std::string load_extra(KernelBuilder& kernel, BlockBuilder& block, const Program
 
   const std::string name = fmt::format("extra{}", load.input);
   kernel.pointer(name, extra.dtype, block.address(extra));
-  return fmt::format("read_if({}, args.{} + (place.zero + {}) + ({}))", access.valid, name, head,
-                     access.offset);
+  // An unsigned offset spares its extension to 64 bits.
+  const bool is_forward =
+      std::ranges::all_of(layout.strides, [](const Dim& stride) { return provably(is_at_most(0, stride)); });
+  return fmt::format("read_if({}, args.{} + ({}) + {}({}))", access.valid, name, head,
+                     is_forward && !wide ? "u32" : "", access.offset);
 }
 
-std::string body_of(KernelBuilder& kernel, BlockBuilder& block, const Program& program,
-                    std::span<const Operand> extras, std::string_view if_empty) {
-  if (program.code.empty()) return fmt::format("return {};", if_empty);
-  // A score is rounded to 16 bits only after its exponential, which magnifies the error of a fast function.
-  ScalarWriter writer(kernel, block, program, {});
-  const int result = program.result();
-  const std::string statements = writer.statements(
-      {&result, 1}, [&](int index, ScalarWriter::Arguments indices) -> std::optional<std::string> {
-        const Instruction& at = program.code[index];
-        if (at.op == ScalarOp::accumulator) return "scaled_product";
-        if (at.op == ScalarOp::load) return load_extra(kernel, block, program, at, indices, extras[at.input]);
-        return std::nullopt;
-      });
-  return fmt::format("\n{}return {};\n", statements, writer.name(result));
+bool is_key_position(const Program& program, int index, std::span<const Operand> extras) {
+  const Instruction& at = program.code[index];
+  if (at.op == ScalarOp::cast)
+    return is_integer(at.type) && size_of(at.type) >= 4 && is_key_position(program, at.args[0], extras);
+  if (at.op != ScalarOp::load || !extras[at.input].is_iota) return false;
+  const Layout& layout = extras[at.input].layout;
+  return layout.offset == 0 && layout.strides == Dims{0, 0, 0, 1};
 }
+
+// A key's row and column in a grid whose side is a multiple of 8. Written so, the compiler sees which scores
+// share them.
+std::optional<std::string> grid_position(const Program& program, const Instruction& at,
+                                         std::span<const Operand> extras) {
+  if ((at.op != ScalarOp::div && at.op != ScalarOp::rem) || !is_key_position(program, at.args[0], extras))
+    return std::nullopt;
+  const Instruction& side = program.code[at.args[1]];
+  if (side.op != ScalarOp::literal || side.integer <= 0 || side.integer % 8 != 0) return std::nullopt;
+  return at.op == ScalarOp::div
+             ? fmt::format("{}(place.key_eights / {})", at.type, side.integer)
+             : fmt::format("{}(place.key_eights % {} | place.key_rest)", at.type, side.integer);
+}
+
+// A load that depends on a key's column in a narrow grid, and not on its row, gives the same for every block.
+std::optional<int> find_repeating_load(const Program& program, std::span<const Operand> extras,
+                                       int block_keys) {
+  constexpr std::int64_t kWidestKept = 64;  // Half as many registers.
+  enum Dependence { fixed, repeating, changing };
+  std::vector<Dependence> kinds;
+  for (const Instruction& at : program.code) {
+    Dependence kind = fixed;
+    for (const int argument : at.args) kind = std::max(kind, kinds[argument]);
+    if (at.op == ScalarOp::accumulator ||
+        (at.op == ScalarOp::load && extras[at.input].layout.strides[kKeyAxis] != 0))
+      kind = changing;
+    if (at.op == ScalarOp::rem && grid_position(program, at, extras)) {
+      const std::int64_t side = program.code[at.args[1]].integer;
+      if (side <= kWidestKept && block_keys % side == 0) kind = repeating;
+    }
+    if (at.op == ScalarOp::load && at.type == DType::f32 && kind == repeating)
+      return static_cast<int>(kinds.size());
+    kinds.push_back(kind);
+  }
+  return std::nullopt;
+}
+
+class BodyWriter {
+ public:
+  BodyWriter(KernelBuilder& kernel, BlockBuilder& block, std::span<const Operand> extras)
+      : kernel_(kernel), block_(block), extras_(extras) {}
+
+  // A function that returns instruction `result`. Its parameter `kept` has the value of that one.
+  std::string write(const Program& program, int result, std::optional<int> kept = std::nullopt) const {
+    // A score is rounded to 16 bits only after its exponential, which magnifies the error of a fast function.
+    ScalarWriter writer(kernel_, block_, program, {});
+    const auto source_of = [&](int index, ScalarWriter::Arguments indices) -> std::optional<std::string> {
+      const Instruction& at = program.code[index];
+      if (index == kept) return "kept";
+      if (at.op == ScalarOp::accumulator) return "scaled_product";
+      if (at.op == ScalarOp::load)
+        return load_extra(kernel_, block_, program, at, indices, extras_[at.input]);
+      return grid_position(program, at, extras_);
+    };
+    const std::string statements = writer.statements({&result, 1}, source_of);
+    return fmt::format("\n{}return {};\n", statements, writer.name(result));
+  }
+
+ private:
+  KernelBuilder& kernel_;
+  BlockBuilder& block_;
+  std::span<const Operand> extras_;
+};
 
 }  // namespace
 
 void define_score_programs(KernelBuilder& kernel, BlockBuilder& block, const Attention& op,
-                           std::span<const Operand> extras) {
-  const std::string score = body_of(kernel, block, op.scores, extras, "scaled_product");
-  const std::string mask = body_of(kernel, block, op.mask, extras, "0");
+                           std::span<const Operand> extras, int block_keys) {
+  const BodyWriter body(kernel, block, extras);
+  const bool changes_scores = !op.scores.code.empty();
+  const bool has_mask = !op.mask.code.empty();
+  const std::optional<int> kept = find_repeating_load(op.scores, extras, block_keys);
+  const std::string keep = kept ? body.write(op.scores, *kept) : "return 0;";
+  const std::string score =
+      changes_scores ? body.write(op.scores, op.scores.result(), kept) : "return scaled_product;";
+  const std::string mask = has_mask ? body.write(op.mask, op.mask.result()) : "return 0;";
   kernel.define(fmt::format(R"(struct Programs {{
 static constexpr bool kChangesScores = {};
 static constexpr bool kHasMask = {};
-static f32 score(const Args& args, ScorePlace place, f32 scaled_product) {{ {} }}
+static constexpr int kKept = {};
+static f32 keep(const Args& args, ScorePlace place) {{ {} }}
+static f32 score(const Args& args, ScorePlace place, f32 scaled_product, f32 kept) {{ {} }}
 static f32 mask(const Args& args, ScorePlace place) {{ {} }}
 }};
 )",
-                            !op.scores.code.empty(), !op.mask.code.empty(), score, mask));
+                            changes_scores, has_mask, kept ? block_keys / 2 : 1, keep, score, mask));
 }
 
 }  // namespace ingot::cuda

@@ -70,15 +70,11 @@ KernelBuilder begin_kernel(const Emitter& emitter, const Problem& problem, std::
     kernel.wide_size("visible_head", visible->layout.strides[1]);
     kernel.wide_size("visible_query", visible->layout.strides[2]);
   }
-  define_score_programs(kernel, emitter.block, problem.op, problem.extras);
+  define_score_programs(kernel, emitter.block, problem.op, problem.extras, block_keys);
   return kernel;
 }
 
-Kernel make_hopper_kernel(const Emitter& emitter, const Problem& problem, AttentionConfig config) {
-  // A score program reads its tables through L1, which has the memory that the ring leaves.
-  constexpr int kStagesBesideTables = 4;
-  const bool reads_tables = !problem.extras.empty() && !problem.op.scores.code.empty();
-  if (reads_tables) config.stages = std::min(config.stages, kStagesBesideTables);
+Kernel make_hopper_kernel(const Emitter& emitter, const Problem& problem, const AttentionConfig& config) {
   // About half of an H100's L2.
   constexpr std::int64_t kBytesOfSection = 24 << 20;
   const AttentionTile& tile = config.tile;
@@ -100,7 +96,7 @@ Kernel make_hopper_kernel(const Emitter& emitter, const Problem& problem, Attent
   return kernel.finish(
       to_string(config), entry,
       {min(items, emitter.target.processors * tile.blocks_per_processor()), tile.ring().threads(),
-       tile.ring().shared_bytes(config.stages), 1, tile.blocks_per_processor(), reads_tables});
+       tile.ring().shared_bytes(config.stages), 1, tile.blocks_per_processor()});
 }
 
 Kernel make_tiled_kernel(const Emitter& emitter, const Problem& problem, int queries,
@@ -128,7 +124,9 @@ Options options_for(const Emitter& emitter, const Problem& problem, std::int64_t
                     std::int64_t queries, std::int64_t keys) {
   Options options;
   if (emitter.target.has_wgmma) {
-    const AttentionShape shape{sequences, queries, keys, problem.depth(), problem.value_depth()};
+    const bool reads_tables = !problem.op.scores.code.empty() && !problem.extras.empty();
+    const AttentionShape shape{sequences,   queries, keys, problem.depth(), problem.value_depth(),
+                               reads_tables};
     for (const AttentionConfig& config : attention_configs(shape, emitter.target))
       options.push_back(
           {to_string(config), [&, config] { return make_hopper_kernel(emitter, problem, config); }});

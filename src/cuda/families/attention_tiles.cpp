@@ -21,11 +21,13 @@ int value_width_for(int value_depth) {
 }
 
 // A thread holds its share of the results, of the scores and of their weights, and some more.
-bool fits_registers(const AttentionTile& tile) {
+bool fits_registers(const AttentionTile& tile, bool reads_tables) {
+  constexpr int kForTables = 44;
   constexpr int kForAddresses = 30;
   constexpr int kRegistersByCrew[] = {200, 232, 160};
   const int most = tile.blocks_per_processor() == 1 && tile.crew == 1 ? 255 : kRegistersByCrew[tile.crew - 1];
-  return tile.value_width / 2 + tile.keys / 2 + tile.keys / 4 + kForAddresses <= most;
+  const int others = kForAddresses + (reads_tables ? kForTables : 0);
+  return tile.value_width / 2 + tile.keys / 2 + tile.keys / 4 + others <= most;
 }
 
 // More warpgroups share each block of keys, and overlap better; but the GPU needs enough items.
@@ -53,7 +55,7 @@ std::vector<AttentionConfig> attention_configs(const AttentionShape& shape, cons
       const AttentionTile tile{crew, keys, shape.depth, value_width_for(shape.value_depth)};
       const int room = target.shared_bytes / tile.blocks_per_processor() - tile.ring().shared_bytes(0);
       const int stages = std::min(room / tile.ring().stage_bytes(), kMostUsefulStages);
-      if (stages < kFewestStages || !fits_registers(tile)) continue;
+      if (stages < kFewestStages || !fits_registers(tile, shape.reads_tables)) continue;
       configs.push_back({tile, stages, estimate_attention(shape, tile, target)});
       // A smaller block gains only where this one would be padded by as much.
       if (keys <= 64 || round_up(shape.keys, keys / 2) == round_up(shape.keys, keys)) break;

@@ -16,6 +16,7 @@ struct AttentionShape {
   std::int64_t keys = 0;
   int depth = 0;
   int value_depth = 0;
+  bool reads_tables = false;  // In its score program.
 };
 
 struct AttentionConfig {

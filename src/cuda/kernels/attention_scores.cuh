@@ -10,26 +10,21 @@ struct ScorePlace {
   int head;
   int query;
   int key;
-  i64 zero;  // Part of every address, and unknown to the compiler until the kernels before have finished.
+  // The key before it is clamped, as a multiple of 8 and the rest. All threads of a warp have the same
+  // multiple.
+  u32 key_eights;
+  u32 key_rest;
 };
 
-// To the compiler this is a pure function of the address, so it reads once what is the same for every block
-// of keys, and keeps that in registers. See ScorePlace::zero.
+// Plain C++, so that the compiler shares what neighbouring scores have in common.
 template <class T>
 inline auto read_if(bool valid, const T* from) {
   using Wide = typename Storage<T>::Wide;
   if (!valid) return Wide();
-  if constexpr (sizeof(T) == 8) {
-    u64 bits;
-    asm("ld.global.u64 %0, [%1];" : "=l"(bits) : "l"(from));
-    return Storage<T>::decode(bits);
-  } else {
-    u32 bits;
-    if constexpr (sizeof(T) == 4) asm("ld.global.u32 %0, [%1];" : "=r"(bits) : "l"(from));
-    if constexpr (sizeof(T) == 2) asm("ld.global.u16 %0, [%1];" : "=r"(bits) : "l"(from));
-    if constexpr (sizeof(T) == 1) asm("ld.global.u8 %0, [%1];" : "=r"(bits) : "l"(from));
-    return Storage<T>::decode(bits);
-  }
+  const T element = *from;
+  u64 bits = 0;
+  memcpy(&bits, &element, sizeof element);
+  return Storage<T>::decode(bits);
 }
 
 // As base/visible_keys.h.
@@ -110,7 +105,8 @@ class RowScores {
         head_(head),
         query_(query),
         seen_{VisibleKeys::of(args, batch, head, query), VisibleKeys::of(args, batch, head, query + 8)} {
-    asm volatile("" : "+l"(zero_)::"memory");
+#pragma unroll
+    for (int i = 0; i < Programs::kKept; ++i) kept_[i] = Programs::keep(args, place(args, 0, i));
   }
 
   // Whether the mask is no more than a range for each of the warp's rows. The whole warp must call this.
@@ -126,7 +122,8 @@ class RowScores {
     if constexpr (Programs::kChangesScores) {
 #pragma unroll
       for (int i = 0; i < Count; ++i)
-        scores[i] = Programs::score(args, place(args, first_key, i), scores[i] * Args::kScale);
+        scores[i] = Programs::score(args, place(args, first_key, i), scores[i] * Args::kScale,
+                                    kept_[i % Programs::kKept]);
     }
     if (!is_plain()) {
 #pragma unroll
@@ -135,6 +132,7 @@ class RowScores {
       }
     }
 
+    if constexpr (Args::kHasWholeBlocks && !Args::kMasked) return;
     const bool is_cut = first_key < max(seen_[0].first, seen_[1].first) ||
                         first_key + 2 * Count > min(seen_[0].end, seen_[1].end);
     if (Args::kMasked ? __any_sync(~0u, is_cut) : is_cut) {
@@ -161,8 +159,12 @@ class RowScores {
 
   ScorePlace place(const Args& args, int first_key, int i) const {
     const int key = key_of(first_key, i);
-    return {batch_, head_, min(query_ + i / 2 % 2 * 8, args.queries - 1),
-            Args::kHasWholeBlocks ? key : min(key, args.keys - 1), zero_};
+    return {batch_,
+            head_,
+            min(query_ + i / 2 % 2 * 8, args.queries - 1),
+            Args::kHasWholeBlocks ? key : min(key, args.keys - 1),
+            u32(first_key | i / 4 * 8),
+            lane_index() % 4u * 2 | i % 2};
   }
 
   // As Attention::kHides says. A finite fill stays finite, so that a row hidden whole gets equal weights.
@@ -176,7 +178,7 @@ class RowScores {
   int head_;
   int query_;
   VisibleKeys seen_[2];
-  i64 zero_ = 0;
+  f32 kept_[Programs::kKept];  // What the score program reads alike in every block of keys.
 };
 
 }  // namespace ingot::cuda
