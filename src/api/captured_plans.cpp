@@ -30,7 +30,7 @@ std::shared_ptr<const void> CapturedPlans::add(std::shared_ptr<const runtime::Lo
   return mark;
 }
 
-CapturedPlans::Plans CapturedPlans::ready_for(const runtime::LoadedPlan& next) {
+CapturedPlans::Plans CapturedPlans::ready_for(const runtime::LoadedPlan* next) {
   std::unique_lock lock(mutex_);
   const auto marks = plans_;
   lock.unlock();
@@ -38,7 +38,12 @@ CapturedPlans::Plans CapturedPlans::ready_for(const runtime::LoadedPlan& next) {
   for (const auto& weak : marks) {
     const auto mark = weak.lock();
     if (!mark || std::ranges::count(captured, *mark) != 0) continue;
-    if (without_labels((*mark)->plan()) != without_labels(next.plan())) {
+    if (*mark == nullptr || next == nullptr) {
+      fail(Code::unsupported,
+           "a CUDA graph holds a run that was specialised on its inputs, and new weights cannot reach it; "
+           "destroy the context that was captured, refit, and capture again");
+    }
+    if (without_labels((*mark)->plan()) != without_labels(next->plan())) {
       fail(Code::unsupported,
            "these weights need other kernels than those that were captured in a CUDA graph, as when a bias "
            "was all zeros; destroy the context that was captured, refit, and capture again");

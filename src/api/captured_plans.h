@@ -16,8 +16,10 @@ class CapturedPlans {
 
   // The plan counts as captured while the result lives.
   std::shared_ptr<const void> add(std::shared_ptr<const runtime::LoadedPlan> plan);
-  // Those that are captured now. Fails if the weights of `next` do not suit the kernels of one.
-  Plans ready_for(const runtime::LoadedPlan& next);
+  // The same for a variant, which a refit replaces with none until its inputs come again.
+  std::shared_ptr<const void> add_variant() { return add(nullptr); }
+  // Those that are captured now. Fails if one cannot take the weights of `next`, which may be null.
+  Plans ready_for(const runtime::LoadedPlan* next);
 
  private:
   BriefMutex mutex_;

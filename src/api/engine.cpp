@@ -52,8 +52,7 @@ void api::EngineHandle::replace(
   if (!std::ranges::equal(now->inputs, next->inputs, are_alike) ||
       !std::ranges::equal(now->outputs, next->outputs, are_alike))
     fail(Code::bad_argument, "with these weights the model has other inputs or outputs; build it instead");
-  const CapturedPlans::Plans captured =
-      next->loaded ? live->captured.ready_for(*next->loaded) : CapturedPlans::Plans();
+  const CapturedPlans::Plans captured = live->captured.ready_for(next->loaded.get());
   state.set(next);
   live->latest.set(next->loaded);
   for (const auto& plan : captured) plan->take_weights_of(*next->loaded);

@@ -60,7 +60,14 @@ class Dispatcher final : public Runner {
   }
 
   Shape output_shape(std::string_view name) override { return bound().output_shape(name); }
-  void enqueue(Stream stream) override { bound().enqueue(stream); }
+  void enqueue(Stream stream) override {
+    Runner& context = bound();
+    if (device.is_capturing(stream)) {
+      if (!capture_) capture_ = EngineHandle::of(engine_).live->captured.add_variant();
+      captured_.emplace(variant_, context_);
+    }
+    context.enqueue(stream);
+  }
   Tensor take_output(std::string_view name) override { return last().take_output(name); }
   void synchronize(Stream stream) override {
     context_ ? context_->synchronize(stream) : device.synchronize(stream);
@@ -92,7 +99,9 @@ class Dispatcher final : public Runner {
         (state->variants ? state->variants : state->detours)->select(inputs);
     if (variant != variant_) {
       const std::lock_guard lock(replacing_);
-      context_ = make_runner(variant->engine, threads_);
+      const auto kept = captured_.find(variant);
+      context_ = kept != captured_.end() ? kept->second : make_runner(variant->engine, threads_);
+      context_->unbind_all();
       if (seed_) context_->set_seed((*seed_)++);
       variant_ = std::move(variant);
     }
@@ -121,7 +130,10 @@ class Dispatcher final : public Runner {
   void* activation_memory_ = nullptr;
   std::size_t activation_bytes_ = 0;
   std::shared_ptr<const Variant> variant_;
-  std::unique_ptr<Runner> context_;
+  std::shared_ptr<Runner> context_;
+  // The caller's captured graphs use their memory.
+  std::map<std::shared_ptr<const Variant>, std::shared_ptr<Runner>> captured_;
+  std::shared_ptr<const void> capture_;
   std::optional<std::uint64_t> seed_;  // For the next variant's context.
   TurnMutex replacing_;                // Against `cancel`, which another thread calls.
 };

@@ -8,6 +8,7 @@ import networks
 import numpy as np
 import pytest
 from networks import normal
+from onnx_graph import Graph
 from stand_in import GpuArray, address_of, on_stand_in
 
 import ingot
@@ -96,6 +97,33 @@ def test_a_refit_reaches_the_weights_of_a_captured_run_or_is_refused(driver):
         refit(0)
     context = None
     refit(0)
+
+
+@on_stand_in()
+def test_a_captured_variant_outlives_the_others_and_is_not_left_with_old_weights(driver):
+    g = Graph("variants")
+    hidden = g.Relu(g.MatMul(g.inp("x", ["rows", 64]), g.rand(64, 64)))
+    g.out(g.Squeeze(g.MatMul(hidden, g.rand(64, 64))), "y", [None] * 2)  # Its rank depends on the rows.
+    driver.use_primary_context()
+    engine, stream, graph = ingot.build(g.model(), device="cuda", effort=0), driver.stream(), c_void_p()
+    context = engine.create_context()
+    xs, ys = ({n: GpuArray(driver, shaped(X[:n])) for n in (1, 2)} for shaped in (np.asarray, np.squeeze))
+
+    def run(rows):
+        context.run({"x": xs[rows]}, {"y": ys[rows]}, stream)
+
+    run(1)
+    driver.call("cuStreamBeginCapture_v2", stream, 0)
+    run(1)
+    driver.call("cuStreamEndCapture", stream, byref(graph))
+    for rows in 2, 1, 2:
+        run(rows)
+    ingot.trim_memory("cuda")
+    driver.call("cuGraphLaunch", driver.make("cuGraphInstantiateWithFlags", graph, 0), stream)
+    with pytest.raises(ingot.Error, match="specialised on its inputs"):
+        engine.refit(g.model().SerializeToString())
+    context = None
+    engine.refit(g.model().SerializeToString())
 
 
 @on_stand_in()
