@@ -35,6 +35,10 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
   set_tests_properties(cpu PROPERTIES ENVIRONMENT GTEST_FILTER=-Team.WorksInTheChildOfAFork)
 endif()
 
+add_executable(emulate_fp16 models/emulate_fp16.cpp)
+target_compile_options(emulate_fp16 PRIVATE -O0)
+target_link_libraries(emulate_fp16 PRIVATE ingot_frontend ingot_cuda_compile ingot_runtime)
+
 # This one sees only what a user's program does.
 add_executable(api_test api/api_test.cpp api/network_test.cpp api/registers_test.cpp)
 target_compile_definitions(api_test PRIVATE INGOT_FIXTURE="${CMAKE_CURRENT_SOURCE_DIR}/engine/fixtures/format1.engine")

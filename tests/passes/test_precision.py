@@ -51,6 +51,21 @@ def vast_residual_stream():
     return g.model(), {"x": g.rand(1, 16, 64)}
 
 
+def massive_activation():
+    """As trained language models have one: a token that is aimed at one unit of a gated layer."""
+    g, width = Graph("spike"), 1024
+    aim = np.sign(g.rand(width))
+    gate, up = (g.rand(width, 64, scale=0.05) for _ in range(2))
+    gate[:, 0] = up[:, 0] = 0.3 * aim
+    x = g.inp("x", [1, 4, width])
+    y = g.LayerNormalization(x, np.ones(width, np.float32))
+    x = g.Add(x, g.MatMul(g.Mul(g.Relu(g.MatMul(y, gate)), g.MatMul(y, up)), g.rand(64, width, scale=0.05)))
+    g.outs(g.linear(g.LayerNormalization(x, np.ones(width, np.float32)), width, 64))
+    feed = g.rand(1, 4, width)
+    feed[0, 0] = aim
+    return g.model(), {"x": feed}
+
+
 def transformer_block():
     g = Graph("block")
     x = g.inp("x", [1, 64, 128])
@@ -68,7 +83,7 @@ def products_of(model):
     return [step for step in steps if step.precision]
 
 
-AT_RISK = [linear_attention, rotary_angles, rotary_angles_of_floats, vast_residual_stream]
+AT_RISK = [linear_attention, rotary_angles, rotary_angles_of_floats, vast_residual_stream, massive_activation]
 
 
 @pytest.mark.parametrize("case", AT_RISK)

@@ -133,6 +133,9 @@ bool InliningChoice::ends_another_layer(const Node& node, const Node& root) cons
 bool InliningChoice::reads_another_product(const Node& node, const Node& root) const {
   const Node* theirs = members_[root.id].product;
   const Node* mine = product_read_by(node);
+  // The last step of an activation's formula may not read its product itself.
+  const Node* source = sources_[node.id].product;
+  if (mine == nullptr) mine = source;
   return theirs != nullptr && mine != nullptr && theirs != mine;
 }
 

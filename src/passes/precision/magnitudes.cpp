@@ -25,6 +25,8 @@ constexpr double kLargest = 1e30;
 Magnitude sized(Magnitude like, double typical, double peak) {
   like.typical = std::clamp(typical, kSmallest, kLargest);
   like.peak = std::clamp(peak, like.typical, kLargest);
+  like.spike = like.is_statistic ? 0 : std::min(like.spike, kLargest);
+
   return like;
 }
 
@@ -32,7 +34,8 @@ Magnitude of_number(double typical, double peak) { return sized({.is_statistic =
 
 // The origins of a function of both.
 Magnitude mixed(const Magnitude& a, const Magnitude& b) {
-  return {.layers_since_norm = std::min(a.layers_since_norm, b.layers_since_norm),
+  return {.spike = std::max(a.spike, b.spike),
+          .layers_since_norm = std::min(a.layers_since_norm, b.layers_since_norm),
           .is_feature = a.is_feature || b.is_feature,
           .counts = a.counts || b.counts,
           .is_statistic = a.is_statistic && b.is_statistic};
@@ -48,7 +51,12 @@ Magnitude either_of(const Magnitude& a, const Magnitude& b) {
 Magnitude product_of(const Magnitude& a, const Magnitude& b) {
   Magnitude result = sized(mixed(a, b), a.typical * b.typical, a.peak * b.peak);
   const auto normalises = [](const Magnitude& x) { return x.is_statistic && x.is_feature; };
-  if (normalises(a) != normalises(b)) result.layers_since_norm = 0;
+  if (normalises(a) != normalises(b)) {
+    result.layers_since_norm = 0;
+    result.spike = 0;
+  } else if (result.spike > 0) {
+    result.spike = std::min(std::max(a.spike, a.peak) * std::max(b.spike, b.peak), kLargest);
+  }
   return result;
 }
 
@@ -56,6 +64,11 @@ Magnitude power_of(const Magnitude& x, double exponent) {
   // A statistic has no channels, and a divisor is harmful where it is small.
   const double peak = x.is_statistic || exponent < 0 ? x.typical : x.peak;
   return sized(x, std::pow(x.typical, exponent), std::pow(peak, exponent));
+}
+
+Magnitude limited(Magnitude x, double most) {
+  x.spike = std::min(x.spike, most);
+  return sized(x, std::min(x.typical, most), std::min(x.peak, most));
 }
 
 Magnitude bounded(const Magnitude& x) {
@@ -87,9 +100,7 @@ Magnitude of_instruction(const Program& program, const Instruction& at, const st
     case ScalarOp::sqrt: return power_of(argument(0), 0.5);
     case ScalarOp::pow: return literal(1) ? power_of(argument(0), *literal(1)) : bounded(argument(0));
     case ScalarOp::min:
-      if (literal(1) > 0)
-        return sized(argument(0), std::min(argument(0).typical, *literal(1)),
-                     std::min(argument(0).peak, *literal(1)));
+      if (literal(1) > 0) return limited(argument(0), *literal(1));
       [[fallthrough]];
     case ScalarOp::max: return either_of(argument(0), argument(1));
     case ScalarOp::select: return either_of(argument(1), argument(2));
@@ -235,6 +246,10 @@ Magnitude Magnitudes::of_sums(const Node& product) const {
     const LayerGain gain =
         is_layer(product) ? weights_.gain_of(product) : LayerGain{.typical = 1, .highest = 1};
     sums = sized(left, left.typical * gain.typical, left.typical * gain.highest);
+    // A normalised row's length is the root of its size. Later on, a spike is one element.
+    sums.spike = left.layers_since_norm == 0 ? sums.peak * std::sqrt(depth_of_product(product))
+                                             : left.spike * gain.largest_weight;
+    if (left.layers_since_norm >= kTrustedLayers) sums.spike = 0;
     sums.layers_since_norm = std::min(left.layers_since_norm + 1, Magnitude::kFar);
   } else {
     const Magnitude right = of(product.inputs[1]);

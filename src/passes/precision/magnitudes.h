@@ -14,7 +14,10 @@ struct Magnitude {
   static constexpr int kFar = 1 << 20;
 
   double typical = 1;
-  double peak = 1;               // The typical size in the largest channel.
+  double peak = 1;  // The typical size in the largest channel.
+                    // A transformer learns to aim a whole normalised row at one filter. This is what an
+                    // element then reaches.
+  double spike = 0;
   int layers_since_norm = kFar;  // Each one makes the estimate less sure.
   bool is_feature = false;       // It has passed a layer, and with that the rounding of its operands.
   bool counts = false;           // It derives from wide integers, such as positions.

@@ -11,8 +11,10 @@
 namespace ingot {
 namespace {
 
-// Single elements pass the estimate of their channel by up to this much in trained transformers.
+// For inputs that are larger than ordinary, and for elements that pass the typical size of their channel.
 constexpr double kHeadroom = 64;
+// A spike is already the worst case, but for a norm's uneven scales.
+constexpr double kHeadroomOfSpike = 2;
 // Beyond these, a constant is a table of positions or a mask's fill, rather than a trained weight.
 constexpr double kLargestOrdinary = 256;
 constexpr double kLargestLiteral = 1e4;
@@ -122,7 +124,8 @@ bool PrecisionChoice::is_large_weight(Value input) const {
 }
 
 bool PrecisionChoice::may_overflow(Value value) const {
-  return magnitudes_.of(value).peak * kHeadroom > largest_finite(narrow_);
+  const Magnitude magnitude = magnitudes_.of(value);
+  return std::max(magnitude.peak * kHeadroom, magnitude.spike * kHeadroomOfSpike) > largest_finite(narrow_);
 }
 
 bool PrecisionChoice::derives_from_positions(Value value) const {
