@@ -110,6 +110,7 @@ Magnitude of_instruction(const Program& program, const Instruction& at, const st
       const double terms = at.op == ScalarOp::reduce_sum ? row_length : 1;
       Magnitude total = sized(argument(0), terms * argument(0).typical, terms * argument(0).peak);
       total.is_statistic = true;
+      total.is_feature = total.is_feature || !total.counts;  // So that a norm of an input is known as one.
       return total;
     }
     case ScalarOp::cast:
