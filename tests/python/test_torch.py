@@ -302,6 +302,15 @@ def test_narrow_weights_are_read_at_any_number_of_rows(device, dtype, tolerance,
         assert_same(run(x), copy.deepcopy(model).float()(x.float()).to(dtype), tolerance)
 
 
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float16, 2e-3), (torch.bfloat16, 2e-2)])
+@pytest.mark.parametrize("channels", [1, 77, 96])
+@pytest.mark.parametrize("geometry", [{}, {"stride": 2}, {"padding": 1}])
+def test_so_are_narrow_pointwise_filters(device, dtype, tolerance, channels, geometry):
+    model = nn.Conv2d(channels, 70, 1, **geometry).to(device, dtype)
+    x = torch.randn(2, channels, 9, 11).to(device, dtype)
+    assert_same(compiled(model)(x), copy.deepcopy(model).float()(x.float()).to(dtype), tolerance)
+
+
 def test_autocast_and_the_precision_option(device, engines):
     model, x = network().to(device), torch.randn(2, 3, 32, 32, device=device)
     assert_same(compiled(model, options={"precision": "fp16"})(x), model(x), 3e-3)

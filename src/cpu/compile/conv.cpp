@@ -60,6 +60,15 @@ bool counts_exactly(const Operand& weights) {
   return std::all_of(elements.as<float>(), elements.as<float>() + elements.count(), is_whole);
 }
 
+// As [groups, taps, channels, filters].
+MatrixView filter_view(const Conv& conv, const Operand& weights, DType operands) {
+  const Dims& shape = weights.layout.shape;
+  return {{conv.groups, shape[0].value() / conv.groups, shape[1], product(conv.window.size)},
+          {0, 3, 2, 1},
+          2,
+          operands};
+}
+
 // Every convolution but a depthwise one.
 class ConvEmitter {
  public:
@@ -76,9 +85,7 @@ class ConvEmitter {
                                   !counts_exactly(task.inputs[1])
                               ? is_less(costs_.winograd, costs_.direct) * block.scratch_fits(winograd_bytes())
                               : 0),
-        weights_(pack(task.inputs[1], {{conv.groups, filters_, channels_, taps_}, {0, 3, 2, 1}, 2, operands_},
-                      block)
-                     .address),
+        weights_(pack(task.inputs[1], filter_view(conv, task.inputs[1], operands_), block).address),
         source_(read(task.inputs[0])),
         output_(task, ProductOutput::Kind::image, block, prefers_winograd_ == 0) {}
 
@@ -216,8 +223,11 @@ bool is_wide_conv(const Task& task) {
   constexpr double kShareInBf16 = 0.4;
   const Conv& conv = *task.as<Conv>();
   const Dims& weights = task.inputs[1].layout.shape;
-  if (!task.inputs[1].constant || !is_wide_layer(weights[1].value(), weights[0].value() / conv.groups))
-    return false;
+  const Operand& filters = task.inputs[1];
+  const bool can_be_bf16 =
+      filters.constant || (filters.dtype == DType::bf16 &&
+                           has_pairs_of_bf16(as_viewed(filters, filter_view(conv, filters, DType::bf16))));
+  if (!can_be_bf16 || !is_wide_layer(weights[1].value(), weights[0].value() / conv.groups)) return false;
   // Winograd's transforms would magnify the rounding, so where it is faster in f32 it stays f32.
   return has_amx() || share_left_by_winograd(conv, weights, task.outputs[0].layout.shape) > kShareInBf16;
 }

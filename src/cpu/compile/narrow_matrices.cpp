@@ -1,6 +1,7 @@
 #include "cpu/compile/narrow_matrices.h"
 
 #include "base/dtype.h"
+#include "base/math.h"
 #include "ir/build.h"
 #include "ir/ops/map.h"
 #include "ir/ops/products.h"
@@ -21,11 +22,17 @@ Value narrow_source(Value matrix) {
   return is_narrow && is_input && source.shape() == chain.root.shape() ? apply_views(chain, source) : Value();
 }
 
+bool multiplies_by_matrix(const Node& node) {
+  const auto* conv = node.as<Conv>();
+  if (conv == nullptr) return node.as<MatMul>() != nullptr;
+  return conv->groups == 1 && product(conv->window.size) == 1 && node.inputs[1].dim(1) != 1;
+}
+
 }  // namespace
 
 void take_narrow_matrices(Graph& graph) {
   rewrite(graph, [&](const Node& node, const Values& inputs) -> Values {
-    if (node.as<MatMul>() == nullptr || inputs[0].dtype() != DType::f32) return {};
+    if (!multiplies_by_matrix(node) || inputs[0].dtype() != DType::f32) return {};
     const Value narrow = narrow_source(inputs[1]);
     return narrow ? graph.add(node.op, {inputs[0], narrow}) : Values();
   });

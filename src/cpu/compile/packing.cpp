@@ -135,6 +135,14 @@ bool has_pairs_of_bf16(const Operand& matrices) {
   return true;
 }
 
+Operand as_viewed(Operand weight, const MatrixView& view) {
+  const std::optional<Layout> reshaped =
+      view.shape == weight.layout.shape ? weight.layout : weight.layout.reshaped(view.shape);
+  INGOT_ASSERT(reshaped.has_value());
+  weight.layout = reshaped->transposed(view.order);
+  return weight;
+}
+
 Packed pack(const Operand& weight, const MatrixView& view, BlockBuilder& block) {
   const int batch_axes = static_cast<int>(view.shape.size()) - view.depth_axes - 1;
   if (weight.constant) {
@@ -151,15 +159,12 @@ Packed pack(const Operand& weight, const MatrixView& view, BlockBuilder& block) 
     return {block.weight(panels), Dims(strides.begin(), strides.begin() + batch_axes)};
   }
   if (view.operands == DType::u8) return pack_bytes_in_step(weight, block);
+  Operand matrices = as_viewed(weight, view);
   if (weight.dtype != DType::f32) {
-    const Operand words =
-        view.operands == DType::bf16 ? pairs_as_words(weight, block) : widened(weight, view.is_needed, block);
-    return pack_in_step(words, words.layout, batch_axes, view.is_needed, block);
+    matrices = view.operands == DType::bf16 ? pairs_as_words(matrices, block)
+                                            : widened(matrices, view.is_needed, block);
   }
-  const std::optional<Layout> reshaped =
-      view.shape == weight.layout.shape ? weight.layout : weight.layout.reshaped(view.shape);
-  INGOT_ASSERT(reshaped.has_value());
-  return pack_in_step(weight, reshaped->transposed(view.order), batch_axes, view.is_needed, block);
+  return pack_in_step(matrices, matrices.layout, batch_axes, view.is_needed, block);
 }
 
 }  // namespace ingot::cpu

@@ -33,5 +33,7 @@ bool has_pairs_of_bf16(const Operand& matrices);
 // A constant is packed while building, by views and padding that an engine can undo. Anything else is packed
 // by a step that this adds, and its layout must allow the reshape.
 Packed pack(const Operand& weight, const MatrixView& view, BlockBuilder& block);
+// The same elements, with the view's axes.
+Operand as_viewed(Operand weight, const MatrixView& view);
 
 }  // namespace ingot::cpu
