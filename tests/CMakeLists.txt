@@ -26,7 +26,7 @@ target_compile_definitions(passes_test PRIVATE INGOT_PASS_TEXTS="${CMAKE_CURRENT
 ingot_test(lower)
 ingot_test(engine USES ingot_engine)
 ingot_test(frontend USES ingot_frontend ingot_cpu_compile ingot_cpu_run)
-target_compile_definitions(frontend_test PRIVATE INGOT_OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
+target_compile_definitions(frontend_test PRIVATE INGOT_OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/reference/operators.md")
 ingot_test(kernels USES ingot_cpu_compile ingot_cpu_run ingot_cuda_compile)
 ingot_test(cuda USES ingot_cuda_compile)
 ingot_test(cpu USES ingot_cpu_run)

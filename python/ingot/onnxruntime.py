@@ -30,7 +30,9 @@ def library_path() -> Path:
     for folder in (package, package.parents[1] / "lib"):
         if (path := folder / "libingot_onnxruntime.so").exists():
             return path
-    raise Error("this Ingot was built without ONNX Runtime's headers; see docs/onnxruntime.md", "unsupported")
+    raise Error(
+        "this Ingot was built without ONNX Runtime's headers; see docs/guides/onnxruntime.md", "unsupported"
+    )
 
 
 def add_provider(session_options: onnxruntime.SessionOptions, **options: Any) -> None:

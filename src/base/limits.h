@@ -1,5 +1,5 @@
 // What a model may ask of the compiler, so that a small file cannot take unbounded time or memory. They are
-// far above what real models need. docs/limits.md states them for users.
+// far above what real models need. docs/reference/limits.md states them for users.
 #pragma once
 
 #include <cstdint>

@@ -80,7 +80,8 @@ FoldingCost cost_of(const Node& node) {
   const std::string where =
       node.origins.empty() ? "" : fmt::format(" at node '{}'", node.graph->origin_name(node.origins.front()));
   fail(Code::unsupported,
-       "the model's constants are too large to compute while building: {}{} (docs/limits.md)", excess, where);
+       "the model's constants are too large to compute while building: {}{} (docs/reference/limits.md)",
+       excess, where);
 }
 
 }  // namespace

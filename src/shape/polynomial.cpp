@@ -29,7 +29,7 @@ constexpr size_t kMostTerms = 4096;
 
 void check_length(std::int64_t length, size_t terms, int depth = 0) {
   if (length > limits::kExpressionLength || terms > kMostTerms || depth > limits::kExpressionDepth)
-    fail(Code::unsupported, "the expression of a size passes the limits in docs/limits.md");
+    fail(Code::unsupported, "the expression of a size passes the limits in docs/reference/limits.md");
 }
 
 int depth_of(const Dim& dim) {

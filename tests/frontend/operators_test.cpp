@@ -1,4 +1,5 @@
-// docs/operators.md is made from the table of operators. INGOT_UPDATE_DOCS=1 makes this test write it.
+// docs/reference/operators.md is made from the table of operators. INGOT_UPDATE_DOCS=1 makes this test write
+// it.
 #include "frontend/onnx/operators.h"
 
 #include <gtest/gtest.h>

@@ -1,4 +1,4 @@
-"""Indices, lengths and sizes from a user's data, at their extremes. docs/onnx.md has the rule.
+"""Indices, lengths and sizes from a user's data, at their extremes. docs/reference/onnx.md has the rule.
 
 The values include those that land inside a tensor once they are cut to 32 bits or multiplied by a stride, so
 a stray access shows as a wrong result.

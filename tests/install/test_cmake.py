@@ -98,7 +98,7 @@ def test_missing_packages_are_named_at_once(tmp_path):
     assert "apt-get install libfmt-dev libcli11-dev" in message
 
 
-@pytest.mark.parametrize("file", ["scripts/setup", "docs/install.md"])
+@pytest.mark.parametrize("file", ["scripts/setup", "docs/guides/install.md"])
 def test_every_package_is_listed(file):
     needs = (ROOT / "cmake" / "Dependencies.cmake").read_text()
     packages = set(re.findall(r"^ *ingot_needs\(.* (\S+)\)$", needs, re.MULTILINE)) - {"libgtest-dev"}

@@ -192,7 +192,7 @@ def command_surface(program):
         lines += [f"ingot {command} {flag}" for flag in flags_in(help_of(program, command))]
     actions = re.search(r"^ +ACTION +(.*)", help_of(program, "cache"), re.MULTILINE)[1]
     lines += [f"ingot cache {action}" for action in actions.split(" or ")]
-    table = (ROOT / "docs" / "cli.md").read_text().partition("## Environment")[2]
+    table = (ROOT / "docs" / "reference" / "cli.md").read_text().partition("## Environment")[2]
     variables = re.findall(r"`(INGOT_\w+)`", table)
     return lines + [f"${name}" for name in variables if name not in DEBUGGING_VARIABLES]
 

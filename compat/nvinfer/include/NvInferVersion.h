@@ -1,4 +1,4 @@
-// Ingot's stand-in for TensorRT's interface. Ingot is not NVIDIA's; see docs/from-tensorrt.md.
+// Ingot's stand-in for TensorRT's interface. Ingot is not NVIDIA's; see docs/guides/from-tensorrt.md.
 #pragma once
 
 // The generation of TensorRT that a program was written for: 7, 8, 10 or 11. All of a program must agree on

@@ -1,4 +1,4 @@
-"""TensorRT's Python interface, on Ingot. Ingot is not NVIDIA's; see docs/from-tensorrt.md.
+"""TensorRT's Python interface, on Ingot. Ingot is not NVIDIA's; see docs/guides/from-tensorrt.md.
 
 import ingot.tensorrt as trt
 

@@ -59,7 +59,8 @@ class NetTranslator {
     for (const auto& [type, name] : unknown) lines += fmt::format("\n  {}: '{}'", type, name);
     if (!lines.empty()) {
       fail(Code::unsupported,
-           "it has layers that Ingot does not support (docs/caffe.md lists those that it does):{}", lines);
+           "it has layers that Ingot does not support (docs/reference/caffe.md lists those that it does):{}",
+           lines);
     }
   }
 

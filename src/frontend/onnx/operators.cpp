@@ -134,10 +134,10 @@ void check_operators(const Model& model) {
     if (nodes.size() > shown) lines += fmt::format(" and {} more", nodes.size() - shown);
   }
   if (!lines.empty()) {
-    fail(
-        Code::unsupported,
-        "the model has operators that Ingot does not support (docs/operators.md lists those that it does):{}",
-        lines);
+    fail(Code::unsupported,
+         "the model has operators that Ingot does not support (docs/reference/operators.md lists those that "
+         "it does):{}",
+         lines);
   }
 }
 

@@ -13,7 +13,7 @@ constexpr int kNewestOpset = 29;
 struct Operator {
   std::string_view name;  // With its domain, unless that is ONNX's own.
   Results (*lower)(Call& call);
-  std::string_view note = {};  // Its limits, for docs/operators.md.
+  std::string_view note = {};  // Its limits, for docs/reference/operators.md.
 };
 
 using Operators = std::vector<Operator>;
