@@ -267,6 +267,21 @@ def test_c_and_cpp(block, run, build_folder, tmp_path):
     assert run(tmp_path / "a.out").stderr == ""
 
 
+# ---- The IR
+
+
+@pytest.mark.parametrize("name", ["import", "fuse-elementwise", "fuse-epilogues", "assign-precision"])
+def test_the_ir_is_what_the_compiler_prints(name, cli, tmp_path, nvrtc):
+    g = Graph("example")
+    g.inits.append(onnx.numpy_helper.from_array(g.rand(64, 64, 3, 3), "filters"))
+    g.outs(g.Relu(g.Conv(g.inp("x", ["n", 64, 56, 56]), "filters", g.rand(64), pads=[1] * 4)))
+    onnx.save(g.model(), tmp_path / "model.onnx")
+    options = ["--device", "sm_90", "--precision", "fp16"]
+    printed = cli.finish("build", "model.onnx", *options, env=os.environ | {"INGOT_DUMP_IR": name}).stderr
+    (block,) = blocks(f"ir {name}")
+    assert set(block.text.splitlines()) <= set(printed.splitlines())
+
+
 # ---- Links
 
 
