@@ -72,6 +72,7 @@ def test_a_sliding_cache(device, capacity, seen, count):
 
 
 def test_chunks_that_are_padded(device):
+    pytest.importorskip("onnxruntime", "1.32")
     fresh = rand(2, 4, 128), rand(2, 4, 64), rand(2, 4, 64)
     operands = (
         *fresh,

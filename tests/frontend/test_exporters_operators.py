@@ -103,7 +103,7 @@ AS_ONNX_RUNTIME = [
     ),
     (
         "GatherBlockQuantized",
-        [Fixed(u8(9, 32)), np.int32([8, 9]), scales(9, 2)],
+        [Fixed(u8(9, 32)), np.int32([8, 0]), scales(9, 2)],
         {"block_size": 16, "bits": 8},
     ),
     (
@@ -130,6 +130,8 @@ AS_ONNX_RUNTIME = [
     ("op", "inputs", "attributes"), AS_ONNX_RUNTIME, ids=[case[0] for case in AS_ONNX_RUNTIME]
 )
 def test_as_onnxruntime(op, inputs, attributes, device):
+    if op == "ScaledSiLU":
+        pytest.importorskip("onnxruntime", "1.32")
     compare(device, op, *inputs, **attributes)
 
 
@@ -583,3 +585,16 @@ def test_mmdeploys_priors_bicubic_and_attention(device):
     y, weights = results(device, "ScaledDotProductAttentionTRT", q, k, v, mask, outs=2, domain="mmdeploy")
     assert_close(weights, standard("Softmax", q @ k.transpose(0, 2, 1) / 4 + mask), 1e-5)
     assert_close(y, weights @ v, 1e-5)
+
+
+def test_a_row_beyond_a_quantised_table_is_an_error(device):
+    with pytest.raises(ingot.Error, match=r"GatherBlockQuantized.*9"):
+        results(
+            device,
+            "GatherBlockQuantized",
+            Fixed(u8(9, 32)),
+            np.int32([8, 9]),
+            scales(9, 2),
+            block_size=16,
+            bits=8,
+        )

@@ -22,7 +22,7 @@ Results lower_gather_block_quantized(Call& call) {
   if (block < 0 || (is_packed && (along == table.rank() - 1 || (bits != 2 && bits != 4))))
     fail(Code::bad_model, "it cannot have {} bits in blocks of {}, and gather along axis {}", bits, block,
          along);
-  const Value indices = wrap_negative(call.input(1), table.dim(along));
+  const Value indices = checked_index(call.input(1), table.dim(along));
 
   Value values = take(table, along, indices);
   if (is_packed) values = unpacked_last_axis(values, bits, table.dim(-1) * (8 / bits));
@@ -42,8 +42,7 @@ Results lower_gather_block_quantized(Call& call) {
     const Value given = call.input_of_rank(3, table.rank());
     zero = spread(is_packed ? unpacked_last_axis(given, bits, scales.dim(-1)) : given);
   }
-  const Value is_found = align_at(is_inside(indices, table.dim(along)), along, values.rank());
-  return cast(where(is_found, (cast(values, DType::f32) - zero) * spread(scales), 0), scales.dtype());
+  return cast((cast(values, DType::f32) - zero) * spread(scales), scales.dtype());
 }
 
 // What the sixteen values of bitsandbytes' two types stand for.
