@@ -1,6 +1,7 @@
 """Forms that the GPU's passes and families treat specially, against ONNX Runtime."""
 
 import numpy as np
+import onnx
 import pytest
 from judge import assert_close, peer_session
 from onnx_graph import Graph
@@ -134,3 +135,34 @@ def test_an_average_whose_divisors_were_folded_compiles(nvrtc):
     x = g.inp("x", [1, 1, 4, 2, 2])
     g.outs(g.Div(g.ReduceSum(x, [3, 4]), g.Cast(g.Reshape(g.Range(1, 5, 1), [4, 1, 1]), to=1)))
     assert len(ingot.build(g.model(), device="sm_90").info().plans[0].steps) == 1
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ((6, 256, 128), (6, 128, 192)),
+        ((40, 512, 64), (40, 64, 512)),
+        ((2, 3, 70, 72), (2, 3, 72, 40)),
+        ((2, 3, 70, 2048), (2, 3, 2048, 16)),
+        ((2, 3, 64, 64), (2, 1, 64, 64)),
+        ((5, 1, 64), (5, 64, 100)),
+    ],
+)
+@pytest.mark.parametrize("is_dynamic", [False, True])
+def test_batched_products(check, left, right, is_dynamic):
+    g = Graph("batched")
+    shapes = (
+        (["batch", *left[1:-2], "rows", left[-1]], ["batch", *right[1:]]) if is_dynamic else (left, right)
+    )
+    product = g.MatMul(g.Relu(g.inp("a", shapes[0])), g.Tanh(g.inp("b", shapes[1])))
+    g.outs(g.linear(g.Add(product, g.rand(right[-1])), right[-1], 8))
+    check(g, a=g.rand(*left), b=g.rand(*right))
+
+
+@pytest.mark.parametrize("rows", [256, 1024, 200])
+def test_batched_products_of_halves(device, rows):
+    g, half = Graph("halves"), onnx.TensorProto.FLOAT16
+    g.outs(g.MatMul(g.inp("a", [4, 12, rows, 128], half), g.inp("b", [4, 12, 128, 256], half)))
+    a, b = g.rand(4, 12, rows, 128).astype(np.float16), g.rand(4, 12, 128, 256).astype(np.float16)
+    (actual,) = ingot.build(g.model(), device=device)(a, b).values()
+    assert_close(actual.astype(np.float32), a.astype(np.float32) @ b.astype(np.float32), 1e-3)

@@ -69,9 +69,9 @@ double step_time(const HopperTile& tile, double busy_share) {
 }
 
 Work work_of(const GemmShape& shape, const HopperTile& tile, const Target& target) {
-  const std::int64_t rows = tile.patch_bytes > 0 ? kPixelsOfPatch * shape.patches : shape.rows;
-  const std::int64_t blocks =
-      round_up(ceil_div(rows, tile.m), tile.share) * ceil_div(shape.columns, tile.n) * tile.split;
+  const std::int64_t down =
+      tile.patch_bytes > 0 ? ceil_div(kPixelsOfPatch * shape.patches, tile.m) : shape.tiles_down(tile.m);
+  const std::int64_t blocks = round_up(down, tile.share) * ceil_div(shape.columns, tile.n) * tile.split;
   const int processors = target.processors - (tile.split > 2 ? kProcessorsOutsideWideClusters : 0);
   const std::int64_t columns = std::min<std::int64_t>(tile.n, round_up(shape.columns, 16));
   const std::int64_t row_bytes =

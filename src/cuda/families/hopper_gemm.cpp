@@ -10,7 +10,29 @@ namespace {
 // The last position of the first tap, from the input's end.
 Dim upper_corner(const SpatialAxis& axis) { return axis.pad_end - (axis.filter - 1) * axis.dilation; }
 
+// One operand's matrices of [rows, depth].
+TensorMapSpec batch_map(const Product& product, plan::Address base, const Dim& rows, const Dim& pitch,
+                        Dim BatchAxis::* stride, std::vector<int> box) {
+  return {base,
+          {product.depth, rows, product.inner.count, product.outer.count},
+          {pitch, product.inner.*stride, product.outer.*stride},
+          std::move(box)};
+}
+
+TensorMapSpec weight_map(const Product& product, const HopperTile& tile) {
+  if (product.is_batched())
+    return batch_map(product, product.weights, product.columns, product.weight_pitch,
+                     &BatchAxis::weight_stride, {tile.k, tile.n});
+  return {product.weights,
+          {product.depth, product.epilogue.output().columns},
+          {product.weight_pitch},
+          {tile.k, tile.n / tile.share}};
+}
+
 TensorMapSpec input_map(const Product& product, const HopperTile& tile) {
+  if (product.is_batched())
+    return batch_map(product, product.input, product.rows, product.input_pitch, &BatchAxis::input_stride,
+                     {tile.k, tile.m});
   const Dim channels = product.channels * product.inner.count;
   if (!product.is_convolution)
     return {product.input, {channels, product.rows}, {product.input_pitch}, {tile.k, tile.m}};
@@ -87,12 +109,14 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
   kernel.constant("bool", "kConvolution", product.is_convolution);
   kernel.constant("bool", "kConstantWeights", product.has_constant_weights);
   kernel.map("input_map", input_map(product, tile));
-  kernel.map("weight_map", {product.weights,
-                            {product.depth, shape.columns},
-                            {product.weight_pitch},
-                            {tile.k, tile.n / tile.share}});
+  kernel.map("weight_map", weight_map(product, tile));
+  kernel.constant("bool", "kBatched", product.is_batched());
+  if (product.is_batched()) {
+    kernel.size("matrix_rows", product.rows);
+    kernel.size("inner_count", product.inner.count);
+  }
   product.declare_columns(kernel, emitter.block);
-  kernel.size("rows", product.rows);
+  kernel.size("rows", product.matrices() * product.rows);
   kernel.size("columns", shape.columns);
   kernel.size("steps", shape.steps() / (by_patches ? shape.plane_taps() : 1));
   kernel.size("stages", config.stages);
@@ -101,7 +125,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
   const Dim across = ceil_div(Dim(shape.columns), tile.n);
   const int cluster = tile.share * tile.split;
   const int resident_clusters = emitter.target.processors * tile.blocks_per_processor() / cluster;
-  Dim clusters = ceil_div(product.rows, tile.m * tile.share) * across;
+  Dim clusters = product.matrices() * ceil_div(product.rows, tile.m * tile.share) * across;
   std::string entry =
       fmt::format("SmallGemm<{}, {}, Args, Epilogue>::run", tile_expression(tile), kernel.type(product.type));
   if (by_patches) {
@@ -134,13 +158,22 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
 Dim suits_hopper(const Product& product, const Target& target) {
   if (!target.has_wgmma || size_of(product.type) > 2) return 0;
   if (product.type == DType::u8 && !target.compiles_all_bytes()) return 0;
-  const bool is_one_matrix = !product.is_convolution && product.outer.count * product.inner.count == 1 &&
-                             product.columns.is_constant() && product.channels.is_constant() &&
-                             product.weight_pitch.is_constant() && product.weight_pitch != 0;
-  if (!product.has_constant_weights && !is_one_matrix && !product.is_convolution) return 0;
+  const bool has_fixed_sizes =
+      product.columns.is_constant() && product.channels.is_constant() && product.weight_pitch != 0;
+  if (!product.has_constant_weights && !product.is_convolution && !has_fixed_sizes) return 0;
   // TMA has no stride of zero, and no empty tensor.
   const auto moves = [](const Dim& size, const Dim& stride) { return size == 1 || stride != 0; };
-  if (!product.is_convolution) return moves(product.rows, product.input_pitch) ? 1 : 0;
+  if (!product.is_convolution) {
+    // A stride that only a run knows may be a broadcast.
+    const auto steps = [](const Dim& size, const Dim& stride) {
+      return either(is_equal(size, 1), is_less(0, stride));
+    };
+    Dim fits = moves(product.rows, product.input_pitch) ? 1 : 0;
+    if (!product.has_constant_weights) fits = fits * steps(product.columns, product.weight_pitch);
+    for (const BatchAxis& axis : {product.inner, product.outer})
+      fits = fits * steps(axis.count, axis.input_stride) * steps(axis.count, axis.weight_stride);
+    return fits;
+  }
   if (!moves(product.images, product.input_pitch)) return 0;
   if (product.inner.count != 1 && (product.channels.value() % 16 != 0 || product.columns.value() % 16 != 0))
     return 0;
@@ -165,7 +198,7 @@ std::vector<Choice> hopper_choices(const Emitter& emitter, const Product& produc
   const auto result_bytes = static_cast<int>(size_of(epilogue.output().operand.dtype));
   const bool backwards = emitter.choose_backwards();
   return choices_by_size(
-      emitter, product.rows, epilogue.output().operand.dtype, product.signature(),
+      emitter, product.matrices() * product.rows, epilogue.output().operand.dtype, product.signature(),
       [&](std::int64_t rows, const SizeAt& size_at) {
         const std::int64_t patches =
             size_at(patches_of(product)) * rows / std::max<std::int64_t>(size_at(product.rows), 1);
@@ -174,7 +207,9 @@ std::vector<Choice> hopper_choices(const Emitter& emitter, const Product& produc
             .columns = epilogue.output().columns.value(),
             .channels = product.channels.value(),
             .taps = product.taps(),
-            .group_columns = product.inner.count != 1 ? product.columns.value() : 0,
+            .group_columns = product.is_convolution && product.inner.count != 1 ? product.columns.value() : 0,
+            .matrix_rows = product.is_batched() ? std::max<std::int64_t>(size_at(product.rows), 1) : 0,
+            .has_fixed_matrix_rows = product.rows.is_constant(),
             .result_bytes = result_bytes,
             .plain_output = epilogue.output().is_plain() && (result_bytes > 1 || product.has_quads),
             .may_split = !product.has_padded_filters,

@@ -61,7 +61,7 @@ bool suits_small_gemm(const GemmShape& shape, int m, int n) {
 
 // Each block needs two steps of its own, and all must run at once.
 bool can_split(const GemmShape& shape, const HopperTile& tile, const Target& target) {
-  const std::int64_t blocks = ceil_div(shape.rows, tile.m) * ceil_div(shape.columns, tile.n) * tile.split;
+  const std::int64_t blocks = shape.tiles_down(tile.m) * ceil_div(shape.columns, tile.n) * tile.split;
   return shape.may_split && 2 * tile.split <= shape.steps() && blocks <= 2 * target.processors;
 }
 
@@ -99,7 +99,7 @@ void add_wide(const GemmShape& shape, const Target& target, Configs& configs) {
     if (shape.rows < kRows || shape.group_columns > 0 || shape.columns % n != 0) continue;
     for (const int split : {1, 2, 3, 4, 6, 8}) {
       const HopperTile tile{.m = kRows, .n = n, .k = shape.step_depth(), .crew = 2, .split = split};
-      const std::int64_t blocks = ceil_div(shape.rows, kRows) * (shape.columns / n) * split;
+      const std::int64_t blocks = shape.tiles_down(kRows) * (shape.columns / n) * split;
       const std::int64_t steps = shape.steps() / split;
       const bool fills_once = 2 * blocks > target.processors && blocks <= target.processors;
       if (!fills_once || steps < kFewestSteps || (split > 1 && !shape.may_split)) continue;
@@ -161,8 +161,13 @@ std::int64_t preferring_whole_tiles(int room, std::int64_t steps) {
 bool gains_from_multicast(const GemmShape& shape, const HopperTile& tile) {
   constexpr int kFewestSteps = 8;
   constexpr int kFewestTilesDown = 8;
-  return tile.heavy() && tile.n >= 128 && shape.steps() >= kFewestSteps &&
+  return shape.matrix_rows == 0 && tile.heavy() && tile.n >= 128 && shape.steps() >= kFewestSteps &&
          shape.rows >= kFewestTilesDown * tile.m;
+}
+
+// TMA stores whole tiles.
+bool divides_matrices(const GemmShape& shape, int tile_rows) {
+  return shape.matrix_rows == 0 || (shape.has_fixed_matrix_rows && shape.matrix_rows % tile_rows == 0);
 }
 
 void add_persistent(const GemmShape& shape, const Target& target, Configs& configs) {
@@ -175,14 +180,14 @@ void add_persistent(const GemmShape& shape, const Target& target, Configs& confi
                              {128, 64, 1, 2},  {256, 64, 1, 2},  {64, 64, 1, 1},   {64, 128, 1, 1},
                              {128, 64, 1, 1},  {64, 192, 1, 1},  {128, 128, 1, 1}};
   for (const Form& form : kForms) {
-    if (!fits_persistently(shape, form.n)) continue;
+    if (!fits_persistently(shape, form.n) || !divides_matrices(shape, form.m)) continue;
     HopperTile tile{
         .m = form.m, .n = form.n, .k = shape.step_depth(), .crew = form.crew, .teams = form.teams};
     tile.n = narrowed(shape, form.n);
     const int strips = form.m / form.crew / kRowsOfWgmma;
     tile.slots = slots_for(shape, strips * (form.n / tile.piece_columns(shape.result_bytes)));
 
-    const std::int64_t tiles = ceil_div(shape.rows, tile.m) * ceil_div(shape.columns, tile.n);
+    const std::int64_t tiles = shape.tiles_down(tile.m) * ceil_div(shape.columns, tile.n);
     const std::int64_t loads = shape.steps() * ceil_div(tiles, target.processors);
     const int room = room_for_stages(tile, target);
     if (room < std::min<std::int64_t>(loads, kFewestStages)) continue;
@@ -196,6 +201,11 @@ void add_persistent(const GemmShape& shape, const Target& target, Configs& confi
 }
 
 }  // namespace
+
+std::int64_t GemmShape::tiles_down(int tile_rows) const {
+  return matrix_rows == 0 ? ceil_div(rows, tile_rows)
+                          : ceil_div(rows, matrix_rows) * ceil_div(matrix_rows, tile_rows);
+}
 
 // The depth that wastes least of a tap's last step; a tap's steps must not run into another group's channels.
 int GemmShape::step_depth() const {

@@ -16,6 +16,8 @@ struct GemmShape {
   std::int64_t channels = 0;  // Of one tap, in pairs of bytes.
   std::int64_t taps = 1;
   std::int64_t group_columns = 0;  // If it is grouped: a tile must lie within a group.
+  std::int64_t matrix_rows = 0;    // If it is batched: a tile must lie within a matrix.
+  bool has_fixed_matrix_rows = false;
   int result_bytes = 2;
   bool plain_output = true;  // TMA can store it.
   bool may_split = true;     // Its depth, over a cluster.
@@ -27,6 +29,7 @@ struct GemmShape {
   int filter_height = 1;
 
   int plane_taps() const { return filter_width * filter_height; }
+  std::int64_t tiles_down(int tile_rows) const;
   int step_depth() const;
   std::int64_t steps() const;
 };

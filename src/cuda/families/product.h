@@ -54,6 +54,8 @@ struct Product {
   bool has_quads = false;           // The weights' columns are in the order that main_loop.cuh describes.
 
   std::int64_t taps() const { return spatial[0].filter * spatial[1].filter * spatial[2].filter; }
+  Dim matrices() const { return is_convolution ? 1 : outer.count * inner.count; }
+  bool is_batched() const { return matrices() != 1; }
   bool is_volume() const {
     const SpatialAxis& z = spatial[2];
     return z.input != 1 || z.output != 1 || z.filter != 1 || z.pad_begin != 0;

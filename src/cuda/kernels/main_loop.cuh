@@ -4,6 +4,9 @@
 // of one tap, and `tap_pitch`, its length in a row of weights; if kHasBias, `bias`, padded by a tile; and, if
 // kConvolution, the window's geometry. Depths count pairs of bytes, so that codes load as 16-bit floats do.
 //
+// If kBatched, `rows` counts through matrices of `matrix_rows` each, and no tile crosses from one to the
+// next. The maps then have two more axes, of which the first has `inner_count`.
+//
 // If kQuads, the weights' columns are so ordered within each 16 that a thread's four sums of a row are
 // neighbours.
 #pragma once
@@ -19,6 +22,12 @@ class Cursor {
  public:
   Cursor(const Args& args, int row, int column, int step)
       : args_(args), row_(row), column_(column), channel_(step * T.k) {
+    if constexpr (Args::kBatched) {
+      const u32 matrix = u32(row) / args.matrix_rows;
+      row_ -= matrix * args.matrix_rows;
+      z_ = matrix % args.inner_count;
+      image_ = matrix / args.inner_count;
+    }
     if constexpr (Args::kConvolution) {
       const u32 line = u32(row) / args.output_width;
       x_ = (row - line * args.output_width) * args.stride_x - args.pad_x;
@@ -55,6 +64,8 @@ class Cursor {
       } else {
         tma_im2col(at.left(), args_.input_map, at.full(), channel, x_, y_, image_, dx, dy);
       }
+    } else if constexpr (Args::kBatched) {
+      tma_load(at.left(), args_.input_map, at.full(), channel_, row_, z_, image_);
     } else {
       tma_load(at.left(), args_.input_map, at.full(), channel_, row_);
     }
@@ -63,7 +74,9 @@ class Cursor {
   // A last, partial step takes some of the next tap's weights too. They meet the zeros beyond the input.
   void load_weights(const Ring<T>& at) const {
     barrier_expect(at.full(), T.stage_bytes());
-    if constexpr (T.share == 1) {
+    if constexpr (Args::kBatched) {
+      tma_load(at.right(), args_.weight_map, at.full(), channel_, column_, z_, image_);
+    } else if constexpr (T.share == 1) {
       tma_load(at.right(), args_.weight_map, at.full(), tap_start_ + channel_, column_);
     } else {
       const int part = blockIdx.x % T.share * (T.n / T.share);
@@ -75,7 +88,9 @@ class Cursor {
   // For a stage that still holds the right weights.
   void keep_weights(const Ring<T>& at) const { barrier_expect(at.full(), T.m * T.k * 2); }
 
-  void prefetch_weights() const { tma_prefetch(args_.weight_map, tap_start_ + channel_, column_); }
+  void prefetch_weights() const {
+    if constexpr (!Args::kBatched) tma_prefetch(args_.weight_map, tap_start_ + channel_, column_);
+  }
 
   void next() {
     channel_ += T.k;

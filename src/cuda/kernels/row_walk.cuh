@@ -31,8 +31,9 @@ struct RowWalk {
     Ring<T> ring{args.stages};
     // If a block keeps to one tile of columns, and a lap of the ring is whole tiles, each stage's weights
     // never change. With a small depth, all the blocks would otherwise queue for the same few lines of L2.
-    const bool weights_stay =
-        T.share == 1 && gridDim.x % ((args.columns + T.n - 1) / T.n) == 0 && args.stages % args.steps == 0;
+    const bool weights_stay = !Args::kBatched && T.share == 1 &&
+                              gridDim.x % ((args.columns + T.n - 1) / T.n) == 0 &&
+                              args.stages % args.steps == 0;
     int loaded = 0;
     for_tiles(args, 0, 1, [&](int strip, int column) {
       Cursor<T, Args> cursor(args, strip * 64, column, 0);

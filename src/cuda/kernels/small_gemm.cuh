@@ -22,6 +22,20 @@ struct SmallGemm {
 
   static int rank() { return blockIdx.x % T.split; }
 
+  // Each matrix of a batch begins a new tile.
+  static int first_row_of(const Args& args, u32 tile_down) {
+    if constexpr (Args::kBatched) {
+      const u32 down = (args.matrix_rows + T.m - 1) / T.m;
+      return tile_down / down * args.matrix_rows + tile_down % down * T.m;
+    }
+    return tile_down * T.m;
+  }
+
+  static int end_of_rows(const Args& args, u32 first_row) {
+    if constexpr (Args::kBatched) return (first_row / args.matrix_rows + 1) * args.matrix_rows;
+    return args.rows;
+  }
+
   static Run locate_run(const Args& args, int first_row, int first_column, int warp, int i) {
     const u32 square = (i / 2 * kWarps + warp) * T.split + rank();
     const int lane = lane_index();
@@ -29,7 +43,8 @@ struct SmallGemm {
     const int within = Args::kQuads ? lane % 4 * 4 : lane % 2 * 8 + (lane & 2) * 2;
     const int column = first_column + (T.split > 1 ? square / kWarps : i / 2) * 16 + within;
     const bool exists = T.split == 1 || square < T.squares();
-    return {Epilogue::locate(args, row), column, exists && row < args.rows && column < args.columns};
+    return {Epilogue::locate(args, row), column,
+            exists && row < end_of_rows(args, first_row) && column < args.columns};
   }
 
   // Neighbouring lanes trade a pair of columns, so that a quad's accesses fill a whole 32-byte sector.
@@ -126,7 +141,7 @@ struct SmallGemm {
     const int warp = warp_index();
     const u32 across = (args.columns + T.n - 1) / T.n;
     const u32 tile = blockIdx.x / T.split;
-    const int first_row = tile / across * T.m;
+    const int first_row = first_row_of(args, tile / across);
     const int first_column = tile % across * T.n;
     const int begin = rank() * args.steps / T.split;
     const int steps = (rank() + 1) * args.steps / T.split - begin;
