@@ -135,3 +135,26 @@ def test_deep_heads_read_a_table_too(device, depth):
     feed = {name: g.rand(1, 2, 200, depth) for name in "qkv"}
     (y,) = ingot.build(g.model(), device=device, precision="fp16")(feed).values()
     assert_close(y, peer_session(g.model()).run(None, feed)[0], 3e-3)
+
+
+@pytest.mark.parametrize("inner", [-1e4, -1e9, LOWEST, -math.inf])
+@pytest.mark.parametrize("outer", [-1e4, -1e9, LOWEST])
+def test_two_fills_compete_for_a_query_that_sees_nothing(device, inner, outer):
+    g = Graph("two_fills")
+    q, k, v = (g.inp(name, [1, 1, 4, 8]) for name in "qkv")
+    scores = g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2]))
+    scores = g.Where(np.tril(np.ones((4, 4), bool)), scores, np.float32(inner))
+    g.outs(g.MatMul(g.Softmax(g.Where(g.inp("kept", [4], BOOL), scores, np.float32(outer)), axis=-1), v))
+    feed = {name: g.rand(1, 1, 4, 8) for name in "qkv"} | {"kept": np.arange(4) > 0}
+    (y,) = ingot.build(g.model(), device=device)(feed).values()
+    assert_close(y, peer_session(g.model()).run(None, feed)[0], 1e-5)
+
+
+def test_vast_scores_outweigh_a_modest_mask(device):
+    g = Graph("modest")
+    q, k, v = (g.inp(name, [1, 1, 16, 8]) for name in "qkv")
+    mask = np.triu(np.full((16, 16), -1e5, np.float32), 1)
+    g.outs(g.MatMul(g.Softmax(g.Add(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), mask), axis=-1), v))
+    feed = {name: g.rand(1, 1, 16, 8, scale=300) for name in "qkv"}
+    (y,) = ingot.build(g.model(), device=device)(feed).values()
+    assert_close(y, peer_session(g.model()).run(None, feed)[0], 1e-5)

@@ -13,26 +13,27 @@ namespace ingot {
 namespace {
 
 constexpr int kAxisOfKeys = 3;
-// A key whose mask is this far below its row's best gets no weight: scores do not differ by as much in a
-// model that can run in f16, whose lowest number is a common fill.
-constexpr float kOutOfReach = 6e4;
 
-VisibleKeys keys_seen_in(std::span<const float> row) {
+// A key whose mask is this far below its row's best gets no weight, since scores do not differ by as much.
+// The usual fills are beyond it: f16's lowest number, and -1e9.
+float out_of_reach(DType scores) { return scores == DType::f16 ? 6e4F : 5e8F; }
+
+VisibleKeys keys_seen_in(std::span<const float> row, float reach) {
   float best = -INFINITY;
   for (const float bias : row) best = std::max(best, bias);
-  const auto is_seen = [&](float bias) { return !(bias < best - kOutOfReach); };
+  const auto is_seen = [&](float bias) { return !(bias < best - reach); };
   const auto first = std::ranges::find_if(row, is_seen);
   const auto end = std::find_if(row.rbegin(), row.rend(), is_seen).base();
   return {first - row.begin(), end - row.begin(), std::count(first, end, 0.0F) == end - first};
 }
 
-Visibility in_stored_mask(Value mask) {
+Visibility in_stored_mask(Value mask, float reach) {
   const Array biases = evaluate_constant(mask).converted(DType::f32).dense();
   const auto keys = static_cast<size_t>(biases.shape.back());
   const Array words = Array::allocate(DType::i64, {biases.shape.begin(), biases.shape.end() - 1});
   bool is_always_plain = true;
   for (std::int64_t row = 0; row < words.count(); ++row) {
-    const VisibleKeys seen = keys_seen_in({biases.as<float>() + row * keys, keys});
+    const VisibleKeys seen = keys_seen_in({biases.as<float>() + row * keys, keys}, reach);
     words.as<std::int64_t>()[row] = seen.packed();
     is_always_plain = is_always_plain && seen.is_plain;
   }
@@ -40,7 +41,7 @@ Visibility in_stored_mask(Value mask) {
 }
 
 // The same as keys_seen_in, as a region.
-Value at_run_time(Graph& graph, const RegionBuilder::Built& mask, const Dims& shape) {
+Value at_run_time(Graph& graph, const RegionBuilder::Built& mask, const Dims& shape, float reach) {
   // Beyond this many scores, a run finds the keys sooner than the reference evaluator does while building.
   constexpr std::int64_t kMostFolded = 1 << 16;
   Value positions = iota(graph, shape.back(), DType::i32);
@@ -62,7 +63,7 @@ Value at_run_time(Graph& graph, const RegionBuilder::Built& mask, const Dims& sh
   const int one = number(DType::i32, 1);
 
   const int best = apply(ScalarOp::reduce_max, DType::f32, {bias});
-  const int lowest_seen = apply(ScalarOp::sub, DType::f32, {best, number(DType::f32, kOutOfReach)});
+  const int lowest_seen = apply(ScalarOp::sub, DType::f32, {best, number(DType::f32, reach)});
   const int is_hidden = apply(ScalarOp::less, DType::boolean, {bias, lowest_seen});
   const int is_zero = apply(ScalarOp::equal, DType::boolean, {bias, number(DType::f32, 0)});
   const int first =
@@ -87,8 +88,9 @@ Value at_run_time(Graph& graph, const RegionBuilder::Built& mask, const Dims& sh
 
 }  // namespace
 
-Visibility find_visible_keys(Graph& graph, RegionBuilder::Built mask, const Dims& scores) {
-  Dims shape = scores;
+Visibility find_visible_keys(Graph& graph, RegionBuilder::Built mask, const Type& scores) {
+  const float reach = out_of_reach(scores.dtype);
+  Dims shape = scores.shape;
   for (int axis = 0; axis < kAxisOfKeys; ++axis) {
     if (std::ranges::any_of(mask.inputs, [&](Value input) { return varies_along(input, axis); })) continue;
     // Its stride is zero, so the element exists even if the axis is empty.
@@ -96,8 +98,9 @@ Visibility find_visible_keys(Graph& graph, RegionBuilder::Built mask, const Dims
     shape[axis] = 1;
   }
   const bool is_stored = mask.program.is_copy() && mask.inputs[0].is_constant() && shape.back() != 0;
-  Visibility found = is_stored ? in_stored_mask(mask.inputs[0]) : Visibility{at_run_time(graph, mask, shape)};
-  found.words = graph.emit(Broadcast({scores[0], scores[1], scores[2]}), {found.words});
+  Visibility found =
+      is_stored ? in_stored_mask(mask.inputs[0], reach) : Visibility{at_run_time(graph, mask, shape, reach)};
+  found.words = graph.emit(Broadcast({scores.shape[0], scores.shape[1], scores.shape[2]}), {found.words});
   return found;
 }
 

@@ -10,6 +10,6 @@ struct Visibility {
 };
 
 // For a mask whose inputs begin with the shape of the scores. A stored one is looked at while building.
-Visibility find_visible_keys(Graph& graph, RegionBuilder::Built mask, const Dims& scores);
+Visibility find_visible_keys(Graph& graph, RegionBuilder::Built mask, const Type& scores);
 
 }  // namespace ingot

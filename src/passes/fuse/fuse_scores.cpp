@@ -80,8 +80,8 @@ RegionBuilder::Built fused(const Program& program, std::span<const Value> inputs
 // By a mask's program and inputs, since the layers of a model share theirs.
 using KnownMasks = std::map<std::string, Visibility>;
 
-std::string key_of_mask(const RegionBuilder::Built& mask, const Dims& shape) {
-  std::string key = to_string(mask.program) + bracketed(shape);
+std::string key_of_mask(const RegionBuilder::Built& mask, const Type& scores) {
+  std::string key = to_string(mask.program) + to_string(scores);
   for (const Value input : mask.inputs) key += fmt::format(" {}.{}", input.node->id, input.index);
   return key;
 }
@@ -95,9 +95,9 @@ Value fuse_attention(Attention op, const Values& inputs, KnownMasks& known) {
   Values operands(inputs.begin(), inputs.begin() + Attention::visible);
   op.has_visibility = !mask.program.code.empty();
   if (op.has_visibility) {
-    const Dims shape{q.dim(0), q.dim(1), q.dim(2), inputs[Attention::key].dim(2)};
-    Visibility& visibility = known[key_of_mask(mask, shape)];
-    if (!visibility.words) visibility = find_visible_keys(q.graph(), mask, shape);
+    const Type type{q.dtype(), {q.dim(0), q.dim(1), q.dim(2), inputs[Attention::key].dim(2)}};
+    Visibility& visibility = known[key_of_mask(mask, type)];
+    if (!visibility.words) visibility = find_visible_keys(q.graph(), mask, type);
     operands.push_back(visibility.words);
     if (visibility.is_always_plain) mask = {};
   }

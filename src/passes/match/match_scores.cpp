@@ -1,5 +1,6 @@
 #include "passes/match/match_scores.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/dtype.h"
@@ -60,6 +61,11 @@ std::optional<Scores> match_term(const Values& terms, int depth) {
   return std::nullopt;
 }
 
+// Whether the program may itself hide keys. A mask after it must then compete with that, and skip nothing.
+bool has_fill(const Scores& scores) {
+  return std::ranges::count(scores.program.code, ScalarOp::select, &Instruction::op) > 0;
+}
+
 // A fill that no score comes near acts as a bias that hides.
 std::optional<Scores> match_fill(Value value, const Values& choice, int depth) {
   const double beyond_scores = value.dtype() == DType::f16 ? -65000 : -1e9;
@@ -68,7 +74,7 @@ std::optional<Scores> match_fill(Value value, const Values& choice, int depth) {
     std::optional<Scores> scores =
         fill && *fill <= beyond_scores ? match_within(choice[1 + side], depth + 1) : std::nullopt;
     // It can be made vast, unless another bias competes with it.
-    if (!scores || (*fill > Attention::kHides && (depth > 0 || scores->bias))) continue;
+    if (!scores || (*fill > Attention::kHides && (depth > 0 || scores->bias || has_fill(*scores)))) continue;
 
     // The fill replaces earlier biases too: a key that is hidden twice ties with one that is hidden once.
     const Value hidden = scalar(value.graph(), DType::f32, std::min(*fill, Attention::kHides));
@@ -132,6 +138,10 @@ Value skip_regrouping(Value value) {
   }
 }
 
-std::optional<Scores> match_scores(Value value) { return match_within(without_shift(value), 0); }
+std::optional<Scores> match_scores(Value value) {
+  std::optional<Scores> scores = match_within(without_shift(value), 0);
+  if (scores && has_fill(*scores)) absorb_bias(*scores);
+  return scores;
+}
 
 }  // namespace ingot

@@ -23,7 +23,7 @@ bool holds_vast_number(Value constant) {
   return std::ranges::any_of(numbers, [](double number) { return !(std::abs(number) < kLeastFill); });
 }
 
-// Either answer gives the same results. This one decides only where keys are looked for that can be skipped.
+// A term that is not a mask is taken to be small beside a fill, as the scores are: see find_visible_keys.cpp.
 bool may_hide(Value term) {
   constexpr size_t kMostVisited = 64;
   std::unordered_set<const Node*> seen;
