@@ -13,7 +13,7 @@ from ingot.archives import arrays_in
 from ingot.context import Context
 from ingot.error import Error
 from ingot.info import EngineInfo, LoadReport, MemoryNeed, TensorInfo, engine_info, tensor_infos
-from ingot.options import Options, to_native
+from ingot.options import OTHER_NAMES, Options, to_native
 from ingot.tensors import host_item
 
 if TYPE_CHECKING:
@@ -25,9 +25,6 @@ class _Proto(Protocol):
 
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | _Proto
-
-# In the metadata of an engine from torch.export: the other names of its state dict, for `refit`.
-OTHER_NAMES = "torch.other_names"
 
 
 class Engine:
@@ -163,9 +160,10 @@ def build(model: Source, **options: Unpack[Options]) -> Engine:
     See `Options`.
     """
     if "torch" in sys.modules and isinstance(model, sys.modules["torch"].export.ExportedProgram):
-        from ingot.torch.exported import build_program
+        from ingot.torch.exported import as_model
 
-        return build_program(model, options)
+        with as_model(model, options) as (path, chosen):
+            return build(path, **chosen)
     return Engine(_native.build(_path_or_bytes(model), to_native(options)))
 
 

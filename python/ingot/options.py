@@ -19,6 +19,9 @@ _notes_given: set[str] = set()
 
 Shapes = Mapping[str, int | Sequence[int] | Sequence[Sequence[int]]]
 
+# In the metadata of an engine from torch.export: the other names of its state dict, for `refit`.
+OTHER_NAMES = "torch.other_names"
+
 
 class Options(TypedDict, total=False):
     device: str

@@ -1,9 +1,11 @@
-"""Builds an engine from a program of torch.export, with no ONNX export."""
+"""A program of torch.export as a model, without PyTorch's ONNX exporter."""
 
 from __future__ import annotations
 
 import json
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -11,15 +13,18 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Node
 
-from ingot.engine import OTHER_NAMES, Engine, build
 from ingot.error import Error
-from ingot.options import Options
+from ingot.options import OTHER_NAMES, Options
 from ingot.torch.operators import decompositions, translate
 from ingot.torch.translation import Translation, Unsupported, is_tensor, tensors_in
 
 
-def build_program(program: ExportedProgram, options: Options) -> Engine:
-    """Inputs have the names of the module's arguments, and weights those of its state dict."""
+@contextmanager
+def as_model(program: ExportedProgram, options: Options) -> Iterator[tuple[Path, Options]]:
+    """Gives a temporary model, and the options to build it with.
+
+    Inputs have the names of the module's arguments, and weights those of its state dict.
+    """
     program = program.run_decompositions(decompositions())
     results = _results_of(program)
     needed = _needed_for(program, results)
@@ -40,7 +45,7 @@ def build_program(program: ExportedProgram, options: Options) -> Engine:
         chosen.update(options)
         chosen["metadata"] = {**(options.get("metadata") or {}), OTHER_NAMES: json.dumps(other_names)}
         chosen["map_files"] = True  # Nothing else knows of these files.
-        return build(translation.save(), **chosen)
+        yield translation.save(), chosen
 
 
 def _example_shape(node: Node) -> list[int]:

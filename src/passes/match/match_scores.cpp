@@ -37,7 +37,7 @@ std::optional<Scores> match_factor(Value value, int depth) {
   const std::optional<Scaled> scaled = match_scaled(value);
   std::optional<Scores> scores = scaled ? match_within(scaled->value, depth + 1) : std::nullopt;
   if (!scores) return std::nullopt;
-    // It would turn a mask into its opposite.
+  // It would turn a mask into its opposite.
   if (scores->bias && !(scaled->factor > 0)) absorb_bias(*scores);
   if (scores->bias) scores->bias = scores->bias * scaled->factor;
   Program& program = scores->program;
