@@ -107,10 +107,6 @@ bool accepts_pool(const Node& node) {
   return pool != nullptr && (has_real_operands(node) || pools_bytes(node)) && is_supported(pool->window);
 }
 
-bool has_channels_innermost(const Node& /*node*/, int /*index*/, const Operand& operand) {
-  return operand.layout.is_contiguous(1);
-}
-
 void emit_pool(const Task& task, DType /*operands*/, BlockBuilder& block) {
   const Pool& pool = *task.as<Pool>();
   if (task.inputs[0].dtype != DType::f32) {
@@ -125,6 +121,6 @@ void emit_pool(const Task& task, DType /*operands*/, BlockBuilder& block) {
 }  // namespace
 
 extern const Family kPoolFamily{
-    {.can_read = has_channels_innermost, .can_write = has_contiguous_pixels}, accepts_pool, emit_pool};
+    {.can_read = has_contiguous_channels, .can_write = has_contiguous_pixels}, accepts_pool, emit_pool};
 
 }  // namespace ingot::cpu

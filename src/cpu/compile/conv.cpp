@@ -214,10 +214,6 @@ bool can_read_for_conv(const Node& node, int index, const Operand& operand) {
   return !has_short_taps || image.shape.back() == 1 || image.strides.back() == weights[1];
 }
 
-bool has_contiguous_channels(const Node& /*node*/, int /*index*/, const Operand& operand) {
-  return operand.layout.is_contiguous(1);
-}
-
 bool is_wide_conv(const Task& task) {
   // What AVX-512's bf16 leaves of the time of a direct product in f32.
   constexpr double kShareInBf16 = 0.4;

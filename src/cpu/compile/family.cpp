@@ -27,6 +27,10 @@ bool has_contiguous_rows(const Node& /*node*/, int /*index*/, const Operand& ope
   return operand.layout.is_contiguous(operand.layout.rank() - 1);
 }
 
+bool has_contiguous_channels(const Node& /*node*/, int /*index*/, const Operand& operand) {
+  return operand.layout.is_contiguous(1);
+}
+
 bool has_contiguous_pixels(const Node& /*node*/, int /*index*/, const Operand& operand) {
   return operand.layout.is_contiguous(1) && as_pixels(operand.layout).has_value();
 }

@@ -29,6 +29,7 @@ bool is_supported(const Window& window);
 
 // For KernelFamily::can_read and can_write.
 bool has_contiguous_rows(const Node& node, int index, const Operand& operand);
+bool has_contiguous_channels(const Node& node, int index, const Operand& operand);
 bool has_contiguous_pixels(const Node& node, int index, const Operand& operand);
 bool can_read_for_matmul(const Node& node, int index, const Operand& operand);
 

@@ -18,7 +18,7 @@ constexpr int kSwizzlePeriod = 1024;       // In bytes.
 constexpr int kRowsOfWgmma = 64;
 constexpr int kPatchSide = 8;
 // With fewer, loads and products do not overlap.
-constexpr int kFewestStages = 3;
+constexpr int kStagesToOverlap = 3;
 
 int stages_within(const HopperTile& tile, int bytes) {
   return std::min(kMostStages, (bytes - tile.shared_bytes(0)) / tile.stage_bytes());
@@ -72,7 +72,7 @@ void add_small_tile(const GemmShape& shape, const HopperTile& tile, Configs& con
   int previous = 0;
   for (const int blocks_at_once : {2, 3}) {
     const int stages = std::min(steps, stages_within(tile, share_of_processor(blocks_at_once)));
-    if (stages != previous && stages >= std::min(steps, kFewestStages)) configs.push_back({tile, stages});
+    if (stages != previous && stages >= std::min(steps, kStagesToOverlap)) configs.push_back({tile, stages});
     previous = stages;
   }
 }
@@ -155,7 +155,7 @@ int slots_for(const GemmShape& shape, int pieces) {
 // A ring of whole tiles loads its weights once (see RowWalk), which is worth a quarter of the stages.
 std::int64_t preferring_whole_tiles(int room, std::int64_t steps) {
   const std::int64_t whole = room / steps * steps;
-  return whole > kFewestStages && 4 * whole >= 3 * room ? whole : room;
+  return whole > kStagesToOverlap && 4 * whole >= 3 * room ? whole : room;
 }
 
 bool gains_from_multicast(const GemmShape& shape, const HopperTile& tile) {
@@ -190,7 +190,7 @@ void add_persistent(const GemmShape& shape, const Target& target, Configs& confi
     const std::int64_t tiles = shape.tiles_down(tile.m) * ceil_div(shape.columns, tile.n);
     const std::int64_t loads = shape.steps() * ceil_div(tiles, target.processors);
     const int room = room_for_stages(tile, target);
-    if (room < std::min<std::int64_t>(loads, kFewestStages)) continue;
+    if (room < std::min<std::int64_t>(loads, kStagesToOverlap)) continue;
     const auto stages = static_cast<int>(
         std::min(std::max<std::int64_t>(loads, 2), preferring_whole_tiles(room, shape.steps())));
     configs.push_back({tile, stages});
