@@ -36,23 +36,23 @@ T = TypeVar("T")
 RECORDED_GPU = "NVIDIA H100 80GB HBM3"
 # With torch.compile, and without; both under CUDA graphs.
 RECORDED_MS = {
-    "resnet50:1": (0.402, 0.891),
+    "resnet50:1": (0.376, 0.891),
     "resnet50:128": (5.05, 9.37),
     "googlenet:1": (0.337, 1.03),
     "mobilenet_v2:1": (0.246, 0.587),
-    "mobilenet_v2:128": (2.59, 4.83),
-    "efficientnet_b0:1": (0.502, 1.05),
-    "detector:1": (0.524, 1.22),
-    "detector:16": (2.38, 4.62),
+    "mobilenet_v2:128": (2.541, 4.83),
+    "efficientnet_b0:1": (0.412, 1.05),
+    "detector:1": (0.481, 1.22),
+    "detector:16": (2.358, 4.62),
     "text_line:1": (0.896, 1.0),
-    "depth:1": (2.64, 4.61),
-    "minilm:1": (0.167, 0.241),
-    "bert_base:1": (0.453, 0.644),
-    "bert_base:32": (5.39, 5.94),
-    "vit_b16:1": (0.588, 0.764),
-    "vit_b16:64": (6.23, 6.53),
-    "gpt2:1": (0.81, 1.24),
-    "whisper_encoder:1": (0.549, 0.823),
+    "depth:1": (2.477, 4.61),
+    "minilm:1": (0.158, 0.241),
+    "bert_base:1": (0.416, 0.644),
+    "bert_base:32": (5.252, 5.94),
+    "vit_b16:1": (0.52, 0.764),
+    "vit_b16:64": (6.032, 6.53),
+    "gpt2:1": (0.78, 1.24),
+    "whisper_encoder:1": (0.538, 0.823),
 }
 
 
