@@ -5,9 +5,9 @@
 namespace ingot {
 namespace {
 
-// Shared by the holders of brief mutexes, and taken alone by a fork. Readers go first, so a thread may nest
-// them.
+// Shared by the holders of brief mutexes, and taken alone by a fork. A thread that nests them enters once.
 pthread_rwlock_t fork_gate = PTHREAD_RWLOCK_INITIALIZER;
+thread_local int brief_mutexes_held = 0;
 std::atomic<int> forks_so_far = 0;
 std::thread::id last_to_fork;
 
@@ -28,13 +28,13 @@ int fork_depth() { return forks_so_far.load(std::memory_order_relaxed); }
 std::thread::id forking_thread() { return last_to_fork; }
 
 void BriefMutex::lock() {
-  pthread_rwlock_rdlock(&fork_gate);
+  if (brief_mutexes_held++ == 0) pthread_rwlock_rdlock(&fork_gate);
   mutex_.lock();
 }
 
 void BriefMutex::unlock() {
   mutex_.unlock();
-  pthread_rwlock_unlock(&fork_gate);
+  if (--brief_mutexes_held == 0) pthread_rwlock_unlock(&fork_gate);
 }
 
 void TurnMutex::lock() {
