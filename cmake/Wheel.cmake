@@ -4,6 +4,8 @@ if(ONNXRUNTIME_INCLUDE_DIR)
   list(APPEND native ingot_onnxruntime)
 endif()
 set_target_properties(${native} PROPERTIES INSTALL_RPATH "$ORIGIN")
+# RPATH, unlike RUNPATH, also serves the libraries that libzip needs.
+target_link_options(ingot_cli PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS ${native} RUNTIME DESTINATION ingot LIBRARY DESTINATION ingot NAMELINK_SKIP)
 install(FILES python/_ingot_command.py DESTINATION .)
 
