@@ -37,7 +37,8 @@ class Environment:
             self.python, Path(__file__).parent / "main_job.py"
         )
         (package,) = self.prefix.glob("lib/*/site-packages/ingot")
-        for binary in package / "ingot", *package.glob("*.so*"):
+        # Other projects' libraries are only loaded through these, and ldd follows them.
+        for binary in package / "ingot", *package.glob("libingot*"), *package.glob("_*.so"):
             for line in self.run("ldd", binary).splitlines():
                 assert re.search(ON_EVERY_LINUX, line) or f"=> {package}/" in line, binary
 
