@@ -20,6 +20,7 @@ namespace ingot::cuda {
   X(kScanFamily)               \
   X(kSortFamily)               \
   X(kTopKFamily)               \
+  X(kTruePositionsFamily)      \
   X(kFourierFamily)            \
   X(kBlendFamily)              \
   X(kUpdateFamily)             \

@@ -69,6 +69,14 @@ class Event {
   virtual double seconds_since(const Event& earlier) = 0;
 };
 
+// Work that a device repeats without the host.
+class DeviceLoop {
+ public:
+  virtual ~DeviceLoop() = default;
+  // Repeats it until its condition is false, but at least once and at most that often. It does not wait.
+  virtual void launch(std::int32_t most, StreamHandle stream) = 0;
+};
+
 // The most that a device can do in a second, by its clocks and its architecture; 0 where that is not known.
 struct Peak {
   double flops = 0;
@@ -115,6 +123,14 @@ class Device {
   virtual void wait_until_idle() {}
   virtual bool is_capturing(StreamHandle stream) = 0;
   virtual std::unique_ptr<Event> create_event(bool timed) = 0;
+
+  // Records what `iteration` puts on the stream that it is given, which must set the bool at `condition`.
+  // `counter` is four bytes for the loop's own use. Null if this device has no such loops.
+  using Iteration = std::function<void(StreamHandle)>;
+  virtual std::unique_ptr<DeviceLoop> record_loop(const Iteration& /*iteration*/,
+                                                  const std::byte* /*condition*/, std::byte* /*counter*/) {
+    return nullptr;
+  }
 
   // Runs a user's code, which expects this device to be the thread's current one.
   virtual void as_current(const std::function<void()>& work) { work(); }

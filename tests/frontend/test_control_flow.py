@@ -67,6 +67,19 @@ def test_while_loop_with_a_nested_if_and_a_stacked_output(device):
     assert_matches_peer(g.model(), [{"start": np.array(n)} for n in (6, 27, 2)], device)
 
 
+@pytest.mark.parametrize("most", [15, 16, 17, 80, 81, 1000, 100000])
+def test_a_long_loop_ends_at_its_condition_or_its_limit(device, most):
+    """A GPU takes such a loop over from the host."""
+    g = Graph("counter")
+    b, _, _ = loop_body(g)
+    count, first, second = b.inp("count", []), b.inp("first", [4, 64]), b.inp("second", [4, 64])
+    turned = b.Add(b.Tanh(b.MatMul(first, g.rand(64, 64, scale=0.05))), b.Mul(count, 0.01))
+    b.outs(b.Less(count, g.inp("end", [])), b.Add(count, 1.0), b.Identity(second), turned)
+    g.outs(*g.Loop(most, True, 0.0, g.inp("x", [4, 64]), "x", body=b.graph(), outs=3))
+    feeds = [{"end": np.array(end, np.float32), "x": g.rand(4, 64)} for end in (3, 15, 16, 17, 79, 700)]
+    assert_matches_peer(g.model(), feeds, device)
+
+
 def test_nested_loops_see_outer_values_and_counters(device):
     g = Graph("nested")
     x = g.inp("x", ["n", 3])

@@ -54,12 +54,17 @@ for options in grid(
 case(
     "ConvTranspose", rand(1, 2, 4, 5), weight(2, 3, 3, 3), strides=[2, 3], pads=[1] * 4, output_padding=[1, 2]
 )
+case("ConvTranspose", rand(1, 2, 4, 5), weight(2, 3, 16, 16), strides=[8, 8], pads=[4, 3, 4, 9])
+for dtype in np.uint8, np.int16, np.float32, np.int64:
+    case("Transpose", ints(0, 100, 37, 9, 21, dtype=dtype), perm=[2, 1, 0])
+case("ScatterND", rand(6, 5), np.int64([[2], [3], [4]]), rand(3, 5))
 case("ConvTranspose", rand(1, 2, 4, 5), weight(2, 3, 3, 3), strides=[2, 2], output_shape=[8, 9])
 case("ConvTranspose", rand(1, 2, 3, 4, 3), weight(2, 2, 2, 3, 1), strides=[2, 2, 2])
 for options in grid(ceil_mode=[0, 1], pads=[[0] * 4, [1] * 4, [2, 0, 0, 1]], strides=[[2, 2], [3, 4]]):
     case("MaxPool", rand(1, 2, 8, 11), kernel_shape=[3, 3], outs=2, **options)
     case("AveragePool", rand(1, 2, 8, 11), kernel_shape=[3, 3], count_include_pad=1, **options)
     case("AveragePool", rand(1, 2, 8, 11), kernel_shape=[3, 3], **options)
+case("MaxPool", rand(2, 2, 9, 11), kernel_shape=[4, 5], strides=[2, 3], pads=[1, 2, 2, 1], outs=2)
 case("MaxPool", rand(2, 2, 6, 7), kernel_shape=[2, 3], dilations=[2, 1], storage_order=1, outs=2)
 case("MaxPool", ints(-99, 99, 1, 2, 6, 7, dtype=np.int8), kernel_shape=[3, 3], pads=[1] * 4)
 case("LRN", rand(2, 7, 3, 3), size=5, alpha=0.3)
@@ -149,6 +154,7 @@ case("TopK", rand(6, 4), np.array([0]), axis=0, largest=0, outs=2)
 case("ArgMax", ints(0, 3, 5, 300, dtype=np.int32), axis=1, select_last_index=1)
 case("NonZero", ints(0, 2, 3, 4, 5, dtype=np.float32))
 case("NonZero", np.zeros((3, 4), bool))
+case("NonZero", rand(7, 9001) > 0.5)
 case("Compress", rand(3, 5), np.array([True, False, True]), axis=1)
 for options in grid(sorted=[0, 1]):
     case("Unique", ints(0, 20, 200), outs=4, **options)

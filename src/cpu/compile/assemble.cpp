@@ -121,7 +121,7 @@ int cost_of(const Draft& draft) {
   if (code.action != Action::compute) return 1;
   const bool is_function = (code.operation >= Operation::sqrt && code.operation <= Operation::gelu_tanh) ||
                            code.operation == Operation::pow;
-  return (is_function ? kFunction : 1) * (bytes_of(code.lane) == 4 ? 1 : kNotVectorised);
+  return (is_function ? kFunction : 1) * (bytes_of(code.lane) <= 4 ? 1 : kNotVectorised);
 }
 
 }  // namespace

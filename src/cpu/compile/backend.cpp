@@ -4,6 +4,7 @@
 
 #include "cpu/compile/byte_tensors.h"
 #include "cpu/compile/bytes.h"
+#include "cpu/compile/coordinates.h"
 #include "cpu/compile/family.h"
 #include "cpu/compile/integers.h"
 #include "cpu/compile/narrow_matrices.h"
@@ -68,6 +69,7 @@ class CpuBackend final : public Backend {
     multiply_byte_tensors(graph);
     multiply_short_integers_as_floats(graph);
     take_narrow_matrices(graph);
+    tabulate_coordinates(graph);
   }
 
   std::string precision_of_f32(const Task& task) const override {

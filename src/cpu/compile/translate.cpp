@@ -1,5 +1,6 @@
 #include "cpu/compile/translate.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "base/dtype.h"
@@ -27,7 +28,8 @@ Operation conversion_to(Lane lane) {
     case Lane::f64: return Operation::to_f64;
     case Lane::i32: return Operation::to_i32;
     case Lane::i64: return Operation::to_i64;
-    case Lane::u64: break;
+    case Lane::u64:
+    case Lane::u8: break;
   }
   return Operation::to_u64;
 }
@@ -75,6 +77,9 @@ class Translator {
       // The bits go through as they are: faster, and a NaN keeps its payload.
       for (int i = 0; i < program_.result(); ++i) values_.push_back(translate(program_.code[i]));
       stored = load_bits(program_.code.back());
+    } else if (output == DType::boolean && is_all_logic()) {
+      for (const Instruction& instruction : program_.code) values_.push_back(translate_logic(instruction));
+      stored = values_.back();
     } else {
       for (const Instruction& instruction : program_.code) values_.push_back(translate(instruction));
       stored = narrow(cast(values_.back(), program_.code.back().type, arithmetic_type(output)), output);
@@ -89,6 +94,25 @@ class Translator {
   bool is_plain_load_of(DType type) const {
     const Instruction& last = program_.code.back();
     return last.op == ScalarOp::load && inputs_[last.input].dtype == type;
+  }
+
+  bool is_all_logic() const {
+    return std::ranges::all_of(program_.code, [&](const Instruction& instruction) {
+      using enum ScalarOp;
+      const ScalarOp op = instruction.op;
+      if (op == load)
+        return inputs_[instruction.input].dtype == DType::boolean && instruction.type == DType::boolean;
+      return op == bit_and || op == bit_or || op == bit_xor || op == bit_not;
+    });
+  }
+
+  int translate_logic(const Instruction& instruction) {
+    const int one = literal(Lane::u8, 1);
+    if (instruction.op == ScalarOp::load)
+      return compute(Operation::min, Lane::u8, {load_bits(instruction), one});
+    const int second = instruction.op == ScalarOp::bit_not ? one : values_[instruction.args.back()];
+    const Operation operation = operation_for(instruction.op).value_or(Operation::bit_xor);
+    return compute(operation, Lane::u8, {values_[instruction.args.front()], second});
   }
 
   static Bytecode with_arguments(Bytecode code, const std::vector<int>& arguments) {

@@ -36,11 +36,50 @@ bool weave(const Tile& from, const Tile& to, int64_t rows, int64_t columns) {
   return true;
 }
 
+#if HWY_TARGET != HWY_SCALAR
+// In squares whose rows are 16 bytes. Interleaving the upper half of the rows with the lower, log2(side)
+// times over, transposes one. The last squares overlap their neighbours.
+template <class T>
+bool transpose_in_squares(const Tile& from, const Tile& to, int64_t rows, int64_t columns) {
+  constexpr int kSide = 16 / sizeof(T);
+  if (to.column_stride != 1 || from.row_stride != 1 || from.column_stride <= 1 ||
+      std::min(rows, columns) < kSide)
+    return false;
+  const hn::FixedTag<T, kSide> tag;
+  const int64_t from_step = from.column_stride;
+  const int64_t to_step = to.row_stride;
+  for (int64_t next_row = 0; next_row < rows; next_row += kSide) {
+    const int64_t row = std::min(next_row, rows - kSide);
+    for (int64_t next_column = 0; next_column < columns; next_column += kSide) {
+      const int64_t column = std::min(next_column, columns - kSide);
+      const T* source = from.row<T>(row) + column * from_step;
+      T* target = to.row<T>(row) + column;
+      hn::Vec<decltype(tag)> square[kSide];
+      for (int i = 0; i < kSide; ++i) square[i] = hn::LoadU(tag, source + i * from_step);
+#pragma GCC unroll 4
+      for (int round = 1; round < kSide; round *= 2) {
+        hn::Vec<decltype(tag)> mixed[kSide];
+        for (int i = 0; i < kSide / 2; ++i) {
+          mixed[2 * i] = hn::InterleaveLower(tag, square[i], square[i + kSide / 2]);
+          mixed[2 * i + 1] = hn::InterleaveUpper(tag, square[i], square[i + kSide / 2]);
+        }
+        for (int i = 0; i < kSide; ++i) square[i] = mixed[i];
+      }
+      for (int i = 0; i < kSide; ++i) hn::StoreU(square[i], tag, target + i * to_step);
+    }
+  }
+  return true;
+}
+#endif
+
 template <class T>
 void copy_elements(const Tile& from, const Tile& to, int64_t rows, int64_t columns) {
   if (weave<T, 2>(from, to, rows, columns) || weave<T, 3>(from, to, rows, columns) ||
       weave<T, 4>(from, to, rows, columns))
     return;
+#if HWY_TARGET != HWY_SCALAR
+  if (transpose_in_squares<T>(from, to, rows, columns)) return;
+#endif
   const int64_t from_step = from.column_stride;
   const int64_t to_step = to.column_stride;
   for (int64_t row = 0; row < rows; ++row) {

@@ -9,11 +9,15 @@
 
 namespace ingot::cpu {
 
-// The types that loops compute in. Bool and the narrower integers are held in i32, and u32 in i64.
-enum class Lane : std::uint8_t { f32, f64, i32, i64, u64 };
-constexpr int kLaneCount = 5;
+// The types that loops compute in. Bool and the narrower integers are held in i32, and u32 in i64. A program
+// of nothing but logic stays in u8, which has only `min` and the operations on bits.
+enum class Lane : std::uint8_t { f32, f64, i32, i64, u64, u8 };
+constexpr int kLaneCount = 6;
 
-constexpr int bytes_of(Lane lane) { return lane == Lane::f32 || lane == Lane::i32 ? 4 : 8; }
+constexpr int bytes_of(Lane lane) {
+  if (lane == Lane::u8) return 1;
+  return lane == Lane::f32 || lane == Lane::i32 ? 4 : 8;
+}
 
 // Those named as in ir/program.h mean the same. A loop's lane is that of its arguments, or for `select`
 // and the `from_` conversions that of its result.

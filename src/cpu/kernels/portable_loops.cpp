@@ -158,10 +158,6 @@ struct Functions {
   static T silu(T x) { return x * sigmoid(x); }
   static T gelu(T x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<T>); }
   static T gelu_tanh(T x) { return x * sigmoid(T(1.5957691216057308) * (x + T(0.044715) * x * x * x)); }
-
-  static T bit_and(T a, T b) { return a & b; }
-  static T bit_or(T a, T b) { return a | b; }
-  static T bit_xor(T a, T b) { return a ^ b; }
 };
 
 template <class T>
@@ -227,13 +223,19 @@ void add_float_loops(LoopTable& table, Lane lane) {
 template <class T>
 void add_integer_loops(LoopTable& table, Lane lane) {
   using enum Operation;
-  using F = Functions<T>;
   add_common_loops<T>(table, lane);
-  table.set(bit_and, lane, binary<T, F::bit_and>);
-  table.set(bit_or, lane, binary<T, F::bit_or>);
-  table.set(bit_xor, lane, binary<T, F::bit_xor>);
+  table.set(bit_and, lane, binary<T, scalar::bit_and<T>>);
+  table.set(bit_or, lane, binary<T, scalar::bit_or<T>>);
+  table.set(bit_xor, lane, binary<T, scalar::bit_xor<T>>);
   table.set(shift_left, lane, binary<T, scalar::shift_left<T>>);
   table.set(shift_right, lane, binary<T, scalar::shift_right<T>>);
+}
+
+void add_logic_loops(LoopTable& table) {
+  table.set(Operation::min, Lane::u8, binary<uint8_t, scalar::min<uint8_t>>);
+  table.set(Operation::bit_and, Lane::u8, binary<uint8_t, scalar::bit_and<uint8_t>>);
+  table.set(Operation::bit_or, Lane::u8, binary<uint8_t, scalar::bit_or<uint8_t>>);
+  table.set(Operation::bit_xor, Lane::u8, binary<uint8_t, scalar::bit_xor<uint8_t>>);
 }
 
 void add_storage_loops(LoopTable& table) {
@@ -262,6 +264,7 @@ LoopTable portable_loops() {
   add_integer_loops<int32_t>(table, Lane::i32);
   add_integer_loops<int64_t>(table, Lane::i64);
   add_integer_loops<uint64_t>(table, Lane::u64);
+  add_logic_loops(table);
   add_storage_loops(table);
   table.set(Operation::multiply_add, Lane::f32, ternary<multiply_add>);
   table.set(Operation::clamp, Lane::f32, ternary<clamp>);

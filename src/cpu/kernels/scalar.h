@@ -52,6 +52,21 @@ T abs(T x) {
 }
 
 template <class T>
+T bit_and(T a, T b) {
+  return a & b;
+}
+
+template <class T>
+T bit_or(T a, T b) {
+  return a | b;
+}
+
+template <class T>
+T bit_xor(T a, T b) {
+  return a ^ b;
+}
+
+template <class T>
 T min(T a, T b) {
   return a < b || is_nan(a) ? a : b;
 }

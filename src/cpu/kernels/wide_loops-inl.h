@@ -1,5 +1,5 @@
-// The interpreter's cheap loops on 64-bit types, which hold most indices. They go by runs of a fixed length,
-// of which the compiler makes vector code.
+// The interpreter's cheap loops on 64-bit types, which hold most indices, and on bytes. They go by runs of a
+// fixed length, of which the compiler makes vector code.
 #if defined(INGOT_WIDE_LOOPS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef INGOT_WIDE_LOOPS_INL_H
 #undef INGOT_WIDE_LOOPS_INL_H
@@ -17,7 +17,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
 
-constexpr int kRun = 16;
+template <class T>
+constexpr int kRun = sizeof(T) == 1 ? 64 : 16;
 
 // One row of an argument that may be broadcast along it.
 template <class T>
@@ -35,17 +36,17 @@ class RunReader {
  private:
   const T* data_;
   std::int64_t step_;
-  T copies_[kRun];
+  T copies_[kRun<T>];
 };
 
 // The result may be one of the arguments, but overlaps none in any other way.
 template <auto Function, class Result, class... Readers>
 HWY_INLINE void map_row(std::int64_t columns, Result* result, const Readers&... readers) {
   std::int64_t first = 0;
-  for (; first + kRun <= columns; first += kRun) {
-    Result run[kRun];
-    for (int i = 0; i < kRun; ++i) run[i] = Function(readers.at(first)[i]...);
-    for (int i = 0; i < kRun; ++i) result[first + i] = run[i];
+  for (; first + kRun<Result> <= columns; first += kRun<Result>) {
+    Result run[kRun<Result>];
+    for (int i = 0; i < kRun<Result>; ++i) run[i] = Function(readers.at(first)[i]...);
+    for (int i = 0; i < kRun<Result>; ++i) result[first + i] = run[i];
   }
   for (; first < columns; ++first) result[first] = Function(*readers.at(first)...);
 }
@@ -80,6 +81,10 @@ void add_wide_loops_of(LoopTable& table, Lane lane) {
 inline void add_wide_loops(LoopTable& table) {
   add_wide_loops_of<std::int64_t>(table, Lane::i64);
   add_wide_loops_of<double>(table, Lane::f64);
+  table.set(Operation::min, Lane::u8, by_runs<2, scalar::min<std::uint8_t>>);
+  table.set(Operation::bit_and, Lane::u8, by_runs<2, scalar::bit_and<std::uint8_t>>);
+  table.set(Operation::bit_or, Lane::u8, by_runs<2, scalar::bit_or<std::uint8_t>>);
+  table.set(Operation::bit_xor, Lane::u8, by_runs<2, scalar::bit_xor<std::uint8_t>>);
   table.set(Operation::div, Lane::f64, by_runs<2, scalar::div<double>>);
   table.set(Operation::to_f64, Lane::f32, by_runs<1, scalar::cast<double, float>>);
   table.set(Operation::to_i32, Lane::i64, by_runs<1, scalar::cast<std::int32_t, std::int64_t>>);

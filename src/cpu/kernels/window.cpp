@@ -212,7 +212,8 @@ constexpr int kAnySize = 0;
 #if HWY_TARGET != HWY_SCALAR
 
 // Neighbouring outputs that share their loads: enough independent sums to keep the multipliers busy.
-constexpr int kBlock = 8;
+// A wide window comes from the second-level cache, so it has as many as the registers hold.
+constexpr int block_for(int size) { return size == kAnySize && kRegisters == 32 ? 16 : 8; }
 
 template <bool IsInside>
 HWY_INLINE bool has_column(const WindowRow& row, int64_t column) {
@@ -220,19 +221,19 @@ HWY_INLINE bool has_column(const WindowRow& row, int64_t column) {
 }
 
 // Adds input column `i` of the block to each pixel whose window covers it.
-template <class Op, int Size, int Stride>
-HWY_INLINE void spread(Vector x, int i, const Vector (&weights)[Size], Vector (&totals)[kBlock]) {
-#pragma GCC unroll 8
-  for (int pixel = 0; pixel < kBlock; ++pixel) {
+template <class Op, int Size, int Stride, int Block>
+HWY_INLINE void spread(Vector x, int i, const Vector (&weights)[Size], Vector (&totals)[Block]) {
+#pragma GCC unroll 16
+  for (int pixel = 0; pixel < Block; ++pixel) {
     const int tap = i - pixel * Stride;
     if (tap >= 0 && tap < Size) totals[pixel] = Op::add(totals[pixel], x, weights[tap]);
   }
 }
 
 // Adds `Size` taps of every line, from `first_tap` on.
-template <int Size, int Stride, bool IsInside>
+template <int Size, int Stride, bool IsInside, int Block>
 HWY_INLINE void convolve_block(const WindowRow& row, int64_t window, int64_t first_tap, int64_t channel,
-                               Vector (&totals)[kBlock]) {
+                               Vector (&totals)[Block]) {
   const int64_t origin = window + first_tap;
   for (const WindowLine* line = row.lines; line != row.lines + row.line_count; ++line) {
     Vector weights[Size];
@@ -240,7 +241,7 @@ HWY_INLINE void convolve_block(const WindowRow& row, int64_t window, int64_t fir
       weights[tap] = load(line->weights + (first_tap + tap) * row.weight_stride + channel);
     int64_t offset = origin * row.pixel_stride + channel;
 #pragma GCC unroll 32
-    for (int i = 0; i < (kBlock - 1) * Stride + Size; ++i, offset += row.pixel_stride) {
+    for (int i = 0; i < (Block - 1) * Stride + Size; ++i, offset += row.pixel_stride) {
       if (has_column<IsInside>(row, origin + i))
         spread<Convolve, Size, Stride>(load(line->input + offset), i, weights, totals);
     }
@@ -248,12 +249,12 @@ HWY_INLINE void convolve_block(const WindowRow& row, int64_t window, int64_t fir
 }
 
 // Each column is pooled once, for all the windows that share it. The window has a full set of lines.
-template <class Op, int Size, int Stride, bool IsInside>
-HWY_INLINE void pool_block(const WindowRow& row, int64_t origin, int64_t channel, Vector (&totals)[kBlock]) {
+template <class Op, int Size, int Stride, bool IsInside, int Block>
+HWY_INLINE void pool_block(const WindowRow& row, int64_t origin, int64_t channel, Vector (&totals)[Block]) {
   const Vector no_weights[Size] = {};
   int64_t offset = origin * row.pixel_stride + channel;
 #pragma GCC unroll 32
-  for (int i = 0; i < (kBlock - 1) * Stride + Size; ++i, offset += row.pixel_stride) {
+  for (int i = 0; i < (Block - 1) * Stride + Size; ++i, offset += row.pixel_stride) {
     if (!has_column<IsInside>(row, origin + i)) continue;
     Vector column = load(row.lines[0].input + offset);
     for (int line = 1; line < Size; ++line)
@@ -262,20 +263,22 @@ HWY_INLINE void pool_block(const WindowRow& row, int64_t origin, int64_t channel
   }
 }
 
-template <int Stride, bool IsInside>
+template <int Stride, bool IsInside, int Block>
 HWY_INLINE void convolve_wide_block(const WindowRow& row, int64_t origin, int64_t channel,
-                                    Vector (&totals)[kBlock]) {
+                                    Vector (&totals)[Block]) {
   int64_t tap = 0;
   for (; tap + 6 <= row.size; tap += 6)
     convolve_block<6, Stride, IsInside>(row, origin, tap, channel, totals);
-  for (; tap + 2 <= row.size; tap += 2)
-    convolve_block<2, Stride, IsInside>(row, origin, tap, channel, totals);
-  if (tap < row.size) convolve_block<1, Stride, IsInside>(row, origin, tap, channel, totals);
+  if (tap + 5 == row.size) return convolve_block<5, Stride, IsInside>(row, origin, tap, channel, totals);
+  for (; tap + 3 <= row.size; tap += 3)
+    convolve_block<3, Stride, IsInside>(row, origin, tap, channel, totals);
+  for (; tap < row.size; ++tap) convolve_block<1, Stride, IsInside>(row, origin, tap, channel, totals);
 }
 
 // A block of pixels. There is at least a whole vector of channels.
 template <class Op, int Size, int Stride, bool IsInside>
 HWY_NOINLINE void slide_block(const WindowRow& given, int64_t first_pixel) {
+  constexpr int kBlock = block_for(Size);
   const WindowRow row = given;
   const int64_t origin = row.first_input + first_pixel * Stride;
   const int64_t pixels = row.outputs - first_pixel;
@@ -293,7 +296,7 @@ HWY_NOINLINE void slide_block(const WindowRow& given, int64_t first_pixel) {
     } else {
       pool_block<Op, Size, Stride, IsInside>(row, origin, channel, totals);
     }
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int pixel = 0; pixel < kBlock; ++pixel) {
       if (IsInside || pixel < pixels) finish(totals[pixel], to, pixel, channel, kLanes);
     }
@@ -302,6 +305,7 @@ HWY_NOINLINE void slide_block(const WindowRow& given, int64_t first_pixel) {
 
 template <class Op, int Size, int Stride>
 bool slide_if_shaped(const WindowRow& row) {
+  constexpr int kBlock = block_for(Size);
   if ((Size != kAnySize && row.size != Size) || row.stride != Stride || row.dilation != 1 ||
       row.channels < kLanes)
     return false;

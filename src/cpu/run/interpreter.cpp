@@ -378,8 +378,11 @@ Tile Interpreter::chain(const Bytecode& code, TileSize size) const {
 Tile Interpreter::check(const Bytecode& code, TileSize size) const {
   const Tile& values = values_[code.arguments[0]];
   const TileSize extent = extent_of(values, size);
-  const Tile result = place_for(code, extent, size);
-  copy_tile(values, result, extent.rows, extent.columns, code.element_bytes);
+  // The register of its argument may be given to the next instruction, but an operand's memory stays.
+  const Bytecode& source = code_[code.arguments[0]];
+  const bool is_operand = source.action == Action::load && values.data != register_at(source.result_register);
+  const Tile result = is_operand ? values : place_for(code, extent, size);
+  if (!is_operand) copy_tile(values, result, extent.rows, extent.columns, code.element_bytes);
   Tile copied = result;
   const TileSize flat = flatten({}, copied, extent);
   const auto check = code.element_bytes == 4 ? check_range<std::int32_t> : check_range<int64_t>;

@@ -22,7 +22,9 @@ constexpr int64_t kSmallTile = 256;
 class Planner {
  public:
   Planner(const Call& call, const MapConfig& map, Scratch& scratch)
-      : operands_(call[map.operands]), has_reduction_(map.reduced_axes.count > 0) {
+      : operands_(call[map.operands]),
+        has_reduction_(map.reduced_axes.count > 0),
+        gathers_(std::ranges::count(call[map.program.code], Action::gather, &Bytecode::action) > 0) {
     const auto operand_count = static_cast<int64_t>(operands_.size());
     const int rank = map.shape.count;
     axes_ = scratch.take<Axis>(rank + 2);
@@ -151,9 +153,10 @@ class Planner {
     return transposes;
   }
 
-  bool computes_column_positions() const {
+  bool has_column_positions() const {
     for (std::size_t i = 0; i < operands_.size(); ++i) {
-      if (!operands_[i].address && columns().strides[i] != 0 && rows().strides[i] == 0) return true;
+      if ((gathers_ || !operands_[i].address) && columns().strides[i] != 0 && rows().strides[i] == 0)
+        return true;
     }
     return false;
   }
@@ -175,10 +178,10 @@ class Planner {
       // A row that takes several tiles anyway is read in long runs.
       if (!transposes && beside_all_rows < kFewestColumns) most_columns = 4 * kFewestColumns;
     }
-    // Positions that are computed along the columns serve all the rows of a tile, so a large map has more.
+    // Positions along the columns serve all the rows of a tile, so a large map has more.
     constexpr int64_t kTallTile = 4 * kTileElements;
     const bool is_tall =
-        !has_reduction_ && !transposes && computes_column_positions() && elements() > 16 * kTallTile;
+        !has_reduction_ && !transposes && has_column_positions() && elements() > 16 * kTallTile;
     columns().tile = std::clamp<int64_t>(columns().size, 1, most_columns);
     rows().tile =
         std::max<int64_t>(1, std::min(rows().size, (is_tall ? kTallTile : kTileElements) / columns().tile));
@@ -186,6 +189,7 @@ class Planner {
 
   std::span<const TensorRef> operands_;
   bool has_reduction_;
+  bool gathers_;
   const int64_t* no_strides_ = nullptr;
   Axis* axes_ = nullptr;
   int count_ = 0;

@@ -55,7 +55,7 @@ struct ListCandidates {
 template <class Args>
 struct SuppressCandidates {
   static constexpr int kRound = Args::kThreads;
-  static_assert(kRound == 32 * 32, "first_thread_where has a lane for each warp");
+  static_assert(kRound == 32 * 32, "a troop has a warp for each member");
   static constexpr u64 kNoKey = ~u64(0);
 
   // Sorts as the score does, from the best down, and equal scores by their positions, which are its low half.
@@ -117,17 +117,42 @@ struct SuppressCandidates {
     sort(keys, held);
   }
 
-  // -1 if there is none.
-  static int first_thread_where(bool holds) {
-    __shared__ u32 of_warp[32];
+  // Lists the first 32 threads for which it holds. Gives how many there are, and this thread's place among
+  // all.
+  static int list_first(bool holds, int* threads, int& place) {
+    __shared__ int of_warp[32];
     const u32 lanes = __ballot_sync(~0u, holds);
+    if (lane_index() == 0) of_warp[threadIdx.x / 32] = __popc(lanes);
     __syncthreads();
-    if (lane_index() == 0) of_warp[threadIdx.x / 32] = lanes;
+    int running = of_warp[lane_index()];
+    for (int distance = 1; distance < 32; distance *= 2) {
+      const int earlier = __shfl_up_sync(~0u, running, distance);
+      if (lane_index() >= distance) running += earlier;
+    }
+    place = __shfl_sync(~0u, running, threadIdx.x / 32) - __popc(lanes >> lane_index());
+    if (holds && place < 32) threads[place] = threadIdx.x;
+    const int count = min(__shfl_sync(~0u, running, 31), 32);
     __syncthreads();
-    const u32 warps = __ballot_sync(~0u, of_warp[lane_index()] != 0);
-    if (warps == 0) return -1;
-    const int warp = __ffs(warps) - 1;
-    return 32 * warp + __ffs(of_warp[warp]) - 1;
+    return count;
+  }
+
+  // A troop is the best 32 candidates that are still alive, whose pairs are all compared at once. Gives a bit
+  // for each member that no kept member before it rivals.
+  static u32 survivors_of(const int* troop, int count, const CandidateBox* boxes, f32 overlap) {
+    __shared__ u32 earlier_rivals[32];
+    const int member = threadIdx.x / 32;
+    const bool is_pair = member < count && lane_index() < member;
+    const u32 rivals =
+        __ballot_sync(~0u, is_pair && boxes[troop[lane_index()]].rivals(boxes[troop[member]], overlap));
+    if (lane_index() == 0) earlier_rivals[member] = rivals;
+    __syncthreads();
+    // Each pass settles at least the first member that was in doubt.
+    for (u32 survivors = ~0u;;) {
+      const u32 next =
+          __ballot_sync(~0u, lane_index() < count && (earlier_rivals[lane_index()] & survivors) == 0);
+      if (next == survivors) return survivors;
+      survivors = next;
+    }
   }
 
   static CandidateBox box_at(const Args& args, int position) {
@@ -145,6 +170,7 @@ struct SuppressCandidates {
   static void run(const Args& args) {
     __shared__ u64 keys[2 * kRound];
     __shared__ CandidateBox boxes[kRound];
+    __shared__ int troop[32];
     launch_dependents();
     wait_for_predecessors();
     const f32 overlap = args.thresholds[1];
@@ -162,15 +188,22 @@ struct SuppressCandidates {
       boxes[threadIdx.x] = box;
       for (int i = 0; is_alive && i < kept_count; ++i) is_alive = !kept[i].rivals(box, overlap);
 
-      for (; kept_count < args.most; ++kept_count) {
-        const int best = first_thread_where(is_alive);
-        if (best < 0) break;
-        if (best == threadIdx.x) {
-          kept[kept_count] = box;
-          output[kept_count] = position;
+      while (kept_count < args.most) {
+        int place;
+        const int count = list_first(is_alive, troop, place);
+        if (count == 0) break;
+        const u32 survivors = survivors_of(troop, count, boxes, overlap);
+        if (is_alive && place < 32) {
+          const int row = kept_count + __popc(survivors & ((1u << place) - 1));
+          if ((survivors >> place & 1) != 0 && row < args.most) {
+            kept[row] = box;
+            output[row] = position;
+          }
           is_alive = false;
         }
-        is_alive = is_alive && !boxes[best].rivals(box, overlap);
+        kept_count += __popc(survivors);
+        for (u32 rest = survivors; is_alive && rest != 0; rest &= rest - 1)
+          is_alive = !boxes[troop[__ffs(rest) - 1]].rivals(box, overlap);
       }
       if (last_key == kNoKey) break;
       floor = last_key + 1;

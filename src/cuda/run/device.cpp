@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <mutex>
 
 #include "base/error.h"
 #include "cuda/run/executable.h"
 #include "cuda/run/peak.h"
+#include "cuda/run/while_graph.h"
 
 namespace ingot::cuda {
 namespace {
@@ -118,6 +120,13 @@ class GpuDevice final : public Device {
     if (bytes > 0) driver().copy(to, from, bytes, stream);
   }
 
+  std::unique_ptr<DeviceLoop> record_loop(const Iteration& iteration, const std::byte* condition,
+                                          std::byte* counter) override {
+    if (!driver_has_loops()) return nullptr;
+    std::call_once(has_loop_test_, [&] { loop_test_ = load_loop_test(gpu_); });
+    return record_while_graph(gpu_, *loop_test_, iteration, condition, counter);
+  }
+
   StreamHandle create_stream() override {
     constexpr unsigned kNonBlocking = 1;
     const ContextScope scope(gpu_);
@@ -164,6 +173,8 @@ class GpuDevice final : public Device {
   }
 
   Gpu& gpu_;
+  std::once_flag has_loop_test_;
+  std::shared_ptr<const Module> loop_test_;
 };
 
 }  // namespace

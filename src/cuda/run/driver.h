@@ -73,6 +73,18 @@ struct GraphEdge {
   unsigned char reserved[5] = {};
 };
 
+// Of a node that runs a graph again and again, for as long as its handle is set.
+struct WhileNodeParameters {
+  int node_type = 13;
+  int reserved[3] = {};
+  std::uint64_t handle = 0;
+  int conditional_type = 1;
+  unsigned body_count = 1;
+  GraphHandle* bodies = nullptr;  // The driver sets it.
+  ContextHandle context = nullptr;
+  std::uint64_t padding[26] = {};
+};
+
 [[noreturn]] void throw_driver_error(const char* function, Status status);
 [[noreturn]] void throw_missing_function(const char* function);
 void* find_driver_function(const char* name);
@@ -166,6 +178,15 @@ struct Driver {
   Function<GraphExecHandle, GraphNodeHandle, const KernelNodeParameters*> update_kernel_node{
       "cuGraphExecKernelNodeSetParams_v2"};
   Function<GraphExecHandle, void*> launch_graph{"cuGraphLaunch"};
+  Function<std::uint64_t*, GraphHandle, ContextHandle, unsigned, unsigned> create_condition{
+      "cuGraphConditionalHandleCreate"};
+  Function<GraphNodeHandle*, GraphHandle, const GraphNodeHandle*, const GraphEdge*, std::size_t,
+           WhileNodeParameters*>
+      add_while_node{"cuGraphAddNode_v2"};
+  Function<void*, GraphHandle, const GraphNodeHandle*, const GraphEdge*, std::size_t, int> begin_capture{
+      "cuStreamBeginCaptureToGraph"};
+  Function<void*, GraphHandle*> end_capture{"cuStreamEndCapture"};
+  Function<std::byte*, unsigned, std::size_t, void*> set_words{"cuMemsetD32Async"};
 
   // map, element type, rank, address, sizes, strides, box, steps, interleave, swizzle, L2 promotion, fill
   Function<void*, int, std::uint32_t, void*, Counts, Counts, SmallCounts, SmallCounts, int, int, int, int>

@@ -67,12 +67,31 @@ Arrays Update::evaluate(const Evaluation& evaluation) const {
   return {result};
 }
 
+namespace {
+
+// The first target, if they are known to be neighbouring rows, in order.
+std::optional<Dim> start_of_run(Value targets, const Dim& rows) {
+  const Dims known = known_dims(targets).value_or(Dims());
+  for (std::size_t i = 1; i < known.size(); ++i) {
+    if (known[i] != known[i - 1] + 1) return std::nullopt;
+  }
+  if (known.empty() || !provably(is_at_most(0, known.front()) * is_less(known.back(), rows)))
+    return std::nullopt;
+  return known.front();
+}
+
+}  // namespace
+
 Value scatter_rows(Value data, Value targets, Value updates, std::optional<ScalarOp> combine,
                    const Dim& runs) {
   INGOT_ASSERT(data.rank() == 2 && targets.rank() == 1 && updates.rank() == 2);
   expect_type_of_data(data, updates);
   updates = expect_size(updates, 0, targets.dim(0), "the list of updates");
   updates = expect_size(updates, 1, data.dim(1), "an update");
+  if (const std::optional<Dim> first = combine ? std::nullopt : start_of_run(targets, data.dim(0))) {
+    if (updates.dim(0) == data.dim(0)) return updates;
+    return update_slice(data, updates, 0, dim_scalar(data.graph(), *first), false);
+  }
   const DType type = combine ? arithmetic_type(data.dtype()) : data.dtype();
   const Values inputs{cast(data, type), cast(targets, DType::i64), cast(updates, type)};
   return cast(data.graph().emit(Scatter(combine, runs), inputs), data.dtype());

@@ -63,10 +63,11 @@ Results lower_trilu(Call& call) {
   const Value x = call.input_of_min_rank(0, 2);
   const Value k = call.has_input(1) ? as_scalar(call.input(1)) : scalar(call.graph(), DType::i64, 0);
   const Value reach = dim_scalar(call.graph(), x.dim(-2) + x.dim(-1));
-  const Value column = coordinate(call.graph(), x.shape(), -1);
+  const DType position = provably(is_at_most(x.dim(-2) + x.dim(-1), INT32_MAX / 2)) ? DType::i32 : DType::i64;
+  const Value column = coordinate(call.graph(), x.shape(), -1, position);
   // Where the diagonal crosses each row.
-  const Value edge =
-      coordinate(call.graph(), x.shape(), -2) + minimum(maximum(cast(k, DType::i64), 0 - reach), reach);
+  const Value edge = coordinate(call.graph(), x.shape(), -2, position) +
+                     cast(clamp(cast(k, DType::i64), 0 - reach, reach), position);
   return where(call.flag("upper", true) ? less_equal(edge, column) : less_equal(column, edge), x, 0);
 }
 

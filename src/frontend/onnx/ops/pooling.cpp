@@ -46,17 +46,56 @@ Value count_within(Value pooled, const Window& window, int axis, const Dim& firs
 
 Results lower_average_pool(Call& call) { return average_pool(call, call.input_of_min_rank(0, 3)); }
 
+// The flat position of each window's element at `taps`, if that is its maximum; or else the size of x. The
+// taps, one for each axis, broadcast with `largest`, which may have further axes.
+Value position_if_largest(Value x, const Window& window, Value largest, const Values& taps,
+                          const Dims& shape) {
+  Graph& graph = x.graph();
+  const DType type = taps.front().dtype();
+  Value position =
+      coordinate(graph, shape, 0, type) * size_as(graph, x.dim(1), type) + coordinate(graph, shape, 1, type);
+  std::vector<AxisIndex> sources = same_axes(2);
+  Value is_in_picture = scalar(graph, DType::boolean, 1);
+  for (int i = 0; i < window.rank(); ++i) {
+    const Value index = coordinate(graph, shape, i + 2, type) * static_cast<double>(window.stride[i]) +
+                        taps[i] * static_cast<double>(window.dilation[i]) -
+                        size_as(graph, window.pad_begin[i], type);
+    if (window.pads()) is_in_picture = is_in_picture & is_inside(index, x.dim(i + 2));
+    position = position * size_as(graph, x.dim(i + 2), type) + index;
+    sources.emplace_back(index);
+  }
+  const Value element = gather(x, sources, shape);
+  return where(is_in_picture & (equal(element, largest) | is_nan(element)), position,
+               size_as(graph, product(x.shape()), type));
+}
+
 // The flat position in x of the first element of each window that equals its maximum.
+Value first_largest(Value x, const Window& window, Value largest) {
+  // A reduction over so few is slower than its terms written out.
+  constexpr std::int64_t kMostWrittenOut = 9;
+  Graph& graph = x.graph();
+  const DType type = provably(is_at_most(product(x.shape()), INT32_MAX / 2)) ? DType::i32 : DType::i64;
+  Values taps(window.rank());
+  if (product(window.size) > kMostWrittenOut) {
+    const Dims shape = joined(largest.shape(), Dims(window.size.begin(), window.size.end()));
+    const int rank = static_cast<int>(shape.size());
+    for (int i = 0; i < window.rank(); ++i) taps[i] = coordinate(graph, shape, x.rank() + i, type);
+    const Value positions = position_if_largest(x, window, align_at(largest, 0, rank), taps, shape);
+    return reshape(reduce(ScalarOp::reduce_min, positions, axis_range(x.rank(), rank)), largest.shape());
+  }
+  Value first;
+  for (std::int64_t tap = 0; tap < product(window.size); ++tap) {
+    for (std::int64_t i = 0, rest = tap; i < window.rank(); rest /= window.size[i++])
+      taps[i] = integer_scalar(graph, type, rest % window.size[i]);
+    const Value position = position_if_largest(x, window, largest, taps, largest.shape());
+    first = first ? minimum(first, position) : position;
+  }
+  return first;
+}
+
 Value max_positions(Value x, const Window& window, Value largest, bool column_major) {
   Graph& graph = x.graph();
-  const int rank = x.rank() + window.rank();
-  const Value position = unfold(reshape(iota(graph, product(x.shape())), x.shape()), window, -1);
-  const Value elements = unfold(x, window, 0);
-  const Value is_largest =
-      greater_equal(position, 0) & (equal(elements, align_at(largest, 0, rank)) | is_nan(elements));
-  const Value candidates = where(is_largest, position, dim_scalar(graph, product(x.shape())));
-  const Value first =
-      reshape(reduce(ScalarOp::reduce_min, candidates, axis_range(x.rank(), rank)), largest.shape());
+  const Value first = cast(first_largest(x, window, largest), DType::i64);
   if (!column_major) return first;
   std::vector<int> order = axis_range(0, x.rank());
   std::reverse(order.begin() + 2, order.end());

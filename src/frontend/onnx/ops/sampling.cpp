@@ -75,18 +75,23 @@ Results lower_affine_grid(Call& call) {
   const bool aligns_corners = call.flag("align_corners");
   const Value matrix =
       expect_size(expect_size(theta, 1, rank, "theta's height"), 2, rank + 1, "theta's width");
+  // The few coordinates of each point share an axis with the points of a line, which makes that one long.
+  const Value number = iota(graph, size.back() * rank, DType::i32);
   const auto column = [&](int index) {
-    return split_axis(pick(matrix, 2, index), 1, joined(Dims(rank, 1), {rank}));
+    const Value along_line =
+        take(pick(matrix, 2, index), 1, binary(ScalarOp::rem, number, scalar_like(number, rank)));
+    return split_axis(along_line, 1, joined(Dims(rank - 1, 1), {number.dim(0)}));
   };
   Value grid = column(rank);
   for (int i = 0; i < rank; ++i) {
     const Dim& count = size[i + 2];
-    const Value doubled = iota(graph, count, theta.dtype()) * 2;
+    const Value doubled =
+        (i == rank - 1 ? cast(number / rank, theta.dtype()) : iota(graph, count, theta.dtype())) * 2;
     const Value position = aligns_corners ? doubled / size_as(graph, max(count - 1, 1), theta.dtype())
                                           : (doubled + 1) / size_as(graph, count, theta.dtype());
-    grid = grid + align_at(position - 1, i + 1, rank + 2) * column(rank - 1 - i);
+    grid = grid + align_at(position - 1, i + 1, rank + 1) * column(rank - 1 - i);
   }
-  return cast(grid, call.input(0).dtype());
+  return cast(split_axis(grid, rank, {size.back(), rank}), call.input(0).dtype());
 }
 
 // The largest of a tensor of counts, as a size.

@@ -14,7 +14,9 @@ namespace {
 
 // Phases that share one convolution cost a copy, unless they are neighbours in memory. Up to this many phases
 // of an axis, a convolution for each costs less.
-constexpr std::int64_t kMostLonePhases = 4;
+constexpr std::int64_t kMostLonePhases = 8;
+// Padding parts the phases that read alike in two. With more phases than this, it costs less to crop.
+constexpr std::int64_t kMostPaddedPhases = 4;
 
 // Neighbouring phases of one axis that read the same inputs. Each takes the taps after those of the one
 // before.
@@ -59,8 +61,8 @@ bool continues(const Phases& run, const Phases& next) {
 PhasedAxis divide_into_phases(const Window& window, int axis, const Dim& size, bool joins_phases) {
   const std::int64_t stride = window.stride[axis];
   const std::int64_t common = std::gcd(stride, window.dilation[axis]);
-  // Padding that only a run knows is cropped afterwards.
-  const std::int64_t pad = window.pad_begin[axis].is_constant() ? window.pad_begin[axis].value() : 0;
+  const bool crops = !window.pad_begin[axis].is_constant() || (joins_phases && stride > kMostPaddedPhases);
+  const std::int64_t pad = crops ? 0 : window.pad_begin[axis].value();
   const Dim offset = window.pad_begin[axis] - pad;
   PhasedAxis result{stride / common, window.dilation[axis] / common, ceil_div(offset + size, stride), offset};
 
