@@ -39,6 +39,7 @@ add_subdirectory(compat/notation)
 add_subdirectory(compat/trtexec)
 add_subdirectory(tools)
 add_subdirectory(integrations/onnxruntime)
+add_subdirectory(integrations/triton)
 
 if(INGOT_PYTHON)
   add_subdirectory(python)

@@ -7,6 +7,7 @@ set_target_properties(${native} PROPERTIES INSTALL_RPATH "$ORIGIN")
 # RPATH, unlike RUNPATH, also serves the libraries that libzip needs.
 target_link_options(ingot_cli PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS ${native} RUNTIME DESTINATION ingot LIBRARY DESTINATION ingot NAMELINK_SKIP)
+install(TARGETS ingot_triton LIBRARY DESTINATION ingot/triton-backends/ingot)
 install(FILES python/_ingot_command.py DESTINATION .)
 
 # The libraries that not every Linux has. The command uses all that the others do.

@@ -3,6 +3,13 @@ add_executable(ingot_cli ${sources})
 set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot UNITY_BUILD ON)
 target_link_libraries(ingot_cli PRIVATE ingot_trtexec ingot fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json
                                         ${ZIP_LIBRARY} ${STB_LIBRARY})
+# The interpreter that has this build's package. A wheel names its own when it starts the command.
+if(INGOT_PYTHON AND NOT SKBUILD)
+  set(python ${Python_EXECUTABLE})
+else()
+  set(python python3)
+endif()
+set_source_files_properties(cli/python_commands.cpp PROPERTIES COMPILE_DEFINITIONS INGOT_DEFAULT_PYTHON="${python}")
 # Large header libraries that run once.
 set_source_files_properties(cli/arguments.cpp cli/json.cpp files/safetensors.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -95,7 +95,11 @@ def run(block, build_folder, tmp_path, cache):
 # ---- Shell
 
 # What installs or downloads is for tests/install, and the project's scripts have their flags checked below.
-NOT_RUN = re.compile(r"(sudo |pip |git |scripts/|\.venv/bin/python -m bench|cmake --(preset|build)|ctest )")
+# A server would never end.
+NOT_RUN = re.compile(
+    r"sudo |pip |git |scripts/|\.venv/bin/python -m bench|cmake --(preset|build)|ctest "
+    r"|ingot serve (?!.*--no-start)"
+)
 
 
 def runnable(command):

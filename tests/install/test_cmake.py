@@ -1,5 +1,6 @@
 """`cmake --install`, as projects outside the checkout see it."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -10,6 +11,8 @@ from pathlib import Path
 import networks
 import numpy as np
 import pytest
+from bench.integrations.triton.server import Server
+from triton_requests import needs_triton
 
 import ingot
 
@@ -103,3 +106,14 @@ def test_every_package_is_listed(file):
     needs = (ROOT / "cmake" / "Dependencies.cmake").read_text()
     packages = set(re.findall(r"^ *ingot_needs\(.* (\S+)\)$", needs, re.MULTILINE)) - {"libgtest-dev"}
     assert packages and packages <= set(re.findall(r"[\w+-]+", (ROOT / file).read_text()))
+
+
+@needs_triton
+def test_triton_opens_the_back_end_through_links_to_its_folders(prefix, engine, tmp_path):
+    (tmp_path / "backends").mkdir()
+    for name in "ingot", "tensorrt":
+        (tmp_path / "backends" / name).symlink_to(next(prefix.glob(f"lib*/triton-backends/{name}")))
+    with contextlib.closing(Server(tmp_path, backends=tmp_path / "backends")) as server:
+        for name, backend in ("old", "tensorrt"), ("new", "ingot"):
+            server.write(name, engine[0].read_bytes(), f'backend: "{backend}"', file="model.plan")
+            assert server.load(name)["input"][0]["dims"] == [24]

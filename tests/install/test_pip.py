@@ -36,9 +36,15 @@ class Environment:
         assert f"{ingot.__version__} works on cpu" in self.run(
             self.python, Path(__file__).parent / "main_job.py"
         )
+        assert "--http-port" in self.run(self.ingot, "serve", "--help")
         (package,) = self.prefix.glob("lib/*/site-packages/ingot")
         # Other projects' libraries are only loaded through these, and ldd follows them.
-        for binary in package / "ingot", *package.glob("libingot*"), *package.glob("_*.so"):
+        for binary in (
+            package / "ingot",
+            *package.glob("libingot*"),
+            *package.glob("_*.so"),
+            *package.glob("triton-*/*/*.so"),
+        ):
             for line in self.run("ldd", binary).splitlines():
                 assert re.search(ON_EVERY_LINUX, line) or f"=> {package}/" in line, binary
 

@@ -8,6 +8,7 @@
 
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/python_commands.h"
 #include "ingot/engine.h"
 #include "ingot/inputs.h"
 #include "support/text.h"
@@ -220,7 +221,8 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       add_command(app, arguments, "cache", cache_command, "List or clear the cache of engines and kernels");
   cache.add_option("ACTION", arguments.action, "list or clear")->type_name("");
 
-  // Only for the help: it has its own flags, and main hands them over.
+  // Only for the help: these have their own flags, and main hands them over.
+  for (const PythonCommand& command : kPythonCommands) app.add_subcommand(command.name, command.help);
   app.add_subcommand("trtexec", "Build and time with the flags of TensorRT's trtexec");
 }
 

@@ -5,6 +5,7 @@
 #include "cli/arguments.h"
 #include "cli/calibration.h"
 #include "cli/flags.h"
+#include "cli/python_commands.h"
 #include "ingot/error.h"
 #include "ingot/operator.h"
 #include "support/text.h"
@@ -15,6 +16,8 @@ int main(int argc, char** argv) {
     return ingot::trtexec::run(argv[0], {argv + 1, argv + argc});
   if (argc > 1 && std::string_view(argv[1]) == "trtexec")
     return ingot::trtexec::run("trtexec", {argv + 2, argv + argc});
+  if (argc > 1 && ingot::cli::is_python_command(argv[1]))
+    return ingot::cli::run_in_python({argv + 1, argv + argc});
   ingot::cli::Arguments arguments;
   try {
     if (const auto status = ingot::cli::parse_arguments(argc, argv, arguments)) return *status;

@@ -5,6 +5,7 @@
 
 #include "ingot/ingot.h"
 #include "ingot/tensorrt/types.h"
+#include "notation/engine_keys.h"
 
 namespace ingot::trt {
 
@@ -35,21 +36,7 @@ Shape parse_shape_text(const std::string& text);
 // Passes Ingot's notes on as warnings, and its details as information.
 std::function<void(Verbosity, std::string_view)> native_log(const Log& log);
 
-// What an engine's metadata holds for this layer. Those that end in a dot are followed by a name.
-namespace key {
-constexpr const char* kName = "tensorrt.name";
-constexpr const char* kMaxBatch = "tensorrt.max_batch_size";
-constexpr const char* kProfiles = "tensorrt.profiles";
-constexpr const char* kRefittable = "tensorrt.refittable";
-constexpr const char* kDetailed = "tensorrt.detailed";
-constexpr const char* kStreamsWeights = "tensorrt.streams_weights";
-constexpr const char* kAlias = "tensorrt.alias.";
-constexpr const char* kFormat = "tensorrt.format.";
-constexpr const char* kDebugTensor = "tensorrt.debug.";
-constexpr const char* kAliasedInput = "tensorrt.aliased_input.";
-constexpr const char* kShapeValues = "tensorrt.shape_values.";
-constexpr const char* kLayerWeights = "tensorrt.weights.";
-}  // namespace key
+namespace key = notation::key;
 
 // Records a CUevent.
 void record_event(void* event, void* stream);

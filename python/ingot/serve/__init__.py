@@ -1,0 +1,1 @@
+"""`ingot serve`: writes a model repository, and starts Triton Inference Server on it."""
