@@ -33,6 +33,7 @@ class BuiltIn final : public Plugin {
 
   NetworkNode node() const {
     NetworkNode node = {"trt." + name_.type};
+    node.attributes["plugin_version"] = name_.version;
     for (const Field& field : fields_) {
       Attribute& attribute = node.attributes[field.name];
       if (field.type == PluginFieldType::kFLOAT32) attribute.reals = elements_in<float>(field);
@@ -68,7 +69,13 @@ constexpr Description kBuiltIns[] = {
     {"BatchedNMS_TRT", "1", 4, kBatchedNmsIntegers, "scoreThreshold iouThreshold"},
     {"BatchedNMSDynamic_TRT", "1", 4, kBatchedNmsIntegers, "scoreThreshold iouThreshold"},
     {"Clip_TRT", "1", 1, "", "clipMin clipMax"},
+    {"CustomEmbLayerNormPluginDynamic", "1 2 3 4 5 6", 2, "output_fp16 full_mask mha_type_id",
+     "bert_embeddings_layernorm_beta bert_embeddings_layernorm_gamma bert_embeddings_word_embeddings "
+     "bert_embeddings_token_type_embeddings bert_embeddings_position_embeddings"},
+    {"CustomFCPluginDynamic", "1", 1, "out_dims type_id", "W"},
     {"CustomGeluPluginDynamic", "1", 1, "type_id", "bias"},
+    {"CustomQKVToContextPluginDynamic", "1 2 4 5", 1,
+     "type_id hidden_size num_heads has_mask var_seqlen use_int8_scale_max", "dq_probs"},
     {"CustomSkipLayerNormPluginDynamic", "1 2 5 6", 1, "ld type_id", "beta gamma bias"},
     {"EfficientNMS_TRT", "1", 4,
      "max_output_boxes background_class score_activation class_agnostic box_coding",

@@ -98,6 +98,11 @@ const std::map<std::string_view, Operator>& all_operators() {
              modelopt_operators,
              tensorrt_plugin_operators,
              withdrawn_operators,
+             bert_plugin_operators,
+             microsoft_gpu_attention_operators,
+             microsoft_ordered_operators,
+             rotated_box_operators,
+             search_operators,
          }) {
       for (const Operator& entry : family()) INGOT_ASSERT(all.emplace(entry.name, entry).second);
     }

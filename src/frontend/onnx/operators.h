@@ -53,6 +53,11 @@ Operators microsoft_weight_operators();
 Operators modelopt_operators();
 Operators tensorrt_plugin_operators();
 Operators withdrawn_operators();
+Operators bert_plugin_operators();
+Operators microsoft_gpu_attention_operators();
+Operators microsoft_ordered_operators();
+Operators rotated_box_operators();
+Operators search_operators();
 
 const std::map<std::string_view, Operator>& all_operators();
 // Null if there is none.

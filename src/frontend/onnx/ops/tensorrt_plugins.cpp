@@ -5,26 +5,11 @@
 
 #include "frontend/onnx/ops/attention.h"
 #include "frontend/onnx/ops/idioms.h"
+#include "frontend/onnx/ops/plugins.h"
 #include "ir/ops/ordered.h"
 
 namespace ingot::onnx {
 namespace {
-
-// What tells TensorRT's parser which plugin to make.
-template <Results (*lower)(Call&)>
-Results plugin(Call& call) {
-  for (const char* name : {"plugin_version", "plugin_namespace", "name", "version", "namespace"})
-    call.ignore(name);
-  return lower(call);
-}
-
-// A plugin's weights are attributes: a tensor, or a list of floats.
-Value weights_attribute(Call& call, std::string_view name, DType dtype) {
-  const std::vector<double> list = call.reals(name);
-  const Array values =
-      list.empty() ? call.tensor(name) : Array::from_reals(DType::f32, {std::ssize(list)}, list);
-  return cast(constant(call.graph(), values.reshaped({values.count()})), dtype);
-}
 
 // ---- Detection
 
@@ -46,13 +31,6 @@ struct Detections {
   Value classes;
   Value boxes;
 };
-
-Value best_of_each_class(Call& call, Value scores, std::int64_t count) {
-  if (count < 0 || provably(is_at_most(scores.dim(1), count))) return scores;
-  const Value best = call.apply("TopK", {scores, dim_vector(call.graph(), {min(scores.dim(1), count)})},
-                                {{"axis", 1}}, 2)[0];
-  return where(less(scores, reduce(ScalarOp::reduce_min, best, {1})), -kInfinity, scores);
-}
 
 Detections detect(Call& call, const BatchedNms& nms) {
   Graph& graph = call.graph();
@@ -163,11 +141,7 @@ Results lower_multi_level_roi_align(Call& call) {
   if (call.integer("pool_mode", 0) != 1)
     fail(Code::unsupported, "only the average, 'pool_mode' 1, is supported");
   Values ends = split(slice(given, 1, 1, 4), 1, {2, 2});
-  const Value side = unary(ScalarOp::sqrt, maximum(area_of(ends[1] - ends[0]), 0));
-  const Value share = side / static_cast<double>(call.integer("finest_scale", 56)) + 1e-6;
-  Value level = scalar(call.graph(), DType::i32, 0);
-  for (int i = 1; i < std::ssize(strides); ++i)
-    level = level + cast(greater_equal(share, std::ldexp(1.0, i)), DType::i32);
+  const Value level = pyramid_level(call, area_of(ends[1] - ends[0]), std::ssize(strides));
   if (const double factor = call.real("roi_scale_factor", -1); factor > 0) {
     const Value middle = (ends[0] + ends[1]) / 2;
     const Value half = (ends[1] - ends[0] + 1) * (factor / 2) - 0.5;
@@ -175,7 +149,7 @@ Results lower_multi_level_roi_align(Call& call) {
   }
   const Value boxes = concat({ends[0], maximum(ends[0], ends[1])}, 1);
   return pyramid_rois(
-      call, broadcast_to(level, side.shape()), pick(given, 1, 0), [&](int i) { return boxes / strides[i]; },
+      call, level, pick(given, 1, 0), [&](int i) { return boxes / strides[i]; },
       {{"output_height", call.integer("output_height", 7)},
        {"output_width", call.integer("output_width", 7)},
        {"sampling_ratio", call.integer("sampling_ratio", 2)},
@@ -343,28 +317,6 @@ Results lower_plugin_group_norm(Call& call) {
                     {{"num_groups", call.integer("num_groups", 1)}, {"epsilon", call.real("eps", 1e-5)}});
 }
 
-// BERT's plugins take [sequence, batch, hidden, 1, 1].
-Value by_hidden_unit(Call& call, std::string_view name) {
-  const Value x = call.input_of_min_rank(0, 3);
-  return align_at(weights_attribute(call, name, x.dtype()), 2, x.rank());
-}
-
-Results lower_plugin_gelu(Call& call) {
-  call.ignore("type_id");
-  const Value x = call.has("bias") ? call.input(0) + by_hidden_unit(call, "bias") : call.input(0);
-  return call.apply("Gelu", {x}, {{"approximate", "tanh"}});
-}
-
-Results lower_plugin_skip_norm(Call& call) {
-  call.ignore("type_id");
-  Value sum = call.input_of_min_rank(0, 3) + call.input(1);
-  if (call.has("ld")) sum = expect_size(sum, 2, call.integer("ld"), "the hidden units");
-  if (call.has("bias")) sum = sum + by_hidden_unit(call, "bias");
-  // The plugin has no epsilon. This one only keeps 0 / 0 away.
-  return call.apply("LayerNormalization", {sum, by_hidden_unit(call, "gamma"), by_hidden_unit(call, "beta")},
-                    {{"axis", 2}, {"epsilon", 1e-30}});
-}
-
 Results lower_plugin_leaky_relu(Call& call) {
   return call.apply("LeakyRelu", {call.input(0)}, {{"alpha", call.real("negSlope")}});
 }
@@ -408,8 +360,6 @@ Operators tensorrt_plugin_operators() {
       {"trt.BatchedNMS_TRT", plugin<lower_batched_nms<true>>},
       {"trt.BatchedNMSDynamic_TRT", plugin<lower_batched_nms<false>>},
       {"trt.Clip_TRT", plugin<lower_plugin_clip>},
-      {"trt.CustomGeluPluginDynamic", plugin<lower_plugin_gelu>},
-      {"trt.CustomSkipLayerNormPluginDynamic", plugin<lower_plugin_skip_norm>, "In floats."},
       {"trt.GatherTopk", plugin<lower_gather_top_k>},
       {"trt.grid_sampler", plugin<lower_grid_sampler>},
       {"trt.GridPriorsTRT", plugin<lower_grid_priors>},
