@@ -46,8 +46,13 @@ OTHER_PHOTOGRAPHS = [
     "hubble_deep_field",
     "clock",
 ]
-CONFIDENT = 0.5
-CLASSIFIERS = ["resnet18.a1_in1k", "resnet50.a1_in1k", "mobilenetv2_100.ra_in1k", "efficientnet_b0.ra_in1k"]
+CLASSIFIERS = [
+    "resnet50.a1_in1k",
+    "mobilenetv2_100.ra_in1k",
+    "mobilenetv3_large_100.ra_in1k",
+    "efficientnet_b0.ra_in1k",
+    "vit_base_patch16_224.augreg2_in21k_ft_in1k",
+]
 
 
 @dataclass
@@ -80,10 +85,7 @@ def crops(names: list[str], count: int) -> list[Feed]:
 
 def judge_classes(actual: list[NDArray[Any]], expected: list[NDArray[Any]]) -> str:
     ours, exact = np.concatenate(actual), np.concatenate(expected)
-    is_confident = 1 / np.exp(exact - exact.max(1, keepdims=True)).sum(1) >= CONFIDENT
-    agrees = ours.argmax(1) == exact.argmax(1)
-    of_confident = f"{agrees[is_confident].mean():.1%} of {is_confident.sum()} confident"
-    return f"{of_confident}; {agrees.mean():.1%} of {len(agrees)}"
+    return f"{(ours.argmax(1) == exact.argmax(1)).mean():.1%} of {len(exact)}"
 
 
 def classifier(name: str, folder: Path) -> Trial:
@@ -139,11 +141,12 @@ def compare(name: str, trial: Trial, arguments: argparse.Namespace) -> list[list
     def outputs(run: Callable[[Feed], Any]) -> list[NDArray[Any]]:
         return [next(iter(run(feed))) for feed in trial.others]
 
-    def ours(**options: Any) -> tuple[list[NDArray[Any]], str]:
+    def ours(**options: Any) -> tuple[list[NDArray[Any]], str, str]:
         engine = ingot.build(trial.model, device=arguments.device, **options)
-        return outputs(lambda feed: engine(feed).values()), f"{suite.share_in_float(engine):.0%}"
+        told = engine.info().metadata.get("ingot.quantization_error", "")
+        return outputs(lambda feed: engine(feed).values()), told, f"{suite.share_in_float(engine):.0%}"
 
-    expected, _ = ours()
+    expected, _, _ = ours()
     results = {}
     for error in [None, *arguments.max_error]:
         label = "Ingot" if error is None else f"Ingot, `--max-error {error}`"
@@ -155,15 +158,15 @@ def compare(name: str, trial: Trial, arguments: argparse.Namespace) -> list[list
             onnx.save(onnx.version_converter.convert_version(onnx.load(trial.model), 20), path)
             ort_quantize.quantize_statically(path, path, trial.calibration, method)
         session = onnxruntime.InferenceSession(path)
-        results[f"ONNX Runtime, {method}"] = [session.run(None, feed)[0] for feed in trial.others], "0%"
+        results[f"ONNX Runtime, {method}"] = [session.run(None, feed)[0] for feed in trial.others], "", "0%"
 
     def error_of(actual: list[NDArray[Any]]) -> str:
         ours, exact = (np.concatenate([part.ravel() for part in each]) for each in (actual, expected))
         return f"{suite.relative_error(ours, exact):.3f}"
 
     return [
-        [name, label, trial.judge(actual, expected), error_of(actual), share]
-        for label, (actual, share) in results.items()
+        [name, label, trial.judge(actual, expected), error_of(actual), told, share]
+        for label, (actual, told, share) in results.items()
     ]
 
 
@@ -172,8 +175,8 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=[*CLASSIFIERS, "minilm"], help="minilm, or timm's")
     suite.add_models_option(parser)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--max-error", type=float, nargs="*", default=[0.05])
-    parser.add_argument("--peer", nargs="*", default=["MinMax", "Percentile"], help="its ways to calibrate")
+    parser.add_argument("--max-error", type=float, nargs="*", default=[], help="besides the default bound")
+    parser.add_argument("--peer", nargs="*", default=["MinMax"], help="its ways to calibrate")
     arguments = parser.parse_args()
     arguments.models.mkdir(parents=True, exist_ok=True)
     lines = []
@@ -181,7 +184,9 @@ def main() -> None:
         lines += compare(
             name, minilm() if name == "minilm" else classifier(name, arguments.models), arguments
         )
-    suite.print_table(["Model", "Quantiser", "Agreement with FP32", "Error", "In float"], lines, left=3)
+    suite.print_table(
+        ["Model", "Quantiser", "Agreement with FP32", "Error", "As printed", "In float"], lines, left=3
+    )
 
 
 if __name__ == "__main__":

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <charconv>
 #include <cmath>
 #include <fstream>
+#include <iterator>
 #include <sstream>
 
 #include "ingot/error.h"
@@ -21,6 +23,8 @@ constexpr float kLargestCode = 127;
 constexpr std::string_view kLow = " [ingot low]";
 constexpr std::string_view kHigh = " [ingot high]";
 constexpr std::string_view kChannel = " [ingot channel scale]";
+constexpr std::string_view kCovariance = " [ingot covariance]";  // Four bytes to a line.
+using FourBytes = std::array<std::int8_t, 4>;
 
 bool read_hexadecimal(std::string_view text, std::uint32_t& number) {
   const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number, 16);
@@ -33,7 +37,7 @@ std::string format_calibration_cache(const Ranges& ranges, int release, std::str
   std::string text = fmt::format("TRT-{}-{}\n", release, algorithm);
   for (const auto& entry : ranges) {
     if (entry.first.find('\n') != std::string::npos) continue;  // It would read as another's line.
-    const auto add_line = [&](std::string_view suffix, float value) {
+    const auto add_line = [&](std::string_view suffix, auto value) {
       text += fmt::format("{}{}: {:08x}\n", entry.first, suffix, std::bit_cast<std::uint32_t>(value));
     };
     const TensorRange& range = entry.second;
@@ -42,6 +46,11 @@ std::string format_calibration_cache(const Ranges& ranges, int release, std::str
     add_line(kLow, range.low);
     add_line(kHigh, range.high);
     for (const float scale : range.channel_scales) add_line(kChannel, scale);
+    for (std::size_t i = 0; i + sizeof(FourBytes) <= range.covariance.size(); i += sizeof(FourBytes)) {
+      FourBytes bytes{};
+      std::copy_n(&range.covariance[i], bytes.size(), bytes.begin());
+      add_line(kCovariance, bytes);
+    }
   }
   return text;
 }
@@ -72,6 +81,9 @@ Ranges parse_calibration_cache(const std::string& text) {
       range_before(kHigh).high = value;
     } else if (name.ends_with(kChannel)) {
       range_before(kChannel).channel_scales.push_back(value);
+    } else if (name.ends_with(kCovariance)) {
+      std::ranges::copy(std::bit_cast<FourBytes>(bits),
+                        std::back_inserter(range_before(kCovariance).covariance));
     } else if (std::isfinite(value * kLargestCode) && value > 0) {
       ranges[name] = {-value * kLargestCode, value * kLargestCode};
     }

@@ -1,6 +1,7 @@
 #include "trtexec/build_options.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -136,15 +137,24 @@ void put_channels_last(Options& options) {
 
 // ---- Precision
 
-void add_calibration(Options& options, const Flags& flags) {
+// Scales from random input give the right speed and wrong answers. So they serve only where no answer is
+// kept.
+void add_int8(Options& options, const Flags& flags) {
+  options.precision = "int8";
   if (flags.has("calib")) {
     options.calibration.ranges = notation::read_calibration_cache(flags.text("calib"));
     return;
   }
-  warn(
-      "there is no --calib, so INT8 is calibrated on {}; the engine is good for timing, but its results may "
-      "be far off",
-      flags.has("loadInputs") ? "the one input of --loadInputs" : "random input");
+  if (flags.has("loadInputs")) {
+    warn("there is no --calib, so INT8 is calibrated on the input of --loadInputs");
+  } else if (flags.has("saveEngine") || flags.has("dumpOutput") || flags.has("exportOutput")) {
+    warn("INT8 needs scales, so this engine is in FP16; give --calib, or use `ingot build --calibration`");
+    options.precision = "fp16";
+    return;
+  } else {
+    warn("there is no --calib, so INT8 is calibrated on random input, which serves for timing alone");
+    options.calibration.max_error = INFINITY;
+  }
   options.calibration.next = [&flags, metadata = options.metadata,
                               is_given = false](const std::vector<TensorInfo>& inputs) mutable {
     return std::exchange(is_given, true) ? std::nullopt : std::optional(make_inputs(inputs, flags, metadata));
@@ -164,10 +174,7 @@ void add_precision(Options& options, const Flags& flags, const Outline& model) {
   if (flags.has("fp16") || flags.has("best")) options.precision = "fp16";
   const bool is_quantised =
       std::ranges::any_of(model.nodes, [](const auto& node) { return node.op.ends_with("uantizeLinear"); });
-  if ((flags.has("int8") || flags.has("best")) && !is_quantised) {
-    options.precision = "int8";
-    add_calibration(options, flags);
-  }
+  if ((flags.has("int8") || flags.has("best")) && !is_quantised) add_int8(options, flags);
 }
 
 void add_layer_precisions(Options& options, const Flags& flags, const std::vector<NetworkNode>& nodes) {

@@ -33,7 +33,7 @@ constexpr Line kLines[] = {
     {"minShapes optShapes maxShapes", "NAME:1x3x8x8,...", "The sizes to tune for. Any others run too"},
     {"profile", "N", "The shapes that follow are those of profile N"},
     {"maxBatch", "N", "For Caffe, the batch size to tune for"},
-    {"fp16 bf16 int8 best", "", "Allow a precision. INT8 without --calib calibrates on the run's input"},
+    {"fp16 bf16 int8 best", "", "Allow a precision. To be saved, INT8 needs --calib or --loadInputs"},
     {"fp8 int4", "", "Allow a model's own quantised types, which Ingot always does"},
     {"noTF32", "", "Multiply FP32 in full precision"},
     {"stronglyTyped", "", "Keep the model's types"},

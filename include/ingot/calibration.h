@@ -1,4 +1,5 @@
-// What the precisions "int8" and "fp8" need of a model that is not yet quantised.
+// What the precisions "int8" and "fp8" need of a model that is not yet quantised. Packed weights gain from it
+// too.
 #pragma once
 
 #include <functional>
@@ -22,8 +23,8 @@ struct Calibration {
   std::string identity;
   // "histogram" clips the rare values whose room costs more than their loss. "minmax" clips none.
   std::string method = "histogram";
-  // If not zero, the most sensitive layers stay in float until each output is within this of FP32's, on the
-  // first feeds. It is relative, in the L2 norm.
+  // The most sensitive layers stay in float until each output is within this of FP32's, on feeds that are
+  // kept out of calibration. It is relative, in the L2 norm. Zero stands for the default bound.
   double max_error = 0;
 
   // What calibrating finds, and an engine keeps. They may be given in place of `next`; a layer whose input

@@ -61,6 +61,9 @@ struct TensorRange {
   float low = 0;
   float high = 0;
   std::vector<float> channel_scales;
+  // How its channels vary together, in Ingot's own encoding. With it, the weights that read the tensor are
+  // rounded with less error. It may be empty.
+  std::vector<std::int8_t> covariance;
 };
 
 // One kernel launch.
@@ -108,6 +111,7 @@ struct EngineInfo {
   std::map<std::string, std::string> input_formats;
   std::map<std::string, std::string> output_formats;
   std::map<std::string, std::string> state;  // With "auto" spelled out.
+  std::string weight_precision;
 };
 
 // Where the seconds of a load went.

@@ -63,6 +63,10 @@ struct Options {
   // with "auto" stands for all that exporters name as such pairs: "present.0.key" and
   // "past_key_values.0.key".
   std::map<std::string, std::string> state;
+
+  // For a model: "int4" or "int8" packs the weights of its matrix products, which then still compute in
+  // `precision`. Empty packs none.
+  std::string weight_precision;
 };
 
 // A model or an engine in memory. The caller may free it once the call has returned.

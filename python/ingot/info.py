@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import namedtuple
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -59,12 +60,21 @@ class MemoryUsage:
     limit: int
 
 
-class TensorRange(NamedTuple):
-    """The values that get codes. With scales, it is of the tensor with each channel divided by its own."""
+# It has three elements, so `covariance` is only an attribute.
+class TensorRange(namedtuple("TensorRange", "low high channel_scales", defaults=[()])):
+    """The values that are quantised. With scales, each channel is first divided by its own."""
 
     low: float
     high: float
-    channel_scales: tuple[float, ...] = ()
+    channel_scales: tuple[float, ...]
+    covariance: bytes = b""
+    """How its channels vary together, in Ingot's own encoding. It guides the rounding of weights."""
+
+
+def _tensor_range(low: float, high: float, scales: tuple[float, ...], covariance: bytes) -> TensorRange:
+    result = TensorRange(low, high, scales)
+    result.covariance = covariance
+    return result
 
 
 @dataclass(frozen=True)
@@ -108,6 +118,7 @@ class EngineInfo:
     plans: tuple[PlanInfo, ...]
     state: dict[str, str] = field(default_factory=dict)
     """The outputs that a context keeps, each with the input that it comes back as."""
+    weight_precision: str = ""
 
 
 @dataclass(frozen=True)
@@ -158,6 +169,6 @@ def engine_info(record: dict[str, Any]) -> EngineInfo:
         "outputs": tensor_infos(record["outputs"]),
         "dimensions": tuple(DimensionInfo(**dimension) for dimension in record["dimensions"]),
         "plans": plans,
-        "ranges": {name: TensorRange(*parts) for name, parts in record["ranges"].items()},
+        "ranges": {name: _tensor_range(*parts) for name, parts in record["ranges"].items()},
     }
     return EngineInfo(**record | nested)

@@ -30,6 +30,8 @@ class Options(TypedDict, total=False):
     """The most that the engine and its runs may hold on the device: bytes, "512MiB" or "25%"."""
     precision: str | None
     """"fp32", "tf32", "fp16", "bf16", "int8" or "fp8". By default the model keeps its own types."""
+    weight_precision: str | None
+    """"int4" or "int8" packs the weights of the matrix products, which still compute in `precision`."""
     shapes: Shapes | Sequence[Shapes] | None
     """The sizes to tune for; any others run too. By input, a shape or (min, opt, max) shapes. By dynamic
     dimension, a size or (min, opt, max) sizes. A list gives several profiles."""
@@ -47,12 +49,13 @@ class Options(TypedDict, total=False):
     metadata: Mapping[str, str] | None
     """Stored in the engine, beside the model's own."""
     calibration: Iterable[Any] | None
-    """Typical feeds, for "int8" or "fp8": dicts by name, or arrays for a model of one input. Each is read
+    """Typical feeds, for quantisation: dicts by name, or arrays for a model of one input. Each is read
     once, and may hold any number of rows."""
     calibration_method: str
     """"histogram", the default, or "minmax"."""
     max_error: float | None
-    """Leaves the most sensitive layers in float until each output is within this of FP32's (relative L2)."""
+    """Leaves the most sensitive layers in float until each output is within this of FP32's (relative L2), on
+    feeds that are kept out of calibration. It replaces the default bound."""
     ranges: Mapping[str, Sequence[Any]] | None
     """In place of calibration: (low, high) by the name of the model's tensor, as `EngineInfo.ranges` has."""
     float_layers: Sequence[str]
@@ -70,6 +73,7 @@ class Options(TypedDict, total=False):
 # What each option may be, and an example.
 _TYPES: dict[str, tuple[tuple[Any, ...], str]] = {
     "precision": ((str,), '"fp16"'),
+    "weight_precision": ((str,), '"int4"'),
     "shapes": ((Mapping, Sequence), '{"input": (1, 3, 224, 224)}'),
     "input_formats": ((str, Mapping), '{"input": "fp16"}'),
     "output_formats": ((str, Mapping), '{"output": "fp16"}'),
@@ -99,9 +103,9 @@ def _shape_range(name: str, given: Any) -> list[list[int]]:
     return [expect.sizes(f"shapes['{name}']", shape) for shape in (low, typical, high)]
 
 
-def _tensor_range(name: str, given: Any) -> TensorRange:
+def _tensor_range(name: str, given: Any) -> tuple[Any, ...]:
     try:
-        return TensorRange(*given)
+        return (*TensorRange(*given), given.covariance if isinstance(given, TensorRange) else b"")
     except TypeError:
         raise Error(f"ranges['{name}'] is {given!r}; give (low, high)") from None
 
@@ -141,7 +145,7 @@ def to_native(options: Options) -> dict[str, Any]:
         raise Error(f"'{min(unknown)}' is not an option; they are {', '.join(Options.__annotations__)}")
     options = cast(Options, {name: value for name, value in options.items() if value is not None})
     _check_types(options)
-    if options.get("max_error") == 0:  # To the library, 0 means no bound.
+    if options.get("max_error") == 0:  # To the library, 0 means the default bound.
         raise Error("the largest error is 0, but must be positive")
     shapes = options.get("shapes") or []
     profiles = [shapes] if isinstance(shapes, Mapping) else shapes
@@ -152,6 +156,7 @@ def to_native(options: Options) -> dict[str, Any]:
         "device": str(options.get("device", "auto")),
         "memory_limit": "" if limit is None else str(limit),
         "precision": options.get("precision") or "",
+        "weight_precision": options.get("weight_precision") or "",
         "calibration": {
             "next": feed_source(options.get("calibration")),
             "method": options.get("calibration_method", "histogram"),

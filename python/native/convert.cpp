@@ -167,6 +167,8 @@ Calibration to_calibration(nb::handle settings) {
     TensorRange& range =
         calibration.ranges[from_str(name)] = {nb::cast<float>(given[0]), nb::cast<float>(given[1])};
     for (const nb::handle scale : given[2]) range.channel_scales.push_back(nb::cast<float>(scale));
+    const auto covariance = nb::cast<nb::bytes>(given[3]);
+    range.covariance.assign(covariance.c_str(), covariance.c_str() + covariance.size());
   }
   for (const nb::handle layer : settings["float_layers"]) calibration.float_layers.push_back(from_str(layer));
   if (settings["next"].is_none()) return calibration;
@@ -194,6 +196,7 @@ Options to_options(const nb::dict& options) {
   result.device = from_str(options["device"]);
   result.memory_limit = from_str(options["memory_limit"]);
   result.precision = from_str(options["precision"]);
+  result.weight_precision = from_str(options["weight_precision"]);
   for (const nb::handle ranges : options["profiles"]) {
     Profile& profile = result.profiles.emplace_back();
     for (const auto [name, range] : nb::cast<nb::dict>(ranges)) {
@@ -278,13 +281,14 @@ nb::dict to_dict(const EngineInfo& info) {
   for (const auto& [name, range] : info.ranges) {
     nb::list scales;
     for (const float scale : range.channel_scales) scales.append(scale);
-    ranges[to_str(name)] = nb::make_tuple(range.low, range.high, nb::tuple(scales));
+    ranges[to_str(name)] = nb::make_tuple(range.low, range.high, nb::tuple(scales),
+                                          nb::bytes(range.covariance.data(), range.covariance.size()));
   }
   return record("producer"_a = to_str(info.producer), "precision"_a = to_str(info.precision),
                 "file_bytes"_a = info.file_bytes, "metadata"_a = to_dict(info.metadata), "ranges"_a = ranges,
                 "inputs"_a = to_dicts(info.inputs), "outputs"_a = to_dicts(info.outputs),
                 "dimensions"_a = to_dicts(info.dimensions), "plans"_a = to_dicts(info.plans),
-                "state"_a = to_dict(info.state));
+                "state"_a = to_dict(info.state), "weight_precision"_a = to_str(info.weight_precision));
 }
 
 nb::dict to_dict(const LoadReport& report) {

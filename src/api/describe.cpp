@@ -121,6 +121,7 @@ EngineInfo describe_file(const engine::EngineFile& file, const Profile& shapes) 
   info.input_formats = manifest.options.input_formats;
   info.output_formats = manifest.options.output_formats;
   info.state = manifest.options.state;
+  info.weight_precision = manifest.options.weight_precision;
   for (const engine::StoredPlan& stored : manifest.plans) {
     PlanInfo& entry = info.plans.emplace_back(PlanInfo{stored.target, engine::is_current(stored)});
     if (!entry.is_current) continue;

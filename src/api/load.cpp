@@ -265,6 +265,7 @@ std::vector<std::string> unheeded_options(const Options& given, const engine::En
     if (!wanted.empty() && wanted != stored) names.emplace_back(name);
   };
   compare("precision", given.precision, built.precision.empty() ? "fp32" : built.precision);
+  compare("weight precision", given.weight_precision, built.weight_precision);
   compare("input formats", given.input_formats, built.input_formats);
   compare("output formats", given.output_formats, built.output_formats);
   compare("nodes in FP32", given.keep_fp32, built.keep_fp32);

@@ -11,6 +11,7 @@
 #include "builder/calibration/calibrate.h"
 #include "builder/formats.h"
 #include "builder/rows.h"
+#include "builder/weights/packing.h"
 #include "builder/weights/recipes.h"
 #include "builder/weights/tensor_writer.h"
 #include "cpu/compile/backend.h"
@@ -120,8 +121,8 @@ void dump_if_asked(std::string_view pass, const Graph& graph) {
 
 }  // namespace
 
-Compilation::Compilation(const SourceModel& model, const std::vector<api::Target>& targets,
-                         const Options& options, const engine::EngineFile* earlier)
+Compilation::Compilation(SourceModel model, const std::vector<api::Target>& targets, const Options& options,
+                         const engine::EngineFile* earlier)
     : options_(options), needs_file_(api::is_limited_on_host(targets, options)) {
   if (options.effort < 0 || options.effort > 3) {
     fail(Code::bad_argument, "the effort is {}, but must be from 0 to 3", options.effort);
@@ -133,7 +134,8 @@ Compilation::Compilation(const SourceModel& model, const std::vector<api::Target
           : api::paired_states(options.state, described(onnx::declared_inputs(model.proto()), {}),
                                described(onnx::declared_outputs(model.proto()), {}));
   try {
-    if (earlier == nullptr) options_ = calibrated(model, targets, options);
+    if (earlier == nullptr) calibrate(model, targets, options_);
+    if (earlier != nullptr) model = with_packed_weights(model, options);
     for (const api::Target& target : targets) {
       if (options.progress) options.progress("reading the model", 0, 1);
       const std::optional<plan::Plan> tuned = plan_in(earlier, target);
@@ -141,6 +143,8 @@ Compilation::Compilation(const SourceModel& model, const std::vector<api::Target
     }
   } catch (const onnx::NeedsInputs& reason) {
     if (options.calibration.next) fail(Code::unsupported, "{}, so it cannot be calibrated", reason.what());
+    if (!options.weight_precision.empty())
+      fail(Code::unsupported, "{}, so its weights cannot be packed", reason.what());
     api::log(options, Verbosity::note,
              fmt::format("{}; so the engine is specialised on its inputs as it runs, which needs libingot",
                          reason.what()));
@@ -148,7 +152,7 @@ Compilation::Compilation(const SourceModel& model, const std::vector<api::Target
   options_.state = state;
   for (const CompiledPlan& compiled : plans_) check_states(compiled.plan, options_);
   parts_ = model.parts();
-  metadata_ = options.metadata;
+  metadata_ = options_.metadata;
   metadata_.merge(model.metadata());
 }
 

@@ -19,7 +19,7 @@ class Compilation {
  public:
   // The memory behind `model` must outlive it. A model that needs its inputs gets no plan. With an `earlier`
   // engine of the same graph, nothing is tuned: its choices stand.
-  Compilation(const SourceModel& model, const std::vector<api::Target>& targets, const Options& options,
+  Compilation(SourceModel model, const std::vector<api::Target>& targets, const Options& options,
               const engine::EngineFile* earlier = nullptr);
   // One variant of a model. Its engine has no source, since it is never planned again.
   Compilation(std::unique_ptr<Graph> graph, const api::Target& target, const Options& options);

@@ -108,8 +108,9 @@ std::uint64_t SourceModel::content_hash() const {
 }
 
 onnx::ImportOptions SourceModel::import_options(const Options& options) const {
-  onnx::ImportOptions result = {.initializers = stored_initializers_,
-                                .names_tensors = code_type(options.precision).has_value()};
+  onnx::ImportOptions result = {
+      .initializers = stored_initializers_,
+      .names_tensors = code_type(options.precision) || !options.weight_precision.empty()};
   for (const Profile& profile : options.profiles) {
     onnx::Profile& hints = result.profiles.emplace_back();
     for (const auto& [name, range] : profile) {
@@ -134,6 +135,11 @@ onnx::Specialization SourceModel::import_for(const onnx::Feed& feed, const Optio
   return special;
 }
 
+void SourceModel::replace(const std::string& initializer, const onnx::PackedInitializer& packed) {
+  packed.store_as(initializer, stored_initializers_);
+  packed_.insert(initializer);
+}
+
 std::map<std::string, std::string> SourceModel::metadata() const {
   const auto pairs = onnx::metadata_of(*model_);
   return {pairs.begin(), pairs.end()};
@@ -154,6 +160,8 @@ SourceModel::Parts SourceModel::parts() const {
   std::erase_if(large, [](const auto& entry) { return entry.second.bytes() < kLargeInitializerBytes; });
   std::set<std::string> names;
   for (const auto& [name, array] : large) names.insert(name);
+  for (const std::string& name : packed_) large.erase(name);
+  large.insert(stored_initializers_.begin(), stored_initializers_.end());
   return {std::move(large), onnx::serialize_without(*model_, names), drop_pages};
 }
 

@@ -4,10 +4,12 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "api/load.h"
+#include "frontend/onnx/packed_initializer.h"
 #include "frontend/onnx/specialize.h"
 
 namespace ingot::builder {
@@ -34,6 +36,8 @@ class SourceModel {
   onnx::Specialization import_for(const onnx::Feed& feed, const Options& options,
                                   std::vector<std::string> outputs = {}) const;
 
+  void replace(const std::string& initializer, const onnx::PackedInitializer& packed);
+
   bool is_from_engine() const { return !stored_onnx_.bytes.empty(); }
   const onnx::Model& proto() const { return *model_; }
 
@@ -59,9 +63,10 @@ class SourceModel {
 
   Image image_;  // Of the model, or of the engine that it lies in.
   std::shared_ptr<const onnx::Model> model_;
-  // These are set for the model inside an engine.
-  Image stored_onnx_;
+  Image stored_onnx_;  // Set for the model inside an engine.
+  // All the large initializers of such a model, and the parts of any that are packed.
   std::map<std::string, Array> stored_initializers_;
+  std::set<std::string> packed_;
 };
 
 }  // namespace ingot::builder

@@ -17,4 +17,11 @@ std::optional<DType> code_type(const std::string& precision) {
   return precision == "fp8" ? std::optional(DType::f8e4m3fn) : std::nullopt;
 }
 
+int weight_bits(const std::string& weight_precision) {
+  if (weight_precision.empty()) return 0;
+  if (weight_precision == "int4") return 4;
+  if (weight_precision == "int8") return 8;
+  fail(Code::bad_argument, "'{}' is not a precision for weights; use int4 or int8", weight_precision);
+}
+
 }  // namespace ingot::builder

@@ -12,5 +12,7 @@ namespace ingot::builder {
 DType parse_precision(const std::string& precision);
 // That of the weights' codes, for "int8" and "fp8".
 std::optional<DType> code_type(const std::string& precision);
+// 4 for "int4", 8 for "int8", and 0 for no name.
+int weight_bits(const std::string& weight_precision);
 
 }  // namespace ingot::builder

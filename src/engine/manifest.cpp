@@ -46,7 +46,7 @@ auto put_options(Builder& b, const Options& options) {
       b, b.CreateString(options.precision), put_each(b, options.profiles, put_profile),
       put_each(b, options.input_formats, put_pair), put_each(b, options.output_formats, put_pair),
       put_strings(b, options.keep_fp32), options.effort, put_each(b, options.metadata, put_pair),
-      options.scratch_limit, put_each(b, options.state, put_pair));
+      options.scratch_limit, put_each(b, options.state, put_pair), b.CreateString(options.weight_precision));
 }
 Options get_options(const fb::BuildOptions* options) {
   return {.precision = options->precision()->str(),
@@ -57,13 +57,14 @@ Options get_options(const fb::BuildOptions* options) {
           .effort = options->effort(),
           .metadata = get_pairs(options->metadata()),
           .scratch_limit = options->scratch_limit(),
-          .state = options->state() != nullptr ? get_pairs(options->state()) : Dictionary()};
+          .state = options->state() != nullptr ? get_pairs(options->state()) : Dictionary(),
+          .weight_precision = flatbuffers::GetString(options->weight_precision())};
 }
 
 auto put_range(Builder& b, const std::pair<const std::string, TensorRange>& named) {
   const auto& [tensor, range] = named;
   return fb::CreateRange(b, b.CreateString(tensor), range.low, range.high,
-                         b.CreateVector(range.channel_scales));
+                         b.CreateVector(range.channel_scales), b.CreateVector(range.covariance));
 }
 auto put_calibration(Builder& b, const Calibration& calibration) {
   return fb::CreateCalibration(b, b.CreateString(calibration.identity), b.CreateString(calibration.method),
@@ -75,9 +76,11 @@ Calibration get_calibration(const fb::Calibration* stored) {
                           .method = stored->method()->str(),
                           .max_error = stored->max_error(),
                           .float_layers = get_strings(stored->float_layers())};
-  for (const fb::Range* range : *stored->ranges())
-    calibration.ranges[range->tensor()->str()] = {range->low(), range->high(),
-                                                  get_numbers(range->channel_scales())};
+  for (const fb::Range* range : *stored->ranges()) {
+    calibration.ranges[range->tensor()->str()] = {
+        range->low(), range->high(), get_numbers(range->channel_scales()),
+        range->covariance() != nullptr ? get_numbers(range->covariance()) : std::vector<std::int8_t>()};
+  }
   return calibration;
 }
 

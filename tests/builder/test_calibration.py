@@ -159,7 +159,7 @@ def test_the_most_sensitive_layer_is_left_in_float(device):
     model = g.model()
     options = {"device": device, "precision": "int8", "shapes": {"batch": 1 << 16}, "effort": 0}
     data = normal(60, 256)
-    assert error_of(ingot.build(model, calibration=[data], **options), model, data) > 0.04
+    assert error_of(ingot.build(model, calibration=[data], max_error=10, **options), model, data) > 0.04
     engine = ingot.build(model, calibration=[data], max_error=0.04, **options)
     assert error_of(engine, model, data) <= 0.04
     assert sorted((step.precision == "int8", "sensitive" in step.reason) for step in layers_of(engine)) == [
@@ -168,10 +168,85 @@ def test_the_most_sensitive_layer_is_left_in_float(device):
     ]
 
 
+def cancelling_layers(with_label=False):
+    """The second layer's result is small beside its input, which has a large part that its weights cancel."""
+    g = Graph("cancelled")
+    x = g.inp("x", ["batch", 256])
+    weights = g.rand(256, 256, scale=1 / 16)
+    offset = g.Add(g.Tanh(x), g.Mul(g.ReduceMean(x, axes=[1]), 3000.0))
+    y = g.Add(g.linear(g.Neg(x), 256, 256), g.MatMul(offset, weights - weights.mean(0)))
+    if with_label:
+        g.outs(g.ArgMax(y, axis=1))
+    else:
+        g.out(y, "y", ["batch", 256])
+    return g.model()
+
+
+def test_a_build_keeps_the_default_bound_and_tells_its_error(device, caplog):
+    caplog.set_level("DEBUG", "ingot")
+    model, others = cancelling_layers(), normal(200, 256, seed=5)
+    options = {"device": device, "precision": "int8", "shapes": {"batch": 1 << 16}, "effort": 0}
+    engine = ingot.build(model, calibration=normal(100, 256), **options)
+    told = float(engine.info().metadata["ingot.quantization_error"])
+    assert told / 2 < error_of(engine, model, others) < min(2 * told, 0.1)
+    assert f"error is {told}, on 25 inputs that calibration did not see, and 1 layer stays" in caplog.text
+    assert "too little data" not in caplog.text
+    from_ranges = ingot.build(model, ranges=engine.info().ranges, **options)
+    np.testing.assert_array_equal(from_ranges(others)["y"], engine(others)["y"])
+    assert "no data to measure it on" in caplog.text and not from_ranges.info().metadata
+
+
+def test_a_label_is_judged_by_its_scores():
+    model = cancelling_layers(with_label=True)
+    engine = ingot.build(model, device="cpu", precision="int8", calibration=normal(100, 256))
+    assert sorted(step.precision for step in layers_of(engine)) == ["fp32", "int8"]
+
+
+def test_the_bound_is_kept_for_a_gpu_that_is_not_here(nvrtc):
+    options = {"precision": "int8", "calibration": normal(100, 256), "shapes": {"batch": 1 << 16}}
+    engine = ingot.build(cancelling_layers(), device="sm_75", **options)
+    assert sorted(step.precision == "int8" for step in layers_of(engine)) == [False, True]
+
+
+def test_what_is_kept_out_does_not_reach_the_ranges():
+    data = np.clip(normal(40, 256), -1, 1)
+    data[2::4] *= 50
+    engine = ingot.build(two_layers(), device="cpu", precision="int8", calibration=data)
+    assert error_of(engine, two_layers(), data[2::4]) < 1e-5
+
+
+@pytest.mark.parametrize(("rows", "words"), [(2, "on the calibration data itself"), (9, "on 2 inputs")])
+def test_too_little_data_is_said(caplog, rows, words):
+    caplog.set_level("DEBUG", "ingot")
+    ingot.build(two_layers(), device="cpu", precision="int8", calibration=normal(rows, 256))
+    assert words in caplog.text and "too little data" in caplog.text
+
+
+def test_rounding_errors_cancel_where_the_inputs_vary_together():
+    g = Graph("correlated")
+    g.out(g.MatMul(g.inp("x", ["batch", 1024]), g.rand(1024, 256)), "y", ["batch", 256])
+    model, data = g.model(), normal(96, 4) @ normal(4, 1024, seed=1)
+    engine = ingot.build(model, device="cpu", precision="int8", calibration=data)
+    plain = {name: tuple(known) for name, known in engine.info().ranges.items()}
+    without = ingot.build(model, device="cpu", precision="int8", ranges=plain)
+    assert error_of(engine, model, data) < 0.9 * error_of(without, model, data)
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp8"])
+def test_a_refit_with_the_same_weights_changes_nothing(device, precision):
+    model, x = residual_network(), pictures(3, seed=4)
+    options = {"calibration": pictures(8), "shapes": LARGE_PICTURES, "effort": 0, "max_error": 10}
+    engine = ingot.build(model, device=device, precision=precision, **options)
+    before = engine(x)["y"]
+    last = model.graph.initializer[-1]
+    for weights in {last.name: onnx.numpy_helper.to_array(last)}, {}, model:
+        engine.refit(weights)
+        np.testing.assert_array_equal(engine(x)["y"], before)
+
+
 def test_two_layers_that_are_added_both_store_codes(nvrtc):
-    engine = ingot.build(
-        residual_network(), device="sm_90", precision="int8", calibration=pictures(4), shapes=LARGE_PICTURES
-    )
+    options = {"calibration": pictures(4), "shapes": LARGE_PICTURES, "max_error": 1}
+    engine = ingot.build(residual_network(), device="sm_90", precision="int8", **options)
     assert all("saturate" in step.name for step in layers_of(engine)[:5])
 
 
@@ -320,7 +395,7 @@ def test_the_command_says_what_calibration_does_not_use(cli, tmp_path):
     np.save(tmp_path / "data" / "rows.npy", normal(4, 256))
     build = "build", "model.onnx", "--device", "cpu"
     flags = "--precision", "int8", "--calibration", "data"
-    assert "calibration" not in cli(*build, *flags).stderr
+    assert "calibration file" not in cli(*build, *flags).stderr
     assert "no calibration file is a picture" in cli(*build, *flags, "--imagenet").stderr
     assert "no picture is read" in cli(*build, "--imagenet").stderr
     for name in "a.bmp", "b.webp", ".hidden":

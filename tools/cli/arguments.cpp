@@ -81,15 +81,17 @@ void add_calibration_options(CLI::App& command, Arguments& arguments) {
   Calibration& calibration = arguments.options.calibration;
   const auto add = [&](const std::string& name, const std::string& form, auto& value,
                        const std::string& help) {
-    return command.add_option(name, value, help)->type_name(form)->group("For int8 and fp8");
+    return command.add_option(name, value, help)->type_name(form)->group("For quantisation");
   };
+  add("--weight-precision", "TYPE", arguments.options.weight_precision,
+      "int4 or int8: pack the weights of matrix products");
   add("--calibration", "PATH", arguments.calibration,
       "Typical inputs: a .npz or .npy, or a folder of those or of pictures");
   add("--calibration-method", "METHOD", calibration.method, "histogram, the default, or minmax");
   add("--max-error", "ERROR", calibration.max_error,
-      "Leave layers in float until each output is within this, relative to FP32")
+      "Leave layers in float until each output is within this of FP32's; replaces the default bound")
       ->check([](const std::string& text) {
-        // To the library, 0 means no bound.
+        // To the library, 0 means the default bound.
         return std::strtod(text.c_str(), nullptr) > 0 ? "" : "it must be a positive number";
       });
 }

@@ -133,6 +133,7 @@ std::string text_of(const Json& json) {
 std::string to_json(const EngineInfo& info) {
   return text_of({{"producer", info.producer},
                   {"precision", info.precision},
+                  {"weight_precision", info.weight_precision},
                   {"file_bytes", info.file_bytes},
                   {"metadata", info.metadata},
                   {"state", info.state},

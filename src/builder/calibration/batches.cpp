@@ -138,6 +138,7 @@ Batch Batches::take_rows() {
     for (std::int64_t i = 0; i < rows_; ++i)
       copy_elements(pending_[i % count].at(name), array.sliced(0, i, 1));
   }
+  inputs_in_last_ = count;
   pending_.erase(pending_.begin(), pending_.begin() + count);
   return batch;
 }

@@ -17,6 +17,8 @@ class Batches {
 
   // A last, partial batch of a fixed size is filled with its own rows again.
   std::optional<Batch> next();
+  // How many of the user's inputs the last one held.
+  std::int64_t inputs_in_last() const { return inputs_in_last_; }
 
  private:
   void add_feed(const Feed& feed);
@@ -29,6 +31,7 @@ class Batches {
   // takes the least memory, and 0 where feeds run as they come.
   std::int64_t rows_ = 0;
   std::deque<Batch> pending_;  // Single rows, unless feeds run as they come.
+  std::int64_t inputs_in_last_ = 0;
   bool has_ended_ = false;
 };
 

@@ -5,8 +5,8 @@
 
 namespace ingot::builder {
 
-// The options with the ranges and the float layers that their data gives, and without the data. Options for a
-// float precision are only checked.
-Options calibrated(const SourceModel& model, const std::vector<api::Target>& targets, Options options);
+// Replaces the options' data with what it gives: ranges, float layers, and in the metadata the error that was
+// measured. Packs the model's weights, if the options say so. Options for floats alone are only checked.
+void calibrate(SourceModel& model, const std::vector<api::Target>& targets, Options& options);
 
 }  // namespace ingot::builder

@@ -4,7 +4,10 @@
 #include <bit>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
+
+#include "builder/calibration/covariance_sketch.h"
 
 namespace ingot::builder {
 
@@ -16,6 +19,7 @@ struct Distribution {
   double count = 0;             // Of all channels.
   // How many values lie near each key. The bins are 3% wide, so no range need be known beforehand.
   std::map<float, double> histogram;
+  std::optional<CovarianceSketch> covariance;
 
   void count_in(float value, double weight) {
     constexpr std::uint32_t kBin = 1 << 18;

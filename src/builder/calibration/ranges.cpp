@@ -13,8 +13,8 @@ namespace {
 double noise_of(double step) { return step * step / 12; }
 
 float step_of(const Site& site, const TensorRange& range) {
-  return site.is_picture && range.low < 0 ? std::max(range.high, -range.low) / 127
-                                          : (range.high - range.low) / 255;
+  return site.has_plain_zero && range.low < 0 ? std::max(range.high, -range.low) / 127
+                                              : (range.high - range.low) / 255;
 }
 
 TensorRange whole_range(const Distribution& seen) {
@@ -22,8 +22,9 @@ TensorRange whole_range(const Distribution& seen) {
 }
 
 TensorRange clipped_range(const Site& site, const Distribution& seen) {
-  // Rounding errors average out in a sum; clipping always loses, and where a feature is strongest.
-  constexpr double kWeightOfClipping = 4;
+  // Rounding errors average out in a sum; clipping always loses, and where a feature is strongest. A
+  // transformer's outliers carry more than a picture's do.
+  const double weight_of_clipping = site.is_picture ? 1.5 : 4;
   const TensorRange whole = whole_range(seen);
   TensorRange best = whole;
   double least = INFINITY;
@@ -34,7 +35,7 @@ TensorRange clipped_range(const Site& site, const Distribution& seen) {
     double error = 0;
     for (const auto& [value, count] : seen.histogram) {
       const double lost = std::max(std::abs(value) - bound, 0.0F);
-      error += count * (kWeightOfClipping * lost * lost + std::min<double>(rounding, value * value));
+      error += count * (weight_of_clipping * lost * lost + std::min<double>(rounding, value * value));
     }
     if (error >= least) continue;
     least = error;
@@ -72,7 +73,7 @@ std::vector<float> likely_reach(const Distribution& seen) {
 }
 
 // A few channels far larger than the rest, as transformers have, leave those few codes. Scaling each channel
-// moves a share of that imbalance into the weights.
+// moves a share of that imbalance into the weights. A depthwise layer's weights take all of it at no cost.
 class Smoother {
  public:
   Smoother(const Site& site, const Distribution& seen)
@@ -90,7 +91,7 @@ class Smoother {
     constexpr double kWorthwhile = 0.6;
     TensorRange best = plain;
     double least = kWorthwhile * error_with(plain);
-    for (const double share : {0.4, 0.6, 0.8, 1.0}) {
+    for (const double share : {0.2, 0.4, 0.6, 0.8, 1.0}) {
       TensorRange range = smoothed(share);
       const double error = error_with(range);
       if (!(error < least)) continue;
@@ -118,6 +119,13 @@ class Smoother {
     return range;
   }
 
+  // The weights' rounding errors are made to cancel on the mean.
+  double variance_of(size_t channel) const {
+    const double mean = seen_.covariance ? seen_.covariance->mean_of(static_cast<std::int64_t>(channel)) : 0;
+    return std::max(
+        seen_.squares[channel] * static_cast<double>(seen_.squares.size()) / seen_.count - mean * mean, 0.0);
+  }
+
   // The variance that rounding the activations and the weights adds, summed over all the filters.
   double error_with(const TensorRange& range) const {
     const size_t channels = weight_maxima_.size();
@@ -126,8 +134,7 @@ class Smoother {
     for (float& step : steps) step *= step_of(site_, range);
     std::vector<double> powers{0};  // Of the codes, summed up to each channel.
     for (size_t c = 0; c < channels; ++c)
-      powers.push_back(powers.back() +
-                       seen_.squares[c] * static_cast<double>(channels) / seen_.count / steps[c] / steps[c]);
+      powers.push_back(powers.back() + variance_of(c) / steps[c] / steps[c]);
 
     double error = 0;
     for (size_t i = 0; i < tables_.size(); ++i) {

@@ -1,12 +1,16 @@
 #pragma once
 
-#include "builder/calibration/trial.h"
+#include "builder/calibration/reference.h"
 
 namespace ingot::builder {
 
-// The layers to leave in float so that the samples' outputs are within Calibration::max_error. `options` has
-// the ranges.
-std::vector<std::string> most_sensitive_layers(const Trials& trials, const Options& options,
-                                               const std::vector<Batch>& samples);
+struct Bounded {
+  Deviation deviation;
+  std::size_t layers_in_float = 0;  // For the sake of the bound.
+};
+
+// Leaves layers in float until the outputs are within Calibration::max_error, or the default bound. `options`
+// has the ranges, and gains those layers.
+Bounded keep_to_bound(const Trials& trials, const Reference& reference, Options& options);
 
 }  // namespace ingot::builder

@@ -28,8 +28,9 @@ Trials::Trials(const SourceModel& model, const std::vector<api::Target>& targets
   options_.log = nullptr;
 }
 
-std::unique_ptr<Graph> Trials::graph() const {
+std::unique_ptr<Graph> Trials::graph(bool for_errors) const {
   std::unique_ptr<Graph> graph = model_.import(options_);
+  if (for_errors) graph = with_smooth_outputs(std::move(graph));
   match_attention(*graph);
   merge_products(*graph);
   return graph;
@@ -39,18 +40,19 @@ Context Trials::in_float(std::unique_ptr<Graph> graph) const {
   Options options = options_;
   options.precision = "fp32";
   options.calibration = {};
-  return start(std::move(graph), options);
+  return start(std::move(graph), options).create_context();
 }
 
-Context Trials::as_built(const Calibration& calibration) const {
+Engine Trials::as_built(const Calibration& calibration, const SourceModel* model) const {
   Options options = options_;
   options.calibration = calibration;
-  return start(model_.import(options), options);
+  std::unique_ptr<Graph> graph = (model != nullptr ? *model : model_).import(options);
+  return start(with_smooth_outputs(std::move(graph)), options);
 }
 
-Context Trials::start(std::unique_ptr<Graph> graph, const Options& options) const {
+Engine Trials::start(std::unique_ptr<Graph> graph, const Options& options) const {
   engine::EngineFile file(Compilation(std::move(graph), target_, options).to_image(), "the engine");
-  return api::activate(std::move(file), target_.device, options, {}, nullptr).create_context();
+  return api::activate(std::move(file), target_.device, options, {}, nullptr);
 }
 
 }  // namespace ingot::builder

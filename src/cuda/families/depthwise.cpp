@@ -44,6 +44,7 @@ class DepthwiseKernels {
         epilogue_(task, 1, DType::f32),
         axes_(spatial_axes(task.as<Conv>()->window, input_.layout)),
         passes_(fits_registers(task.as<Conv>()->window, 0) ? 1 : axes_[1].filter),
+        fill_(task.as<Conv>()->fill),
         backwards_(emitter.choose_backwards()),
         weights_(place_weights()) {}
 
@@ -127,6 +128,7 @@ class DepthwiseKernels {
     kernel.pointer("weights", weight_type_, weights_);
     kernel.constant("bool", "kConstantWeights", static_cast<bool>(filters_.constant));
     kernel.constant("int", "kPasses", passes_);
+    kernel.constant("int", "kFill", fill_);
     kernel.constant("bool", "kHasBias", epilogue_.has_bias());
     if (epilogue_.has_bias()) kernel.pointer("bias", DType::f32, block.weight(epilogue_.padded_bias()));
     for (int i = 0; i < 2; ++i) {
@@ -164,6 +166,7 @@ class DepthwiseKernels {
   Epilogue epilogue_;
   std::array<SpatialAxis, 3> axes_;
   std::int64_t passes_;
+  std::int64_t fill_;
   bool backwards_;
   plan::Address weights_;
 };
@@ -175,15 +178,18 @@ bool is_depthwise(const Conv& conv, const Dims& filter_shape) {
          conv.window.rank() <= 2 && fits_registers(conv.window, conv.window.rank() - 1);
 }
 
+bool runs_as_depthwise(const Conv& conv, DType input, const Dims& filter_shape) {
+  // Floats hold the sum of this many products of bytes exactly.
+  constexpr std::int64_t kMostByteTaps = 512;
+  return all_constant(filter_shape) && is_depthwise(conv, filter_shape) &&
+         (size_of(input) > 1 || product(conv.window.size) <= kMostByteTaps);
+}
+
 namespace {
 
 bool accepts_depthwise(const Node& node, const Setting& setting) {
   const auto* conv = anchor_as<Conv>(node);
-  // Floats hold the sum of this many products of bytes exactly.
-  constexpr std::int64_t kMostByteTaps = 512;
-  if (conv == nullptr || (size_of(node.inputs[0].dtype()) == 1 && product(conv->window.size) > kMostByteTaps))
-    return false;
-  return all_constant(node.inputs[1].shape()) && is_depthwise(*conv, node.inputs[1].shape()) &&
+  return conv != nullptr && runs_as_depthwise(*conv, node.inputs[0].dtype(), node.inputs[1].shape()) &&
          can_multiply(node, setting.target);
 }
 

@@ -80,6 +80,7 @@ std::vector<Choice> tiled_choices(const Emitter& emitter, const Product& product
 inline std::int64_t channel_multiple(DType type) { return size_of(type) == 1 ? 16 : 8; }
 
 bool is_depthwise(const Conv& conv, const Dims& filter_shape);
+bool runs_as_depthwise(const Conv& conv, DType input, const Dims& filter_shape);
 // Whether the kernels can multiply the node's types.
 bool can_multiply(const Node& node, const Target& target);
 bool can_read_for_product(const Node& node, int index, const Operand& operand);

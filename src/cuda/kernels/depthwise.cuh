@@ -35,7 +35,11 @@ struct Depthwise {
     for (int at = 0; at < Rows * Columns; ++at)
       is_used |= tap_y(y, at / Columns) >= 0 && tap_x(x, at % Columns) >= 0;
     if (!is_used) return;
-    const auto input = load<Count>(from, inside);
+    auto input = load<Count>(from, inside);
+    if constexpr (Args::kFill != 0) {
+#pragma unroll
+      for (u32& word : input.word) word = inside ? word : (Args::kFill & 0xff) * 0x01010101u;
+    }
 #pragma unroll
     for (int at = 0; at < Rows * Columns; ++at) {
       const int dy = tap_y(y, at / Columns);

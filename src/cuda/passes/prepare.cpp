@@ -110,8 +110,8 @@ Value restate(Conv op, Value x, Value filters, const ValuePredicate& has_one_rea
   if (!can_rearrange || !has_kernels || product(filters.shape()) == 0) return {};
   const std::int64_t channels = filters.dim(1).value();
   if (is_first_layer(op, channels)) return fold_stride_into_channels(op, x, filters, has_one_reader);
-  // The kernels pad with zeros only.
-  if (op.fill != 0) {
+  // The kernels of products pad with zeros only.
+  if (op.fill != 0 && !runs_as_depthwise(op, x.dtype(), filters.shape())) {
     const Unpadded rest = take_padding(op.window, x, static_cast<double>(op.fill));
     x = rest.padded;
     op = Conv(rest.window, op.groups);

@@ -1,4 +1,5 @@
 #include "frontend/onnx/scope.h"
+#include "frontend/onnx/packed_initializer.h"
 
 #include "base/limits.h"
 #include "frontend/onnx/call.h"
@@ -136,8 +137,11 @@ Value Scope::import_initializer(const TensorProto& tensor) {
   if (depth_ > 0) return constant(*graph_, elements_of(tensor));
   std::string name(tensor.name);
   const auto given = import_->options.initializers.find(name);
-  if (given == import_->options.initializers.end())
-    return constant(*graph_, elements_of(tensor), std::move(name));
+  if (given == import_->options.initializers.end()) {
+    const Value packed = import_packed(*graph_, name, tensor.shape, import_->options.initializers);
+    return packed ? cast(packed, dtype_of(tensor.data_type, name))
+                  : constant(*graph_, elements_of(tensor), std::move(name));
+  }
   if (given->second.shape != tensor.shape) {
     fail(Code::bad_shape, "initializer '{}' has shape {}, but was given elements of shape {}", name,
          bracketed(tensor.shape), bracketed(given->second.shape));

@@ -9,46 +9,64 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "ir/build.h"
+#include "ir/ops/error_feedback.h"
 
 namespace ingot {
 namespace {
 
-// Each weight waits for the one before it, so several filters are rounded side by side.
-constexpr std::int64_t kFiltersAtOnce = 8;
-
-// Inputs that are rectified, or smooth, share a mean, and that multiplies the sum of a filter's rounding
-// errors, above all of those in one channel's window. So a weight near a tie goes the way that cancels the
-// errors so far. A whole number never moves.
-void round_to_i8(const float* weights, std::int64_t filters, std::int64_t length, std::int64_t taps,
-                 std::int8_t* codes) {
-  constexpr float kFeedback = 0.1F;
-  constexpr float kWindowFeedback = 0.5F;
-  constexpr float kLargestNudge = 0.45F;
-  constexpr float kDropsFractions = 0x1.8p23F;
-  float lost[kFiltersAtOnce] = {};
-  float lost_in_window[kFiltersAtOnce] = {};
-  for (std::int64_t j = 0; j < length; ++j) {
-    if (j % taps == 0) std::ranges::fill(lost_in_window, 0);
-    for (std::int64_t i = 0; i < filters; ++i) {
-      const float weight = std::clamp(weights[i * length + j], -127.0F, 127.0F);
-      const float nudge = std::clamp(kFeedback * lost[i] + kWindowFeedback * lost_in_window[i],
-                                     -kLargestNudge, kLargestNudge);
-      const float code = weight + nudge + kDropsFractions - kDropsFractions;
-      lost[i] += weight - code;
-      lost_in_window[i] += weight - code;
-      codes[i * length + j] = static_cast<std::int8_t>(code);
-    }
-  }
-}
+struct ToI8 {
+  static constexpr float kLargest = 127;
+  static float largest_nudge(float /*weight*/) { return 1; }
+  static float nearest(float x) { return rounded(x); }
+  static std::uint8_t bits_of(float value) { return static_cast<std::uint8_t>(static_cast<int>(value)); }
+};
 
 // As encode_float does it, without looking up the format.
-std::uint8_t nearest_e4m3(float x) {
-  const std::uint32_t sign = std::bit_cast<std::uint32_t>(x) >> 24 & 0x80;
-  const float magnitude = std::min(std::abs(x), 448.0F);
-  const auto bits = std::bit_cast<std::uint32_t>(magnitude);
-  const std::uint32_t subnormal = std::bit_cast<std::uint32_t>(magnitude + 0x1p14F) & 0xf;
-  const std::uint32_t normal = (bits - (120U << 23) + 0x7ffff + (bits >> 20 & 1)) >> 20;
-  return static_cast<std::uint8_t>(sign | (magnitude < 0x1p-6F ? subnormal : normal));
+struct ToE4M3 {
+  static constexpr float kLargest = 448;
+  static constexpr float kSmallestNormal = 0x1p-6F;
+  static float largest_nudge(float weight) { return std::abs(weight) / 8 + 1; }
+  // Adding 2^20 times its power of two leaves three bits of the fraction.
+  static float nearest(float x) {
+    const float power = std::bit_cast<float>(std::bit_cast<std::uint32_t>(x) & 0x7f800000);
+    const float large = std::max(power, kSmallestNormal) * 0x1.8p20F;
+    return x + large - large;
+  }
+  static std::uint8_t bits_of(float value) {
+    const std::uint32_t sign = std::bit_cast<std::uint32_t>(value) >> 24 & 0x80;
+    const float magnitude = std::abs(value);
+    const std::uint32_t subnormal = std::bit_cast<std::uint32_t>(magnitude + 0x1p14F) & 0xf;
+    const std::uint32_t normal = (std::bit_cast<std::uint32_t>(magnitude) - (120U << 23)) >> 20;
+    return static_cast<std::uint8_t>(sign | (magnitude < kSmallestNormal ? subnormal : normal));
+  }
+};
+
+// `weights` has ErrorFeedback::kFilters rows, of which the first `filters` count. An engine gets its weights
+// back from these values, and must then find the same scale and the same values again. So the largest weight
+// is never nudged, and a difference in the last bits is no loss.
+template <class Format>
+void round_filters(std::span<const float> weights, std::int64_t filters, const ErrorFeedback& feedback,
+                   std::uint8_t* values) {
+  constexpr float kLastBits = 0x1p-14F;
+  const std::int64_t length = std::ssize(weights) / ErrorFeedback::kFilters;
+  ErrorFeedback::Debt debt(feedback);
+  for (std::int64_t j = 0; j < length; ++j) {
+    ErrorFeedback::Lanes exact;
+    for (int i = 0; i < ErrorFeedback::kFilters; ++i) exact[i] = weights[i * length + j];
+    const ErrorFeedback::Lanes nudge = debt.nudge();
+    ErrorFeedback::Lanes chosen;
+    ErrorFeedback::Lanes lost;
+    for (int i = 0; i < ErrorFeedback::kFilters; ++i) {
+      const float room = std::max(Format::kLargest - std::abs(exact[i]), 0.0F);
+      const float most = std::min(Format::largest_nudge(exact[i]), room);
+      chosen[i] = Format::nearest(exact[i] + std::min(std::max(nudge[i], -most), most));
+      const float error = exact[i] - chosen[i];
+      lost[i] = std::abs(error) > kLastBits * std::abs(exact[i]) ? error : 0;
+    }
+    debt.record(lost);
+    for (std::int64_t i = 0; i < filters; ++i)
+      values[i * length + j] = Format::bits_of(std::clamp(chosen[i], -Format::kLargest, Format::kLargest));
+  }
 }
 
 // Row `i` of a factor, spread over a row of the weights.
@@ -71,20 +89,22 @@ Arrays RoundWeights::evaluate(const Evaluation& evaluation) const {
   const Array factors[] = {evaluation.inputs[1].dense(), evaluation.inputs[2].dense()};
   const Array codes = evaluation.allocate_output();
   const std::int64_t length = weights.count() / weights.shape[0];
-  std::vector<float> rows;
-  for (std::int64_t first = 0; first < weights.shape[0]; first += kFiltersAtOnce) {
-    const std::int64_t filters = std::min(kFiltersAtOnce, weights.shape[0] - first);
-    const std::int64_t start = first * length;
-    rows.assign(weights.as<float>() + start, weights.as<float>() + start + filters * length);
+  const Array covariance =
+      evaluation.inputs.size() > 3 ? evaluation.inputs[3].dense() : Array::zeros(DType::i8, {0});
+  const std::int64_t channels = weights.shape[1];
+  const ErrorFeedback feedback(
+      std::span(covariance.as<std::int8_t>(), covariance.count()), channels, length / channels,
+      std::span(factors[0].as<float>(), factors[0].shape[1] == channels ? channels : 0));
+  std::vector<float> rows(ErrorFeedback::kFilters * length);
+  for (std::int64_t first = 0; first < weights.shape[0]; first += ErrorFeedback::kFilters) {
+    const std::int64_t filters = std::min<std::int64_t>(ErrorFeedback::kFilters, weights.shape[0] - first);
+    std::copy_n(weights.as<float>() + first * length, filters * length, rows.begin());
     for (std::int64_t i = 0; i < filters; ++i) {
       for (const Array& factor : factors)
         multiply_by_row(factor, first + i, std::span(rows).subspan(i * length, length));
     }
-    if (to == DType::i8) {
-      round_to_i8(rows.data(), filters, length, length / weights.shape[1], codes.as<std::int8_t>() + start);
-    } else {
-      std::ranges::transform(rows, codes.as<std::uint8_t>() + start, nearest_e4m3);
-    }
+    const auto round = to == DType::i8 ? round_filters<ToI8> : round_filters<ToE4M3>;
+    round(rows, filters, feedback, codes.as<std::uint8_t>() + first * length);
   }
   return {codes};
 }

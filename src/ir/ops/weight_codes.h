@@ -8,7 +8,9 @@
 namespace ingot {
 
 // saturate(weights * a * b), all f32 and of one rank. The factors vary along the first two axes at most.
-// In i8, the rounding errors of each filter are kept from adding up.
+// The rounding errors of each filter are kept from adding up: see ErrorFeedback. A fourth operand may give
+// the covariance of the layer's input, whose units are `a`. Weights that are rounded already stay as they
+// are.
 struct RoundWeights final : Op {
   explicit RoundWeights(DType to) : to(to) {}
   DType to;  // i8 or f8e4m3fn.

@@ -176,7 +176,8 @@ class LayerChooser {
       for (const Node* layer : choice_.layers) {
         const std::vector<const Site*> group = sites_.behind(layer->inputs[0]);
         const auto is_signed = [&](const Site* site) {
-          return site->is_picture && (range_of(*site)->low < 0 || choice_.is_signed.contains(site->value));
+          return site->has_plain_zero &&
+                 (range_of(*site)->low < 0 || choice_.is_signed.contains(site->value));
         };
         if (std::ranges::none_of(group, is_signed)) continue;
         for (const Site* site : group) choice_.is_signed.insert(site->value);

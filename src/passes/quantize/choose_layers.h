@@ -12,7 +12,7 @@ struct LayerChoice {
   std::unordered_set<const Node*> layers;
   std::unordered_set<Value> coded;      // The sites and the derived values that have codes.
   std::unordered_set<Value> replaced;   // Those of them whose other readers take the codes too.
-  std::unordered_set<Value> is_signed;  // The pictures among the sites whose codes are i8, and not u8.
+  std::unordered_set<Value> is_signed;  // The sites whose codes are i8, and not u8.
 };
 
 LayerChoice choose_layers(const Graph& graph, const Sites& sites, const Quantization& quantization,

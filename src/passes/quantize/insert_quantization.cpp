@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "ir/build.h"
+#include "ir/ops/error_feedback.h"
 #include "ir/ops/weight_codes.h"
 #include "passes/quantize/choose_layers.h"
 #include "passes/quantize/codes.h"
@@ -112,6 +113,8 @@ class Inserter {
   }
 
   void measure_filters() {
+    // Fewer than a float has, so that weights that come back from their quantised values give the same step.
+    constexpr int kStepBits = 16;
     std::vector<const Node*> layers = sites_.layers();
     std::erase_if(layers, [&](const Node* layer) { return !choice_.layers.contains(layer); });
     Values filters;
@@ -121,7 +124,8 @@ class Inserter {
       const FilterTable table(filters[i], layers[i]->inputs[0].dim(1).value());
       for (std::int64_t filter = 0; table.is_finite() && filter < table.filters(); ++filter) {
         const float largest = table.largest(filter, scalings_.at(layers[i]->inputs[0]).steps);
-        steps[i].push_back(std::max(largest / largest_code(quantization_.type), 1e-30F));
+        steps[i].push_back(
+            with_fraction_bits(std::max(largest / largest_code(quantization_.type), 1e-30F), kStepBits));
       }
     });
     for (size_t i = 0; i < layers.size(); ++i) {
@@ -142,8 +146,11 @@ class Inserter {
     } else {
       codes_[old] = quantize_at_source(reals, steps, zero, scaling.type);
     }
-    if (!choice_.replaced.contains(old) || quantization_.is_switched_on) return reals;
-    return cast(dequantize(codes_[old], steps, zero), old.dtype());
+    if (!choice_.replaced.contains(old)) return reals;
+    const Value restored = cast(dequantize(codes_[old], steps, zero), old.dtype());
+    if (!quantization_.is_switched_on) return restored;
+    const Node* owner = owner_of(old);
+    return owner != nullptr ? select(quantization_.is_switched_on(*owner), restored, reals) : reals;
   }
 
   // The activations' steps, as [filters or 1, channels of a group, ...].
@@ -160,12 +167,32 @@ class Inserter {
         shape);
   }
 
+  // Null if there is none, or if each filter reads only some of the channels.
+  Value covariance_for(Value input, Value filters) const {
+    const Site* site = sites_.find(input);
+    if (site == nullptr || filters.dim(1) != input.dim(1)) return {};
+    const std::span<const std::int8_t> bytes = covariance_of(*site, quantization_.ranges);
+    if (bytes.empty()) return {};
+    const Array array = Array::allocate(DType::i8, {std::ssize(bytes)});
+    std::ranges::copy(bytes, array.as<std::int8_t>());
+    return constant(graph_, array);
+  }
+
+  // The layer whose switch decides whether the other readers of a tensor get it rounded.
+  const Node* owner_of(Value value) const {
+    const auto shortcut = std::ranges::find(sites_.shortcuts(), value, &Sites::Shortcut::value);
+    if (shortcut != sites_.shortcuts().end()) return shortcut->convolution;
+    const Site* site = sites_.find(value);
+    return site != nullptr && !site->layers.empty() ? site->layers.front() : nullptr;
+  }
+
   Value quantized_layer(const Node& layer, Value weights, Value in_float) {
     const Scaling& scaling = scalings_.at(layer.inputs[0]);
     const Value filters = as_filters(layer, cast(weights, DType::f32));
     const Value steps = along_axis(graph_, filter_steps_.at(&layer), 0, filters.rank());
-    const Value codes = graph_.emit(RoundWeights(quantization_.type),
-                                    {filters, steps_by_filter(scaling.steps, filters), 1 / steps});
+    Values operands{filters, steps_by_filter(scaling.steps, filters), 1 / steps};
+    if (const Value covariance = covariance_for(layer.inputs[0], filters)) operands.push_back(covariance);
+    const Value codes = graph_.emit(RoundWeights(quantization_.type), operands);
     const Value right = from_filters(layer, dequantize(codes, steps, {}));
     const Value left =
         dequantize(codes_.at(layer.inputs[0]), scalar_like(steps, 1), scalar_like(steps, scaling.zero));

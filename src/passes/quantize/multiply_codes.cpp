@@ -71,6 +71,28 @@ Value convolve_codes(Conv conv, const Factor& left, Value weights) {
   return codes.graph().emit(std::move(conv), {codes, weights});
 }
 
+// Goes back to the parameters as they were before they were repeated, so that an engine stores them once.
+Value one_for_each_block(Value parameter, int axis, std::int64_t block) {
+  const Node& node = *parameter.node;
+  if (const auto* permutation = node.as<Transpose>())
+    return transpose(one_for_each_block(node.inputs[0], permutation->order[axis], block), permutation->order);
+  if (const auto* joined = node.as<Concat>(); joined != nullptr && joined->axis != axis) {
+    Values parts;
+    for (const Value part : node.inputs) parts.push_back(one_for_each_block(part, axis, block));
+    return concat(parts, joined->axis);
+  }
+  Dims compact = parameter.shape();
+  compact[axis] = ceil_div(compact[axis], block);
+  Dims unrepeated = compact;
+  unrepeated.insert(unrepeated.begin() + axis + 1, 1);
+  if (node.as<Reshape>() != nullptr && producer<Broadcast>(node.inputs[0]) != nullptr) {
+    const Value repeated = node.inputs[0];
+    if (repeated.node->inputs[0].shape() == unrepeated && repeated.dim(axis + 1) == block)
+      return reshape(repeated.node->inputs[0], compact);
+  }
+  return slice(parameter, axis, 0, compact[axis], block);
+}
+
 class Multiplier {
  public:
   Multiplier(const Node& node, const QuantizedKernels& kernels, Reasons& reasons)
@@ -109,7 +131,7 @@ class Multiplier {
     if (!has_blocks && !as_factor(weights, 1)) return {};
     const std::int64_t block = has_blocks ? weights.blocks.size : depth.value();
     const auto by_block = [&](Value parameter) {
-      return transpose(slice(parameter, 0, 0, ceil_div(depth, block), block), {1, 0});
+      return transpose(one_for_each_block(parameter, 0, block), {1, 0});
     };
     const int bits = bit_width(type) <= 4 || weights.blocks.has_nibbles ? 4 : 8;
     const int offset = is_signed(type) ? 1 << (bits - 1) : 0;

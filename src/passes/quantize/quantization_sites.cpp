@@ -4,6 +4,8 @@
 #include <unordered_set>
 
 #include "base/dtype.h"
+#include "base/error.h"
+#include "ir/ops/error_feedback.h"
 #include "passes/match/patterns.h"
 #include "passes/quantize/codes.h"
 #include "passes/quantize/quantization.h"
@@ -35,6 +37,18 @@ const Node* convolution_behind(Value value, const Uses& uses) {
 
 }  // namespace
 
+std::span<const std::int8_t> covariance_of(const Site& site,
+                                           const std::map<std::string, TensorRange>& ranges) {
+  const auto found = ranges.find(site.name);
+  if (found == ranges.end()) return {};
+  const std::vector<std::int8_t>& bytes = found->second.covariance;
+  if (!bytes.empty() && !CovarianceFormat::fits(std::ssize(bytes), site.value.dim(1).value())) {
+    fail(Code::bad_argument, "the range of '{}' is not that of a tensor of {} channels; calibrate again",
+         site.name, site.value.dim(1));
+  }
+  return bytes;
+}
+
 Sites::Sites(const Graph& graph) {
   for (const auto& [name, value] : graph.tensors) names_.emplace(rearranged_from(value), name);
   const Uses uses(graph);
@@ -45,7 +59,8 @@ Sites::Sites(const Graph& graph) {
       continue;
     layers_.push_back(node);
     const Value input = node->inputs[0];
-    if (node->traits.order == Order::channels_last) add_picture(input);
+    if (const auto* conv = node->as<Conv>())
+      add_picture(input, conv->window.pads() && (conv->groups == 1 || node->inputs[1].dim(1) != 1));
     if (!is_derived(input)) add(input).layers.push_back(node);
   }
 }
@@ -83,14 +98,16 @@ Site& Sites::add(Value value) {
   return sites_.emplace_back(Site{std::move(name), value});
 }
 
-void Sites::add_picture(Value value) {
+void Sites::add_picture(Value value, bool has_plain_zero) {
   if (is_derived(value)) return;
   if (find(value) != nullptr || !keeps_channels_apart(*value.node)) {
-    add(value).is_picture = true;
+    Site& site = add(value);
+    site.is_picture = true;
+    site.has_plain_zero = site.has_plain_zero || has_plain_zero;
     return;
   }
   derived_[value] = value.node->inputs;
-  for (const Value source : value.node->inputs) add_picture(source);
+  for (const Value source : value.node->inputs) add_picture(source, true);
 }
 
 void Sites::find_shortcut(const Node& sum, const Uses& uses, const std::vector<int>& depths) {

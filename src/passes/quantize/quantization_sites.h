@@ -1,8 +1,10 @@
 // Where a float model's activations would become codes.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
+#include "ingot/info.h"
 #include "passes/rewrite.h"
 
 namespace ingot {
@@ -12,9 +14,14 @@ struct Site {
   std::string name;  // Of the model's tensor. Empty if it has none, and so cannot be calibrated.
   Value value;
   std::vector<const Node*> layers;  // Those that read it as it is.
-  // It reaches a convolution, whose padding and whose concatenated inputs all want a zero point of 0.
-  bool is_picture = false;
+  bool is_picture = false;          // It reaches a convolution.
+  // Its zero point must be 0, since it is padded for a product, or joined with others.
+  bool has_plain_zero = false;
 };
+
+// Empty if calibration has found none. Fails if it is not one of this site.
+std::span<const std::int8_t> covariance_of(const Site& site,
+                                           const std::map<std::string, TensorRange>& ranges);
 
 class Sites {
  public:
@@ -39,7 +46,7 @@ class Sites {
 
  private:
   Site& add(Value value);
-  void add_picture(Value value);
+  void add_picture(Value value, bool has_plain_zero);
   void find_shortcut(const Node& sum, const Uses& uses, const std::vector<int>& depths);
 
   std::unordered_map<Value, std::string> names_;

@@ -190,13 +190,20 @@ def test_the_profile_and_the_layers(trtexec, classifier, tmp_path, device):
         ("--noTF32", ""),
         ("--bf16", "bf16"),
         ("--fp16 --stronglyTyped", "tf32"),
-        ("--best", "int8"),
+        ("--best", "fp16"),
+        ("--int8 --loadInputs=image:picture", "int8"),
     ],
 )
 def test_precisions(trtexec, classifier, tmp_path, flags, precision):
+    np.linspace(-1, 1, 3 * 16 * 16, dtype=np.float32).tofile(tmp_path / "picture")
     result = trtexec(f"--onnx={classifier}", "--shapes=image:1x3x16x16", "--saveEngine=e", *flags.split())
     assert ingot.load(tmp_path / "e", device="cpu").info().precision == precision
-    assert ("calibrated on random input" in result.stderr) == (precision == "int8")
+    assert ("INT8 needs scales" in result.stderr) == (flags == "--best")
+
+
+def test_int8_without_data_is_only_timed(trtexec, classifier):
+    result = trtexec(f"--onnx={classifier}", "--shapes=image:1x3x16x16", "--int8", "--dumpLayerInfo")
+    assert "calibrated on random input" in result.stderr
 
 
 def test_a_calibration_cache_gives_the_ranges(trtexec, tmp_path, device):
