@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "cuda/families/family.h"
+#include "cuda/families/product.h"
 #include "cuda/finish.h"
 #include "cuda/passes/passes.h"
+#include "ir/ops/map.h"
 
 namespace ingot::cuda {
 
@@ -63,6 +65,8 @@ class CudaBackend final : public Backend {
 
   const KernelFamily& regions() const override { return kRegionFamily; }
 
+  bool fuses_rows(const Node& node) const override { return can_fuse_rows(node, target_); }
+
   bool gains_from_8_bits(const Node& node, CodeSource source) const override {
     return is_faster_in_8_bits(node, source, target_);
   }
@@ -78,12 +82,28 @@ class CudaBackend final : public Backend {
     constexpr int kCandidatesByEffort[] = {1, 10, 24, 1000};
     const bool is_tuning = times_candidates();
     const int effort = options_.forced_candidate ? 3 : is_tuning ? std::clamp(options_.effort, 0, 3) : 0;
-    const Emitter emitter{target_, block, table_, kCandidatesByEffort[effort], is_tuning, uses_tf32(task)};
+    // A trial need only tell which side is faster.
+    constexpr int kCandidatesOnTrial = 4;
+    const int most = is_on_trial ? kCandidatesOnTrial : kCandidatesByEffort[effort];
+    const Emitter emitter{target_, block, table_, most, is_tuning, uses_tf32(task)};
     family_for(task).emit(emitter, task);
   }
 
+  std::optional<bool> settles_fusion(const std::string& kind, bool is_likely_gain) const override {
+    if (options_.forced_candidate) return true;
+    if (options_.earlier != nullptr) return std::ranges::count(options_.earlier->fusions, kind) > 0;
+    return times_candidates() && options_.effort > 0 ? std::nullopt : std::optional(is_likely_gain);
+  }
+
+  std::optional<std::vector<StepTime>> time_savings(const plan::Plan& parts,
+                                                    const plan::Plan& fused) override {
+    table_.last_ran_backwards = false;  // The next plan must not depend on these.
+    return cuda::time_savings(parts, fused, table_, cubins(), options_);
+  }
+
   void finish(plan::Plan& plan) override {
-    finish_plan(plan, table_, target_, options_);
+    finish_plan(plan, table_, cubins(), options_);
+    plan.code_release = target_.nvrtc.first;
     plan.was_timed = times_candidates();
   }
 
@@ -91,8 +111,11 @@ class CudaBackend final : public Backend {
   static const Family& family_for(const Task& task) { return static_cast<const Family&>(*task.family); }
 
   bool uses_tf32(const Task& task) const {
-    return (options_.tf32 || task.rounds_operands) && target_.has_tf32() && family_for(task).has_tf32;
+    return (options_.tf32 || (task.fused != nullptr && task.fused->rounds_operands)) && target_.has_tf32() &&
+           family_for(task).has_tf32;
   }
+
+  Cubins& cubins() { return cubins_ ? *cubins_ : cubins_.emplace(table_, target_, options_); }
 
   // A refit lists the candidates that its earlier plan chose among.
   bool times_candidates() const {
@@ -103,6 +126,7 @@ class CudaBackend final : public Backend {
   BackendOptions options_;
   Target target_;
   CandidateTable table_;
+  std::optional<Cubins> cubins_;  // Made late, since passes run without NVRTC.
 };
 
 }  // namespace

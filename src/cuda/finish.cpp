@@ -35,10 +35,8 @@ void keep_winners(plan::Plan& plan, std::span<const Contest> contests, Cubins& c
 
 }  // namespace
 
-void finish_plan(plan::Plan& plan, const CandidateTable& table, const Target& target,
+void finish_plan(plan::Plan& plan, const CandidateTable& table, Cubins& cubins,
                  const BackendOptions& options) {
-  Cubins cubins(table, target, options);
-  plan.code_release = target.nvrtc.first;
   for (plan::Block& block : plan.blocks) keep_branches_apart(block);
   std::vector<Contest> contests = contests_of(plan, table);
   if (options.forced_candidate) {

@@ -44,6 +44,7 @@ Target Target::parse(const std::string& name) {
     target.shared_bytes = (suffix == "-fma" ? 48 : limited ? 99 : known.shared_kibibytes) * 1024;
   }
   target.has_tensor_cores = target.capability >= 75 && suffix != "-fma";
+  target.has_async_copy = target.capability >= 80 && suffix != "-fma";
   target.has_wgmma = target.capability == 90 && !limited;
   target.can_overlap = target.capability >= 90 && !limited;
   return target;

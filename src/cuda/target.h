@@ -8,11 +8,12 @@ namespace ingot::cuda {
 // What the compiler assumes of a GPU. It comes from the target's name, so that a build needs none.
 struct Target {
   std::string name;
-  int capability = 0;             // 90 for sm_90.
-  int processors = 0;             // Of the architecture's usual card. It sizes grids; any number is right.
-  int shared_bytes = 0;           // The most that a block can have.
-  bool has_wgmma = false;         // With TMA and clusters.
-  bool can_overlap = false;       // Programmatic dependent launch.
+  int capability = 0;        // 90 for sm_90.
+  int processors = 0;        // Of the architecture's usual card. It sizes grids; any number is right.
+  int shared_bytes = 0;      // The most that a block can have.
+  bool has_wgmma = false;    // With TMA and clusters.
+  bool can_overlap = false;  // Programmatic dependent launch.
+  bool has_async_copy = false;
   bool has_tensor_cores = false;  // Those of Turing or later.
   // The release of NVRTC, where that is known. An older one lacks some of a GPU's instructions.
   std::pair<int, int> nvrtc = {12, 4};
@@ -25,7 +26,7 @@ struct Target {
   bool has_bf16() const { return has_mma() && capability >= 80; }
   bool has_tf32() const { return has_mma() && capability >= 80; }
   bool has_fp8() const { return has_mma() && capability >= 89 && compiles_all_bytes(); }
-  bool has_async_copy() const { return capability >= 80; }
+
   bool has_async_store() const { return has_wgmma && nvrtc >= std::pair(12, 1); }
   // FP8 in mma.sync, and unsigned by signed bytes in wgmma.
   bool compiles_all_bytes() const { return nvrtc >= std::pair(12, 4); }

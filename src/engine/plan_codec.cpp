@@ -178,7 +178,8 @@ plan::Bytes encode_plan(const plan::Plan& plan) {
       b, fb::CreatePlan(b, b.CreateString(plan.target), put_each(b, plan.symbols, put_symbol),
                         put_each(b, plan.blocks, put_block), put_each(b, plan.code, put_code),
                         put_strings(b, plan.code_keys), b.CreateVector(plan.weight_bytes), plan.row_symbol,
-                        plan.lean_symbol, plan.was_timed, put_strings(b, plan.faults), plan.code_release));
+                        plan.lean_symbol, plan.was_timed, put_strings(b, plan.faults), plan.code_release,
+                        put_strings(b, plan.fusions)));
 }
 
 plan::Plan decode_plan(std::span<const std::byte> bytes) {
@@ -193,7 +194,8 @@ plan::Plan decode_plan(std::span<const std::byte> bytes) {
           plan.lean_symbol(),
           plan.was_timed(),
           get_strings(plan.faults()),
-          plan.code_release()};
+          plan.code_release(),
+          get_strings(plan.fusions())};
 }
 
 }  // namespace ingot::engine

@@ -9,14 +9,15 @@ namespace ingot {
 std::string_view name_of(ScalarOp op) {
   // In the order of the enumeration.
   constexpr std::string_view kNames[] = {
-      "load",        "literal",   "size",    "accumulator", "cast",    "bitcast", "round_to",   "saturate",
-      "neg",         "abs",       "bit_not", "floor",       "ceil",    "round",   "sqrt",       "exp",
-      "expm1",       "log",       "log1p",   "sin",         "cos",     "tan",     "asin",       "acos",
-      "atan",        "sinh",      "cosh",    "tanh",        "asinh",   "acosh",   "atanh",      "erf",
-      "sigmoid",     "silu",      "gelu",    "gelu_tanh",   "add",     "sub",     "mul",        "div",
-      "rem",         "pow",       "min",     "max",         "bit_and", "bit_or",  "bit_xor",    "shift_left",
-      "shift_right", "equal",     "less",    "less_equal",  "select",  "check",   "reduce_sum", "reduce_prod",
-      "reduce_max",  "reduce_min"};
+      "load",        "literal",    "size",      "accumulator", "row_value", "cast",    "bitcast",
+      "round_to",    "saturate",   "neg",       "abs",         "bit_not",   "floor",   "ceil",
+      "round",       "sqrt",       "exp",       "expm1",       "log",       "log1p",   "sin",
+      "cos",         "tan",        "asin",      "acos",        "atan",      "sinh",    "cosh",
+      "tanh",        "asinh",      "acosh",     "atanh",       "erf",       "sigmoid", "silu",
+      "gelu",        "gelu_tanh",  "add",       "sub",         "mul",       "div",     "rem",
+      "pow",         "min",        "max",       "bit_and",     "bit_or",    "bit_xor", "shift_left",
+      "shift_right", "equal",      "less",      "less_equal",  "select",    "check",   "reduce_sum",
+      "reduce_prod", "reduce_max", "reduce_min"};
   static_assert(std::size(kNames) == static_cast<size_t>(ScalarOp::reduce_min) + 1);
   return kNames[static_cast<size_t>(op)];
 }
@@ -67,12 +68,33 @@ Dims Program::sizes_read() const {
   return sizes;
 }
 
+int Program::input_count() const {
+  int count = 0;
+  for (const Instruction& at : code) {
+    if (at.op == ScalarOp::load) count = std::max(count, at.input + 1);
+  }
+  return count;
+}
+
 Program Program::with_accumulator_from(int input) const {
   Program program = *this;
   for (Instruction& at : program.code) {
-    if (at.op == ScalarOp::accumulator) at = {.op = ScalarOp::load, .type = at.type, .input = input};
+    if (at.op == ScalarOp::accumulator)
+      at = {.op = ScalarOp::load, .type = at.type, .input = input + at.input};
   }
   return program;
+}
+
+std::optional<Program::Addend> Program::loaded_addend(int accumulator) const {
+  const auto is_it = [&](int index) {
+    return code[index].op == ScalarOp::accumulator && code[index].input == accumulator;
+  };
+  const auto reads_it = [&](const Instruction& at) { return std::ranges::any_of(at.args, is_it); };
+  const auto reader = std::ranges::find_if(code, reads_it);
+  if (std::ranges::count_if(code, reads_it) != 1 || reader->op != ScalarOp::add) return std::nullopt;
+  const int term = reader->args[is_it(reader->args[0]) ? 1 : 0];
+  if (code[term].op != ScalarOp::load) return std::nullopt;
+  return Addend{static_cast<int>(reader - code.begin()), term};
 }
 
 std::vector<bool> Program::needed_for(std::span<const int> results) const {
@@ -97,7 +119,8 @@ std::string to_string(const Program& program) {
     } else {
       text += name_of(at.op);
     }
-    if (at.op == ScalarOp::load) text += fmt::format(" {}", at.input);
+    if (at.op == ScalarOp::load || at.op == ScalarOp::row_value) text += fmt::format(" {}", at.input);
+    if (at.op == ScalarOp::accumulator && at.input > 0) text += " second";
     if (at.op == ScalarOp::check) text += fmt::format(" fault={}", at.integer);
     if (at.op == ScalarOp::size) text += fmt::format(" {}", at.size);
     if (at.op == ScalarOp::round_to || at.op == ScalarOp::saturate) text += fmt::format(" {}", at.storage);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,9 +18,12 @@ enum class ScalarOp : std::uint8_t {
   // This element of input number `input`. An input may have more axes than the iteration space: `args`
   // then index those trailing axes, in any integer type, and an index out of range loads zero.
   load,
-  literal,      // `real` for a float type, otherwise `integer`.
-  size,         // The value of `size`, as i64.
-  accumulator,  // In an epilogue: the result of the product or convolution.
+  literal,  // `real` for a float type, otherwise `integer`.
+  size,     // The value of `size`, as i64.
+  // In an epilogue: the result of the product or convolution. If it pairs columns, `input` says which of the
+  // two.
+  accumulator,
+  row_value,  // In an epilogue: result number `input` of the prologue.
 
   // Float to integer truncates, saturates at the bounds of i64 (u64 for u64), and then wraps; NaN gives
   // 0. To bool is `!= 0`.
@@ -129,8 +133,15 @@ struct Program {
   // Whether each point needs only its own elements of the inputs, and cannot fail.
   bool is_elementwise() const { return !has_reduction() && !has_gather() && !has_check(); }
   Dims sizes_read() const;
-  // The same, but that it loads the accumulator from that input.
+  int input_count() const;
+  // The same, but that it loads the accumulators from the inputs that begin at `input`.
   Program with_accumulator_from(int input) const;
+  // The addition that alone reads that accumulator, and the load that it adds to it.
+  struct Addend {
+    int addition = 0;
+    int load = 0;
+  };
+  std::optional<Addend> loaded_addend(int accumulator) const;
   // By instruction: whether any of `results` depends on it.
   std::vector<bool> needed_for(std::span<const int> results) const;
 

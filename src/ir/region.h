@@ -48,8 +48,8 @@ struct Region {
 // "rows=[1] {$0: f32 = load 0; ...} store $3 as f16"
 std::string to_string(const Region& region);
 
-// The reference for a region. `accumulator` is for an epilogue.
+// The reference for a region.
 Arrays evaluate_region(const Region& region, const Sizes& shape, std::span<const Array> inputs,
-                       const Evaluation& evaluation, const Array* accumulator = nullptr);
+                       const Evaluation& evaluation);
 
 }  // namespace ingot

@@ -65,7 +65,7 @@ class Batch {
     const DType from = at.args.empty() ? at.type : program_.code[at.args[0]].type;
     switch (at.op) {
       case ScalarOp::load: return load(at, inputs_[at.input], out);
-      case ScalarOp::accumulator: return load(at, inputs_.back(), out);
+
       case ScalarOp::literal:
         return out.assign(out.size(),
                           is_float(at.type) ? Element{.real = at.real} : Element{.integer = at.integer});
@@ -156,7 +156,7 @@ class Batch {
 }  // namespace
 
 Arrays evaluate_region(const Region& region, const Sizes& shape, std::span<const Array> inputs,
-                       const Evaluation& evaluation, const Array* accumulator) {
+                       const Evaluation& evaluation) {
   const Instruction& last = region.program.code.back();
   const bool rounds_as_stored = last.op == ScalarOp::round_to && last.storage == region.dtype();
   const bool only_converts = region.program.is_copy() || (region.program.is_conversion() && rounds_as_stored);
@@ -166,7 +166,7 @@ Arrays evaluate_region(const Region& region, const Sizes& shape, std::span<const
   const auto is_kept = [&](int axis) { return std::ranges::count(region.reduced_axes, axis) == 0; };
   std::stable_partition(order.begin(), order.end(), is_kept);
   Arrays ordered(inputs.begin(), inputs.end());
-  if (accumulator != nullptr) ordered.push_back(*accumulator);
+
   for (Array& input : ordered) {
     AxisOrder whole = row_major(input.rank());
     std::copy(order.begin(), order.end(), whole.begin());

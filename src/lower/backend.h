@@ -14,6 +14,7 @@
 namespace ingot {
 
 class BlockBuilder;
+struct Fused;
 
 // A tensor as a kernel gets it: a strided view of a buffer, of a constant or of an iota.
 struct Operand {
@@ -49,10 +50,11 @@ struct KernelFamily {
 // more.
 struct Task {
   const KernelFamily* family = nullptr;
-  const Op* op = nullptr;            // Never Fused: that is split into these two.
+  const Op* op = nullptr;            // Never Fused: that is split into these.
   const Region* epilogue = nullptr;  // Its loads read `epilogue_inputs`.
-  bool rounds_operands = false;      // See Fused.
+  const Fused* fused = nullptr;
   std::vector<Operand> inputs;
+  std::vector<Operand> prologue_inputs;
   std::vector<Operand> epilogue_inputs;
   std::vector<Operand> outputs;
   std::vector<std::string> origins;  // The names of the model's nodes that it stands for.
@@ -61,6 +63,11 @@ struct Task {
   const T* as() const {
     return dynamic_cast<const T*>(op);
   }
+};
+
+struct StepTime {
+  std::vector<std::string> origins;
+  double seconds = 0;
 };
 
 // Every back end runs Map with operands of any layout, and all of ir/ops/ordered.h. The rest is optional.
@@ -82,6 +89,9 @@ class Backend {
   // The family that runs every Map.
   virtual const KernelFamily& regions() const = 0;
 
+  // For a product: whether it can have a prologue, pair its columns, reduce, and store two tensors. See
+  // Fused.
+  virtual bool fuses_rows(const Node& /*node*/) const { return false; }
   // For a MatMul or a Conv of codes that it has a kernel for: whether that beats the same product in float.
   virtual bool gains_from_8_bits(const Node& /*node*/, CodeSource /*source*/) const { return true; }
 
@@ -95,12 +105,23 @@ class Backend {
   // Appends the steps of a task. They are skipped at run time if every output is empty.
   virtual void emit(const Task& task, BlockBuilder& block) = 0;
 
+  // Whether to make a fusion that can lose, or nothing to have it timed against its parts.
+  virtual std::optional<bool> settles_fusion(const std::string& /*kind*/, bool is_likely_gain) const {
+    return is_likely_gain;
+  }
+  // Times the steps that only one of two plans has, which were lowered on trial. Those of `fused` count as
+  // negative. Nothing if they cannot be timed.
+  virtual std::optional<std::vector<StepTime>> time_savings(const plan::Plan& /*parts*/,
+                                                            const plan::Plan& /*fused*/) {
+    return std::nullopt;
+  }
   // Called once, on the whole plan: the place to compile and to tune.
   virtual void finish(plan::Plan& /*plan*/) {}
 
   // For BlockBuilder::scratch_fits: that of Options, and the symbol Plan::lean_symbol.
   std::size_t scratch_limit = 0;
   Dim is_lean = 0;
+  bool is_on_trial = false;  // The steps that it emits are only for time_savings.
 };
 
 }  // namespace ingot

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "ir/folding_budget.h"
 #include "ir/ops/control.h"
+#include "lower/fusion_trials.h"
 #include "lower/lower.h"
 #include "passes/passes.h"
 #include "passes/quantize/quantization.h"
@@ -70,6 +71,13 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
   };
 }
 
+std::vector<Pass> optional_passes(const FusionRules& rules) {
+  return {
+      {"pair-products", [=](Graph& graph) { pair_products(graph, rules); }},
+      {"defer-norms", [=](Graph& graph) { defer_norms(graph, rules); }},
+  };
+}
+
 namespace {
 
 void optimize(Graph& graph, const std::vector<Pass>& passes, const CompileOptions& options) {
@@ -111,9 +119,11 @@ std::vector<plan::SymbolInfo> describe(const SymbolTable& symbols) {
   return infos;
 }
 
-// Meanwhile the steps of custom operators have no launch, so that a back end meets only its own.
-void finish_own_steps(Backend& backend, plan::Plan& plan) {
-  std::vector<std::pair<plan::Step*, std::vector<plan::Launch>>> hidden;
+using HiddenLaunches = std::vector<std::pair<plan::Step*, std::vector<plan::Launch>>>;
+
+// Takes the launches from the steps of custom operators, so that a back end meets only its own.
+HiddenLaunches hide_custom_steps(plan::Plan& plan) {
+  HiddenLaunches hidden;
   for (plan::Block& block : plan.blocks) {
     for (plan::Stage& stage : block.stages) {
       for (plan::Step& step : stage.steps) {
@@ -122,6 +132,31 @@ void finish_own_steps(Backend& backend, plan::Plan& plan) {
       }
     }
   }
+  return hidden;
+}
+
+plan::Plan lower_on_trial(const Graph& graph, Backend& backend) {
+  WeightTable weights;
+  plan::Plan plan;
+  lower_graph(graph, backend, weights, plan);
+  plan.symbols = describe(graph.symbols());
+  hide_custom_steps(plan);
+  return plan;
+}
+
+// Returns the kinds that were made.
+std::vector<std::string> make_optional_fusions(Graph& graph, Backend& backend,
+                                               const CompileOptions& options) {
+  FusionTrials trials(backend);
+  for (const Pass& pass : optional_passes(trials.rules()))
+    trials.run(
+        graph, [&] { optimize(graph, {pass}, {.after_pass = options.after_pass}); },
+        [&] { return lower_on_trial(graph, backend); });
+  return trials.accepted();
+}
+
+void finish_own_steps(Backend& backend, plan::Plan& plan) {
+  HiddenLaunches hidden = hide_custom_steps(plan);
   backend.finish(plan);
   for (auto& [step, launches] : hidden) step->variants = std::move(launches);
 }
@@ -142,6 +177,7 @@ CompiledPlan compile(Graph& graph, Backend& backend, const CompileOptions& optio
   compiled.plan.target = backend.target();
   backend.is_lean = graph.symbols().declare("is_lean", {{.min = 0, .opt = 0, .max = 0}});
   compiled.plan.lean_symbol = backend.is_lean.as_symbol()->id;
+  compiled.plan.fusions = make_optional_fusions(graph, backend, options);
   lower_graph(graph, backend, weights, compiled.plan);
   give_reasons(compiled.plan, reasons);
   compiled.plan.faults = graph.faults();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "lower/backend.h"
+#include "passes/fuse/optional_fusions.h"
 #include "passes/quantize/quantization.h"
 #include "passes/reasons.h"
 
@@ -32,6 +33,9 @@ struct Pass {
 
 // In their order. They refer to the arguments.
 std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options, Reasons& reasons);
+
+// Those that follow, whose fusions can lose.
+std::vector<Pass> optional_passes(const FusionRules& rules);
 
 struct CompiledPlan {
   plan::Plan plan;

@@ -307,14 +307,16 @@ class Lowering {
     Task task{.family = backend_.family_of(node), .op = &anchor_of(node), .origins = origins_};
     if (fused != nullptr) {
       task.epilogue = &fused->epilogue;
-      task.rounds_operands = fused->rounds_operands;
+      task.fused = fused;
     }
     if (node.traits.updates_in_place)
       deliver(node.inputs[0], task.inputs.emplace_back(homes_.at(node.output())));
-    for (int i = static_cast<int>(task.inputs.size()); i < std::ssize(node.inputs); ++i) {
-      (fused != nullptr && i >= fused->anchor_inputs ? task.epilogue_inputs : task.inputs)
-          .push_back(readable(node, i));
-    }
+    const auto operands_with = [&](int input) -> std::vector<Operand>& {
+      if (fused == nullptr || input < fused->anchor_inputs) return task.inputs;
+      return input < fused->first_epilogue_input() ? task.prologue_inputs : task.epilogue_inputs;
+    };
+    for (int i = static_cast<int>(task.inputs.size()); i < std::ssize(node.inputs); ++i)
+      operands_with(i).push_back(readable(node, i));
     if (const Region* region = task.op->region()) repeat_along_rows(*region, task.inputs);
     for (const Value result : node.outputs()) task.outputs.push_back(homes_.at(result));
     if (!begin(task)) return;

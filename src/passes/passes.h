@@ -58,7 +58,7 @@ void absorb_copies(Graph& graph);
 void fuse_scores(Graph& graph);
 
 // A region takes in the elementwise Maps that read its result, if others read it too, and then stores up to
-// `most_results` tensors. No later pass may look at a region.
+// `most_results` tensors. Only the optional fusions may follow.
 void merge_readers(Graph& graph, int most_results);
 
 // Stores f32 tensors as `narrow` where that is safe, and gives products operands of that type.

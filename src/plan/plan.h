@@ -180,6 +180,8 @@ struct Plan {
   std::vector<std::string> faults;  // The two {} of each take the value and the bound of a Status::Fault.
   // The major release of CUDA that compiled `code`. An older driver cannot load it.
   std::int32_t code_release = 0;
+  std::vector<std::string>
+      fusions;  // The kinds of optional fusion that it has, so that a refit makes the same.
 };
 
 }  // namespace ingot::plan

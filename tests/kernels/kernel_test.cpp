@@ -32,7 +32,7 @@ bool only_compiles() { return std::getenv("INGOT_TEST_COMPILE_ONLY") != nullptr;
   std::string limit = current_machine.ends_with("_mma")   ? "-mma"
                       : current_machine.ends_with("_fma") ? "-fma"
                                                           : "";
-  if (!cuda::Target::parse(target).has_async_copy()) limit.clear();
+  if (!cuda::Target::parse(target).has_async_copy) limit.clear();
   const std::unique_ptr<Backend> backend = cuda::make_backend(
       {.target = target + limit, .precision = precision, .tf32 = tf32, .forced_candidate = candidate});
   if (!only_compiles())

@@ -9,6 +9,7 @@
 #include "cpu/compile/backend.h"
 #include "cuda/backend.h"
 #include "lower/compile.h"
+#include "lower/fusion_trials.h"
 #include "pass_test.h"
 
 namespace ingot::testing {
@@ -33,7 +34,9 @@ void run_passes(Graph& graph, const std::string& target_and_passes) {
       word == "cpu" ? cpu::make_backend(options.precision)
                     : cuda::make_backend({.target = word, .precision = options.precision});
   Reasons reasons;
-  const std::vector<Pass> passes = pipeline(*backend, options, reasons);
+  std::vector<Pass> passes = pipeline(*backend, options, reasons);
+  FusionTrials trials(*backend);
+  for (const Pass& pass : optional_passes(trials.rules())) passes.push_back(pass);
   while (words >> word) {
     const auto pass = std::ranges::find(passes, word, &Pass::name);
     ASSERT_NE(pass, passes.end()) << "there is no pass " << word;

@@ -15,14 +15,15 @@ void append_bytes(plan::Bytes& bytes, const T& value) {
 }
 
 void append_map(const TensorMapSpec& spec, LaunchSpec& launch) {
-  TensorMapHeader header{.rank = static_cast<std::uint32_t>(spec.sizes.size()),
+  TensorMapHeader header{.element = spec.element,
+                         .rank = static_cast<std::uint32_t>(spec.sizes.size()),
                          .im2col = spec.steps.empty() ? 0U : 1U};
   std::fill(std::begin(header.box), std::end(header.box), 1);
   std::copy(spec.box.begin(), spec.box.end(), header.box);
   std::copy(spec.steps.begin(), spec.steps.end(), header.steps + 1);
   append_bytes(launch.config, header);
   launch.sizes.insert(launch.sizes.end(), spec.sizes.begin(), spec.sizes.end());
-  for (const Dim& stride : spec.strides) launch.sizes.push_back(stride * 2);
+  for (const Dim& stride : spec.strides) launch.sizes.push_back(stride * header.element_bytes());
   launch.sizes.insert(launch.sizes.end(), spec.lower_corner.begin(), spec.lower_corner.end());
   launch.sizes.insert(launch.sizes.end(), spec.upper_corner.begin(), spec.upper_corner.end());
 }

@@ -25,6 +25,7 @@ struct TensorMapSpec {
   Dims lower_corner;
   Dims upper_corner;
   std::vector<int> steps;
+  TensorMapHeader::Element element = TensorMapHeader::Element::two_bytes;
 };
 
 struct Geometry {

@@ -29,9 +29,10 @@ Matrix::Matrix(const Operand& operand, int column_axis)
 }
 
 bool Matrix::is_plain() const {
-  const bool is_half = operand.dtype == DType::f16 || operand.dtype == DType::bf16;
+  const bool is_float =
+      operand.dtype == DType::f16 || operand.dtype == DType::bf16 || operand.dtype == DType::f32;
   const bool is_bytes = size_of(operand.dtype) == 1 && provably(is_multiple(columns, 16));
-  if ((!is_half && !is_bytes) || operand.is_iota || row_sizes.size() > 1 ||
+  if ((!is_float && !is_bytes) || operand.is_iota || row_sizes.size() > 1 ||
       (column_stride != 1 && columns != 1))
     return false;
   return (row_strides.empty() || row_strides[0].typical() > 0) &&

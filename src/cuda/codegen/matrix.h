@@ -9,13 +9,14 @@ namespace ingot::cuda {
 struct Matrix {
   Matrix(const Operand& operand, int column_axis);
 
-  // Whether TMA can move it: 16-bit floats, or whole chunks of bytes, in aligned rows, equally far apart.
+  // Whether TMA can move it: floats of 16 or 32 bits, or whole chunks of bytes, in aligned rows, equally far
+  // apart.
   bool is_plain() const;
   // Whether all its rows are the same, and known while building.
   bool is_constant_row() const;
   // Such a row in f32, with zeros for a tile beyond the last column.
   Value padded_row() const;
-  // A count of its elements as TMA counts them: in pairs of bytes.
+  // A count of its elements as TMA counts them: bytes go in pairs.
   Dim in_pairs(const Dim& count) const;
   TensorMapSpec tensor_map(BlockBuilder& block, int box_rows, int box_columns = 64) const;
 

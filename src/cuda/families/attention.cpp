@@ -12,7 +12,6 @@ namespace {
 // The widest heads that each kernel takes.
 constexpr std::int64_t kDeepestOnHopper = 512;
 constexpr std::int64_t kDeepestElsewhere = 128;
-constexpr int kKeysOfTiledKernel = 64;
 
 TensorMapSpec head_map(BlockBuilder& block, const Operand& operand, int positions) {
   const Layout& layout = operand.layout;
@@ -40,7 +39,13 @@ struct Problem {
 
   int depth() const { return static_cast<int>(q.layout.shape[3].value()); }
   int value_depth() const { return static_cast<int>(v.layout.shape[3].value()); }
-  int panels() const { return std::max(depth(), value_depth()) > 64 ? 2 : 1; }
+  bool is_f32() const { return q.dtype == DType::f32; }
+  // For the tiled kernel: its panels of 128 bytes, and the keys of which two blocks fit any GPU that runs it.
+  int panels() const {
+    return static_cast<int>(
+        ceil_div(std::max(depth(), value_depth()) * static_cast<std::int64_t>(size_of(q.dtype)), 128));
+  }
+  int tiled_keys() const { return panels() <= 2 ? 64 : 32; }
   Dim sequences() const { return q.layout.shape[0] * q.layout.shape[1]; }
   const Dim& keys() const { return k.layout.shape[2]; }
 };
@@ -101,7 +106,9 @@ Kernel make_hopper_kernel(const Emitter& emitter, const Problem& problem, const 
 
 Kernel make_tiled_kernel(const Emitter& emitter, const Problem& problem, int queries,
                          const std::string& label) {
-  KernelBuilder kernel = begin_kernel(emitter, problem, "tiled_attention.cuh", kKeysOfTiledKernel);
+  KernelBuilder kernel = begin_kernel(emitter, problem, "tiled_attention.cuh", problem.tiled_keys());
+  kernel.constant("int", "kKeys", problem.tiled_keys());
+  kernel.constant("bool", "kSplitsFloats", !emitter.tf32);
   const auto add_tensor = [&](const std::string& name, const Operand& tensor, KernelBuilder::Use use) {
     kernel.pointer(name, tensor.dtype, emitter.block.address(tensor), use);
     kernel.wide_size(name + "_batch", tensor.layout.strides[0]);
@@ -112,18 +119,22 @@ Kernel make_tiled_kernel(const Emitter& emitter, const Problem& problem, int que
   add_tensor("key", problem.k, KernelBuilder::Use::read);
   add_tensor("value", problem.v, KernelBuilder::Use::read);
   add_tensor("output", problem.output, KernelBuilder::Use::write);
-  constexpr int kPanelBytes = 4 * 64 * 128;  // Two stages of 64 keys and their values.
+  const int panel_bytes = 4 * problem.tiled_keys() * 128;  // Two stages of keys and their values.
+  const std::string products = problem.is_f32()
+                                   ? "FloatProducts<Args::kKeys, Args>"
+                                   : fmt::format("HalfProducts<Args::kKeys, {}, Args>", problem.q.dtype);
   kernel.use_tensor_cores(problem.q.dtype);
-  return kernel.finish(
-      label, fmt::format("TiledAttention<{}, {}, Args, Programs>::run", problem.panels(), problem.q.dtype),
-      {problem.sequences() * ceil_div(problem.q.layout.shape[2], queries), 2 * queries,
-       problem.panels() * kPanelBytes});
+  return kernel.finish(label,
+                       fmt::format("TiledAttention<{}, {}, {}, Args, Programs>::run", problem.panels(),
+                                   problem.q.dtype, products),
+                       {problem.sequences() * ceil_div(problem.q.layout.shape[2], queries), 2 * queries,
+                        problem.panels() * panel_bytes});
 }
 
 Options options_for(const Emitter& emitter, const Problem& problem, std::int64_t sequences,
                     std::int64_t queries, std::int64_t keys) {
   Options options;
-  if (emitter.target.has_wgmma) {
+  if (emitter.target.has_wgmma && !problem.is_f32()) {
     const bool reads_tables = !problem.op.scores.code.empty() && !problem.extras.empty();
     const AttentionShape shape{sequences,   queries, keys, problem.depth(), problem.value_depth(),
                                reads_tables};
@@ -136,6 +147,7 @@ Options options_for(const Emitter& emitter, const Problem& problem, std::int64_t
       return options;
   }
   for (const int count : {64, 128, 32}) {
+    if (count > 2 * problem.tiled_keys()) continue;  // They pass through one stage.
     const std::string label = fmt::format("mma attention, {} queries", count);
     options.push_back(
         {label, [&, count, label] { return make_tiled_kernel(emitter, problem, count, label); }});
@@ -147,12 +159,12 @@ bool accepts_attention(const Node& node, const Setting& setting) {
   if (!is_a<Attention>(node, setting)) return false;
   const Target& target = setting.target;
   const DType type = node.types[0].dtype == DType::f32 ? setting.precision : node.types[0].dtype;
-  if (size_of(type) != 2) return false;
+  if (size_of(type) != 2 && (type != DType::f32 || !target.has_tf32())) return false;
   const Dim& depth = node.inputs[0].dim(3);
   const Dim& value_depth = node.inputs[2].dim(3);
   const auto fits = [&](const Dim& size) {
     return size.is_constant() && size.value() > 0 &&
-           size.value() <= (target.has_wgmma ? kDeepestOnHopper : kDeepestElsewhere);
+           size.value() <= (target.has_wgmma && type != DType::f32 ? kDeepestOnHopper : kDeepestElsewhere);
   };
   const double scale = node.as<Attention>()->scale;
   return target.has_mma() && fits(depth) && fits(value_depth) && scale > 1e-6 && scale < 1e6 &&
@@ -202,6 +214,7 @@ void emit_attention(const Emitter& emitter, const Task& task) {
 extern const Family kAttentionFamily{
     {.can_read = is_attention_layout, .can_write = is_attention_layout, .row_alignment = kChunkBytes},
     accepts_attention,
-    emit_attention};
+    emit_attention,
+    true};
 
 }  // namespace ingot::cuda

@@ -63,7 +63,8 @@ double step_time(const HopperTile& tile, double busy_share) {
   const double multiplying = tile.m * paid_columns * tile.k / kMultiplyAddRate;
 
   const double weight_rows = tile.n * (tile.share > 1 ? kMulticastRows : 1);
-  const double rows = tile.patch_bytes > 0 ? tile.m * kPatchRows : tile.m + weight_rows;
+  const double rows =
+      (tile.patch_bytes > 0 ? tile.m * kPatchRows : tile.m) + (tile.resident_bytes > 0 ? 0 : weight_rows);
   const double bandwidth = std::lerp(kBytesFromIdleL2, kBytesFromBusyL2, std::min(busy_share, 1.0));
   return together(multiplying, rows * kBytesOfTmaRow / bandwidth);
 }
@@ -78,7 +79,7 @@ Work work_of(const GemmShape& shape, const HopperTile& tile, const Target& targe
       2 * shape.channels + shape.result_bytes * shape.columns * (shape.has_residual ? 2 : 1);
 
   Work work{.rounds = real(ceil_div(blocks, processors)),
-            .steps = real(ceil_div(shape.steps(), tile.split)),
+            .steps = real(ceil_div(shape.steps(tile.k), tile.split)),
             .elements = real(tile.m * columns) / tile.split,
             .traffic = real(shape.rows) * real(row_bytes) / kBytesFromMemory};
   work.products = work.steps * step_time(tile, real(blocks) / target.processors);

@@ -10,6 +10,16 @@ namespace {
 // The last position of the first tap, from the input's end.
 Dim upper_corner(const SpatialAxis& axis) { return axis.pad_end - (axis.filter - 1) * axis.dilation; }
 
+// The elements of depth in a stage, as the operands' maps count them.
+int step_elements(const Product& product, const HopperTile& tile) {
+  return 2 * tile.k / static_cast<int>(size_of(product.unit()));
+}
+
+// Of the sums.
+Dim all_columns(const Product& product) {
+  return product.is_convolution ? product.epilogue.output().columns : product.columns;
+}
+
 // One operand's matrices of [rows, depth].
 TensorMapSpec batch_map(const Product& product, plan::Address base, const Dim& rows, const Dim& pitch,
                         Dim BatchAxis::* stride, std::vector<int> box) {
@@ -20,22 +30,24 @@ TensorMapSpec batch_map(const Product& product, plan::Address base, const Dim& r
 }
 
 TensorMapSpec weight_map(const Product& product, const HopperTile& tile) {
+  const int depth = step_elements(product, tile);
   if (product.is_batched())
     return batch_map(product, product.weights, product.columns, product.weight_pitch,
-                     &BatchAxis::weight_stride, {tile.k, tile.n});
+                     &BatchAxis::weight_stride, {depth, tile.n});
   return {product.weights,
-          {product.depth, product.epilogue.output().columns},
+          {product.depth, all_columns(product)},
           {product.weight_pitch},
-          {tile.k, tile.n / tile.share}};
+          {depth, tile.n / tile.share}};
 }
 
 TensorMapSpec input_map(const Product& product, const HopperTile& tile) {
+  const int depth = step_elements(product, tile);
   if (product.is_batched())
     return batch_map(product, product.input, product.rows, product.input_pitch, &BatchAxis::input_stride,
-                     {tile.k, tile.m});
+                     {depth, tile.m});
   const Dim channels = product.channels * product.inner.count;
   if (!product.is_convolution)
-    return {product.input, {channels, product.rows}, {product.input_pitch}, {tile.k, tile.m}};
+    return {product.input, {channels, product.rows}, {product.input_pitch}, {depth, tile.m}};
   const std::span<const SpatialAxis> axes = product.axes();
   TensorMapSpec map{product.input, {channels}};
   for (const SpatialAxis& axis : axes) {
@@ -45,10 +57,10 @@ TensorMapSpec input_map(const Product& product, const HopperTile& tile) {
   map.sizes.push_back(product.images);
   map.strides.push_back(product.input_pitch);
   if (tile.patch_bytes > 0) {
-    map.box = {tile.k, 7 + static_cast<int>(axes[0].filter), 7 + static_cast<int>(axes[1].filter)};
+    map.box = {depth, 7 + static_cast<int>(axes[0].filter), 7 + static_cast<int>(axes[1].filter)};
     return map;
   }
-  map.box = {tile.k, tile.m};
+  map.box = {depth, tile.m};
   for (const SpatialAxis& axis : axes) {
     map.lower_corner.push_back(-axis.pad_begin);
     map.upper_corner.push_back(upper_corner(axis));
@@ -101,6 +113,19 @@ TensorMapSpec piece_map(BlockBuilder& block, const Matrix& matrix, const HopperT
           {static_cast<int>(matrix.in_pairs(columns).value()), 8, 2}};
 }
 
+// `floats` is what an f32 is moved as.
+TensorMapSpec holding(TensorMapSpec map, DType type, TensorMapHeader::Element floats) {
+  if (type == DType::f32) map.element = floats;
+  return map;
+}
+
+// A thread finishes a word of bytes, and otherwise its pairs of neighbouring sums; SmallGemm trades those for
+// fours.
+int lanes_of(const HopperTile& tile, const GemmShape& shape) {
+  if (tile.persistent()) return shape.result_bytes == 1 ? 4 : 2;
+  return shape.pairs_columns ? 2 : 4;
+}
+
 Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmShape& shape,
                    const GemmConfig& config, bool backwards) {
   const HopperTile& tile = config.tile;
@@ -108,8 +133,11 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
   KernelBuilder kernel(emitter.target, tile.persistent() ? "persistent_gemm.cuh" : "small_gemm.cuh");
   kernel.constant("bool", "kConvolution", product.is_convolution);
   kernel.constant("bool", "kConstantWeights", product.has_constant_weights);
-  kernel.map("input_map", input_map(product, tile));
-  kernel.map("weight_map", weight_map(product, tile));
+  // wgmma would truncate an f32, but TMA rounds it.
+  using Element = TensorMapHeader::Element;
+  kernel.map("input_map", holding(input_map(product, tile), product.type, Element::tf32));
+  kernel.map("weight_map", holding(weight_map(product, tile), product.type, Element::tf32));
+  kernel.constant("int", "kStepDepth", step_elements(product, tile));
   kernel.constant("bool", "kBatched", product.is_batched());
   if (product.is_batched()) {
     kernel.size("matrix_rows", product.rows);
@@ -118,7 +146,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
   product.declare_columns(kernel, emitter.block);
   kernel.size("rows", product.matrices() * product.rows);
   kernel.size("columns", shape.columns);
-  kernel.size("steps", shape.steps() / (by_patches ? shape.plane_taps() : 1));
+  kernel.size("steps", shape.steps(tile.k) / (by_patches ? shape.plane_taps() : 1));
   kernel.size("stages", config.stages);
   if (product.is_convolution) add_window(kernel, product);
 
@@ -136,17 +164,17 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
   }
   if (tile.persistent()) {
     kernel.include(by_patches ? "patch_walk.cuh" : "row_walk.cuh");
-    kernel.map("output_map", piece_map(emitter.block, product.epilogue.output(), tile),
-               KernelBuilder::Use::write);
-    if (const Matrix* staged = product.epilogue.stageable())
-      kernel.map("staged_map", piece_map(emitter.block, *staged, tile));
+    const auto pieces_of = [&](const Matrix& matrix) {
+      return holding(piece_map(emitter.block, matrix, tile), matrix.operand.dtype, Element::f32);
+    };
+    kernel.map("output_map", pieces_of(product.epilogue.output()), KernelBuilder::Use::write);
+    if (const Matrix* staged = product.epilogue.stageable()) kernel.map("staged_map", pieces_of(*staged));
     kernel.size("backwards", backwards ? 1 : 0);
     clusters = min(clusters, resident_clusters);
     entry = fmt::format("PersistentGemm<{0}, {1}Walk<{0}, {2}, Args>, Args, Epilogue>::run",
                         tile_expression(tile), by_patches ? "Patch" : "Row", product.type);
   }
-  product.epilogue.define(kernel, emitter.block, tile.persistent() ? 4 / shape.result_bytes : 4,
-                          tile.persistent());
+  product.epilogue.define(kernel, emitter.block, lanes_of(tile, shape), tile.persistent());
   kernel.use_tensor_cores(product.type);
   return kernel.finish(to_string(config), entry,
                        {clusters * cluster, tile.threads(), tile.shared_bytes(config.stages), cluster,
@@ -155,8 +183,9 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
 
 }  // namespace
 
-Dim suits_hopper(const Product& product, const Target& target) {
-  if (!target.has_wgmma || size_of(product.type) > 2) return 0;
+Dim suits_hopper(const Product& product, const Emitter& emitter) {
+  const Target& target = emitter.target;
+  if (!target.has_wgmma || (product.type == DType::f32 && !emitter.tf32)) return 0;
   if (product.type == DType::u8 && !target.compiles_all_bytes()) return 0;
   const bool has_fixed_sizes =
       product.columns.is_constant() && product.channels.is_constant() && product.weight_pitch != 0;
@@ -204,8 +233,8 @@ std::vector<Choice> hopper_choices(const Emitter& emitter, const Product& produc
             size_at(patches_of(product)) * rows / std::max<std::int64_t>(size_at(product.rows), 1);
         const GemmShape shape{
             .rows = rows,
-            .columns = epilogue.output().columns.value(),
-            .channels = product.channels.value(),
+            .columns = all_columns(product).value(),
+            .channels = product.channels.value() * static_cast<std::int64_t>(size_of(product.unit())) / 2,
             .taps = product.taps(),
             .group_columns = product.is_convolution && product.inner.count != 1 ? product.columns.value() : 0,
             .matrix_rows = product.is_batched() ? std::max<std::int64_t>(size_at(product.rows), 1) : 0,
@@ -215,6 +244,8 @@ std::vector<Choice> hopper_choices(const Emitter& emitter, const Product& produc
             .may_split = !product.has_padded_filters,
             .has_residual = epilogue.stageable() != nullptr,
             .epilogue_cost = epilogue.cost(),
+            .pairs_columns = epilogue.pairs_columns(),
+            .part_columns = epilogue.part_columns(),
             .patches = can_walk_patches(product) ? std::max<std::int64_t>(patches, 1) : 0,
             .filter_width = static_cast<int>(product.spatial[0].filter),
             .filter_height = static_cast<int>(product.spatial[1].filter)};

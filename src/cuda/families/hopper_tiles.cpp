@@ -109,15 +109,37 @@ void add_wide(const GemmShape& shape, const Target& target, Configs& configs) {
   }
 }
 
+int patch_bytes(const GemmShape& shape, int depth) {
+  const int pixels = (kPatchSide - 1 + shape.filter_width) * (kPatchSide - 1 + shape.filter_height);
+  return static_cast<int>(round_up(pixels * depth * 2, kSwizzlePeriod));
+}
+
 void add_patch_tile(const GemmShape& shape, const HopperTile& tile, std::int64_t across, const Target& target,
                     Configs& configs) {
   constexpr int kMostSumsOfTeam = 8192;  // What its registers hold beside the unrolled taps.
   if (tile.m * tile.n > kMostSumsOfTeam * tile.teams) return;
   const std::int64_t tiles = ceil_div(shape.patches, tile.m / kRowsOfWgmma) * across;
-  const std::int64_t loads = shape.steps() / shape.plane_taps() * ceil_div(tiles, target.processors);
+  const std::int64_t loads = shape.steps(tile.k) / shape.plane_taps() * ceil_div(tiles, target.processors);
   const int room = room_for_stages(tile, target);
   if (room < std::min<std::int64_t>(loads, 2)) return;
   configs.push_back({tile, static_cast<int>(std::min<std::int64_t>(std::max<std::int64_t>(loads, 2), room))});
+}
+
+// Weights that are too many to stay pass through the ring, and so each tile has many patches to share them.
+void add_patches_with_passing_weights(const GemmShape& shape, const Target& target, Configs& configs) {
+  constexpr int kWidth = 64;
+  const int k = std::min(shape.step_depth(), 32);
+  const int n = narrowed(shape, kWidth);
+  const HopperTile tile{
+      .m = 256,
+      .n = n,
+      .k = k,
+      .teams = 2,
+      .slots = 2,
+      .patch_bytes = patch_bytes(shape, k),
+      .passing_bytes = static_cast<int>(round_up(shape.plane_taps() * n * k * 2, kSwizzlePeriod))};
+  if (shape.columns <= kWidth && fits_persistently(shape, kWidth))
+    add_patch_tile(shape, tile, 1, target, configs);
 }
 
 void add_patches(const GemmShape& shape, const Target& target, Configs& configs) {
@@ -125,7 +147,7 @@ void add_patches(const GemmShape& shape, const Target& target, Configs& configs)
   constexpr int kFewestBlocksOfColumnTile = 4;
   if (shape.patches == 0 || shape.plane_taps() == 1 || shape.plane_taps() > kMostTaps) return;
   const int k = shape.step_depth();
-  const std::int64_t pixels = (kPatchSide - 1 + shape.filter_width) * (kPatchSide - 1 + shape.filter_height);
+  add_patches_with_passing_weights(shape, target, configs);
   for (const int width : {64, 128}) {
     const std::int64_t across = ceil_div(shape.columns, width);
     const int n = narrowed(shape, width);
@@ -139,7 +161,7 @@ void add_patches(const GemmShape& shape, const Target& target, Configs& configs)
                             .k = k,
                             .teams = teams,
                             .slots = 2,
-                            .patch_bytes = static_cast<int>(round_up(pixels * k * 2, kSwizzlePeriod)),
+                            .patch_bytes = patch_bytes(shape, k),
                             .resident_bytes = static_cast<int>(weight_bytes)};
       add_patch_tile(shape, tile, across, target, configs);
     }
@@ -185,7 +207,8 @@ void add_persistent(const GemmShape& shape, const Target& target, Configs& confi
         .m = form.m, .n = form.n, .k = shape.step_depth(), .crew = form.crew, .teams = form.teams};
     tile.n = narrowed(shape, form.n);
     const int strips = form.m / form.crew / kRowsOfWgmma;
-    tile.slots = slots_for(shape, strips * (form.n / tile.piece_columns(shape.result_bytes)));
+    const int stored_columns = shape.pairs_columns ? form.n / 2 : form.n;
+    tile.slots = slots_for(shape, strips * (stored_columns / tile.piece_columns(shape.result_bytes)));
 
     const std::int64_t tiles = shape.tiles_down(tile.m) * ceil_div(shape.columns, tile.n);
     const std::int64_t loads = shape.steps() * ceil_div(tiles, target.processors);
@@ -198,6 +221,21 @@ void add_persistent(const GemmShape& shape, const Target& target, Configs& confi
     tile.share = 2;
     configs.push_back({tile, stages});
   }
+}
+
+// Only a row's last piece may be partial.
+bool can_pair_columns(const GemmShape& shape, const HopperTile& tile) {
+  return !tile.persistent() || tile.n / 2 % tile.piece_columns(shape.result_bytes) == 0 ||
+         tile.n >= shape.columns;
+}
+
+// A warp must hold whole parts. A split deals squares of 16 columns round the blocks.
+bool can_sum_parts(const GemmShape& shape, const HopperTile& tile) {
+  constexpr int kSquare = 16;
+  if (shape.part_columns == kSquare) return true;
+  if (tile.split == 1) return tile.n % shape.part_columns == 0;
+  return tile.warps() % tile.split == 0 && tile.n % (tile.split * shape.part_columns) == 0 &&
+         shape.columns % tile.n == 0;
 }
 
 }  // namespace
@@ -214,7 +252,7 @@ int GemmShape::step_depth() const {
   return taps > 1 && channels < 128 && round_up(channels, 32) < round_up(channels, 64) ? 32 : 64;
 }
 
-std::int64_t GemmShape::steps() const { return taps * ceil_div(channels, step_depth()); }
+std::int64_t GemmShape::steps(int depth) const { return taps * ceil_div(channels, depth); }
 
 std::vector<GemmConfig> hopper_configs(const GemmShape& shape, const Target& target) {
   std::vector<GemmConfig> configs;
@@ -224,6 +262,10 @@ std::vector<GemmConfig> hopper_configs(const GemmShape& shape, const Target& tar
     add_persistent(shape, target, configs);
     add_patches(shape, target, configs);
   }
+  std::erase_if(configs, [&](const GemmConfig& config) {
+    return (shape.pairs_columns && !can_pair_columns(shape, config.tile)) ||
+           (shape.part_columns > 0 && !can_sum_parts(shape, config.tile));
+  });
   for (GemmConfig& config : configs) config.microseconds = estimate_time(shape, config, target);
   std::stable_sort(configs.begin(), configs.end(),
                    [](const GemmConfig& a, const GemmConfig& b) { return a.microseconds < b.microseconds; });
@@ -234,7 +276,7 @@ std::string to_string(const GemmConfig& config) {
   const HopperTile& tile = config.tile;
   std::string text = fmt::format("wgmma {}x{}x{}, {} stages", tile.m, tile.n, tile.k, config.stages);
   if (tile.persistent()) text += tile.teams > 1 ? ", in turns" : tile.heavy() ? ", one crew" : ", light";
-  if (tile.patch_bytes > 0) text += ", patches";
+  if (tile.patch_bytes > 0) text += tile.passing_bytes > 0 ? ", patches with weights" : ", patches";
   if (tile.share > 1) text += ", multicast";
   if (tile.split > 1) text += fmt::format(", split {}", tile.split);
   return text;
@@ -243,7 +285,7 @@ std::string to_string(const GemmConfig& config) {
 std::string tile_expression(const HopperTile& tile) {
   return fmt::format("HopperTile{{{}}}",
                      join(std::array{tile.m, tile.n, tile.k, tile.crew, tile.teams, tile.share, tile.slots,
-                                     tile.split, tile.patch_bytes, tile.resident_bytes}));
+                                     tile.split, tile.patch_bytes, tile.resident_bytes, tile.passing_bytes}));
 }
 
 }  // namespace ingot::cuda

@@ -23,6 +23,8 @@ struct GemmShape {
   bool may_split = true;     // Its depth, over a cluster.
   bool has_residual = false;
   int epilogue_cost = 0;
+  bool pairs_columns = false;  // See Fused.
+  int part_columns = 0;
   // Set for a convolution without stride or dilation: how many patches of 8x8 pixels cover its result.
   std::int64_t patches = 0;
   int filter_width = 1;
@@ -31,7 +33,8 @@ struct GemmShape {
   int plane_taps() const { return filter_width * filter_height; }
   std::int64_t tiles_down(int tile_rows) const;
   int step_depth() const;
-  std::int64_t steps() const;
+  std::int64_t steps(int depth) const;
+  std::int64_t steps() const { return steps(step_depth()); }
 };
 
 struct GemmConfig {

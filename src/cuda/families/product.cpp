@@ -15,6 +15,7 @@ std::int64_t chunk_of(DType type) { return 16 / static_cast<std::int64_t>(size_o
 
 // [columns, ..., depth], in rows aligned to 16 bytes. A result of bytes gets its columns in quads.
 Value packed_weights(Value weights, Product& product, const Target& target) {
+  if (product.epilogue.pairs_columns()) weights = Epilogue::in_turns(weights);
   weights = pad_to(weights, -1, round_up(weights.dim(-1), chunk_of(weights.dtype())));
   product.has_quads = target.has_mma() && size_of(product.epilogue.output().operand.dtype) == 1 &&
                       size_of(product.type) <= 2 && provably(is_multiple(product.columns, 16));
@@ -218,6 +219,15 @@ bool can_multiply(const Node& node, const Target& target) {
                         : target.has_mma();
 }
 
+bool can_fuse_rows(const Node& node, const Target& target) {
+  const auto is_half = [](Value value) {
+    return value.dtype() == DType::f16 || value.dtype() == DType::bf16;
+  };
+  return anchor_as<MatMul>(node) != nullptr && !node.constant && target.has_mma() &&
+         node.inputs[1].is_constant() && node.inputs[1].rank() == 2 && is_half(node.inputs[0]) &&
+         is_half(node.output()) && product(node.inputs[1].shape()) != 0;
+}
+
 bool can_read_for_product(const Node& node, int index, const Operand& operand) {
   if (index > 0) return true;
   return node.traits.order == Order::channels_last ? has_aligned_rows(operand, 1) : is_matrix_layout(operand);
@@ -236,7 +246,7 @@ void emit_product(const Emitter& emitter, const Task& task) {
   const Product product =
       conv != nullptr ? describe_convolution(emitter, task, *conv) : describe_matmul(emitter, task);
 
-  const Dim on_hopper = suits_hopper(product, emitter.target);
+  const Dim on_hopper = suits_hopper(product, emitter);
   std::vector<Choice> choices;
   if (on_hopper != 0) choices = hopper_choices(emitter, product);
   for (Choice& choice : choices) choice.guard = choice.guard * on_hopper;

@@ -72,7 +72,7 @@ struct Product {
 };
 
 // Where the wgmma kernels can run it; that may be nowhere.
-Dim suits_hopper(const Product& product, const Target& target);
+Dim suits_hopper(const Product& product, const Emitter& emitter);
 std::vector<Choice> hopper_choices(const Emitter& emitter, const Product& product);
 std::vector<Choice> tiled_choices(const Emitter& emitter, const Product& product);
 
@@ -83,6 +83,8 @@ bool is_depthwise(const Conv& conv, const Dims& filter_shape);
 bool runs_as_depthwise(const Conv& conv, DType input, const Dims& filter_shape);
 // Whether the kernels can multiply the node's types.
 bool can_multiply(const Node& node, const Target& target);
+// See Backend::fuses_rows.
+bool can_fuse_rows(const Node& node, const Target& target);
 bool can_read_for_product(const Node& node, int index, const Operand& operand);
 bool can_write_product(const Node& node, int index, const Operand& operand);
 void emit_product(const Emitter& emitter, const Task& task);

@@ -19,9 +19,11 @@ struct HopperTile {
   int share = 1;  // Blocks of a cluster that multicast one tile of weights.
   int slots = 0;  // Staging slots of each warp. A tile with none is stored from registers, by SmallGemm.
   int split = 1;  // Blocks of a cluster that divide the depth.
-  // For a walk over patches: the room for the input of one, and for the weights, which stay.
+  // For a walk over patches: the room for the input of one, and for the weights. Those stay, or else a step's
+  // pass with it.
   int patch_bytes = 0;
   int resident_bytes = 0;
+  int passing_bytes = 0;
 
   constexpr bool persistent() const { return slots > 0; }
   constexpr int warps() const { return 4 * crew * teams; }
@@ -32,10 +34,12 @@ struct HopperTile {
   constexpr bool wide() const { return !persistent() && m * n > 128 * 64; }
   constexpr int blocks_per_processor() const { return heavy() || wide() ? 1 : 2; }
   constexpr int threads() const { return 32 * warps() + (heavy() ? 128 : 32); }
-  constexpr int stage_bytes() const { return patch_bytes > 0 ? m / 64 * patch_bytes : (m + n) * k * 2; }
+  constexpr int stage_bytes() const {
+    return patch_bytes > 0 ? m / 64 * patch_bytes + passing_bytes : (m + n) * k * 2;
+  }
   // The width of the pieces in which a persistent kernel stores elements of that size.
   constexpr int piece_columns(int element_bytes) const {
-    return element_bytes == 1 && n % 128 == 0 ? 128 : 64;
+    return element_bytes == 1 && n % 128 != 0 ? 64 : 128 / element_bytes;
   }
   constexpr int squares() const { return m * n / 256; }  // Of 16x16, the unit of a split.
   constexpr int epilogue_bytes() const {

@@ -2,7 +2,8 @@
 //
 // Args has the maps input_map and weight_map; `rows`, `columns`, `steps` and `stages`; `channels`, the depth
 // of one tap, and `tap_pitch`, its length in a row of weights; if kHasBias, `bias`, padded by a tile; and, if
-// kConvolution, the window's geometry. Depths count pairs of bytes, so that codes load as 16-bit floats do.
+// kConvolution, the window's geometry. Codes count in pairs, so that they load as 16-bit floats do. A stage
+// holds kStepDepth of the depth.
 //
 // If kBatched, `rows` counts through matrices of `matrix_rows` each, and no tile crosses from one to the
 // next. The maps then have two more axes, of which the first has `inner_count`.
@@ -21,7 +22,7 @@ template <HopperTile T, class Args>
 class Cursor {
  public:
   Cursor(const Args& args, int row, int column, int step)
-      : args_(args), row_(row), column_(column), channel_(step * T.k) {
+      : args_(args), row_(row), column_(column), channel_(step * Args::kStepDepth) {
     if constexpr (Args::kBatched) {
       const u32 matrix = u32(row) / args.matrix_rows;
       row_ -= matrix * args.matrix_rows;
@@ -39,9 +40,9 @@ class Cursor {
       }
       if constexpr (Args::kGrouped) first_channel_ = u32(column) / args.group_columns * args.channels;
       if constexpr (T.split > 1) {
-        const u32 steps_per_tap = (args.channels + T.k - 1) / T.k;
+        const u32 steps_per_tap = (args.channels + Args::kStepDepth - 1) / Args::kStepDepth;
         const u32 tap = step / steps_per_tap;
-        channel_ = step % steps_per_tap * T.k;
+        channel_ = step % steps_per_tap * Args::kStepDepth;
         tap_start_ = tap * args.tap_pitch;
         dx_ = tap % args.filter_width;
         dy_ = tap / args.filter_width;
@@ -93,7 +94,7 @@ class Cursor {
   }
 
   void next() {
-    channel_ += T.k;
+    channel_ += Args::kStepDepth;
     if constexpr (Args::kConvolution) {
       if (channel_ < args_.channels) return;
       channel_ = 0;

@@ -1,8 +1,8 @@
 // Tiles for a convolution with few filters and no stride, which would otherwise be bound by loading each
 // pixel once for each tap. A strip is a patch of 8x8 pixels. Its input is loaded once, with its halo, and
 // each tap is a view of that: wgmma's groups of 8 rows may lie any distance apart, and the swizzle follows
-// addresses. A block keeps one tile of columns, and so its weights stay in shared memory. A step is a run of
-// channels; in a volume, of one plane of the filter.
+// addresses. A block keeps one tile of columns, and so its weights stay in shared memory if they fit. A step
+// is a run of channels; in a volume, of one plane of the filter.
 #pragma once
 #include "main_loop.cuh"
 
@@ -37,8 +37,10 @@ struct PatchWalk {
   }
 
   static u32 column_tiles(const Args& args) { return (args.columns + T.n - 1) / T.n; }
-  static u32 weights(int step, int tap) {
-    return epilogue_space() + T.epilogue_bytes() + (step * kTaps + tap) * kWeightBytes;
+  static constexpr bool kWeightsStay = T.passing_bytes == 0;
+  static u32 weights(const Ring<T>& ring, int step) {
+    if constexpr (!kWeightsStay) return ring.left() + kPatches * T.patch_bytes;
+    return epilogue_space() + T.epilogue_bytes() + step * kTaps * kWeightBytes;
   }
   static u32 weights_arrived() { return spare_barrier(T.teams + T.warps() * T.slots); }
 
@@ -50,50 +52,60 @@ struct PatchWalk {
     }
   }
 
+  static void load_weights(const Args& args, u32 to, u32 barrier, u32 step, int column) {
+    const u32 steps_in_plane = args.steps / args.filter_depth;
+    const int first =
+        step / steps_in_plane * kTaps * args.tap_pitch + step % steps_in_plane * Args::kStepDepth;
+#pragma unroll 1
+    for (int tap = 0; tap < kTaps; ++tap)
+      tma_load(to + tap * kWeightBytes, args.weight_map, barrier, first + tap * args.tap_pitch, column);
+  }
+
   static void producer(const Args& args) {
     const u32 column = blockIdx.x % column_tiles(args) * T.n;
     if constexpr (!Args::kConstantWeights) wait_for_predecessors();
     const u32 steps_in_plane = args.steps / args.filter_depth;
-    barrier_expect(weights_arrived(), args.steps * kTaps * kWeightBytes);
+    Ring<T> ring{args.stages};
+    if constexpr (kWeightsStay) {
+      barrier_expect(weights_arrived(), args.steps * kTaps * kWeightBytes);
 #pragma unroll 1
-    for (int i = 0; i < args.steps * kTaps; ++i) {
-      const u32 step = i / kTaps;
-      const int tap = step / steps_in_plane * kTaps + i % kTaps;
-      tma_load(weights(0, i), args.weight_map, weights_arrived(),
-               tap * args.tap_pitch + step % steps_in_plane * T.k, column);
+      for (int step = 0; step < args.steps; ++step)
+        load_weights(args, weights(ring, step), weights_arrived(), step, column);
     }
     const int first_channel = column / args.group_columns * args.channels;
     wait_for_predecessors();
-
-    Ring<T> ring{args.stages};
     for_tiles(args, 0, 1, [&](int first_patch, int /*column*/) {
 #pragma unroll 1
       for (int step = 0; step < args.steps; ++step, ring.next()) {
         ring.await_empty();
-        barrier_expect(ring.full(), kPatches * kInputBytes);
+        barrier_expect(ring.full(), kPatches * kInputBytes + (kWeightsStay ? 0 : kTaps * kWeightBytes));
+        if constexpr (!kWeightsStay) load_weights(args, weights(ring, step), ring.full(), step, column);
 #pragma unroll 1
         for (int i = 0; i < kPatches; ++i) {
           const Place at = place(args, first_patch + i, 0);
           const u32 to = ring.left() + i * T.patch_bytes;
           if constexpr (Args::kVolume) {
             const int z = u32(at.image) % args.output_depth + step / steps_in_plane - args.pad_z;
-            tma_load(to, args.input_map, ring.full(), first_channel + step % steps_in_plane * T.k,
-                     at.x - args.pad_x, at.y - args.pad_y, z, u32(at.image) / args.output_depth);
+            tma_load(to, args.input_map, ring.full(),
+                     first_channel + step % steps_in_plane * Args::kStepDepth, at.x - args.pad_x,
+                     at.y - args.pad_y, z, u32(at.image) / args.output_depth);
           } else {
-            tma_load(to, args.input_map, ring.full(), first_channel + step * T.k, at.x - args.pad_x,
-                     at.y - args.pad_y, at.image);
+            tma_load(to, args.input_map, ring.full(), first_channel + step * Args::kStepDepth,
+                     at.x - args.pad_x, at.y - args.pad_y, at.image);
           }
         }
       }
     });
   }
 
-  static void await_weights() { barrier_wait(weights_arrived(), 0); }
+  static void await_weights() {
+    if constexpr (kWeightsStay) barrier_wait(weights_arrived(), 0);
+  }
 
   template <int Strips>
   static void multiply(Sum (&sums)[Strips][T.n / 2], const Ring<T>& ring, int first_strip, int step) {
     const u64 a = descriptor<T.k, kInputWidth>(ring.left() + first_strip * T.patch_bytes);
-    const u64 b = descriptor<T.k>(weights(step, 0));
+    const u64 b = descriptor<T.k>(weights(ring, step));
     ring.await_full();
     mma_fence();
 #pragma unroll

@@ -1,7 +1,7 @@
 // Matrix products and convolutions for throughput: each block walks many tiles, as RowWalk or PatchWalk deals
-// them, and stores them through TMA. The Epilogue's lanes fill a word. Args also has output_map, staged_map
-// if the Epilogue has a staged operand, and `backwards`, which starts a kernel on what the one before left in
-// L2.
+// them, and stores them through TMA. The Epilogue has two lanes, or four of bytes. Args also has output_map,
+// staged_map if the Epilogue has a staged operand, and `backwards`, which starts a kernel on what the one
+// before left in L2.
 #pragma once
 #include "main_loop.cuh"
 #include "tile_writer.cuh"

@@ -160,6 +160,11 @@ inline f32 exp2(f32 x) {
 }
 inline f32 exp(f32 x) { return exp2(x * 1.44269504f); }
 
+inline f32 sqrt(f32 x) {
+  asm("sqrt.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
 inline f32 sigmoid(f32 x) {
   f32 result = 1 + exp(-x);
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(result));

@@ -22,6 +22,26 @@ inline float4 load_shared(u32 from) {
   return v;
 }
 
+inline void load_shared(u32 (&words)[2], u32 from) {
+  asm volatile("ld.shared.v2.u32 {%0, %1}, [%2];" : "=r"(words[0]), "=r"(words[1]) : "r"(from) : "memory");
+}
+
+inline void store_shared(u32 to, const u32 (&words)[2]) {
+  asm volatile("st.shared.v2.u32 [%2], {%0, %1};" :: "r"(words[0]), "r"(words[1]), "r"(to) : "memory");
+}
+
+template <class T>
+inline void store_shared_four(u32 to, const T* v) {
+  asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};"
+               :: "r"(to), "r"(bit_cast<u32>(v[0])), "r"(bit_cast<u32>(v[1])), "r"(bit_cast<u32>(v[2])), "r"(bit_cast<u32>(v[3])) : "memory");
+}
+
+// The tensor cores drop an f32's last 13 bits. Half of their step is added, so that they round.
+inline u32 rounded_for_tf32(u32 bits) {
+  constexpr u32 kSignAndExponent = 0xff800000;
+  return __float_as_uint(fmaf(__uint_as_float(bits & kSignAndExponent), 0x1p-11f, __uint_as_float(bits)));
+}
+
 #if __CUDA_ARCH__ >= 750
 // Four 8x8 matrices of 16-bit elements. Lane i gives the address of row i % 8 of matrix i / 8.
 inline void load_matrices(u32 (&r)[4], u32 from) {
@@ -81,17 +101,22 @@ inline void warp_mma(i32* d, const u32* a, u32 b0, u32 b1) {
 }
 #endif
 
-// Copies `bytes` of a 16-byte chunk, and fills the rest with zeros. Before Ampere it does not return early.
-inline void copy_chunk(u32 to, const void* from, int bytes) {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(to), "l"(from), "r"(bytes) : "memory");
-#else
+// Loads `bytes` of a 16-byte chunk, and fills the rest with zeros.
+inline Packed<u32, 4> load_chunk(const void* from, int bytes) {
   auto chunk = load<4>(static_cast<const u32*>(from), bytes == 16);
   if (bytes > 0 && bytes < 16) {
 #pragma unroll
     for (int i = 0; i < 8; ++i) chunk.word[i / 2] |= load<1>(static_cast<const u16*>(from) + i, 2 * i < bytes).word[0] << (i % 2 * 16);
   }
-  *reinterpret_cast<uint4*>(dynamic_shared + (to - shared_base())) = {chunk.word[0], chunk.word[1], chunk.word[2], chunk.word[3]};
+  return chunk;
+}
+
+// The same, into shared memory. Before Ampere it does not return early.
+inline void copy_chunk(u32 to, const void* from, int bytes) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(to), "l"(from), "r"(bytes) : "memory");
+#else
+  store_shared_four(to, load_chunk(from, bytes).word);
 #endif
 }
 

@@ -1,13 +1,15 @@
 // Matrix products and convolutions for latency: one tile a block, its depth divided over a cluster, and
-// stores from registers, to any layout. The Epilogue has four lanes.
+// stores from registers, to any layout.
 #pragma once
 #include "main_loop.cuh"
+#include "quad_runs.cuh"
 
 namespace ingot::cuda {
 
 template <HopperTile T, class Element, class Args, class Epilogue>
 struct SmallGemm {
   using Sum = SumOf<Element>;
+  using Quads = QuadRuns<Args, Epilogue>;
   static constexpr int kWarps = T.warps();
   // The tile's 16x16 squares are dealt round the cluster, and then round each block's warps. A thread has
   // two runs of four columns in each square: one in its upper 8 rows, and one in its lower.
@@ -36,29 +38,34 @@ struct SmallGemm {
     return args.rows;
   }
 
-  static Run locate_run(const Args& args, int first_row, int first_column, int warp, int i) {
-    const u32 square = (i / 2 * kWarps + warp) * T.split + rank();
-    const int lane = lane_index();
-    const int row = first_row + (T.split > 1 ? square % kWarps : warp) * 16 + i % 2 * 8 + lane / 4;
-    const int within = Args::kQuads ? lane % 4 * 4 : lane % 2 * 8 + (lane & 2) * 2;
-    const int column = first_column + (T.split > 1 ? square / kWarps : i / 2) * 16 + within;
-    const bool exists = T.split == 1 || square < T.squares();
-    return {Epilogue::locate(args, row), column,
-            exists && row < end_of_rows(args, first_row) && column < args.columns};
+  static u32 square_of(int warp, int i) { return (i / 2 * kWarps + warp) * T.split + rank(); }
+  static int square_across(int warp, int i) { return T.split > 1 ? square_of(warp, i) / kWarps : i / 2; }
+
+  // A warp's squares all lie in the same 16 rows. Negative if there is no such row.
+  static int row_of(const Args& args, int first_row, int warp, int half) {
+    const int row =
+        first_row + (T.split > 1 ? square_of(warp, 0) % kWarps : warp) * 16 + half * 8 + lane_index() / 4;
+    return row < end_of_rows(args, first_row) ? row : -1;
   }
 
-  // Neighbouring lanes trade a pair of columns, so that a quad's accesses fill a whole 32-byte sector.
-  static Lanes<Sum, 4> trade(const Sum* left, const Sum* right) {
-    if constexpr (Args::kQuads) return {left[0], left[1], right[0], right[1]};
-    const bool odd = lane_index() % 2;
-    Lanes<Sum, 4> run;
-#pragma unroll
-    for (int i = 0; i < 2; ++i) {
-      const Sum got = __shfl_xor_sync(~0u, odd ? left[i] : right[i], 1);
-      run[i] = odd ? got : left[i];
-      run[2 + i] = odd ? right[i] : got;
+  static Run locate_run(const Args& args, int first_row, int first_column, int warp, int i) {
+    const int row = row_of(args, first_row, warp, i % 2);
+    const int column = Quads::column(first_column + square_across(warp, i) * 16);
+    const bool exists = T.split == 1 || square_of(warp, i) < T.squares();
+    return {Epilogue::locate(args, row), column,
+            exists && row >= 0 && Quads::sum_column(column) < args.columns};
+  }
+
+  // A part is some of a warp's squares in a row. With a split, those are not neighbours.
+  static void store_part_sums(const Args& args, const Run& run, int first_column, int warp, int i,
+                              PartSums<Epilogue>& sums) {
+    if constexpr (Epilogue::kPartColumns > 0) {
+      constexpr int kSquares = Epilogue::kPartColumns / 16;
+      if ((i / 2 + 1) % kSquares != 0) return;
+      const u32 across = square_across(warp, i);
+      const int part = kSquares == 1 ? across : i / 2 / kSquares * T.split + across % T.split;
+      sums.store(args, run.row, u32(first_column) / Epilogue::kPartColumns + part, run.valid);
     }
-    return run;
   }
 
   // Sends partial sums to their owners, and leaves the owned totals at the front of `sums`. Owners count
@@ -119,6 +126,8 @@ struct SmallGemm {
     wait_for_predecessors();
     launch_dependents();
     if constexpr (kLoadsEarly) load_operands();
+    RowValues<Epilogue, 2> row_values;
+    row_values.compute(args, [&](int half) { return row_of(args, first_row, warp, half); });
     consume(sums, ring, steps, [&](int) { multiply_stage<Element>(sums, ring, warp / 4); }, [] {});
     mend_strips(sums, args, first_column, [&](int /*strip*/, int i) {
       const int row = first_row + warp * 16 + i;
@@ -128,12 +137,15 @@ struct SmallGemm {
     if constexpr (T.split > 1) add_across_cluster(sums[0], warp);
 
     // No branch from here on: with one warp a scheduler, only independent instructions hide latency.
+    PartSums<Epilogue> part_sums[2];
 #pragma unroll
     for (int i = 0; i < kRuns; ++i) {
-      const Sum* pair = sums[0] + i / 2 * 8 + i % 2 * 2;
       const Run& run = runs[i];
-      Epilogue::store(args, run.row, run.column, run.valid,
-                      Epilogue::apply(args, loaded[i], trade(pair, pair + 4)));
+      row_values.give(loaded[i], i % 2);
+      const auto result = Quads::apply(args, loaded[i], sums[0] + i / 2 * 8 + i % 2 * 2);
+      Epilogue::store(args, run.row, run.column, run.valid, result);
+      part_sums[i % 2].add(result);
+      store_part_sums(args, run, first_column, warp, i, part_sums[i % 2]);
     }
   }
 

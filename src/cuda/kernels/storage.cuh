@@ -226,6 +226,8 @@ inline void keep_in_l2(const void* address) {
 #endif
 }
 
+inline void fetch_into_l1(const void* address) { asm volatile("prefetch.global.L1 [%0];" :: "l"(address)); }
+
 // Has them in registers by here.
 template <int Count>
 inline void hold(const Lanes<f32, Count>& values) {

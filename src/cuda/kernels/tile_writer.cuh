@@ -2,9 +2,10 @@
 // barrier wider than a warp. A residual arrives by TMA in the slot that the result then leaves from.
 //
 // A Place says where a warp's 16 rows of a strip lie: `at(column, use)` calls `use` with their TMA
-// coordinates, in which a column is two bytes, and `row(args, i)` is the i-th one's number, or -1 if there is
+// coordinates, in which bytes count in pairs, and `row(args, i)` is the i-th one's number, or -1 if there is
 // none.
 #pragma once
+#include "fused_rows.cuh"
 #include "ring.cuh"
 
 namespace ingot::cuda {
@@ -18,23 +19,20 @@ class TileWriter {
 
   bool is_fresh() const { return done_ == 0; }
 
+  // `column` is that of the sums.
   void begin(int column, auto place_of_strip) {
-    column_ = column;
+    column_ = column / kSumsOfResult;
 #pragma unroll
     for (int strip = 0; strip < kStrips; ++strip) places_[strip] = place_of_strip(strip);
-    if constexpr (Epilogue::kHasStaged) {
-      if (!elect_one()) return;
-      tma_wait_read<0>();
-#pragma unroll
-      for (int piece = 0; piece < kPieces; ++piece) {
-        piece < T.slots ? fetch(piece)
-                        : at(piece, [&](auto... where) { tma_prefetch(args_.staged_map, where...); });
-      }
-    }
+
+    if (Epilogue::kHasStaged && elect_one()) fetch_first_pieces();
+    Epilogue::prefetch(args_, column_ + lane_index() * 8 % kWidth);
+    row_values_.compute(args_, [&](int i) { return row_of(i / 2, i % 2); });
   }
 
   template <class Sum>
   void finish(Sum (&sums)[kStrips][T.n / 2]) {
+    PartSums<Epilogue> part_sums[2];
 #pragma unroll
     for (int piece = 0; piece < kPieces; ++piece) {
       if constexpr (Epilogue::kHasStaged) {
@@ -44,9 +42,12 @@ class TileWriter {
       }
       __syncwarp();
 #pragma unroll
-      for (int j = 0; j < kRowBytes / 32; ++j) {
+      for (int j = 0; j < kColumns / (2 * kChunk); ++j) {
         const int column = piece % kAcross * kColumns + 2 * kChunk * j;
-        if (column < T.n) finish_block(piece, j, sums[piece / kAcross] + column / 2, column + kChunk < T.n);
+        if (column >= kWidth) continue;
+        finish_block(piece, j, sums[piece / kAcross] + column * kSumsOfResult / 2, column + kChunk < kWidth,
+                     part_sums);
+        store_part_sums(piece / kAcross, column, part_sums);
       }
       fence_for_tma();
       __syncwarp();
@@ -57,12 +58,15 @@ class TileWriter {
 
  private:
   using Stored = typename Epilogue::Stored;
-  static constexpr int kChunk = 16 / sizeof(Stored);
-  static constexpr int kLanes = kChunk / 4;
+  static constexpr int kLanes = sizeof(Stored) == 1 ? 4 : 2;
+  static constexpr int kChunk = 4 * kLanes;  // The columns of a quad's runs.
+  static constexpr int kSumsOfResult = Epilogue::kPairsColumns ? 2 : 1;
+  static constexpr int kWidth = T.n / kSumsOfResult;
+  using Run = Packed<Stored, kLanes>;
   static constexpr int kColumns = T.piece_columns(sizeof(Stored));
   static constexpr int kRowBytes = kColumns * sizeof(Stored);
   static constexpr int kAcross =
-      (T.n + kColumns - 1) / kColumns;  // A partial piece must be the result's last.
+      (kWidth + kColumns - 1) / kColumns;  // A partial piece must be the result's last.
   static constexpr int kPieces = kStrips * kAcross;
 
   int index(int piece) const { return warp_ * T.slots + (done_ + piece) % T.slots; }
@@ -75,6 +79,17 @@ class TileWriter {
     if constexpr (Epilogue::kHasStaged) {
       barrier_expect(arrived(piece), 16 * kRowBytes);
       at(piece, [&](auto... where) { tma_load(slot(piece), args_.staged_map, arrived(piece), where...); });
+    }
+  }
+
+  void fetch_first_pieces() const {
+    if constexpr (Epilogue::kHasStaged) {
+      tma_wait_read<0>();
+#pragma unroll
+      for (int piece = 0; piece < kPieces; ++piece) {
+        piece < T.slots ? fetch(piece)
+                        : at(piece, [&](auto... where) { tma_prefetch(args_.staged_map, where...); });
+      }
     }
   }
 
@@ -92,30 +107,100 @@ class TileWriter {
     return slot(piece) + row * 64 + ((2 * j + lane_index() / 16) ^ row / 2 % 4) * 16;
   }
 
-  // 16 rows of two 16-byte chunks, of which the second may lie beyond the tile.
+  // The same for its run number i of f32.
+  u32 run_address(int piece, int j, int i) const {
+    const int lane = lane_index();
+    return slot(piece) + swizzled(i % 2 * 8 + lane / 4, 4 * j + i / 2 * 2 + lane % 4 / 2) + lane % 2 * 8;
+  }
+
+  template <class Runs>
+  void read_block(int piece, int j, Runs (&runs)[4]) const {
+    if constexpr (sizeof(Stored) == 4) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) load_shared(runs[i].word, run_address(piece, j, i));
+    } else {
+      load_matrices(reinterpret_cast<u32(&)[4]>(runs), block_address(piece, j));
+    }
+  }
+
+  template <class Runs>
+  void write_block(int piece, int j, const Runs (&runs)[4]) const {
+    if constexpr (sizeof(Stored) == 4) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) store_shared(run_address(piece, j, i), runs[i].word);
+    } else {
+      store_matrices(block_address(piece, j), reinterpret_cast<const u32(&)[4]>(runs));
+    }
+  }
+
+  int row_of(int strip, int half) const { return places_[strip].row(args_, half * 8 + lane_index() / 4); }
+  bool exists(int row, int column) const { return row >= 0 && column * kSumsOfResult < args_.columns; }
+
+  // 16 rows of two chunks, of which the second may lie beyond the tile.
   template <class Sum>
-  void finish_block(int piece, int j, const Sum* sums, bool is_whole) const {
-    const u32 address = block_address(piece, j);
-    u32 words[4] = {};
-    if constexpr (Epilogue::kHasStaged) load_matrices(words, address);
+  void finish_block(int piece, int j, const Sum* sums, bool is_whole,
+                    PartSums<Epilogue> (&part_sums)[2]) const {
+    const int strip = piece / kAcross;
+    const int first_column = column_of(piece) + 2 * j * kChunk;
+    Run runs[4];
+    Run seconds[4];
+    if constexpr (Epilogue::kHasStaged) read_block(piece, j, runs);
 #pragma unroll
     for (int i = 0; i < (is_whole ? 4 : 2); ++i) {
-      const int row = places_[piece / kAcross].row(args_, i % 2 * 8 + lane_index() / 4);
-      const int column = column_of(piece) + (2 * j + i / 2) * kChunk + lane_index() % 4 * kLanes;
-      auto loaded =
-          Epilogue::load(args_, Epilogue::locate(args_, row), column, row >= 0 && column < args_.columns);
-      if constexpr (Epilogue::kHasStaged) loaded.staged.word[0] = words[i];
+      const int row = row_of(strip, i % 2);
+      const int column = first_column + i / 2 * kChunk + lane_index() % 4 * kLanes;
+      auto loaded = Epilogue::load(args_, Epilogue::locate(args_, row), column, exists(row, column));
+      if constexpr (Epilogue::kHasStaged) memcpy(&loaded.staged, runs + i, sizeof(Run));
+      row_values_.give(loaded, 2 * strip + i % 2);
+      const Sum* own = sums + i / 2 * 2 * kLanes * kSumsOfResult + i % 2 * 2;
+      if constexpr (Epilogue::kPairsColumns) loaded.partners = {own[4], own[5]};
       Lanes<Sum, kLanes> run;
 #pragma unroll
-      for (int l = 0; l < kLanes; ++l) run[l] = sums[i / 2 * 2 * kLanes + l / 2 * 4 + i % 2 * 2 + l % 2];
-      words[i] = Packed<Stored, kLanes>::of(Epilogue::apply(args_, loaded, run).lane).word[0];
+      for (int l = 0; l < kLanes; ++l) run[l] = own[l / 2 * 4 + l % 2];
+      const auto result = Epilogue::apply(args_, loaded, run);
+      runs[i] = Run::of(result.lane);
+      if constexpr (Epilogue::kHasSecond) seconds[i] = Run::of(result.second.lane);
+      part_sums[i % 2].add(result);
     }
-    store_matrices(address, words);
+    write_block(piece, j, runs);
+    store_seconds(strip, first_column, seconds);
+  }
+
+  // They go straight from registers. Neighbouring lanes trade a run, so that a quad fills a 32-byte sector.
+  void store_seconds(int strip, int first_column, const Run (&seconds)[4]) const {
+    if constexpr (Epilogue::kHasSecond) {
+      const bool odd = lane_index() % 2;
+      const int column = first_column + odd * kChunk + (lane_index() & 2) * kLanes;
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        const u32 left = seconds[half].word[0];
+        const u32 right = seconds[half + 2].word[0];
+        const u32 got = __shfl_xor_sync(~0u, odd ? left : right, 1);
+        const u32 words[] = {odd ? got : left, odd ? right : got};
+        const int row = row_of(strip, half);
+        Stored* to = Epilogue::second_of(args_, Epilogue::locate(args_, row)) + column;
+        store<2>(reinterpret_cast<u32*>(to), words, exists(row, column));
+      }
+    }
+  }
+
+  // If the block that begins at this column of the tile ends a part.
+  void store_part_sums(int strip, int column, PartSums<Epilogue> (&part_sums)[2]) const {
+    if constexpr (Epilogue::kPartColumns > 0) {
+      if ((column + 2 * kChunk) % Epilogue::kPartColumns != 0) return;
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        const int row = row_of(strip, half);
+        part_sums[half].store(args_, Epilogue::locate(args_, row),
+                              u32(column_ + column) / Epilogue::kPartColumns, exists(row, column_ + column));
+      }
+    }
   }
 
   const Args& args_;
   int warp_;
   Place places_[kStrips];
+  RowValues<Epilogue, 2 * kStrips> row_values_;
   int column_ = 0;
   u32 done_ = 0;  // Pieces of earlier tiles.
 };

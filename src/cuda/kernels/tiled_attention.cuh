@@ -1,19 +1,19 @@
-// Flash attention on mma.sync. A block takes 16 queries for each warp, through tiles of 64 keys. Queries,
-// keys and values lie in shared memory as panels 64 wide, which are padded with zeros.
+// Flash attention on mma.sync. A block takes 16 queries for each warp, through tiles of kKeys keys. Products
+// are those of attention_products.cuh. Depths are padded with zeros.
 #pragma once
+#include "attention_products.cuh"
 #include "attention_scores.cuh"
-#include "shared.cuh"
 #include "softmax.cuh"
 
 namespace ingot::cuda {
 
-template <int Panels, class Element, class Args, class Programs>
+template <int Panels, class Element, class Products, class Args, class Programs>
 struct TiledAttention {
   static constexpr int kQueries = Args::kThreads / 2;
-  static constexpr int kKeys = 64;
+  static constexpr int kKeys = Args::kKeys;
+  static constexpr int kChunk = 16 / sizeof(Element);
   static constexpr int kTileBytes = Panels * kKeys * 128;
-  static constexpr int kDepthSteps = (Args::kDepth + 15) / 16;
-  static constexpr int kValueSteps = (Args::kValueDepth + 15) / 16;
+  static constexpr int kDepthSteps = (Args::kDepth + 2 * kChunk - 1) / (2 * kChunk);
   using Rows = RowScores<Args, Programs>;
   using Softmax = RunningSoftmax<Args, Rows>;
   using Blocks = KeyBlocks<kKeys, Args>;
@@ -23,70 +23,37 @@ struct TiledAttention {
   // The queries pass through the second stage, on their way to registers.
   static u32 query_space() { return keys_of(1); }
 
-  template <int Rows>
-  static u32 chunk_at(u32 tile, int row, int chunk) {
-    return tile + chunk / 8 * Rows * 128 + swizzled(row, chunk % 8);
-  }
-
   template <int Rows, int Depth>
   static void copy_rows(u32 tile, const Element* first, i64 pitch, int rows_left) {
-    constexpr int kChunks = (Depth + 15) / 16 * 2;
+    constexpr int kChunks = (Depth + 2 * kChunk - 1) / (2 * kChunk) * 2;
 #pragma unroll
     for (int start = 0; start < Rows * kChunks; start += Args::kThreads) {
       const int row = (start + threadIdx.x) / kChunks;
       const int chunk = (start + threadIdx.x) % kChunks;
-      const int bytes = row < rows_left ? 2 * max(0, min(Depth - 8 * chunk, 8)) : 0;
+      const int bytes = row < rows_left ? sizeof(Element) * max(0, min(Depth - kChunk * chunk, kChunk)) : 0;
       if (row < Rows)
-        copy_chunk(chunk_at<Rows>(tile, row, chunk), bytes > 0 ? first + row * pitch + 8 * chunk : first,
-                   bytes);
+        copy_chunk(chunk_in_panels<Rows>(tile, row, chunk), first + row * pitch + kChunk * chunk, bytes);
     }
   }
 
-  static void score(f32 (&scores)[kKeys / 2], const u32 (&queries)[kDepthSteps][4], u32 keys) {
-    const int lane = lane_index();
-#pragma unroll
-    for (int step = 0; step < kDepthSteps; ++step) {
-#pragma unroll
-      for (int j = 0; j < kKeys / 16; ++j) {
-        u32 b[4];
-        load_matrices(b, chunk_at<kKeys>(keys, 16 * j + lane / 16 * 8 + lane % 8, 2 * step + lane / 8 % 2));
-        warp_mma<Element>(scores + 8 * j, queries[step], b[0], b[1]);
-        warp_mma<Element>(scores + 8 * j + 4, queries[step], b[2], b[3]);
-      }
-    }
-  }
-
-  static void add_values(f32 (&sums)[8 * kValueSteps], const f32 (&weights)[kKeys / 2], u32 values) {
-#pragma unroll
-    for (int j = 0; j < kKeys / 16; ++j) {
-      u32 a[4];
-#pragma unroll
-      for (int i = 0; i < 4; ++i)
-        a[i] = pack_pair<Element>(weights[8 * j + 2 * i], weights[8 * j + 2 * i + 1]);
-#pragma unroll
-      for (int step = 0; step < kValueSteps; ++step) {
-        u32 b[4];
-        load_matrices_transposed(
-            b, chunk_at<kKeys>(values, 16 * j + lane_index() % 16, 2 * step + lane_index() / 16));
-        warp_mma<Element>(sums + 8 * step, a, b[0], b[1]);
-        warp_mma<Element>(sums + 8 * step + 4, a, b[2], b[3]);
-      }
-    }
-  }
-
-  static void write(const Args& args, Element* output, int query, const f32 (&sums)[8 * kValueSteps],
+  static void write(const Args& args, Element* output, int query, const f32 (&sums)[Products::kSums],
                     const Softmax& softmax) {
+    constexpr int kLanes = Products::kLanes;
     const f32 inverse[] = {softmax.inverse_total(0), softmax.inverse_total(1)};
 #pragma unroll
-    for (int i = 0; i < 4 * kValueSteps; ++i) {
+    for (int i = 0; i < Products::kSums / kLanes; ++i) {
       const int row = query + i % 2 * 8;
-      const int column = i / 2 * 8 + lane_index() % 4 * 2;
-      const f32 pair[] = {Softmax::finish(sums[2 * i], inverse[i % 2]),
-                          Softmax::finish(sums[2 * i + 1], inverse[i % 2])};
+      const int column = Products::run_column(i / 2);
+      f32 run[kLanes];
+#pragma unroll
+      for (int l = 0; l < kLanes; ++l)
+        run[l] = Softmax::finish(sums[Products::sum_at(i % 2, i / 2, l)], inverse[i % 2]);
       Element* to = output + row * args.output_position + column;
-      store<2>(to, pair, row < args.queries && column + 1 < Args::kValueDepth);
-      if constexpr (Args::kValueDepth % 2 != 0)
-        store<1>(to, pair, row < args.queries && column + 1 == Args::kValueDepth);
+      constexpr int kRest = Args::kValueDepth % kLanes;
+      store<kLanes>(to, run, row < args.queries && column < Args::kValueDepth - kRest);
+#pragma unroll
+      for (int l = 0; l < kRest; ++l)
+        store<1>(to + l, run + l, row < args.queries && column == Args::kValueDepth - kRest);
     }
   }
 
@@ -122,12 +89,12 @@ struct TiledAttention {
     u32 queries[kDepthSteps][4];
 #pragma unroll
     for (int step = 0; step < kDepthSteps; ++step) {
-      load_matrices(queries[step], chunk_at<kQueries>(query_space(), warp_row + lane_index() % 16,
-                                                      2 * step + lane_index() / 16));
+      load_matrices(queries[step], chunk_in_panels<kQueries>(query_space(), warp_row + lane_index() % 16,
+                                                             2 * step + lane_index() / 16));
     }
 
     Softmax softmax;
-    f32 sums[8 * kValueSteps] = {};
+    f32 sums[Products::kSums] = {};
 #pragma unroll 1
     for (int turn = 0; !tile.done(); ++turn) {
       const int first_key = tile.first_key();
@@ -137,12 +104,12 @@ struct TiledAttention {
       if (!tile.done()) request(turn + 1, tile.first_key());
 
       f32 scores[kKeys / 2] = {};
-      score(scores, queries, keys_of(turn));
+      Products::score(scores, queries, keys_of(turn));
       rows.finish(args, scores, first_key);
       softmax.add(scores, rows.may_be_vast());
 #pragma unroll
-      for (int i = 0; i < 8 * kValueSteps; ++i) sums[i] *= softmax.decay[i / 2 % 2];
-      add_values(sums, scores, values_of(turn));
+      for (int i = 0; i < Products::kSums; ++i) sums[i] *= softmax.decay[i / 2 % 2];
+      Products::add_values(sums, scores, values_of(turn));
     }
     write(args, args.output + batch * args.output_batch + head * args.output_head, query, sums, softmax);
   }

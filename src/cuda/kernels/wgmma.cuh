@@ -1,5 +1,6 @@
-// wgmma, on 16-bit floats or on 8-bit codes. A depth is always counted in pairs of bytes. Thread t of warp w
-// holds, for each 8 columns j, d[4j] to d[4j + 3] = (row, column), (row, column + 1), (row + 8, column), (row
+// wgmma, on 16-bit floats, TF32 or 8-bit codes. A depth is always counted in pairs of bytes. Thread t of warp
+// w holds, for each 8 columns j, d[4j] to d[4j + 3] = (row, column), (row, column + 1), (row + 8, column),
+// (row
 // + 8, column + 1), where row = 16w + t / 4 and column = 8j + 2 (t % 4).
 #pragma once
 #include "storage.cuh"
@@ -86,6 +87,7 @@ inline void pin(Sum (&d)[Strips][Count]) {
     if constexpr (is_same<T, u8>) WGMMA(N, "k32.s32.u8.s8", "+r", OPERANDS, SOURCES);            \
     else if constexpr (is_same<T, i8>) WGMMA(N, "k32.s32.s8.s8", "+r", OPERANDS, SOURCES);       \
     else if constexpr (sizeof(T) == 1) WGMMA(N, "k32.f32.e4m3.e4m3", "+f", OPERANDS ", 1, 1", SOURCES); \
+    else if constexpr (sizeof(T) == 4) WGMMA(N, "k8.f32.tf32.tf32", "+f", OPERANDS ", 1, 1", SOURCES); \
     else WGMMA_OF_HALVES(N, OPERANDS ", 1, 1, 0, 0", SOURCES);                                   \
   }
 DEFINE_MMA(16, "%8, %9, %10")

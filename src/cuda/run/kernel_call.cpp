@@ -43,7 +43,7 @@ void mend_small_map(std::byte* map, std::uint64_t extent) {
 }
 
 void encode(std::byte* map, const TensorMapHeader& header, std::byte* base, SizeReader& reader) {
-  constexpr int kSixteenBits = 1;
+  const auto element = static_cast<int>(header.element);
   constexpr int kPromoteTo128Bytes = 2;
   std::uint64_t sizes[TensorMapHeader::kMostAxes] = {};
   std::uint64_t strides[TensorMapHeader::kMostAxes] = {};
@@ -51,19 +51,20 @@ void encode(std::byte* map, const TensorMapHeader& header, std::byte* base, Size
   for (std::uint32_t axis = 0; axis < header.rank; ++axis) sizes[axis] = std::max(reader.next_int(), 1);
   for (std::uint32_t axis = 0; axis + 1 < header.rank; ++axis)
     strides[axis] = std::max<std::int64_t>(reader.next(), 16);
-  const int swizzle = std::countr_zero(header.box[0]) - 3;  // 1, 2 and 3 mean 32, 64 and 128 bytes.
+  const int swizzle =
+      std::countr_zero(header.box[0] * header.element_bytes()) - 4;  // 1, 2 and 3 mean 32, 64 and 128 bytes.
   if (header.im2col == 0) {
-    driver().encode_tiled(map, kSixteenBits, header.rank, base, sizes, strides, header.box, header.steps, 0,
+    driver().encode_tiled(map, element, header.rank, base, sizes, strides, header.box, header.steps, 0,
                           swizzle, kPromoteTo128Bytes, 0);
   } else {
     int lower[TensorMapHeader::kMostAxes] = {};
     int upper[TensorMapHeader::kMostAxes] = {};
     for (std::uint32_t axis = 0; axis + 2 < header.rank; ++axis) lower[axis] = reader.next_int();
     for (std::uint32_t axis = 0; axis + 2 < header.rank; ++axis) upper[axis] = reader.next_int();
-    driver().encode_im2col(map, kSixteenBits, header.rank, base, sizes, strides, lower, upper, header.box[0],
+    driver().encode_im2col(map, element, header.rank, base, sizes, strides, lower, upper, header.box[0],
                            header.box[1], header.steps, 0, swizzle, kPromoteTo128Bytes, 0);
   }
-  std::uint64_t extent = 2 * sizes[0];
+  std::uint64_t extent = header.element_bytes() * sizes[0];
   for (std::uint32_t axis = 1; axis < header.rank; ++axis) extent += (sizes[axis] - 1) * strides[axis - 1];
   mend_small_map(map, extent);
 }

@@ -28,13 +28,19 @@ struct LaunchHeader {
   std::uint32_t unused = 0;             // Padding would make engines differ.
 };
 
-// Of 16-bit elements, swizzled as wide as the box.
+// Swizzled as wide as the box.
 struct TensorMapHeader {
   static constexpr int kMostAxes = 5;
+  // As the driver numbers them. A load of tf32 rounds an f32.
+  enum class Element : std::uint32_t { two_bytes = 1, f32 = 7, tf32 = 11 };
+
+  Element element = Element::two_bytes;
   std::uint32_t rank = 0;
   std::uint32_t im2col = 0;
   std::uint32_t box[kMostAxes] = {};  // For im2col: channels, and pixels.
   std::uint32_t steps[kMostAxes] = {1, 1, 1, 1, 1};
+
+  std::uint32_t element_bytes() const { return element == Element::two_bytes ? 2 : 4; }
 };
 
 inline LaunchHeader header_of(const plan::Launch& launch) {

@@ -31,10 +31,7 @@ std::vector<Contest> contests_of(const plan::Plan& plan, const CandidateTable& t
 }
 
 Cubins::Cubins(const CandidateTable& table, const Target& target, const BackendOptions& options)
-    : table_(table),
-      options_(options),
-      compiler_(target, options.cache_folder),
-      cubins_(table.sources.size()) {}
+    : table_(table), options_(options), compiler_(target, options.cache_folder) {}
 
 void Cubins::compile(std::span<const Contest> contests, std::span<const plan::Launch* const> others) {
   std::set<int> sources;
@@ -50,7 +47,7 @@ void Cubins::compile(std::span<const Contest> contests, std::span<const plan::La
       options_.progress("compiling kernels", done, queue.size());
     const std::string& source = table_.sources[queue[i]];
     std::string warnings;
-    cubins_[queue[i]] = compiler_.compile(source, &warnings);
+    cubins_.at(queue[i]) = compiler_.compile(source, &warnings);
     if (is_logging("source")) fmt::print(stderr, "// {}\n{}", compiler_.key_of(source), source);
     if (is_logging("warnings") && !warnings.empty())
       fmt::print(stderr, "{}{}", source.substr(source.rfind("void entry")), warnings);

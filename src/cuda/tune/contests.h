@@ -1,6 +1,9 @@
 // The choices that a plan still has open, and the code of their candidates.
 #pragma once
 
+#include <map>
+#include <optional>
+
 #include "cuda/backend.h"
 #include "cuda/codegen/nvrtc.h"
 #include "cuda/families/emitter.h"
@@ -41,12 +44,21 @@ class Cubins {
   const CandidateTable& table_;
   const BackendOptions& options_;
   KernelCompiler compiler_;
-  std::vector<std::string> cubins_;  // By source.
+  std::map<int, std::string> cubins_;  // By source.
 };
 
 // Finds the winners by timing them, or by the timings that the cache has.
 void time_contests(std::span<Contest> contests, Cubins& cubins, const plan::Plan& plan,
                    const BackendOptions& options);
+
+// The seconds of each one's best candidate, at the first profile; nothing if one does not fit in memory.
+std::optional<std::vector<double>> time_best(std::span<Contest> contests, Cubins& cubins,
+                                             const plan::Plan& plan, const BackendOptions& options);
+
+// See Backend::time_savings.
+std::optional<std::vector<StepTime>> time_savings(const plan::Plan& parts, const plan::Plan& fused,
+                                                  const CandidateTable& table, Cubins& cubins,
+                                                  const BackendOptions& options);
 
 // Takes the winners, and their code, from a plan for the same graph.
 void follow_plan(std::span<Contest> contests, Cubins& cubins, const plan::Plan& earlier);

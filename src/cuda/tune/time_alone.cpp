@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 
 #include "base/math.h"
@@ -29,11 +30,15 @@ class Bench {
       const std::vector<plan::Address>& addresses = entrant.launch->addresses;
       for (size_t i = 0; i < addresses.size(); ++i) {
         const std::uint32_t buffer = addresses[i].buffer;
-        if ((header_of(*entrant.launch).writes >> i & 1) != 0) result_ = buffer;
+
         std::int64_t& end = is_weight(buffer) ? weight_bytes_ : tensor_bytes_;
         if (offsets_.emplace(buffer, end).second) end += round_up(bytes_of(buffer), plan::kAlignment);
       }
     }
+    // Only the first result is compared: kernels may divide a row's sums as they like.
+    const plan::Launch& first = *entrants[0].launch;
+    result_ = first.addresses.at(std::countr_zero(header_of(first).writes)).buffer;
+
     constexpr std::int64_t kBytesInChain = 256 << 20;
     constexpr std::int64_t kMoreThanL2 = 96 << 20;
     links_ =

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <map>
 #include <numeric>
@@ -11,7 +12,7 @@ namespace {
 
 struct TimedContest {
   Contest* contest = nullptr;
-  std::string key;              // Equal for equal problems, and empty if there is one candidate.
+  std::string key;              // Equal for equal problems, and empty if it is not timed.
   std::vector<double> seconds;  // Of each candidate alone.
 
   // The candidates that are worth a try in the whole run, the best first.
@@ -29,13 +30,16 @@ struct TimedContest {
 class ContestTimer {
  public:
   ContestTimer(std::span<Contest> contests, Cubins& cubins, const plan::Plan& plan,
-               const BackendOptions& options)
+               const BackendOptions& options, bool times_lone_candidates = false)
       : contests_(contests),
         cubins_(cubins),
         plan_(plan),
         options_(options),
         timings_(options.cache_folder, "timings") {
-    for (Contest& contest : contests) timed_.push_back({&contest, key_of(contest), {}});
+    for (Contest& contest : contests) {
+      const bool is_timed = times_lone_candidates || contest.launches.size() > 1;
+      timed_.push_back({&contest, is_timed ? key_of(contest) : std::string(), {}});
+    }
   }
 
   void time_each_alone() {
@@ -55,6 +59,15 @@ class ContestTimer {
       timed.seconds = seconds[timed.key];
       timed.contest->winner = timed.shortlist()[0];
     }
+  }
+
+  std::optional<std::vector<double>> best_seconds() const {
+    std::vector<double> best;
+    for (const TimedContest& timed : timed_) {
+      if (timed.seconds.empty() || !std::isfinite(std::ranges::min(timed.seconds))) return std::nullopt;
+      best.push_back(std::ranges::min(timed.seconds));
+    }
+    return best;
   }
 
   void time_whole_run(int profile) {
@@ -96,11 +109,18 @@ class ContestTimer {
 
  private:
   std::string key_of(const Contest& contest) const {
-    if (contest.launches.size() == 1) return {};
     std::string description = Gpu::get(options_.tuning_device).name() + contest.choice->problem;
+    if (contest.choice->problem.empty()) {
+      const std::vector<std::int64_t> slots = slots_of(contest);
+      for (const Slot size : contest.launches[0].sizes) description += fmt::format(" {}", slots[size]);
+    }
     for (const plan::Launch& launch : contest.launches)
       description += launch.kernel + cubins_.compiler().key_of(cubins_.source(launch));
     return digest(description);
+  }
+
+  std::vector<std::int64_t> slots_of(const Contest& contest) const {
+    return slots_at(plan_, *contest.block, std::max(contest.choice->profile, 0));
   }
 
   Entrant entrant(const plan::Launch& launch) const { return {&launch, &cubins_.of(launch)}; }
@@ -138,7 +158,7 @@ class ContestTimer {
   }
 
   std::vector<double> time(const Contest& contest) {
-    const std::vector<std::int64_t> slots = slots_at(plan_, *contest.block, contest.choice->profile);
+    const std::vector<std::int64_t> slots = slots_of(contest);
     if (slots[contest.launches[0].guard] == 0) return {};
     std::vector<Entrant> entrants;
     for (const plan::Launch& launch : contest.launches) entrants.push_back(entrant(launch));
@@ -173,6 +193,13 @@ class ContestTimer {
 };
 
 }  // namespace
+
+std::optional<std::vector<double>> time_best(std::span<Contest> contests, Cubins& cubins,
+                                             const plan::Plan& plan, const BackendOptions& options) {
+  ContestTimer timer(contests, cubins, plan, options, true);
+  timer.time_each_alone();
+  return timer.best_seconds();
+}
 
 void time_contests(std::span<Contest> contests, Cubins& cubins, const plan::Plan& plan,
                    const BackendOptions& options) {

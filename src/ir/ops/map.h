@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "ir/region.h"
 
 namespace ingot {
@@ -30,16 +32,28 @@ struct Map final : Op, Region {
 };
 
 // A product, its anchor, with an epilogue: a region that runs on each of its sums, before anything is stored.
-// The node's inputs are the anchor's and then the epilogue's, which have the shape of the sums and are not
-// indexed.
+// The node's inputs are the anchor's, the prologue's, and then the epilogue's, which have the shape of the
+// sums and are not indexed.
+//
+// The last passes may give a MatMul of two matrices more, if its family has KernelFamily::fuses_rows.
 struct Fused final : Op {
   Fused(std::shared_ptr<const Op> anchor, int anchor_inputs, Region epilogue)
       : anchor(std::move(anchor)), anchor_inputs(anchor_inputs), epilogue(std::move(epilogue)) {}
+
   std::shared_ptr<const Op> anchor;
   int anchor_inputs;
-  Region epilogue;  // Its input 0 is the node's input `anchor_inputs`.
+  Region epilogue;
   // Its f32 operands are wide for the sake of their range alone, and may be rounded to the digits of f16.
   bool rounds_operands = false;
+  // The epilogue has half as many columns, and reads a sum from each half of the anchor's.
+  bool pairs_columns = false;
+  // Adds up the rows of its inputs, which are f32 [rows, parts], and works out the epilogue's row values.
+  std::optional<Region> prologue;
+  // If the epilogue reduces, it adds up parts of a row, each of this many columns, and stores [rows, parts].
+  // A kernel chooses which columns form a part, so only the sum of all parts has a meaning.
+  int part_columns = 0;
+
+  int first_epilogue_input() const;
 
   std::string_view name() const override { return anchor->name(); }
   std::string attributes() const override;

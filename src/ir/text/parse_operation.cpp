@@ -139,14 +139,6 @@ const std::map<std::string_view, OpPointer (*)(TextReader&)> kReaders{
     {"update", [](TextReader& text) { return share(Update(text.takes("wraps"))); }},
 };
 
-int count_inputs(const Program& program) {
-  int count = 0;
-  for (const Instruction& at : program.code) {
-    if (at.op == ScalarOp::load) count = std::max(count, at.input + 1);
-  }
-  return count;
-}
-
 }  // namespace
 
 OpPointer read_operation(TextReader& text, std::string_view name, int operands) {
@@ -157,8 +149,14 @@ OpPointer read_operation(TextReader& text, std::string_view name, int operands) 
   if (!text.takes("then")) return op;
 
   const Region epilogue = read_region(text);
-  Fused fused(op, operands - count_inputs(epilogue.program), epilogue);
+  Fused fused(op, operands - epilogue.program.input_count(), epilogue);
   fused.rounds_operands = text.takes("rounds_operands");
+  fused.pairs_columns = text.takes("pairs_columns");
+  if (text.takes("part_columns=")) fused.part_columns = text.small_integer();
+  if (text.takes("after")) {
+    fused.prologue = read_region(text);
+    fused.anchor_inputs -= fused.prologue->program.input_count();
+  }
   return share(fused);
 }
 

@@ -31,7 +31,9 @@ Instruction read_instruction(TextReader& text, const Program& program) {
         at.integer = text.integer();
       }
       break;
-    case ScalarOp::load: at.input = text.small_integer(); break;
+    case ScalarOp::load:
+    case ScalarOp::row_value: at.input = text.small_integer(); break;
+    case ScalarOp::accumulator: at.input = text.takes("second") ? 1 : 0; break;
     case ScalarOp::size: at.size = text.dim(); break;
     case ScalarOp::check: at.integer = text.field("fault").integer(); break;
     case ScalarOp::round_to:

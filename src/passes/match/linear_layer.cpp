@@ -9,17 +9,17 @@
 #include "passes/match/patterns.h"
 
 namespace ingot {
-namespace {
 
-// The vector, if `value` repeats a constant one along all axes but its last.
-Value as_bias(Value value, const Dim& columns) {
-  const Value source = value.node->traits.repeats ? value.node->inputs[0] : value;
-  const bool fits = source.is_constant() && source.rank() > 0 && source.dim(-1) == columns &&
-                    product(source.shape()) == columns;
-  return fits ? reshape(source, {columns}) : Value();
+Value as_repeated_row(Value value) {
+  const ViewChain chain(value);
+  if (value.rank() == 0 || !chain.root.is_constant() || !value.dim(-1).is_constant()) return {};
+  const std::optional<Layout> layout = chain.apply(Layout::dense(chain.root.shape()));
+  if (!layout || !layout->is_contiguous(value.rank() - 1) || !layout->offset.is_constant()) return {};
+  for (int axis = 0; axis + 1 < value.rank(); ++axis) {
+    if (layout->strides[axis] != 0 && value.dim(axis) != 1) return {};
+  }
+  return slice(reshape(chain.root, {product(chain.root.shape())}), 0, layout->offset, value.dim(-1));
 }
-
-}  // namespace
 
 bool is_linear_layer(const Node& node) {
   return node.as<MatMul>() != nullptr && !node.constant && is_float(node.output().dtype()) &&
@@ -34,7 +34,8 @@ LinearLayer::LinearLayer(const Node& product, const Uses& uses) : product(&produ
     const Value sum = (*terms)[side];
     const bool is_direct =
         sum.node == &product || (producer<Reshape>(sum) != nullptr && sum.node->inputs[0].node == &product);
-    if (is_direct) bias = as_bias((*terms)[1 - side], product.output().dim(1));
+    if (is_direct && sum.rank() > 0 && sum.dim(-1) == product.output().dim(1))
+      bias = as_repeated_row((*terms)[1 - side]);
     if (bias) last = reader;
   }
 }

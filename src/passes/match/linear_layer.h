@@ -21,4 +21,7 @@ struct LinearLayer {
 // Whether only elementwise Maps read the value, each row as it is, so that they could be an epilogue.
 bool feeds_arithmetic(Value value, const Uses& uses);
 
+// The vector, if `value` repeats a constant one along all axes but its last.
+Value as_repeated_row(Value value);
+
 }  // namespace ingot

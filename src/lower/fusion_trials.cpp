@@ -1,0 +1,84 @@
+#include "lower/fusion_trials.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "ir/ops/control.h"
+
+namespace ingot {
+namespace {
+
+// Nodes never change, so a graph returns to an earlier state with its roots.
+class Roots {
+ public:
+  explicit Roots(Graph& graph) : graph_(&graph), outputs_(graph.outputs), controls_(graph.controls) {
+    for (const Node* control : controls_) {
+      for (const std::shared_ptr<Graph>& inner : graphs_run_by(*control)) inner_.emplace_back(*inner);
+    }
+  }
+
+  void restore() const {
+    graph_->outputs = outputs_;
+    graph_->controls = controls_;
+    for (const Roots& inner : inner_) inner.restore();
+  }
+
+ private:
+  Graph* graph_;
+  std::vector<NamedValue> outputs_;
+  std::vector<const Node*> controls_;
+  std::vector<Roots> inner_;
+};
+
+}  // namespace
+
+FusionRules FusionTrials::rules() {
+  return {[this](const Node& node) { return backend_.fuses_rows(node); },
+          [this](const FusionOffer& offer) { return accepts(offer); }};
+}
+
+// What is not settled is made on trial.
+bool FusionTrials::accepts(const FusionOffer& offer) {
+  if (const auto known = verdicts_.find(offer.kind); known != verdicts_.end()) return known->second;
+  if (const std::optional<bool> settled = backend_.settles_fusion(offer.kind, offer.is_likely_gain))
+    return verdicts_[offer.kind] = *settled;
+  Trial& trial = open_[offer.kind];
+  trial.is_likely_gain = offer.is_likely_gain;
+  for (const Node* node : offer.nodes) {
+    for (const int origin : node->origins) trial.origins.insert(node->graph->origin_name(origin));
+  }
+  return true;
+}
+
+double FusionTrials::gain_of(const Trial& trial, const std::vector<StepTime>& savings) {
+  const auto is_own = [&](const std::string& origin) { return trial.origins.contains(origin); };
+  double gain = 0;
+  for (const StepTime& step : savings) gain += std::ranges::any_of(step.origins, is_own) ? step.seconds : 0;
+  return gain;
+}
+
+void FusionTrials::run(Graph& graph, const std::function<void()>& run_pass,
+                       const std::function<plan::Plan()>& lower) {
+  const Roots before(graph);
+  // A fusion that is refused may leave room for another.
+  for (run_pass(); !open_.empty(); run_pass()) {
+    backend_.is_on_trial = true;
+    const plan::Plan fused = lower();
+    before.restore();
+    const std::optional<std::vector<StepTime>> savings = backend_.time_savings(lower(), fused);
+    backend_.is_on_trial = false;
+    for (const auto& [kind, trial] : std::exchange(open_, {}))
+      verdicts_[kind] = savings ? gain_of(trial, *savings) > 0 : trial.is_likely_gain;
+  }
+}
+
+std::vector<std::string> FusionTrials::accepted() const {
+  std::vector<std::string> kinds;
+  for (const auto& [kind, is_made] : verdicts_) {
+    if (is_made) kinds.push_back(kind);
+  }
+  return kinds;
+}
+
+}  // namespace ingot
