@@ -39,6 +39,10 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
     expand_composites(graph, has_kernel_as_is);
     fuse_regions(graph);
   };
+  // An engine could not give f32 weights back exactly.
+  const auto fold_into_narrow_weights = [=, &backend, &options](Graph& graph) {
+    if (backend.computes_in(options.precision)) fold_factors(graph, keeps_f32);
+  };
   const QuantizedKernels kernels{
       has_kernel,
       [&](const Node& node, CodeSource source) { return backend.gains_from_8_bits(node, source); },
@@ -56,6 +60,7 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
       {"insert-quantization", quantize_layers},
       {"move-quantization", move_quantization},
       {"multiply-codes", [=, &reasons](Graph& graph) { multiply_codes(graph, kernels, reasons); }},
+      {"fold-factors", fold_into_narrow_weights},
       {"nest-concats", nest_concats},
       {"widen-products", [=](Graph& graph) { widen_products(graph, computes_in, has_kernel); }},
       {"prepare", [&](Graph& graph) { backend.prepare(graph); }},

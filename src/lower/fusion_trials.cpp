@@ -51,11 +51,18 @@ bool FusionTrials::accepts(const FusionOffer& offer) {
   return true;
 }
 
-double FusionTrials::gain_of(const Trial& trial, const std::vector<StepTime>& savings) {
-  const auto is_own = [&](const std::string& origin) { return trial.origins.contains(origin); };
-  double gain = 0;
-  for (const StepTime& step : savings) gain += std::ranges::any_of(step.origins, is_own) ? step.seconds : 0;
-  return gain;
+// A step that several kinds change is shared among them.
+void FusionTrials::add_savings(const StepTime& step) {
+  std::vector<Trial*> concerned;
+  for (auto& [kind, trial] : open_) {
+    const std::set<std::string>& own = trial.origins;
+    if (std::ranges::any_of(step.origins, [&](const std::string& origin) { return own.contains(origin); }))
+      concerned.push_back(&trial);
+  }
+  // A smaller share of the parts' time is within the noise.
+  constexpr double kLeastGain = 0.01;
+  const double seconds = step.seconds > 0 ? (1 - kLeastGain) * step.seconds : step.seconds;
+  for (Trial* trial : concerned) trial->gain += seconds / static_cast<double>(concerned.size());
 }
 
 void FusionTrials::run(Graph& graph, const std::function<void()>& run_pass,
@@ -68,8 +75,9 @@ void FusionTrials::run(Graph& graph, const std::function<void()>& run_pass,
     before.restore();
     const std::optional<std::vector<StepTime>> savings = backend_.time_savings(lower(), fused);
     backend_.is_on_trial = false;
+    for (const StepTime& step : savings.value_or(std::vector<StepTime>())) add_savings(step);
     for (const auto& [kind, trial] : std::exchange(open_, {}))
-      verdicts_[kind] = savings ? gain_of(trial, *savings) > 0 : trial.is_likely_gain;
+      verdicts_[kind] = savings ? trial.gain > 0 : trial.is_likely_gain;
   }
 }
 

@@ -30,10 +30,11 @@ class FusionTrials {
   struct Trial {
     bool is_likely_gain = false;
     std::set<std::string> origins;
+    double gain = 0;  // In seconds.
   };
 
   bool accepts(const FusionOffer& offer);
-  static double gain_of(const Trial& trial, const std::vector<StepTime>& savings);
+  void add_savings(const StepTime& step);
 
   Backend& backend_;
   std::map<std::string, bool> verdicts_;  // By kind.

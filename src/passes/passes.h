@@ -27,6 +27,9 @@ void merge_products(Graph& graph);
 // unfused.
 void split_products(Graph& graph);
 
+// A constant factor for each of a layer's filters moves into its weights. Needs Maps still unfused.
+void fold_factors(Graph& graph, const NodePredicate& keeps_f32);
+
 // A Concat that begins with all the parts of an earlier one takes that as its first part, so that the two can
 // share a place and nothing is copied twice.
 void nest_concats(Graph& graph);

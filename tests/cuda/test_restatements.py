@@ -166,3 +166,24 @@ def test_batched_products_of_halves(device, rows):
     a, b = g.rand(4, 12, rows, 128).astype(np.float16), g.rand(4, 12, 128, 256).astype(np.float16)
     (actual,) = ingot.build(g.model(), device=device)(a, b).values()
     assert_close(actual.astype(np.float32), a.astype(np.float32) @ b.astype(np.float32), 1e-3)
+
+
+@pytest.mark.parametrize("shape", [(1, 128, 23, 24), ("batch", 136, "height", "width")])
+def test_a_convolution_of_doubled_pixels(check, shape):
+    g = Graph("doubled")
+    scales = np.array([1, 1, 2, 2], np.float32)
+    doubled = g.Resize(
+        g.inp("x", list(shape)), "", scales, coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+    )
+    g.outs(g.Relu(g.Conv(doubled, g.rand(24, shape[1], 3, 3, scale=0.03), g.rand(24), pads=[1] * 4)))
+    check(g, x=g.rand(1, shape[1], 23, 24))
+
+
+@pytest.mark.parametrize("gain", [0.5, 1e-6])
+@pytest.mark.parametrize("groups", [1, 16])
+def test_a_batch_norm_after_a_convolution(check, gain, groups):
+    g = Graph("batch_norm")
+    x = g.Conv(g.inp("x", ["batch", 16, 9, 9]), g.rand(16, 16 // groups, 3, 3), g.rand(16), group=groups)
+    scales = np.linspace(gain, 2, 16, dtype=np.float32)
+    g.outs(g.BatchNormalization(x, scales, g.rand(16), g.rand(16), np.abs(g.rand(16)) + 1))
+    check(g, x=g.rand(2, 16, 9, 9))

@@ -13,6 +13,8 @@ namespace {
 
 INGOT_KERNEL_SUITE(Tiles, (std::vector<std::string>{"gpu_f16", "gpu_f16_mma"}));
 
+INGOT_KERNEL_SUITE(FloatTiles, (std::vector<std::string>{"gpu", "gpu_tf32"}));
+
 Value narrow_input(Case& c, const Dims& shape) { return cast(c.input(shape, DType::f16), DType::f32); }
 Value narrow_image(Case& c, const Dims& shape) { return move_axis(narrow_input(c, shape), -1, 1); }
 
@@ -49,6 +51,38 @@ Window square_window(Case& c, std::int64_t size) {
           {size / 2, c.between(0, size / 2)}};
 }
 
+// All in f32, with the channels last.
+Value finished_wide(Case& c, Value y, int axis) {
+  y = move_axis(y, axis, -1) + c.weights({y.dim(axis).value()});
+  return maximum(c.coin() ? y + c.input(y.shape()) : y, 0);
+}
+
+TEST_P(FloatTiles, Products) {
+  for_seeds(60, [](Case& c) {
+    const auto columns = c.one_of<std::int64_t>({24, 96, 200, 384});
+    const Value x = c.input({c.maybe_symbol(c.coin() ? c.between(1, 130) : c.between(4200, 4400)), 228});
+    EXPECT_TRUE(c.matches({finished_wide(c, matmul(x, c.weights({228, columns}, 0.1)), 1)}));
+  });
+}
+
+TEST_P(FloatTiles, Convolutions) {
+  for_seeds(45, [](Case& c) {
+    const auto channels = c.one_of<std::int64_t>({3, 12, 32, 72});
+    const Window window = c.coin() ? square_window(c, 3) : Window{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
+    const Value x = move_axis(c.input({c.maybe_symbol(3), c.one_of<int>({11, 70}), 45, channels}), -1, 1);
+    const Value filters = c.weights({c.one_of<int>({32, 88}), channels, 3, 3}, 0.1);
+    EXPECT_TRUE(c.matches({finished_wide(c, conv(x, filters, window), 1)}));
+  });
+}
+
+TEST_P(FloatTiles, LongAttention) {
+  for_seeds(18, [](Case& c) {
+    const Dims shape{2, 2, c.maybe_symbol(c.between(129, 900)), c.one_of<int>({30, 64, 80, 128})};
+    const Attention attention(1 / std::sqrt(shape[3].value()));
+    EXPECT_TRUE(c.matches({attend(attention, c.input(shape), c.input(shape), c.input(shape), {}, {})}));
+  });
+}
+
 TEST_P(Tiles, FewRowsAndDeepProducts) {
   for_seeds(90, [](Case& c) {
     expect_matmul(c, c.between(1, 130), c.one_of<int>({96, 200, 384}), c.one_of<int>({776, 1536}));
@@ -81,6 +115,16 @@ TEST_P(Tiles, NarrowConvolutionsOfLargePictures) {
     const std::int64_t channels = std::array{16, 24, 64, 72, 64}[seed % 5];
     expect_conv(c, window, 93, seed % 5 == 4 ? 2 : 1, channels,
                 seed % 5 == 4 ? 64 : c.one_of<int>({24, 64, 88}));
+  }
+}
+
+// Their weights are too many to stay in shared memory.
+TEST_P(Tiles, DeepAndNarrowConvolutionsOfLargePictures) {
+  for (int seed = 0; seed < 4 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Case c(3000 * seed + 1000);
+    const Window window{{3, 3}, {1, 1}, {1, 1}, {1, c.between(0, 1)}, {1, 1}};
+    expect_conv(c, window, 75, 1, seed % 2 == 0 ? 192 : 200, seed < 2 ? 64 : 56);
   }
 }
 
@@ -126,6 +170,18 @@ TEST_P(Tiles, LongAttention) {
     EXPECT_TRUE(
         c.matches({attend(Attention(1 / std::sqrt(depth)), inputs[0], inputs[1], inputs[2], {}, mask)}));
   });
+}
+
+TEST_P(Tiles, AttentionOfManySequences) {
+  for_seeds(12, [](Case& c) {
+    const Dims shape{c.maybe_symbol(23), 12, c.between(70, 100), c.one_of<int>({24, 64})};
+    const auto heads = [&] { return narrow_input(c, shape); };
+    EXPECT_TRUE(c.matches({attend(Attention(0.2), heads(), heads(), heads(), {}, {})}));
+  });
+}
+
+TEST_P(Tiles, WeightsBeyondTheCache) {
+  for_seeds(9, [](Case& c) { expect_matmul(c, c.between(257, 300), 14000, 1024); });
 }
 
 TEST_P(Tiles, WideRecurrences) {

@@ -9,7 +9,6 @@
 #include "cpu/compile/backend.h"
 #include "cuda/backend.h"
 #include "lower/compile.h"
-#include "lower/fusion_trials.h"
 #include "pass_test.h"
 
 namespace ingot::testing {
@@ -35,8 +34,9 @@ void run_passes(Graph& graph, const std::string& target_and_passes) {
                     : cuda::make_backend({.target = word, .precision = options.precision});
   Reasons reasons;
   std::vector<Pass> passes = pipeline(*backend, options, reasons);
-  FusionTrials trials(*backend);
-  for (const Pass& pass : optional_passes(trials.rules())) passes.push_back(pass);
+  const FusionRules rules{[&](const Node& node) { return backend->fuses_rows(node); },
+                          [](const FusionOffer&) { return true; }};
+  for (const Pass& pass : optional_passes(rules)) passes.push_back(pass);
   while (words >> word) {
     const auto pass = std::ranges::find(passes, word, &Pass::name);
     ASSERT_NE(pass, passes.end()) << "there is no pass " << word;
@@ -67,7 +67,7 @@ TEST_P(PassText, GivesTheGraphThatFollowsAndKeepsItsValues) {
   const Arrays feed = random_feed(graph);
   const Arrays expected = evaluate(graph, feed);
   run_passes(graph, text.substr(arrow + kArrow.size(), after - arrow - kArrow.size()));
-  const bool is_rounded = text.find("assign-precision", arrow) < after;
+  const bool is_rounded = to_string(graph).find("as f16") != std::string::npos;
   EXPECT_TRUE(are_close(evaluate(graph, feed), expected, is_rounded ? 3e-3 : 1e-5));
 
   if (std::getenv("INGOT_UPDATE_TEXTS") != nullptr) {

@@ -76,6 +76,10 @@ void walk(Value value, Recipe recipe, RecipeSearch& search, int depth) {
   } else if (node.as<RoundWeights>() != nullptr) {
     recipe.views.insert(recipe.views.end(), {division_by(node.inputs[2]), division_by(node.inputs[1])});
     walk(node.inputs[0], std::move(recipe), search, depth + 1);
+  } else if (node.as<ScaleWeights>() != nullptr && recipe.dtype == search.precision) {
+    // The division rounds, but far less than the weight's type has.
+    recipe.views.push_back(division_by(node.inputs[1]));
+    walk(node.inputs[0], std::move(recipe), search, depth + 1);
   } else if (const auto* shift = node.as<OffsetCodes>()) {
     recipe.views.push_back({Kind::offset, {-shift->offset, static_cast<int>(node.inputs[0].dtype())}});
     walk(node.inputs[0], std::move(recipe), search, depth + 1);

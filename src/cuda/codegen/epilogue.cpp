@@ -24,7 +24,7 @@ static void pin(Row& row) {{ {pinning}}}
 static void prefetch(const Args& args, int column) {{ {prefetching}}}
 static void load_early(const Args& args, int column) {{ {warming}}}
 static Loaded load(const Args& args, const Row& row, int column, bool valid) {{
-Loaded loaded;
+Loaded loaded = {{}};
 {loading}return loaded;
 }}
 static Result apply(const Args& args, const Loaded& loaded, const Lanes<{sums}, {lanes}>& sums) {{

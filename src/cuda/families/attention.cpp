@@ -104,9 +104,10 @@ Kernel make_hopper_kernel(const Emitter& emitter, const Problem& problem, const 
        tile.ring().shared_bytes(config.stages), 1, tile.blocks_per_processor()});
 }
 
-Kernel make_tiled_kernel(const Emitter& emitter, const Problem& problem, int queries,
+Kernel make_tiled_kernel(const Emitter& emitter, const Problem& problem, int queries, int strips,
                          const std::string& label) {
   KernelBuilder kernel = begin_kernel(emitter, problem, "tiled_attention.cuh", problem.tiled_keys());
+  kernel.constant("int", "kStrips", strips);
   kernel.constant("int", "kKeys", problem.tiled_keys());
   kernel.constant("bool", "kSplitsFloats", !emitter.tf32);
   const auto add_tensor = [&](const std::string& name, const Operand& tensor, KernelBuilder::Use use) {
@@ -127,8 +128,8 @@ Kernel make_tiled_kernel(const Emitter& emitter, const Problem& problem, int que
   return kernel.finish(label,
                        fmt::format("TiledAttention<{}, {}, {}, Args, Programs>::run", problem.panels(),
                                    problem.q.dtype, products),
-                       {problem.sequences() * ceil_div(problem.q.layout.shape[2], queries), 2 * queries,
-                        problem.panels() * panel_bytes});
+                       {problem.sequences() * ceil_div(problem.q.layout.shape[2], queries),
+                        2 * queries / strips, problem.panels() * panel_bytes});
 }
 
 Options options_for(const Emitter& emitter, const Problem& problem, std::int64_t sequences,
@@ -146,12 +147,24 @@ Options options_for(const Emitter& emitter, const Problem& problem, std::int64_t
     if (keys > kFewKeys || std::max(problem.depth(), problem.value_depth()) > kDeepestElsewhere)
       return options;
   }
-  for (const int count : {64, 128, 32}) {
-    if (count > 2 * problem.tiled_keys()) continue;  // They pass through one stage.
-    const std::string label = fmt::format("mma attention, {} queries", count);
-    options.push_back(
-        {label, [&, count, label] { return make_tiled_kernel(emitter, problem, count, label); }});
-  }
+  const auto add_tiled = [&](int count, int strips) {
+    if (count > 2 * problem.tiled_keys()) return;  // They pass through one stage.
+    const std::string label =
+        fmt::format("mma attention, {} queries{}", count, strips > 1 ? ", 32 a warp" : "");
+    options.push_back({label, [&, count, strips, label] {
+                         return make_tiled_kernel(emitter, problem, count, strips, label);
+                       }});
+  };
+  // Two strips share each load of keys. They need the registers of narrow heads, and work enough for wide
+  // tiles.
+  constexpr int kWideTile = 128;
+  const bool is_narrow = std::max(problem.depth(), problem.value_depth()) <= 64 && problem.extras.empty();
+  const bool fills_gpu = queries > kWideTile / 2 && sequences * ceil_div(queries, kWideTile) >=
+                                                        2 * std::int64_t{emitter.target.processors};
+  const bool has_two_strips = is_narrow && fills_gpu;
+  if (has_two_strips && !problem.is_f32()) add_tiled(kWideTile, 2);
+  for (const int count : {64, kWideTile, 32}) add_tiled(count, 1);
+  if (has_two_strips && problem.is_f32() && emitter.tf32) add_tiled(kWideTile, 2);
   return options;
 }
 

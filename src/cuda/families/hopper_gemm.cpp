@@ -169,6 +169,9 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
     };
     kernel.map("output_map", pieces_of(product.epilogue.output()), KernelBuilder::Use::write);
     if (const Matrix* staged = product.epilogue.stageable()) kernel.map("staged_map", pieces_of(*staged));
+    const std::int64_t band = band_width(shape, tile, emitter.target);
+    kernel.constant("bool", "kHasBands", across != band);
+    if (across != band) kernel.size("band_width", band);
     kernel.size("backwards", backwards ? 1 : 0);
     clusters = min(clusters, resident_clusters);
     entry = fmt::format("PersistentGemm<{0}, {1}Walk<{0}, {2}, Args>, Args, Epilogue>::run",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/math.h"
 #include "base/text.h"
@@ -270,6 +271,18 @@ std::vector<GemmConfig> hopper_configs(const GemmShape& shape, const Target& tar
   std::stable_sort(configs.begin(), configs.end(),
                    [](const GemmConfig& a, const GemmConfig& b) { return a.microseconds < b.microseconds; });
   return configs;
+}
+
+// Wide enough that the tiles which run at once form a square, which loads least; and wider while L2 keeps the
+// weights.
+std::int64_t band_width(const GemmShape& shape, const HopperTile& tile, const Target& target) {
+  constexpr std::int64_t kBytesKeptInL2 =
+      12 << 20;  // Each half of an H100's has its own copy, beside the rows that pass.
+  const std::int64_t across = ceil_div(shape.columns, tile.n);
+  if (shape.matrix_rows > 0) return across;
+  const std::int64_t square = std::llround(std::sqrt(target.processors * tile.m / tile.n));
+  const std::int64_t kept = kBytesKeptInL2 / (shape.taps * shape.channels * 2 * tile.n);
+  return ceil_div(across, std::max<std::int64_t>(across / std::max(square, kept), 1));
 }
 
 std::string to_string(const GemmConfig& config) {

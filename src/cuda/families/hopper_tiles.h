@@ -46,6 +46,9 @@ struct GemmConfig {
 // The likely fastest first. Each is right for any number of rows.
 std::vector<GemmConfig> hopper_configs(const GemmShape& shape, const Target& target);
 
+// How many tiles across a persistent kernel takes before it moves down.
+std::int64_t band_width(const GemmShape& shape, const HopperTile& tile, const Target& target);
+
 std::string to_string(const GemmConfig& config);
 // As C++, for a template argument.
 std::string tile_expression(const HopperTile& tile);

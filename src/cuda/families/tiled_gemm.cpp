@@ -8,19 +8,31 @@
 namespace ingot::cuda {
 namespace {
 
-// A run of four columns must lie within a group.
-bool runs_by_square(const Product& product) {
-  return !product.is_convolution || product.inner.count == 1 || provably(is_multiple(product.columns, 4));
+// The most neighbouring results that a thread can store at once. They must lie within a group, and a part.
+int tensor_lanes(const Product& product, const TiledShape& tile) {
+  const Epilogue& epilogue = product.epilogue;
+  if (product.has_quads) return 4;
+  if (epilogue.pairs_columns()) return 2;
+  for (const int lanes : {8, 4}) {
+    const bool fits = lanes * size_of(epilogue.output().operand.dtype) <= kChunkBytes &&
+                      tile.warp_columns() % (4 * lanes) == 0 && epilogue.part_columns() % (4 * lanes) == 0;
+    if (fits && provably(is_multiple(product.columns, lanes))) return lanes;
+  }
+  return 2;
 }
 
-Kernel make_kernel(const Emitter& emitter, const Product& product, const TiledShape& tile,
-                   bool on_tensor_cores) {
+Kernel make_kernel(const Emitter& emitter, const Product& product, TiledShape tile, bool on_tensor_cores) {
+  const int lanes = on_tensor_cores ? tensor_lanes(product, tile) : 1;
+  if (on_tensor_cores && !product.has_quads) tile.run_length = lanes;
   KernelBuilder kernel(emitter.target, "tiled_gemm.cuh");
   const Epilogue& epilogue = product.epilogue;
   kernel.include(on_tensor_cores ? "tensor_sums.cuh" : "plain_sums.cuh");
   kernel.constant("bool", "kConvolution", product.is_convolution);
   kernel.constant("bool", "kVolume", product.is_volume());
-  kernel.constant("bool", "kRunsBySquare", runs_by_square(product));
+  kernel.constant("bool", "kWholeChunks",
+                  provably(is_multiple(product.channels * static_cast<std::int64_t>(size_of(product.unit())),
+                                       kChunkBytes)));
+  kernel.constant("int", "kLanes", lanes);
   kernel.pointer("input", product.unit(), product.input);
   kernel.pointer("weights", product.unit(), product.weights);
   product.declare_columns(kernel, emitter.block);
@@ -37,8 +49,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const TiledSh
   kernel.wide_size("weight_outer", product.outer.weight_stride);
   kernel.wide_size("weight_inner", product.inner.weight_stride);
   if (product.is_convolution) product.declare_window(kernel);
-  const int lanes_of_mma = runs_by_square(product) && !epilogue.pairs_columns() ? 4 : 2;
-  epilogue.define(kernel, emitter.block, on_tensor_cores ? lanes_of_mma : 1);
+  epilogue.define(kernel, emitter.block, lanes);
 
   const Dim blocks = product.outer.count * product.inner.count * ceil_div(product.rows, tile.m) *
                      ceil_div(product.columns, tile.n);

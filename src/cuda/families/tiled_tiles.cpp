@@ -12,7 +12,7 @@ namespace {
 
 // A warp with 64x64 sums reads shared memory no faster than the tensor cores multiply.
 constexpr TiledShape kTensorTiles[] = {
-    {256, 128, 4, 2},   {128, 256, 2, 4},  {128, 128, 2, 2},  {128, 128, 2, 4},  {256, 64, 4, 1},
+    {256, 128, 4, 2},   {128, 256, 2, 4},  {128, 128, 2, 2},  {128, 128, 2, 4},  {256, 64, 4, 2},
     {128, 96, 2, 2},    {128, 64, 2, 2},   {64, 128, 2, 2},   {128, 64, 4, 1},   {64, 64, 2, 2},
     {128, 32, 4, 1},    {64, 32, 2, 2},    {32, 64, 2, 2},    {32, 32, 2, 2},    {128, 16, 4, 1},
     {128, 64, 2, 2, 2}, {64, 64, 2, 2, 2}, {64, 48, 4, 1, 2}, {64, 32, 2, 2, 2}, {32, 64, 2, 2, 2},
@@ -100,10 +100,10 @@ std::string label_of(const TiledShape& tile, bool on_tensor_cores) {
 }
 
 std::string tile_expression(const TiledShape& tile) {
-  return fmt::format(
-      "TiledShape{{{}, {}}}",
-      join(std::array{tile.m, tile.n, tile.warps_down, tile.warps_across, tile.teams, tile.stages}),
-      tile.copies_async);
+  return fmt::format("TiledShape{{{}, {}}}",
+                     join(std::array{tile.m, tile.n, tile.warps_down, tile.warps_across, tile.teams,
+                                     tile.stages, tile.run_length}),
+                     tile.copies_async);
 }
 
 }  // namespace ingot::cuda

@@ -1,5 +1,5 @@
-// The two products of TiledAttention, for one warp's 16 queries. Keys and values lie in shared memory as
-// panels 128 bytes wide.
+// The two products of TiledAttention, for one warp's Args::kStrips strips of 16 queries. Keys and values lie
+// in shared memory as panels 128 bytes wide.
 #pragma once
 
 #include "shared.cuh"
@@ -21,37 +21,48 @@ inline void load_keys(u32 (&fragment)[4], u32 keys, int first, int step) {
 
 template <int Keys, class Element, class Args>
 struct HalfProducts {
+  static constexpr int kStrips = Args::kStrips;
   static constexpr int kValueSteps = (Args::kValueDepth + 15) / 16;
   static constexpr int kSums = 8 * kValueSteps;
 
   template <int Steps>
-  static void score(f32 (&scores)[Keys / 2], const u32 (&queries)[Steps][4], u32 keys) {
+  static void score(f32 (&scores)[kStrips][Keys / 2], const u32 (&queries)[kStrips][Steps][4], u32 keys) {
 #pragma unroll
     for (int step = 0; step < Steps; ++step) {
 #pragma unroll
       for (int j = 0; j < Keys / 16; ++j) {
         u32 b[4];
         load_keys<Keys>(b, keys, 16 * j, step);
-        warp_mma<Element>(scores + 8 * j, queries[step], b[0], b[1]);
-        warp_mma<Element>(scores + 8 * j + 4, queries[step], b[2], b[3]);
+
+#pragma unroll
+        for (int s = 0; s < kStrips; ++s) {
+          warp_mma<Element>(scores[s] + 8 * j, queries[s][step], b[0], b[1]);
+          warp_mma<Element>(scores[s] + 8 * j + 4, queries[s][step], b[2], b[3]);
+        }
       }
     }
   }
 
-  static void add_values(f32 (&sums)[kSums], const f32 (&weights)[Keys / 2], u32 values) {
+  static void add_values(f32 (&sums)[kStrips][kSums], const f32 (&weights)[kStrips][Keys / 2], u32 values) {
 #pragma unroll
     for (int j = 0; j < Keys / 16; ++j) {
-      u32 a[4];
+      u32 a[4 * kStrips];
 #pragma unroll
-      for (int i = 0; i < 4; ++i)
-        a[i] = pack_pair<Element>(weights[8 * j + 2 * i], weights[8 * j + 2 * i + 1]);
+      for (int i = 0; i < 4 * kStrips; ++i) {
+        const f32* pair = weights[i / 4] + 8 * j + i % 4 * 2;
+        a[i] = pack_pair<Element>(pair[0], pair[1]);
+      }
 #pragma unroll
       for (int step = 0; step < kValueSteps; ++step) {
         u32 b[4];
         load_matrices_transposed(
             b, chunk_in_panels<Keys>(values, 16 * j + lane_index() % 16, 2 * step + lane_index() / 16));
-        warp_mma<Element>(sums + 8 * step, a, b[0], b[1]);
-        warp_mma<Element>(sums + 8 * step + 4, a, b[2], b[3]);
+
+#pragma unroll
+        for (int s = 0; s < kStrips; ++s) {
+          warp_mma<Element>(sums[s] + 8 * step, a + 4 * s, b[0], b[1]);
+          warp_mma<Element>(sums[s] + 8 * step + 4, a + 4 * s, b[2], b[3]);
+        }
       }
     }
   }
@@ -66,47 +77,59 @@ struct HalfProducts {
 // TF32 numbers, and three of the four products of those count.
 template <int Keys, class Args>
 struct FloatProducts {
+  static constexpr int kStrips = Args::kStrips;
   static constexpr int kPanels = (Args::kValueDepth + 31) / 32;
   static constexpr int kSums = 16 * kPanels;
 
   template <int Steps>
-  static void score(f32 (&scores)[Keys / 2], const u32 (&queries)[Steps][4], u32 keys) {
-    f32 rests[Keys / 2] = {};
+  static void score(f32 (&scores)[kStrips][Keys / 2], const u32 (&queries)[kStrips][Steps][4], u32 keys) {
+    f32 rests[kStrips][Keys / 2] = {};
 #pragma unroll
     for (int step = 0; step < Steps; ++step) {
 #pragma unroll
       for (int j = 0; j < Keys / 16; ++j) {
         u32 b[4];
         load_keys<Keys>(b, keys, 16 * j, step);
-        multiply(scores + 8 * j, rests + 8 * j, queries[step], b[0], b[1]);
-        multiply(scores + 8 * j + 4, rests + 8 * j + 4, queries[step], b[2], b[3]);
+
+#pragma unroll
+        for (int s = 0; s < kStrips; ++s) {
+          multiply(scores[s] + 8 * j, rests[s] + 8 * j, queries[s][step], b[0], b[1]);
+          multiply(scores[s] + 8 * j + 4, rests[s] + 8 * j + 4, queries[s][step], b[2], b[3]);
+        }
       }
     }
 #pragma unroll
-    for (int i = 0; Args::kSplitsFloats && i < Keys / 2; ++i) scores[i] += finite_or_zero(rests[i]);
+    for (int i = 0; Args::kSplitsFloats && i < kStrips * Keys / 2; ++i)
+      scores[i % kStrips][i / kStrips] += finite_or_zero(rests[i % kStrips][i / kStrips]);
   }
 
   // The order of an mma's depth and columns is free. Here a thread has keys 2t and 2t + 1, as the weights
   // lie, and takes four neighbouring columns of each with one load.
-  static void add_values(f32 (&sums)[kSums], const f32 (&weights)[Keys / 2], u32 values) {
+  static void add_values(f32 (&sums)[kStrips][kSums], const f32 (&weights)[kStrips][Keys / 2], u32 values) {
 #pragma unroll
     for (int panel = 0; panel < kPanels; ++panel) {
       // The tensor cores truncate what they add to, so each block of keys starts afresh.
-      f32 own[16] = {};
-      f32 rests[16] = {};
+      f32 own[kStrips][16] = {};
+      f32 rests[kStrips][16] = {};
 #pragma unroll
       for (int j = 0; j < Keys / 8; ++j) {
-        const f32* four = weights + 4 * j;
-        const u32 a[] = {__float_as_uint(four[0]), __float_as_uint(four[2]), __float_as_uint(four[1]),
-                         __float_as_uint(four[3])};
         const auto even = load_values(values, 8 * j, panel);
         const auto odd = load_values(values, 8 * j + 1, panel);
 #pragma unroll
-        for (int l = 0; l < 4; ++l) multiply(own + 4 * l, rests + 4 * l, a, even[l], odd[l]);
+        for (int s = 0; s < kStrips; ++s) {
+          const u32* four = reinterpret_cast<const u32*>(weights[s]) + 4 * j;
+          const u32 a[] = {four[0], four[2], four[1], four[3]};
+#pragma unroll
+          for (int l = 0; l < 4; ++l) multiply(own[s] + 4 * l, rests[s] + 4 * l, a, even[l], odd[l]);
+        }
       }
 #pragma unroll
-      for (int i = 0; i < 16; ++i)
-        sums[16 * panel + i] += Args::kSplitsFloats ? own[i] + finite_or_zero(rests[i]) : own[i];
+      for (int s = 0; s < kStrips; ++s) {
+#pragma unroll
+        for (int i = 0; i < 16; ++i)
+          sums[s][16 * panel + i] +=
+              Args::kSplitsFloats ? own[s][i] + finite_or_zero(rests[s][i]) : own[s][i];
+      }
     }
   }
 

@@ -11,33 +11,42 @@ inline f32 sum_over_quad(f32 value) {
   return value + __shfl_xor_sync(~0u, value, 2);
 }
 
-// The row values of some rows. All loads are issued before any is needed.
+// The row values of some rows. Other work can hide the time from `fetch` to `finish`.
 template <class Epilogue, int Rows>
 class RowValues {
  public:
   // `row_of(i)` is negative if there is no such row. Only after wait_for_predecessors.
-  void compute(const auto& args, auto row_of) {
+  void fetch(const auto& args, auto row_of) {
     if constexpr (Prologue::kInputs > 0) {
-      Packed<f32, kWidth> parts[Rows][Prologue::kInputs][kLoads];
 #pragma unroll
       for (int i = 0; i < Rows; ++i) {
         const int row = row_of(i);
 #pragma unroll
         for (int n = 0; n < Prologue::kInputs * kLoads; ++n) {
           const int part = (n % kLoads * 4 + lane_index() % 4) * kWidth;
-          parts[i][n / kLoads][n % kLoads] = load<kWidth>(Prologue::parts(args, n / kLoads, row) + part,
-                                                          row >= 0 && part < Prologue::kParts);
+          parts_[i][n / kLoads][n % kLoads] = load<kWidth>(Prologue::parts(args, n / kLoads, row) + part,
+                                                           row >= 0 && part < Prologue::kParts);
         }
       }
+    }
+  }
+
+  void finish(const auto& args) {
+    if constexpr (Prologue::kInputs > 0) {
 #pragma unroll
       for (int i = 0; i < Rows; ++i) {
         Lanes<f32, Prologue::kInputs> totals;
 #pragma unroll
         for (int input = 0; input < Prologue::kInputs; ++input)
-          totals[input] = sum_over_quad(sum_of(parts[i][input]));
+          totals[input] = sum_over_quad(sum_of(parts_[i][input]));
         values_[i] = Prologue::run(args, totals);
       }
     }
+  }
+
+  void compute(const auto& args, auto row_of) {
+    fetch(args, row_of);
+    finish(args);
   }
 
   void give(typename Epilogue::Loaded& loaded, int i) const {
@@ -59,6 +68,7 @@ class RowValues {
     return sums[0];
   }
 
+  Packed<f32, kWidth> parts_[Rows][Prologue::kInputs + 1][kLoads];  // An array cannot be empty.
   typename Prologue::Values values_[Rows];
 };
 

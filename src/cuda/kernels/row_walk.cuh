@@ -16,14 +16,23 @@ struct RowWalk {
 
   static Place place(const Args& /*args*/, int strip, int warp) { return {strip * 64 + warp % 4 * 16}; }
 
-  // Columns run fastest, so that a tile of the input comes from DRAM once. Sharing blocks take adjacent rows.
+  // Columns run fastest within a band of them, whose weights stay in L2 while all rows pass. Sharing blocks
+  // take adjacent rows.
   static void for_tiles(const Args& args, int first, int every, auto visit) {
     const u32 across = (args.columns + T.n - 1) / T.n;
-    const int count = across * ((args.rows + T.m * T.share - 1) / (T.m * T.share));
+    const u32 down = (args.rows + T.m * T.share - 1) / (T.m * T.share);
+    const int count = across * down;
     const int clusters = gridDim.x / T.share;
     for (int i = blockIdx.x / T.share + first * clusters; i < count; i += every * clusters) {
-      const u32 tile = args.backwards ? count - 1 - i : i;
-      visit((tile / across * T.share + blockIdx.x % T.share) * (T.m / 64), tile % across * T.n);
+      u32 tile = args.backwards ? count - 1 - i : i;
+      u32 band_start = 0;
+      u32 width = across;
+      if constexpr (Args::kHasBands) {
+        band_start = tile / (args.band_width * down) * args.band_width;
+        tile -= band_start * down;
+        width = min(u32(args.band_width), across - band_start);
+      }
+      visit((tile / width * T.share + blockIdx.x % T.share) * (T.m / 64), (band_start + tile % width) * T.n);
     }
   }
 
@@ -31,7 +40,7 @@ struct RowWalk {
     Ring<T> ring{args.stages};
     // If a block keeps to one tile of columns, and a lap of the ring is whole tiles, each stage's weights
     // never change. With a small depth, all the blocks would otherwise queue for the same few lines of L2.
-    const bool weights_stay = !Args::kBatched && T.share == 1 &&
+    const bool weights_stay = !Args::kBatched && !Args::kHasBands && T.share == 1 &&
                               gridDim.x % ((args.columns + T.n - 1) / T.n) == 0 &&
                               args.stages % args.steps == 0;
     int loaded = 0;

@@ -120,6 +120,15 @@ inline void copy_chunk(u32 to, const void* from, int bytes) {
 #endif
 }
 
+// The same where `bytes` is 0 or 16, in a tenth of the instructions.
+inline void copy_whole_chunk(u32 to, const void* from, bool valid) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("{ .reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p; }" :: "r"(to), "l"(from), "r"(u32(valid)) : "memory");
+#else
+  store_shared_four(to, load<4>(static_cast<const u32*>(from), valid).word);
+#endif
+}
+
 inline void commit_copies() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.commit_group;" ::: "memory");

@@ -1,10 +1,51 @@
 // Matrix products and convolutions for latency: one tile a block, its depth divided over a cluster, and
 // stores from registers, to any layout.
 #pragma once
+#include "fused_rows.cuh"
 #include "main_loop.cuh"
-#include "quad_runs.cuh"
 
 namespace ingot::cuda {
+
+// A thread's share of one row of a 16x16 square of sums. The Epilogue has four lanes, or two if it pairs
+// columns. main_loop.cuh explains kQuads.
+template <class Args, class Epilogue>
+struct QuadRuns {
+  // Where the thread's run begins in the result, for a square that begins at that column of the sums.
+  static int column(int square) {
+    const int lane = lane_index() % 4;
+    if constexpr (Epilogue::kPairsColumns) return square / 2 + 2 * lane;
+    return square + (Args::kQuads ? 4 * lane : lane % 2 * 8 + (lane & 2) * 2);
+  }
+
+  static int sum_column(int column) { return Epilogue::kPairsColumns ? 2 * column : column; }
+
+  // `sums` are its two of the square's left half. Those of the right half come four later.
+  template <class Sum>
+  static auto apply(const Args& args, typename Epilogue::Loaded& loaded, const Sum* sums) {
+    if constexpr (Epilogue::kPairsColumns) {
+      loaded.partners = {sums[4], sums[5]};
+      return Epilogue::apply(args, loaded, {sums[0], sums[1]});
+    } else {
+      return Epilogue::apply(args, loaded, trade(sums, sums + 4));
+    }
+  }
+
+ private:
+  // Neighbouring lanes trade a pair of columns, so that a quad's accesses fill a whole 32-byte sector.
+  template <class Sum>
+  static Lanes<Sum, 4> trade(const Sum* left, const Sum* right) {
+    if constexpr (Args::kQuads) return {left[0], left[1], right[0], right[1]};
+    const bool odd = lane_index() % 2;
+    Lanes<Sum, 4> run;
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      const Sum got = __shfl_xor_sync(~0u, odd ? left[i] : right[i], 1);
+      run[i] = odd ? got : left[i];
+      run[2 + i] = odd ? right[i] : got;
+    }
+    return run;
+  }
+};
 
 template <HopperTile T, class Element, class Args, class Epilogue>
 struct SmallGemm {
@@ -127,13 +168,14 @@ struct SmallGemm {
     launch_dependents();
     if constexpr (kLoadsEarly) load_operands();
     RowValues<Epilogue, 2> row_values;
-    row_values.compute(args, [&](int half) { return row_of(args, first_row, warp, half); });
+    row_values.fetch(args, [&](int half) { return row_of(args, first_row, warp, half); });
     consume(sums, ring, steps, [&](int) { multiply_stage<Element>(sums, ring, warp / 4); }, [] {});
     mend_strips(sums, args, first_column, [&](int /*strip*/, int i) {
       const int row = first_row + warp * 16 + i;
       return row < args.rows ? row : -1;
     });
     if constexpr (!kLoadsEarly) load_operands();
+    row_values.finish(args);
     if constexpr (T.split > 1) add_across_cluster(sums[0], warp);
 
     // No branch from here on: with one warp a scheduler, only independent instructions hide latency.

@@ -1,34 +1,35 @@
 // A thread's sums in TiledGemm, by mma.sync.
 #pragma once
 
-#include "quad_runs.cuh"
 #include "tiled_loader.cuh"
 
 namespace ingot::cuda {
 
-// The Epilogue's runs are those of QuadRuns; or, unless Args::kRunsBySquare, a thread's own pairs of columns.
+// The Epilogue has Args::kLanes lanes. Where those are more than two, the loader or the packing has ordered
+// the weights.
 template <TiledShape T, class Element, class Args, class Epilogue>
 struct TensorSums {
   using Sum = SumOf<Element>;
-  using Quads = QuadRuns<Args, Epilogue>;
+
   static constexpr int kDown = T.warp_rows() / 16;
   static constexpr int kAcross = T.warp_columns() / 16;
   static constexpr int kRows = 2 * kDown;
-  static constexpr int kRuns = Args::kRunsBySquare ? kAcross : 2 * kAcross;
+  static constexpr int kRunSums = Epilogue::kPairsColumns ? 4 : Args::kLanes;
+  static constexpr int kRuns = 4 * kAcross / kRunSums;
+  static constexpr int kRunColumns = 4 * kRunSums;  // Of a quad's runs.
   static constexpr int kCount = 8 * kDown * kAcross;
 
   static int row(int i) { return first_row() + 8 * i + lane_index() / 4; }
   static int column(int j) {
-    return Args::kRunsBySquare ? Quads::column(first_column() + 16 * j) : filter_at(4 * j);
+    return (first_column() + kRunColumns * j) / (kRunSums / Args::kLanes) + lane_index() % 4 * Args::kLanes;
   }
-  // Of sums[n]: its row, its row of the weights, and its column. main_loop.cuh explains kQuads.
+  // Of sums[n]: its row, its row of the weights, and its column.
   static int row_at(int n) { return row(n / (8 * kAcross) * 2 + n / 2 % 2); }
-  static int filter_at(int n) {
-    return first_column() + n / 4 % (2 * kAcross) * 8 + lane_index() % 4 * 2 + n % 2;
-  }
+  static int filter_at(int n) { return Args::kQuads ? place_at(n) : column_at(n); }
   static int column_at(int n) {
-    if constexpr (!Args::kQuads) return filter_at(n);
-    return first_column() + n / 8 % kAcross * 16 + lane_index() % 4 * 4 + n / 4 % 2 * 2 + n % 2;
+    constexpr int kPairs = Args::kLanes / 2;
+    const int pair = n / 4 % (2 * kAcross);
+    return first_column() + (pair / kPairs * 4 + lane_index() % 4) * Args::kLanes + pair % kPairs * 2 + n % 2;
   }
 
   void begin(u32 stage) { load(fragments_[0], stage, 0); }
@@ -57,12 +58,12 @@ struct TensorSums {
   }
 
   auto apply(const Args& args, typename Epilogue::Loaded& loaded, int i, int j) const {
-    const Sum* own = sums + 8 * kAcross * (i / 2) + i % 2 * 2;
-    if constexpr (Args::kRunsBySquare) {
-      return Quads::apply(args, loaded, own + 8 * j);
-    } else {
-      return Epilogue::apply(args, loaded, {own[4 * j], own[4 * j + 1]});
-    }
+    const Sum* own = sums + 8 * kAcross * (i / 2) + i % 2 * 2 + 2 * kRunSums * j;
+    if constexpr (Epilogue::kPairsColumns) loaded.partners = {own[4], own[5]};
+    Lanes<Sum, Args::kLanes> run;
+#pragma unroll
+    for (int l = 0; l < Args::kLanes; ++l) run[l] = own[l / 2 * 4 + l % 2];
+    return Epilogue::apply(args, loaded, run);
   }
 
   Sum sums[kCount] = {};
@@ -77,6 +78,10 @@ struct TensorSums {
 
   static int first_row() { return index_in_team<T>() / 32 / T.warps_across * T.warp_rows(); }
   static int first_column() { return index_in_team<T>() / 32 % T.warps_across * T.warp_columns(); }
+
+  static int place_at(int n) {
+    return first_column() + n / 4 % (2 * kAcross) * 8 + lane_index() % 4 * 2 + n % 2;
+  }
 
   static void load(Fragments& to, u32 stage, int slice) {
     const int lane = lane_index();

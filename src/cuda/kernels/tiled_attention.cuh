@@ -1,5 +1,5 @@
-// Flash attention on mma.sync. A block takes 16 queries for each warp, through tiles of kKeys keys. Products
-// are those of attention_products.cuh. Depths are padded with zeros.
+// Flash attention on mma.sync. A block takes kStrips of 16 queries for each warp, through tiles of kKeys
+// keys. Products are those of attention_products.cuh. Depths are padded with zeros.
 #pragma once
 #include "attention_products.cuh"
 #include "attention_scores.cuh"
@@ -9,7 +9,8 @@ namespace ingot::cuda {
 
 template <int Panels, class Element, class Products, class Args, class Programs>
 struct TiledAttention {
-  static constexpr int kQueries = Args::kThreads / 2;
+  static constexpr int kStrips = Args::kStrips;  // One or two.
+  static constexpr int kQueries = Args::kThreads / 2 * kStrips;
   static constexpr int kKeys = Args::kKeys;
   static constexpr int kChunk = 16 / sizeof(Element);
   static constexpr int kTileBytes = Panels * kKeys * 128;
@@ -31,8 +32,10 @@ struct TiledAttention {
       const int row = (start + threadIdx.x) / kChunks;
       const int chunk = (start + threadIdx.x) % kChunks;
       const int bytes = row < rows_left ? sizeof(Element) * max(0, min(Depth - kChunk * chunk, kChunk)) : 0;
-      if (row < Rows)
-        copy_chunk(chunk_in_panels<Rows>(tile, row, chunk), first + row * pitch + kChunk * chunk, bytes);
+      if (row >= Rows) continue;
+      const u32 to = chunk_in_panels<Rows>(tile, row, chunk);
+      const Element* from = first + row * pitch + kChunk * chunk;
+      Depth % kChunk == 0 ? copy_whole_chunk(to, from, bytes > 0) : copy_chunk(to, from, bytes);
     }
   }
 
@@ -79,22 +82,23 @@ struct TiledAttention {
     const Element* first =
         args.query + batch * args.query_batch + head * args.query_head + first_query * args.query_position;
     copy_rows<kQueries, Args::kDepth>(query_space(), first, args.query_position, args.queries - first_query);
-    const int warp_row = threadIdx.x / 32 * 16;
+    const int warp_row = threadIdx.x / 32 * 16 * kStrips;
     const int query = first_query + warp_row + lane_index() / 4;
-    const Rows rows(args, batch, head, query);
+    const Rows rows[] = {{args, batch, head, query}, {args, batch, head, query + 16 * (kStrips - 1)}};
     Blocks tile(Blocks::template request<kQueries>(args, batch, head, first_query));
     request(0, tile.first_key());
     wait_for_copies<0>();
     __syncthreads();
-    u32 queries[kDepthSteps][4];
+    u32 queries[kStrips][kDepthSteps][4];
 #pragma unroll
-    for (int step = 0; step < kDepthSteps; ++step) {
-      load_matrices(queries[step], chunk_in_panels<kQueries>(query_space(), warp_row + lane_index() % 16,
-                                                             2 * step + lane_index() / 16));
+    for (int i = 0; i < kStrips * kDepthSteps; ++i) {
+      const int row = warp_row + i % kStrips * 16 + lane_index() % 16;
+      load_matrices(queries[i % kStrips][i / kStrips],
+                    chunk_in_panels<kQueries>(query_space(), row, i / kStrips * 2 + lane_index() / 16));
     }
 
-    Softmax softmax;
-    f32 sums[Products::kSums] = {};
+    Softmax softmax[kStrips];
+    f32 sums[kStrips][Products::kSums] = {};
 #pragma unroll 1
     for (int turn = 0; !tile.done(); ++turn) {
       const int first_key = tile.first_key();
@@ -103,15 +107,21 @@ struct TiledAttention {
       __syncthreads();
       if (!tile.done()) request(turn + 1, tile.first_key());
 
-      f32 scores[kKeys / 2] = {};
+      f32 scores[kStrips][kKeys / 2] = {};
       Products::score(scores, queries, keys_of(turn));
-      rows.finish(args, scores, first_key);
-      softmax.add(scores, rows.may_be_vast());
+
 #pragma unroll
-      for (int i = 0; i < Products::kSums; ++i) sums[i] *= softmax.decay[i / 2 % 2];
+      for (int s = 0; s < kStrips; ++s) {
+        rows[s].finish(args, scores[s], first_key);
+        softmax[s].add(scores[s], rows[s].may_be_vast());
+#pragma unroll
+        for (int i = 0; i < Products::kSums; ++i) sums[s][i] *= softmax[s].decay[i / 2 % 2];
+      }
       Products::add_values(sums, scores, values_of(turn));
     }
-    write(args, args.output + batch * args.output_batch + head * args.output_head, query, sums, softmax);
+    Element* output = args.output + batch * args.output_batch + head * args.output_head;
+#pragma unroll
+    for (int s = 0; s < kStrips; ++s) write(args, output, query + 16 * s, sums[s], softmax[s]);
   }
 };
 

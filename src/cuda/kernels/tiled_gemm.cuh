@@ -22,12 +22,13 @@ class TiledWriter {
         first_column_(first_column),
         row_base_(Args::kConvolution ? 0 : batch * args.rows),
         column_base_(Args::kConvolution ? batch * args.columns : 0) {
-    row_values_.compute(args, [&](int i) { return has_row(i) ? row(i) : -1; });
+    row_values_.fetch(args, [&](int i) { return has_row(i) ? row(i) : -1; });
     if constexpr (kLoadsEarly) {
 #pragma unroll
       for (int i = 0; i < Sums::kRows; ++i) load_row(i);
     } else {
-      Epilogue::prefetch(args, column(0) + lane_index() / 4 * 8 % (8 * Sums::kRuns));
+      row_values_.finish(args);
+      Epilogue::prefetch(args, column(lane_index() / 4 % Sums::kRuns));
     }
   }
 
@@ -38,9 +39,13 @@ class TiledWriter {
   }
 
   void write(const Sums& sums) {
+    if constexpr (kLoadsEarly) row_values_.finish(args_);
 #pragma unroll
     for (int i = 0; i < Sums::kRows; ++i) {
-      if constexpr (!kLoadsEarly) load_row(i);
+      if (!kLoadsEarly && i % kRowsAtOnce == 0) {
+#pragma unroll
+        for (int next = i; next < i + kRowsAtOnce; ++next) load_row(next);
+      }
       const auto place = Epilogue::locate(args_, row_base_ + row(i));
       PartSums<Epilogue> part_sums;
 #pragma unroll
@@ -50,7 +55,7 @@ class TiledWriter {
         Epilogue::store(args_, place, column(j), exists(i, j), result);
         part_sums.add(result);
         if constexpr (Epilogue::kPartColumns > 0) {
-          if (16 * (j + 1) % Epilogue::kPartColumns == 0)
+          if (Sums::kRunColumns * (j + 1) % Epilogue::kPartColumns == 0)
             part_sums.store(args_, place, u32(column(j)) / Epilogue::kPartColumns, exists(i, j));
         }
       }
@@ -59,6 +64,7 @@ class TiledWriter {
 
  private:
   static constexpr bool kLoadsEarly = Sums::kCount <= 32;
+  static constexpr int kRowsAtOnce = Sums::kRows < 4 ? Sums::kRows : 4;  // Their loads wait together.
   static constexpr int kSumsOfResult = Epilogue::kPairsColumns ? 2 : 1;
 
   int row(int i) const { return first_row_ + Sums::row(i); }

@@ -26,10 +26,10 @@ class TiledLoader {
   TiledLoader(const Args& args, int first_row, int first_column, int outer, int inner)
       : args_(args),
         rows_left_(args.rows - first_row - own_row()),
-        columns_left_(args.columns - first_column - own_row()) {
+        columns_left_(args.columns - first_column - T.filter_at(own_row())) {
     input_ = args.input + outer * args.input_outer + inner * args.input_inner;
     weights_ = args.weights + outer * args.weight_outer + inner * args.weight_inner +
-               (first_column + own_row()) * args.weight_pitch;
+               (first_column + T.filter_at(own_row())) * args.weight_pitch;
     if constexpr (Args::kConvolution) {
 #pragma unroll
       for (int i = 0; i < kInputChunks; ++i)
@@ -43,10 +43,14 @@ class TiledLoader {
   // Begins to copy one of this thread's chunks of the next step.
   void copy(u32 stage, int chunk) {
     const Source from = chunk < kInputChunks ? input_chunk(chunk) : weight_chunk(chunk - kInputChunks);
-    if constexpr (T.copies_async) {
-      copy_chunk(place(stage, chunk), from.start, from.bytes);
+    if constexpr (Args::kWholeChunks && T.copies_async) {
+      copy_whole_chunk(place(stage, chunk), from.start, from.exists && from.elements > 0);
+    } else if constexpr (Args::kWholeChunks) {
+      held_[chunk] = load<4>(reinterpret_cast<const u32*>(from.start), from.exists && from.elements > 0);
+    } else if constexpr (T.copies_async) {
+      copy_chunk(place(stage, chunk), from.start, from.bytes());
     } else {
-      held_[chunk] = load_chunk(from.start, from.bytes);
+      held_[chunk] = load_chunk(from.start, from.bytes());
     }
   }
 
@@ -76,7 +80,10 @@ class TiledLoader {
 
   struct Source {
     const Element* start;
-    int bytes;
+    bool exists;
+    int elements;  // From there to the end of its row.
+
+    int bytes() const { return exists ? max(0, min(elements, kChunk)) * sizeof(Element) : 0; }
   };
 
   // Of a row's first tap.
@@ -88,7 +95,6 @@ class TiledLoader {
   };
 
   static int own_row() { return index_in_team<T>() / 8; }
-  static int bytes_of(int elements_left) { return max(0, min(elements_left, kChunk)) * sizeof(Element); }
 
   static u32 place(u32 stage, int chunk) {
     return stage + swizzled(own_row(), threadIdx.x % 8) + chunk * kRowsAtOnce * kStepBytes;
@@ -106,38 +112,43 @@ class TiledLoader {
   }
 
   Source weight_chunk(int i) const {
-    const int bytes = i * kRowsAtOnce < columns_left_ ? bytes_of(args_.depth - depth_) : 0;
-    return {weights_ + depth_ + i * kRowsAtOnce * args_.weight_pitch, bytes};
+    // The order only moves a number's bits, so that of a sum is the sum of its terms'.
+    const int filter = T.filter_at(i * kRowsAtOnce);
+    return {weights_ + depth_ + filter * args_.weight_pitch, filter < columns_left_, args_.depth - depth_};
   }
 
   Source input_chunk(int i) const {
     if constexpr (Args::kConvolution) {
-      const int x = tap_[0] * args_.dilation_x;
-      const int y = tap_[1] * args_.dilation_y;
-      const int z = tap_[2] * args_.dilation_z;
       const Pixel& pixel = pixels_[i];
-      const bool inside = (u32(pixel.x + x) < args_.input_width) & (u32(pixel.y + y) < args_.input_height) &
-                          (u32(pixel.z + z) < args_.input_depth);
-      const int bytes = depth_ < args_.depth ? bytes_of(args_.channels - channel_) : 0;
-      return {pixel.start + (x * args_.pitch_x + y * args_.pitch_y + z * args_.pitch_z + channel_),
-              inside ? bytes : 0};
+      const bool inside = (u32(pixel.x + tap_[0] * args_.dilation_x) < args_.input_width) &
+                          (u32(pixel.y + tap_[1] * args_.dilation_y) < args_.input_height) &
+                          (u32(pixel.z + tap_[2] * args_.dilation_z) < args_.input_depth);
+      return {pixel.start + tap_offset_ + channel_, inside && depth_ < args_.depth,
+              args_.channels - channel_};
     } else {
-      const int bytes = i * kRowsAtOnce < rows_left_ ? bytes_of(args_.depth - depth_) : 0;
-      return {input_ + depth_ + i * kRowsAtOnce * args_.input_pitch, bytes};
+      return {input_ + depth_ + i * kRowsAtOnce * args_.input_pitch, i * kRowsAtOnce < rows_left_,
+              args_.depth - depth_};
     }
+  }
+
+  void next_tap() {
+    channel_ -= args_.tap_pitch;
+    if (++tap_[0] < args_.filter_width) return;
+    tap_[0] = 0;
+    if (++tap_[1] < args_.filter_height || !Args::kVolume) return;
+    tap_[1] = 0;
+    ++tap_[2];
   }
 
   void advance(int elements) {
     depth_ += elements;
     if constexpr (Args::kConvolution) {
-      for (channel_ += elements; channel_ >= args_.tap_pitch && depth_ < args_.depth;
-           channel_ -= args_.tap_pitch) {
-        if (++tap_[0] < args_.filter_width) continue;
-        tap_[0] = 0;
-        if (++tap_[1] < args_.filter_height) continue;
-        tap_[1] = 0;
-        if constexpr (Args::kVolume) ++tap_[2];
-      }
+      channel_ += elements;
+      if (channel_ < args_.tap_pitch) return;
+#pragma unroll 1
+      while (channel_ >= args_.tap_pitch) next_tap();
+      tap_offset_ = tap_[0] * args_.dilation_x * args_.pitch_x + tap_[1] * args_.dilation_y * args_.pitch_y +
+                    tap_[2] * args_.dilation_z * args_.pitch_z;
     }
   }
 
@@ -150,6 +161,7 @@ class TiledLoader {
   int depth_ = 0;
   int channel_ = 0;
   int tap_[3] = {};
+  i64 tap_offset_ = 0;
   Packed<u32, 4> held_[kChunks];
   u32 held_for_ = 0;
 };

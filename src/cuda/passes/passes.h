@@ -4,11 +4,15 @@
 #include "cuda/target.h"
 #include "ir/code_source.h"
 #include "ir/graph.h"
+#include "ir/ops/products.h"
 
 namespace ingot::cuda {
 
 // Restates convolutions and reductions in the forms that the kernels are fast at.
 void prepare_graph(Graph& graph, const Target& target);
+// The same convolution with less work, if x is a picture that was scaled up by repeating its pixels; or
+// nothing.
+Value convolve_before_doubling(const Conv& op, Value x, Value filters);
 // Runs elementwise Maps in the shapes in which they need no copy.
 void refine_shapes(Graph& graph);
 // The convolution that prepare_graph makes of this one.

@@ -235,7 +235,10 @@ void prepare_graph(Graph& graph, const Target& target) {
     Value result;
     if (node.as<Map>() != nullptr)
       result = merge_summed_convolutions(graph.add(node.op, inputs)[0], has_one_reader);
-    if (const auto* op = node.as<Conv>()) result = restate(*op, inputs[0], inputs[1], has_one_reader);
+    if (const auto* op = node.as<Conv>()) {
+      result = convolve_before_doubling(*op, inputs[0], inputs[1]);
+      if (!result) result = restate(*op, inputs[0], inputs[1], has_one_reader);
+    }
     if (const auto* map = node.as<Map>(); map != nullptr && map->one_per_row())
       result = split_reduction(*map, inputs[0], target);
     return result ? Values{result} : Values{};

@@ -84,6 +84,16 @@ void multiply_by_row(const Array& factor, std::int64_t i, std::span<float> row) 
 
 }  // namespace
 
+Arrays ScaleWeights::evaluate(const Evaluation& evaluation) const {
+  const Array factors = evaluation.inputs[1].dense();
+  const Array scaled = evaluation.allocate_output();
+  copy_elements(evaluation.inputs[0], scaled);
+  const std::int64_t length = scaled.count() / scaled.shape[0];
+  for (std::int64_t i = 0; i < scaled.shape[0]; ++i)
+    multiply_by_row(factors, i, std::span(scaled.as<float>() + i * length, length));
+  return {scaled};
+}
+
 Arrays RoundWeights::evaluate(const Evaluation& evaluation) const {
   const Array weights = evaluation.inputs[0].dense();
   const Array factors[] = {evaluation.inputs[1].dense(), evaluation.inputs[2].dense()};

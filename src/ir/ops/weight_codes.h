@@ -1,6 +1,6 @@
-// Steps on the way from an initializer to quantised weights. They take constants only, and are operations
-// of their own since whole models pass through them: as Maps, they would take the reference evaluator
-// minutes.
+// Steps on the way from an initializer to quantised or scaled weights. They take constants only, and are
+// operations of their own since whole models pass through them: as Maps, they would take the reference
+// evaluator minutes.
 #pragma once
 
 #include "ir/graph.h"
@@ -18,6 +18,13 @@ struct RoundWeights final : Op {
   std::string_view name() const override { return "round_weights"; }
   std::string attributes() const override { return to_string(to); }
   std::vector<Type> infer(const Values& inputs) const override { return {{to, inputs[0].shape()}}; }
+  Arrays evaluate(const Evaluation& evaluation) const override;
+};
+
+// weights * factors, as for RoundWeights. No factor is far from 1, so a division gives the weights back.
+struct ScaleWeights final : Op {
+  std::string_view name() const override { return "scale_weights"; }
+  std::vector<Type> infer(const Values& inputs) const override { return {inputs[0].type()}; }
   Arrays evaluate(const Evaluation& evaluation) const override;
 };
 

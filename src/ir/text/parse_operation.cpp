@@ -121,6 +121,7 @@ const std::map<std::string_view, OpPointer (*)(TextReader&)> kReaders{
     {"recurrence", read_recurrence},
     {"reshape", [](TextReader& text) { return share(Reshape(text.dims())); }},
     {"round_weights", [](TextReader& text) { return share(RoundWeights(text.dtype())); }},
+    {"scale_weights", [](TextReader&) { return share(ScaleWeights()); }},
     {"scan", [](TextReader& text) { return share(Scan(read_scalar_op(text))); }},
     {"scatter",
      [](TextReader& text) {

@@ -90,7 +90,10 @@ std::optional<DeferredNorm> find_norm(const Node& node, const Uses& uses, const 
 }
 
 FusionOffer offer_of(const DeferredNorm& norm) {
-  FusionOffer offer{fmt::format("norm {}", norm.source->output().type()), true, {norm.node, norm.source}};
+  // A second store costs about what the norm's own step does.
+  const bool stores_twice = norm.keeps_x && norm.scale;
+  FusionOffer offer{
+      fmt::format("norm {}", norm.source->output().type()), !stores_twice, {norm.node, norm.source}};
   for (const Node* reader : norm.readers) {
     offer.kind += fmt::format(" {}", reader->output().dim(1));
     offer.nodes.push_back(reader);

@@ -1,0 +1,75 @@
+// Norms and gates that the layers around them take in. On a GPU, the seeds go through each step's candidates.
+#include <cmath>
+
+#include "kernel_test.h"
+
+namespace ingot::testing {
+namespace {
+
+INGOT_KERNEL_SUITE(FusedRows, (std::vector<std::string>{"gpu_f16", "gpu_f16_mma"}));
+
+Value rows_of(Case& c, std::int64_t width) {
+  const std::int64_t rows =
+      c.one_of<std::int64_t>({c.between(1, 130), c.between(600, 700), c.between(4300, 4500)});
+  return cast(c.input({c.maybe_symbol(rows), width}, DType::f16), DType::f32);
+}
+
+Value layer(Case& c, Value x, std::int64_t columns) {
+  const std::int64_t depth = x.dim(1).value();
+  const Value y = matmul(x, c.weights({depth, columns}, 1 / std::sqrt(depth)));
+  return c.coin() ? y + c.weights({columns}) : y;
+}
+
+Value random_norm(Case& c, Value x) {
+  const std::int64_t width = x.dim(1).value();
+  if (c.coin()) x = x - mean(x, {1});
+  Value y = x / unary(ScalarOp::sqrt, mean(x * x, {1}) + 1e-5);
+  if (c.between(0, 3) > 0) y = y * (c.weights({width}, 0.3) + 2);
+  return c.coin() ? y + c.weights({width}) : y;
+}
+
+Value gated(Case& c, Value x, std::int64_t columns) {
+  return unary(ScalarOp::silu, layer(c, x, columns)) * layer(c, x, columns);
+}
+
+TEST_P(FusedRows, ANormBeforeEachBranch) {
+  for_seeds(48, [](Case& c) {
+    const auto width = c.one_of<std::int64_t>({96, 128, 256, 320});
+    const Value x = layer(c, rows_of(c, c.one_of<int>({40, 648})), width) + 1;
+    const Value branch = maximum(layer(c, random_norm(c, x), 136), 0);
+    EXPECT_TRUE(c.matches({cast(x + layer(c, branch, width), DType::f16)}));
+  });
+}
+
+TEST_P(FusedRows, ANormAfterEachBranch) {
+  for_seeds(36, [](Case& c) {
+    const auto width = c.one_of<std::int64_t>({48, 128, 192});
+    const Value x = random_norm(c, layer(c, rows_of(c, 72), width) - 2);
+    const Value y = random_norm(c, x + layer(c, maximum(layer(c, x, 520), 0), width));
+    EXPECT_TRUE(c.matches({cast(layer(c, y, 40), DType::f16)}));
+  });
+}
+
+TEST_P(FusedRows, Gates) {
+  for_seeds(48, [](Case& c) {
+    Value x = layer(c, rows_of(c, 24), c.one_of<int>({64, 320}));
+    if (c.coin()) x = random_norm(c, x);
+    const Value y = gated(c, x, c.one_of<int>({8, 40, 264, 512}));
+    EXPECT_TRUE(c.matches({cast(layer(c, y, 16), DType::f16)}, 5e-3));
+  });
+}
+
+// The factor of such a row is 1e6, and the reference gives exactly the offset.
+TEST_P(FusedRows, ARowOfEqualElementsGivesTheOffset) {
+  Case c(1);
+  const Value x =
+      matmul(cast(c.input({70, 8}, DType::f16), DType::f32), full(c.graph(), {8, 64}, DType::f32, 0.25));
+  const Value centred = x - mean(x, {1});
+  const Value y =
+      centred / unary(ScalarOp::sqrt, mean(centred * centred, {1}) + 1e-12) * (c.weights({64}, 0.1) + 1) +
+      c.weights({64});
+  EXPECT_TRUE(c.matches({cast(layer(c, y, 32), DType::f16)}));
+}
+
+}  // namespace
+}  // namespace ingot::testing
