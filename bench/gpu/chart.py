@@ -1,10 +1,13 @@
-"""A bar chart of speed ratios, as SVG."""
+"""Prints a bar chart of speed ratios as SVG, from the files that the two suites write with --json."""
 
 from __future__ import annotations
 
+import argparse
+import json
 import math
 import statistics
 from collections.abc import Mapping
+from pathlib import Path
 from xml.sax.saxutils import escape
 
 WIDTH, LABELS, TOP, ROW = 760, 230, 44, 22
@@ -36,3 +39,18 @@ def speed_ratios(ratios: Mapping[str, float], title: str) -> str:
     ]
     size = f'width="{WIDTH}" height="{bottom + 28}" font-family="sans-serif" font-size="12"'
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {size}>', *parts, "</svg>\n"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", nargs="+", type=Path)
+    parser.add_argument(
+        "--title", default="Ingot's speed over torch.compile under CUDA graphs on an H100, FP16"
+    )
+    arguments = parser.parse_args()
+    rows = [row for path in arguments.results for row in json.loads(path.read_text()).items()]
+    print(speed_ratios({label: row["speed"] for label, row in rows if row["speed"]}, arguments.title), end="")
+
+
+if __name__ == "__main__":
+    main()

@@ -8,6 +8,7 @@ from __future__ import annotations
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +20,18 @@ from bench.models import networks, suite, wide
 from bench.models.suite import Row
 
 
-def in_fp16(value: Any) -> Any:
-    """A model or an input, as PyTorch runs it fastest."""
+def channels_last_in(dtype: torch.dtype, value: Any) -> Any:
+    """A model or an input, as PyTorch runs it fastest on the tensor cores."""
     if isinstance(value, torch.nn.Module):
-        for parameter in value.half().parameters():
-            parameter.data = in_fp16(parameter.data)
+        for parameter in value.to(dtype).parameters():
+            parameter.data = channels_last_in(dtype, parameter.data)
         return value
-    value = value.half() if value.is_floating_point() else value
+    value = value.to(dtype) if value.is_floating_point() else value
     formats = {4: torch.channels_last, 5: torch.channels_last_3d}
     return value.contiguous(memory_format=formats.get(value.dim(), torch.contiguous_format))
+
+
+in_fp16 = partial(channels_last_in, torch.half)
 
 
 @torch.no_grad()
@@ -120,15 +124,21 @@ def time_wide(name: str, *how: Any) -> float:
 
 
 @torch.no_grad()
-def time_model(make: Callable[[], wide.Example], compiles: bool, all_compiled: Any, turn: Any) -> float:
+def time_model(
+    make: Callable[[], wide.Example], precision: str, compiles: bool, all_compiled: Any, turn: Any
+) -> float:
     """`all_compiled` is a barrier for all the rows, and `turn` their lock on the GPU."""
     try:
         torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision != "fp32"
         torch._inductor.config.freezing = True
         drop_attention_masks()
         tune_in_turn(turn)
         model, given = make()
-        model, inputs = in_fp16(model.cuda()), [in_fp16(x.cuda()) for x in given]
+        # In FP32, cuDNN is faster with the channels first.
+        dtype = torch.half if precision == "fp16" else torch.float
+        convert = (lambda value: value) if precision == "fp32" else partial(channels_last_in, dtype)
+        model, inputs = convert(model.cuda()), [convert(x.cuda()) for x in given]
         with turn:
             model(*inputs)  # cuDNN times its algorithms here.
             torch.cuda.synchronize()

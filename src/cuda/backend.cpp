@@ -14,6 +14,7 @@ namespace ingot::cuda {
 #define INGOT_CUDA_FAMILIES(X) \
   X(kRegionFamily)             \
   X(kDepthwiseFamily)          \
+  X(kSeparableFamily)          \
   X(kProductFamily)            \
   X(kPackedProductFamily)      \
   X(kAttentionFamily)          \

@@ -78,6 +78,7 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
 
 std::vector<Pass> optional_passes(const FusionRules& rules) {
   return {
+      {"fuse-separable", [=](Graph& graph) { fuse_separable(graph, rules); }},
       {"pair-products", [=](Graph& graph) { pair_products(graph, rules); }},
       {"defer-norms", [=](Graph& graph) { defer_norms(graph, rules); }},
   };

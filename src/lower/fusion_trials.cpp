@@ -35,6 +35,7 @@ class Roots {
 
 FusionRules FusionTrials::rules() {
   return {[this](const Node& node) { return backend_.fuses_rows(node); },
+          [this](const Node& node) { return backend_.has_kernel(node); },
           [this](const FusionOffer& offer) { return accepts(offer); }};
 }
 

@@ -141,6 +141,23 @@ TEST_P(Tiles, GroupedAndDepthwiseConvolutions) {
   });
 }
 
+TEST_P(Tiles, DepthwiseThenPointwise) {
+  for_seeds(60, [](Case& c) {
+    const auto channels = c.one_of<std::int64_t>({8, 40, 144, 584});
+    const std::int64_t size = c.between(0, 3) == 0 ? 5 : 3;
+    Window window = square_window(c, size);
+    window.dilation = {1, 1};
+    const Value x =
+        narrow_image(c, {c.maybe_symbol(2), c.between(3, 15), c.maybe_symbol(c.between(3, 30)), channels});
+    const Value sums =
+        conv(x, c.weights({channels, 1, size, size}, 0.3), window, channels) + c.weights({channels, 1, 1});
+    const Value middle = c.coin() ? clamp(sums, 0, 6) : unary(ScalarOp::sigmoid, sums);
+    const Value filters =
+        c.weights({c.one_of<int>({3, 24, 100, 168}), channels, 1, 1}, 1 / std::sqrt(channels));
+    EXPECT_TRUE(c.matches({finished(c, conv(middle, filters, {{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}), 1)}));
+  });
+}
+
 TEST_P(Tiles, ABlockAndItsShortcut) {
   for_seeds(6, [](Case& c) {
     const auto term = [&](std::int64_t channels, std::int64_t stride) {

@@ -35,6 +35,7 @@ void run_passes(Graph& graph, const std::string& target_and_passes) {
   Reasons reasons;
   std::vector<Pass> passes = pipeline(*backend, options, reasons);
   const FusionRules rules{[&](const Node& node) { return backend->fuses_rows(node); },
+                          [&](const Node& node) { return backend->has_kernel(node); },
                           [](const FusionOffer&) { return true; }};
   for (const Pass& pass : optional_passes(rules)) passes.push_back(pass);
   while (words >> word) {

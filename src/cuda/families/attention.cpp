@@ -93,15 +93,21 @@ Kernel make_hopper_kernel(const Emitter& emitter, const Problem& problem, const 
   const Dim sequence_bytes = problem.keys() * 2 * (problem.depth() + problem.value_depth());
   kernel.size("items", items);
   kernel.size("sequences", problem.sequences());
-  kernel.size("section", max(floor_div(kBytesOfSection, sequence_bytes), 1));
+  const Dim section = max(floor_div(kBytesOfSection, sequence_bytes), 1);
+  kernel.size("section", section);
+  // Each section begins with long items again, which leaves some blocks far behind. Pairs are all alike, but
+  // their last round must not idle much of the GPU.
+  constexpr std::int64_t kLeastPercentBusy = 90;
+  const int blocks = emitter.target.processors * tile.blocks_per_processor();
+  const Dim pairs_fill = is_at_most(kLeastPercentBusy * round_up(items, 2 * blocks), 100 * items);
+  kernel.size("in_pairs", is_less(section, problem.sequences()) * pairs_fill);
   kernel.size("stages", config.stages);
   const std::string entry = fmt::format("Attention<AttentionTile{{{}, {}, {}, {}}}, {}, Args, Programs>::run",
                                         tile.crew, tile.keys, tile.depth, tile.value_width, problem.q.dtype);
   kernel.use_tensor_cores(problem.q.dtype);
-  return kernel.finish(
-      to_string(config), entry,
-      {min(items, emitter.target.processors * tile.blocks_per_processor()), tile.ring().threads(),
-       tile.ring().shared_bytes(config.stages), 1, tile.blocks_per_processor()});
+  return kernel.finish(to_string(config), entry,
+                       {min(items, blocks), tile.ring().threads(), tile.ring().shared_bytes(config.stages), 1,
+                        tile.blocks_per_processor()});
 }
 
 Kernel make_tiled_kernel(const Emitter& emitter, const Problem& problem, int queries, int strips,

@@ -22,8 +22,11 @@ struct Attention {
   using Softmax = RunningSoftmax<Args, Rows>;
   using Blocks = KeyBlocks<A.keys, Args>;
 
-  // Every other round deals its items backwards, since under a causal mask they grow shorter.
-  static u32 item_in_round(u32 round) {
+  // Under a causal mask, items differ in length. If `in_pairs`, a block takes a long one and then a short
+  // one. Otherwise they grow shorter, and every other round deals them backwards.
+  static u32 item_in_round(const Args& args, u32 round) {
+    if (Args::kMaskVariesByQuery && args.in_pairs)
+      return 2 * (round / 2 * gridDim.x + blockIdx.x) + round % 2;
     const bool is_backwards = Args::kMaskVariesByQuery && round % 2 != 0;
     return round * gridDim.x + (is_backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x);
   }
@@ -41,7 +44,9 @@ struct Attention {
       const u32 down = (args.queries + kQueries - 1) / kQueries;
       u32 sequence = index / down;
       u32 from_last = index % down;
-      if constexpr (Args::kMaskVariesByQuery) {
+      if (Args::kMaskVariesByQuery && args.in_pairs) {
+        from_last = from_last % 2 == 0 ? from_last / 2 : down - 1 - from_last / 2;
+      } else if (Args::kMaskVariesByQuery) {
         const u32 first = sequence / args.section * args.section;
         const u32 count = min(u32(args.section), args.sequences - first);
         sequence = first + (index - first * down) % count;
@@ -73,8 +78,8 @@ struct Attention {
   static u32 queries_arrived(int turn, int warp) { return spare_barrier(turn % 2 * T.warps() + warp); }
 
   static void fetch_queries(const Args& args, int turn, int warp) {
-    if (item_in_round(turn) >= args.items || !elect_one()) return;
-    const Item item(args, item_in_round(turn));
+    if (item_in_round(args, turn) >= args.items || !elect_one()) return;
+    const Item item(args, item_in_round(args, turn));
     tma_wait_read<0>();
     barrier_expect(queries_arrived(turn, warp), A.key_panels() * kSlotBytes);
 #pragma unroll
@@ -148,8 +153,8 @@ struct Attention {
     if (warp / 4 == T.crew - 1) pass_turn(warp);
     Ring<T> ring{args.stages};
     fetch_queries(args, 0, warp);
-    for (u32 turn = 0; item_in_round(turn) < args.items; ++turn) {
-      const Item item(args, item_in_round(turn));
+    for (u32 turn = 0; item_in_round(args, turn) < args.items; ++turn) {
+      const Item item(args, item_in_round(args, turn));
       const Rows rows(args, item.batch, item.head, item.query + 16 * warp + lane_index() / 4);
       const VisibleKeys seen = item.request_keys(args);
       Scores scores;
@@ -222,8 +227,8 @@ struct Attention {
 
   static void producer(const Args& args) {
     Ring<T> ring{args.stages};
-    for (u32 turn = 0; item_in_round(turn) < args.items; ++turn) {
-      const Item item(args, item_in_round(turn));
+    for (u32 turn = 0; item_in_round(args, turn) < args.items; ++turn) {
+      const Item item(args, item_in_round(args, turn));
       // A single block of keys is always visited, so its load need not wait to know what is visible.
       Blocks block(args.keys > A.keys ? item.request_keys(args) : VisibleKeys{0, 1});
       load_stage(ring, args.key_map, A.key_panels(), 0, block.first_key(), item);

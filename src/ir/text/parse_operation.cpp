@@ -14,6 +14,7 @@
 #include "ir/ops/products.h"
 #include "ir/ops/quantized.h"
 #include "ir/ops/recurrence.h"
+#include "ir/ops/separable.h"
 #include "ir/ops/sources.h"
 #include "ir/ops/views.h"
 #include "ir/ops/weight_codes.h"
@@ -49,6 +50,12 @@ OpPointer read_conv(TextReader& text) {
   if (text.takes("fill=")) conv.fill = text.integer();
   conv.has_padded_filters = text.takes("padded_filters");
   return share(conv);
+}
+
+OpPointer read_separable(TextReader& text) {
+  const Window window = read_window(text);
+  text.expect("between");
+  return share(Separable(window, read_region(text)));
 }
 
 OpPointer read_attention(TextReader& text) {
@@ -128,6 +135,7 @@ const std::map<std::string_view, OpPointer (*)(TextReader&)> kReaders{
        return share(text.takes("replace") ? Scatter(std::nullopt) : Scatter(read_scalar_op(text)));
      }},
     {"seed", [](TextReader&) { return share(Seed()); }},
+    {"separable", read_separable},
     {"slice", read_slice},
     {"softmax", [](TextReader& text) { return share(Softmax(text.field("axis").small_integer())); }},
     {"sort", [](TextReader& text) { return share(Sort(read_is_descending(text))); }},

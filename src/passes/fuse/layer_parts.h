@@ -1,4 +1,4 @@
-// A product of a matrix with constant weights, taken apart so that its epilogue can be written again.
+// A product with constant weights, taken apart so that its epilogue can be written again.
 #pragma once
 
 #include <functional>

@@ -17,8 +17,12 @@ struct FusionOffer {
 
 struct FusionRules {
   std::function<bool(const Node&)> fuses_rows;  // See Backend.
+  std::function<bool(const Node&)> has_kernel;
   std::function<bool(const FusionOffer&)> accepts;
 };
+
+// A depthwise convolution becomes the prologue of the pointwise one that alone reads it.
+void fuse_separable(Graph& graph, const FusionRules& rules);
 
 // Two layers of one input become one product, if the first is only read by the second's epilogue.
 void pair_products(Graph& graph, const FusionRules& rules);

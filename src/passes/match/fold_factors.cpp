@@ -20,8 +20,6 @@ namespace {
 // The axis of a layer's result that counts its filters. A matrix of weights has them as its columns too.
 constexpr int kFilterAxis = 1;
 
-Value by_filter(Value value) { return as_repeated_row(move_axis(value, kFilterAxis, -1)); }
-
 // Scaled weights must keep their digits in f16.
 bool are_moderate(Value factors) {
   constexpr double kFurthestFromOne = 64;
@@ -39,7 +37,7 @@ struct WithConstant {
 std::optional<WithConstant> match_with_constant(Value value, ScalarOp op) {
   const std::optional<Values> operands = value.rank() > kFilterAxis ? match(value, op) : std::nullopt;
   for (int side = 0; operands && side < 2; ++side) {
-    if (const Value constants = by_filter((*operands)[1 - side]))
+    if (const Value constants = as_constant_by_filter((*operands)[1 - side]))
       return WithConstant{(*operands)[side], constants};
   }
   return std::nullopt;

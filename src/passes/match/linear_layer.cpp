@@ -21,6 +21,8 @@ Value as_repeated_row(Value value) {
   return slice(reshape(chain.root, {product(chain.root.shape())}), 0, layout->offset, value.dim(-1));
 }
 
+Value as_constant_by_filter(Value value) { return as_repeated_row(move_axis(value, 1, -1)); }
+
 bool is_linear_layer(const Node& node) {
   return node.as<MatMul>() != nullptr && !node.constant && is_float(node.output().dtype()) &&
          node.inputs[1].is_constant() && node.inputs[1].rank() == 2;

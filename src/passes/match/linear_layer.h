@@ -23,5 +23,7 @@ bool feeds_arithmetic(Value value, const Uses& uses);
 
 // The vector, if `value` repeats a constant one along all axes but its last.
 Value as_repeated_row(Value value);
+// The same for axis 1, which counts a layer's filters.
+Value as_constant_by_filter(Value value);
 
 }  // namespace ingot
