@@ -102,6 +102,12 @@ class CudaBackend final : public Backend {
     return cuda::time_savings(parts, fused, table_, cubins(), options_);
   }
 
+  std::optional<double> time_run(plan::Plan& plan) override {
+    table_.last_ran_backwards = false;
+    keep_branches_apart(plan.blocks[0]);
+    return cuda::time_run(plan, table_, cubins(), options_);
+  }
+
   void finish(plan::Plan& plan) override {
     finish_plan(plan, table_, cubins(), options_);
     plan.code_release = target_.nvrtc.first;

@@ -115,13 +115,15 @@ class Backend {
                                                             const plan::Plan& /*fused*/) {
     return std::nullopt;
   }
+  // The seconds of a whole run of such a plan, if it is so short that its steps' own times may mislead.
+  virtual std::optional<double> time_run(plan::Plan& /*plan*/) { return std::nullopt; }
   // Called once, on the whole plan: the place to compile and to tune.
   virtual void finish(plan::Plan& /*plan*/) {}
 
   // For BlockBuilder::scratch_fits: that of Options, and the symbol Plan::lean_symbol.
   std::size_t scratch_limit = 0;
   Dim is_lean = 0;
-  bool is_on_trial = false;  // The steps that it emits are only for time_savings.
+  bool is_on_trial = false;  // The steps that it emits are only to be timed.
 };
 
 }  // namespace ingot

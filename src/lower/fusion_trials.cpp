@@ -66,19 +66,37 @@ void FusionTrials::add_savings(const StepTime& step) {
   for (Trial* trial : concerned) trial->gain += seconds / static_cast<double>(concerned.size());
 }
 
+std::vector<std::string> FusionTrials::judge_by_steps(const plan::Plan& parts, const plan::Plan& fused) {
+  const std::optional<std::vector<StepTime>> savings = backend_.time_savings(parts, fused);
+  for (const StepTime& step : savings.value_or(std::vector<StepTime>())) add_savings(step);
+  std::vector<std::string> winners;
+  for (const auto& [kind, trial] : std::exchange(open_, {})) {
+    verdicts_[kind] = savings ? trial.gain > 0 : trial.is_likely_gain;
+    if (verdicts_[kind]) winners.push_back(kind);
+  }
+  return winners;
+}
+
 void FusionTrials::run(Graph& graph, const std::function<void()>& run_pass,
                        const std::function<plan::Plan()>& lower) {
   const Roots before(graph);
   // A fusion that is refused may leave room for another.
   for (run_pass(); !open_.empty(); run_pass()) {
     backend_.is_on_trial = true;
-    const plan::Plan fused = lower();
+    const plan::Plan all_fused = lower();
     before.restore();
-    const std::optional<std::vector<StepTime>> savings = backend_.time_savings(lower(), fused);
+    plan::Plan parts = lower();
+    const std::vector<std::string> winners = judge_by_steps(parts, all_fused);
+
+    // Neighbours overlap, and compete for caches. So those that win must also win in the whole run.
+    if (const std::optional<double> apart = winners.empty() ? std::nullopt : backend_.time_run(parts)) {
+      run_pass();
+      plan::Plan fused = lower();
+      before.restore();
+      const bool is_faster = backend_.time_run(fused).value_or(0) < *apart;
+      for (const std::string& kind : winners) verdicts_[kind] = is_faster;
+    }
     backend_.is_on_trial = false;
-    for (const StepTime& step : savings.value_or(std::vector<StepTime>())) add_savings(step);
-    for (const auto& [kind, trial] : std::exchange(open_, {}))
-      verdicts_[kind] = savings ? trial.gain > 0 : trial.is_likely_gain;
   }
 }
 

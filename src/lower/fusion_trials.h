@@ -35,6 +35,8 @@ class FusionTrials {
 
   bool accepts(const FusionOffer& offer);
   void add_savings(const StepTime& step);
+  // Closes the open trials, and returns the kinds that gain.
+  std::vector<std::string> judge_by_steps(const plan::Plan& parts, const plan::Plan& fused);
 
   Backend& backend_;
   std::map<std::string, bool> verdicts_;  // By kind.

@@ -19,6 +19,7 @@ FP8 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.FLOAT8E4M3FN)
 def add_convolutions(g):
     x = g.Relu(g.conv(g.inp("image", [8, 64, 56, 56]), 64, 64))
     g.outs(g.conv(g.conv(x, 64, 64, stride=2, group=64), 64, 256, k=1))
+    g.outs(g.conv(g.conv(g.inp("large", [64, 64, 56, 56]), 64, 64, group=64), 64, 16, k=1))
     g.outs(g.Transpose(g.inp("planes", [4, 256, 1024]), perm=[0, 2, 1]))
     g.outs(g.conv(x, 64, 64, group=32), g.GroupNormalization(x, g.rand(64), g.rand(64), num_groups=8))
     g.outs(g.linear(g.Relu(g.linear(g.inp("tall", [32768, 256]), 256, 1024)), 1024, 8))
@@ -87,7 +88,9 @@ def headers_behind(source):
 
 def test_no_kernel_is_left_out(compile_all, nvrtc):
     """A new kernel needs a node above that takes it."""
-    compiled = headers_behind(compile_all("sm_90", "fp16") + compile_all("sm_89", "fp16"))
+    compiled = headers_behind(
+        compile_all("sm_90", "fp16") + compile_all("sm_89", "fp16") + compile_all("sm_90", "fp32")
+    )
     kernels = {path.name for path in KERNELS.glob("*.cuh")} - {"tuning.cuh"}
     assert kernels - compiled == set()
 

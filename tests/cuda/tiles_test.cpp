@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
+#include <numeric>
 
 #include "cuda/families/hopper_tiles.h"
+#include "cuda/families/tiled_tiles.h"
 #include "ingot/error.h"
 
 namespace ingot::cuda {
@@ -32,6 +34,31 @@ TEST(HopperTiles, ATileStaysWithinItsGroup) {
   EXPECT_EQ(96 % shape.step_depth(), 0);
   for (const GemmConfig& config : hopper_configs(shape, Target::parse("sm_90")))
     EXPECT_EQ(96 % config.tile.n, 0);
+}
+
+TEST(TiledShapes, EveryProblemHasTilesThatFitEachGpu) {
+  for (const char* name : {"sm_61", "sm_75", "sm_86", "sm_90"}) {
+    const Target target = Target::parse(name);
+    for (const std::int64_t size : {1, 49, 1 << 16}) {
+      for (const int part_columns : {0, 16, 32, 64}) {
+        const TiledProblem problem{1, size, 768, size, target.has_mma(), target.has_mma() ? part_columns : 0};
+        const std::vector<TiledShape> tiles = tiled_shapes(problem, target);
+        ASSERT_FALSE(tiles.empty());
+        for (const TiledShape& tile : tiles) {
+          EXPECT_LE(tile.stages * tile.stage_bytes(), target.shared_bytes);
+          EXPECT_TRUE(tile.copies_async ? tile.stages >= 2 : tile.stages == 2);
+          EXPECT_EQ(std::gcd(tile.m, tile.n) * 8 % tile.team_threads(), 0);
+        }
+      }
+    }
+  }
+}
+
+TEST(HopperTiles, OnlyWeightsBeyondTheCacheGoInBands) {
+  const Target target = Target::parse("sm_90");
+  const HopperTile tile{.m = 128, .n = 256};
+  EXPECT_EQ(band_width({.rows = 4096, .columns = 3072, .channels = 768}, tile, target), 12);
+  EXPECT_EQ(band_width({.rows = 4096, .columns = 12288, .channels = 3072}, tile, target), 8);
 }
 
 TEST(Targets, AreReadFromTheirNames) {

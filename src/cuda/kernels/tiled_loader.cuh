@@ -17,6 +17,13 @@ inline int index_in_team() {
   return T.teams > 1 ? threadIdx.x % T.team_threads() : threadIdx.x;
 }
 
+// The row of the weights that an mma has as its column `place`, so that a thread's sums are runs of `Length`.
+template <int Length>
+inline int filter_in_runs(u32 place) {
+  const u32 within = place % (4 * Length);
+  return place - within + within % 8 / 2 * Length + within / 8 * 2 + within % 2;
+}
+
 // What lies beyond an operand loads as zero, so steps beyond the last may be copied too.
 template <TiledShape T, class Element, class Args>
 class TiledLoader {
@@ -26,10 +33,10 @@ class TiledLoader {
   TiledLoader(const Args& args, int first_row, int first_column, int outer, int inner)
       : args_(args),
         rows_left_(args.rows - first_row - own_row()),
-        columns_left_(args.columns - first_column - T.filter_at(own_row())) {
+        columns_left_(args.columns - first_column - filter_in_runs<T.run_length>(own_row())) {
     input_ = args.input + outer * args.input_outer + inner * args.input_inner;
     weights_ = args.weights + outer * args.weight_outer + inner * args.weight_inner +
-               (first_column + T.filter_at(own_row())) * args.weight_pitch;
+               (first_column + filter_in_runs<T.run_length>(own_row())) * args.weight_pitch;
     if constexpr (Args::kConvolution) {
 #pragma unroll
       for (int i = 0; i < kInputChunks; ++i)
@@ -113,7 +120,7 @@ class TiledLoader {
 
   Source weight_chunk(int i) const {
     // The order only moves a number's bits, so that of a sum is the sum of its terms'.
-    const int filter = T.filter_at(i * kRowsAtOnce);
+    const int filter = filter_in_runs<T.run_length>(i * kRowsAtOnce);
     return {weights_ + depth_ + filter * args_.weight_pitch, filter < columns_left_, args_.depth - depth_};
   }
 

@@ -19,12 +19,6 @@ struct TiledShape {
   int run_length = 2;
   bool copies_async = true;  // Otherwise its loads pass through registers, and it has two stages.
 
-  // The row of the weights that an mma has as its column `place`.
-  constexpr int filter_at(int place) const {
-    const int within = place % (4 * run_length);
-    return place - within + within % 8 / 2 * run_length + within / 8 * 2 + within % 2;
-  }
-
   constexpr int warp_rows() const { return m / warps_down; }
   constexpr int warp_columns() const { return n / warps_across; }
   constexpr int team_threads() const { return 32 * warps_down * warps_across; }

@@ -55,6 +55,10 @@ void time_contests(std::span<Contest> contests, Cubins& cubins, const plan::Plan
 std::optional<std::vector<double>> time_best(std::span<Contest> contests, Cubins& cubins,
                                              const plan::Plan& plan, const BackendOptions& options);
 
+// See Backend::time_run.
+std::optional<double> time_run(const plan::Plan& plan, const CandidateTable& table, Cubins& cubins,
+                               const BackendOptions& options);
+
 // See Backend::time_savings.
 std::optional<std::vector<StepTime>> time_savings(const plan::Plan& parts, const plan::Plan& fused,
                                                   const CandidateTable& table, Cubins& cubins,

@@ -10,6 +10,9 @@
 namespace ingot::cuda {
 namespace {
 
+// In seconds. In a longer run the kernels are long too, and the clock's drift is more than there is to gain.
+constexpr double kLongestTunedRun = 1e-3;
+
 struct TimedContest {
   Contest* contest = nullptr;
   std::string key;              // Equal for equal problems, and empty if it is not timed.
@@ -70,12 +73,11 @@ class ContestTimer {
     return best;
   }
 
-  void time_whole_run(int profile) {
-    // In a longer run the kernels are long too, and the clock's drift is more than there is to gain.
-    constexpr double kLongestRun = 1e-3;
+  // Returns its seconds, unless it is longer than `longest`, or cannot be timed.
+  std::optional<double> time_whole_run(int profile, double longest) {
     constexpr size_t kMostSteps = 600;
     const plan::Block& block = plan_.blocks[0];
-    if (block.stages.size() > 1) return;
+    if (block.stages.size() > 1) return std::nullopt;
     const std::vector<std::int64_t> slots = slots_at(plan_, block, profile);
     const std::vector<const TimedContest*> chain = deciding(slots);
 
@@ -83,6 +85,10 @@ class ContestTimer {
     std::vector<ChainStep> steps;
     std::string description;
     double total = 0;
+    for (const TimedContest* timed : chain)
+      total += timed->seconds.empty() ? 0 : timed->seconds[timed->contest->winner];
+    if (total == 0 || total > longest || chain.size() < 2 || chain.size() > kMostSteps) return std::nullopt;
+
     for (const TimedContest* timed : chain) {
       const Contest& contest = *timed->contest;
       ChainStep& step =
@@ -90,21 +96,29 @@ class ContestTimer {
       for (const size_t index : timed->shortlist()) {
         step.entrants.push_back(entrant(contest.launches[index]));
         description += timed->key + contest.launches[index].kernel;
+        if (total > kLongestTunedRun) break;
       }
-      total += timed->seconds.empty() ? 0 : timed->seconds[contest.winner];
     }
-    if (total == 0 || total > kLongestRun || steps.size() < 2 || steps.size() > kMostSteps) return;
 
+    // The cache has the picks, and then the nanoseconds.
+    constexpr double kNanosecond = 1e-9;
     const std::string key = digest(description);
-    std::vector<size_t> picks = recall<size_t>(key, groups.size());
+    std::vector<size_t> picks = recall<size_t>(key, groups.size() + 1);
     if (picks.empty()) {
       compile_candidates(chain);
-      picks = tune_in_chain(device(), block, slots, steps,
-                            [&](size_t done, size_t all) { report("timing the whole run", done, all); });
+      const auto tick = [&](size_t done, size_t all) { report("timing the whole run", done, all); };
+      const std::optional<ChainResult> tuned = tune_in_chain(device(), block, slots, steps, tick);
+      if (!tuned) return std::nullopt;
+      picks = tuned->picks;
+      picks.push_back(static_cast<size_t>(tuned->seconds / kNanosecond));
       remember(key, picks);
     }
-    for (size_t i = 0; !picks.empty() && i < chain.size(); ++i)
+    for (size_t i = 0; i < chain.size(); ++i)
       chain[i]->contest->winner = chain[i]->shortlist().at(picks[steps[i].group]);
+    const double seconds = static_cast<double>(picks.back()) * kNanosecond;
+    if (is_logging("timings"))
+      fmt::print(stderr, "the whole run\t{} steps\t{:.2f}\n", chain.size(), seconds * 1e6);
+    return seconds;
   }
 
  private:
@@ -201,12 +215,23 @@ std::optional<std::vector<double>> time_best(std::span<Contest> contests, Cubins
   return timer.best_seconds();
 }
 
+std::optional<double> time_run(const plan::Plan& plan, const CandidateTable& table, Cubins& cubins,
+                               const BackendOptions& options) {
+  // In a longer one, steps take about as long together as apart.
+  constexpr double kLongestRun = 2 * kLongestTunedRun;
+  std::vector<Contest> contests = contests_of(plan, table);
+  ContestTimer timer(contests, cubins, plan, options);
+  timer.time_each_alone();
+  return timer.time_whole_run(0, kLongestRun);
+}
+
 void time_contests(std::span<Contest> contests, Cubins& cubins, const plan::Plan& plan,
                    const BackendOptions& options) {
   ContestTimer timer(contests, cubins, plan, options);
   timer.time_each_alone();
   const size_t profiles = plan.symbols.empty() ? 1 : plan.symbols[0].opt.size();
-  for (size_t profile = 0; profile < profiles; ++profile) timer.time_whole_run(static_cast<int>(profile));
+  for (size_t profile = 0; profile < profiles; ++profile)
+    timer.time_whole_run(static_cast<int>(profile), kLongestTunedRun);
 }
 
 }  // namespace ingot::cuda

@@ -51,13 +51,14 @@ class Chain {
 
 }  // namespace
 
-std::vector<size_t> tune_in_chain(TuningDevice& device, const plan::Block& block,
-                                  std::span<const std::int64_t> slots, std::span<const ChainStep> steps,
-                                  const std::function<void(size_t, size_t)>& tick) {
+std::optional<ChainResult> tune_in_chain(TuningDevice& device, const plan::Block& block,
+                                         std::span<const std::int64_t> slots,
+                                         std::span<const ChainStep> steps,
+                                         const std::function<void(size_t, size_t)>& tick) {
   constexpr int kRuns = 5;
   constexpr double kNoise = 1e-3;  // A smaller share of the run is no gain.
   const Chain chain(device, block, slots, steps);
-  if (!chain.fits()) return {};
+  if (!chain.fits()) return std::nullopt;
   std::vector<size_t> counts;
   for (const ChainStep& step : steps) {
     counts.resize(std::max(counts.size(), step.group + 1));
@@ -83,7 +84,7 @@ std::vector<size_t> tune_in_chain(TuningDevice& device, const plan::Block& block
       }
     }
   }
-  return picks;
+  return ChainResult{picks, chain.seconds(picks, 4 * kRuns)};
 }
 
 }  // namespace ingot::cuda

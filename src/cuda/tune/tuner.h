@@ -1,6 +1,8 @@
 // Timing candidates on the GPU, on noise.
 #pragma once
 
+#include <optional>
+
 #include "cuda/tune/tuning_device.h"
 
 namespace ingot::cuda {
@@ -17,11 +19,17 @@ struct ChainStep {
   size_t group = 0;
 };
 
+struct ChainResult {
+  std::vector<size_t> picks;  // Each group's best entrant.
+  double seconds = 0;
+};
+
 // A short kernel starts while those before it still run, if they leave it room; so its best tile alone may
-// not be its best in the model. Returns each group's best entrant in the whole run, or nothing if that does
-// not fit in memory. `tick` is called now and then, with the groups tried so far.
-std::vector<size_t> tune_in_chain(TuningDevice& device, const plan::Block& block,
-                                  std::span<const std::int64_t> slots, std::span<const ChainStep> steps,
-                                  const std::function<void(size_t, size_t)>& tick);
+// not be its best in the model. Returns nothing if the whole run does not fit in memory. `tick` is called now
+// and then, with the groups tried so far.
+std::optional<ChainResult> tune_in_chain(TuningDevice& device, const plan::Block& block,
+                                         std::span<const std::int64_t> slots,
+                                         std::span<const ChainStep> steps,
+                                         const std::function<void(size_t, size_t)>& tick);
 
 }  // namespace ingot::cuda

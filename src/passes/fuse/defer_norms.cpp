@@ -21,6 +21,8 @@
 namespace ingot {
 namespace {
 
+constexpr std::int64_t kManyRows = 512;
+
 struct DeferredNorm : RowNorm {
   const Node* node = nullptr;
   const Node* source = nullptr;  // The layer that makes x.
@@ -35,7 +37,6 @@ struct DeferredNorm : RowNorm {
 
 // Narrow parts suit the narrow tiles of a few rows. Wide ones leave the readers less to add up.
 int choose_part_columns(const Dims& shape) {
-  constexpr std::int64_t kManyRows = 512;
   constexpr std::int64_t kMostParts = 64;
   const std::int64_t width = shape[1].value();
   int chosen = 0;
@@ -90,10 +91,11 @@ std::optional<DeferredNorm> find_norm(const Node& node, const Uses& uses, const 
 }
 
 FusionOffer offer_of(const DeferredNorm& norm) {
-  // A second store costs about what the norm's own step does.
-  const bool stores_twice = norm.keeps_x && norm.scale;
+  // A second store costs about what the norm's own step does, and a short step hides behind its neighbours.
+  const bool is_likely_gain =
+      !(norm.keeps_x && norm.scale) && norm.source->output().dim(0).typical() >= kManyRows;
   FusionOffer offer{
-      fmt::format("norm {}", norm.source->output().type()), !stores_twice, {norm.node, norm.source}};
+      fmt::format("norm {}", norm.source->output().type()), is_likely_gain, {norm.node, norm.source}};
   for (const Node* reader : norm.readers) {
     offer.kind += fmt::format(" {}", reader->output().dim(1));
     offer.nodes.push_back(reader);

@@ -32,11 +32,17 @@ Value join_separable(const LayerParts& depthwise, const Window& window, LayerPar
   return inputs[0].graph().emit(pointwise.op, inputs);
 }
 
+// With many filters, the kernel holds too many sums. With a small tensor between the two, they were fast
+// apart.
+bool is_bound_by_memory(Value between, Value result) {
+  constexpr std::int64_t kMostFilters = 32;
+  constexpr std::int64_t kLargeTensor = 8 << 20;
+  return result.dim(1).value() <= kMostFilters && product(between.shape()).typical() >= kLargeTensor;
+}
+
 }  // namespace
 
 void fuse_separable(Graph& graph, const FusionRules& rules) {
-  // With more, the depthwise part is computed again for each tile of filters.
-  constexpr std::int64_t kMostFilters = 96;
   const Uses uses(graph);
   rewrite(graph, [&](const Node& node, const Values& inputs) -> Values {
     const Conv* pointwise = as_convolution_layer(node);
@@ -53,8 +59,8 @@ void fuse_separable(Graph& graph, const FusionRules& rules) {
     if (!joined || !rules.has_kernel(*joined.node)) return {};
     const std::string kind = fmt::format("separable {} {} {}", first.inputs[0].type(),
                                          to_string(depthwise->window), joined.dim(1));
-    return rules.accepts({kind, joined.dim(1).value() <= kMostFilters, {&node, &first}}) ? Values{joined}
-                                                                                         : Values{};
+    return rules.accepts({kind, is_bound_by_memory(first.output(), joined), {&node, &first}}) ? Values{joined}
+                                                                                              : Values{};
   });
 }
 
