@@ -43,6 +43,28 @@ return %5 %6 %9 %10
   EXPECT_EQ(printed_again(kText), kText);
 }
 
+TEST(Text, BranchesAndLoopsAreReadAsTheyArePrinted) {
+  constexpr std::string_view kText = R"(%0: i64[1] = input
+%1: f32[n, 2] = input
+read_dims(%0) [count]
+%2: f32[rows, 2] = if(%1) count binds=[rows] {
+%0: f32[n, 2] = input
+%1: f32[2*n, 2] = concat(%0, %0) axis=0
+return %1
+} else {
+%0: f32[n, 2] = input
+return %0
+}
+%3: f32[rows, 2] = loop(%2) i < count carried=1 {
+%0: f32[rows, 2] = input
+%1: f32[rows, 2] = softmax(%0) axis=1
+return %1
+}
+return %3
+)";
+  EXPECT_EQ(printed_again(kText), kText);
+}
+
 TEST(Text, AnErrorNamesItsLine) {
   const std::string start = "// A comment.\n%x: f32[2, 3] = input\n";
   EXPECT_EQ(error_of(start + "%y: f32[2, 3] = softmax(%z) axis=1"),

@@ -17,6 +17,11 @@ void bind_sizes(const Dims& declared, const Sizes& actual, const Dims& free,
   }
 }
 
+// Nothing if there are none.
+std::string symbols_text(std::string_view name, const Dims& symbols) {
+  return symbols.empty() ? "" : fmt::format(" {}={}", name, bracketed(symbols));
+}
+
 std::string body_text(const Graph& graph) { return "{\n" + to_string(graph) + "}"; }
 
 Array stack(const Arrays& parts, const Type& type, const Dims& binds, std::vector<std::int64_t>& symbols) {
@@ -55,7 +60,8 @@ const ReadDims* find_read_back(Value source) {
 }
 
 std::string If::attributes() const {
-  return fmt::format("{} {} else {}", condition, body_text(*then_graph), body_text(*else_graph));
+  return fmt::format("{}{} {} else {}", condition, symbols_text("binds", binds), body_text(*then_graph),
+                     body_text(*else_graph));
 }
 
 Arrays If::evaluate(const Evaluation& evaluation) const {
@@ -67,7 +73,8 @@ Arrays If::evaluate(const Evaluation& evaluation) const {
 }
 
 std::string Loop::attributes() const {
-  return fmt::format("{} < {} carried={}{} {}", iteration, limit, carried, has_condition ? " while" : "",
+  return fmt::format("{} < {} carried={}{}{}{} {}", iteration, limit, carried, has_condition ? " while" : "",
+                     symbols_text("binds", binds), symbols_text("carried_sizes", carried_sizes),
                      body_text(*body));
 }
 

@@ -11,7 +11,7 @@ namespace ingot {
 // Gives the elements of a constant whose text has none.
 using WeightSource = std::function<Array(DType, const Sizes&)>;
 
-// Adds to an empty graph. Branches, loops and custom operators cannot be read.
+// Adds to an empty graph. A custom operator cannot be read, since its code is not in the text.
 void parse_graph(std::string_view text, Graph& graph, const WeightSource& weights);
 
 }  // namespace ingot
