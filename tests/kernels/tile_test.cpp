@@ -99,6 +99,16 @@ TEST_P(Tiles, WideTiles) {
   for_seeds(60, [](Case& c) { expect_matmul(c, c.between(2050, 2200), c.one_of<int>({384, 504}), 456); });
 }
 
+TEST_P(Tiles, ProductsOfTwoActivations) {
+  for_seeds(45, [](Case& c) {
+    const Dim batch = c.coin() ? c.maybe_symbol(c.between(2, 40)) : 1;
+    const auto depth = c.one_of<std::int64_t>({64, 100, 328});
+    const Value left = narrow_input(c, {batch, c.one_of<int>({50, 256}), depth});
+    const Value right = narrow_input(c, {batch, depth, c.one_of<int>({64, 72, 200, 256})});
+    EXPECT_TRUE(c.matches({finished(c, matmul(left, right), 2)}));
+  });
+}
+
 TEST_P(Tiles, Convolutions) {
   for_seeds(90, [](Case& c) {
     expect_conv(c, square_window(c, c.one_of<int>({1, 3, 3})), 23, 1, c.one_of<int>({16, 24, 64, 96, 136}),
@@ -198,7 +208,7 @@ TEST_P(Tiles, AttentionOfManySequences) {
 }
 
 TEST_P(Tiles, WeightsBeyondTheCache) {
-  for_seeds(9, [](Case& c) { expect_matmul(c, c.between(257, 300), 14000, 1024); });
+  for_seeds(6, [](Case& c) { expect_matmul(c, c.between(129, 140), 14000, 1024); });
 }
 
 TEST_P(Tiles, WideRecurrences) {

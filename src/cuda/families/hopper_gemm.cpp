@@ -31,6 +31,12 @@ TensorMapSpec batch_map(const Product& product, plan::Address base, const Dim& r
 
 TensorMapSpec weight_map(const Product& product, const HopperTile& tile) {
   const int depth = step_elements(product, tile);
+  if (product.has_weights_in_rows) {
+    TensorMapSpec map = batch_map(product, product.weights, product.depth, product.weight_pitch,
+                                  &BatchAxis::weight_stride, {kPanelColumns, depth});
+    map.sizes[0] = product.columns;
+    return map;
+  }
   if (product.is_batched())
     return batch_map(product, product.weights, product.columns, product.weight_pitch,
                      &BatchAxis::weight_stride, {depth, tile.n});
@@ -138,6 +144,7 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
   kernel.map("input_map", holding(input_map(product, tile), product.type, Element::tf32));
   kernel.map("weight_map", holding(weight_map(product, tile), product.type, Element::tf32));
   kernel.constant("int", "kStepDepth", step_elements(product, tile));
+  kernel.constant("bool", "kWeightsInRows", product.has_weights_in_rows);
   kernel.constant("bool", "kBatched", product.is_batched());
   if (product.is_batched()) {
     kernel.size("matrix_rows", product.rows);
@@ -247,6 +254,7 @@ std::vector<Choice> hopper_choices(const Emitter& emitter, const Product& produc
             .may_split = !product.has_padded_filters,
             .has_residual = epilogue.stageable() != nullptr,
             .epilogue_cost = epilogue.cost(),
+            .has_weights_in_rows = product.has_weights_in_rows,
             .pairs_columns = epilogue.pairs_columns(),
             .part_columns = epilogue.part_columns(),
             .patches = can_walk_patches(product) ? std::max<std::int64_t>(patches, 1) : 0,

@@ -264,6 +264,7 @@ std::vector<GemmConfig> hopper_configs(const GemmShape& shape, const Target& tar
     add_patches(shape, target, configs);
   }
   std::erase_if(configs, [&](const GemmConfig& config) {
+    if (shape.has_weights_in_rows) return config.tile.n % kPanelColumns != 0 || config.tile.share > 1;
     return (shape.pairs_columns && !can_pair_columns(shape, config.tile)) ||
            (shape.part_columns > 0 && !can_sum_parts(shape, config.tile));
   });

@@ -23,7 +23,8 @@ struct GemmShape {
   bool may_split = true;     // Its depth, over a cluster.
   bool has_residual = false;
   int epilogue_cost = 0;
-  bool pairs_columns = false;  // See Fused.
+  bool has_weights_in_rows = false;  // See Product.
+  bool pairs_columns = false;        // See Fused.
   int part_columns = 0;
   // Set for a convolution without stride or dilation: how many patches of 8x8 pixels cover its result.
   std::int64_t patches = 0;

@@ -62,14 +62,39 @@ Operand aligned_copy(const Emitter& emitter, const Operand& from, const AxisOrde
   return copy;
 }
 
+// `weights` are [..., columns, depth], or the reverse if they are in rows.
+Product with_weights(Product product, const Emitter& emitter, const Layout& input, const Operand& weights) {
+  const int rank = input.rank();
+  product.weights = emitter.block.address(weights);
+  product.weight_pitch = weights.layout.strides[rank - 2];
+  if (rank > 2) {
+    product.outer = {ingot::product(std::span(input.shape).first(rank - 3)), *outer_stride(input),
+                     *outer_stride(weights.layout)};
+    product.inner = {input.shape[rank - 3], input.strides[rank - 3], weights.layout.strides[rank - 3]};
+  }
+  count_in_pairs(product);
+  return product;
+}
+
+// wgmma reads 16-bit weights that way in squares of 64.
+bool can_read_in_rows(const Product& product, const Operand& weights) {
+  constexpr std::int64_t kSide = 64;
+  return size_of(product.type) == 2 && is_matrix_layout(weights) &&
+         provably(is_at_most(kSide, product.columns)) && provably(is_at_most(kSide, product.depth));
+}
+
 Product describe_matmul(const Emitter& emitter, const Task& task) {
   const Operand& a = task.inputs[0];
+  const Operand& given = task.inputs[1];
   const int rank = a.layout.rank();
   Product product{.epilogue = Epilogue(task, rank - 1), .type = a.dtype, .input = emitter.block.address(a)};
+  product.rows = a.layout.shape[rank - 2];
+  product.columns = given.layout.shape[rank - 1];
+  product.channels = product.tap_pitch = product.depth = a.layout.shape[rank - 1];
+  product.input_pitch = a.layout.strides[rank - 2];
 
-  Operand b = task.inputs[1];
+  Operand b = given;
   b.layout = b.layout.transposed(last_two_swapped(rank));
-  product.columns = b.layout.shape[rank - 2];
   if (b.constant && rank == 2) {
     const Value packed = packed_weights(transpose(b.constant, {1, 0}), product, emitter.target);
     b = {.dtype = b.dtype,
@@ -77,21 +102,14 @@ Product describe_matmul(const Emitter& emitter, const Task& task) {
          .stored = packed};
     product.has_constant_weights = true;
   } else if (!is_matrix_layout(b)) {
+    if (can_read_in_rows(product, given)) {
+      Product in_rows = with_weights(product, emitter, a.layout, given);
+      in_rows.has_weights_in_rows = true;
+      if (provably(suits_hopper(in_rows, emitter))) return in_rows;
+    }
     b = aligned_copy(emitter, b, row_major(rank));
   }
-  product.weights = emitter.block.address(b);
-
-  product.rows = a.layout.shape[rank - 2];
-  product.channels = product.tap_pitch = product.depth = a.layout.shape[rank - 1];
-  product.input_pitch = a.layout.strides[rank - 2];
-  product.weight_pitch = b.layout.strides[rank - 2];
-  if (rank > 2) {
-    product.outer = {ingot::product(std::span(a.layout.shape).first(rank - 3)), *outer_stride(a.layout),
-                     *outer_stride(b.layout)};
-    product.inner = {a.layout.shape[rank - 3], a.layout.strides[rank - 3], b.layout.strides[rank - 3]};
-  }
-  count_in_pairs(product);
-  return product;
+  return with_weights(product, emitter, a.layout, b);
 }
 
 // Where pixels follow each other without gaps or padding, a filter's whole row is one tap of wider pixels,

@@ -49,6 +49,9 @@ struct Product {
   bool is_convolution = false;
   Dim images = 1;
   std::array<SpatialAxis, 3> spatial;  // x, y, z
+  // Their columns are contiguous, and `weight_pitch` leads from one element of the depth to the next. Only
+  // for wgmma.
+  bool has_weights_in_rows = false;
   bool has_constant_weights = false;
   bool has_padded_filters = false;  // See Conv. Integers need no care.
   bool has_quads = false;           // The weights' columns are in the order that main_loop.cuh describes.

@@ -8,6 +8,8 @@ constexpr int kMostStages = 24;      // As many as the barriers have room for.
 constexpr int kBarrierBytes = 1024;  // A whole period of the swizzle, so that the tiles behind stay aligned.
 constexpr int kSlotBytes = 2048;     // One warp's piece of a result: 16 rows.
 
+constexpr int kPanelColumns = 64;  // Of weights whose columns are contiguous.
+
 // Shared memory holds the barriers, the epilogue's space, any resident weights, and then the stages of the
 // ring.
 struct HopperTile {

@@ -75,7 +75,12 @@ class Cursor {
   // A last, partial step takes some of the next tap's weights too. They meet the zeros beyond the input.
   void load_weights(const Ring<T>& at) const {
     barrier_expect(at.full(), T.stage_bytes());
-    if constexpr (Args::kBatched) {
+    if constexpr (Args::kWeightsInRows) {
+#pragma unroll
+      for (int first = 0; first < T.n; first += kPanelColumns)
+        tma_load(at.right() + first * T.k * 2, args_.weight_map, at.full(), column_ + first, channel_, z_,
+                 image_);
+    } else if constexpr (Args::kBatched) {
       tma_load(at.right(), args_.weight_map, at.full(), channel_, column_, z_, image_);
     } else if constexpr (T.share == 1) {
       tma_load(at.right(), args_.weight_map, at.full(), tap_start_ + channel_, column_);
@@ -90,7 +95,8 @@ class Cursor {
   void keep_weights(const Ring<T>& at) const { barrier_expect(at.full(), T.m * T.k * 2); }
 
   void prefetch_weights() const {
-    if constexpr (!Args::kBatched) tma_prefetch(args_.weight_map, tap_start_ + channel_, column_);
+    if constexpr (!Args::kBatched && !Args::kWeightsInRows)
+      tma_prefetch(args_.weight_map, tap_start_ + channel_, column_);
   }
 
   void next() {
@@ -190,18 +196,20 @@ inline void mend_strips(Sum (&sums)[Strips][Count], const Args& args, int first_
 }
 
 // Adds a stage to one warpgroup's strips of 64 rows, the first of which is `first_strip` of the tile.
-template <class Element, HopperTile T, int Strips>
+template <class Element, bool WeightsInRows, HopperTile T, int Strips>
 inline void multiply_stage(SumOf<Element> (&sums)[Strips][T.n / 2], const Ring<T>& ring, int first_strip) {
   const u64 a = descriptor<T.k>(ring.left() + first_strip * 64 * T.k * 2);
-  const u64 b = descriptor<T.k>(ring.right());
+  const u64 b = WeightsInRows ? descriptor_of_panels<kPanelColumns * T.k * 2>(ring.right())
+                              : descriptor<T.k>(ring.right());
   ring.await_full();
   mma_fence();
 #pragma unroll
   for (int k = 0; k < T.k / 16; ++k) {
-    // In units of 16 bytes: 2 for 16 elements of depth, and 8 * T.k for 64 rows.
+    // In units of 16 bytes: 2 for 16 elements of depth, or 128 if those are rows; and 8 * T.k for 64 rows.
 #pragma unroll
     for (int strip = 0; strip < Strips; ++strip)
-      mma<Element>(sums[strip], a + 8 * T.k * strip + 2 * k, b + 2 * k);
+      mma<Element, true, WeightsInRows>(sums[strip], a + 8 * T.k * strip + 2 * k,
+                                        b + (WeightsInRows ? 128 : 2) * k);
   }
 }
 

@@ -58,7 +58,7 @@ struct RowWalk {
 
   static void await_weights() {}
   static void multiply(auto& sums, const Ring<T>& ring, int first_strip, int /*step*/) {
-    multiply_stage<Element>(sums, ring, first_strip);
+    multiply_stage<Element, Args::kWeightsInRows>(sums, ring, first_strip);
   }
 };
 

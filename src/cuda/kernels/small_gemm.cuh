@@ -169,7 +169,9 @@ struct SmallGemm {
     if constexpr (kLoadsEarly) load_operands();
     RowValues<Epilogue, 2> row_values;
     row_values.fetch(args, [&](int half) { return row_of(args, first_row, warp, half); });
-    consume(sums, ring, steps, [&](int) { multiply_stage<Element>(sums, ring, warp / 4); }, [] {});
+    consume(
+        sums, ring, steps, [&](int) { multiply_stage<Element, Args::kWeightsInRows>(sums, ring, warp / 4); },
+        [] {});
     mend_strips(sums, args, first_column, [&](int /*strip*/, int i) {
       const int row = first_row + warp * 16 + i;
       return row < args.rows ? row : -1;

@@ -79,15 +79,16 @@ inline void pin(Sum (&d)[Strips][Count]) {
   else WGMMA(N, "k16.f32.bf16.bf16", "+f", TAIL, __VA_ARGS__)
 
 // d[64, N] (+)= a[64, 16] * b[N, 16]^T, both from shared memory with their 16 contiguous. T is the type of a;
-// integers meet i8, and any other byte is E4M3.
+// integers meet i8, and any other byte is E4M3. A b of 16 bits may have its N contiguous, InPanels of 64.
 #define SOURCES "l"(a), "l"(b), "n"(int(Add))
 #define DEFINE_MMA(N, OPERANDS)                                                                  \
-  template <class T, bool Add = true>                                                            \
+  template <class T, bool Add = true, bool InPanels = false>                                     \
   inline void mma(SumOf<T> (&d)[N / 2], u64 a, u64 b) {                                          \
     if constexpr (is_same<T, u8>) WGMMA(N, "k32.s32.u8.s8", "+r", OPERANDS, SOURCES);            \
     else if constexpr (is_same<T, i8>) WGMMA(N, "k32.s32.s8.s8", "+r", OPERANDS, SOURCES);       \
     else if constexpr (sizeof(T) == 1) WGMMA(N, "k32.f32.e4m3.e4m3", "+f", OPERANDS ", 1, 1", SOURCES); \
     else if constexpr (sizeof(T) == 4) WGMMA(N, "k8.f32.tf32.tf32", "+f", OPERANDS ", 1, 1", SOURCES); \
+    else if constexpr (InPanels) { WGMMA_OF_HALVES(N, OPERANDS ", 1, 1, 0, 1", SOURCES); }       \
     else WGMMA_OF_HALVES(N, OPERANDS ", 1, 1, 0, 0", SOURCES);                                   \
   }
 DEFINE_MMA(16, "%8, %9, %10")
