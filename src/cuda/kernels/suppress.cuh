@@ -15,6 +15,10 @@ struct CandidateBox {
   f32 shared_with(const CandidateBox& other, int axis) const {
     return fmaxf(fminf(high[axis], other.high[axis]) - fmaxf(low[axis], other.low[axis]), 0.0f);
   }
+  // Rivals do. This test has no branch.
+  bool touches(const CandidateBox& other) const {
+    return (group == other.group) & (shared_with(other, 0) > 0) & (shared_with(other, 1) > 0);
+  }
   bool rivals(const CandidateBox& other, f32 overlap) const {
     if (group != other.group) return false;
     const f32 intersection = __fmul_rn(shared_with(other, 0), shared_with(other, 1));
@@ -69,18 +73,28 @@ struct SuppressCandidates {
   static void sort(u64* keys, int count) {
     for (int i = count + threadIdx.x; i < 2 * kRound; i += kRound) keys[i] = kNoKey;
     __syncthreads();
-    for (int run = 2; run < 2 * count; run *= 2) {
+    const int sorted = count > 1 ? 1 << (32 - __clz(count - 1)) : 1;
+    for (int run = 2; run <= sorted; run *= 2) {
       for (int distance = run / 2; distance > 0; distance /= 2) {
         const int left = 2 * threadIdx.x - (threadIdx.x & (distance - 1));
-        const u64 a = keys[left];
-        const u64 b = keys[left + distance];
-        if ((a > b) == ((left & run) == 0)) {
-          keys[left] = b;
-          keys[left + distance] = a;
+        if (left < sorted) {
+          const u64 a = keys[left];
+          const u64 b = keys[left + distance];
+          if ((a > b) == ((left & run) == 0)) {
+            keys[left] = b;
+            keys[left + distance] = a;
+          }
         }
-        __syncthreads();
+        // Up to a distance of 32, a warp has 64 keys to itself.
+        const int next_distance = distance > 1 ? distance / 2 : run;
+        if (max(distance, next_distance) > 32) {
+          __syncthreads();
+        } else {
+          __syncwarp();
+        }
       }
     }
+    __syncthreads();
   }
 
   // Leaves the kRound smallest keys that are at least `floor` at the front of `keys`, in order.
@@ -103,6 +117,7 @@ struct SuppressCandidates {
       }
 #pragma unroll
       for (int i = 0; i < kEach; ++i) {
+        if (start + i * kRound >= candidates) break;
         const bool is_taken = offers[i] >= floor && offers[i] < ceiling;
         if (is_taken) keys[atomicAdd(&next_place, 1)] = offers[i];
         held += __syncthreads_count(is_taken);
@@ -117,9 +132,9 @@ struct SuppressCandidates {
     sort(keys, held);
   }
 
-  // Lists the first 32 threads for which it holds. Gives how many there are, and this thread's place among
-  // all.
-  static int list_first(bool holds, int* threads, int& place) {
+  // Copies the boxes of the first 32 threads for which it holds. Gives how many there are, and this thread's
+  // place among all.
+  static int list_first(bool holds, const CandidateBox& box, CandidateBox* troop, int& place) {
     __shared__ int of_warp[32];
     const u32 lanes = __ballot_sync(~0u, holds);
     if (lane_index() == 0) of_warp[threadIdx.x / 32] = __popc(lanes);
@@ -130,7 +145,7 @@ struct SuppressCandidates {
       if (lane_index() >= distance) running += earlier;
     }
     place = __shfl_sync(~0u, running, threadIdx.x / 32) - __popc(lanes >> lane_index());
-    if (holds && place < 32) threads[place] = threadIdx.x;
+    if (holds && place < 32) troop[place] = box;
     const int count = min(__shfl_sync(~0u, running, 31), 32);
     __syncthreads();
     return count;
@@ -138,12 +153,12 @@ struct SuppressCandidates {
 
   // A troop is the best 32 candidates that are still alive, whose pairs are all compared at once. Gives a bit
   // for each member that no kept member before it rivals.
-  static u32 survivors_of(const int* troop, int count, const CandidateBox* boxes, f32 overlap) {
+  static u32 survivors_of(const CandidateBox* troop, int count, f32 overlap) {
     __shared__ u32 earlier_rivals[32];
     const int member = threadIdx.x / 32;
     const bool is_pair = member < count && lane_index() < member;
     const u32 rivals =
-        __ballot_sync(~0u, is_pair && boxes[troop[lane_index()]].rivals(boxes[troop[member]], overlap));
+        __ballot_sync(~0u, is_pair && troop[lane_index()].rivals(troop[member], overlap));
     if (lane_index() == 0) earlier_rivals[member] = rivals;
     __syncthreads();
     // Each pass settles at least the first member that was in doubt.
@@ -153,6 +168,16 @@ struct SuppressCandidates {
       if (next == survivors) return survivors;
       survivors = next;
     }
+  }
+
+  static bool is_rivalled(const CandidateBox& box, const CandidateBox* troop, u32 members, f32 overlap) {
+    u32 near = 0;
+#pragma unroll
+    for (int i = 0; i < 32; ++i) near |= u32(troop[i].touches(box)) << i;
+    for (near &= members; near != 0; near &= near - 1) {
+      if (troop[__ffs(near) - 1].rivals(box, overlap)) return true;
+    }
+    return false;
   }
 
   static CandidateBox box_at(const Args& args, int position) {
@@ -169,8 +194,7 @@ struct SuppressCandidates {
 
   static void run(const Args& args) {
     __shared__ u64 keys[2 * kRound];
-    __shared__ CandidateBox boxes[kRound];
-    __shared__ int troop[32];
+    __shared__ CandidateBox troop[32];
     launch_dependents();
     wait_for_predecessors();
     const f32 overlap = args.thresholds[1];
@@ -185,14 +209,13 @@ struct SuppressCandidates {
       const int position = int(u32(key));
       bool is_alive = key != kNoKey;
       const CandidateBox box = is_alive ? box_at(args, position) : CandidateBox{};
-      boxes[threadIdx.x] = box;
       for (int i = 0; is_alive && i < kept_count; ++i) is_alive = !kept[i].rivals(box, overlap);
 
       while (kept_count < args.most) {
         int place;
-        const int count = list_first(is_alive, troop, place);
+        const int count = list_first(is_alive, box, troop, place);
         if (count == 0) break;
-        const u32 survivors = survivors_of(troop, count, boxes, overlap);
+        const u32 survivors = survivors_of(troop, count, overlap);
         if (is_alive && place < 32) {
           const int row = kept_count + __popc(survivors & ((1u << place) - 1));
           if ((survivors >> place & 1) != 0 && row < args.most) {
@@ -202,8 +225,7 @@ struct SuppressCandidates {
           is_alive = false;
         }
         kept_count += __popc(survivors);
-        for (u32 rest = survivors; is_alive && rest != 0; rest &= rest - 1)
-          is_alive = !boxes[troop[__ffs(rest) - 1]].rivals(box, overlap);
+        if (is_alive) is_alive = !is_rivalled(box, troop, survivors, overlap);
       }
       if (last_key == kNoKey) break;
       floor = last_key + 1;
