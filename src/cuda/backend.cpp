@@ -72,6 +72,7 @@ class CudaBackend final : public Backend {
     return is_faster_in_8_bits(node, source, target_);
   }
 
+  void prepare_to_quantize(Graph& graph) const override { merge_shortcuts(graph); }
   void prepare(Graph& graph) const override {
     prepare_graph(graph, target_);
     refine_shapes(graph);

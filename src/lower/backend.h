@@ -98,6 +98,8 @@ class Backend {
   // Its own rewrites, such as a convolution restated for its kernels. Runs after the general
   // simplifications, before composites are expanded and anything is fused.
   virtual void prepare(Graph& /*graph*/) const {}
+  // Those of them that join layers, and so must come before the layers get their scales.
+  virtual void prepare_to_quantize(Graph& /*graph*/) const {}
 
   // What it multiplies a product's f32 operands in: "fp32", "tf32" or "bf16".
   virtual std::string precision_of_f32(const Task& /*task*/) const { return "fp32"; }

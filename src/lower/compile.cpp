@@ -47,8 +47,11 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
       has_kernel,
       [&](const Node& node, CodeSource source) { return backend.gains_from_8_bits(node, source); },
       backend.regions().most_results > 1};
-  const auto quantize_layers = [=, &options, &reasons](Graph& graph) {
-    if (options.quantization) insert_quantization(graph, *options.quantization, kernels, reasons);
+  const auto quantize_layers = [=, &backend, &options, &reasons](Graph& graph) {
+    if (options.quantization) {
+      backend.prepare_to_quantize(graph);
+      insert_quantization(graph, *options.quantization, kernels, reasons);
+    }
     graph.tensors.clear();
   };
   return {

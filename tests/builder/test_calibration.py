@@ -248,6 +248,25 @@ def test_two_layers_that_are_added_both_store_codes(nvrtc):
     options = {"calibration": pictures(4), "shapes": LARGE_PICTURES, "max_error": 1}
     engine = ingot.build(residual_network(), device="sm_90", precision="int8", **options)
     assert all("saturate" in step.name for step in layers_of(engine)[:5])
+    shortcut, values_in_and_out = layers_of(engine)[2], 1024 * (32 + 64) * 16 * 16
+    assert shortcut.bytes_moved < 1.01 * values_in_and_out
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_block_and_its_shortcut_are_one_layer_on_a_gpu(device, stride):
+    g = Graph("bottleneck")
+    x = g.Relu(g.conv(g.inp("image", ["batch", 32, 16, 16]), 32, 64))
+    narrow = g.Relu(g.conv(x, 64, 32, stride=stride))
+    x = g.Relu(g.Add(g.conv(narrow, 32, 128, k=1), g.conv(x, 64, 128, k=1, stride=stride)))
+    g.out(g.conv(x, 128, 32, k=1), "y", None)
+    model, options = g.model(), {"shapes": LARGE_PICTURES, "effort": 0, "max_error": 1}
+    engine = ingot.build(model, device=device, precision="int8", calibration=normal(8, 32, 16, 16), **options)
+    assert len(layers_of(engine)) == (5 if device == "cpu" else 4)
+    x = normal(3, 32, 16, 16, seed=1)
+    before = engine(x)["y"]
+    assert error_of(engine, model, x) < 0.05
+    engine.refit({})
+    np.testing.assert_array_equal(engine(x)["y"], before)
 
 
 @pytest.mark.parametrize("is_feature", [False, True])

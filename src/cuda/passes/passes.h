@@ -10,6 +10,8 @@ namespace ingot::cuda {
 
 // Restates convolutions and reductions in the forms that the kernels are fast at.
 void prepare_graph(Graph& graph, const Target& target);
+// Of those, only the one that makes a block's last convolution and its shortcut one.
+void merge_shortcuts(Graph& graph);
 // The same convolution with less work, if x is a picture that was scaled up by repeating its pixels; or
 // nothing.
 Value convolve_before_doubling(const Conv& op, Value x, Value filters);

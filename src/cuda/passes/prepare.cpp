@@ -215,6 +215,13 @@ Value split_reduction(const Map& map, Value x, const Target& target) {
               map.dtype());
 }
 
+void note_shared(const Uses& uses, const Node& node, const Values& inputs,
+                 std::unordered_set<const Node*>& shared) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (uses.direct(node.inputs[i]).size() > 1) shared.insert(inputs[i].node);
+  }
+}
+
 }  // namespace
 
 const Node& restated(const Node& convolution) {
@@ -223,15 +230,25 @@ const Node& restated(const Node& convolution) {
   return result ? *result.node : convolution;
 }
 
+void merge_shortcuts(Graph& graph) {
+  const Uses uses(graph);
+  std::unordered_set<const Node*> shared;  // As rewritten.
+  rewrite(graph, [&](const Node& node, const Values& inputs) -> Values {
+    note_shared(uses, node, inputs, shared);
+    if (node.constant || node.as<Map>() == nullptr) return {};
+    const Value merged = merge_summed_convolutions(graph.add(node.op, inputs)[0],
+                                                   [&](Value value) { return !shared.contains(value.node); });
+    return merged ? Values{merged} : Values{};
+  });
+}
+
 void prepare_graph(Graph& graph, const Target& target) {
   const Uses uses(graph);
   std::unordered_set<const Node*> shared;  // As rewritten.
   const auto has_one_reader = [&](Value value) { return !shared.contains(value.node); };
   rewrite(graph, [&](const Node& node, const Values& inputs) -> Values {
     if (node.constant) return {};
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (uses.direct(node.inputs[i]).size() > 1) shared.insert(inputs[i].node);
-    }
+    note_shared(uses, node, inputs, shared);
     Value result;
     if (node.as<Map>() != nullptr)
       result = merge_summed_convolutions(graph.add(node.op, inputs)[0], has_one_reader);

@@ -134,8 +134,8 @@ bool InliningChoice::reads_another_product(const Node& node, const Node& root) c
   const Node* theirs = members_[root.id].product;
   const Node* mine = product_read_by(node);
   // The last step of an activation's formula may not read its product itself.
-  const Node* source = sources_[node.id].product;
-  if (mine == nullptr) mine = source;
+  const Source& source = sources_[node.id];
+  if (mine == nullptr && !source.is_quantized_since) mine = source.product;
   return theirs != nullptr && mine != nullptr && theirs != mine;
 }
 

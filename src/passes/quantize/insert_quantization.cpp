@@ -103,7 +103,7 @@ class Inserter {
       const Steps& more = scalings_.at(part).steps;
       scaling.steps.insert(scaling.steps.end(), more.begin(), more.end());
     }
-    if (const auto* cut = producer<Slice>(value)) {
+    if (const auto* cut = producer<Slice>(value); cut != nullptr && cut->axis == 1) {
       Steps taken(cut->size.value());
       for (std::int64_t i = 0; i < std::ssize(taken); ++i)
         taken[i] = scaling.steps[cut->start.value() + i * cut->step.value()];

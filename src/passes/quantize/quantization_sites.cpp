@@ -20,7 +20,7 @@ bool keeps_channels_apart(const Node& node) {
   if (const auto* joined = node.as<Concat>())
     return joined->axis == 1 && std::ranges::all_of(node.inputs, is_computed);
   if (const auto* cut = node.as<Slice>())
-    return cut->axis == 1 && !cut->varies() && is_computed(node.inputs[0]);
+    return (cut->axis > 1 || (cut->axis == 1 && !cut->varies())) && is_computed(node.inputs[0]);
   return is_max_pool(node);
 }
 
