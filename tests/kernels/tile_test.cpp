@@ -99,6 +99,10 @@ TEST_P(Tiles, WideTiles) {
   for_seeds(60, [](Case& c) { expect_matmul(c, c.between(2050, 2200), c.one_of<int>({384, 504}), 456); });
 }
 
+TEST_P(Tiles, DeepProductsThatFillTheGpuOnce) {
+  for_seeds(36, [](Case& c) { expect_matmul(c, c.between(500, 520), 384, 2048); });
+}
+
 TEST_P(Tiles, ProductsOfTwoActivations) {
   for_seeds(45, [](Case& c) {
     const Dim batch = c.coin() ? c.maybe_symbol(c.between(2, 40)) : 1;

@@ -96,7 +96,7 @@ void add_small(const GemmShape& shape, const Target& target, Configs& configs) {
 void add_wide(const GemmShape& shape, const Target& target, Configs& configs) {
   constexpr int kRows = 128;
   constexpr int kFewestSteps = 5;
-  for (const int n : {128, 160}) {
+  for (const int n : {96, 128, 160}) {
     if (shape.rows < kRows || shape.group_columns > 0 || shape.columns % n != 0) continue;
     for (const int split : {1, 2, 3, 4, 6, 8}) {
       const HopperTile tile{.m = kRows, .n = n, .k = shape.step_depth(), .crew = 2, .split = split};
@@ -104,8 +104,9 @@ void add_wide(const GemmShape& shape, const Target& target, Configs& configs) {
       const std::int64_t steps = shape.steps() / split;
       const bool fills_once = 2 * blocks > target.processors && blocks <= target.processors;
       if (!fills_once || steps < kFewestSteps || (split > 1 && !shape.may_split)) continue;
-      configs.push_back(
-          {tile, static_cast<int>(std::min<std::int64_t>(steps, stages_within(tile, target.shared_bytes)))});
+      const auto stages =
+          static_cast<int>(std::min<std::int64_t>(steps, stages_within(tile, target.shared_bytes)));
+      configs.push_back({tile, stages});
     }
   }
 }
