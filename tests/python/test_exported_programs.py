@@ -71,19 +71,50 @@ def test_so_does_that_of_a_model_exported_as_onnx(tmp_path):
     assert_runs_as(engine, model, x)
 
 
-def test_what_it_cannot_take_is_named():
-    class Counting(nn.Module):
+def test_what_a_module_writes_to_becomes_a_state_or_an_output(device):
+    class Smoothing(nn.Module):
         def __init__(self):
             super().__init__()
             self.register_buffer("calls", torch.zeros(()))
+            self.register_buffer("mean", torch.tensor([1.0, 2, 3]))
 
         def forward(self, x):
-            return x + self.calls.add_(1)
+            return self.mean.lerp_(x.mul_(2), 0.5) + self.calls.add_(1)
 
+    context = ingot.build(torch.export.export(Smoothing(), (torch.ones(3),)), device=device).create_context()
+    for _ in range(2):
+        model = Smoothing()
+        for x in torch.randn(3, 3):
+            outputs = context.run({"x": x.numpy()})
+            assert_close(outputs["output"], model(x).numpy(), 1e-6)
+            assert_close(outputs["x_out"], x.numpy(), 0)
+        context.reset_state()
+
+
+def test_sizes_from_the_data_and_random_numbers(device):
+    class Choosing(nn.Module):
+        def forward(self, x):
+            places, count = (x > 0).nonzero(), (x > 1).sum().item()
+            return (
+                places * 2,
+                x[x[:, 0] > 0].sum(0),
+                torch.arange(count),
+                torch.randperm(9),
+                torch.randn(4000),
+            )
+
+    engine = ingot.build(torch.export.export(Choosing(), (torch.randn(6, 5),)), device=device, effort=0)
+    for x in torch.randn(6, 5), -torch.ones(6, 5):
+        *exact, order, noise = engine(x.numpy()).values()
+        for actual, expected in zip(exact, Choosing()(x), strict=False):
+            assert_close(actual, expected.numpy(), 1e-6)
+        assert sorted(order) == list(range(9)) and abs(noise.mean()) < 0.1 and abs(noise.std() - 1) < 0.1
+
+
+def test_what_it_cannot_take_is_named():
     class Gamma(nn.Module):
         def forward(self, x):
             return x.lgamma().digamma()
 
-    for model, message in (Counting(), "writes to 'calls'"), (Gamma(), "digamma.*lgamma"):
-        with pytest.raises(ingot.Error, match=message):
-            ingot.build(torch.export.export(model, (torch.ones(3),)), device="cpu")
+    with pytest.raises(ingot.Error, match=r"digamma.*lgamma"):
+        ingot.build(torch.export.export(Gamma(), (torch.ones(3),)), device="cpu")

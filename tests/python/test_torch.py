@@ -227,6 +227,37 @@ FUNCTIONS = {
         attention(x, attn_mask=x[:, :1, :, :6]),
         attention(x, attn_mask=(x[0, 0, :, :6] > 0) | (x[0, 0, :, :6] == x[0, 0, :, :6].amax(1, True))),
     ],
+    "scalars and bools": lambda x, i: [
+        x.sum().softmax(0) + x.mean().cumsum(0) + x.max().max(0).values,
+        x[0, 0, 0].gather(0, i[0, 0]),
+        (i > 1) + (i < 1) * (i == 0),
+        (i > 2).amax(1),
+        i.ceil() + torch.arange(0.5, 4, device=x.device, dtype=torch.int64)[:4],
+        x.div(0.3, rounding_mode="floor") + x.div(x[0], rounding_mode="trunc"),
+    ],
+    "rarer pools": lambda x, i: [
+        F.adaptive_avg_pool2d(x, (4, 5)),
+        F.adaptive_avg_pool3d(x, (3, 7, 3)),
+        F.avg_pool2d(x[0], 3, 2, 1, ceil_mode=True, divisor_override=5),
+        *F.max_pool2d(x, 3, 2, 1, return_indices=True),
+    ],
+    "distances and bags": lambda x, i: [
+        F.pdist(x[0, 0]),
+        torch.cdist(x[0], x[1], p=float("inf")) + x.norm(3),
+        *(F.embedding_bag(i, x[0, 0], mode=mode, padding_idx=1) for mode in ("sum", "mean", "max")),
+    ],
+    "strides": lambda x, i: [
+        (x + 1).as_strided((3, 5), (7, 2), 4) * 2,
+        x.slice_scatter(x[..., :3], 3, 1, 7, 2),
+    ],
+    "complex numbers": lambda x, i: [
+        torch.fft.rfft2(x).abs(),
+        torch.fft.irfft(torch.fft.rfft(x, norm="ortho") * 2j, 8),
+        torch.view_as_real(
+            torch.fft.ifft(torch.view_as_complex(x.view(2, 4, -1, 2)) * torch.polar(x.sum(), x.mean()))
+        )
+        + 1,
+    ],
     "resizing": lambda x, i: [
         F.interpolate(x, (9, 5)),
         F.interpolate(x, (12, 11), mode="bilinear"),
@@ -243,6 +274,30 @@ def test_operators(device, name, dynamic, engines, kept):
     assert engines
     if not dynamic:
         assert (kept(), len(engines)) == ([], 1)
+
+
+def test_every_core_operator_of_inference_is_taken():
+    from ingot.torch.operators import decompositions, table
+
+    names = (
+        name.removeprefix("aten::")
+        for name in torch._C._dispatch_get_all_op_names()
+        if name.startswith("aten::")
+    )
+    core = [op for op in map(table.overload_of, names) if torch.Tag.core in op.tags]
+    known = {**table.OPERATORS, **table.COMPLEX_OPERATORS, **decompositions()}
+    # PyTorch rewrites these two kinds before a backend sees them.
+    left = [op for op in core if op not in known and not op._can_decompose() and not op._schema.is_mutable]
+    assert len(core) > 150 and [op for op in left if "backward" not in op.name()] == []
+
+
+def test_a_complex_tensor_crosses_to_pytorch_and_back(device, engines, kept):
+    def function(x):
+        return torch.fft.fft(x).mT.sin() * x.T
+
+    x = torch.randn(5, 8, device=device)
+    assert_same(*(torch.view_as_real(f(x)) for f in (compiled(function), function)))
+    assert (kept(), len(engines)) == (["aten.sin.default"], 2)
 
 
 def test_one_engine_serves_every_size(device, engines):
@@ -509,3 +564,57 @@ def test_a_mask_that_is_broadcast_along_the_keys(device):
     # PyTorch's own kernel for a GPU refuses such a mask.
     with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
         assert_same(compiled(attention)(x, attn_mask=mask), attention(x, attn_mask=mask))
+
+
+def small_model(name):
+    """With its arguments."""
+    transformers, diffusers = map(pytest.importorskip, ("transformers", "diffusers"))
+    text = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
+    tokens, picture = torch.randint(3, 50, (2, 7)), torch.randn(2, 4, 16, 16)
+    levels = {"block_out_channels": (32, 32), "layers_per_block": 1}
+    if name == "llama":
+        config = transformers.LlamaConfig(**text, num_key_value_heads=2, vocab_size=50)
+        return transformers.LlamaForCausalLM(config), {"input_ids": tokens, "use_cache": False}
+    if name == "whisper":
+        sizes = {"d_model": 48, "encoder_layers": 1, "decoder_layers": 1, "max_source_positions": 10}
+        inputs = {"input_features": torch.randn(2, 80, 20), "decoder_input_ids": tokens, "use_cache": False}
+        return transformers.WhisperModel(transformers.WhisperConfig(**sizes)), inputs
+    if name == "vit":
+        config = transformers.ViTConfig(**text, image_size=16, patch_size=4, num_channels=4)
+        return transformers.ViTModel(config), {"pixel_values": picture}
+    if name == "unet":
+        down, up = ("CrossAttnDownBlock2D", "DownBlock2D"), ("UpBlock2D", "CrossAttnUpBlock2D")
+        model = diffusers.UNet2DConditionModel(
+            **levels, down_block_types=down, up_block_types=up, cross_attention_dim=8
+        )
+        return model, {
+            "sample": picture,
+            "timestep": torch.tensor(9),
+            "encoder_hidden_states": torch.randn(2, 5, 8),
+        }
+    if name == "vae":
+        blocks = {"down_block_types": ["DownEncoderBlock2D"] * 2, "up_block_types": ["UpDecoderBlock2D"] * 2}
+        return diffusers.AutoencoderKL(4, 4, **levels, **blocks), {"sample": picture}
+    sizes = {"num_layers": 1, "num_single_layers": 1, "attention_head_dim": 16, "num_attention_heads": 2}
+    widths = {
+        "in_channels": 8,
+        "joint_attention_dim": 8,
+        "pooled_projection_dim": 8,
+        "axes_dims_rope": (4, 4, 8),
+    }
+    shapes = {"hidden_states": (2, 9, 8), "encoder_hidden_states": (2, 5, 8), "pooled_projections": (2, 8)}
+    shapes |= {"timestep": (2,), "img_ids": (9, 3), "txt_ids": (5, 3)}
+    return diffusers.FluxTransformer2DModel(**sizes, **widths), {
+        key: torch.rand(shapes[key]) for key in shapes
+    }
+
+
+@pytest.mark.parametrize("name", ["llama", "whisper", "vit", "unet", "vae", "flux"])
+def test_whole_models_leave_nothing_to_pytorch(device, name, engines, kept):
+    model, arguments = small_model(name)
+    model.eval().to(device)
+    arguments = {
+        key: value.to(device) if torch.is_tensor(value) else value for key, value in arguments.items()
+    }
+    assert_same(compiled(model, fullgraph=True)(**arguments)[0], model(**arguments)[0], 2e-4)
+    assert (kept(), len(engines)) == ([], 1)

@@ -10,7 +10,7 @@ import torch
 from torch.fx import Node
 from torch.utils._sympy.printers import PythonPrinter
 
-from ingot.torch.translation import expression_of, memory_order
+from ingot.torch.translation import expression_of, memory_order, parts_axis
 
 Shapes = tuple[tuple[int, ...], ...]
 
@@ -21,7 +21,7 @@ def shape_of(node: Node) -> list[Any]:
 
 def shape_in_memory(node: Node) -> list[Any]:
     shape = shape_of(node)
-    return [shape[axis] for axis in memory_order(node)]
+    return [shape[axis] for axis in memory_order(node)] + parts_axis(node.meta["val"])
 
 
 def dense_strides(node: Node) -> list[Any]:
@@ -33,8 +33,10 @@ def dense_strides(node: Node) -> list[Any]:
 
 def is_dense_argument(node: Node) -> bool:
     """PyTorch's guards hold the graph's own arguments to their strides. Other tensors may have any."""
-    if node.op != "placeholder":
-        return False
+    return node.op == "placeholder" and has_dense_strides(node)
+
+
+def has_dense_strides(node: Node) -> bool:
     axes = zip(
         shape_of(node), map(expression_of, node.meta["val"].stride()), dense_strides(node), strict=True
     )

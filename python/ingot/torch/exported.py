@@ -16,7 +16,7 @@ from torch.fx import Node
 from ingot.error import Error
 from ingot.options import OTHER_NAMES, Options
 from ingot.torch.operators import decompositions, translate
-from ingot.torch.translation import Translation, Unsupported, is_tensor, tensors_in
+from ingot.torch.translation import Translation, Unsupported, is_tensor, parts_axis, tensors_in
 
 
 @contextmanager
@@ -26,59 +26,65 @@ def as_model(program: ExportedProgram, options: Options) -> Iterator[tuple[Path,
     Inputs have the names of the module's arguments, and weights those of its state dict.
     """
     program = program.run_decompositions(decompositions())
-    results = _results_of(program)
-    needed = _needed_for(program, results)
+    results, written = _results_of(program)
+    needed = _needed_for(program, [*results.values(), *written.values()])
     devices = {tensor.device for node in needed for tensor in tensors_in(node)}
     with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
         device = min(devices, key=lambda each: each.type == "cpu")
-        translation = Translation(device, Path(folder), is_row_major=True)
+        translation = Translation(device, Path(folder), is_standalone=True)
         try:
-            other_names = _add_arguments(translation, program, needed)
+            other_names = _add_arguments(translation, program, needed, written)
             _add_nodes(translation, [node for node in program.graph.nodes if node in needed])
-            for number, node in enumerate(results):
-                translation.add_output(node, "output" if len(results) == 1 else f"output_{number}")
+            for name, node in results.items():
+                translation.add_output(node, name)
+            state = _add_states(translation, program, written)
         except Unsupported as reason:
             raise Error(f"Ingot cannot take this program: {reason}", "unsupported") from None
 
         chosen = translation.own_precision() if options.get("precision") is None else Options()
         chosen["shapes"] = {node.name: _example_shape(node) for node in translation.inputs}
         chosen.update(options)
+        if state:
+            given = options.get("state") or {}
+            chosen["state"] = state | ({"": given} if isinstance(given, str) else dict(given))
         chosen["metadata"] = {**(options.get("metadata") or {}), OTHER_NAMES: json.dumps(other_names)}
         chosen["map_files"] = True  # Nothing else knows of these files.
         yield translation.save(), chosen
 
 
 def _example_shape(node: Node) -> list[int]:
-    return [size if isinstance(size, int) else size.node.hint for size in node.meta["val"].shape]
+    tensor = node.meta["val"]
+    return [size if isinstance(size, int) else size.node.hint for size in tensor.shape] + parts_axis(tensor)
 
 
-def _results_of(program: ExportedProgram) -> list[Node]:
-    results = []
-    for spec, node in zip(
-        program.graph_signature.output_specs, program.graph.output_node().args[0], strict=True
-    ):
-        if spec.kind != OutputKind.USER_OUTPUT:
-            raise Error(
-                f"the program writes to '{spec.target}'; pass it in and out, and name that pair in `state`",
-                "unsupported",
-            )
-        if is_tensor(node):
-            results.append(node)
+def _results_of(program: ExportedProgram) -> tuple[dict[str, Node], dict[str, Node]]:
+    """The engine's outputs by name, and the new values of the module's own tensors."""
+    pairs = list(zip(program.graph_signature.output_specs, program.graph.output_node().args[0], strict=True))
+    returned = [node for spec, node in pairs if spec.kind == OutputKind.USER_OUTPUT and is_tensor(node)]
+    results = {"output" if len(returned) == 1 else f"output_{i}": node for i, node in enumerate(returned)}
+    results |= {
+        f"{spec.target}_out": node for spec, node in pairs if spec.kind == OutputKind.USER_INPUT_MUTATION
+    }
     if not results:
         raise Error("the program returns no tensor", "bad_model")
-    return results
+    own = OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION
+    return results, {spec.target: node for spec, node in pairs if spec.kind in own}
 
 
 def _needed_for(program: ExportedProgram, results: list[Node]) -> set[Node]:
     """An engine works out sizes for itself."""
     needed = set(results)
     for node in reversed(program.graph.nodes):
-        if node in needed:
+        # A size that depends on the data is read from the node that makes it.
+        if node in needed or (node.meta.get("unbacked_bindings") and node.users):
+            needed.add(node)
             needed.update(filter(tensors_in, node.all_input_nodes))
     return needed
 
 
-def _add_arguments(t: Translation, program: ExportedProgram, needed: set[Node]) -> dict[str, str | None]:
+def _add_arguments(
+    t: Translation, program: ExportedProgram, needed: set[Node], written: dict[str, Node]
+) -> dict[str, str | None]:
     """Gives the other names of the state dict: a tied weight's twin, or None for one that nothing reads."""
     tensors = {**program.state_dict, **program.constants}
     names: dict[str, str | None] = dict.fromkeys(program.state_dict)
@@ -92,6 +98,8 @@ def _add_arguments(t: Translation, program: ExportedProgram, needed: set[Node]) 
     ):
         if spec.kind == InputKind.USER_INPUT and is_tensor(node):
             t.add_input(node)
+        elif spec.target in written:
+            t.add_state(node, tensors[spec.target])
         elif node in needed:
             first, _ = firsts.setdefault(memory_of(tensors[spec.target]), (node, spec.target))
             if first is node:
@@ -101,6 +109,16 @@ def _add_arguments(t: Translation, program: ExportedProgram, needed: set[Node]) 
         if memory_of(tensor) in firsts:
             names[name] = firsts[memory_of(tensor)][1]
     return {name: other for name, other in names.items() if other != name}
+
+
+def _add_states(t: Translation, program: ExportedProgram, written: dict[str, Node]) -> dict[str, str]:
+    """Gives the pairs of outputs and inputs."""
+    state = {}
+    for spec in program.graph_signature.input_specs:
+        if spec.target in written:
+            t.add_output(written[spec.target], f"{spec.arg.name}_next")
+            state[f"{spec.arg.name}_next"] = spec.arg.name
+    return state | t.own_state
 
 
 def _add_nodes(t: Translation, nodes: list[Node]) -> None:

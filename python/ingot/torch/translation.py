@@ -24,6 +24,7 @@ from ingot.tensors import torch_to_numpy
 
 OPSET = 23
 _ALIGNMENT = 64
+_HAS_RUN = "module_has_run"
 _TYPES = {
     torch.float32: TensorProto.FLOAT,
     torch.float16: TensorProto.FLOAT16,
@@ -35,6 +36,8 @@ _TYPES = {
     torch.int8: TensorProto.INT8,
     torch.uint8: TensorProto.UINT8,
     torch.bool: TensorProto.BOOL,
+    torch.complex64: TensorProto.FLOAT,
+    torch.complex128: TensorProto.DOUBLE,
 }
 _NARROW = (torch.float16, torch.bfloat16)
 _FOLDS = {"Add": "Add", "Mul": "Mul", "Max": "Max", "Min": "Min", "Mod": "Mod", "PythonMod": "Mod"}
@@ -86,6 +89,11 @@ def memory_order_of(tensor: torch.Tensor) -> list[int]:
     return [moved.get(axis, axis) for axis in range(len(sizes))]
 
 
+def parts_axis(tensor: torch.Tensor) -> list[int]:
+    """What a complex tensor has in an engine, after its own sizes."""
+    return [2] if tensor.is_complex() else []
+
+
 def _is_whole_power(size: Any) -> bool:
     return bool(size.is_Pow and size.exp.is_Integer and size.exp > 0)
 
@@ -110,17 +118,20 @@ def _computed_type(dtype: torch.dtype) -> int:
 class Translation:
     """An ONNX model in the making. `t.Relu(x)` adds a node, and gives the name of its result."""
 
-    def __init__(self, device: torch.device, folder: Path | None = None, is_row_major: bool = False) -> None:
+    def __init__(self, device: torch.device, folder: Path | None = None, is_standalone: bool = False) -> None:
         """The weights go into `folder`, since a model cannot hold more than 2 GB."""
-        self.device, self._folder, self._is_row_major = device, folder, is_row_major
+        self.device, self._folder = device, folder
+        self.is_standalone = is_standalone  # Whether the engine will run without PyTorch.
         self.values: dict[Node, Any] = {}
         self.inputs: set[Node] = set()
         self._stored: dict[Node, str] = {}  # The inputs, before they are widened.
         self._weights: set[Node] = set()
         self.carried: set[Any] = set()  # Each of these sizes is the length of an empty input.
+        self.own_state: dict[str, str] = {}  # As the build option, for what `add_state` needs.
         self.source: Node | None = None  # What is being translated.
         self._graph = onnx.GraphProto(name="torch")
         self._nodes: list[tuple[onnx.NodeProto, Node | None]] = []
+        self._from_data: dict[Any, str] = {}
         self._axes: dict[Any, tuple[str, int]] = {}
 
     # ---- For the operators
@@ -199,6 +210,10 @@ class Translation:
             return self._constant(np.array([int(expression) for expression in expressions], np.int64))
         return self.Concat(*map(self._size, expressions), axis=0)
 
+    def define_size(self, size: Any, vector: str) -> None:
+        """For one that depends on the data."""
+        self._from_data[expression_of(size)] = vector
+
     def reshape(self, name: str, shape: Iterable[Any]) -> str:
         return self.Reshape(name, self.sizes(shape), allowzero=1)
 
@@ -219,6 +234,8 @@ class Translation:
     def _size(self, size: Any) -> str:
         if size.is_Integer:
             return self.sizes([size])
+        if size in self._from_data:
+            return self._from_data[size]
         if size not in self._axes and self._must_be_carried(size):
             self.carried.add(size)
             self._declare_input(str(size), torch.float32, [size, 0])
@@ -236,14 +253,18 @@ class Translation:
             return self.Div(a if rounds_down else self.Sub(a, self.Mod(a, b)), b)
         raise Unsupported(f"a size is {size}")
 
-    # ---- The borders. Tensors cross them with their axes in the order of memory, unless all are row-major.
+    # ---- The borders. Under torch.compile, tensors cross them with their axes in the order of memory.
 
     def _order_of(self, node: Node) -> list[int]:
-        return list(range(node.meta["val"].dim())) if self._is_row_major else memory_order(node)
+        tensor = node.meta["val"]
+        order = list(range(tensor.dim())) if self.is_standalone else memory_order(node)
+        return [*order, len(order)] if tensor.is_complex() else order
 
     def add_input(self, node: Node) -> None:
         tensor, order = self._checked(node.meta["val"]), self._order_of(node)
-        self._declare_input(node.name, tensor.dtype, [tensor.shape[axis] for axis in order])
+        self._declare_input(
+            node.name, tensor.dtype, [[*tensor.shape, *parts_axis(tensor)][axis] for axis in order]
+        )
         self.inputs.add(node)
         self.source = None
         name = (
@@ -256,6 +277,7 @@ class Translation:
 
     def add_weight(self, node: Node, weight: torch.Tensor, name: str = "") -> None:
         assert self._folder is not None
+        weight = torch.view_as_real(weight) if weight.is_complex() else weight
         stored = self._graph.initializer.add(
             name=name or node.name,
             data_type=_stored_type(weight.dtype),
@@ -272,6 +294,26 @@ class Translation:
         self._weights.add(node)
         self.values[node] = self._widened(stored.name, weight.dtype)
 
+    def add_state(self, node: Node, first: torch.Tensor) -> None:
+        """A state starts as zeros. For another first value, a flag tells the first run from the rest."""
+        self.add_input(node)
+        if not first.any():
+            return
+        if not self.own_state:
+            self._declare_input(_HAS_RUN, torch.bool, [1])
+            self._nodes.append(
+                (helper.make_node("Identity", [self.get([True], torch.bool)], [f"{_HAS_RUN}_next"]), None)
+            )
+            self._graph.output.append(
+                helper.make_tensor_value_info(f"{_HAS_RUN}_next", TensorProto.BOOL, [1])
+            )
+            self.own_state[f"{_HAS_RUN}_next"] = _HAS_RUN
+        later = self.values[node]
+        del self._stored[node]
+        self.add_weight(node, first, f"{node.name}_first")
+        self._weights.remove(node)
+        self.values[node] = self.Where(self.reshape(_HAS_RUN, []), later, self.values[node])
+
     def add_output(self, node: Node, name: str = "") -> None:
         self.source = None
         order, dtype = self._order_of(node), _stored_type(node.meta["val"].dtype)
@@ -287,7 +329,7 @@ class Translation:
 
     def _checked(self, tensor: torch.Tensor) -> torch.Tensor:
         _stored_type(tensor.dtype)
-        if tensor.device != self.device or tensor.layout != torch.strided:
+        if tensor.device != self.device or tensor.layout != torch.strided or tensor.is_conj():
             raise Unsupported(f"a tensor is not a dense one on {self.device}")
         return tensor
 
@@ -313,7 +355,8 @@ class Translation:
 
     def own_precision(self) -> Options:
         """The options that store each tensor no more narrowly than PyTorch does."""
-        dtypes = {node.name: tensors_in(source)[0].dtype for node, source in self._live_nodes() if source}
+        sources = {node.name: tensors_in(source) for node, source in self._live_nodes() if source}
+        dtypes = {name: tensors[0].dtype for name, tensors in sources.items() if tensors}
         for dtype, precision in ((torch.bfloat16, "bf16"), (torch.float16, "fp16")):
             if dtype in dtypes.values():
                 wide = [name for name, other in dtypes.items() if other == torch.float32]

@@ -11,6 +11,7 @@ import torch
 from torch.fx import Node
 
 from ingot.torch.borders import shape_of
+from ingot.torch.operators.standalone import true_places
 from ingot.torch.operators.table import (
     axis_of,
     rank_of,
@@ -63,6 +64,8 @@ class _Indices:
 
 @translates("index.Tensor", "_unsafe_index.Tensor")
 def index(t: Translation, x: Node, indices: Sequence[Node | None]) -> str:
+    if len(indices) == 1 and indices[0] is not None and indices[0].meta["val"].dtype == torch.bool:
+        return t.GatherND(t.get(x), true_places(t, indices[0]))
     at = _Indices(t, x, indices)
     if len(at.given) == 1:
         ((axis, positions),) = at.given.items()
@@ -72,10 +75,15 @@ def index(t: Translation, x: Node, indices: Sequence[Node | None]) -> str:
 
 
 def _put_under_mask(t: Translation, x: Node, mask: Node, value: Node, adds: bool) -> str:
-    require(all(size == 1 for size in shape_of(value)), "the number of its values depends on the data")
-    chosen = t.reshape(t.get(mask), shape_of(mask) + [1] * (rank_of(x) - rank_of(mask)))
-    number = t.reshape(t.operand(value), [])
-    return t.Where(chosen, t.Add(t.get(x), number) if adds else number, t.get(x))
+    rest = rank_of(x) - rank_of(mask)
+    chosen = t.reshape(t.get(mask), shape_of(mask) + [1] * rest)
+    values = t.operand(value)
+    if rank_of(value) > rest and shape_of(value)[0] != 1:
+        # Each chosen place takes the next row. The first, of zeros, is for the places before those.
+        flags = t.cast(t.reshape(t.get(mask), [math.prod(shape_of(mask))]), torch.bool, torch.int64)
+        counts = t.reshape(t.CumSum(flags, t.get(0)), shape_of(mask))
+        values = t.Gather(t.Pad(values, t.sizes([1, 0]), "", t.sizes([0])), counts)
+    return t.Where(chosen, t.Add(t.get(x), values) if adds else values, t.get(x))
 
 
 @translates("index_put", "_unsafe_index_put")
@@ -122,7 +130,6 @@ def scatter_sums(t: Translation, x: Node, axis: int, indices: Node, source: Node
 def scatter_reducing(t: Translation, x: Node, axis: int, indices: Node, source: Node, *rest: Any) -> str:
     kind, includes_self = rest
     dtype = t.result.dtype
-    require(dtype != torch.bool and (kind != "mean" or dtype.is_floating_point), "it rounds a mean")
     low, high = (
         (-math.inf, math.inf) if dtype.is_floating_point else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
     )
@@ -141,7 +148,8 @@ def scatter_reducing(t: Translation, x: Node, axis: int, indices: Node, source: 
     counts = _scatter(
         t, t.Expand(t.operand(int(includes_self)), t.sizes(shape_of(x))), axis, indices, 1, "add"
     )
-    return t.Div(reduced, t.Max(counts, t.operand(1)))
+    counts = t.Max(counts, t.operand(1))
+    return t.Div(reduced if dtype.is_floating_point else t.Sub(reduced, t.Mod(reduced, counts)), counts)
 
 
 @translates("masked_scatter")

@@ -16,6 +16,7 @@ from ingot.torch.operators.table import (
     require,
     scaled_by,
     translates,
+    used_results,
 )
 from ingot.torch.translation import Translation
 
@@ -82,7 +83,8 @@ def batch_norm(t: Translation, x: Node, scale: Node | None, bias: Node | None, *
 @translates("native_layer_norm")
 def layer_norm(t: Translation, x: Node, shape: list[Any], scale: Any, bias: Any, epsilon: Any) -> list[str]:
     inputs = t.get(x), _or_filled(t, scale, 1, shape), t.operand(bias)
-    return [t.LayerNormalization(*inputs, axis=-len(shape), epsilon=real(epsilon))]
+    attributes = {"axis": -len(shape), "epsilon": real(epsilon)}
+    return t.add_with_results(used_results(t.source), "LayerNormalization", *inputs, **attributes)
 
 
 @translates("native_group_norm")
@@ -101,10 +103,3 @@ def norm_by_own_statistics(
     require(shape_of(x)[0] == 1 and rank_of(x) > 2, "it takes statistics across a batch")
     affine = _or_filled(t, scale, 1, shape_of(x)[1:2]), _or_filled(t, bias, 0, shape_of(x)[1:2])
     return [t.InstanceNormalization(t.get(x), *affine, epsilon=real(epsilon))]
-
-
-@translates("_cdist_forward")
-def distances(t: Translation, a: Node, b: Node, order: float, _mode: Any) -> str:
-    require(order in (1, 2), "its order is neither 1 nor 2")
-    differences = t.Sub(t.Unsqueeze(t.get(a), t.sizes([-2])), t.Unsqueeze(t.get(b), t.sizes([-3])))
-    return t.add(f"ReduceL{int(order)}", differences, t.sizes([-1]), keepdims=0)

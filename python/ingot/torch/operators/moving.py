@@ -8,14 +8,14 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from ingot.torch.borders import shape_of
+from ingot.torch.borders import has_dense_strides, shape_of
 from ingot.torch.operators.table import (
     axis_of,
     rank_of,
     require,
     translates,
 )
-from ingot.torch.translation import Translation, expression_of
+from ingot.torch.translation import Translation, expression_of, memory_order
 
 
 @translates("clone", "alias", "detach", "lift_fresh_copy", "_to_copy")
@@ -35,6 +35,8 @@ def fill(t: Translation, _shape: Any, value: Any, *_: Any) -> str:
 
 @translates("arange.start_step")
 def count(t: Translation, start: Any, _end: Any, step: Any, *_: Any) -> str:
+    if not t.result.dtype.is_floating_point:
+        start, step = (int(number) if isinstance(number, float) else number for number in (start, step))
     is_whole = all(not isinstance(number, float) for number in (start, step))
     dtype = torch.int64 if is_whole else torch.float64
     steps = t.cast(t.Range(t.get(0), t.get(t.result.shape[0]), t.get(1)), torch.int64, dtype)
@@ -49,12 +51,19 @@ def reshape(t: Translation, x: Node, *_: Any) -> str:
 
 @translates("as_strided")
 def restride(t: Translation, x: Node, sizes: list[Any], strides: list[Any], offset: Any) -> str:
-    """PyTorch uses it to mark a pooled tensor as channels-last, which moves nothing."""
-    shape, own = shape_of(x), x.meta["val"].stride()
-    require(offset is None and shape == list(map(expression_of, sizes)), "it reads memory in another way")
-    pairs = zip(shape, map(expression_of, own), map(expression_of, strides), strict=True)
-    require(all(size == 1 or old == new for size, old, new in pairs), "it reads memory in another way")
-    return t.Identity(t.get(x))
+    """PyTorch also uses it to mark a pooled tensor as channels-last, which moves nothing."""
+    tensor, shape = x.meta["val"], shape_of(x)
+    if offset is None and shape == list(map(expression_of, sizes)):
+        pairs = zip(shape, map(expression_of, tensor.stride()), map(expression_of, strides), strict=True)
+        if all(size == 1 or old == new for size, old, new in pairs):
+            return t.Identity(t.get(x))
+    is_all_its_memory = has_dense_strides(x) and expression_of(tensor.storage_offset()) == 0
+    require(is_all_its_memory and not getattr(x.target, "is_view", False), "it reads a view's memory")
+    places = t.get(offset or 0)
+    for size, stride in zip(sizes, strides, strict=True):
+        steps = t.Mul(t.Range(t.get(0), t.get(size), t.get(1)), t.get(stride))
+        places = t.Add(t.Unsqueeze(places, t.sizes([-1])), steps)
+    return t.Gather(t.reshape(t.Transpose(t.get(x), perm=memory_order(x) or None), [-1]), places)
 
 
 @translates("permute")
@@ -105,7 +114,7 @@ def pad(t: Translation, x: Node, amounts: list[Any], value: Any) -> str:
     return t.Pad(t.get(x), t.sizes([*amounts[::2], *amounts[1::2]]), t.operand(value), t.sizes(axes))
 
 
-@translates("empty.memory_format", "empty_permuted")
+@translates("empty.memory_format", "empty_permuted", "empty_strided")
 def empty(t: Translation, *_: Any) -> str:
     return broadcast(t, 0)
 

@@ -12,33 +12,45 @@ from typing import Any, TypeVar
 import torch
 from torch.fx import Node
 
-from ingot.torch.translation import Translation, Unsupported, is_tensor
+from ingot.torch.translation import Translation, Unsupported, tensors_in
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 OPERATORS: dict[Any, Callable[..., Any]] = {}
+COMPLEX_OPERATORS: dict[Any, Callable[..., Any]] = {}  # For a node that takes or gives complex numbers.
 
 
 def translate(t: Translation, node: Node) -> Any:
     t.source = node
     if node.target is operator.getitem:
         return t.values[node.args[0]][node.args[1]]
-    if node.target not in OPERATORS:
+    tensors = (tensor for each in (node, *node.all_input_nodes) for tensor in tensors_in(each))
+    table = COMPLEX_OPERATORS if any(tensor.is_complex() for tensor in tensors) else OPERATORS
+    if node.target not in table:
         raise Unsupported("it has no translation")
     arguments = [
         node.args[i] if i < len(node.args) else node.kwargs.get(argument.name, argument.default_value)
         for i, argument in enumerate(node.target._schema.arguments)
     ]
-    results = OPERATORS[node.target](t, *arguments)
-    if not is_tensor(node) and any(user.args[1] >= len(results) for user in node.users if user.users):
+    results = table[node.target](t, *arguments)
+    if not isinstance(results, str) and used_results(node) > len(results):
         raise Unsupported("one of its later results is used")
     return results
 
 
-def translates(*names: str) -> Callable[[Rule], Rule]:
+def used_results(node: Node | None) -> int:
+    """Of a node that has several: how many there are, up to the last that is read."""
+    assert node is not None
+    return max((int(user.args[1]) + 1 for user in node.users if user.users), default=1)
+
+
+def overload_of(name: str) -> Any:
+    packet, _, overload = name.partition(".")
+    return getattr(getattr(torch.ops.aten, packet), overload or "default")
+
+
+def translates(*names: str, table: dict[Any, Callable[..., Any]] = OPERATORS) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
-        for name in names:
-            packet, _, overload = name.partition(".")
-            OPERATORS[getattr(getattr(torch.ops.aten, packet), overload or "default")] = rule
+        table.update(dict.fromkeys(map(overload_of, names), rule))
         return rule
 
     return register
