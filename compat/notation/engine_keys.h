@@ -14,6 +14,7 @@ constexpr const char* kAlias = "tensorrt.alias.";
 constexpr const char* kFormat = "tensorrt.format.";
 constexpr const char* kDebugTensor = "tensorrt.debug.";
 constexpr const char* kAliasedInput = "tensorrt.aliased_input.";
+constexpr const char* kWrittenInput = "tensorrt.written_input.";
 constexpr const char* kShapeValues = "tensorrt.shape_values.";
 constexpr const char* kLayerWeights = "tensorrt.weights.";
 

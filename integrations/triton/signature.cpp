@@ -47,7 +47,9 @@ std::vector<Port> ports_of(const std::vector<TensorInfo>& tensors, const Engine&
   const auto& notes = engine.metadata();
   std::vector<Port> ports;
   for (const TensorInfo& tensor : tensors) {
-    if (notes.contains(notation::key::kDebugTensor + tensor.name)) continue;
+    if (notes.contains(notation::key::kDebugTensor + tensor.name) ||
+        notes.contains(notation::key::kWrittenInput + tensor.name))
+      continue;
     const auto alias = notes.find(notation::key::kAlias + tensor.name);
     const std::string& name = alias == notes.end() ? tensor.name : alias->second;
     if (tensor.is_sequence || tensor.is_optional)

@@ -67,10 +67,10 @@ void add_definition(nb::module_& module) {
           "outputs", [](const Layer& layer) { return layer.outputs; }, nb::rv_policy::reference)
       .def("get", &Layer::get)
       .def("set", &Layer::set)
-      .def("set_weights", [](Layer& layer, const std::string& role,
+      .def("set_weights", [](Layer& layer, const Text& role,
                              const nb::tuple& weights) { layer.set_weights(role, to_weights(weights)); })
       .def("weights",
-           [](const Layer& layer, const std::string& role) {
+           [](const Layer& layer, const Text& role) {
              const nvinfer1::Weights weights = layer.get_weights(role);
              return nb::make_tuple(static_cast<int>(weights.type),
                                    nb::bytes(weights.values, weights.count * element_size(weights.type)));
@@ -97,21 +97,21 @@ void add_definition(nb::module_& module) {
           "layer", [](Definition& self, std::size_t index) { return &self.layers.at(index); }, kPart)
       .def(
           "add_input",
-          [](Definition& self, const std::string& name, int type, const Shape& shape) {
+          [](Definition& self, const Text& name, int type, const Shape& shape) {
             return &self.add_input(name, static_cast<DataType>(type), shape);
           },
           kPart)
       .def(
           "add_layer",
-          [](Definition& self, int type, const Tensors& inputs,
-             const std::map<std::string, Numbers>& settings) {
+          [](Definition& self, int type, const Tensors& inputs, const std::map<Text, Numbers>& settings) {
             return &self.add_layer(static_cast<LayerType>(type), inputs, settings);
           },
           kPart)
       .def(
           "add_plugin",
-          [](Definition& self, int type, const Tensors& inputs, const Plugin& plugin) {
-            return &self.add_plugin(static_cast<LayerType>(type), inputs, plugin.clone());
+          [](Definition& self, int type, const Tensors& inputs, const Plugin& plugin,
+             const Tensors& shape_inputs) {
+            return &self.add_plugin(static_cast<LayerType>(type), inputs, plugin.clone(), shape_inputs);
           },
           kPart)
       .def("add_region", &Definition::add_region)
@@ -121,13 +121,13 @@ void add_definition(nb::module_& module) {
       .def("set_input_shape", &Definition::set_input_shape)
       .def("note_refused_edit", &Definition::note_refused_edit)
       .def("replace_initializer",
-           [](Definition& self, const std::string& name, Address data, std::size_t bytes) {
+           [](Definition& self, const Text& name, Address data, std::size_t bytes) {
              self.replace_initializer(name, pointer(data), bytes);
            })
       .def("name_weights", [](Definition& self, Address values,
-                              const std::string& name) { self.weight_names[pointer(values)] = name; })
-      .def("parse_file", [](Definition& self, const std::string& path) { self.parse(nullptr, 0, path); })
-      .def("parse", [](Definition& self, const Buffer& model, const std::string& path) {
+                              const Text& name) { self.weight_names[pointer(values)] = name; })
+      .def("parse_file", [](Definition& self, const Text& path) { self.parse(nullptr, 0, path); })
+      .def("parse", [](Definition& self, const Buffer& model, const Text& path) {
         self.parse(model.data(), model.nbytes(), path);
       });
 
@@ -135,23 +135,23 @@ void add_definition(nb::module_& module) {
     return gate_role(index, static_cast<nvinfer1::RNNGateType>(gate), is_for_input, is_bias);
   });
   module.def("supports_operator", &supports_operator);
-  module.def("find_subgraphs", [](const Buffer& model, const std::string& path) {
+  module.def("find_subgraphs", [](const Buffer& model, const Text& path) {
     nb::list all;
     for (const Subgraph& part : find_subgraphs(model.data(), model.nbytes(), path))
       all.append(nb::make_tuple(part.nodes, part.is_supported));
     return all;
   });
-  module.def("node_of_error", [](const std::string& message) {
+  module.def("node_of_error", [](const Text& message) {
     const NodeOfError node = node_of_error(message);
     return nb::make_tuple(node.name, node.op);
   });
 }
 
 std::shared_ptr<Calibrator> to_calibrator(const nb::tuple& parts) {
-  const auto next = nb::cast<std::function<std::vector<Address>(const std::vector<std::string>&)>>(parts[2]);
+  const auto next = nb::cast<std::function<std::vector<Address>(const std::vector<Text>&)>>(parts[2]);
   return std::make_shared<Calibrator>(
       Calibrator{static_cast<nvinfer1::CalibrationAlgoType>(nb::cast<int>(parts[0])), nb::cast<int>(parts[1]),
-                 [next](const std::vector<std::string>& names) { return pointers(next(names)); },
+                 [next](const std::vector<Text>& names) { return pointers(next(names)); },
                  nb::cast<decltype(Calibrator::read_cache)>(parts[3]),
                  nb::cast<decltype(Calibrator::write_cache)>(parts[4])});
 }
@@ -189,6 +189,7 @@ void add_building(nb::module_& module) {
   module.attr("TIMING_CACHE_NOTE") = nb::bytes(kTimingCacheNote);
 
   nb::class_<AllocatorLease>(module, "AllocatorLease").def(nb::init<>());
+  module.def("current_device", &current_device);
   module.def("use_allocator", [](const std::function<Address(std::size_t, std::size_t)>& allocate,
                                  const std::function<void(Address)>& release) {
     return AllocatorLease{use_allocator(
@@ -264,19 +265,18 @@ void add_engine(nb::module_& module) {
              return all;
            })
       .def("prototype",
-           [](const Refitter& self, const std::string& name) {
+           [](const Refitter& self, const Text& name) {
              return nb::make_tuple(static_cast<int>(self.prototype(name).type), self.prototype(name).count);
            })
-      .def("set", [](Refitter& self, const std::string& name, const nb::tuple& weights,
+      .def("set", [](Refitter& self, const Text& name, const nb::tuple& weights,
                      bool is_on_device) { self.set(name, to_weights(weights), is_on_device); })
-      .def("set_bytes", [](Refitter& self, const std::string& name, Address data,
+      .def("set_bytes", [](Refitter& self, const Text& name, Address data,
                            std::size_t bytes) { self.set_bytes(name, pointer(data), bytes); })
       .def("is_on_device", &Refitter::is_on_device)
       .def("unset", &Refitter::unset)
-      .def("set_from_file",
-           [](Refitter& self, const std::string& path) { self.set_from_model(nullptr, 0, path); })
+      .def("set_from_file", [](Refitter& self, const Text& path) { self.set_from_model(nullptr, 0, path); })
       .def("set_from_model",
-           [](Refitter& self, const Buffer& model, const std::string& path) {
+           [](Refitter& self, const Buffer& model, const Text& path) {
              self.set_from_model(model.data(), model.nbytes(), path);
            })
       .def("refit", &Refitter::refit, WithoutGil());
@@ -309,18 +309,18 @@ void add_context(nb::module_& module) {
       .def(
           "set_debug_listener",
           [](RunContext& self,
-             const std::function<void(const std::string&, Address, int, const Shape&, Address)>& listener) {
+             const std::function<void(const Text&, Address, int, const Shape&, Address)>& listener) {
             self.debug_listener = nullptr;
             if (!listener) return;
-            self.debug_listener = [listener](const std::string& name, const void* data, DataType type,
+            self.debug_listener = [listener](const Text& name, const void* data, DataType type,
                                              const Shape& shape, void* stream) {
               listener(name, address_of(data), static_cast<int>(type), shape, address_of(stream));
             };
           },
           nb::arg().none())
-      .def("debug_state", [](RunContext& self, const std::string& name) { return self.debug_state(name); })
+      .def("debug_state", [](RunContext& self, const Text& name) { return self.debug_state(name); })
       .def("set_debug_state",
-           [](RunContext& self, const std::string& name, bool state) { self.debug_state(name) = state; })
+           [](RunContext& self, const Text& name, bool state) { self.debug_state(name) = state; })
       .def("set_profile", &RunContext::set_profile)
       .def("profile", &RunContext::profile)
       .def("set_device_memory", [](RunContext& self, Address memory,

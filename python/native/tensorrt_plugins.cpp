@@ -18,9 +18,9 @@ Fields to_fields(nb::handle given) {
   Fields fields;
   for (const nb::handle field : given) {
     const auto bytes = nb::cast<nb::bytes>(field[3]);
-    fields.push_back({nb::cast<std::string>(field[0]),
+    fields.push_back({nb::cast<Text>(field[0]),
                       static_cast<nvinfer1::PluginFieldType>(nb::cast<int>(field[1])),
-                      nb::cast<std::int32_t>(field[2]), std::string(bytes.c_str(), bytes.size())});
+                      nb::cast<std::int32_t>(field[2]), Text(bytes.c_str(), bytes.size())});
   }
   return fields;
 }
@@ -49,7 +49,7 @@ nb::list from_tensors(const PluginTensors& tensors) {
 }
 
 PluginName to_name(const nb::object& parts) {
-  const auto [type, version, space] = nb::cast<std::array<std::string, 3>>(parts);
+  const auto [type, version, space] = nb::cast<std::array<Text, 3>>(parts);
   return {type, version, space};
 }
 
@@ -71,12 +71,16 @@ class PythonPlugin final : public Plugin {
     return with_gil([&] { return std::make_shared<PythonPlugin>(adapter_.attr("clone")()); });
   }
 
-  PluginTensors configure(PluginTensors& inputs) override {
+  PluginTensors configure(PluginTensors& inputs, const PluginTensors& shape_inputs) override {
     return with_gil([&] {
-      const nb::object answer = adapter_.attr("configure")(from_tensors(inputs));
+      const nb::object answer = adapter_.attr("configure")(from_tensors(inputs), from_tensors(shape_inputs));
       inputs = to_tensors(answer[0]);
       return to_tensors(answer[1]);
     });
+  }
+
+  int aliased_input(int output) const override {
+    return with_gil([&] { return nb::cast<int>(adapter_.attr("aliased_input")(output)); });
   }
 
   Fields save() const override {
@@ -147,7 +151,7 @@ void add_plugins(nb::module_& module) {
   module.def("python_plugin", [](const nb::object& adapter) -> std::shared_ptr<Plugin> {
     return std::make_shared<PythonPlugin>(adapter);
   });
-  module.def("load_plugin_library", [](const std::string& path, int generation) {
+  module.def("load_plugin_library", [](const Text& path, int generation) {
     void* const library = open_plugin_library(path);
     // Creators that a library only lists are taken to be of the generation that this file is compiled for.
     return address_of(

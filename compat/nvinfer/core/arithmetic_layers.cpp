@@ -203,6 +203,8 @@ Names write_plugin(LayerWriter& w) {
   NetworkNode node = node_of(w.layer.plugin);
   for (std::size_t i = 0; i < w.layer.inputs.size(); ++i) node.inputs.push_back(w.input(i));
   node.inputs = w.batched(node.inputs);
+  for (std::size_t i = node.inputs.size() - w.layer.shape_input_count; i < node.inputs.size(); ++i)
+    node.attributes[kShapeInputs].integers.push_back(static_cast<std::int64_t>(i));
   node.outputs.resize(w.layer.outputs.size());
   node.name = w.layer.name;
   return w.network.add_node(node);

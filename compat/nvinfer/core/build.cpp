@@ -105,6 +105,7 @@ class Build {
   std::shared_ptr<LoadedEngine> run() {
     declare_ports();
     declare_debug_tensors();
+    declare_written_inputs();
     add_profiles();
     choose_precision();
     describe();
@@ -147,6 +148,40 @@ class Build {
     }
   }
 
+  // The tensor that a layer has changed in place to make this one. Null if there is none.
+  static const NetworkTensor* changed_into(const NetworkTensor& tensor) {
+    const Layer* layer = tensor.producer;
+    if (layer == nullptr) return nullptr;
+    if (layer->type == LayerType::kKVCACHE_UPDATE) return layer->inputs.front();
+    if (layer->plugin == nullptr) return nullptr;
+    const auto output = std::ranges::find(layer->outputs, &tensor) - layer->outputs.begin();
+    const int input = layer->plugin->aliased_input(static_cast<int>(output));
+    return input < 0 ? nullptr : layer->inputs.at(input);
+  }
+
+  static const NetworkTensor* first_in_memory_of(const NetworkTensor& tensor) {
+    const NetworkTensor* before = changed_into(tensor);
+    return before == nullptr ? &tensor : first_in_memory_of(*before);
+  }
+
+  // A program finds a plugin's changes in its own input. So the last value of each is a hidden output.
+  void declare_written_inputs() {
+    std::map<const NetworkTensor*, const NetworkTensor*> last_values;
+    for (const NetworkTensor& tensor : definition_.tensors) {
+      if (tensor.producer == nullptr || tensor.producer->plugin == nullptr) continue;
+      if (const NetworkTensor* first = first_in_memory_of(tensor); first->is_input)
+        last_values[first] = &tensor;
+    }
+    for (const NetworkTensor* input : definition_.inputs) {
+      if (!last_values.contains(input)) continue;
+      const std::string copy = emitter_.network.add("Identity", {emitter_.value(*last_values[input])});
+      emitter_.network.add_output(copy);
+      options_.metadata[key::kWrittenInput + copy] = input->name;
+      if (const DType own = to_native(definition_.type_of(*input)); own != emitter_.network.info(copy).dtype)
+        options_.output_formats[copy] = to_string(own);
+    }
+  }
+
   void declare_port(const NetworkTensor& tensor, const std::string& native,
                     std::map<std::string, std::string>& formats) {
     Shape shape = emitter_.network.info(native).shape;
@@ -177,8 +212,8 @@ class Build {
       // A node of a parsed model may hold on to a name that the user has given to another tensor.
       std::string native = emitter_.value(*output);
       if (output == definition_.outputs.front()) native = after_assertions(native);
-      if (output->producer != nullptr && output->producer->type == LayerType::kKVCACHE_UPDATE)
-        options_.metadata[key::kAliasedInput + output->name] = output->producer->inputs.front()->name;
+      if (const NetworkTensor* first = first_in_memory_of(*output); first != output)
+        options_.metadata[key::kAliasedInput + output->name] = first->name;
       if (native != output->name || std::ranges::count(network.inputs(), native) > 0)
         native = network.add_node({"Identity", {native}, {network.has(output->name) ? "" : output->name}})[0];
       network.add_output(native);

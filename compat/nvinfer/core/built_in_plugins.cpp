@@ -25,7 +25,9 @@ class BuiltIn final : public Plugin {
   int output_count() const override { return outputs_; }
   std::shared_ptr<Plugin> clone() const override { return std::make_shared<BuiltIn>(*this); }
   Fields save() const override { return fields_; }
-  PluginTensors configure(PluginTensors& /*inputs*/) override { refuse_call(); }
+  PluginTensors configure(PluginTensors& /*inputs*/, const PluginTensors& /*shape_inputs*/) override {
+    refuse_call();
+  }
   std::size_t prepare(const PluginTensors& /*in*/, const PluginTensors& /*out*/) override { refuse_call(); }
   void enqueue(const void* const* /*in*/, void** /*out*/, void* /*workspace*/, void* /*stream*/) override {
     refuse_call();

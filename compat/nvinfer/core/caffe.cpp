@@ -12,8 +12,8 @@ void add_caffe_model(Definition& network, const Bytes& model) {
 
 }  // namespace
 
-void parse_caffe(Definition& network, const std::string& prototxt, const std::string& weights) {
-  add_caffe_model(network, caffe_to_onnx(std::filesystem::path(prototxt), weights));
+void parse_caffe(Definition& network, const Text& prototxt, const Text& weights) {
+  add_caffe_model(network, caffe_to_onnx(std::filesystem::path(prototxt.c_str()), weights.c_str()));
 }
 
 void parse_caffe(Definition& network, const void* prototxt, std::size_t prototxt_size, const void* weights,
@@ -21,8 +21,8 @@ void parse_caffe(Definition& network, const void* prototxt, std::size_t prototxt
   add_caffe_model(network, caffe_to_onnx(Bytes(prototxt, prototxt_size), Bytes(weights, weights_size)));
 }
 
-std::vector<float> read_binary_proto(const std::string& path, Shape& shape) {
-  const Tensor blob = read_caffe_blob(path);
+std::vector<float> read_binary_proto(const Text& path, Shape& shape) {
+  const Tensor blob = read_caffe_blob(path.c_str());
   shape = blob.shape;
   return {blob.as<float>(), blob.as<float>() + blob.count()};
 }

@@ -22,7 +22,7 @@ class Batches {
       : emitter_(emitter), settings_(settings), device_(std::move(device)) {}
 
   std::optional<Feed> operator()(const std::vector<TensorInfo>& inputs) const {
-    Names names;
+    std::vector<Text> names;
     for (const NetworkTensor* input : emitter_.definition.inputs) names.push_back(input->name);
     const std::vector<void*> addresses = settings_.calibrator->next_batch(names);
     if (addresses.empty()) return std::nullopt;

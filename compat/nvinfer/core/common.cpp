@@ -33,7 +33,7 @@ DataType from_native(DType type, int generation) {
 
 int element_size(DataType type) { return static_cast<int>(size_of(to_native(type))); }
 
-void fail(const std::string& message) { throw Error(Code::bad_argument, message); }
+void fail(const Text& message) { throw Error(Code::bad_argument, message); }
 
 void catching(void (*work)(const void*), const void* work_state,
               bool (*handle)(const void*, const std::exception&), const void* handle_state) {
@@ -61,7 +61,7 @@ int error_code_of(const std::exception& error) {
   }
 }
 
-NodeOfError node_of_error(const std::string& message) {
+NodeOfError node_of_error(const Text& message) {
   // "node 'conv1' (Conv): ..."
   constexpr std::string_view kStart = "node '", kMiddle = "' (", kEnd = "): ";
   const std::size_t middle = message.find(kMiddle);

@@ -20,10 +20,13 @@ struct RunContext::Slot {
   // Of an output whose size only a run tells.
   bool depends_on_data = false;
   std::optional<std::size_t> promised_bytes;
+  bool lies_on_input = false;  // Of an output with the address of the input that it aliases.
   // Unless the port is linear. `view` then points at its staging memory.
   std::optional<Reformatter> reformatter;
   void* place = nullptr;  // Where the caller gets an output.
 
+  // Whether a run makes the output in memory of its own, and then copies it.
+  bool is_copied() const { return depends_on_data || lies_on_input; }
   TensorView at(void* data) const { return {data, view.dtype, view.shape, view.location}; }
 };
 
@@ -139,7 +142,7 @@ void RunContext::check_shape_values() const {
   }
 }
 
-bool& RunContext::debug_state(const std::string& tensor) {
+bool& RunContext::debug_state(const Text& tensor) {
   if (!debug_states_.contains(tensor)) refuse("'{}' was not marked as a debug tensor", tensor);
   return debug_states_.at(tensor);
 }
@@ -272,14 +275,43 @@ void RunContext::reformat_inputs(void* stream) {
   }
 }
 
+// A run reads its inputs while it writes its outputs.
+void RunContext::unbind_outputs_on_inputs() {
+  for (const Port& port : engine_->ports) {
+    Slot& output = slot(port);
+    const auto is_there = [&](const Port& input) {
+      return input.is_input && slot(input).address == output.address;
+    };
+    const bool lies_on_input = !port.is_input && output.address != nullptr &&
+                               std::ranges::any_of(engine_->ports, is_there) &&
+                               engine_->aliased_input(port.name) != nullptr;
+    if (std::exchange(output.lies_on_input, lies_on_input) == lies_on_input) continue;
+    context_->unbind_all();
+    for (const Port& each : engine_->ports) slot(each).is_stale = true;
+  }
+}
+
+void RunContext::write_inputs(void* stream) {
+  for (const auto& [name, output] : engine_->written_inputs) {
+    Slot& input = slot(engine_->port(name));
+    const Tensor last = context_->take_output(output);
+    if (input.reformatter) {
+      input.reformatter->pack(last.data, input.at(input.address), stream);
+    } else {
+      copy_tensor(last, input.view, native_->device(), stream);
+    }
+  }
+}
+
 void RunContext::enqueue(void* stream, void* inputs_consumed_event) {
   const SharedHandles::Scope sharing(*handles_);
+  unbind_outputs_on_inputs();
   resolve_shapes();
   check_shape_values();
   reformat_inputs(stream);
   for (const Port& port : engine_->ports) {
     Slot& output = slot(port);
-    if (port.is_input || output.depends_on_data) continue;
+    if (port.is_input || output.is_copied()) continue;
     if (!output.is_stale && !output.allocator.allocate) continue;
     output.place = place_of(output, stream);
     output.view.data =
@@ -301,9 +333,9 @@ void RunContext::enqueue(void* stream, void* inputs_consumed_event) {
 
   for (const Port& port : engine_->ports) {
     Slot& output = slot(port);
-    if (!port.is_input && !output.depends_on_data && output.reformatter)
+    if (!port.is_input && !output.is_copied() && output.reformatter)
       output.reformatter->pack(output.view.data, output.at(output.place), stream);
-    if (!output.depends_on_data) continue;
+    if (!output.is_copied()) continue;
     const Tensor made = context_->take_output(port.native_name);
     output.view.shape = made.shape;
     output.has_shape = true;
@@ -314,6 +346,7 @@ void RunContext::enqueue(void* stream, void* inputs_consumed_event) {
       copy_tensor(made, output.view, native_->device(), stream);
     }
   }
+  write_inputs(stream);
   report_debug_tensors(stream);
   if (inputs_consumed_event != nullptr && native_->device() != "cpu")
     record_event(inputs_consumed_event, stream);

@@ -73,11 +73,11 @@ Definition::Definition(int generation, std::uint32_t flags)
 
 Definition::~Definition() = default;
 
-NetworkTensor& Definition::add_tensor(std::string tensor_name, Layer* producer) {
+NetworkTensor& Definition::add_tensor(Text tensor_name, Layer* producer) {
   return tensors.emplace_back(NetworkTensor{this, std::move(tensor_name), producer});
 }
 
-NetworkTensor& Definition::add_input(const std::string& input_name, DataType type, const Shape& shape) {
+NetworkTensor& Definition::add_input(const Text& input_name, DataType type, const Shape& shape) {
   if (std::ranges::count(inputs, input_name, &NetworkTensor::name) > 0)
     refuse("the network already has an input named '{}'", input_name);
   if (std::ranges::any_of(shape, [&](std::int64_t size) { return size < (has_implicit_batch ? 0 : -1); }))
@@ -101,7 +101,7 @@ void Definition::add_outputs(Layer& layer) {
 }
 
 Layer& Definition::add_layer(LayerType type, std::vector<NetworkTensor*> layer_inputs,
-                             std::map<std::string, Numbers> settings) {
+                             std::map<Text, Numbers> settings) {
   for (const NetworkTensor* input : layer_inputs) {
     if (input == nullptr || input->definition != this)
       refuse("a layer's inputs must be tensors of its network");
@@ -115,9 +115,12 @@ Layer& Definition::add_layer(LayerType type, std::vector<NetworkTensor*> layer_i
 }
 
 Layer& Definition::add_plugin(LayerType type, std::vector<NetworkTensor*> layer_inputs,
-                              std::shared_ptr<Plugin> plugin) {
+                              std::shared_ptr<Plugin> plugin,
+                              const std::vector<NetworkTensor*>& shape_inputs) {
+  layer_inputs.insert(layer_inputs.end(), shape_inputs.begin(), shape_inputs.end());
   Layer& layer = add_layer(type, std::move(layer_inputs));
   layer.plugin = std::move(plugin);
+  layer.shape_input_count = shape_inputs.size();
   layer.outputs.front()->name += "_0";
   for (int i = 1; i < layer.plugin->output_count(); ++i)
     layer.outputs.push_back(&add_tensor(fmt::format("{}_output_{}", layer.name, i), &layer));
@@ -148,7 +151,7 @@ void Definition::set_input_shape(NetworkTensor& input, const Shape& shape) {
   probe_.reset();
 }
 
-void Definition::note_refused_edit(const std::string& reason) {
+void Definition::note_refused_edit(const Text& reason) {
   if (refused_edit.empty()) refused_edit = reason;
 }
 
@@ -156,7 +159,7 @@ bool Definition::is_output(const NetworkTensor& tensor) const {
   return std::ranges::count(outputs, &tensor) > 0;
 }
 
-NetworkTensor* Definition::find_tensor(const std::string& tensor_name) {
+NetworkTensor* Definition::find_tensor(const Text& tensor_name) {
   const auto found = std::ranges::find(tensors, tensor_name, &NetworkTensor::name);
   return found == tensors.end() ? nullptr : &*found;
 }

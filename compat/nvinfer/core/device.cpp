@@ -76,7 +76,7 @@ bool may_have_gpu() {
 
 }  // namespace
 
-std::string current_device() {
+Text current_device() {
   if (const char* chosen = std::getenv("INGOT_DEVICE"); chosen != nullptr && *chosen != '\0') return chosen;
   // Not "auto": that may fall back to the CPU, and the program's addresses are on the GPU.
   if (!may_have_gpu()) return "cpu";

@@ -80,7 +80,7 @@ Names Emitter::write(const Layer& layer) {
 }
 
 void Emitter::declare(const NetworkTensor& input, Shape shape) {
-  std::vector<std::string> axes = input.axis_names;
+  std::vector<std::string> axes(input.axis_names.begin(), input.axis_names.end());
   if (definition.has_implicit_batch) {
     shape.insert(shape.begin(), -1);
     axes.insert(axes.begin(), "batch");

@@ -69,6 +69,11 @@ LoadedEngine::LoadedEngine(const Engine& engine, std::vector<std::shared_ptr<voi
         debug_tensors[debugged->second] = tensor.name;
         continue;
       }
+      if (const auto written = engine.metadata().find(key::kWrittenInput + tensor.name);
+          written != engine.metadata().end()) {
+        written_inputs[written->second] = tensor.name;
+        continue;
+      }
       Port& port =
           ports.emplace_back(Port{metadata_or(engine, key::kAlias + tensor.name, tensor.name), tensor.name,
                                   from_native(tensor.dtype), tensor.shape, tensors == &engine.inputs()});
@@ -91,7 +96,8 @@ LoadedEngine::LoadedEngine(const Engine& engine, std::vector<std::shared_ptr<voi
         details().dimensions.empty() ? 1 : static_cast<int>(details().dimensions.front().opt.size());
   for (int profile = 0; profile < profile_count; ++profile) {
     for (const Port& port : ports)
-      binding_names_.push_back(profile == 0 ? port.name : fmt::format("{} [profile {}]", port.name, profile));
+      binding_names_.push_back(profile == 0 ? port.name
+                                            : Text(fmt::format("{} [profile {}]", port.name, profile)));
   }
 }
 
@@ -126,23 +132,23 @@ Blob LoadedEngine::serialize() const {
   return {bytes.data, bytes.size, bytes.owner};
 }
 
-int LoadedEngine::find(const std::string& tensor) const {
+int LoadedEngine::find(const Text& tensor) const {
   const auto found = std::ranges::find(ports, tensor, &Port::name);
   return found == ports.end() ? -1 : static_cast<int>(found - ports.begin());
 }
 
-const Port& LoadedEngine::port(const std::string& tensor) const {
+const Port& LoadedEngine::port(const Text& tensor) const {
   if (const int index = find(tensor); index >= 0) return ports[index];
   refuse("the engine has no tensor named '{}'; it has '{}'", tensor,
          fmt::join(binding_names_.begin(), binding_names_.begin() + std::ssize(ports), "', '"));
 }
 
-int LoadedEngine::find_binding(const std::string& binding) const {
+int LoadedEngine::find_binding(const Text& binding) const {
   const auto found = std::ranges::find(binding_names_, binding);
   return found == binding_names_.end() ? -1 : static_cast<int>(found - binding_names_.begin());
 }
 
-const std::string& LoadedEngine::binding_name(int index) const {
+const Text& LoadedEngine::binding_name(int index) const {
   if (index < 0 || index >= binding_count())
     refuse("there is no binding {}; the engine has {}", index, binding_count());
   return binding_names_[index];
@@ -210,7 +216,7 @@ void LoadedEngine::check_values(const Port& input, int profile, const Shape& val
   }
 }
 
-const char* LoadedEngine::aliased_input(const std::string& output) const {
+const char* LoadedEngine::aliased_input(const Text& output) const {
   const auto found = engine_->metadata().find(key::kAliasedInput + output);
   return found == engine_->metadata().end() ? nullptr : found->second.c_str();
 }
@@ -255,7 +261,7 @@ void LoadedEngine::set_weight_budget(std::int64_t bytes) {
 
 int LoadedEngine::layer_count() const { return static_cast<int>(details().plan.steps.size()); }
 
-std::string LoadedEngine::describe_layer(int index, LayerInformationFormat format) const {
+Text LoadedEngine::describe_layer(int index, LayerInformationFormat format) const {
   if (index < 0 || index >= layer_count())
     refuse("there is no layer {}; the engine has {}", index, layer_count());
   const StepInfo& step = details().plan.steps[index];
@@ -266,7 +272,7 @@ std::string LoadedEngine::describe_layer(int index, LayerInformationFormat forma
                      step.kernel);
 }
 
-std::string LoadedEngine::describe(LayerInformationFormat format) const {
+Text LoadedEngine::describe(LayerInformationFormat format) const {
   if (format == LayerInformationFormat::kJSON) {
     details();
     const Json& layers = details_->layers_of(*engine_, is_detailed);

@@ -93,13 +93,13 @@ NetworkTensor* parsed_weights(const Layer& layer, const std::string& role) {
 
 }  // namespace
 
-Numbers Layer::get(const std::string& key) const {
+Numbers Layer::get(const Text& key) const {
   if (settings.contains(key)) return settings.at(key);
   if (key != "precision") check_has_settings(*this);
   return default_setting(*this, key);
 }
 
-void Layer::set(const std::string& key, Numbers values) {
+void Layer::set(const Text& key, Numbers values) {
   if (key == "precision") {
     settings[key] = std::move(values);
     return;
@@ -114,7 +114,7 @@ void Layer::set(const std::string& key, Numbers values) {
   if (type == LayerType::kRNN_V2) definition->add_outputs(*this);
 }
 
-nvinfer1::Weights Layer::get_weights(const std::string& role) const {
+nvinfer1::Weights Layer::get_weights(const Text& role) const {
   if (weights.contains(role)) return weights.at(role);
   check_has_settings(*this);
   if (const NetworkTensor* source = parsed_weights(*this, role)) {
@@ -127,7 +127,7 @@ nvinfer1::Weights Layer::get_weights(const std::string& role) const {
   return {DataType::kFLOAT, nullptr, 0};
 }
 
-void Layer::set_weights(const std::string& role, nvinfer1::Weights values) {
+void Layer::set_weights(const Text& role, nvinfer1::Weights values) {
   check_has_settings(*this);
   if (NetworkTensor* replaced = parsed_weights(*this, role))
     std::ranges::replace(inputs | std::views::drop(1), replaced, nullptr);

@@ -10,7 +10,7 @@ namespace ingot::trt {
 namespace {
 
 using nvinfer1::PaddingMode;
-using Settings = std::map<std::string, Numbers>;
+using Settings = std::map<Text, Numbers>;
 
 template <class Enum>
 Numbers number_of(Enum value) {

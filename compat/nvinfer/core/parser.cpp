@@ -64,10 +64,10 @@ Bytes bytes_beside(const void* data, std::size_t size, const std::string& path) 
 
 }  // namespace
 
-bool supports_operator(const std::string& name) { return Network::supports(name); }
+bool supports_operator(const Text& name) { return Network::supports(name); }
 
-std::vector<Subgraph> find_subgraphs(const void* data, std::size_t size, const std::string& path) {
-  const Partition partition = names_a_file(data, path) ? Partition(std::filesystem::path(path))
+std::vector<Subgraph> find_subgraphs(const void* data, std::size_t size, const Text& path) {
+  const Partition partition = names_a_file(data, path) ? Partition(std::filesystem::path(path.c_str()))
                                                        : Partition(bytes_beside(data, size, path));
   std::vector<Subgraph> subgraphs;
   for (const PartInfo& part : partition.parts())
@@ -75,11 +75,11 @@ std::vector<Subgraph> find_subgraphs(const void* data, std::size_t size, const s
   return subgraphs;
 }
 
-void Definition::parse(const void* data, std::size_t size, const std::string& path, bool marks_outputs) {
+void Definition::parse(const void* data, std::size_t size, const Text& path, bool marks_outputs) {
   if (parsed) refuse("a network can hold only one ONNX model");
   if (has_implicit_batch && !keeps_implicit_batch && !tensors.empty())
     refuse("an ONNX model needs a network with an explicit batch");
-  const Network model = names_a_file(data, path) ? Network(std::filesystem::path(path))
+  const Network model = names_a_file(data, path) ? Network(std::filesystem::path(path.c_str()))
                                                  : Network(bytes_beside(data, size, path));
   std::vector<TensorInfo> declared;
   for (const std::string& input : model.inputs()) declared.push_back(model.info(input));
@@ -124,7 +124,7 @@ void Definition::parse(const void* data, std::size_t size, const std::string& pa
   probe_.reset();
 }
 
-void Definition::replace_initializer(const std::string& initializer, const void* data, std::size_t bytes) {
+void Definition::replace_initializer(const Text& initializer, const void* data, std::size_t bytes) {
   NetworkTensor* const old = find_tensor(initializer);
   if (old == nullptr || old->is_input || old->producer != nullptr)
     refuse("the model has no initializer named '{}'", initializer);

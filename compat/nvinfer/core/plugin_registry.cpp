@@ -83,8 +83,8 @@ std::shared_ptr<Creator> find_creator(const PluginName& name) {
   return nullptr;
 }
 
-void* open_plugin_library(const std::string& path) {
-  load_operators(path);
+void* open_plugin_library(const Text& path) {
+  load_operators(path.c_str());
   return dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD);
 }
 
@@ -95,7 +95,7 @@ std::atomic<void*>& plugin_logger() {
   return logger;
 }
 
-const char* lasting_text(const std::string& text) {
+const char* lasting_text(const Text& text) {
   const std::scoped_lock lock(registry().mutex);
   return registry().texts.insert(text).first->c_str();
 }

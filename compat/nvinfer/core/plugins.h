@@ -6,6 +6,10 @@
 
 namespace ingot::trt {
 
+// The attribute of a plugin's node that lists its shape inputs. Its operator gets each of those after the
+// others, as an empty tensor whose sizes, from the second on, are the values.
+constexpr const char* kShapeInputs = "tensorrt_plugin_shape_input_indices";
+
 // Makes nodes of this type run as the plugin that they name.
 void register_type(const std::string& type);
 

@@ -25,14 +25,14 @@ Refitter::Refitter(std::shared_ptr<LoadedEngine> engine) : engine_(std::move(eng
   }
 }
 
-Refitter::Entry& Refitter::entry(const std::string& name) const {
+Refitter::Entry& Refitter::entry(const Text& name) const {
   if (!entries_.contains(name)) refuse("the engine has no weights named '{}'", name);
   return entries_.at(name);
 }
 
-nvinfer1::Weights Refitter::prototype(const std::string& name) const { return entry(name).values; }
+nvinfer1::Weights Refitter::prototype(const Text& name) const { return entry(name).values; }
 
-void Refitter::set(const std::string& name, nvinfer1::Weights values, bool is_on_device) {
+void Refitter::set(const Text& name, nvinfer1::Weights values, bool is_on_device) {
   Entry& known = entry(name);
   if (values.count != known.values.count || values.values == nullptr)
     refuse("'{}' has {} weights, but was given {}", name, known.values.count,
@@ -41,7 +41,7 @@ void Refitter::set(const std::string& name, nvinfer1::Weights values, bool is_on
   known.is_on_device = is_on_device;
 }
 
-void Refitter::set(const std::string& layer, WeightsRole role, nvinfer1::Weights values) {
+void Refitter::set(const Text& layer, WeightsRole role, nvinfer1::Weights values) {
   const auto found = std::ranges::find_if(
       layer_weights, [&](const LayerWeights& known) { return known.layer == layer && known.role == role; });
   if (found == layer_weights.end()) {
@@ -51,28 +51,29 @@ void Refitter::set(const std::string& layer, WeightsRole role, nvinfer1::Weights
   set(found->name, values);
 }
 
-void Refitter::set_bytes(const std::string& name, const void* data, std::size_t bytes) {
+void Refitter::set_bytes(const Text& name, const void* data, std::size_t bytes) {
   const DataType type = entry(name).values.type;
   set(name, {type, data, static_cast<std::int64_t>(bytes) / element_size(type)});
 }
 
-bool Refitter::unset(const std::string& name) {
+bool Refitter::unset(const Text& name) {
   return std::exchange(entry(name).values.values, nullptr) != nullptr;
 }
 
-void Refitter::set_from_model(const void* data, std::size_t size, const std::string& path) {
+void Refitter::set_from_model(const void* data, std::size_t size, const Text& path) {
   Bytes given(data, size);
-  given.path = path;
-  const Bytes model = (data == nullptr ? Network(std::filesystem::path(path)) : Network(given)).to_onnx();
+  given.path = path.c_str();
+  const Bytes model =
+      (data == nullptr ? Network(std::filesystem::path(path.c_str())) : Network(given)).to_onnx();
   model_ = {model.data, model.size, model.owner};
-  model_path_ = model.path;
+  model_path_ = model.path.string();
 }
 
 void Refitter::refit() {
   Engine& engine = *engine_->native();
   if (model_.data != nullptr) {
     Bytes model(model_.data, model_.size);
-    model.path = model_path_;
+    model.path = model_path_.c_str();
     ingot::refit(engine, model);
     model_ = {};
   }

@@ -27,7 +27,8 @@ class IBinaryProtoBlob {
   using Dimensions = nvinfer1::Dims4;
 #endif
 
-  explicit IBinaryProtoBlob(std::string const& path) : values_(ingot::trt::read_binary_proto(path, shape_)) {
+  explicit IBinaryProtoBlob(ingot::trt::Text const& path)
+      : values_(ingot::trt::read_binary_proto(path, shape_)) {
     if (shape_.size() > 4) ingot::trt::fail("the blob has more than four axes");
     shape_.insert(shape_.begin(), 4 - shape_.size(), 1);
   }

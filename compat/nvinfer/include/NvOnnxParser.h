@@ -34,7 +34,7 @@ class IParserError {
 
  private:
   ErrorCode code_;
-  std::string description_;
+  ingot::trt::Text description_;
   ingot::trt::NodeOfError node_;
 };
 
@@ -145,7 +145,7 @@ class IParserRefitter : public nvinfer1::facade::Object {
       : Object(logger), refitter_(refitter.core()) {}
 
   bool refitFromBytes(void const* model, std::size_t size, char const* modelPath = nullptr) noexcept {
-    return succeeds([&] { refitter_->set_from_model(model, size, modelPath == nullptr ? "" : modelPath); });
+    return noting([&] { refitter_->set_from_model(model, size, modelPath == nullptr ? "" : modelPath); });
   }
   bool refitFromFile(char const* path) noexcept { return refitFromBytes(nullptr, 0, path); }
 
@@ -153,11 +153,28 @@ class IParserRefitter : public nvinfer1::facade::Object {
     return isLoaded_ = refitFromBytes(model, size, modelPath);
   }
   bool loadInitializer(char const* name, void const* data, std::size_t size) noexcept {
-    return succeeds([&] { refitter_->set_bytes(nvinfer1::facade::text(name), data, size); });
+    return noting([&] { refitter_->set_bytes(nvinfer1::facade::text(name), data, size); });
   }
   bool refitModelProto() noexcept { return isLoaded_; }
 
+  int getNbErrors() const noexcept { return static_cast<int>(errors_.size()); }
+  IParserError const* getError(int index) const noexcept {
+    return index >= 0 && index < getNbErrors() ? &errors_[index] : nullptr;
+  }
+  void clearErrors() noexcept { errors_.clear(); }
+
  private:
+  template <class Work>
+  bool noting(Work const& work) noexcept {
+    return succeeds([&] {
+      ingot::trt::catching(work, [&](std::exception const& error) {
+        errors_.emplace_back(error);
+        return true;
+      });
+    });
+  }
+
+  std::deque<IParserError> errors_;
   std::shared_ptr<ingot::trt::Refitter> refitter_;
   bool isLoaded_ = false;
 };

@@ -145,7 +145,7 @@ def hints_class(owner: str, hints: list[Hint]) -> str:
     for hint in hints:
         field, given = f"hint{hint.cpp}_", hint.type.cpp
         stored, value, result = (
-            ("std::string", 'std::string(value == nullptr ? "" : value)', f"{field}.c_str()")
+            ("Text", 'Text(value == nullptr ? "" : value)', f"{field}.c_str()")
             if hint.type == TEXT
             else (given, "value", field)
         )

@@ -122,7 +122,7 @@ ENUMS = [
     Enum("RNNGateType", "INPUT OUTPUT FORGET UPDATE RESET CELL HIDDEN"),
     Enum("RNNInputMode", "LINEAR SKIP"),
     Enum("RNNOperation", "RELU TANH LSTM GRU"),
-    Enum("ReduceOperation", "SUM PROD MAX MIN AVG"),
+    Enum("ReduceOperation", "SUM PROD MAX MIN AVG NONE"),
     Enum("ResizeCoordinateTransformation", "ALIGN_CORNERS ASYMMETRIC HALF_PIXEL"),
     Enum("ResizeRoundMode", "HALF_UP HALF_DOWN FLOOR CEIL"),
     Enum("ResizeSelector", "FORMULA UPPER"),

@@ -31,6 +31,7 @@ from ingot.tensorrt.callbacks import IInt8EntropyCalibrator2 as IInt8EntropyCali
 from ingot.tensorrt.callbacks import IInt8LegacyCalibrator as IInt8LegacyCalibrator
 from ingot.tensorrt.callbacks import IInt8MinMaxCalibrator as IInt8MinMaxCalibrator
 from ingot.tensorrt.callbacks import ILogger as ILogger
+from ingot.tensorrt.callbacks import InterfaceInfo as InterfaceInfo
 from ingot.tensorrt.callbacks import IOutputAllocator as IOutputAllocator
 from ingot.tensorrt.callbacks import IProfiler as IProfiler
 from ingot.tensorrt.callbacks import IProgressMonitor as IProgressMonitor
@@ -63,6 +64,7 @@ from ingot.tensorrt.parser import OnnxParser as OnnxParser
 from ingot.tensorrt.parser import ParserError as ParserError
 from ingot.tensorrt.plugin_types import *  # noqa: F403
 from ingot.tensorrt.plugins import IPluginRegistry as IPluginRegistry
+from ingot.tensorrt.plugins import get_builder_plugin_registry as get_builder_plugin_registry
 from ingot.tensorrt.plugins import get_plugin_registry as get_plugin_registry
 from ingot.tensorrt.plugins import init_libnvinfer_plugins as init_libnvinfer_plugins
 from ingot.tensorrt.refitter import OnnxParserRefitter as OnnxParserRefitter

@@ -5,10 +5,32 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from ingot.tensorrt.basics import Dims
-from ingot.tensorrt.enums import CalibrationAlgoType, DataType, ErrorCodeTRT, SeekPosition, TensorLocation
+from ingot.tensorrt.enums import (
+    APILanguage,
+    CalibrationAlgoType,
+    DataType,
+    ErrorCodeTRT,
+    SeekPosition,
+    TensorLocation,
+)
+
+
+class InterfaceInfo(NamedTuple):
+    kind: str
+    major: int
+    minor: int
+
+
+class IVersionedInterface:
+    api_language = APILanguage.PYTHON
+
+    @property
+    def interface_info(self) -> InterfaceInfo:
+        own = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("ingot."))
+        return InterfaceInfo(own.__name__, 1, 0)
 
 
 class ILogger:
@@ -50,6 +72,21 @@ class Logger(ILogger):
 class IErrorRecorder:
     MAX_DESC_LENGTH = 127
 
+    def num_errors(self) -> int:
+        raise NotImplementedError
+
+    def get_error_code(self, index: int) -> ErrorCodeTRT:
+        raise NotImplementedError
+
+    def get_error_desc(self, index: int) -> str:
+        raise NotImplementedError
+
+    def has_overflowed(self) -> bool:
+        raise NotImplementedError
+
+    def clear(self) -> None:
+        raise NotImplementedError
+
     def report_error(self, val: ErrorCodeTRT, desc: str) -> bool:
         raise NotImplementedError
 
@@ -81,6 +118,10 @@ class IGpuAllocator:
 
     def allocate_async(self, size: int, alignment: int, flags: int, stream: int) -> int:
         return self.allocate(size, alignment, flags)
+
+    def reallocate(self, address: int, alignment: int, new_size: int) -> int | None:
+        """None says that it cannot. Ingot never asks."""
+        return None
 
     def free(self, memory: int) -> None:
         raise NotImplementedError

@@ -57,6 +57,9 @@ class ITimingCache(Managed):
     def queryKeys(self) -> list[object]:
         return []
 
+    def query(self, key: object) -> None:
+        return None
+
     def update(self, key: object, value: object) -> bool:
         return False
 

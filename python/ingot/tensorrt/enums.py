@@ -530,6 +530,7 @@ class ReduceOperation(Named):
     MAX = 2
     MIN = 3
     AVG = 4
+    NONE = 5
 
 
 class ResizeCoordinateTransformation(Named):

@@ -15,6 +15,9 @@ if _chosen not in _VERSIONS:
 
 MAJOR = int(_chosen)
 VERSION = _VERSIONS[_chosen]
+_major, _minor, _patch = map(int, VERSION.split(".")[:3])
+# As NV_TENSORRT_VERSION.
+NUMBER = _major * (10000 if MAJOR >= 10 else 1000) + _minor * 100 + _patch
 
 _Class = TypeVar("_Class", bound=type)
 

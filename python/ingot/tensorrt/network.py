@@ -150,13 +150,12 @@ class INetworkDefinition(layers.LayerMakers):
     def add_plugin_v3(
         self, inputs: Sequence[ITensor], shape_inputs: Sequence[ITensor], plugin: IPluginV2 | IPluginV3
     ) -> IPluginV3Layer:
-        if shape_inputs:
-            raise Error("Ingot cannot run a plugin that has shape inputs", "unsupported")
-        return self._add_plugin(IPluginV3Layer, LayerType.PLUGIN_V3, inputs, plugin)
+        return self._add_plugin(IPluginV3Layer, LayerType.PLUGIN_V3, inputs, plugin, shape_inputs)
 
-    def add_plugin(self, tuple: Any, aot: bool = False) -> IPluginV3Layer:
-        """Takes what a call of `plugin.op` gives. It runs the plugin's `impl` either way."""
-        return self.add_plugin_v3(*tuple)
+    def add_plugin(self, tuple: Any, aot: bool | None = None) -> IPluginV3Layer:
+        """Takes what a call of `plugin.op` gives. `aot` chooses between its `aot_impl` and its `impl`."""
+        inputs, shape_inputs, plugin = tuple
+        return self.add_plugin_v3(inputs, shape_inputs, plugin if aot is None else plugin.choosing(aot))
 
     def _add_plugin(
         self,
@@ -164,10 +163,12 @@ class INetworkDefinition(layers.LayerMakers):
         layer_type: LayerType,
         inputs: Sequence[ITensor],
         plugin: IPluginV2 | IPluginV3,
+        shape_inputs: Sequence[ITensor] = (),
     ) -> _Layer:
         def add() -> _Layer:
-            tensors = [tensor._native for tensor in inputs]
-            layer = self._keep(cls, self._native.add_plugin(int(layer_type), tensors, native_plugin(plugin)))
+            tensors, shapes = ([tensor._native for tensor in given] for given in (inputs, shape_inputs))
+            native = self._native.add_plugin(int(layer_type), tensors, native_plugin(plugin), shapes)
+            layer = self._keep(cls, native)
             layer._owner = plugin
             return layer
 

@@ -13,16 +13,19 @@ import numpy as np
 from ingot.error import Error
 from ingot.tensorrt import plugin_tensors
 from ingot.tensorrt.enums import DataType, DimensionOperation, PluginFieldType
+from ingot.tensorrt.plugin_kernels import Kernel, KernelLaunchParams
 from ingot.tensorrt.plugin_tensors import Shape, ShapeExpr, ShapeExprs, SizeTensorDesc, Tensor, TensorDesc
 from ingot.tensorrt.plugin_types import (
     DimsExprs,
+    IExprBuilder,
     IPluginCreatorV3One,
     IPluginV3,
-    IPluginV3OneBuild,
+    IPluginV3OneBuildV2,
     IPluginV3OneCore,
     IPluginV3OneRuntime,
     PluginField,
     PluginFieldCollection,
+    PluginTensorDesc,
 )
 from ingot.tensorrt.plugins import get_plugin_registry
 
@@ -33,7 +36,10 @@ __all__ = [
     "ShapeExpr",
     "ShapeExprs",
     "SizeTensorDesc",
+    "SymExpr",
     "SymExprs",
+    "SymInt32",
+    "SymIntExprs",
     "Tensor",
     "TensorDesc",
     "aot_impl",
@@ -49,12 +55,13 @@ __all__ = [
 ]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_AOT = "aot"  # The attribute by which a node chooses between the `aot_impl` and the `impl`.
 _TYPE_NAMES = {"FP32": "FLOAT", "FP16": "HALF"}
 
 # `op.space.name(...)` gives what INetworkDefinition.add_plugin takes.
 op = SimpleNamespace()
-# Only the annotations of an `aot_impl` name these, and it is never called.
-KernelLaunchParams, SymExprs = SimpleNamespace, ShapeExprs
+SymExpr = SymInt32 = ShapeExpr
+SymExprs = SymIntExprs = ShapeExprs
 size_tensor = SizeTensorDesc
 
 
@@ -122,6 +129,10 @@ def _element_type(name: str, annotation: Any) -> Any:
     return annotation
 
 
+def _aot_field(aot: bool) -> PluginField:
+    return PluginField(_AOT, np.array([aot], np.int32))
+
+
 class _Definition(IPluginCreatorV3One):
     def __init__(self, plugin_id: str, describe: Callable[..., Any]) -> None:
         self.plugin_namespace, _, self.name = plugin_id.rpartition("::")
@@ -129,6 +140,7 @@ class _Definition(IPluginCreatorV3One):
             raise Error(f"a plugin's id must be 'namespace::name', and not '{plugin_id}'")
         self.describe, self.signature = describe, inspect.signature(describe)
         self.run: Callable[..., Any] | None = None
+        self.compile: Callable[..., Any] | None = None
         self.tune: Callable[..., Any] | None = None
         hints = typing.get_type_hints(describe)
         self.output_count = len(typing.get_args(hints.get("return"))) or 1
@@ -139,6 +151,7 @@ class _Definition(IPluginCreatorV3One):
         self.field_names = [
             self._field(name, b"" if kind in (str, bytes) else 0) for name, kind in self.attributes.items()
         ]
+        self.field_names.append(_aot_field(False))
 
     def _field(self, name: str, value: Any) -> PluginField:
         kind = self.attributes[name]
@@ -167,13 +180,22 @@ class _Definition(IPluginCreatorV3One):
         return [given.arguments[name] for name in self.inputs], [], _Plugin(self, fields)
 
 
-class _Plugin(IPluginV3, IPluginV3OneCore, IPluginV3OneBuild, IPluginV3OneRuntime):
+class _Plugin(IPluginV3, IPluginV3OneCore, IPluginV3OneBuildV2, IPluginV3OneRuntime):
     def __init__(self, definition: _Definition, fields: Sequence[PluginField]) -> None:
         self.plugin_name, self.plugin_namespace = definition.name, definition.plugin_namespace
         self.num_outputs = definition.output_count
         self._definition, self._fields = definition, PluginFieldCollection(fields)
-        self._values = {field.name: definition.value_of(field) for field in fields}
+        self._values = {field.name: definition.value_of(field) for field in fields if field.name != _AOT}
+        chosen = [bool(field.data[0]) for field in fields if field.name == _AOT]
+        self._is_aot = chosen[-1] if chosen else definition.run is None
         self._tactic = 0
+        self._aliases: dict[int, int] = {}
+
+    def choosing(self, aot: bool) -> _Plugin:
+        return _Plugin(self._definition, [*self._fields, _aot_field(aot)])
+
+    def get_aliased_input(self, output_index: int) -> int:
+        return self._aliases.get(output_index, -1)
 
     def clone(self) -> _Plugin:
         return _Plugin(self._definition, self._fields)
@@ -197,16 +219,19 @@ class _Plugin(IPluginV3, IPluginV3OneCore, IPluginV3OneBuild, IPluginV3OneRuntim
         return self._output_types
 
     def get_output_shapes(
-        self, inputs: list[DimsExprs], shape_inputs: object, builder: object
+        self, inputs: list[DimsExprs], shape_inputs: object, expr_builder: IExprBuilder
     ) -> list[DimsExprs]:
         self._inputs = [TensorDesc(*pair) for pair in zip(inputs, self._input_types, strict=True)]
-        made = self._call(self._definition.describe, [tensor.like() for tensor in self._inputs])
+        given = [tensor.like() for tensor in self._inputs]
+        made = self._call(self._definition.describe, given)
         self._outputs = (made,) if isinstance(made, TensorDesc) else tuple(made)
         if len(self._outputs) != self.num_outputs:
             raise Error(f"it gives {len(self._outputs)} outputs, but its annotation says {self.num_outputs}")
         for index, output in enumerate(self._outputs):
             if isinstance(output, SizeTensorDesc):
                 output.index = index
+            if (aliased := output.get_aliased()) is not None:
+                self._aliases[index] = given.index(aliased)
         self._output_types += [output.dtype for output in self._outputs]
         return [
             DimsExprs(ShapeExpr(size).resolve() for size in output.shape_expr) for output in self._outputs
@@ -226,9 +251,15 @@ class _Plugin(IPluginV3, IPluginV3OneCore, IPluginV3OneBuild, IPluginV3OneRuntim
     def supports_format_combination(self, pos: int, in_out: object, num_inputs: int) -> bool:
         return bool(self._combinations())
 
-    def configure_plugin(self, inputs: object, outputs: object) -> None:
-        if self._definition.run is None:
-            raise Error("it needs an `impl`, since Ingot does not run an `aot_impl`", "unsupported")
+    def _implementation(self) -> Callable[..., Any]:
+        function = self._definition.compile if self._is_aot else self._definition.run
+        if function is None:
+            kind = "aot_impl" if self._definition.run else "impl"
+            raise Error(f"its `{kind}` is not registered in this process")
+        return function
+
+    def configure_plugin(self, inp: object, out: object) -> None:
+        self._implementation()
 
     def get_valid_tactics(self) -> Sequence[int]:
         return self._combinations()[0]._tactics
@@ -236,8 +267,12 @@ class _Plugin(IPluginV3, IPluginV3OneCore, IPluginV3OneBuild, IPluginV3OneRuntim
     def set_tactic(self, tactic: int) -> None:
         self._tactic = tactic
 
-    def on_shape_change(self, inputs: object, outputs: object) -> None:
-        pass
+    def on_shape_change(self, inp: list[PluginTensorDesc], out: list[PluginTensorDesc]) -> None:
+        if self._is_aot:
+            inputs, outputs = ([TensorDesc(own.dims, own.type) for own in tensors] for tensors in (inp, out))
+            self._kernel = Kernel(
+                *self._call(self._implementation(), inputs, outputs=tuple(outputs), tactic=self._tactic)
+            )
 
     def enqueue(
         self, input_desc: Any, output_desc: Any, inputs: Any, outputs: Any, workspace: int, stream: int
@@ -247,11 +282,11 @@ class _Plugin(IPluginV3, IPluginV3OneCore, IPluginV3OneBuild, IPluginV3OneRuntim
                 Tensor(at, own.type, Shape(own.dims)) for own, at in zip(descriptions, addresses, strict=True)
             )
 
-        if self._definition.run is None:
-            raise Error("its `impl` is not registered in this process")
+        if self._is_aot:
+            return self._kernel.launch(inputs, outputs, stream)
         made = tensors(output_desc, outputs)
         self._call(
-            self._definition.run,
+            self._implementation(),
             tensors(input_desc, inputs),
             outputs=made,
             stream=stream,
@@ -292,4 +327,4 @@ def _adding(part: str) -> Callable[[str], Callable[[_Function], _Function]]:
 
 impl = _adding("run")
 autotune = _adding("tune")
-aot_impl = _adding("ahead_of_time")
+aot_impl = _adding("compile")

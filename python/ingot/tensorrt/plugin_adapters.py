@@ -17,6 +17,7 @@ from ingot.tensorrt.plugin_types import (
     IDimensionExpr,
     IExprBuilder,
     IPluginCreatorV3One,
+    IPluginResourceContext,
     IPluginV3,
     PluginField,
     PluginFieldCollection,
@@ -39,6 +40,10 @@ def _describe(tensors: _Tensors) -> _Described:
     ]
 
 
+def _expressions(tensors: _Tensors) -> list[DimsExprs]:
+    return [DimsExprs(map(IDimensionExpr, shape)) for _, shape in tensors]
+
+
 def _plain(described: _Described) -> list[PluginTensorDesc]:
     return [tensor.desc for tensor in described]
 
@@ -51,12 +56,16 @@ class _Adapter(ABC):
     def clone(self) -> _Adapter:
         return type(self)(self.plugin.clone())
 
-    def configure(self, given: _Tensors) -> tuple[_Tensors, _Tensors]:
+    def aliased_input(self, output: int) -> int:
+        return -1
+
+    def configure(self, given: _Tensors, shape_inputs: _Tensors) -> tuple[_Tensors, _Tensors]:
         """Tries the inputs' own types, and then those to which TensorRT would convert them."""
         for to in (None, DataType.FLOAT, DataType.HALF):
             inputs = [(int(to) if to and number in _FLOATS else number, shape) for number, shape in given]
-            expressions = [DimsExprs(map(IDimensionExpr, shape)) for _, shape in inputs]
-            made = self._outputs([DataType(number) for number, _ in inputs], expressions)
+            made = self._outputs(
+                [DataType(number) for number, _ in inputs], _expressions(inputs), _expressions(shape_inputs)
+            )
             outputs = [(int(dtype), [size._native for size in shape]) for dtype, shape in made]
             everything = _describe(inputs + outputs)
             if all(self._accepts(position, everything, len(inputs)) for position in range(len(everything))):
@@ -80,7 +89,7 @@ class _Adapter(ABC):
 
     @abstractmethod
     def _outputs(
-        self, types: list[DataType], shapes: list[DimsExprs]
+        self, types: list[DataType], shapes: list[DimsExprs], values: list[DimsExprs]
     ) -> list[tuple[DataType, DimsExprs]]: ...
     @abstractmethod
     def _accepts(self, position: int, everything: _Described, input_count: int) -> bool: ...
@@ -102,7 +111,9 @@ class _V2Adapter(_Adapter):
         data = bytes(self.plugin.serialize())
         return [("", int(PluginFieldType.UNKNOWN), len(data), data)]
 
-    def _outputs(self, types: list[DataType], shapes: list[DimsExprs]) -> list[tuple[DataType, DimsExprs]]:
+    def _outputs(
+        self, types: list[DataType], shapes: list[DimsExprs], values: list[DimsExprs]
+    ) -> list[tuple[DataType, DimsExprs]]:
         return [
             (
                 self.plugin.get_output_datatype(i, types),
@@ -139,22 +150,24 @@ class _V3Adapter(_Adapter):
         own = PluginField("", f"{self._tactic} {self._workspace}".encode())
         return [field._parts() for field in (*self._runner().get_fields_to_serialize(), own)]
 
+    def aliased_input(self, output: int) -> int:
+        builder = self._builder()
+        return int(builder.get_aliased_input(output)) if hasattr(builder, "get_aliased_input") else -1
+
     def _builder(self) -> Any:
         return self.plugin.get_capability_interface(PluginCapabilityType.BUILD)
 
     def _runner(self) -> Any:
         return self.plugin.get_capability_interface(PluginCapabilityType.RUNTIME)
 
-    def _outputs(self, types: list[DataType], shapes: list[DimsExprs]) -> list[tuple[DataType, DimsExprs]]:
+    def _outputs(
+        self, types: list[DataType], shapes: list[DimsExprs], values: list[DimsExprs]
+    ) -> list[tuple[DataType, DimsExprs]]:
         builder = self._builder()
-        if hasattr(builder, "get_aliased_input") and any(
-            builder.get_aliased_input(i) >= 0 for i in range(self.output_count)
-        ):
-            raise Error("Ingot cannot run a plugin that writes to its input", "unsupported")
         return list(
             zip(
                 builder.get_output_data_types(types),
-                builder.get_output_shapes(shapes, [], IExprBuilder()),
+                builder.get_output_shapes(shapes, values, IExprBuilder()),
                 strict=True,
             )
         )
@@ -168,7 +181,7 @@ class _V3Adapter(_Adapter):
         self._tactic = int(next(iter(self._builder().get_valid_tactics()), 0))
 
     def _start(self) -> None:
-        self.plugin = self._runner().attach_to_context(None)
+        self.plugin = self._runner().attach_to_context(IPluginResourceContext())
         self._runner().set_tactic(self._tactic)
 
     def _change_shapes(self, inputs: _Described, outputs: _Described) -> int:

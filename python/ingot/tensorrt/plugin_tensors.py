@@ -87,6 +87,7 @@ class TensorDesc:
     format = TensorFormat.LINEAR
     scale = 1.0
     is_size_tensor = False
+    _aliased: TensorDesc | None = None
 
     def __init__(self, shape_expr: Iterable[Any] = (), dtype: DataType = DataType.FLOAT) -> None:
         self.shape_expr, self.dtype = ShapeExprs(shape_expr), dtype
@@ -106,7 +107,13 @@ class TensorDesc:
         return TensorDesc(self.shape_expr, self.dtype)
 
     def aliased(self) -> TensorDesc:
-        raise Error("Ingot cannot run a plugin that writes to its input; return `like()`", "unsupported")
+        """For an output that the plugin writes over this input."""
+        output = self.like()
+        output._aliased = self
+        return output
+
+    def get_aliased(self) -> TensorDesc | None:
+        return self._aliased
 
 
 class SizeTensorDesc(TensorDesc):

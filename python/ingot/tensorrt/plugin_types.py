@@ -10,13 +10,16 @@ import numpy as np
 
 from ingot import _native
 from ingot.tensorrt.basics import Dims
+from ingot.tensorrt.callbacks import IVersionedInterface
 from ingot.tensorrt.enums import (
     DataType,
     DimensionOperation,
     PluginCapabilityType,
     PluginFieldType,
     TensorFormat,
+    TensorRTPhase,
 )
+from ingot.tensorrt.generation import NUMBER
 
 # (name, type, length, bytes)
 FieldParts = tuple[str, int, int, bytes]
@@ -34,6 +37,10 @@ class PluginField:
         self, name: str = "", data: Any = None, type: PluginFieldType = PluginFieldType.UNKNOWN
     ) -> None:
         self.name, self.data, self.type = name, data, type
+
+    @property
+    def size(self) -> int:
+        return self._parts()[2]
 
     @classmethod
     def _from_parts(cls, name: str, number: int, length: int, data: bytes) -> PluginField:
@@ -70,8 +77,11 @@ class DynamicPluginTensorDesc:
 
 
 class IDimensionExpr:
-    def __init__(self, native: _native.SymbolicSize) -> None:
-        self._native = native
+    def __init__(self, native: _native.SymbolicSize, is_size_tensor: bool = False) -> None:
+        self._native, self._is_size_tensor = native, is_size_tensor
+
+    def is_size_tensor(self) -> bool:
+        return self._is_size_tensor
 
     def is_constant(self) -> bool:
         return self._native.value() >= 0
@@ -97,23 +107,24 @@ class IExprBuilder:
     def declare_size_tensor(
         self, output_index: int, opt: IDimensionExpr, upper: IDimensionExpr
     ) -> IDimensionExpr:
-        return IDimensionExpr(upper._native.read_from(output_index))
+        return IDimensionExpr(upper._native.read_from(output_index), is_size_tensor=True)
 
 
-# These classes hold only what a plugin may leave out.
+# A plugin must have each method here that raises.
 
 
 class IPluginV2:
     plugin_type = plugin_namespace = ""
     plugin_version = "1"
     num_outputs = 1
+    tensorrt_version = NUMBER
 
-    def destroy(self) -> None:
-        pass
+    def clone(self) -> IPluginV2:
+        raise NotImplementedError
 
-
-class IPluginV2DynamicExt(IPluginV2):
-    FORMAT_COMBINATION_LIMIT = 100
+    @property
+    def serialization_size(self) -> int:
+        return len(self.serialize())
 
     def initialize(self) -> int | None:
         return 0
@@ -124,11 +135,43 @@ class IPluginV2DynamicExt(IPluginV2):
     def serialize(self) -> bytes:
         return b""
 
+    def destroy(self) -> None:
+        pass
+
+
+class IPluginV2DynamicExt(IPluginV2):
+    FORMAT_COMBINATION_LIMIT = 100
+
+    def get_output_datatype(self, index: int, input_types: list[DataType]) -> DataType:
+        raise NotImplementedError
+
+    def get_output_dimensions(
+        self, output_index: int, inputs: list[DimsExprs], expr_builder: IExprBuilder
+    ) -> DimsExprs:
+        raise NotImplementedError
+
+    def supports_format_combination(self, pos: int, in_out: list[PluginTensorDesc], num_inputs: int) -> bool:
+        raise NotImplementedError
+
+    def configure_plugin(self, inp: Any, out: Any) -> None:
+        raise NotImplementedError
+
+    def enqueue(
+        self, input_desc: Any, output_desc: Any, inputs: Any, outputs: Any, workspace: int, stream: int
+    ) -> None:
+        raise NotImplementedError
+
+    def get_serialization_size(self) -> int:
+        return self.serialization_size
+
     def get_workspace_size(self, in_desc: list[PluginTensorDesc], out_desc: list[PluginTensorDesc]) -> int:
         return 0
 
 
-class IPluginV3:
+class IPluginV3(IVersionedInterface):
+    def clone(self) -> IPluginV3:
+        raise NotImplementedError
+
     def get_capability_interface(self, type: PluginCapabilityType) -> Any:
         return self
 
@@ -146,6 +189,20 @@ class IPluginV3OneBuild:
     timing_cache_id = metadata_string = ""
     num_outputs = 1
 
+    def get_output_data_types(self, input_types: list[DataType]) -> list[DataType]:
+        raise NotImplementedError
+
+    def get_output_shapes(
+        self, inputs: list[DimsExprs], shape_inputs: list[DimsExprs], expr_builder: IExprBuilder
+    ) -> list[DimsExprs]:
+        raise NotImplementedError
+
+    def supports_format_combination(self, pos: int, in_out: Any, num_inputs: int) -> bool:
+        raise NotImplementedError
+
+    def configure_plugin(self, inp: Any, out: Any) -> None:
+        raise NotImplementedError
+
     def get_valid_tactics(self) -> Sequence[int]:
         return []
 
@@ -160,7 +217,24 @@ class IPluginV3OneBuildV2(IPluginV3OneBuild):
         return -1
 
 
+class IPluginResourceContext:
+    """Ingot lends a plugin neither of these."""
+
+    error_recorder = gpu_allocator = None
+
+
 class IPluginV3OneRuntime:
+    def attach_to_context(self, context: IPluginResourceContext) -> IPluginV3:
+        raise NotImplementedError
+
+    def on_shape_change(self, inp: list[PluginTensorDesc], out: list[PluginTensorDesc]) -> None:
+        raise NotImplementedError
+
+    def enqueue(
+        self, input_desc: Any, output_desc: Any, inputs: Any, outputs: Any, workspace: int, stream: int
+    ) -> None:
+        raise NotImplementedError
+
     def set_tactic(self, tactic: int) -> None:
         pass
 
@@ -176,15 +250,24 @@ class IPluginResource:
         raise NotImplementedError
 
 
-class IPluginCreatorInterface:
+class IPluginCreatorInterface(IVersionedInterface):
     name = plugin_namespace = ""
     plugin_version = "1"
     field_names: Sequence[PluginField] = ()
 
 
 class IPluginCreator(IPluginCreatorInterface):
-    pass
+    tensorrt_version = NUMBER
+
+    def create_plugin(self, name: str, field_collection: Sequence[PluginField]) -> IPluginV2:
+        raise NotImplementedError
+
+    def deserialize_plugin(self, name: str, serialized_plugin: bytes) -> IPluginV2:
+        raise NotImplementedError
 
 
 class IPluginCreatorV3One(IPluginCreatorInterface):
-    pass
+    def create_plugin(
+        self, name: str, field_collection: Sequence[PluginField], phase: TensorRTPhase
+    ) -> IPluginV3:
+        raise NotImplementedError

@@ -124,3 +124,7 @@ def get_plugin_registry() -> IPluginRegistry:
 def init_libnvinfer_plugins(logger: object, namespace: str) -> bool:
     """The plugins of TensorRT's that Ingot has are always there."""
     return True
+
+
+def get_builder_plugin_registry(capability: object) -> IPluginRegistry:
+    return IPluginRegistry()

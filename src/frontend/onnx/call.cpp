@@ -59,9 +59,18 @@ Results Call::lower_custom() {
     attribute.tensors.emplace_back(TensorView(elements.data, elements.dtype, elements.shape, Location::host),
                                    elements.owner);
   }
+  // A shape rule sees only sizes, so the values that it needs come as those of an empty tensor.
+  const Sizes for_shapes = integers("tensorrt_plugin_shape_input_indices");
   Values operands;
   for (int i = 0; i < input_count(); ++i) {
-    if (has_input(i)) operands.push_back(input(i));
+    if (has_input(i) && std::ranges::count(for_shapes, i) == 0) operands.push_back(input(i));
+  }
+  for (const std::int64_t index : for_shapes) {
+    if (index < 0 || index >= input_count())
+      fail(Code::bad_model, "it has no input {} for its shapes", index);
+    Dims shape = sizes(static_cast<int>(index));
+    shape.insert(shape.begin(), 0);
+    operands.push_back(full(graph(), shape, DType::i32, 0));
   }
   return custom(graph(), name, std::move(given), std::move(operands));
 }

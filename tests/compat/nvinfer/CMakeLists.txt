@@ -13,6 +13,7 @@ set_target_properties(nvinfer7_test nvinfer8_test nvinfer11_test PROPERTIES EXPO
 add_library(test_plugins MODULE plugin_library.cpp)
 target_link_libraries(test_plugins PRIVATE Ingot::nvinfer)
 target_compile_options(test_plugins PRIVATE -O0 -Wpedantic -fno-exceptions -fno-rtti)
+target_compile_definitions(test_plugins PRIVATE _GLIBCXX_USE_CXX11_ABI=0)
 set_target_properties(test_plugins PROPERTIES CXX_STANDARD 11 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_library(test_operators MODULE operator_library.cpp)
@@ -21,7 +22,7 @@ target_compile_options(test_operators PRIVATE -O0)
 set_target_properties(test_operators PROPERTIES CXX_STANDARD 17 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_executable(caffe_program caffe_program.cpp)
-target_compile_definitions(caffe_program PRIVATE INGOT_TENSORRT_MAJOR=7)
+target_compile_definitions(caffe_program PRIVATE INGOT_TENSORRT_MAJOR=7 _GLIBCXX_USE_CXX11_ABI=0)
 target_compile_options(caffe_program PRIVATE -O0 -fno-exceptions -fno-rtti)
 target_link_libraries(caffe_program PRIVATE Ingot::nvinfer)
 set_target_properties(caffe_program PROPERTIES CXX_STANDARD 11)

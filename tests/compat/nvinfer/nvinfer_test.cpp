@@ -202,6 +202,15 @@ TEST_F(Nvinfer, PluginsOfEachKindRunFromTheirSavedState) {
   EXPECT_EQ(run(Floats(16, 1)).back(), 9.5);
 }
 
+TEST_F(Nvinfer, APluginGetsTheValuesOfItsShapeInputs) {
+  const int sizes[] = {1, 3};
+  ITensor* x = &dynamic_input();
+  ITensor* shape = network->addConstant(Dims{1, {2}}, {DataType::kINT32, sizes, 2})->getOutput(0);
+  plugins::Plus plus(0.5F, TensorRTPhase::kBUILD);
+  build(network->addPluginV3(&x, 1, &shape, 1, plus));
+  EXPECT_EQ(run({1, 2, 3, 4}), (Floats{1.5, 2.5, 3.5}));
+}
+
 TEST_F(Nvinfer, APlainPluginV2GetsItsFormatAndWorkspace) {
   plugins::Sum sum;
   sum.state.factor = 10;

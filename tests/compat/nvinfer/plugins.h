@@ -180,7 +180,7 @@ class CreatorV2 final : public Creator<IPluginCreator> {
   }
 };
 
-// x + factor. One that is restored for running cannot build.
+// x + factor, in the shape that a shape input may give. One that is restored for running cannot build.
 class Plus final : public IPluginV3,
                    public IPluginV3OneCore,
                    public IPluginV3OneBuild,
@@ -207,17 +207,17 @@ class Plus final : public IPluginV3,
     out[0] = in[0];
     return 0;
   }
-  int getOutputShapes(const DimsExprs* in, int, const DimsExprs*, int, DimsExprs* out, int,
+  int getOutputShapes(const DimsExprs* in, int, const DimsExprs* shapes, int shape_count, DimsExprs* out, int,
                       IExprBuilder&) NOEXCEPT override {
-    out[0] = in[0];
+    out[0] = shape_count > 0 ? shapes[0] : in[0];
     return 0;
   }
   bool supportsFormatCombination(int at, const DynamicPluginTensorDesc* all, int, int) NOEXCEPT override {
     return all[at].desc.type == DataType::kFLOAT;
   }
 
-  int onShapeChange(const PluginTensorDesc* in, int, const PluginTensorDesc*, int) NOEXCEPT override {
-    count_ = volume(in[0].dims);
+  int onShapeChange(const PluginTensorDesc*, int, const PluginTensorDesc* out, int) NOEXCEPT override {
+    count_ = volume(out[0].dims);
     return 0;
   }
   int enqueue(const PluginTensorDesc*, const PluginTensorDesc*, const void* const* in, void* const* out,

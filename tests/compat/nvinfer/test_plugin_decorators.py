@@ -9,6 +9,7 @@ import numpy as np
 import numpy.typing as npt
 import pytest
 from onnx_graph import Graph
+from trt_programs import Memory
 
 import ingot.tensorrt as trt
 import ingot.tensorrt.plugin as trtp
@@ -67,6 +68,38 @@ def in_place_shape(x: trtp.TensorDesc) -> trtp.TensorDesc:
     return x.aliased()
 
 
+@trtp.impl("tests::in_place")
+def in_place(x, outputs, stream):
+    assert x.data_ptr == outputs[0].data_ptr
+    memory_of(x)[...] += 1
+
+
+@trtp.register("tests::compiled")
+def compiled_shape(x: trtp.TensorDesc) -> trtp.TensorDesc:
+    return x.like()
+
+
+ADDS_NUMBER = """
+.version 7.0
+.target sm_60
+.address_size 64
+.visible .entry add(.param .u64 x, .param .s32 number, .param .u64 y) {
+  .reg .u32 block; .reg .s32 whole; .reg .u64 offset, from, to; .reg .f32 value, more;
+  mov.u32 block, %ctaid.x; mul.wide.u32 offset, block, 4;
+  ld.param.u64 from, [x]; add.u64 from, from, offset; ld.global.f32 value, [from];
+  ld.param.s32 whole, [number]; cvt.rn.f32.s32 more, whole; add.f32 value, value, more;
+  ld.param.u64 to, [y]; add.u64 to, to, offset; st.global.f32 [to], value;
+  ret;
+}
+"""
+
+
+@trtp.aot_impl("tests::compiled")
+def compiled(x, outputs, tactic):
+    launch = trtp.KernelLaunchParams(grid_x=outputs[0].shape_expr.numel())
+    return "add", ADDS_NUMBER, launch, trtp.SymIntExprs.from_tuple([trtp.SymInt32(x.shape_expr[0] - 5)])
+
+
 def test_a_plugin_is_added_in_code(program):
     call = trtp.op.tests.Padded(program.input(X, (-1, 3)), np.int32([1, 2]), fill=0.5, note="hello")
     program.build(program.network.add_plugin(call))
@@ -96,10 +129,28 @@ def test_a_size_may_depend_on_the_data(program):
     assert program.run()[0].tolist() == [1, 3, 5]
 
 
-def test_one_that_writes_to_its_input_is_refused(program):
-    layer = program.network.add_plugin(trtp.op.tests.in_place(program.input(X)))
-    program.network.mark_output(layer.get_output(0))
-    assert "writes to its input" in program.refusal()
+@pytest.mark.parametrize("shares_address", [False, True])
+def test_plugins_may_write_over_their_input(program, device, shares_address):
+    x = program.input(X)
+    once = program.network.add_plugin(trtp.op.tests.in_place(x)).get_output(0)
+    twice = program.network.add_plugin(trtp.op.tests.in_place(once)).get_output(0)
+    twice.name = "y"
+    context = program.build(twice).context
+    assert list(program.engine) == ["x0", "y"] and program.engine.get_aliased_input_tensor("y") == "x0"
+    given, apart = Memory(X, device), Memory(X, device)
+    for runs, result in enumerate([apart, given if shares_address else apart, apart], 1):
+        assert context.execute_v2([given.address, result.address]), program.logger.errors
+        assert given.read().tolist() == result.read().tolist() == (X + 2 * runs).tolist()
+
+
+def test_a_compiled_kernel_runs_at_each_shape(program, device):
+    program.build(program.network.add_plugin(trtp.op.tests.compiled(program.input(X, (-1, 3))), aot=True))
+    if device == "cpu":
+        with pytest.raises(AssertionError, match="the CPU needs its `impl`"):
+            program.run()
+    else:
+        for x in X, X[:1]:
+            assert program.run(x0=x)[0].tolist() == (x + len(x) - 5).tolist()
 
 
 def test_a_wrong_definition_says_why():

@@ -4,6 +4,7 @@ import ctypes
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 from onnx_graph import Graph
 from trt_programs import Program
 
@@ -130,3 +131,50 @@ def test_a_creator_can_leave_the_registry():
     )
     assert registry.deregister_creator(creator) and not registry.deregister_creator(creator)
     assert registry.get_creator("Passing", "1", "mine") is None
+
+
+class Resized(Above):
+    """np.resize, to the shape that a second tensor holds."""
+
+    plugin_name, num_outputs = "Resized", 1
+
+    def clone(self):
+        return Resized(0)
+
+    def get_output_data_types(self, input_types):
+        return input_types
+
+    def get_output_shapes(self, inputs, shape_inputs, builder):
+        return shape_inputs
+
+    def enqueue(self, input_desc, output_desc, inputs, outputs, workspace, stream):
+        (x,) = map(array_at, inputs, input_desc)
+        array_at(outputs[0], output_desc[0])[...] = np.resize(x, tuple(output_desc[0].dims))
+
+
+class ResizedCreator(trt.IPluginCreatorV3One):
+    name = "Resized"
+
+    def create_plugin(self, name, fc, phase):
+        return Resized(0)
+
+
+@pytest.mark.parametrize("is_parsed", [False, True])
+def test_the_values_of_a_shape_input_reach_the_shape_rule(monkeypatch, is_parsed):
+    monkeypatch.setenv("INGOT_DEVICE", "cpu")
+    trt.get_plugin_registry().register_creator(ResizedCreator())
+    program, x = Program("cpu"), np.float32([1, 2, 3])
+    if is_parsed:
+        g = Graph("resized")
+        g.outs(
+            g.Resized(
+                g.inp("x0", [2], TensorProto.INT32), g.inp("x1", [3]), tensorrt_plugin_shape_input_indices=[0]
+            )
+        )
+        program.parse(g.model())
+        program.build()
+    else:
+        sizes = program.input(np.int32([0, 0]))
+        program.build(program.network.add_plugin_v3([program.input(x)], [sizes], Resized(0)))
+    for shape in (2, 4), (5, 1):
+        assert program.run(x0=np.int32(shape), x1=x)[0].tolist() == np.resize(x, shape).tolist()

@@ -21,17 +21,15 @@ class IVersionedInterface {
   virtual InterfaceInfo getInterfaceInfo() const { return {"", 1, 0}; }
 };
 
-class ILogger {
+class ILogger : public IVersionedInterface {
  public:
   enum class Severity : std::int32_t { kINTERNAL_ERROR, kERROR, kWARNING, kINFO, kVERBOSE };
 
-  virtual ~ILogger() = default;
   virtual void log(Severity severity, char const* msg) = 0;
 };
 
-class ILoggerFinder {
+class ILoggerFinder : public IVersionedInterface {
  public:
-  virtual ~ILoggerFinder() = default;
   virtual ILogger* findLogger() = 0;
 };
 
@@ -52,9 +50,8 @@ class IErrorRecorder : public IVersionedInterface {
   virtual RefCount decRefCount() = 0;
 };
 
-class IProfiler {
+class IProfiler : public IVersionedInterface {
  public:
-  virtual ~IProfiler() = default;
   virtual void reportLayerTime(char const* layerName, float ms) = 0;
 };
 

@@ -239,13 +239,13 @@ class IBuilderConfig : public facade::ConfigHints {
  private:
   static std::shared_ptr<facade::core::ProgressMonitor> adapt(IProgressMonitor* monitor) {
     auto const adapted = std::make_shared<facade::core::ProgressMonitor>();
-    adapted->start = [=](std::string const& phase, int steps) {
+    adapted->start = [=](facade::Text const& phase, int steps) {
       monitor->phaseStart(phase.c_str(), nullptr, steps);
     };
-    adapted->step = [=](std::string const& phase, int step) {
+    adapted->step = [=](facade::Text const& phase, int step) {
       return monitor->stepComplete(phase.c_str(), step);
     };
-    adapted->finish = [=](std::string const& phase) { monitor->phaseFinish(phase.c_str()); };
+    adapted->finish = [=](facade::Text const& phase) { monitor->phaseFinish(phase.c_str()); };
     return adapted;
   }
 
@@ -253,9 +253,9 @@ class IBuilderConfig : public facade::ConfigHints {
     auto const adapted = std::make_shared<facade::core::Calibrator>();
     adapted->algorithm = calibrator->getAlgorithm();
     adapted->batch_size = calibrator->getBatchSize();
-    adapted->next_batch = [=](std::vector<std::string> const& names) {
+    adapted->next_batch = [=](std::vector<facade::Text> const& names) {
       std::vector<char const*> texts;
-      for (std::string const& name : names) texts.push_back(name.c_str());
+      for (facade::Text const& name : names) texts.push_back(name.c_str());
       std::vector<void*> addresses(names.size());
       if (!calibrator->getBatch(addresses.data(), texts.data(), static_cast<std::int32_t>(names.size())))
         addresses.clear();
@@ -264,9 +264,9 @@ class IBuilderConfig : public facade::ConfigHints {
     adapted->read_cache = [=] {
       std::size_t length = 0;
       auto const* const cache = static_cast<char const*>(calibrator->readCalibrationCache(length));
-      return cache == nullptr ? std::string() : std::string(cache, length);
+      return cache == nullptr ? facade::Text() : facade::Text(cache, length);
     };
-    adapted->write_cache = [=](std::string const& cache) {
+    adapted->write_cache = [=](facade::Text const& cache) {
       calibrator->writeCalibrationCache(cache.data(), cache.size());
     };
     return adapted;

@@ -158,7 +158,7 @@ class IExecutionContext : public facade::ContextHints {
     profiler_ = profiler;
     context_.profiler = nullptr;
     if (profiler == nullptr) return;
-    context_.profiler = [this](std::string const& layer, float ms) {
+    context_.profiler = [this](facade::Text const& layer, float ms) {
       emitsProfile_ ? profiler_->reportLayerTime(layer.c_str(), ms) : unreported_.push_back({layer, ms});
     };
   }
@@ -196,7 +196,7 @@ class IExecutionContext : public facade::ContextHints {
     listener_ = listener;
     context_.debug_listener = nullptr;
     if (listener == nullptr) return true;
-    context_.debug_listener = [listener](std::string const& name, void const* data, DataType type,
+    context_.debug_listener = [listener](facade::Text const& name, void const* data, DataType type,
                                          facade::core::Shape const& shape, void* stream) {
       listener->processDebugTensor(data, TensorLocation::kDEVICE, type, facade::toDims(shape), name.c_str(),
                                    static_cast<cudaStream_t>(stream));
@@ -231,9 +231,9 @@ class IExecutionContext : public facade::ContextHints {
   IDebugListener* listener_ = nullptr;
   bool debugSync_ = false;
   bool emitsProfile_ = true;
-  mutable std::vector<std::pair<std::string, float>> unreported_;
+  mutable std::vector<std::pair<facade::Text, float>> unreported_;
   cudaEvent_t inputConsumed_ = nullptr;
-  std::string name_;
+  facade::Text name_;
 };
 
 inline IExecutionContext* ICudaEngine::createExecutionContext(

@@ -58,7 +58,7 @@ class IEngineInspector : public facade::Object {
  private:
   std::shared_ptr<facade::core::LoadedEngine> engine_;
   IExecutionContext const* context_ = nullptr;
-  mutable std::string text_;
+  mutable facade::Text text_;
 };
 
 class ICudaEngine : public facade::Object {

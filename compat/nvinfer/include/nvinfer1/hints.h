@@ -26,7 +26,7 @@ class ConfigHints : public Object {
   }
   char const* getBuildRoute() const noexcept { return hintBuildRoute_.c_str(); }
   bool setBuildRoute(char const* value) noexcept {
-    return keepHint("BuildRoute", hintBuildRoute_, std::string(value == nullptr ? "" : value));
+    return keepHint("BuildRoute", hintBuildRoute_, Text(value == nullptr ? "" : value));
   }
   std::int32_t getDLACore() const noexcept { return hintDLACore_; }
   bool setDLACore(std::int32_t value) noexcept { return keepHint("DLACore", hintDLACore_, value); }
@@ -63,7 +63,7 @@ class ConfigHints : public Object {
   char const* getRemoteAutoTuningConfig() const noexcept { return hintRemoteAutoTuningConfig_.c_str(); }
   bool setRemoteAutoTuningConfig(char const* value) noexcept {
     return keepHint("RemoteAutoTuningConfig", hintRemoteAutoTuningConfig_,
-                    std::string(value == nullptr ? "" : value));
+                    Text(value == nullptr ? "" : value));
   }
   std::uint32_t getTacticSources() const noexcept { return hintTacticSources_; }
   bool setTacticSources(std::uint32_t value) noexcept {
@@ -76,7 +76,7 @@ class ConfigHints : public Object {
 
  private:
   std::int32_t hintAvgTimingIterations_{1};
-  std::string hintBuildRoute_{};
+  Text hintBuildRoute_{};
   std::int32_t hintDLACore_{-1};
   HardwareCompatibilityLevel hintHardwareCompatibilityLevel_{HardwareCompatibilityLevel::kNONE};
   std::int64_t hintL2LimitForTiling_{-1};
@@ -85,7 +85,7 @@ class ConfigHints : public Object {
   std::int32_t hintMinTimingIterations_{1};
   cudaStream_t hintProfileStream_{nullptr};
   std::uint32_t hintQuantizationFlags_{0};
-  std::string hintRemoteAutoTuningConfig_{};
+  Text hintRemoteAutoTuningConfig_{};
   std::uint32_t hintTacticSources_{0};
   TilingOptimizationLevel hintTilingOptimizationLevel_{TilingOptimizationLevel::kNONE};
 };
@@ -156,8 +156,7 @@ class RuntimeHints : public Object {
   }
   char const* getTemporaryDirectory() const noexcept { return hintTemporaryDirectory_.c_str(); }
   bool setTemporaryDirectory(char const* value) noexcept {
-    return keepHint("TemporaryDirectory", hintTemporaryDirectory_,
-                    std::string(value == nullptr ? "" : value));
+    return keepHint("TemporaryDirectory", hintTemporaryDirectory_, Text(value == nullptr ? "" : value));
   }
 
  private:
@@ -165,7 +164,7 @@ class RuntimeHints : public Object {
   std::int32_t hintDLACore_{-1};
   bool hintEngineHostCodeAllowed_{false};
   std::uint32_t hintTempfileControlFlags_{3};
-  std::string hintTemporaryDirectory_{};
+  Text hintTemporaryDirectory_{};
 };
 
 }  // namespace facade

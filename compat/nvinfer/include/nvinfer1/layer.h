@@ -173,7 +173,7 @@ struct Setting<Permutation> {
 template <>
 struct Setting<char const*> {
   static core::Numbers encode(char const* value) {
-    std::string const letters = text(value);
+    Text const letters = text(value);
     return core::Numbers(letters.begin(), letters.end());
   }
 };
@@ -255,10 +255,10 @@ class ILayer {
       return text_.assign(letters.begin(), letters.end()).c_str();
     });
   }
-  bool setRole(std::string const& role, Weights weights) noexcept {
+  bool setRole(facade::Text const& role, Weights weights) noexcept {
     return edit([&] { layer_.set_weights(role, weights); });
   }
-  Weights getRole(std::string const& role) const noexcept {
+  Weights getRole(facade::Text const& role) const noexcept {
     return network_.attempt(Weights{DataType::kFLOAT, nullptr, 0}, [&] { return layer_.get_weights(role); });
   }
   bool setOperand(std::int32_t index, ITensor* tensor) noexcept {
@@ -269,8 +269,8 @@ class ILayer {
   facade::core::Layer& layer_;
 
  private:
-  std::string metadata_;
-  mutable std::string text_;
+  facade::Text metadata_;
+  mutable facade::Text text_;
 };
 
 }  // namespace nvinfer1

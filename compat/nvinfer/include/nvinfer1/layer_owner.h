@@ -21,7 +21,7 @@ class LayerOwner : public TensorOwner {
     std::function<core::Numbers()> encode;
   };
   using Settings = std::vector<Given>;
-  using Roles = std::map<std::string, Weights>;
+  using Roles = std::map<Text, Weights>;
 
   static Inputs listed(ITensor* const* inputs, std::int32_t count) {
     return inputs == nullptr || count < 0 ? Inputs() : Inputs(inputs, inputs + count);
@@ -43,7 +43,7 @@ class LayerOwner : public TensorOwner {
   core::Layer* addCore(LayerType type, Inputs const& inputs, Settings const& settings,
                        Roles const& roles) noexcept {
     return orNull([&] {
-      std::map<std::string, core::Numbers> encoded;
+      std::map<Text, core::Numbers> encoded;
       for (Given const& setting : settings) encoded[setting.key] = setting.encode();
       core::Layer& layer = definition_->add_layer(type, unwrapped(inputs), encoded);
       layer.weights = roles;

@@ -22,7 +22,7 @@ class Region {
  protected:
   INetworkDefinition& network_;
   int number_;
-  std::string name_;
+  Text name_;
 };
 
 }  // namespace facade
@@ -123,14 +123,14 @@ class INetworkDefinition : public facade::LayerMakers {
       return layer;
     });
   }
-  IPluginV3Layer* addPluginV3(ITensor* const* inputs, std::int32_t nbInputs, ITensor* const* /*shapeInputs*/,
+  IPluginV3Layer* addPluginV3(ITensor* const* inputs, std::int32_t nbInputs, ITensor* const* shapeInputs,
                               std::int32_t nbShapeInputs, IPluginV3& plugin) noexcept {
     return orNull([&] {
-      if (nbShapeInputs > 0) facade::core::fail("Ingot cannot run a plugin that has shape inputs");
       auto const clone =
           std::make_shared<facade::PluginV3Adapter>(facade::checkMade(plugin.clone(), "clone"));
       auto* const layer = wrapAs<IPluginV3Layer>(
-          definition_->add_plugin(LayerType::kPLUGIN_V3, unwrapped(listed(inputs, nbInputs)), clone));
+          definition_->add_plugin(LayerType::kPLUGIN_V3, unwrapped(listed(inputs, nbInputs)), clone,
+                                  unwrapped(listed(shapeInputs, nbShapeInputs))));
       layer->plugin_ = &plugin;
       return layer;
     });
@@ -144,7 +144,7 @@ class INetworkDefinition : public facade::LayerMakers {
   friend class ILoop;
 
   IBuilder& builder_;
-  std::set<std::string> refittable_;
+  std::set<facade::Text> refittable_;
   std::vector<std::shared_ptr<facade::Region>> regions_;
 };
 

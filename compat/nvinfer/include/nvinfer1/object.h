@@ -15,6 +15,7 @@ namespace nvinfer1 {
 namespace facade {
 
 namespace core = ::ingot::trt;
+using core::Text;
 
 inline Dims invalidDims() { return Dims{-1, {}}; }
 
@@ -31,7 +32,7 @@ inline core::Shape toShape(Dims const& dims) {
   return core::Shape(dims.d, dims.d + dims.nbDims);
 }
 
-inline std::string text(char const* given) {
+inline Text text(char const* given) {
   if (given == nullptr) core::fail("a name is null");
   return given;
 }
@@ -102,22 +103,22 @@ class Object {
 
   // For what Ingot cannot do. It reports that, and gives false.
   bool lacks(char const* what) const noexcept {
-    report(std::invalid_argument(std::string("Ingot does not support ") + what));
+    report(std::invalid_argument((Text("Ingot does not support ") + what).c_str()));
     return false;
   }
-  void warnOfNoEffect(std::string const& what) const noexcept {
+  void warnOfNoEffect(Text const& what) const noexcept {
     getLogger()->log(ILogger::Severity::kWARNING, (what + " has no effect in Ingot").c_str());
   }
   template <class T>
   bool keepHint(char const* name, T& kept, T const& given) noexcept {
-    if (given != kept) warnOfNoEffect(std::string("the setting ") + name);
+    if (given != kept) warnOfNoEffect(Text("the setting ") + name);
     kept = given;
     return true;
   }
 
   core::Log log() const {
     ILogger* const logger = getLogger();
-    return [logger](int severity, std::string const& message) {
+    return [logger](int severity, Text const& message) {
       logger->log(static_cast<ILogger::Severity>(severity), message.c_str());
     };
   }
@@ -135,7 +136,7 @@ class Object {
   void report(std::exception const& error) const {
     getLogger()->log(ILogger::Severity::kERROR, error.what());
     if (IErrorRecorder* const recorder = getErrorRecorder()) {
-      std::string const brief = std::string(error.what()).substr(0, IErrorRecorder::kMAX_DESC_LENGTH);
+      Text const brief = Text(error.what()).substr(0, IErrorRecorder::kMAX_DESC_LENGTH);
       recorder->reportError(static_cast<ErrorCode>(core::error_code_of(error)), brief.c_str());
     }
   }

@@ -8,15 +8,15 @@
 namespace nvinfer1 {
 namespace facade {
 
-inline std::string textOrEmpty(char const* given) { return given == nullptr ? "" : given; }
+inline Text textOrEmpty(char const* given) { return given == nullptr ? "" : given; }
 
 inline void checkStatus(std::int32_t status, char const* call) {
-  if (status != 0) core::fail(std::string(call) + " returned " + std::to_string(status));
+  if (status != 0) core::fail(Text(call) + " returned " + core::text_of(status));
 }
 
 template <class T>
 T* checkMade(T* made, char const* call) {
-  if (made == nullptr) core::fail(std::string(call) + " returned null");
+  if (made == nullptr) core::fail(Text(call) + " returned null");
   return made;
 }
 
@@ -106,7 +106,8 @@ inline std::vector<ingot::SymbolicSize> toSizes(DimsExprs const& expressions) {
 class PluginAdapter : public core::Plugin {
  public:
   // Tries the inputs' own types, and then those to which TensorRT would convert them.
-  core::PluginTensors configure(core::PluginTensors& inputs) override {
+  core::PluginTensors configure(core::PluginTensors& inputs,
+                                core::PluginTensors const& shapeInputs) override {
     core::PluginTensors const given = inputs;
 
     for (int attempt = 0; attempt < 4; ++attempt) {
@@ -117,7 +118,7 @@ class PluginAdapter : public core::Plugin {
           inputs[i].type = DataType::kINT32;
         if (isFloat && attempt > 1) inputs[i].type = attempt == 2 ? DataType::kFLOAT : DataType::kHALF;
       }
-      core::PluginTensors const outputs = outputsFor(inputs);
+      core::PluginTensors const outputs = outputsFor(inputs, shapeInputs);
       PluginTensors const all(inputs, outputs, skippedAxes());
       std::int32_t accepted = 0;
       while (accepted < all.nbInputs + all.nbOutputs && accepts(accepted, all)) ++accepted;
@@ -138,7 +139,8 @@ class PluginAdapter : public core::Plugin {
   }
 
   virtual std::size_t skippedAxes() const = 0;
-  virtual core::PluginTensors outputsFor(core::PluginTensors const& inputs) = 0;
+  virtual core::PluginTensors outputsFor(core::PluginTensors const& inputs,
+                                         core::PluginTensors const& shapeInputs) = 0;
   virtual bool accepts(std::int32_t position, PluginTensors const& all) = 0;
   virtual void settle(PluginTensors const& all, std::int32_t maxBatch) = 0;
 };

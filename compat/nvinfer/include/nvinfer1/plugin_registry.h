@@ -119,7 +119,7 @@ class IPluginRegistry final {
     for (std::int32_t i = 0; i < count; ++i) {
       IPluginCreatorInterface* const creator = creators[i];
       auto* const newer = creator->ingotV3();
-      std::string const space =
+      facade::Text const space =
           facade::textOrEmpty(newer != nullptr ? newer->getPluginNamespace()
                                                : static_cast<IPluginCreator*>(creator)->getPluginNamespace());
       if (registerCreator(*creator, space.c_str())) listed_[library].push_back(creator);
@@ -150,9 +150,9 @@ class IPluginRegistry final {
   std::mutex mutex_;
   std::vector<IPluginCreatorInterface*> all_;
   std::vector<IPluginCreator*> older_;
-  std::map<std::string, std::unique_ptr<facade::BuiltInCreator>> builtIn_;
+  std::map<facade::Text, std::unique_ptr<facade::BuiltInCreator>> builtIn_;
   std::map<void*, std::vector<IPluginCreatorInterface*>> listed_;
-  std::map<std::string, SharedResource> resources_;
+  std::map<facade::Text, SharedResource> resources_;
   Finder finder_;
   IErrorRecorder* recorder_ = nullptr;
 };

@@ -33,7 +33,7 @@ class PluginV2Adapter final : public PluginAdapter {
   }
 
   core::Fields save() const override {
-    std::string bytes(plugin_->getSerializationSize(), '\0');
+    Text bytes(plugin_->getSerializationSize(), '\0');
     plugin_->serialize(&bytes[0]);
     return {core::Field{"", PluginFieldType::kUNKNOWN, static_cast<std::int32_t>(bytes.size()), bytes}};
   }
@@ -85,7 +85,9 @@ class PluginV2Adapter final : public PluginAdapter {
     return shape;
   }
 
-  core::PluginTensors outputsFor(core::PluginTensors const& inputs) override {
+  core::PluginTensors outputsFor(core::PluginTensors const& inputs,
+                                 core::PluginTensors const& shapeInputs) override {
+    if (!shapeInputs.empty()) core::fail("only an IPluginV3 takes shape inputs");
     PluginTensors const given(inputs, {}, skippedAxes());
     core::PluginTensors outputs;
     for (std::int32_t i = 0; i < output_count(); ++i) {
@@ -135,7 +137,7 @@ class PluginV2Adapter final : public PluginAdapter {
 // The namespace is that of the plugin's creator: many plugins never set their own, and leave garbage there.
 inline std::shared_ptr<core::Plugin> adaptClone(IPluginV2& plugin) {
   core::PluginName name = {textOrEmpty(plugin.getPluginType()), textOrEmpty(plugin.getPluginVersion()), ""};
-  std::vector<std::string> spaces;
+  std::vector<Text> spaces;
   for (auto const& creator : core::all_creators()) {
     if (creator->name.type == name.type && creator->name.version == name.version)
       spaces.push_back(creator->name.space);

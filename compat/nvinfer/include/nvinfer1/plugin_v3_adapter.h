@@ -17,6 +17,7 @@ class PluginV3Adapter final : public PluginAdapter {
             textOrEmpty(identity.getPluginNamespace())};
   }
   int output_count() const override { return building().getNbOutputs(); }
+  int aliased_input(int output) const override { return building().getAliasedInput(output); }
 
   std::shared_ptr<core::Plugin> clone() const override {
     auto const copy = std::make_shared<PluginV3Adapter>(checkMade(plugin_->clone(), "clone"));
@@ -28,12 +29,12 @@ class PluginV3Adapter final : public PluginAdapter {
   core::Fields save() const override {
     core::Fields saved = copyFields(running().getFieldsToSerialize(), true);
     saved.push_back(core::Field{"", PluginFieldType::kUNKNOWN, 0,
-                                std::to_string(tactic_) + " " + std::to_string(workspace_)});
+                                core::text_of(tactic_) + " " + core::text_of(workspace_)});
     return saved;
   }
   void restore(core::Field const& own) {
-    tactic_ = std::stoi(own.bytes);
-    workspace_ = std::stoull(own.bytes.substr(own.bytes.find(' ')));
+    tactic_ = std::stoi(own.bytes.c_str());
+    workspace_ = std::stoull(own.bytes.c_str() + own.bytes.find(' '));
   }
 
   std::size_t prepare(core::PluginTensors const& inputs, core::PluginTensors const& outputs) override {
@@ -80,7 +81,8 @@ class PluginV3Adapter final : public PluginAdapter {
 
   std::size_t skippedAxes() const override { return 0; }
 
-  core::PluginTensors outputsFor(core::PluginTensors const& inputs) override {
+  core::PluginTensors outputsFor(core::PluginTensors const& inputs,
+                                 core::PluginTensors const& shapeInputs) override {
     PluginTensors const given(inputs, {}, 0);
     std::int32_t const count = output_count();
     std::vector<DataType> types(count);
@@ -88,15 +90,14 @@ class PluginV3Adapter final : public PluginAdapter {
     IExprBuilder builder;
     checkStatus(building().getOutputDataTypes(types.data(), count, given.types.data(), given.nbInputs),
                 "getOutputDataTypes");
-    checkStatus(building().getOutputShapes(toExpressions(inputs, builder).data(), given.nbInputs, nullptr, 0,
-                                           shapes.data(), count, builder),
+    checkStatus(building().getOutputShapes(toExpressions(inputs, builder).data(), given.nbInputs,
+                                           toExpressions(shapeInputs, builder).data(),
+                                           static_cast<std::int32_t>(shapeInputs.size()), shapes.data(),
+                                           count, builder),
                 "getOutputShapes");
     core::PluginTensors outputs;
-    for (std::int32_t i = 0; i < count; ++i) {
-      if (building().getAliasedInput(i) >= 0)
-        core::fail("Ingot cannot run a plugin that writes to its input");
+    for (std::int32_t i = 0; i < count; ++i)
       outputs.push_back(core::PluginTensor{types[i], toSizes(shapes[i])});
-    }
     return outputs;
   }
 

@@ -10,24 +10,24 @@ namespace trt {
 
 // By input: its min, opt and max.
 struct ProfileSettings {
-  std::map<std::string, std::array<Shape, 3>> shapes;
-  std::map<std::string, std::array<Shape, 3>> values;
+  std::map<Text, std::array<Shape, 3>> shapes;
+  std::map<Text, std::array<Shape, 3>> values;
 };
 
 struct Calibrator {
   nvinfer1::CalibrationAlgoType algorithm;
   int batch_size;
   // The device's addresses of one batch of these inputs; none when there are no more.
-  std::function<std::vector<void*>(const std::vector<std::string>& names)> next_batch;
+  std::function<std::vector<void*>(const std::vector<Text>& names)> next_batch;
   // Empty text is no cache.
-  std::function<std::string()> read_cache;
-  std::function<void(const std::string&)> write_cache;
+  std::function<Text()> read_cache;
+  std::function<void(const Text&)> write_cache;
 };
 
 struct ProgressMonitor {
-  std::function<void(const std::string& phase, int steps)> start;
-  std::function<bool(const std::string& phase, int step)> step;  // False cancels the build.
-  std::function<void(const std::string& phase)> finish;
+  std::function<void(const Text& phase, int steps)> start;
+  std::function<bool(const Text& phase, int step)> step;  // False cancels the build.
+  std::function<void(const Text& phase)> finish;
 };
 
 struct BuildSettings {
@@ -41,7 +41,7 @@ struct BuildSettings {
   nvinfer1::EngineCapability capability = nvinfer1::EngineCapability::kSTANDARD;
   nvinfer1::RuntimePlatform platform = nvinfer1::RuntimePlatform::kSAME_AS_BUILD;
   bool has_algorithm_selector = false;
-  std::vector<std::string> plugin_libraries;  // Those to store in the engine.
+  std::vector<Text> plugin_libraries;  // Those to store in the engine.
   bool is_detailed = false;
   std::vector<ProfileSettings> profiles;
   ProfileSettings calibration_profile;

@@ -21,12 +21,12 @@ using Numbers = std::vector<double>;
 // Change it freely, and then call Definition::changed.
 struct NetworkTensor {
   Definition* definition = nullptr;
-  std::string name;
+  Text name;
   Layer* producer = nullptr;
-  std::string parsed_name;  // Its name in the ONNX model, if it comes from one.
+  Text parsed_name;  // Its name in the ONNX model, if it comes from one.
   bool is_input = false;
   Shape input_shape;
-  std::vector<std::string> axis_names;
+  std::vector<Text> axis_names;
   // It holds for an input, an output, and the result of an identity or a quantisation.
   bool has_type = false;
   nvinfer1::DataType type = nvinfer1::DataType::kFLOAT;
@@ -38,26 +38,27 @@ struct NetworkTensor {
 
 struct INGOT_TRT_API Layer {
   // A setting that was never set has TensorRT's default.
-  Numbers get(const std::string& key) const;
-  void set(const std::string& key, Numbers values);
+  Numbers get(const Text& key) const;
+  void set(const Text& key, Numbers values);
   // The roles are "kernel", "bias", "shift", "scale", "power" and "constant". The values are borrowed.
-  nvinfer1::Weights get_weights(const std::string& role) const;
-  void set_weights(const std::string& role, nvinfer1::Weights values);
+  nvinfer1::Weights get_weights(const Text& role) const;
+  void set_weights(const Text& role, nvinfer1::Weights values);
   // Null takes an optional input away.
   void set_input(int index, NetworkTensor* tensor);
   void set_output_type(int index, nvinfer1::DataType output_type);
 
   Definition* definition = nullptr;
   nvinfer1::LayerType type = nvinfer1::LayerType::kIDENTITY;
-  std::string name;
-  std::string parsed_name;             // Set for a node of an ONNX model.
+  Text name;
+  Text parsed_name;                    // Set for a node of an ONNX model.
   std::vector<NetworkTensor*> inputs;  // Null where an optional one is left out.
   std::vector<NetworkTensor*> outputs;
-  std::map<std::string, Numbers> settings;
-  std::map<std::string, nvinfer1::Weights> weights;
+  std::map<Text, Numbers> settings;
+  std::map<Text, nvinfer1::Weights> weights;
   // These hold for an identity, a quantisation and a fill.
   std::map<int, nvinfer1::DataType> output_types;
   std::shared_ptr<Plugin> plugin;
+  std::size_t shape_input_count = 0;  // Of a plugin. They follow its other inputs.
 
   // Of a node of an ONNX model: what it read there, and whether its settings say all that it does. Once one
   // of them changes, it is written like any other layer, in the node's place.
@@ -68,9 +69,9 @@ struct INGOT_TRT_API Layer {
 };
 
 // The role of an RNN's weights. `index` counts its layers and their directions.
-inline std::string gate_role(int index, nvinfer1::RNNGateType gate, bool is_for_input, bool is_bias) {
-  return std::string(is_for_input ? "W" : "R") + (is_bias ? "b" : "") + " of gate " +
-         std::to_string(static_cast<int>(gate)) + " of layer " + std::to_string(index);
+inline Text gate_role(int index, nvinfer1::RNNGateType gate, bool is_for_input, bool is_bias) {
+  return Text(is_for_input ? "W" : "R") + (is_bias ? "b" : "") + " of gate " +
+         text_of(static_cast<int>(gate)) + " of layer " + text_of(index);
 }
 
 // Nodes of an ONNX model that follow one another, by their positions among those that its outputs need.
@@ -80,9 +81,8 @@ struct Subgraph {
 };
 
 // The arguments are those of Definition::parse.
-INGOT_TRT_API std::vector<Subgraph> find_subgraphs(const void* data, std::size_t size,
-                                                   const std::string& path);
-INGOT_TRT_API bool supports_operator(const std::string& name);
+INGOT_TRT_API std::vector<Subgraph> find_subgraphs(const void* data, std::size_t size, const Text& path);
+INGOT_TRT_API bool supports_operator(const Text& name);
 
 class INGOT_TRT_API Definition {
  public:
@@ -92,11 +92,11 @@ class INGOT_TRT_API Definition {
   Definition& operator=(const Definition&) = delete;
   ~Definition();
 
-  NetworkTensor& add_input(const std::string& name, nvinfer1::DataType type, const Shape& shape);
+  NetworkTensor& add_input(const Text& name, nvinfer1::DataType type, const Shape& shape);
   Layer& add_layer(nvinfer1::LayerType type, std::vector<NetworkTensor*> layer_inputs,
-                   std::map<std::string, Numbers> settings = {});
+                   std::map<Text, Numbers> settings = {});
   Layer& add_plugin(nvinfer1::LayerType type, std::vector<NetworkTensor*> layer_inputs,
-                    std::shared_ptr<Plugin> plugin);
+                    std::shared_ptr<Plugin> plugin, const std::vector<NetworkTensor*>& shape_inputs = {});
   // The layers of one loop or conditional share this number, as their setting "region".
   int add_region() { return regions_++; }
   void mark_output(NetworkTensor& tensor);
@@ -106,15 +106,15 @@ class INGOT_TRT_API Definition {
   void remove_tensor(NetworkTensor& tensor);
   void set_input_shape(NetworkTensor& input, const Shape& shape);
   // Programs seldom see that a setter failed, so the network can no longer be built.
-  void note_refused_edit(const std::string& reason);
+  void note_refused_edit(const Text& reason);
 
   // Adds an ONNX model's inputs, nodes and outputs. With no data, it reads the file at `path`; otherwise
   // weights in separate files are sought beside that.
-  void parse(const void* data, std::size_t size, const std::string& path, bool marks_outputs = true);
+  void parse(const void* data, std::size_t size, const Text& path, bool marks_outputs = true);
   // Gives a parsed model's weights other values, which are borrowed.
-  void replace_initializer(const std::string& initializer, const void* data, std::size_t bytes);
+  void replace_initializer(const Text& initializer, const void* data, std::size_t bytes);
   // Null if there is none.
-  NetworkTensor* find_tensor(const std::string& name);
+  NetworkTensor* find_tensor(const Text& name);
 
   // Without the batch, where that is implicit. They fail if a layer before the tensor is wrong.
   Shape shape_of(const NetworkTensor& tensor);
@@ -129,18 +129,18 @@ class INGOT_TRT_API Definition {
   // "batch".
   bool keeps_implicit_batch = false;
   const bool is_strongly_typed;
-  std::string name = "Unnamed Network 0";
+  Text name = "Unnamed Network 0";
   std::deque<NetworkTensor> tensors;
   std::deque<Layer> layers;
   std::vector<NetworkTensor*> inputs;
   std::vector<NetworkTensor*> outputs;
-  std::map<const void*, std::string> weight_names;  // By their values' address.
+  std::map<const void*, Text> weight_names;  // By their values' address.
   std::shared_ptr<const ParsedModel> parsed;
-  std::string refused_edit;  // The first.
+  Text refused_edit;  // The first.
 
  private:
   friend struct Layer;
-  NetworkTensor& add_tensor(std::string tensor_name, Layer* producer);
+  NetworkTensor& add_tensor(Text tensor_name, Layer* producer);
   void add_outputs(Layer& layer);
   Emitter& probe();
 

@@ -21,7 +21,7 @@ struct Blob {
 };
 
 // INGOT_DEVICE if that is set; else the thread's current GPU; else, where there is none, the CPU.
-INGOT_TRT_API std::string current_device();
+INGOT_TRT_API Text current_device();
 
 // While the result lives, Ingot takes the current device's memory from these functions.
 INGOT_TRT_API std::shared_ptr<void> use_allocator(std::function<void*(std::size_t, std::size_t)> allocate,
@@ -29,15 +29,15 @@ INGOT_TRT_API std::shared_ptr<void> use_allocator(std::function<void*(std::size_
 
 // An input or an output. Inputs come first.
 struct Port {
-  std::string name;
-  std::string native_name;
+  Text name;
+  Text native_name;
   nvinfer1::DataType type;
   Shape shape;  // Without the batch, where that is implicit.
   bool is_input;
   // A shape tensor, whose address is on the host. These are its min, opt and max values for each profile.
   std::vector<Shape> shape_values;
   nvinfer1::TensorFormat format = nvinfer1::TensorFormat::kLINEAR;
-  std::string format_text = "Row major linear format";
+  Text format_text = "Row major linear format";
   int vectorized_axis = -1;
   int vector_size = 1;
 };
@@ -56,13 +56,13 @@ class INGOT_TRT_API LoadedEngine {
   Blob serialize() const;
 
   // -1 if there is none.
-  int find(const std::string& tensor) const;
-  const Port& port(const std::string& tensor) const;
+  int find(const Text& tensor) const;
+  const Port& port(const Text& tensor) const;
   // The older generations count the ports again for each profile.
   int binding_count() const { return static_cast<int>(ports.size()) * profile_count; }
-  int find_binding(const std::string& binding) const;
+  int find_binding(const Text& binding) const;
   const Port& binding(int index) const;
-  const std::string& binding_name(int index) const;
+  const Text& binding_name(int index) const;
 
   Shape profile_shape(const Port& input, int profile, nvinfer1::OptProfileSelector selector) const;
   const Shape& profile_values(const Port& input, int profile, nvinfer1::OptProfileSelector selector) const;
@@ -70,7 +70,7 @@ class INGOT_TRT_API LoadedEngine {
   void check_shape(const Port& input, int profile, const Shape& shape) const;
   void check_values(const Port& input, int profile, const Shape& values) const;
   // The input that an output updates in place, or null.
-  const char* aliased_input(const std::string& output) const;
+  const char* aliased_input(const Text& output) const;
   std::int64_t weights_size() const;
   // Activations and scratch, at the largest shapes of any profile.
   std::size_t device_memory_size() const;
@@ -81,12 +81,13 @@ class INGOT_TRT_API LoadedEngine {
   // contexts.
   void set_weight_budget(std::int64_t bytes);
   int layer_count() const;
-  std::string describe_layer(int index, nvinfer1::LayerInformationFormat format) const;
-  std::string describe(nvinfer1::LayerInformationFormat format) const;
+  Text describe_layer(int index, nvinfer1::LayerInformationFormat format) const;
+  Text describe(nvinfer1::LayerInformationFormat format) const;
 
-  std::string name;
+  Text name;
   std::vector<Port> ports;
-  std::map<std::string, std::string> debug_tensors;  // Each is a native output, and no port.
+  std::map<Text, Text> debug_tensors;   // Each is a native output, and no port.
+  std::map<Text, Text> written_inputs;  // The same, by the input that a run copies it to.
   int profile_count = 1;
   bool has_implicit_batch = false;
   int max_batch_size = 1;
@@ -100,7 +101,7 @@ class INGOT_TRT_API LoadedEngine {
   std::vector<std::shared_ptr<void>> kept_;  // Before the engine, which may use them to its end.
   std::shared_ptr<Engine> engine_;
   std::shared_ptr<Details> details_;
-  std::vector<std::string> binding_names_;
+  std::vector<Text> binding_names_;
   std::int64_t weight_budget_ = -1;
 };
 
@@ -143,12 +144,11 @@ class INGOT_TRT_API RunContext {
   // Whether an array of bindings has the ports again for each profile, as before generation 10.
   bool bindings_repeat = false;
   // If set, each run waits, and reports its steps' milliseconds.
-  std::function<void(const std::string& layer, float milliseconds)> profiler;
+  std::function<void(const Text& layer, float milliseconds)> profiler;
   // After each run, it gets the debug tensors that are switched on, which at first are all.
-  std::function<void(const std::string& name, const void* data, nvinfer1::DataType, const Shape&,
-                     void* stream)>
+  std::function<void(const Text& name, const void* data, nvinfer1::DataType, const Shape&, void* stream)>
       debug_listener;
-  bool& debug_state(const std::string& tensor);
+  bool& debug_state(const Text& tensor);
 
  private:
   struct Slot;
@@ -159,13 +159,15 @@ class INGOT_TRT_API RunContext {
   void report_debug_tensors(void* stream);
   void* place_of(Slot& output, void* stream);
   void reformat_inputs(void* stream);
+  void unbind_outputs_on_inputs();
+  void write_inputs(void* stream);
 
   std::shared_ptr<const LoadedEngine> engine_;
   std::shared_ptr<Engine> native_;
   std::unique_ptr<SharedHandles> handles_;
   std::unique_ptr<Context> context_;
   std::unique_ptr<Slot[]> slots_;
-  std::map<std::string, bool> debug_states_;
+  std::map<Text, bool> debug_states_;
   int profile_ = 0;
   int batch_ = 1;
   bool is_resolved_ = false;

@@ -323,7 +323,7 @@ enum class RNNInputMode : std::int32_t { kLINEAR, kSKIP };
 
 enum class RNNOperation : std::int32_t { kRELU, kTANH, kLSTM, kGRU };
 
-enum class ReduceOperation : std::int32_t { kSUM, kPROD, kMAX, kMIN, kAVG };
+enum class ReduceOperation : std::int32_t { kSUM, kPROD, kMAX, kMIN, kAVG, kNONE };
 
 enum class ResizeCoordinateTransformation : std::int32_t { kALIGN_CORNERS, kASYMMETRIC, kHALF_PIXEL };
 
@@ -606,7 +606,7 @@ constexpr std::int32_t EnumMax<RNNOperation>() noexcept {
 }
 template <>
 constexpr std::int32_t EnumMax<ReduceOperation>() noexcept {
-  return 5;
+  return 6;
 }
 template <>
 constexpr std::int32_t EnumMax<ResizeCoordinateTransformation>() noexcept {

@@ -12,10 +12,10 @@ namespace trt {
 
 // A PluginField that owns its data.
 struct Field {
-  std::string name;
+  Text name;
   nvinfer1::PluginFieldType type;
   std::int32_t length;
-  std::string bytes;
+  Text bytes;
 };
 
 using Fields = std::vector<Field>;
@@ -28,9 +28,9 @@ struct PluginTensor {
 using PluginTensors = std::vector<PluginTensor>;
 
 struct PluginName {
-  std::string type;
-  std::string version;
-  std::string space;
+  Text type;
+  Text version;
+  Text space;
 };
 
 class Plugin {
@@ -41,8 +41,11 @@ class Plugin {
   virtual bool is_built_in() const { return false; }
   virtual int output_count() const = 0;
   virtual std::shared_ptr<Plugin> clone() const = 0;
-  // Settles the types, also those of the inputs, and configures the plugin for them.
-  virtual PluginTensors configure(PluginTensors& inputs) = 0;
+  // Settles the types, also those of the inputs, and configures the plugin for them. The shape of each of
+  // `shape_inputs` is that input's values.
+  virtual PluginTensors configure(PluginTensors& inputs, const PluginTensors& shape_inputs) = 0;
+  // The input whose memory an output takes, or -1. Asked after `configure`.
+  virtual int aliased_input(int /*output*/) const { return -1; }
   virtual Fields save() const = 0;
 
   // For each new shape. Returns the bytes of workspace.
@@ -73,7 +76,7 @@ INGOT_TRT_API std::vector<std::shared_ptr<Creator>> all_creators();
 INGOT_TRT_API std::shared_ptr<Creator> find_creator(const PluginName& name);
 
 // Opens a library for good. It may register creators itself, or list them through the function named.
-INGOT_TRT_API void* open_plugin_library(const std::string& path);
+INGOT_TRT_API void* open_plugin_library(const Text& path);
 INGOT_TRT_API void* find_function(void* library, const char* name);
 
 // Ingot links neither library. Each handle is made by the one that the plugin's own code links, or is null.
@@ -87,7 +90,7 @@ INGOT_TRT_API LibraryHandles library_handles_for(const void* plugin);
 INGOT_TRT_API std::atomic<void*>& plugin_logger();
 
 // A copy that is never freed, for the plugins that keep a pointer to their namespace.
-INGOT_TRT_API const char* lasting_text(const std::string& text);
+INGOT_TRT_API const char* lasting_text(const Text& text);
 
 // Of one element. Zero for kDIMS, whose size depends on the generation.
 INGOT_TRT_API std::size_t field_size(nvinfer1::PluginFieldType type);

@@ -9,27 +9,27 @@ namespace trt {
 class INGOT_TRT_API Refitter {
  public:
   struct LayerWeights {
-    std::string layer;
+    Text layer;
     nvinfer1::WeightsRole role;
-    std::string name;
+    Text name;
   };
 
   explicit Refitter(std::shared_ptr<LoadedEngine> engine);
 
   // The type and the count, with the values that were set, or none.
-  nvinfer1::Weights prototype(const std::string& name) const;
+  nvinfer1::Weights prototype(const Text& name) const;
   // The values are borrowed until `refit` returns.
-  void set(const std::string& name, nvinfer1::Weights values, bool is_on_device = false);
-  void set(const std::string& layer, nvinfer1::WeightsRole role, nvinfer1::Weights values);
+  void set(const Text& name, nvinfer1::Weights values, bool is_on_device = false);
+  void set(const Text& layer, nvinfer1::WeightsRole role, nvinfer1::Weights values);
   // The bytes have the type that the weights have now.
-  void set_bytes(const std::string& name, const void* data, std::size_t bytes);
-  bool is_on_device(const std::string& name) const { return entry(name).is_on_device; }
-  bool unset(const std::string& name);
+  void set_bytes(const Text& name, const void* data, std::size_t bytes);
+  bool is_on_device(const Text& name) const { return entry(name).is_on_device; }
+  bool unset(const Text& name);
   // Takes all the weights of another ONNX model of the same graph; see Definition::parse.
-  void set_from_model(const void* data, std::size_t size, const std::string& path);
+  void set_from_model(const void* data, std::size_t size, const Text& path);
   void refit();
 
-  std::vector<std::string> names;
+  std::vector<Text> names;
   std::vector<LayerWeights> layer_weights;
 
  private:
@@ -39,12 +39,12 @@ class INGOT_TRT_API Refitter {
     bool is_on_device;
   };
 
-  Entry& entry(const std::string& name) const;
+  Entry& entry(const Text& name) const;
 
   std::shared_ptr<LoadedEngine> engine_;
-  mutable std::map<std::string, Entry> entries_;
+  mutable std::map<Text, Entry> entries_;
   Blob model_ = {nullptr, 0, nullptr};
-  std::string model_path_;
+  Text model_path_;
 };
 
 }  // namespace trt

@@ -6,14 +6,10 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
-#include <string>
 #include <vector>
 
 #include "ingot/tensorrt/enums.h"
-
-#if defined(_GLIBCXX_USE_CXX11_ABI) && !_GLIBCXX_USE_CXX11_ABI
-#error "Ingot's libraries take the C++11 std::string; compile without -D_GLIBCXX_USE_CXX11_ABI=0"
-#endif
+#include "ingot/tensorrt/text.h"
 
 #define INGOT_TRT_API __attribute__((visibility("default")))
 
@@ -36,13 +32,13 @@ namespace trt {
 using Shape = std::vector<std::int64_t>;
 
 // The severity is a number of ILogger::Severity.
-using Log = std::function<void(int severity, const std::string& message)>;
+using Log = std::function<void(int severity, const Text& message)>;
 constexpr int kError = 1;
 constexpr int kWarning = 2;
 constexpr int kInfo = 3;
 
 // The headers throw and catch only through these, so that a program may be compiled without exceptions.
-[[noreturn]] INGOT_TRT_API void fail(const std::string& message);
+[[noreturn]] INGOT_TRT_API void fail(const Text& message);
 // Runs `work`, and gives what it throws to `handle`. That returns whether to throw it on.
 INGOT_TRT_API void catching(void (*work)(const void*), const void* work_state,
                             bool (*handle)(const void*, const std::exception&), const void* handle_state);
@@ -62,10 +58,10 @@ INGOT_TRT_API int error_code_of(const std::exception& error);
 INGOT_TRT_API int parser_code_of(const std::exception& error);
 // Empty unless the message of the parser's error begins by naming a node.
 struct NodeOfError {
-  std::string name;
-  std::string op;
+  Text name;
+  Text op;
 };
-INGOT_TRT_API NodeOfError node_of_error(const std::string& message);
+INGOT_TRT_API NodeOfError node_of_error(const Text& message);
 INGOT_TRT_API int element_size(nvinfer1::DataType type);
 
 }  // namespace trt
