@@ -67,6 +67,10 @@ struct Options {
   // For a model: "int4" or "int8" packs the weights of its matrix products, which then still compute in
   // `precision`. Empty packs none.
   std::string weight_precision;
+
+  // With `map_files`: the engines that have this option hold equal weights once on their device. Such an
+  // engine cannot be refitted. One with a memory limit shares nothing.
+  bool share_weights = false;
 };
 
 // A model or an engine in memory. The caller may free it once the call has returned.

@@ -68,6 +68,8 @@ class Options(TypedDict, total=False):
     map_files: bool
     """Maps files in place of copying them: a load is faster, and processes share the weights. Nothing may
     write to those files while they are in use."""
+    share_weights: bool
+    """With `map_files`: the engines that have this option hold equal weights once, and cannot be refitted."""
 
 
 # What each option may be, and an example.
@@ -89,6 +91,7 @@ _TYPES: dict[str, tuple[tuple[Any, ...], str]] = {
     "progress": ((Callable,), "print"),
     "state": ((str, Mapping), '{"output": "input"}'),
     "map_files": ((bool,), "True"),
+    "share_weights": ((bool,), "True"),
 }
 
 
@@ -180,5 +183,6 @@ def to_native(options: Options) -> dict[str, Any]:
         "progress": options.get("progress"),
         "state": _texts_by_name("state", options.get("state")),
         "log": _log,
+        "share_weights": options.get("share_weights", False),
         "map_files": options.get("map_files", False),
     }

@@ -209,6 +209,7 @@ Options to_options(const nb::dict& options) {
   result.weights = from_str(options["weights"]);
   result.effort = nb::cast<int>(options["effort"]);
   result.scratch_limit = nb::cast<std::size_t>(options["scratch_limit"]);
+  result.share_weights = nb::cast<bool>(options["share_weights"]);
   result.map_files = nb::cast<bool>(options["map_files"]);
   result.state = to_texts(options["state"]);
   result.metadata = to_texts(options["metadata"]);

@@ -45,6 +45,9 @@ void api::EngineHandle::replace(
     const std::function<std::shared_ptr<const State>(const State&)>& successor_of) {
   const std::lock_guard lock(replacing);
   const std::shared_ptr<const State> now = state.get();
+  if (now->loaded && now->loaded->shares_weights())
+    fail(Code::unsupported,
+         "an engine that shares its weights cannot be refitted; load it without share_weights");
   const std::shared_ptr<const State> next = successor_of(*now);
   const auto are_alike = [](const TensorInfo& a, const TensorInfo& b) {
     return a.name == b.name && a.dtype == b.dtype && a.shape == b.shape;

@@ -7,6 +7,7 @@
 #include "api/engine_state.h"
 #include "api/resident_file.h"
 #include "base/error.h"
+#include "engine/checksum.h"
 #include "runtime/stopwatch.h"
 
 namespace ingot::api {
@@ -200,6 +201,7 @@ Engine activate_unplanned(const engine::EngineFile& file, Device* device, const 
 void put_on(Device& device, EngineState& state, runtime::Allowance allowance, const Options& options,
             LoadReport& report) {
   runtime::Stopwatch watch;
+  if (options.share_weights && !options.map_files) fail(Code::bad_argument, "share_weights needs map_files");
   // What Ingot built, or the caller shares, is kept whole: it can then be saved whatever befalls the device.
   const bool is_lasting = state.file.has_image() && state.file.image().owner;
   const engine::EngineFile file = ready_for(state.file, device, options);
@@ -210,6 +212,8 @@ void put_on(Device& device, EngineState& state, runtime::Allowance allowance, co
   plan::Plan plan = file.plan(*stored);
   const bool is_limited = room_on(device, options) != 0;
   runtime::HostWeights weights = weights_in(file, *stored, is_limited && device.is_host());
+  for (std::size_t i = 0; options.share_weights && i < weights.addresses.size(); ++i)
+    weights.checksums.push_back(engine::checksum({weights.addresses[i], plan.weight_bytes[i]}));
   report.verify = watch.lap();
 
   state.device = &device;

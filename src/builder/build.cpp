@@ -28,6 +28,7 @@ Options as_built(const engine::EngineFile& file, const Options& given) {
   options.progress = given.progress;
   options.log = given.log;
   options.map_files = given.map_files;
+  options.share_weights = given.share_weights;
   return options;
 }
 

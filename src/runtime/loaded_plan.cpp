@@ -1,5 +1,6 @@
 #include "runtime/loaded_plan.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "base/error.h"
@@ -71,23 +72,47 @@ void LoadedPlan::fit_to_limit(bool is_shared) {
 
 void LoadedPlan::place_weights() {
   const std::size_t count = plan_.weight_bytes.size();
+  if (!host_weights_.checksums.empty() && resources_.tightest_bound().limit == 0) borrow_weights();
+  const auto is_borrowed = [&](std::size_t weight) { return shares_weights() && shared_weights_[weight]; };
   std::vector<std::size_t> offsets = {0};
-  for (const std::uint64_t bytes : plan_.weight_bytes) {
-    offsets.push_back(offsets.back() + round_up(static_cast<std::int64_t>(bytes), plan::kAlignment));
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto bytes = static_cast<std::int64_t>(is_borrowed(i) ? 0 : plan_.weight_bytes[i]);
+    offsets.push_back(offsets.back() + round_up(bytes, plan::kAlignment));
   }
 
   // Where the rest is streamed, the small weights would keep the whole file's pages in memory.
-  if (device().is_host() && !streams_weights() && !host_weights_.file) {
-    weight_memory_ = resources_.ledger.book(offsets.back(), Use::weights);
-    for (const std::byte* address : host_weights_.addresses)
-      weights_.push_back(const_cast<std::byte*>(address));
-    return;
+  const bool reads_in_place = device().is_host() && !streams_weights() && !host_weights_.file;
+  weight_memory_ = reads_in_place ? resources_.ledger.book(offsets.back(), Use::weights)
+                                  : resources_.ledger.allocate(offsets.back(), Use::weights);
+  for (std::size_t i = 0; i < count; ++i) {
+    std::byte* const own = reads_in_place ? const_cast<std::byte*>(host_weights_.addresses[i])
+                                          : weight_memory_->data() + offsets[i];
+    weights_.push_back(is_borrowed(i) ? shared_weights_[i].get() : own);
   }
+  if (!reads_in_place) copy_resident_weights(offsets);
+  if (shares_weights()) offer_weights();
+  if (!reads_in_place && !streams_weights()) host_weights_ = {};
+}
 
-  weight_memory_ = resources_.ledger.allocate(offsets.back(), Use::weights);
-  for (std::size_t i = 0; i < count; ++i) weights_.push_back(weight_memory_->data() + offsets[i]);
-  copy_resident_weights(offsets);
-  if (!streams_weights()) host_weights_ = {};
+WeightKey LoadedPlan::key_of(std::size_t weight) const {
+  return {&resources_, host_weights_.checksums[weight], plan_.weight_bytes[weight]};
+}
+
+void LoadedPlan::borrow_weights() {
+  // A loan keeps all of the lender's weights alive, which a small one is not worth.
+  constexpr std::uint64_t kLeastBytes = 64 << 10;
+  for (std::size_t i = 0; i < plan_.weight_bytes.size(); ++i)
+    shared_weights_.push_back(plan_.weight_bytes[i] < kLeastBytes ? nullptr : borrow_weight(key_of(i)));
+  host_weights_.image.drop_pages(host_weights_.image.bytes);
+}
+
+void LoadedPlan::offer_weights() {
+  const std::shared_ptr<const void> image = device().is_host() ? host_weights_.image.owner : nullptr;
+  offered_ = std::make_shared<std::pair<std::shared_ptr<Allocation>, std::shared_ptr<const void>>>(
+      weight_memory_, image);
+  for (std::size_t i = 0; i < weights_.size(); ++i) {
+    if (!shared_weights_[i]) offer_weight(key_of(i), {offered_, weights_[i]});
+  }
 }
 
 void LoadedPlan::copy_resident_weights(std::span<const std::size_t> offsets) {
@@ -105,7 +130,9 @@ void LoadedPlan::copy_resident_weights(std::span<const std::size_t> offsets) {
     while (last + 1 < weights_.size() &&
            source_of(last + 1) == source_of(first) + (offsets[last + 1] - offsets[first]))
       ++last;
-    runs.push_back({first, offsets[last] - offsets[first] + plan_.weight_bytes[last]});
+    runs.push_back(
+        {first, std::min<std::size_t>(offsets[last] + plan_.weight_bytes[last], offsets[last + 1]) -
+                    offsets[first]});
   }
 
   const BorrowedStream stream(resources_);

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "runtime/resources.h"
 #include "runtime/schedule.h"
+#include "runtime/shared_weights.h"
 #include "runtime/streaming.h"
 
 namespace ingot::runtime {
@@ -30,6 +31,7 @@ struct HostWeights {
   std::vector<const std::byte*> addresses;  // One for each of Plan::weight_bytes.
   Image image;                              // That they lie in.
   std::shared_ptr<const WeightFile> file;   // In place of those two.
+  std::vector<std::uint64_t> checksums;     // Of each, if the plan is to share them with others.
 };
 
 // What a plan may hold, within the process's limit.
@@ -63,6 +65,7 @@ class LoadedPlan {
   const plan::Block& main() const { return plan_.blocks.front(); }
   const LoadCosts& costs() const { return costs_; }
   std::byte* weight(std::uint32_t index) const { return weights_[index]; }
+  bool shares_weights() const { return !shared_weights_.empty(); }
   bool streams_weights() const { return !pieces_.empty(); }
 
   const StageBuffers& buffers(std::uint32_t block, std::uint32_t stage) const {
@@ -89,6 +92,9 @@ class LoadedPlan {
 
   void fit_to_limit(bool is_shared);
   void place_weights();
+  WeightKey key_of(std::size_t weight) const;
+  void borrow_weights();
+  void offer_weights();
   void copy_resident_weights(std::span<const std::size_t> offsets);
   // Calls `launch_piece` for each, once its weights are on their way.
   void stream(const std::vector<Piece>& pieces, const Frame& frame,
@@ -102,7 +108,9 @@ class LoadedPlan {
   std::vector<BlockSchedule> blocks_;
   HostWeights host_weights_;
   std::vector<std::byte*> weights_;
-  std::unique_ptr<Allocation> weight_memory_;
+  std::vector<std::shared_ptr<std::byte>> shared_weights_;  // Null where the weight is its own.
+  std::shared_ptr<Allocation> weight_memory_;
+  std::shared_ptr<void> offered_;  // What a plan that borrows from this one holds.
   std::unique_ptr<Allocation> code_memory_;
 
   // These are set if weights are streamed.

@@ -203,3 +203,27 @@ def test_contexts_in_turn_share_one_arena_that_can_be_trimmed(device):
     assert ingot.memory_usage(device).arenas == need.activations + need.scratch
     ingot.trim_memory(device)
     assert ingot.memory_usage(device).arenas == 0
+
+
+def test_engines_may_share_their_equal_weights(device, tmp_path):
+    feed, layer_bytes = {"x": networks.normal(3, 256)}, 4 * 256**2
+    expected = {}
+    for depth in 2, 3:
+        engine = ingot.build(networks.perceptron(256, depth), device=device, effort=0)
+        engine.save(tmp_path / f"{depth}.engine")
+        expected[depth] = engine(feed)["y"]
+    del engine
+
+    def held():
+        return round(ingot.memory_usage(device).weights / layer_bytes)
+
+    before, options = held(), {"device": device, "map_files": True, "share_weights": True}
+    engines = {depth: ingot.load(tmp_path / f"{depth}.engine", **options) for depth in expected}
+    assert held() - before == 3
+    with pytest.raises(ingot.Error, match="shares its weights"):
+        engines[2].refit(networks.perceptron(256, 2))
+    assert np.array_equal(engines.pop(2)(feed)["y"], expected[2])
+    assert np.array_equal(engines.pop(3)(feed)["y"], expected[3])
+    assert held() == before
+    with pytest.raises(ingot.Error, match="needs map_files"):
+        ingot.load(tmp_path / "2.engine", device=device, share_weights=True)

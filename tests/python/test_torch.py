@@ -437,6 +437,16 @@ def test_only_frozen_weights_are_copied_into_the_engine(device, engines, promise
     assert (engines[0].memory().weights >= model.weight.nbytes) == (promise is not None)
 
 
+def test_frozen_graphs_of_one_module_hold_its_weights_once(device, engines):
+    model = nn.Sequential(nn.Linear(512, 512), nn.ReLU(), nn.Linear(512, 512)).to(device)
+    gc.collect()
+    function, before = compiled(model, options={"freezing": True}), ingot.memory_usage(device).weights
+    for shape in (1, 512), (7, 512), (2, 3, 512):
+        x = torch.randn(shape, device=device)
+        assert_same(function(x), model(x))
+    assert len(engines) == 3 and ingot.memory_usage(device).weights - before < 2.2 * model[0].weight.nbytes
+
+
 def test_tensors_with_gaps(device):
     def function(x, y):
         return x.exp() + y + torch.lgamma(x)[:, :1]

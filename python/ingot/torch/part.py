@@ -124,7 +124,7 @@ class EnginePart(torch.nn.Module):  # type: ignore[misc]
                 {"device": str(self._device), "shapes": dict(zip(fed, shapes(*sizes), strict=False))}
             )
             # Nothing else knows of these files.
-            engine = load(translation.save(), **options | {"map_files": True})
+            engine = load(translation.save(), **options | {"map_files": True, "share_weights": True})
             self._builds[key] = _Build(engine, carriers, functools.lru_cache(_REMEMBERED_SIZES)(shapes))
         # An `id` stands for a tensor only while that lives.
         for tensor in constants:
