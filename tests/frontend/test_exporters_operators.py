@@ -92,6 +92,11 @@ AS_ONNX_RUNTIME = [
         {"K": 48, "N": 5, "block_size": 64, "quant_type": 1},
     ),
     (
+        "MatMulBnb4",
+        [rand(3, 7), Fixed(u8(18)), scales(3)],
+        {"K": 7, "N": 5, "block_size": 16, "quant_type": 1},
+    ),
+    (
         "QAttention",
         [u8(2, 5, 16), I8, weight(48), UNIT, scales(48), np.int32([5, 3]), Fixed(np.uint8(128))],
         {"num_heads": 2},
@@ -376,6 +381,22 @@ def test_batched_nms(device):
         [[0, 1, 0, 0, -1]],
         [[0, 1, 2, 3, -1]],
     )
+
+
+def test_mmdeploy_adds_no_pixel_to_a_box(device):
+    # The first two boxes overlap by 9/10, and by 10/11 if their last pixels counted.
+    settings = {
+        "num_classes": 1,
+        "topk": -1,
+        "keep_topk": 2,
+        "score_threshold": 0.25,
+        "iou_threshold": 0.905,
+        "is_normalized": 0,
+    }
+    *_, chosen = results(
+        device, "TRTBatchedNMS", BOXES, SCORES[..., :1].copy(), outs=3, domain="mmdeploy", **settings
+    )
+    assert chosen.tolist() == [[0, 1]]
 
 
 def test_deformable_attention(device):

@@ -21,7 +21,41 @@ const NetworkTensor& input_named(const Definition& definition, const std::string
   return **found;
 }
 
-// TensorRT makes a dynamic size a fixed one where every profile gives it the same single value.
+// By a dynamic size's name, the fixed size that a concatenation holds it to.
+std::map<std::string, std::int64_t> sizes_forced(Emitter& emitter) {
+  std::map<std::string, std::int64_t> forced;
+  for (const Layer& layer : emitter.definition.layers) {
+    if (layer.type != LayerType::kCONCATENATION) continue;
+    const Shape whole = emitter.network.info(emitter.value(*layer.outputs.front())).shape;
+    for (const NetworkTensor* input : layer.inputs) {
+      const TensorInfo part = emitter.network.info(emitter.value(*input));
+      for (std::size_t axis = 0; axis < whole.size(); ++axis) {
+        if (part.shape[axis] < 0 && whole[axis] >= 0) forced[part.axes[axis]] = whole[axis];
+      }
+    }
+  }
+  return forced;
+}
+
+// Programs that concatenate a dynamic batch with a constant's batch of 1 count on never setting its size.
+void fix_forced_sizes(const Definition& definition, std::map<std::string, Shape>& shapes) {
+  const auto is_dynamic = [](const auto& input) { return std::ranges::count(input.second, -1) > 0; };
+  if (definition.parsed || definition.has_implicit_batch || std::ranges::none_of(shapes, is_dynamic)) return;
+  try {
+    Emitter emitter(definition, shapes);
+    const std::map<std::string, std::int64_t> forced = sizes_forced(emitter);
+    for (const NetworkTensor* input : definition.inputs) {
+      const Names axes = emitter.network.info(emitter.value(*input)).axes;
+      for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+        if (forced.contains(axes[axis])) shapes.at(input->name)[axis] = forced.at(axes[axis]);
+      }
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the build reports a wrong layer, if it is used.
+  }
+}
+
+// TensorRT makes a dynamic size a fixed one where every profile gives it the same single value, or the
+// network allows only one.
 std::map<std::string, Shape> shapes_under(const Definition& definition,
                                           const std::vector<ProfileSettings>& profiles) {
   std::map<std::string, Shape> shapes;
@@ -38,6 +72,7 @@ std::map<std::string, Shape> shapes_under(const Definition& definition,
       if (shape[axis] < 0 && sizes.size() == 1) shape[axis] = *sizes.begin();
     }
   }
+  fix_forced_sizes(definition, shapes);
   return shapes;
 }
 
@@ -100,7 +135,8 @@ class Build {
       : definition_(definition),
         settings_(settings),
         log_(log),
-        emitter_(definition, shapes_under(definition, settings.profiles), true) {}
+        shapes_(shapes_under(definition, settings.profiles)),
+        emitter_(definition, shapes_, true) {}
 
   std::shared_ptr<LoadedEngine> run() {
     declare_ports();
@@ -221,6 +257,18 @@ class Build {
     }
   }
 
+  // Where the network has fixed a size within the range, only that one is left.
+  ShapeRange narrowed(ShapeRange range, const NetworkTensor& input) const {
+    const Shape& shape = shapes_.at(input.name);
+    if (std::set{shape.size(), range.min.size(), range.opt.size(), range.max.size()}.size() > 1) return range;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (input.input_shape[axis] < 0 && range.min[axis] <= shape[axis] && shape[axis] <= range.max[axis] &&
+          shape[axis] >= 0)
+        range.min[axis] = range.opt[axis] = range.max[axis] = shape[axis];
+    }
+    return range;
+  }
+
   void add_profiles() {
     if (definition_.has_implicit_batch) {
       const std::int64_t most = std::max(settings_.max_batch_size, 1);
@@ -230,8 +278,10 @@ class Build {
     }
     for (const ProfileSettings& given : settings_.profiles) {
       Profile& profile = options_.profiles.emplace_back();
-      for (const auto& [name, range] : given.shapes)
-        profile[emitter_.value(input_named(definition_, name))] = {range[0], range[1], range[2]};
+      for (const auto& [name, range] : given.shapes) {
+        const NetworkTensor& input = input_named(definition_, name);
+        profile[emitter_.value(input)] = narrowed({range[0], range[1], range[2]}, input);
+      }
       for (const auto& [name, range] : given.values) {
         for (const Shape& values : range)
           options_.metadata[key::kShapeValues + input_named(definition_, name).name] +=
@@ -309,6 +359,7 @@ class Build {
   Definition& definition_;
   const BuildSettings& settings_;
   const Log& log_;
+  const std::map<std::string, Shape> shapes_;
   Emitter emitter_;
   Options options_ = {.device = current_device()};
 };

@@ -41,6 +41,15 @@ def test_a_shape_must_lie_within_the_active_profile(program):
     assert context.set_input_shape("x0", (32, 16))
 
 
+def test_a_size_that_a_concatenation_forces_need_not_be_set(program):
+    x = program.input(np.zeros((1, 3, 4), np.float32), (-1, -1, 4))
+    add_profile(program, "x0", (1, 2, 4), (1, 3, 4), (2, 4, 4))
+    token = program.network.add_constant((1, 1, 4), np.ones(4, np.float32))
+    joined = program.network.add_concatenation([token.get_output(0), relu(program, x).get_output(0)])
+    joined.axis = 1
+    assert program.build(joined).engine.get_tensor_shape("x0") == (1, -1, 4)
+
+
 def test_the_profile_of_an_engine_from_another_interface_holds_too(program):
     g = Graph("relu")
     g.out(g.Relu(g.inp("x", ["n"])), "y", ["n"])

@@ -195,15 +195,20 @@ def _of_other_order(
     return wide.pow(order).sum(along, keepdim).pow(1 / order).to(sizes.dtype)
 
 
+def _lengths(vectors: Tensor, order: float) -> Any:
+    # PyTorch traces the wrong shape for a negative axis of size 1.
+    return torch.linalg.vector_norm(vectors, order, vectors.dim() - 1)
+
+
 @_restates("_cdist_forward")
 def _distances(op: Any, a: Tensor, b: Tensor, order: float, _mode: Any) -> Any:
-    return torch.linalg.vector_norm(a.unsqueeze(-2) - b.unsqueeze(-3), order, -1)
+    return _lengths(a.unsqueeze(-2) - b.unsqueeze(-3), order)
 
 
 @_restates("_pdist_forward")
 def _distances_within(op: Any, x: Tensor, order: float = 2) -> Any:
     one, other = torch.triu_indices(len(x), len(x), 1, device=x.device)
-    return torch.linalg.vector_norm(x[one] - x[other], order, -1)
+    return _lengths(x[one] - x[other], order)
 
 
 @_restates("_embedding_bag", "_embedding_bag_forward_only")

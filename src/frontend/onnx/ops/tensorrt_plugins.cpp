@@ -86,10 +86,10 @@ Results lower_batched_nms(Call& call) {
 Results lower_mmdeploy_nms(Call& call) {
   call.ignore("num_classes");
   call.ignore("return_index");
+  call.ignore("is_normalized");  // mmdeploy adds no pixel to a box's sides, whatever this says
   const Detections found =
       detect(call, {call.integer("background_label_id", -1), call.integer("topk"), call.integer("keep_topk"),
-                    call.real("score_threshold"), call.real("iou_threshold"), call.flag("is_normalized"),
-                    call.flag("clip_boxes")});
+                    call.real("score_threshold"), call.real("iou_threshold"), true, call.flag("clip_boxes")});
   return {concat({found.corners, unsqueeze(found.scores, 2)}, 2), found.classes, found.boxes};
 }
 
