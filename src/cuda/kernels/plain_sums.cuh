@@ -35,7 +35,7 @@ struct PlainSums {
 #pragma unroll
       for (int j = 0; j < kRuns; ++j)
         weights[j] = load_group(stage + (T.m + 8 * j) * kStepBytes, column(0), group);
-      
+
 #pragma unroll
       for (int i = 0; i < kRows; ++i) {
         const Lanes<f32, 4> inputs = load_group(stage + i / 2 * 8 * kStepBytes, row(i % 2), group);

@@ -157,8 +157,7 @@ struct SuppressCandidates {
     __shared__ u32 earlier_rivals[32];
     const int member = threadIdx.x / 32;
     const bool is_pair = member < count && lane_index() < member;
-    const u32 rivals =
-        __ballot_sync(~0u, is_pair && troop[lane_index()].rivals(troop[member], overlap));
+    const u32 rivals = __ballot_sync(~0u, is_pair && troop[lane_index()].rivals(troop[member], overlap));
     if (lane_index() == 0) earlier_rivals[member] = rivals;
     __syncthreads();
     // Each pass settles at least the first member that was in doubt.

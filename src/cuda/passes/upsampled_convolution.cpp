@@ -86,7 +86,7 @@ Value convolve_before_doubling(const Conv& op, Value x, Value filters) {
   const Value small = before_doubling(x);
   if (!small || !gains_from_small_picture(small)) return {};
 
-  const Dim count = filters.dim(0);
+  const Dim& count = filters.dim(0);
   const Value summed = cast(taps_by_parity(taps_by_parity(widened(filters), -1), -2), filters.dtype());
   Window halved = window;
   halved.size = {2, 2};
