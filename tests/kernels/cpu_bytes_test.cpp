@@ -127,6 +127,31 @@ TEST_P(CpuBytes, EveryPairOfInputsIsExact) {
   }
 }
 
+// Without VNNI, four products are summed in 16 bits where they surely fit. Inputs that are parallel to their
+// weights come nearest to overflowing.
+TEST_P(CpuBytes, SumsOfFourAreExactAtEverySize) {
+  std::ranges::for_each(kByteInstructions, cpu::forbid);
+  constexpr std::int64_t kRows = 256;
+  constexpr std::int64_t kOrdinary = 128;  // The first inputs of each row.
+  constexpr std::int64_t kEach = 8;        // Inputs for each size of weight.
+  for (const double usual : {0, 70}) {
+    std::vector<double> weights(kOrdinary * 2, 20);
+    for (int size = 1; size <= 128; ++size) {
+      for (int k = 0; k < kEach; ++k) weights.insert(weights.end(), {std::min(size, 127) * 1.0, -1.0 * size});
+    }
+    const std::int64_t depth = std::ssize(weights) / 2;
+    std::vector<double> inputs;
+    for (int size = 0; size < kRows; ++size) {
+      inputs.insert(inputs.end(), kOrdinary, usual);
+      inputs.insert(inputs.end(), depth - kOrdinary, size);
+    }
+    Case c(1);
+    const Value left = c.input(Array::from_reals(DType::u8, {kRows, depth}, inputs));
+    const Value right = constant(c.graph(), Array::from_reals(DType::i8, {depth, 2}, weights));
+    EXPECT_TRUE(c.matches({c.graph().emit(MatMul(), {left, right})}, 0));
+  }
+}
+
 TEST_P(CpuBytes, ConvolutionsAreExact) {
   for_seeds(50, [](Case& c) {
     const auto groups = c.one_of<std::int64_t>({1, 1, 3});

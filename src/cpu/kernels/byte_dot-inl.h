@@ -6,6 +6,8 @@
 #define INGOT_BYTE_DOT_INL_H
 #endif
 
+#include <array>
+
 #include "cpu/kernels/extensions.h"
 #include "cpu/kernels/widened-inl.h"
 
@@ -88,6 +90,45 @@ struct BytesToShorts {
 #endif
   }
 };
+
+HWY_INLINE const float* row_of(const Product& product, std::int64_t tap, std::int64_t row) {
+  const float* found[1];
+  find_rows(found, product, tap, row);
+  return found[0];
+}
+
+// Adds to a row of sums the products of one word, as shorts, with its row of the weights.
+HWY_INLINE void add_widened_word(Halves word, Panels weights, std::int64_t columns, float* sums) {
+  for (std::int64_t column = 0; column < columns; column += kLanes) {
+    const Halves right = BytesToShorts::right(load(column_of(weights, column)));
+    Vector sum = load_up_to(sums + column, columns - column);
+    sum = TwoShorts::multiply_add(word.first, right.first, sum);
+    sum = TwoShorts::multiply_add(word.second, right.second, sum);
+    store_up_to(sum, sums + column, columns - column);
+  }
+}
+
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+// With i8 on the left, and u8 on the right. The sum of each pair of products must fit in 16 bits.
+struct PairsOfBytes {
+  static constexpr int kUnroll = HWY_TARGET == HWY_AVX2 ? 2 : 1;
+  // In memory, since a tile has no register left.
+  HWY_ALIGN static constexpr auto kPairsOfOnes = [] {
+    std::array<std::int32_t, kLanes> pairs{};
+    pairs.fill(0x10001);
+    return pairs;
+  }();
+
+  static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) {
+    Vector products;
+    asm volatile("vpmaddubsw %2, %3, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+                 : "+v"(sum.raw), "=&v"(products.raw)
+                 : "v"(a.raw), "v"(b.raw), "m"(kPairsOfOnes));
+    return sum;
+  }
+};
+
+#endif
 
 }  // namespace ingot::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

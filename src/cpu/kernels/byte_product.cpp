@@ -1,6 +1,7 @@
 #include "cpu/kernels/byte_product.h"
 
 #include "cpu/kernels/centered_bytes.h"
+#include "cpu/kernels/small_bytes.h"
 #include "cpu/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -37,7 +38,11 @@ struct ProductOfShorts : BytesToShorts {
 
 void multiply_strip(const Product& product) {
   if (!has_four_bytes()) {
-    if (!try_multiply_centered(product)) multiply_widened<ProductOfShorts>(product);
+    // Centering has a cost for each sum, which a shallow product does not repay.
+    constexpr int64_t kDeepestWidened = 16;
+    if (try_multiply_small(product)) return;
+    if (product.taps * product.depth <= kDeepestWidened || !try_multiply_centered(product))
+      multiply_widened<ProductOfShorts>(product);
     return;
   }
   if constexpr (FourBytes::kNeeds != Extension::none) cover_with_tiles<FourBytes>(product);

@@ -1,6 +1,5 @@
 #include "cpu/kernels/centered_bytes.h"
 
-#include <array>
 #include <bit>
 #include <optional>
 
@@ -46,25 +45,6 @@ HWY_INLINE Vector multiply_shorts(ShortVector shorts, int factor) {
   return TwoShorts::multiply_add(hn::BitCast(Floats(), shorts), hn::BitCast(Floats(), factors), zeros());
 }
 
-// For tiles with i8 on the left, and u8 on the right.
-struct CenteredBytes {
-  static constexpr int kUnroll = HWY_TARGET == HWY_AVX2 ? 2 : 1;
-  // In memory, since a tile has no register left.
-  HWY_ALIGN static constexpr auto kPairsOfOnes = [] {
-    std::array<std::int32_t, kLanes> pairs{};
-    pairs.fill(0x10001);
-    return pairs;
-  }();
-
-  static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) {
-    Vector products;
-    asm volatile("vpmaddubsw %2, %3, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
-                 : "+v"(sum.raw), "=&v"(products.raw)
-                 : "v"(a.raw), "v"(b.raw), "m"(kPairsOfOnes));
-    return sum;
-  }
-};
-
 class Center {
  public:
   struct Words {
@@ -101,12 +81,6 @@ class Center {
   ByteVector lowest_;
   ByteVector highest_;
 };
-
-HWY_INLINE const float* row_of(const Product& product, int64_t tap, int64_t row) {
-  const float* found[1];
-  find_rows(found, product, tap, row);
-  return found[0];
-}
 
 // From the first words of a few rows.
 std::optional<int> find_center(const Product& product) {
@@ -154,7 +128,7 @@ class Piece {
     for (int64_t row = 0; row < product_.rows;) {
       const int64_t rows = ceil_div(product_.rows - row, ceil_div(product_.rows - row, kPieceRows));
       for (int64_t i = 0; i < rows; ++i) take_row(row + i, left_ + i * words_);
-      cover_with_tiles<CenteredBytes>({.rows = rows,
+      cover_with_tiles<PairsOfBytes>({.rows = rows,
                                        .columns = product_.columns,
                                        .depth = words_,
                                        .left = {.data = left_, .stride = words_, .is_cached = true},
@@ -231,17 +205,8 @@ class Piece {
       return hn::BitCast(Floats(), hn::BitCast(Shorts(), shorts) - center);
     };
     const Halves left = BytesToShorts::left(splat(*outlier.word));
-    const Vector even = less_center(left.first);
-    const Vector odd = less_center(left.second);
-    const Panels weights{weights_.data + outlier.depth * kPanelWidth, weights_.stride};
-    const int64_t columns = product_.columns;
-    for (int64_t column = 0; column < columns; column += kLanes) {
-      const Halves right = BytesToShorts::right(load(column_of(weights, column)));
-      Vector sum = load_up_to(sums + column, columns - column);
-      sum = TwoShorts::multiply_add(even, right.first, sum);
-      sum = TwoShorts::multiply_add(odd, right.second, sum);
-      store_up_to(sum, sums + column, columns - column);
-    }
+    add_widened_word({less_center(left.first), less_center(left.second)},
+ {weights_.data + outlier.depth * kPanelWidth, weights_.stride}, product_.columns, sums);
   }
 
   HWY_ALIGN float right_[kPieceDepth * kStripWidth];

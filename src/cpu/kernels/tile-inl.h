@@ -22,8 +22,17 @@ constexpr int kMostRows = 8;  // Each needs an address register.
 
 constexpr std::int64_t kLineBytes = kPanelWidth * sizeof(float);
 
-// Beside its sums, a tile needs a row of the right-hand matrix and one element of the left.
-constexpr int rows_for(int vectors) { return std::min(kMostRows, (kRegisters - vectors - 1) / vectors); }
+// An arithmetic may take two words of each matrix at once.
+template <class Arithmetic>
+concept TakesTwoWords = Arithmetic::kTakesTwoWords;
+
+// Beside its sums, a tile needs a row of the right-hand matrix and one element of the left; or two of each, and
+// their products.
+template <class Arithmetic>
+constexpr int rows_for(int vectors) {
+  const int others = TakesTwoWords<Arithmetic> ? 2 * (vectors + 2) : vectors + 1;
+  return std::min(kMostRows, (kRegisters - others) / vectors);
+}
 
 // Tiles of one shape, each below the last.
 struct TileRun {
@@ -159,6 +168,26 @@ HWY_INLINE void add_step(Vector (&sums)[Rows][Vectors], const float* const (&lef
   }
 }
 
+template <class Arithmetic, int Rows, int Vectors>
+HWY_INLINE void add_unrolled_steps(Vector (&sums)[Rows][Vectors], const float* const (&left)[Rows], std::int64_t k,
+                                   const float* weights, std::int64_t panel_stride) {
+  if constexpr (TakesTwoWords<Arithmetic>) {
+    for (int i = 0; i < Arithmetic::kUnroll; i += 2, weights += 2 * kPanelWidth) {
+      Vector first[Vectors];
+      Vector second[Vectors];
+      for (int v = 0; v < Vectors; ++v) first[v] = load(beside(weights, v, panel_stride));
+      for (int v = 0; v < Vectors; ++v) second[v] = load(beside(weights + kPanelWidth, v, panel_stride));
+      for (int r = 0; r < Rows; ++r) {
+        const Vector element = splat(left[r][k + i]);
+        const Vector next = splat(left[r][k + i + 1]);
+        for (int v = 0; v < Vectors; ++v) sums[r][v] = Arithmetic::multiply_add(element, first[v], next, second[v], sums[r][v]);
+      }
+    }
+  } else {
+    for (int i = 0; i < Arithmetic::kUnroll; ++i) add_step<Arithmetic>(sums, left, k + i, weights + i * kPanelWidth, panel_stride);
+  }
+}
+
 // The sums of a tile stay in registers for its whole depth.
 template <class Arithmetic, int Rows, int Vectors>
 HWY_NOINLINE void multiply_tiles(const Product& product, TileRun run, Prefetcher& prefetcher) {
@@ -190,10 +219,8 @@ HWY_NOINLINE void multiply_tiles(const Product& product, TileRun run, Prefetcher
         const std::int64_t line_end = std::min(depth, k + kPanelWidth);
         for (fetch_end += (line_end - k) * upcoming_step; upcoming < fetch_end; upcoming += kLineBytes)
           prefetch_far(upcoming);
-        for (; k + kUnroll <= line_end; k += kUnroll, weights += kUnroll * kPanelWidth) {
-          for (int i = 0; i < kUnroll; ++i)
-            add_step<Arithmetic>(sums, left, k + i, weights + i * kPanelWidth, panel_stride);
-        }
+        for (; k + kUnroll <= line_end; k += kUnroll, weights += kUnroll * kPanelWidth)
+          add_unrolled_steps<Arithmetic>(sums, left, k, weights, panel_stride);
         for (; kUnroll > 1 && k < line_end; ++k, weights += kPanelWidth) {
           add_step<Arithmetic>(sums, left, k, weights, panel_stride);
         }
@@ -209,7 +236,7 @@ using TileKernel = void (*)(const Product&, TileRun, Prefetcher&);
 template <class Arithmetic, int... Index>
 constexpr std::array<TileKernel, sizeof...(Index)> tile_kernels(
     std::integer_sequence<int, Index...> /*all*/) {
-  return {multiply_tiles<Arithmetic, std::min(Index % kMostRows + 1, rows_for(Index / kMostRows + 1)),
+  return {multiply_tiles<Arithmetic, std::min(Index % kMostRows + 1, rows_for<Arithmetic>(Index / kMostRows + 1)),
                          Index / kMostRows + 1>...};
 }
 
@@ -222,13 +249,13 @@ HWY_INLINE void cover_with_tiles(const Product& product) {
     return static_cast<int>(ceil_div(std::min(kTileWidth, product.columns - column), kLanes));
   };
   Prefetcher prefetcher(
-      product, ceil_div(product.columns, kTileWidth) * ceil_div(product.rows, rows_for(vectors_at(0))));
+      product, ceil_div(product.columns, kTileWidth) * ceil_div(product.rows, rows_for<Arithmetic>(vectors_at(0))));
 
   for (std::int64_t column = 0; column < product.columns; column += kTileWidth) {
     const int vectors = vectors_at(column);
     const TileKernel* by_rows = kKernels.data() + std::ptrdiff_t{vectors - 1} * kMostRows;
     // A tile of one or two rows would wait on its own sums, so the rows are shared out evenly.
-    const std::int64_t tiles = ceil_div(product.rows, rows_for(vectors));
+    const std::int64_t tiles = ceil_div(product.rows, rows_for<Arithmetic>(vectors));
     const std::int64_t height = product.rows / tiles;
     const std::int64_t taller = product.rows % tiles;
     if (taller > 0) by_rows[height](product, {0, column, taller}, prefetcher);
