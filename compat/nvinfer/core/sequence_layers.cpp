@@ -11,9 +11,81 @@ using nvinfer1::CausalMaskKind;
 using nvinfer1::RNNGateType;
 using nvinfer1::RNNOperation;
 
-void check_padded(const LayerWriter& w, const std::string& key) {
-  if (w.choice<AttentionIOForm>(key) != AttentionIOForm::kPADDED_BHND)
-    refuse("Ingot takes only the form PADDED_BHND; pad the sequences");
+bool is_packed(const LayerWriter& w, const std::string& key) {
+  return w.choice<AttentionIOForm>(key) == AttentionIOForm::kPACKED_NHD;
+}
+
+// The tokens of all sequences in one row.
+struct Tokens {
+  std::string sequence;  // Each token's. A spare token has the number of sequences.
+  std::string position;  // Within that.
+  std::string lengths;   // Of the sequences.
+};
+
+std::string look_up(LayerWriter& w, const std::string& table, const std::string& index) {
+  return w.op("Gather", {table, index}, {unchecked()});
+}
+
+// `x` is [tokens, heads, depth], and that input has the cumulative lengths.
+Tokens packed_tokens(LayerWriter& w, const std::string& x, std::size_t input) {
+  if (w.rank(x) != 3) refuse("the form PACKED_NHD has 3 axes, not {}", w.rank(x));
+  if (!w.has_input(input)) refuse("the form PACKED_NHD needs the cumulative lengths");
+  const std::string bounds = w.shape_input(input);
+  const std::string starts = w.op("Slice", {bounds, w.list({0}), w.list({-1})});
+  const std::string ends = w.op("Slice", {bounds, w.list({1}), w.sizes(bounds, 0, 1)});
+  const std::string has_ended = w.op("LessOrEqual", {ends, w.positions(w.size(x, 0), 0, 2)});
+  const std::string sequence =
+      w.op("ReduceSum", {w.cast(has_ended, DType::i64), w.list({1})}, {{"keepdims", 0}});
+  return {sequence, w.op("Sub", {w.positions(w.size(x, 0), 0, 1), look_up(w, bounds, sequence)}),
+          w.op("Sub", {ends, starts})};
+}
+
+// `x` is [sequences, heads, positions, depth]. Without `lengths`, every position counts.
+Tokens padded_tokens(LayerWriter& w, const std::string& x, const std::string& lengths) {
+  if (w.rank(x) != 4) refuse("the form PADDED_BHND has 4 axes, not {}", w.rank(x));
+  const std::string longest = w.size(x, 2);
+  const std::string place = w.positions(w.op("Mul", {w.size(x, 0), longest}), 0, 1);
+  return {w.op("Div", {place, longest}), w.op("Mod", {place, longest}),
+          lengths.empty() ? w.op("Expand", {longest, w.sizes(x, 0, 1)}) : lengths};
+}
+
+// Either form as [1, heads, tokens, depth].
+std::string as_one_sequence(LayerWriter& w, const std::string& x) {
+  if (w.rank(x) == 3) return w.op("Unsqueeze", {w.transpose(x, {1, 0, 2}), w.list({0})});
+  return w.op("Reshape", {w.transpose(x, {1, 0, 2, 3}),
+                          w.join({w.list({1}), w.sizes(x, 1, 2), w.list({-1}), w.sizes(x, 3, 4)})});
+}
+
+// All the tokens attend as one sequence, under a mask that keeps their own sequences apart.
+std::string attend_packed(LayerWriter& w, const Names& inputs) {
+  constexpr int kQueryLengths = 5;
+  constexpr int kKeyLengths = 6;
+  if (w.has_input(3)) refuse("Ingot takes no mask with the form PACKED_NHD");
+  if (w.choice<nvinfer1::AttentionNormalizationOp>("kind") == nvinfer1::AttentionNormalizationOp::kNONE)
+    refuse("the form PACKED_NHD needs the softmax");
+  const Tokens queries = is_packed(w, "query_form") ? packed_tokens(w, inputs[0], kQueryLengths)
+                                                    : padded_tokens(w, inputs[0], {});
+  const Tokens keys =
+      is_packed(w, "key_value_form")
+          ? packed_tokens(w, inputs[1], kKeyLengths)
+          : padded_tokens(w, inputs[1], w.has_input(kKeyLengths) ? w.shape_input(kKeyLengths) : "");
+  std::string end = look_up(w, keys.lengths, queries.sequence);
+  const std::string so_far = w.op("Add", {queries.position, w.like(end, 1)});
+  const auto causal = w.choice<CausalMaskKind>("causal");
+  if (causal == CausalMaskKind::kUPPER_LEFT) end = w.op("Min", {end, so_far});
+  if (causal == CausalMaskKind::kLOWER_RIGHT)
+    end = w.op("Sub", {w.op("Add", {end, so_far}), look_up(w, queries.lengths, queries.sequence)});
+  const std::string mask = w.op("And", {w.op("Equal", {keys.sequence, w.reshape(queries.sequence, {-1, 1})}),
+                                        w.op("Less", {keys.position, w.reshape(end, {-1, 1})})});
+  const std::string y = w.op(
+      "Attention",
+      {as_one_sequence(w, inputs[0]), as_one_sequence(w, inputs[1]), as_one_sequence(w, inputs[2]), mask},
+      {{"scale", 1.0}});
+  const std::string packed = w.transpose(w.op("Squeeze", {y, w.list({0})}), {1, 0, 2});
+  if (w.rank(inputs[0]) == 3) return packed;
+  const std::string shape =
+      w.join({w.sizes(inputs[0], 0, 1), w.sizes(inputs[0], 2, 3), w.sizes(packed, 1, 3)});
+  return w.transpose(w.op("Reshape", {packed, shape}), {0, 2, 1, 3});
 }
 
 // Which keys each query sees, beside those that ONNX's `is_causal` hides. Empty if it sees all.
@@ -34,11 +106,10 @@ std::string visible_keys(LayerWriter& w, const std::string& query, const std::st
 
 // TensorRT does not scale the scores.
 Names write_attention(LayerWriter& w) {
-  check_padded(w, "query_form");
-  check_padded(w, "key_value_form");
   w.ignore_input(4);  // It would only round the weights.
   w.ignore_input(5);  // The lengths of packed queries.
   Names inputs = w.unified({w.input(0), w.input(1), w.input(2)});
+  if (is_packed(w, "query_form") || is_packed(w, "key_value_form")) return {attend_packed(w, inputs)};
   const bool starts_align = w.choice<CausalMaskKind>("causal") == CausalMaskKind::kUPPER_LEFT;
   std::string mask = visible_keys(w, inputs[0], inputs[1]);
   if (w.has_input(3)) {
@@ -62,8 +133,22 @@ Names write_rotary_embedding(LayerWriter& w) {
                 {"rotary_embedding_dim", w.integer("rotary_embedding_dim")}})};
 }
 
+std::string update_packed(LayerWriter& w) {
+  constexpr int kLengths = 3;
+  const std::string update = w.input(1);
+  const Tokens tokens = packed_tokens(w, update, kLengths);
+  const std::string position = w.op("Add", {tokens.position, look_up(w, w.shape_input(2), tokens.sequence)});
+  const std::string shape = w.join({w.sizes(update, 0, 2), w.list({1})});
+  const std::string places = w.op("Concat",
+                                  {w.op("Expand", {w.reshape(tokens.sequence, {-1, 1, 1}), shape}),
+                                   w.op("Expand", {w.positions(w.size(update, 1), 1, 3), shape}),
+                                   w.op("Expand", {w.reshape(position, {-1, 1, 1}), shape})},
+                                  {{"axis", 2}});
+  return w.op("ScatterND", {w.input(0), places, update}, {unchecked()});
+}
+
 Names write_cache_update(LayerWriter& w) {
-  check_padded(w, "update_form");
+  if (is_packed(w, "update_form")) return {update_packed(w)};
   return {w.op("TensorScatter", {w.input(0), w.input(1), w.cast(w.input(2), DType::i64)},
                {{"axis", 2}, unchecked()})};
 }

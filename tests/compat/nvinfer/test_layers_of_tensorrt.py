@@ -294,6 +294,53 @@ def test_attention(program):
     )
 
 
+@pytest.mark.parametrize("causal", ["NONE", "UPPER_LEFT", "LOWER_RIGHT"])
+@pytest.mark.parametrize("packs", ["queries", "keys", "both"])
+def test_attention_over_packed_sequences(program, causal, packs):
+    q, k, v = random(3, 4, 3, 8), random(3, 2, 5, 8), random(3, 2, 5, 8)
+    query_counts, key_counts = [3, 3, 3] if packs == "keys" else [2, 0, 3], [5, 3, 4]
+
+    def packed(x, counts):
+        return np.concatenate([row[:, :count].swapaxes(0, 1) for row, count in zip(x, counts, strict=True)])
+
+    ahead = {"NONE": 5, "UPPER_LEFT": 0, "LOWER_RIGHT": np.subtract(key_counts, query_counts)}[causal]
+    ends = np.minimum(np.arange(1, 4) + np.reshape(ahead, (-1, 1)), np.reshape(key_counts, (3, 1)))
+    scores = np.where(np.arange(5) < ends[:, None, :, None], q @ k.repeat(2, 1).swapaxes(2, 3), -np.inf)
+    expected = softmax(scores) @ v.repeat(2, 1)
+    settings, form = {}, trt.AttentionIOForm.PACKED_NHD
+    if packs != "keys":
+        q, expected = packed(q, query_counts), packed(expected, query_counts)
+        settings = {
+            "query_form": form,
+            "query_lengths": program.input(np.int32(np.cumsum([0, *query_counts]))),
+        }
+    if packs != "queries":
+        # With a spare token at the end.
+        k, v = (np.concatenate([packed(x, key_counts), random(1, 2, 8)]) for x in (k, v))
+        settings["key_value_form"], key_counts = form, np.cumsum([0, *key_counts])
+    layer = program.network.add_attention_v2(
+        *map(program.input, (q, k, v)), trt.AttentionNormalizationOp.SOFTMAX, trt.CausalMaskKind[causal]
+    )
+    check(
+        program,
+        (configured(layer, key_value_lengths=program.input(np.int32(key_counts)), **settings), expected),
+    )
+
+
+def test_a_cache_takes_packed_tokens(program):
+    update, updated = random(5, 4, 6), X.copy()
+    # The second sequence overflows its row, and the last token is spare.
+    updated[0, :, 1:3], updated[1, :, 4] = update[:2].swapaxes(0, 1), update[2]
+    layer = program.network.add_kv_cache_update(
+        program.input(X), program.input(update), program.input(np.int32([1, 4])), trt.KVCacheMode.LINEAR
+    )
+    layer.update_form, layer.update_lengths = (
+        trt.AttentionIOForm.PACKED_NHD,
+        program.input(np.int32([0, 2, 4])),
+    )
+    check(program, (layer, updated))
+
+
 def test_layers_of_sequences(program):
     net, x = program.network, program.input(X)
     angles = random(2, 5, 3)
