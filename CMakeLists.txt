@@ -19,8 +19,9 @@ ingot_layer(passes USES ingot_ir)
 # GCC 12 then sees overlaps in std::string that are not there.
 set_source_files_properties(src/base/copy_elements.cpp src/ir/ops/products.cpp src/ir/ops/weight_codes.cpp
                             src/base/codes.cpp src/passes/quantize/filter_table.cpp
-                            src/passes/precision/weight_sizes.cpp
-                            PROPERTIES COMPILE_OPTIONS "-O3;$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>")
+                            src/passes/precision/weight_sizes.cpp src/ir/ops/error_feedback.cpp
+                            src/builder/weights/block_rounding.cpp src/builder/calibration/covariance_sketch.cpp
+                            PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>")
 ingot_layer(lower USES ingot_passes)
 add_subdirectory(src/engine)
 add_subdirectory(src/frontend)

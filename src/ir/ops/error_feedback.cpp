@@ -3,8 +3,25 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 namespace ingot {
+namespace {
+
+// Left to itself, the compiler makes vectors along the directions, which is several times slower.
+void add_multiple(ErrorFeedback::Lanes& sum, float factor, const ErrorFeedback::Lanes& terms) {
+  using Four [[gnu::vector_size(16)]] = float;
+  for (int i = 0; i < ErrorFeedback::kFilters; i += 4) {
+    Four own;
+    Four more;
+    std::memcpy(&own, &sum[i], sizeof own);
+    std::memcpy(&more, &terms[i], sizeof more);
+    own += factor * more;
+    std::memcpy(&sum[i], &own, sizeof own);
+  }
+}
+
+}  // namespace
 
 ErrorFeedback::ErrorFeedback(std::span<const std::int8_t> covariance, std::int64_t channels,
                              std::int64_t taps, std::span<const float> units)
@@ -71,21 +88,15 @@ ErrorFeedback::Lanes ErrorFeedback::Debt::nudge() {
   Lanes sum;
   for (int i = 0; i < kFilters; ++i) sum[i] = kWindowGain * owed_in_window_[i];
   const float* gain = &feedback_.gains_[(channel_ * feedback_.taps_ + tap_) * feedback_.rank_];
-  for (const Lanes& owed : owed_) {
-    const float share = *gain++;
-    for (int i = 0; i < kFilters; ++i) sum[i] += share * owed[i];
-  }
+  for (const Lanes& owed : owed_) add_multiple(sum, *gain++, owed);
   return sum;
 }
 
 void ErrorFeedback::Debt::record(const Lanes& lost) {
-  const Lanes own = lost;  // Which no store can change, so the loops are vectorised.
+  const Lanes own = lost;  // No store can change this one, so it stays in registers.
   const float* parts = &feedback_.directions_[channel_ * feedback_.rank_];
-  for (Lanes& owed : owed_) {
-    const float part = *parts++;
-    for (int i = 0; i < kFilters; ++i) owed[i] += part * own[i];
-  }
-  for (int i = 0; i < kFilters; ++i) owed_in_window_[i] += own[i];
+  for (Lanes& owed : owed_) add_multiple(owed, *parts++, own);
+  add_multiple(owed_in_window_, 1, own);
   if (++tap_ < feedback_.taps_) return;
   tap_ = 0;
   ++channel_;
