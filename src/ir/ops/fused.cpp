@@ -3,6 +3,7 @@
 #include "base/dtype.h"
 #include "base/text.h"
 #include "ir/ops/map.h"
+#include "ir/ops/products.h"
 
 namespace ingot {
 namespace {
@@ -57,8 +58,9 @@ Arrays Fused::evaluate(const Evaluation& evaluation) const {
   Arrays widened;
   for (const Array& input : inputs.first(anchor_inputs))
     widened.push_back(input.converted(arithmetic_type(input.dtype)));
-  // The anchor takes its result's shape from a node.
+  // The anchor takes its result's type from a node.
   Node whole = evaluation.node;
+  whole.types[0].dtype = sum_type(widened[0].dtype);
   if (pairs_columns) whole.types[0].shape.back() = 2 * whole.types[0].shape.back();
   const Array sums = anchor->evaluate({whole, widened, evaluation.symbols})[0];
   const Sizes shape = evaluation.output_shape();
