@@ -61,6 +61,17 @@ def test_a_norm_and_a_gate_need_no_steps_and_no_second_copy_of_weights(cli, tmp_
     assert_close(list(actual.values()), peer_session(g.model(21)).run(None, feed), 2e-3)
 
 
+@pytest.mark.parametrize(("largest", "keeps_step"), [(8, False), (2000, True)])
+def test_a_norm_keeps_its_step_if_one_scale_dwarfs_the_others(cli, tmp_path, largest, keeps_step):
+    g = Graph("outlier")
+    scale = g.uniform(0.5, 2, WIDTH)
+    scale[0] = largest
+    x = g.LayerNormalization(g.linear(g.inp("x", [600, 64]), 64, WIDTH), scale)
+    g.outs(g.linear(g.Relu(g.linear(x, WIDTH, 64)), 64, 16))
+    steps = cli("inspect", saved_for_gpu(g, tmp_path / "model.engine")).stdout
+    assert len(re.findall(r"^ *\d+  (?!matmul).*LayerNormalization", steps, re.MULTILINE)) == keeps_step
+
+
 @pytest.mark.parametrize("make", [gated_block, lambda: normed_convolution(0.5)], ids=["block", "batch_norm"])
 def test_a_refit_reaches_the_derived_constants(device, make):
     g, feed = make()

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <list>
 #include <unordered_map>
+#include <vector>
 
 #include "ir/build.h"
 #include "ir/evaluate.h"
@@ -50,16 +51,13 @@ int choose_part_columns(const Dims& shape) {
 
 // Nothing if most scales are so far below it that u would be too small for f16.
 std::optional<double> largest_scale(Value scale) {
-  constexpr double kWidestRatio = 16;
-  const Array values = evaluate_constant(scale).dense();
+  constexpr double kWidestRatio = 64;
+  const std::vector<double> values = evaluate_constant(scale).reals();
   double largest = 0;
-  double squares = 0;
-  for (const double value : std::span(values.as<float>(), values.count())) {
-    largest = std::max(largest, std::abs(value));
-    squares += value * value;
-  }
-  const double typical = std::sqrt(squares / static_cast<double>(values.count()));
-  return std::isnormal(largest) && largest <= kWidestRatio * typical ? std::optional(largest) : std::nullopt;
+  for (const double value : values) largest = std::max(largest, std::abs(value));
+  const auto is_near = [&](double value) { return kWidestRatio * std::abs(value) >= largest; };
+  const bool are_most_near = 2 * std::ranges::count_if(values, is_near) >= std::ssize(values);
+  return std::isnormal(largest) && are_most_near ? std::optional(largest) : std::nullopt;
 }
 
 bool is_only_reshaped(Value value) {
