@@ -80,6 +80,28 @@ def test_a_shape_tensors_values_must_lie_within_the_profile(program):
     assert "cannot hold [5]" in program.logger.errors.pop()
 
 
+def test_a_stream_writer_must_take_the_whole_engine(program):
+    class Writer(trt.IStreamWriter):
+        def __init__(self, room):
+            self.room = room
+
+        def write(self, data):
+            self.taken = bytes(data)[: self.room]
+            return len(self.taken)
+
+    program.network.mark_output(relu(program, program.input(X)).get_output(0))
+    large, small = Writer(1 << 30), Writer(10)
+    assert program.builder.build_serialized_network_to_stream(program.network, program.config, large)
+    assert trt.Runtime(program.logger).deserialize_cuda_engine(large.taken).get_tensor_shape("x0") == X.shape
+    assert not program.builder.build_serialized_network_to_stream(program.network, program.config, small)
+    assert "did not take the whole engine" in program.logger.errors.pop()
+
+
+def test_a_communicator_is_refused_with_its_cause(program):
+    assert not program.build(relu(program, program.input(X))).context.set_communicator(object())
+    assert "several devices" in program.logger.errors.pop()
+
+
 def test_no_object_takes_a_setting_that_it_lacks(program):
     x = program.input(X)
     layer = relu(program, x)
