@@ -110,6 +110,7 @@ std::uint64_t SourceModel::content_hash() const {
 onnx::ImportOptions SourceModel::import_options(const Options& options) const {
   onnx::ImportOptions result = {
       .initializers = stored_initializers_,
+      .keeps_weights_packed = !options.weight_precision.empty(),
       .names_tensors = code_type(options.precision) || !options.weight_precision.empty()};
   for (const Profile& profile : options.profiles) {
     onnx::Profile& hints = result.profiles.emplace_back();

@@ -335,6 +335,16 @@ def test_weights_of_mxfp8_and_fp4(device):
     assert_close(results(device, "TRT_FP4QDQ", weights, block_size=16, domain="trt")[0], weights, 0.15)
 
 
+@pytest.mark.parametrize("depth", [256, 255])
+def test_bitsandbytes_weights_stay_packed_on_request(device, depth):
+    inputs = [rand(3, depth), Fixed(u8(depth * 64)), scales(depth * 2)]
+    sizes = {"K": depth, "N": 128, "block_size": 64, "quant_type": 1}
+    model, feed = single_node("MatMulBnb4", inputs, domain=MICROSOFT, **sizes)
+    engine = ingot.build(model, device=device, effort=0, weight_precision="int4")
+    assert len(engine.to_bytes()) < 2 * depth * 128
+    assert_close(*engine(feed).values(), peer_session(model).run(None, feed)[0], 1e-4)
+
+
 # ---- TensorRT's plugins, and mmdeploy's
 
 BOXES = np.float32([[0, 0, 9, 9], [0, 0, 9, 10], [20, 20, 29, 29], [40, 40, 49, 49]]).reshape(1, 4, 1, 4)

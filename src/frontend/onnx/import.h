@@ -64,6 +64,8 @@ struct ImportOptions {
   std::vector<Profile> profiles;
   // Elements for initializers, in place of the model's own. They are converted to the declared type.
   std::map<std::string, Array> initializers;
+  // Weights in a packed form that no kernel reads are decoded by each run, and not once.
+  bool keeps_weights_packed = false;
   // Tensors of the main graph to give in place of its outputs.
   std::vector<std::string> outputs;
   bool names_tensors = false;  // Fills Graph::tensors.

@@ -38,6 +38,7 @@ class Scope {
   Scope nested(Graph& graph, Capture capture, std::optional<Dim> iteration = {});
 
   Graph& graph() const { return *graph_; }
+  const ImportOptions& options() const { return import_->options; }
   int opset(std::string_view domain) const;
   // The counters of the loops around it.
   const Dims& iterations() const { return iterations_; }

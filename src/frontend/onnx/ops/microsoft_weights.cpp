@@ -2,6 +2,8 @@
 #include "frontend/onnx/ops/bits.h"
 #include "frontend/onnx/ops/idioms.h"
 #include "frontend/onnx/ops/windows.h"
+#include "frontend/onnx/scope.h"
+#include "ir/ops/views.h"
 
 namespace ingot::onnx {
 namespace {
@@ -67,12 +69,13 @@ constexpr double kNf4Levels[] = {-1,
 
 Results lower_matmul_bnb4(Call& call) {
   call.ignore("training_mode");
-  const Value x = call.input(0);
+  const Value x = call.input_of_min_rank(0, 1);
   const std::int64_t depth = per_axis(call, "K", 1, 1).front();
   const std::int64_t columns = per_axis(call, "N", 1, 1).front();
   const std::int64_t block = per_axis(call, "block_size", 1, 1).front();
   const std::int64_t type = call.integer("quant_type");
   if (type != 0 && type != 1) fail(Code::unsupported, "'quant_type' is {}, but must be 0 or 1", type);
+  if (block % 2 != 0) fail(Code::bad_model, "'block_size' is {}, but must be even", block);
   const Value levels =
       constant(call.graph(), Array::from_reals(DType::f32, {16}, type == 0 ? kFp4Levels : kNf4Levels));
   const auto flat = [&](int index, const Dim& size) {
@@ -80,14 +83,33 @@ Results lower_matmul_bnb4(Call& call) {
                        "its packed weights");
   };
   const Dim count = Dim(depth) * columns;
-  const Value bytes = cast(flat(1, ceil_div(count, 2)), DType::i32);
+  const Dim blocks = ceil_div(count, block);
+  Value bytes = reshape(pad_to(flat(1, ceil_div(count, 2)), 0, blocks * (block / 2)), {blocks, block / 2});
+  const bool stays_packed = call.scope().options().keeps_weights_packed;
+  if (stays_packed) bytes = call.graph().emit(AtRunTime(), {bytes});
+  const Value pairs = cast(bytes, DType::i32);
+  const Value scales = unsqueeze(cast(flat(2, blocks), DType::f32), 1);
+  const auto decoded = [&](Value codes) {
+    return merge_axes(cast(take(levels, 0, codes) * scales, x.dtype()), 0, 2);
+  };
   // The first of two values is in the high bits.
-  const Value values = merge_axes(
-      stack({take(levels, 0, bytes / 16), take(levels, 0, modulo(bytes, scalar_like(bytes, 16)))}, 1), 0, 2);
-  const Value scales = repeat_each(cast(flat(2, ceil_div(count, block)), DType::f32), 0, block);
+  const Value even = decoded(binary(ScalarOp::shift_right, pairs, scalar_like(pairs, 4)));
+  const Value odd = decoded(pairs & scalar_like(pairs, 15));
+
+  const bool is_transposed = call.flag("transB", true);
+  if (stays_packed && is_transposed && depth % 2 == 0) {
+    // Two products cost a run less than interleaving the weights.
+    const int last = x.rank() - 1;
+    const auto half = [&](int first, Value values) {
+      const Value weights = reshape(slice(values, 0, 0, depth / 2 * columns), {columns, depth / 2});
+      return matmul(slice(expect_size(x, last, depth, "its input"), last, first, depth / 2, 2),
+                    transpose(weights, {1, 0}));
+    };
+    return half(0, even) + half(1, odd);
+  }
   const Value weights =
-      cast(reshape(slice(values, 0, 0, count) * slice(scales, 0, 0, count), {columns, depth}), x.dtype());
-  return matmul(x, call.flag("transB", true) ? transpose(weights, {1, 0}) : weights);
+      reshape(slice(merge_axes(stack({even, odd}, 1), 0, 2), 0, 0, count), {columns, depth});
+  return matmul(x, is_transposed ? transpose(weights, {1, 0}) : weights);
 }
 
 Value dequantized_input(Call& call, int values, int scale, int zero) {
@@ -128,7 +150,9 @@ Results lower_qlinear_reduce_mean(Call& call) {
 Operators microsoft_weight_operators() {
   return {
       {"com.microsoft.GatherBlockQuantized", lower_gather_block_quantized},
-      {"com.microsoft.MatMulBnb4", lower_matmul_bnb4, "The weights become floats."},
+      {"com.microsoft.MatMulBnb4", lower_matmul_bnb4,
+       "The weights become floats. With `--weight-precision` they stay in 4 bits, and each run decodes "
+       "them."},
       {"com.microsoft.QAttention", lower_quantized_attention},
       {"com.microsoft.QEmbedLayerNormalization", lower_quantized_embedding},
       {"com.microsoft.QLinearReduceMean", lower_qlinear_reduce_mean},
