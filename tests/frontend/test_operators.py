@@ -154,6 +154,8 @@ case("TopK", rand(6, 4), np.array([0]), axis=0, largest=0, outs=2)
 case("ArgMax", ints(0, 3, 5, 300, dtype=np.int32), axis=1, select_last_index=1)
 case("NonZero", ints(0, 2, 3, 4, 5, dtype=np.float32))
 case("NonZero", np.zeros((3, 4), bool))
+for dtype in np.uint8, np.float32, np.int64:
+    case("Tile", ints(0, 100, 40, 33, 50, dtype=dtype), np.int64([1, 3, 7]))
 case("NonZero", rand(7, 9001) > 0.5)
 case("Compress", rand(3, 5), np.array([True, False, True]), axis=1)
 for options in grid(sorted=[0, 1]):

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cstring>
+#include <optional>
 
 #include "cpu/run/float_mode.h"
 #include "cpu/run/kernels.h"
@@ -20,6 +22,37 @@ struct SharedRows {
     return saved + (tile * parts.parts() + part) * bytes_per_part;
   }
 };
+
+// An outer axis along which the result only repeats a contiguous block. The block is computed once, and long
+// copies write the rest without first reading it into the cache.
+struct Repetition {
+  int64_t times;
+  int64_t tiles;  // Of a block.
+  int64_t bytes;  // The same.
+};
+
+std::optional<Repetition> find_repetition(const Tiling& tiling, const MapConfig& map, int element_bytes) {
+  constexpr int64_t kShortestBlock = 8 << 10;
+  constexpr int64_t kLongestBlock = 256 << 10;  // It stays in the cache.
+  if (map.reduced_axes.count > 0) return std::nullopt;
+  const int inputs = map.operands.count - 1;
+  int64_t elements = 1;
+  int64_t span = 1;
+  int64_t tiles = 1;
+  for (std::size_t index = tiling.axes.size(); index-- > 0;) {
+    const Axis& axis = tiling.axes[index];
+    const int64_t bytes = elements * element_bytes;
+    const bool repeats = axis.tile == 1 && std::count(axis.strides, axis.strides + inputs, 0) == inputs;
+    if (repeats && span == elements && axis.strides[inputs] == elements && bytes >= kShortestBlock &&
+        bytes <= kLongestBlock)
+      return Repetition{axis.size, tiles, bytes};
+    if (axis.strides[inputs] < 0) break;
+    elements *= axis.size;
+    span += (axis.size - 1) * axis.strides[inputs];
+    tiles *= axis.tiles();
+  }
+  return std::nullopt;
+}
 
 // One thread's walk over the tiles of a Map.
 class MapWalker {
@@ -54,6 +87,15 @@ class MapWalker {
     start_long_row(tile);
     for (const Pass pass : passes().first(passes().size() - 1)) reduce(pass, {0, tiles_per_row_});
     store({0, tiles_per_row_});
+  }
+
+  // Computes one block, and copies it.
+  void run_repeated(int64_t block, const Repetition& repetition, int element_bytes) {
+    for (int64_t tile = repetition.tiles; tile-- > 0;)
+      run(block * repetition.times * repetition.tiles + tile);
+    std::byte* first = cursors_.back().base + cursors_.back().offset * element_bytes;
+    for (int64_t i = 1; i < repetition.times; ++i)
+      std::memcpy(first + i * repetition.bytes, first, repetition.bytes);
   }
 
   // Does one pass over one part of a shared row. All parts have done the passes before it.
@@ -169,10 +211,16 @@ void run_map(const Call& call) {
     return run_shared_rows(call, map, tiling, work, scratch);
   }
 
-  call.team().run(tiling.tiles(false), work, [&](Tasks& tasks) {
+  const int element_bytes = call[map.program.code].back().element_bytes;
+  const std::optional<Repetition> repetition =
+      elements > 0 ? find_repetition(tiling, map, element_bytes) : std::nullopt;
+  const int64_t blocks = repetition ? tiling.tiles(false) / (repetition->times * repetition->tiles) : 0;
+  const bool copies = repetition && blocks >= 2 * threads;
+  call.team().run(copies ? blocks : tiling.tiles(false), work, [&](Tasks& tasks) {
     Scratch own;
     MapWalker walker(call, map, tiling, own);
-    while (const auto tile = tasks.next()) walker.run(*tile);
+    while (const auto task = tasks.next())
+      copies ? walker.run_repeated(*task, *repetition, element_bytes) : walker.run(*task);
   });
 }
 
