@@ -59,11 +59,11 @@ def speeds_of(generators: list[Generator]) -> tuple[list[float], bool]:
     return [statistics.median(each) for each in speeds], agree
 
 
-@torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--freezing", action="store_true", help="promise that the weights stay")
     arguments = parser.parse_args()
+    torch.set_grad_enabled(False)
     torch.manual_seed(0)
     model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**SMOLLM2)).eval()
     eager = model.forward
