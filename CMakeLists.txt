@@ -30,11 +30,12 @@ add_subdirectory(src/cuda)
 ingot_layer(api USES ingot_engine ingot_cpu_run ingot_cuda_run)
 ingot_layer(deploy USES ingot_api)
 ingot_layer(builder USES ingot_api ingot_frontend ingot_cpu_compile ingot_cuda_compile)
+ingot_layer(generate USES fmt::fmt Threads::Threads)
 ingot_layer(c_api USES ingot_base)
 
 # A program links one of these two. libingot has all that libingot_runtime has, and the compiler.
 ingot_library(ingot_runtime_shared NAME ingot_runtime OF deploy)
-ingot_library(ingot NAME ingot OF builder frontend)
+ingot_library(ingot NAME ingot OF builder frontend generate)
 add_subdirectory(compat/nvinfer)
 add_subdirectory(compat/notation)
 add_subdirectory(compat/trtexec)

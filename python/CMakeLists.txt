@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/ingot)
 nanobind_add_module(ingot_python NB_SUPPRESS_WARNINGS NOMINSIZE native/addresses.cpp native/convert.cpp
-                    native/gil.cpp native/module.cpp
+                    native/generator.cpp native/gil.cpp native/module.cpp
                     native/network.cpp native/partition.cpp)
 target_link_libraries(ingot_python PRIVATE ingot)
 set_target_properties(ingot_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -33,6 +33,7 @@ USES = {
     "cpu/compile": ["lower", "cpu/run"],
     "cuda": ["lower", "cuda/run"],
     "builder": ["api", "frontend", "cpu/compile", "cuda"],
+    "generate": ["ingot"],
     "notation": ["ingot"],
     "trtexec": ["notation"],
     "support": ["ingot"],

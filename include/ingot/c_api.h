@@ -181,6 +181,9 @@ INGOT_API IngotStatus ingot_context_set_state(IngotContext* context, const char*
                                               const IngotTensor* tensor);
 // Keeps the first `length` positions of each state.
 INGOT_API IngotStatus ingot_context_truncate_state(IngotContext* context, int64_t length);
+// Makes these numbered rows of the state the batch. Each has a length of its own; a new one is empty.
+INGOT_API IngotStatus ingot_context_select_state_rows(IngotContext* context, const int64_t* rows,
+                                                      size_t count);
 // A new context that goes on from this one's state, with nothing bound.
 INGOT_API IngotStatus ingot_context_fork(IngotContext* context, IngotContext** fork);
 

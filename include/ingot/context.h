@@ -79,6 +79,10 @@ class INGOT_API Context {
   void set_state(const std::map<std::string, TensorView>& values);
   // Keeps the first `length` positions of each. It fails if one does not grow.
   void truncate_state(std::int64_t length);
+  // Needs Engine::has_state_rows. From now on the state has numbered rows, each with a length of its own, and
+  // these are the batch of the next runs and of the three calls above. The others wait. A new row is empty.
+  // Reading gives the longest row's length, with zeros. It lasts until `reset_state`.
+  void select_state_rows(const std::vector<std::int64_t>& rows);
   // A new context that goes on from this one's state, with nothing bound. They share its memory until they
   // run.
   Context fork();

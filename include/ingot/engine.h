@@ -35,6 +35,8 @@ class INGOT_API Engine {
   std::string device() const;
   // Whether it is proved that each row along the first axis gives the same results in any batch.
   bool has_independent_rows() const;
+  // Whether all its states are caches whose rows can each have a length; see Context::select_state_rows.
+  bool has_state_rows() const;
   // For inputs of these shapes; those not named have their typical ones.
   MemoryNeed memory(const std::map<std::string, Shape>& input_shapes = {}) const;
   const LoadReport& load_report() const;

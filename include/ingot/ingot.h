@@ -10,6 +10,7 @@
 #include "ingot/engine.h"
 #include "ingot/error.h"
 #include "ingot/files.h"
+#include "ingot/generator.h"
 #include "ingot/inputs.h"
 #include "ingot/interrupt.h"
 #include "ingot/memory.h"

@@ -13,6 +13,7 @@ from ingot.checking import CheckReport, check
 from ingot.context import Context
 from ingot.engine import Engine, build, load
 from ingot.error import Error
+from ingot.generate import Generator
 from ingot.info import (
     DimensionInfo,
     EngineInfo,
@@ -45,6 +46,7 @@ __all__ = [
     "Engine",
     "EngineInfo",
     "Error",
+    "Generator",
     "LoadReport",
     "MemoryNeed",
     "MemoryUsage",

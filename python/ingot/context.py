@@ -4,7 +4,7 @@ import copy
 import os
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,7 +62,7 @@ class Context:
         self, inputs: Mapping[str, Any], out: Mapping[str, Any] | None = None, stream: Any = None
     ) -> dict[str, Any]:
         """Returns the outputs by name, in the model's order. Those named in `out` are written there,
-        and must overlap no input and no other output.
+        and must overlap no input and no other output; but a cache may be both the past and the present.
 
         NumPy arrays give NumPy arrays. If any tensor is on the GPU, the outputs are `DeviceTensor`s and the
         call does not wait: all is ordered on `stream`, or on CUDA's default stream. The GIL is released.
@@ -153,6 +153,11 @@ class Context:
         """Keeps the first `length` positions of each state. It fails if one does not grow."""
         with self._turn:
             self._native.truncate_state(expect.integer("length", length))
+
+    def select_state_rows(self, rows: Sequence[int]) -> None:
+        """Makes these numbered rows of the state the batch. Each has its own length; a new one is empty."""
+        with self._turn:
+            self._native.select_state_rows(expect.sizes("rows", rows))
 
     def fork(self) -> Context:
         """A new context that goes on from this one's state. They share its memory until they run."""

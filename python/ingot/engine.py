@@ -54,6 +54,11 @@ class Engine:
         return self._native.has_independent_rows()
 
     @property
+    def has_state_rows(self) -> bool:
+        """Whether all its states are caches whose rows can each have a length of their own."""
+        return self._native.has_state_rows()
+
+    @property
     def metadata(self) -> dict[str, str]:
         return self._native.metadata()
 

@@ -60,6 +60,7 @@ nb::tuple to_tuple(const std::vector<std::string>& texts);
 nb::dict to_dict(const std::map<std::string, std::string>& texts);
 
 void add_address_call(nb::module_& module);
+void add_generator(nb::module_& module);
 void add_network(nb::module_& module);
 void add_partition(nb::module_& module);
 

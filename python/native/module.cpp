@@ -95,6 +95,9 @@ class PythonContext {
   void truncate_state(std::int64_t length) {
     without_gil([&] { context_.truncate_state(length); });
   }
+  void select_state_rows(const std::vector<std::int64_t>& rows) {
+    without_gil([&] { context_.select_state_rows(rows); });
+  }
   PythonContext fork() {
     return {engine_, without_gil([&] { return context_.fork(); })};
   }
@@ -144,6 +147,7 @@ void add_engine(nb::module_& module) {
       .def("metadata", [](const Engine& engine) { return to_dict(engine.metadata()); })
       .def("state", [](const Engine& engine) { return to_dict(engine.state()); })
       .def("has_independent_rows", &Engine::has_independent_rows)
+      .def("has_state_rows", &Engine::has_state_rows)
       .def("device", &Engine::device)
       .def("memory",
            [](const Engine& engine, const std::map<std::string, Shape>& shapes) {
@@ -188,6 +192,7 @@ void add_running(nb::module_& module) {
       .def("get_state", &PythonContext::get_state)
       .def("set_state", &PythonContext::set_state)
       .def("truncate_state", &PythonContext::truncate_state)
+      .def("select_state_rows", &PythonContext::select_state_rows)
       .def("fork", &PythonContext::fork)
       .def("cancel", &PythonContext::cancel);
 
@@ -221,6 +226,7 @@ NB_MODULE(_native, module) {
   python::add_engine(module);
   python::add_running(module);
   python::add_address_call(module);
+  python::add_generator(module);
   python::add_network(module);
   python::add_partition(module);
   module.def("version", &version);

@@ -43,7 +43,7 @@ Benchmark::Benchmark(const Engine& engine, const std::map<std::string, TensorVie
   Context& context = state_->context;
   Device& device = state_->resources.device;
   Stream stream = state_->stream.get();
-  for (const auto& [name, input] : api::with_first_state(engine, inputs)) {
+  for (const auto& [name, input] : api::as_inputs_of_plan(engine, api::with_first_state(engine, inputs))) {
     const auto copy =
         std::make_shared<runtime::Lease>(state_->resources.pool.lease_tensor(input.bytes(), stream));
     if (input.bytes() != 0) device.upload(copy->data(), input.as<std::byte>(), input.bytes(), stream);

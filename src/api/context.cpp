@@ -108,6 +108,10 @@ void Context::truncate_state(std::int64_t length) {
   guarding_host_memory([&] { with_state(*runner_).truncate(length); });
 }
 
+void Context::select_state_rows(const std::vector<std::int64_t>& rows) {
+  guarding_host_memory([&] { with_state(*runner_).select_rows(rows); });
+}
+
 Context Context::fork() {
   return Context(guarding_host_memory([&] { return with_state(*runner_).fork(); }));
 }

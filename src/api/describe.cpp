@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/states.h"
 #include "base/error.h"
 #include "ingot/text.h"
 #include "runtime/byte_size.h"
@@ -133,6 +134,8 @@ EngineInfo describe_file(const engine::EngineFile& file, const Profile& shapes) 
     entry.largest_memory = runtime::memory_need(plan, runtime::largest_symbols(plan));
     info.inputs = describe_ports_at(plan, plan.blocks.front().inputs, symbols);
     info.outputs = describe_ports_at(plan, plan.blocks.front().outputs, symbols);
+    std::erase_if(info.inputs,
+                  [&](const TensorInfo& input) { return is_input_of_caches(&plan, input.name); });
     info.dimensions = describe_dimensions(plan);
   }
   return info;

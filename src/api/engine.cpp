@@ -23,6 +23,17 @@ std::vector<TensorInfo> all_but(const std::vector<api::StateLayout>& states, std
   return tensors;
 }
 
+std::vector<TensorInfo> inputs_to_feed(const std::vector<api::StateLayout>& states,
+                                       const api::EngineState& engine) {
+  std::vector<TensorInfo> inputs =
+      all_but(states, engine.inputs, [](const api::StateLayout& state) { return state.input.name; });
+  if (!states.empty())
+    std::erase_if(inputs, [&](const TensorInfo& input) {
+      return api::is_input_of_caches(engine.plan.get(), input.name);
+    });
+  return inputs;
+}
+
 }  // namespace
 
 std::shared_ptr<runtime::Resources> api::EngineState::resources() const {
@@ -32,9 +43,10 @@ std::shared_ptr<runtime::Resources> api::EngineState::resources() const {
 
 api::EngineHandle::EngineHandle(const std::shared_ptr<const State>& first, bool keeps_state)
     : state_pairs(keeps_state ? first->file.manifest().options.state : decltype(state_pairs)()),
-      states(keeps_state ? state_layouts(first->file.manifest().options, first->inputs, first->outputs)
+      states(keeps_state ? state_layouts(first->file.manifest().options, first->inputs, first->outputs,
+                                         first->plan.get())
                          : decltype(states)()),
-      inputs(all_but(states, first->inputs, [](const StateLayout& state) { return state.input.name; })),
+      inputs(inputs_to_feed(states, *first)),
       outputs(all_but(states, first->outputs, &StateLayout::output)),
       metadata(first->file.manifest().metadata),
       report(first->report),
@@ -75,6 +87,12 @@ std::string Engine::device() const {
 bool Engine::has_independent_rows() const {
   const auto now = api::state_of(*this);
   return now->plan && now->plan->row_symbol >= 0;
+}
+
+bool Engine::has_state_rows() const {
+  return !handle_->states.empty() && std::ranges::all_of(handle_->states, [](const api::StateLayout& state) {
+    return state.cache && state.input.shape[0] < 0;
+  });
 }
 
 EngineInfo Engine::info() const { return api::describe_file(api::state_of(*this)->file); }

@@ -305,7 +305,8 @@ Engine activate(engine::EngineFile file, Device* device, const Options& options,
   } else {
     put_on(*device, *state, allowance ? *std::move(allowance) : allowance_on(*device, options), options,
            report);
-    if (compiler != nullptr)
+    // A variant would not know the caches' form.
+    if (compiler != nullptr && state->plan->caches.empty())
       state->detours = compiler->variants(state->file, *device, options, state->loaded->own_resources());
   }
   state->inputs = describe_ports(*state->plan, state->plan->blocks.front().inputs);

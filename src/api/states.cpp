@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 
@@ -135,6 +136,20 @@ std::vector<StateAxis> axes_of(const TensorInfo& input, const TensorInfo& output
   return axes;
 }
 
+void add_what_the_plan_knows(StateLayout& layout, const plan::Plan& plan) {
+  const plan::Block& main = plan.blocks.front();
+  const std::int32_t updated =
+      std::ranges::find(main.outputs, layout.output, &plan::Port::name)->updated_input;
+  layout.is_updated_in_place = updated >= 0 && main.inputs[updated].name == layout.input.name;
+  const auto cache = std::ranges::find(plan.caches, layout.input.name, &plan::Cache::input);
+  if (cache == plan.caches.end()) return;
+  layout.cache = *cache;
+  layout.stored_type = std::exchange(layout.input.dtype, cache->model_type);
+  layout.input.axes[cache->axis] =
+      std::ranges::find(main.inputs, cache->bound, &plan::Port::name)->shape_text[0];
+  layout.axes[cache->axis] = {StateAxis::Kind::length};
+}
+
 }  // namespace
 
 int StateLayout::length_axis() const {
@@ -190,12 +205,14 @@ std::map<std::string, std::string> paired_states(const std::map<std::string, std
 }
 
 std::vector<StateLayout> state_layouts(const Options& built, const std::vector<TensorInfo>& inputs,
-                                       const std::vector<TensorInfo>& outputs) {
+                                       const std::vector<TensorInfo>& outputs, const plan::Plan* plan) {
   if (built.state.empty() || inputs.empty()) return {};
   std::map<std::string, std::string> sources;  // By input.
   for (const auto& [output, input] : paired_states(built.state, inputs, outputs)) sources[input] = output;
   std::vector<TensorInfo> fed = inputs;
-  std::erase_if(fed, [&](const TensorInfo& input) { return sources.contains(input.name); });
+  std::erase_if(fed, [&](const TensorInfo& input) {
+    return sources.contains(input.name) || is_input_of_caches(plan, input.name);
+  });
 
   std::vector<StateLayout> layouts;
   for (const TensorInfo& input : inputs) {
@@ -210,8 +227,15 @@ std::vector<StateLayout> state_layouts(const Options& built, const std::vector<T
            output.dtype, bracketed(output.axes), input.name, input.dtype, bracketed(input.axes));
     }
     layouts.push_back({input, output.name, axes_of(input, output, fed, built)});
+    if (plan != nullptr) add_what_the_plan_knows(layouts.back(), *plan);
   }
   return layouts;
+}
+
+bool is_input_of_caches(const plan::Plan* plan, const std::string& name) {
+  return plan != nullptr && std::ranges::any_of(plan->caches, [&](const plan::Cache& cache) {
+           return cache.lengths == name || cache.bound == name;
+         });
 }
 
 }  // namespace ingot::api

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ingot/options.h"
+#include "plan/plan.h"
 
 namespace ingot::api {
 
@@ -27,6 +29,10 @@ struct StateLayout {
   TensorInfo input;
   std::string output;
   std::vector<StateAxis> axes;
+  // If runs append to it in place. `input` then has the model's type, and this the port's.
+  std::optional<plan::Cache> cache;
+  DType stored_type = DType::f32;
+  bool is_updated_in_place = false;  // Its output may have the memory of its input.
 
   // -1 unless exactly one axis grows.
   int length_axis() const;
@@ -41,6 +47,9 @@ std::map<std::string, std::string> paired_states(const std::map<std::string, std
 
 // In the order of the model's inputs. `built` has the pairs, and the shapes that the model was built for.
 std::vector<StateLayout> state_layouts(const Options& built, const std::vector<TensorInfo>& inputs,
-                                       const std::vector<TensorInfo>& outputs);
+                                       const std::vector<TensorInfo>& outputs, const plan::Plan* plan);
+
+// Whether the plan has that input for its caches' sake, and the model does not.
+bool is_input_of_caches(const plan::Plan* plan, const std::string& name);
 
 }  // namespace ingot::api

@@ -43,8 +43,9 @@ Tensors run(const Engine& engine, const api::Views& inputs) {
 
 class Checker {
  public:
-  Checker(const Engine& engine, const api::Views& inputs)
+  Checker(const Engine& engine, const api::Views& inputs, api::Views inputs_of_plan)
       : engine_(engine),
+        inputs_of_plan_(std::move(inputs_of_plan)),
         inputs_(inputs),
         state_(api::state_of(engine)),
         model_(state_->file),
@@ -59,7 +60,7 @@ class Checker {
   }
 
   CheckReport check(double tolerance) {
-    const Tensors actual = run(engine_, inputs_);
+    const Tensors actual = run(engine_, inputs_of_plan_);
     const Tensors expected = reference({});
     report_.tolerance = tolerance > 0 ? tolerance : usual_tolerance();
     std::string wrong;
@@ -199,6 +200,7 @@ class Checker {
   }
 
   const Engine& engine_;
+  api::Views inputs_of_plan_;
   const api::Views& inputs_;
   std::shared_ptr<const api::EngineState> state_;
   builder::SourceModel model_;
@@ -217,7 +219,9 @@ class Checker {
 CheckReport check(const Engine& engine, const std::map<std::string, TensorView>& inputs,
                   double tolerance) try {
   const std::map<std::string, Tensor> all = api::with_first_state(engine, inputs);
-  return Checker(api::without_state(engine), {all.begin(), all.end()}).check(tolerance);
+  const std::map<std::string, Tensor> planned = api::as_inputs_of_plan(engine, all);
+  return Checker(api::without_state(engine), {all.begin(), all.end()}, {planned.begin(), planned.end()})
+      .check(tolerance);
 } catch (const std::bad_alloc&) {
   fail_for_host_memory();
 }

@@ -108,8 +108,8 @@ void check_room(const CompiledPlan& compiled, Device& device, const Options& opt
 void check_states(const plan::Plan& plan, const Options& options) {
   if (options.state.empty()) return;
   const plan::Block& main = plan.blocks.front();
-  api::state_layouts(options, api::describe_ports(plan, main.inputs),
-                     api::describe_ports(plan, main.outputs));
+  api::state_layouts(options, api::describe_ports(plan, main.inputs), api::describe_ports(plan, main.outputs),
+                     &plan);
 }
 
 // INGOT_DUMP_IR names the pass after which to print the graph, or is 1 for all of them.
@@ -136,10 +136,11 @@ Compilation::Compilation(SourceModel model, const std::vector<api::Target>& targ
   try {
     if (earlier == nullptr) calibrate(model, targets, options_);
     if (earlier != nullptr) model = with_packed_weights(model, options);
+    options_.state = state;
     for (const api::Target& target : targets) {
       if (options.progress) options.progress("reading the model", 0, 1);
       const std::optional<plan::Plan> tuned = plan_in(earlier, target);
-      add_plan(model.import(options), target, tuned ? &*tuned : nullptr);
+      add_plan(model.import(options_), target, tuned ? &*tuned : nullptr);
     }
   } catch (const onnx::NeedsInputs& reason) {
     if (options.calibration.next) fail(Code::unsupported, "{}, so it cannot be calibrated", reason.what());
@@ -173,12 +174,17 @@ void Compilation::add_plan(std::unique_ptr<Graph> graph, const api::Target& targ
   const int row_symbol = independent_rows(*graph);
   const std::unique_ptr<Backend> backend = make_backend(target, options_, earlier);
   backend->scratch_limit = options_.scratch_limit;
+  const auto note_copies = [&](std::string_view reason) {
+    api::log(options_, Verbosity::note, fmt::format("each run will copy the caches: {}", reason));
+  };
   plans_.push_back(compile(*graph, *backend,
                            {.precision = parse_precision(options_.precision),
                             .keep_f32 = options_.keep_fp32,
                             .quantization = quantization_of(options_),
                             .progress = options_.progress,
-                            .after_pass = dump_if_asked}));
+                            .after_pass = dump_if_asked,
+                            .states = options_.state,
+                            .on_copied_caches = note_copies}));
   plan::Plan& plan = plans_.back().plan;
   plan.row_symbol = row_symbol;
   if (code_type(options_.precision) && !is_quantized(plan)) {

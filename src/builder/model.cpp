@@ -112,6 +112,7 @@ onnx::ImportOptions SourceModel::import_options(const Options& options) const {
       .initializers = stored_initializers_,
       .keeps_weights_packed = !options.weight_precision.empty(),
       .names_tensors = code_type(options.precision) || !options.weight_precision.empty()};
+  for (const auto& [output, input] : options.state) result.states[input] = output;
   for (const Profile& profile : options.profiles) {
     onnx::Profile& hints = result.profiles.emplace_back();
     for (const auto& [name, range] : profile) {

@@ -202,6 +202,13 @@ IngotStatus ingot_context_truncate_state(IngotContext* context, int64_t length) 
   return guarded([&] { required(context, "context")->native().truncate_state(length); });
 }
 
+IngotStatus ingot_context_select_state_rows(IngotContext* context, const int64_t* rows, size_t count) {
+  return guarded([&] {
+    const int64_t* first = required(rows, "rows");
+    required(context, "context")->native().select_state_rows({first, first + count});
+  });
+}
+
 IngotStatus ingot_context_fork(IngotContext* context, IngotContext** fork) {
   return guarded([&] {
     required(fork, "fork");

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cuda/families/family.h"
+#include "cuda/families/few_rows.h"
 #include "cuda/families/product.h"
 #include "cuda/finish.h"
 #include "cuda/passes/passes.h"
@@ -66,7 +67,9 @@ class CudaBackend final : public Backend {
 
   const KernelFamily& regions() const override { return kRegionFamily; }
 
-  bool fuses_rows(const Node& node) const override { return can_fuse_rows(node, target_); }
+  bool fuses_rows(const Node& node) const override {
+    return can_fuse_rows(node, target_) || can_pair_packed_columns(node, target_);
+  }
 
   bool gains_from_8_bits(const Node& node, CodeSource source) const override {
     return is_faster_in_8_bits(node, source, target_);

@@ -58,7 +58,9 @@ class BlockCheck {
     const auto is_symbol_or_none = [this](std::int32_t symbol) { return symbol == -1 || is_symbol(symbol); };
     return is_valid(port.dtype) && fits(port.shape) && fits(port.address) &&
            port.binds.size() == port.shape.size() && port.shape_text.size() == port.shape.size() &&
-           std::ranges::all_of(port.binds, is_symbol_or_none);
+           std::ranges::all_of(port.binds, is_symbol_or_none) &&
+           (port.updated_input == -1 ||
+            (is_index(port.updated_input, block_.inputs.size()) && is_symbol(port.shares_symbol)));
   }
 
   bool fits(const plan::Launch& launch) const {
@@ -105,6 +107,16 @@ class BlockCheck {
   std::size_t steps_ = count_steps();
 };
 
+bool is_among_inputs(const plan::Cache& cache, const std::vector<plan::Port>& inputs) {
+  const auto has_axis = [&](const std::string& name, std::int64_t axis) {
+    const auto port = std::ranges::find(inputs, name, &plan::Port::name);
+    return port != inputs.end() && is_index(axis, port->shape.size());
+  };
+  return is_valid(cache.model_type) && cache.axis > 0 && has_axis(cache.input, cache.axis) &&
+         has_axis(cache.lengths, 0) && has_axis(cache.bound, 1) &&
+         (cache.grows_with.empty() ? cache.growth >= 0 : has_axis(cache.grows_with, cache.growth));
+}
+
 }  // namespace
 
 bool is_well_formed(const plan::Plan& plan) {
@@ -118,7 +130,10 @@ bool is_well_formed(const plan::Plan& plan) {
     return symbol == -1 || is_index(symbol, plan.symbols.size());
   };
   return !plan.blocks.empty() && std::ranges::all_of(plan.symbols, has_whole_hints) &&
-         is_symbol_or_none(plan.row_symbol) && is_symbol_or_none(plan.lean_symbol);
+         is_symbol_or_none(plan.row_symbol) && is_symbol_or_none(plan.lean_symbol) &&
+         std::ranges::all_of(plan.caches, [&](const plan::Cache& cache) {
+           return is_among_inputs(cache, plan.blocks.front().inputs);
+         });
 }
 
 }  // namespace ingot::engine

@@ -83,11 +83,17 @@ auto put_port(Builder& b, const plan::Port& port) {
   const fb::Address address = put_address(port.address);
   return fb::CreatePort(b, b.CreateString(port.name), static_cast<std::uint8_t>(port.dtype),
                         b.CreateVector(port.shape), b.CreateVector(port.binds),
-                        put_strings(b, port.shape_text), &address);
+                        put_strings(b, port.shape_text), &address, port.updated_input, port.shares_symbol);
 }
 plan::Port get_port(const fb::Port* port) {
-  return {port->name()->str(),        static_cast<DType>(port->dtype()), get_numbers(port->shape()),
-          get_numbers(port->binds()), get_strings(port->shape_text()),   get_address(port->address())};
+  return {port->name()->str(),
+          static_cast<DType>(port->dtype()),
+          get_numbers(port->shape()),
+          get_numbers(port->binds()),
+          get_strings(port->shape_text()),
+          get_address(port->address()),
+          port->updated_input(),
+          port->shares_symbol()};
 }
 
 std::pair<fb::Control, flatbuffers::Offset<void>> put_control(Builder& b, const plan::Control& control) {
@@ -167,6 +173,23 @@ plan::SymbolInfo get_symbol(const fb::Symbol* symbol) {
           get_numbers(symbol->max())};
 }
 
+auto put_cache(Builder& b, const plan::Cache& cache) {
+  return fb::CreateCache(b, b.CreateString(cache.input), cache.axis,
+                         static_cast<std::uint8_t>(cache.model_type), b.CreateSharedString(cache.lengths),
+                         b.CreateSharedString(cache.bound), b.CreateSharedString(cache.grows_with),
+                         cache.growth, put_strings(b, cache.padded_inputs));
+}
+plan::Cache get_cache(const fb::Cache* cache) {
+  return {cache->input()->str(),
+          cache->axis(),
+          static_cast<DType>(cache->model_type()),
+          cache->lengths()->str(),
+          cache->bound()->str(),
+          cache->grows_with()->str(),
+          cache->growth(),
+          get_strings(cache->padded_inputs())};
+}
+
 auto put_code(Builder& b, const plan::Bytes& code) { return fb::CreateCode(b, put_bytes(b, code)); }
 plan::Bytes get_code(const fb::Code* code) { return get_bytes(code->bytes()); }
 
@@ -179,7 +202,7 @@ plan::Bytes encode_plan(const plan::Plan& plan) {
                         put_each(b, plan.blocks, put_block), put_each(b, plan.code, put_code),
                         put_strings(b, plan.code_keys), b.CreateVector(plan.weight_bytes), plan.row_symbol,
                         plan.lean_symbol, plan.was_timed, put_strings(b, plan.faults), plan.code_release,
-                        put_strings(b, plan.fusions)));
+put_strings(b, plan.fusions), put_each(b, plan.caches, put_cache)));
 }
 
 plan::Plan decode_plan(std::span<const std::byte> bytes) {
@@ -195,7 +218,7 @@ plan::Plan decode_plan(std::span<const std::byte> bytes) {
           plan.was_timed(),
           get_strings(plan.faults()),
           plan.code_release(),
-          get_strings(plan.fusions())};
+get_strings(plan.fusions()), converted(*plan.caches(), get_cache)};
 }
 
 }  // namespace ingot::engine

@@ -92,8 +92,9 @@ Value checked(Value values, const Dim& first, const Dim& end, const std::string&
         type == DType::i64 ? size : max(min(size, highest_integer(type)), lowest_integer(type));
     return dim_tensor(graph, {within}, {}, type);
   };
-  return apply_instruction({.op = ScalarOp::check, .integer = graph.declare_fault(message)},
-                           {values, bound(first), bound(end)}, type);
+  const Values operands{values, bound(first), bound(end)};
+  return apply_instruction({.op = ScalarOp::check, .integer = graph.declare_fault(message, operands)},
+                           operands, type);
 }
 
 Value widened(Value x) { return cast(x, arithmetic_type(x.dtype())); }

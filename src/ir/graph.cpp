@@ -197,9 +197,14 @@ bool Graph::has_origin(const std::string& name) const {
          shared_->origin_names.end();
 }
 
-int Graph::declare_fault(const std::string& message) {
-  shared_->faults.push_back(message_of({.message = message, .origins = current_origins}));
-  return static_cast<int>(shared_->faults.size()) - 1;
+int Graph::declare_fault(const std::string& message, const Values& operands) {
+  std::string key = message;
+  for (const Value operand : operands) key += fmt::format(" %{}.{}", operand.node->id, operand.index);
+  const auto next = static_cast<int>(shared_->faults.size());
+  const int number =
+      operands.empty() ? next : declared_faults_.try_emplace(std::move(key), next).first->second;
+  if (number == next) shared_->faults.push_back(message_of({.message = message, .origins = current_origins}));
+  return number;
 }
 
 const std::vector<std::string>& Graph::faults() const { return shared_->faults; }

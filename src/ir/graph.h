@@ -194,7 +194,8 @@ class Graph {
   const std::string& origin_name(int origin) const;
   bool has_origin(const std::string& name) const;
   // For ScalarOp::check. The two {} of the message take the offending value and its bound.
-  int declare_fault(const std::string& message);
+  // The same check of the same `operands` gets the same number, so that layers share it. It names the first.
+  int declare_fault(const std::string& message, const Values& operands = {});
   const std::vector<std::string>& faults() const;
   // With the source node's name in front, if there is one.
   std::string message_of(const Requirement& requirement) const;
@@ -216,6 +217,7 @@ class Graph {
   std::deque<Node> pool_;
   std::unordered_map<std::string, Node*> by_key_;
   std::unordered_set<std::string> required_;
+  std::unordered_map<std::string, int> declared_faults_;
 };
 
 // The nodes that `roots` depend on, each after its inputs.

@@ -100,8 +100,12 @@ Value simplify_view(const Node& node) {
   return transposition_between_reshapes(x, shape);
 }
 
-// Drops empty parts, and joins neighbouring slices of one tensor.
+// Drops empty parts, and joins neighbouring slices of one tensor, and repetitions of one element.
 Value simplify_concat(const Node& node, int axis) {
+  const Value element = ViewChain(node.inputs[0]).root;
+  const auto repeats_it = [&](Value part) { return ViewChain(part).root == element; };
+  if (element.is_constant() && product(element.shape()) == 1 && std::ranges::all_of(node.inputs, repeats_it))
+    return broadcast_to(reshape_unchecked(element, {}), node.types[0].shape);
   Values parts;
   for (const Value part : node.inputs) {
     if (part.dim(axis) == 0) continue;

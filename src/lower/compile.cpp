@@ -10,11 +10,13 @@
 #include "lower/lower.h"
 #include "passes/passes.h"
 #include "passes/quantize/quantization.h"
+#include "passes/state/append_in_place.h"
 #include "shape/hints.h"
 
 namespace ingot {
 
-std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options, Reasons& reasons) {
+std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options, Reasons& reasons,
+                           std::vector<plan::Cache>* caches) {
   const auto computes_in = [&](DType type) { return backend.computes_in(type); };
   const auto takes_epilogue = [&](const Node& node) {
     const KernelFamily* family = backend.family_of(node);
@@ -54,9 +56,16 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
     }
     graph.tensors.clear();
   };
+  const auto find_caches = [&backend, &options, caches](Graph& graph) {
+    const DType stored = backend.computes_in(options.precision) ? options.precision : DType::f32;
+    if (caches != nullptr && caches->empty())
+      *caches = append_in_place(graph, options.states, stored, options.on_copied_caches);
+  };
   return {
+      {"hoist-slices", hoist_slices},
       {"match-attention", match_attention},
       {"split-biases", split_biases},
+      {"append-in-place", find_caches},
       {"merge-products", merge_products},
       {"split-products", split_products},
       {"match-rolls", match_rolls},
@@ -179,9 +188,9 @@ CompiledPlan compile(Graph& graph, Backend& backend, const CompileOptions& optio
            "the model has no node '{}' to keep in FP32; `ingot inspect` lists each step's nodes", name);
   }
   Reasons reasons;
-  optimize(graph, pipeline(backend, options, reasons), options);
-
   CompiledPlan compiled;
+  optimize(graph, pipeline(backend, options, reasons, &compiled.plan.caches), options);
+
   WeightTable weights;
   compiled.plan.target = backend.target();
   backend.is_lean = graph.symbols().declare("is_lean", {{.min = 0, .opt = 0, .max = 0}});

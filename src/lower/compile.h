@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,10 @@ struct CompileOptions {
   ProgressHook progress;
   // Called with the graph after each pass.
   std::function<void(std::string_view pass, const Graph&)> after_pass;
+  // Outputs, each with the input that it comes back as.
+  std::map<std::string, std::string> states;
+  // Hears why caches cannot be appended to in place.
+  std::function<void(std::string_view reason)> on_copied_caches;
 };
 
 struct Pass {
@@ -32,7 +37,8 @@ struct Pass {
 };
 
 // In their order. They refer to the arguments.
-std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options, Reasons& reasons);
+std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options, Reasons& reasons,
+                           std::vector<plan::Cache>* caches = nullptr);
 
 // Those that follow, whose fusions can lose.
 std::vector<Pass> optional_passes(const FusionRules& rules);

@@ -9,6 +9,7 @@
 #include "ir/build.h"
 #include "ir/ops/control.h"
 #include "ir/ops/custom.h"
+#include "ir/ops/in_place.h"
 #include "ir/ops/map.h"
 #include "ir/ops/quantized.h"
 #include "ir/ops/sources.h"
@@ -69,6 +70,12 @@ class Lowering {
       output_buffers.push_back(
           stays ? inputs[index].address.buffer
                 : block_.add_buffer(plan::Buffer::Kind::output, bytes_of(output.value.type()), index));
+      if (const auto input = is_main ? input_to_share(graph_, output.value) : std::nullopt) {
+        const std::int64_t typical = plan_.caches.empty() ? 0 : 1;
+        sharing_[output_buffers.back()] = {
+            *input, inputs[*input].address.buffer,
+            graph_.symbols().declare("is_shared", {{.min = 0, .opt = typical, .max = typical}})};
+      }
     }
     homes_.merge(place_tensors(graph_, backend_, output_buffers, block_));
 
@@ -89,6 +96,10 @@ class Lowering {
                           .buffer = output_buffers[outputs.size()]};
       deliver(value, place);
       outputs.push_back(port(name, value.type(), block_.address(place)));
+      if (const auto shared = sharing_.find(place.buffer); shared != sharing_.end()) {
+        outputs.back().updated_input = static_cast<std::int32_t>(shared->second.input);
+        outputs.back().shares_symbol = shared->second.is_shared.as_symbol()->id;
+      }
     }
     if (is_main && draws_random_numbers(graph_)) advance_seed();
     return block_.finish(std::move(inputs), std::move(outputs));
@@ -100,6 +111,21 @@ class Lowering {
     std::vector<const Requirement*> requirements;
     Values outputs;
   };
+
+  // An output that may have the memory of an input.
+  struct Sharing {
+    std::size_t input = 0;
+    std::uint32_t input_buffer = 0;
+    Dim is_shared;
+  };
+
+  // Whether a run has anything to copy from one to the other.
+  Dim are_apart(const Operand& from, const Operand& to) const {
+    const auto found = sharing_.find(to.buffer);
+    const bool may_share =
+        found != sharing_.end() && !from.is_iota && !from.stored && from.buffer == found->second.input_buffer;
+    return may_share ? 1 - found->second.is_shared : 1;
+  }
 
   plan::Port port(std::string name, const Type& type, plan::Address address, const Dims& binds = {}) {
     plan::Port result{.name = std::move(name), .dtype = type.dtype, .address = address};
@@ -229,7 +255,7 @@ class Lowering {
   // ---- Steps
 
   // Says what the following steps are for. False if they never have anything to do.
-  bool begin(const Task& task) {
+  bool begin(const Task& task, const Dim& condition = 1) {
     Dim elements = 0;
     Dim traffic = 0;
     for (const Operand& output : task.outputs) {
@@ -241,7 +267,7 @@ class Lowering {
     }
     if (task.op->traits().updates_in_place)
       traffic = 2 * (traffic - 2 * traffic_of(task.outputs[0], nullptr));
-    block_.begin_task(origins_, is_less(0, elements), traffic, task.outputs);
+    block_.begin_task(origins_, is_less(0, elements) * condition, traffic, task.outputs);
     return elements != 0;
   }
 
@@ -256,13 +282,47 @@ class Lowering {
     block_.add_step(recipe.name, {std::move(launch)});
   }
 
-  void emit_map(const Program& program, const Operand& from, const Operand& to) {
+  void emit_map(const Program& program, std::vector<Operand> from, const Operand& to,
+                const Dim& condition = 1) {
     const Map map(to.layout.shape, program, to.dtype);
-    const Task task{.family = &backend_.regions(), .op = &map, .inputs = {from}, .outputs = {to}};
-    if (begin(task)) backend_.emit(task, block_);
+    const Task task{.family = &backend_.regions(), .op = &map, .inputs = std::move(from), .outputs = {to}};
+    if (begin(task, condition)) backend_.emit(task, block_);
   }
 
-  void emit_copy(const Operand& from, const Operand& to) { emit_map(Program::copy(to.dtype), from, to); }
+  void emit_copy(const Operand& from, const Operand& to) {
+    emit_map(Program::copy(to.dtype), {from}, to, are_apart(from, to));
+  }
+
+  // What lies before each row's start, and zeros; and then an Update of that.
+  void lower_append(const Node& node) {
+    const Operand data = locate(node.inputs[0]);
+    const Operand home = homes_.at(node.output());
+    const Dims& shape = data.layout.shape;
+    const auto part_of_home = [&](const Dim& start, const Dim& size) {
+      Operand part = home;
+      part.layout = home.layout.sliced(2, start, size);
+      return part;
+    };
+    Operand starts = readable(node, 2);
+    const std::vector<Operand> operands{home, readable(node, 1), starts};
+    starts.layout = Layout{shape, {starts.layout.strides[0], 0, 0, 0}, starts.layout.offset};
+    starts.constant = {};
+    const Operand positions{
+        .dtype = DType::i64, .layout = {shape, {0, 0, shape[2] == 1 ? 0 : 1, 0}}, .is_iota = true};
+
+    Program kept = Program::copy(home.dtype);
+    const DType type = arithmetic_type(home.dtype);
+    const int position = kept.append({.op = ScalarOp::load, .type = DType::i64, .input = 1});
+    const int start = kept.append({.op = ScalarOp::load, .type = DType::i64, .input = 2});
+    const int is_before = kept.append({ScalarOp::less, DType::boolean, {position, start}});
+    kept.append({ScalarOp::select, type, {is_before, 0, kept.append(Instruction::literal(type, 0))}});
+    emit_map(kept, {data, positions, starts}, part_of_home(0, shape[2]), are_apart(data, home));
+    emit_map({{Instruction::literal(type, 0)}}, {}, part_of_home(shape[2], node.output().dim(2) - shape[2]));
+
+    const Update update(false);
+    const Task task{.family = backend_.family_of(node), .op = &update, .inputs = operands, .outputs = {home}};
+    if (begin(task)) backend_.emit(task, block_);
+  }
 
   // On the device, so that a run that the caller has captured moves on too.
   void advance_seed() {
@@ -270,7 +330,7 @@ class Lowering {
     Program program = Program::copy(DType::u32);
     program.append(
         {ScalarOp::add, DType::u32, {0, program.append(Instruction::literal(DType::u32, kGoldenRatio))}});
-    emit_map(program, block_.seed(), block_.seed());
+    emit_map(program, {block_.seed()}, block_.seed());
   }
 
   // Copies the value to `place`, unless it was written there.
@@ -303,6 +363,7 @@ class Lowering {
   void lower_kernel(const Node& node) {
     // The seed lies in the host's memory, so only one thread reads it.
     if (node.as<Seed>() != nullptr) return emit_copy(block_.seed(), homes_.at(node.output()));
+    if (node.as<Append>() != nullptr) return lower_append(node);
     const auto* fused = node.as<Fused>();
     Task task{.family = backend_.family_of(node), .op = &anchor_of(node), .origins = origins_};
     if (fused != nullptr) {
@@ -398,7 +459,8 @@ class Lowering {
   int stage_ = 0;
   Homes homes_;
   std::unordered_map<Value, std::vector<Operand>> copies_;
-  std::unordered_set<int> bound_;  // Symbols that a port binds.
+  std::unordered_map<std::uint32_t, Sharing> sharing_;  // By the output's buffer.
+  std::unordered_set<int> bound_;                       // Symbols that a port binds.
   std::vector<std::string> origins_;
 };
 

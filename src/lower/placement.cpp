@@ -5,6 +5,7 @@
 #include "ir/ops/composites.h"
 #include "ir/ops/control.h"
 #include "ir/ops/custom.h"
+#include "ir/ops/in_place.h"
 #include "ir/ops/map.h"
 #include "ir/ops/ordered.h"
 #include "ir/ops/sources.h"
@@ -269,6 +270,28 @@ bool is_updated_in_place(const Graph& graph, Value input, Value output) {
     if (!writer->traits.updates_in_place) return chain.root == input;
     output = writer->inputs[0];
   }
+}
+
+std::optional<std::size_t> input_to_share(const Graph& graph, Value output) {
+  const auto position_of = [](Value value) {
+    const auto* input = producer<Input>(value);
+    return input != nullptr ? std::optional<std::size_t>(input->position) : std::nullopt;
+  };
+  Value source = ViewChain(output).root;
+  if (producer<Append>(output) != nullptr) {
+    // An axis that the model leaves open has been cut to its required size.
+    source = ViewChain(output.node->inputs[0]).root;
+    const std::optional<std::size_t> position = position_of(source);
+    const auto is_whole = [](const Node* view) {
+      return view->as<Slice>() && view->as<Slice>()->start == 0 && view->as<Slice>()->step == 1;
+    };
+    const bool fits = position && std::ranges::all_of(ViewChain(output.node->inputs[0]).views, is_whole) &&
+                      Uses(graph).through_views(source).size() == 1;
+    return fits ? position : std::nullopt;
+  }
+  while (source.node->traits.updates_in_place) source = ViewChain(source.node->inputs[0]).root;
+  const std::optional<std::size_t> position = position_of(source);
+  return position && is_updated_in_place(graph, source, output) ? position : std::nullopt;
 }
 
 Operand add_temporary(BlockBuilder& block, DType dtype, const Layout& layout) {

@@ -27,6 +27,9 @@ Homes place_tensors(const Graph& graph, const Backend& backend, std::span<const 
 // nothing needs the old value afterwards.
 bool is_updated_in_place(const Graph& graph, Value input, Value output);
 
+// The input of the graph, if any, whose memory a caller may also give to that output.
+std::optional<std::size_t> input_to_share(const Graph& graph, Value output);
+
 // A new temporary with that layout.
 Operand add_temporary(BlockBuilder& block, DType dtype, const Layout& layout);
 

@@ -20,6 +20,9 @@ void match_attention(Graph& graph);
 // unfused.
 void split_biases(Graph& graph);
 
+// A slice of one position of a layer's result is taken of its input instead. Needs Maps still unfused.
+void hoist_slices(Graph& graph);
+
 // Products of one tensor with several constant matrices (Q, K and V) become one. Needs Maps still unfused.
 void merge_products(Graph& graph);
 

@@ -98,6 +98,10 @@ struct Port {
   std::vector<std::int32_t> binds;
   std::vector<std::string> shape_text;  // For people: "batch", "224".
   Address address;
+  // For an output of the main block that only changes parts of an input: that input, which may then have the
+  // same address, and the symbol that a run sets to 1 if it has. Otherwise -1.
+  std::int32_t updated_input = -1;
+  std::int32_t shares_symbol = -1;
 };
 
 // Copies int64 values to the host, and binds one symbol to each.
@@ -164,6 +168,22 @@ struct SymbolInfo {
   std::vector<std::int64_t> max;
 };
 
+// A state that runs append to in place. Its input and its output are one buffer, with room for any number of
+// positions along `axis`. Beyond a row's length it must hold finite numbers. Caches of one length share the
+// inputs that are named here, which the model did not have.
+struct Cache {
+  std::string input;
+  std::int32_t axis = 0;
+  DType model_type = DType::f32;  // The port's may be narrower.
+  std::string lengths;            // i64[rows]: the positions that each row has before the run.
+  std::string bound;              // u8[n, 0], where n is at least the longest of those.
+  // The positions that a run adds: axis `growth` of this input; or, without one, `growth` itself.
+  std::string grows_with;
+  std::int64_t growth = 0;
+  // The model's inputs whose last axis is the length after the run. It must be padded to n + the growth.
+  std::vector<std::string> padded_inputs;
+};
+
 struct Plan {
   std::string target;  // "cpu", "sm_90". Device::can_run decides whether it fits.
   std::vector<SymbolInfo> symbols;
@@ -182,6 +202,7 @@ struct Plan {
   std::int32_t code_release = 0;
   std::vector<std::string>
       fusions;  // The kinds of optional fusion that it has, so that a refit makes the same.
+  std::vector<Cache> caches;
 };
 
 }  // namespace ingot::plan

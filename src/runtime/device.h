@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <span>
@@ -83,6 +84,12 @@ struct Peak {
   double memory_bytes = 0;
 };
 
+// Runs of bytes, each `pitch` after the last.
+struct PitchedRows {
+  std::byte* data = nullptr;
+  std::size_t pitch = 0;
+};
+
 // The CPU, or one CUDA context of a GPU. Each exists once and lasts as long as the process. Safe from any
 // thread.
 class Device {
@@ -115,6 +122,16 @@ class Device {
   virtual void upload(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle stream) = 0;
   virtual void download(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle stream) = 0;
   virtual void copy(std::byte* to, const std::byte* from, std::size_t bytes, StreamHandle stream) = 0;
+  // Within the device, for `count` rows of `bytes` each.
+  virtual void copy_rows(PitchedRows to, PitchedRows from, std::size_t bytes, std::size_t count,
+                         StreamHandle stream) {
+    for (std::size_t row = 0; row < count; ++row)
+      copy(to.data + row * to.pitch, from.data + row * from.pitch, bytes, stream);
+  }
+  virtual void clear_rows(PitchedRows to, std::size_t bytes, std::size_t count, StreamHandle /*stream*/) {
+    for (std::size_t row = 0; row < count && bytes > 0; ++row)
+      std::memset(to.data + row * to.pitch, 0, bytes);
+  }
 
   // Streams cost device memory, so the runtime pools them.
   virtual StreamHandle create_stream() = 0;

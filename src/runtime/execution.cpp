@@ -90,10 +90,24 @@ void Execution::resolve_shapes() {
       missing.push_back(fmt::format("'{}' ({}{})", port.name, port.dtype, bracketed(port.shape_text)));
   }
   if (!missing.empty()) fail(Code::bad_argument, "the model also needs the input {}", join(missing, " and "));
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    const plan::Port& port = main_.outputs[i];
+    if (port.updated_input < 0) continue;
+    // Staging memory is apart, whatever the caller's is.
+    const std::int64_t in_place = is_shared(i) && !needs_staging(outputs_[i], port.dtype) ? 1 : 0;
+    if (std::exchange(symbols_[port.shares_symbol], in_place) != in_place) resolved_ = false;
+  }
   if (resolved_) return;
   block_.set_shapes(input_shapes_, symbols_);
   resolved_ = true;
   has_run_ = false;
+}
+
+bool Execution::is_shared(std::size_t index) const {
+  const std::int32_t input = main_.outputs[index].updated_input;
+  const Output& output = outputs_[index];
+  return input >= 0 && output.bound && output.bound->data == inputs_[input]->data &&
+         output.bound->on_host == inputs_[input]->on_host && output.bound_shape == input_shapes_[input];
 }
 
 std::size_t Execution::arena_bytes() {
@@ -123,8 +137,10 @@ void Execution::check_overlap(std::size_t index) const {
     fail(Code::bad_argument, "output '{}' overlaps {} '{}'; give it memory of its own",
          main_.outputs[index].name, role, port.name);
   };
-  for (std::size_t i = 0; i < inputs_.size(); ++i)
-    check("input", main_.inputs[i], *inputs_[i], input_shapes_[i]);
+  const std::int64_t shared = is_shared(index) ? main_.outputs[index].updated_input : -1;
+  for (std::int64_t i = 0; i < std::ssize(inputs_); ++i) {
+    if (i != shared) check("input", main_.inputs[i], *inputs_[i], input_shapes_[i]);
+  }
   for (std::size_t i = 0; i < index; ++i) {
     if (outputs_[i].bound) check("output", main_.outputs[i], *outputs_[i].bound, outputs_[i].bound_shape);
   }

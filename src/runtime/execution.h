@@ -72,6 +72,8 @@ class Execution {
   };
 
   void resolve_shapes();
+  // Whether the output is bound to the memory of the input that it updates.
+  bool is_shared(std::size_t index) const;
   void check_overlap(std::size_t index) const;
   void check_bound_outputs() const;
   bool needs_staging(const Binding& memory, DType dtype) const;

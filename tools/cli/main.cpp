@@ -18,6 +18,11 @@ int main(int argc, char** argv) {
     return ingot::trtexec::run("trtexec", {argv + 2, argv + argc});
   if (argc > 1 && ingot::cli::is_python_command(argv[1]))
     return ingot::cli::run_in_python({argv + 1, argv + argc});
+  if (argc > 2 && std::string_view(argv[1]) == "bench" && ingot::cli::is_language_model(argv[2])) {
+    std::vector<std::string> words{"generate", "--bench"};
+    words.insert(words.end(), argv + 2, argv + argc);
+    return ingot::cli::run_in_python(words);
+  }
   ingot::cli::Arguments arguments;
   try {
     if (const auto status = ingot::cli::parse_arguments(argc, argv, arguments)) return *status;

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <system_error>
 
 namespace ingot::cli {
 namespace {
@@ -28,6 +29,11 @@ sys.exit(importlib.import_module(f"ingot.{name}.command").main(sys.argv[2:]))
 bool is_python_command(std::string_view name) {
   return std::ranges::any_of(kPythonCommands,
                              [&](const PythonCommand& command) { return command.name == name; });
+}
+
+bool is_language_model(const std::filesystem::path& path) {
+  std::error_code unreadable;
+  return exists(path / "config.json", unreadable) || exists(path / "genai_config.json", unreadable);
 }
 
 int run_in_python(std::vector<std::string> words) {

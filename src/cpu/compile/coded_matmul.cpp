@@ -46,6 +46,7 @@ void emit_coded_matmul(const Task& task, DType /*operands*/, BlockBuilder& block
                                  .bits = op.bits,
                                  .block = static_cast<std::int32_t>(ingot::round_up(
                                      std::min(op.block, codes.dim(1).value()), codes_per_word(op))),
+                                 .rounds_input = op.rounds_input,
                                  .epilogue = output.config(launch)};
   launch.add_step(fmt::format("matmul by {}-bit weights{}", op.bits, output.name_suffix()), config,
                   2 * codes.dim(1) * product(task.outputs[0].layout.shape));

@@ -37,22 +37,31 @@ void emit_update(const Task& task, DType /*operands*/, BlockBuilder& block) {
   const Operand& output = task.outputs[0];
   const Dims& shape = output.layout.shape;
   LaunchWriter launch(block);
-  const UpdateConfig config{
-      .part = launch.address(task.inputs[1]),
-      .starts = launch.address(task.inputs[2]),
-      .output = launch.address(output),
-      .matrices = launch.size(shape[0] * shape[1]),
-      .matrices_per_start = launch.size(shape[1]),
-      .length = launch.size(shape[2]),
-      .count = launch.size(task.inputs[1].layout.shape[2]),
-      .row_bytes = launch.size(shape[3] * static_cast<std::int64_t>(size_of(output.dtype))),
-      .wraps = task.as<Update>()->wraps};
+  const UpdateConfig config{.part = launch.tensor(task.inputs[1], 3),
+                            .starts = launch.address(task.inputs[2]),
+                            .output = launch.address(output),
+                            .matrices = launch.size(shape[0] * shape[1]),
+                            .matrices_per_start = launch.size(shape[1]),
+                            .length = launch.size(shape[2]),
+                            .count = launch.size(task.inputs[1].layout.shape[2]),
+                            .width = launch.size(shape[3]),
+                            .element_bytes = static_cast<std::int32_t>(size_of(output.dtype)),
+                            .wraps = task.as<Update>()->wraps};
   launch.add_step("update", config);
+}
+
+bool can_read_for_update(const Node& /*node*/, int index, const Operand& operand) {
+  return index == 1 ? operand.layout.is_contiguous(3) : operand.layout.is_dense();
+}
+
+bool can_write_update(const Node& /*node*/, int /*index*/, const Operand& operand) {
+  return operand.layout.is_dense();
 }
 
 }  // namespace
 
 extern const Family kScatterFamily{{}, is_a<Scatter>, emit_scatter};
-extern const Family kUpdateFamily{{}, is_a<Update>, emit_update};
+extern const Family kUpdateFamily{
+    {.can_read = can_read_for_update, .can_write = can_write_update}, writes_slice, emit_update};
 
 }  // namespace ingot::cpu

@@ -3,16 +3,15 @@
 #include "cpu/kernels/attention.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <limits>
 
 #include "base/visible_keys.h"
 #include "cpu/kernels/pairs.h"
+#include "cpu/run/attention_scores.h"
 #include "cpu/run/blocking.h"
-#include "cpu/run/interpreter.h"
 #include "cpu/run/kernels.h"
 #include "cpu/run/scratch.h"
+#include "cpu/run/split_attention.h"
 
 namespace ingot::cpu {
 namespace {
@@ -21,48 +20,7 @@ using std::int64_t;
 
 // The scores of this many queries and keys fit in the first-level cache.
 constexpr int64_t kQueryTile = 24;
-constexpr int64_t kKeyBlock = 256;
 constexpr int64_t kMostQueries = 768;
-
-// Runs one of the config's programs on tiles of products.
-class ScoreProgram {
- public:
-  ScoreProgram(const Call& call, const AttentionConfig& config, const BytecodeProgram& program,
-               Scratch& scratch)
-      : call_(call),
-        extras_(call[config.extras]),
-        program_(program),
-        cursors_(scratch.take_span<Cursor>(extras_.size() + 2)),
-        interpreter_(call, program, cursors_, kRowsAtOnce * kKeyBlock, scratch) {}
-
-  bool exists() const { return program_.code.count > 0; }
-
-  void run(const Tile& scores, int64_t image, int64_t head, Range queries, Range keys) {
-    for (int64_t row = 0; row < queries.size; row += kRowsAtOnce) {
-      const int64_t place[] = {image, head, queries.first + row, keys.first};
-      for (std::size_t i = 0; i < extras_.size(); ++i) cursors_[i] = cursor_at(extras_[i], place);
-      cursors_[extras_.size()] =
-          cursors_.back() = {scores.data, row * scores.row_stride, scores.row_stride, 1};
-      interpreter_.run(program_.whole, {std::min(kRowsAtOnce, queries.size - row), keys.size});
-    }
-  }
-
- private:
-  static constexpr int64_t kRowsAtOnce = kTileElements / kKeyBlock;
-
-  Cursor cursor_at(const TensorRef& tensor, const int64_t (&place)[4]) const {
-    int64_t offset = tensor.address ? 0 : call_[tensor.iota_start];
-    for (int axis = 0; axis < 4; ++axis) offset += place[axis] * call_[tensor.strides[axis]];
-    return {tensor.address ? call_.pointer<std::byte>(tensor.address) : nullptr, offset,
-            call_[tensor.strides[2]], call_[tensor.strides[3]]};
-  }
-
-  const Call& call_;
-  std::span<const TensorRef> extras_;
-  const BytecodeProgram& program_;
-  std::span<Cursor> cursors_;
-  Interpreter interpreter_;
-};
 
 class HeadAttention {
  public:
@@ -74,7 +32,7 @@ class HeadAttention {
         value_depth_(call[config.value_depth]),
         in_pairs_(config.may_use_bf16 != 0 && depth_ % 2 == 0 && has_bf16_instruction()),
         value_pitch_(round_up(value_depth_, kPanelWidth)),
-        key_blocks_(Split::at_most(keys_, kKeyBlock, kStripWidth)),
+        key_blocks_(Split::at_most(keys_, kMostKeysAtOnce, kStripWidth)),
         block_pitch_(round_up(key_blocks_.longest(), kPanelWidth)),
         packed_keys_{scratch.take<float>(block_pitch_ * depth_), depth_ * kPanelWidth},
         packed_values_{scratch.take<float>(block_pitch_ * value_pitch_), block_pitch_ * kPanelWidth},
@@ -86,8 +44,7 @@ class HeadAttention {
         total_(scratch.take<float>(most_queries)),
         values_(scratch.take<float>(most_queries * value_pitch_)),
         seen_by_tile_(scratch.take<VisibleKeys>(ceil_div(most_queries, kQueryTile))),
-        unmasked_(call, config, config.unmasked, scratch),
-        masked_(call, config, config.masked, scratch) {}
+        finisher_(call, config, scratch) {}
 
   void run(int64_t image, int64_t head, Range queries) {
     const int64_t key_head = head / (call_[config_.heads] / call_[config_.key_heads]);
@@ -152,46 +109,17 @@ class HeadAttention {
     return {first, std::min(block.end(), keys.end) - first};
   }
 
-  static VisibleKeys joined(const VisibleKeys& a, const VisibleKeys& b) {
-    return {std::min(a.first, b.first), std::max(a.end, b.end), a.is_plain && b.is_plain};
-  }
-
-  VisibleKeys seen_by(int64_t query) const {
-    if (!config_.visible.address) return {0, keys_};
-    return VisibleKeys::unpack(*call_.at<int64_t>(config_.visible, {image_, head_, first_query_ + query}));
-  }
-
   // Notes the keys that each tile of queries can see, and returns those that any can.
   VisibleKeys find_visible(const Split& tiles) {
     VisibleKeys all{keys_, 0};
     for (int64_t tile = 0; tile < tiles.parts(); ++tile) {
       VisibleKeys range{keys_, 0};
       for (int64_t row = tiles[tile].first; row < tiles[tile].end(); ++row)
-        range = joined(range, seen_by(row));
+        range = joined(range, finisher_.seen_by(image_, head_, first_query_ + row));
       seen_by_tile_[tile] = range;
       all = joined(all, range);
     }
     return all;
-  }
-
-  // Turns the products into scores, but for a factor, which it returns.
-  float finish_scores(Range queries, Range keys, bool is_plain) {
-    const Tile scores = tile_of(scores_, block_pitch_);
-    ScoreProgram& program = is_plain ? unmasked_ : masked_;
-    if (program.exists())
-      program.run(scores, image_, head_, {first_query_ + queries.first, queries.size}, keys);
-    const float factor = program.exists() ? 1 : std::bit_cast<float>(config_.scale_bits);
-
-    const float hidden = std::copysign(std::numeric_limits<float>::infinity(), -factor);
-    for (int64_t row = 0; config_.visible.address && row < queries.size; ++row) {
-      const VisibleKeys seen = seen_by(queries.first + row);
-      const auto at = [&](int64_t key) {
-        return scores.row<float>(row) + std::clamp<int64_t>(key - keys.first, 0, keys.size);
-      };
-      std::fill(at(0), at(seen.first), hidden);
-      std::fill(at(seen.end), at(keys_), hidden);
-    }
-    return factor;
   }
 
   // The keys begin at `packed_first` in the packed block.
@@ -208,10 +136,10 @@ class HeadAttention {
                 .destination = {scores_ + strip.first, block_pitch_}});
     }
 
-    weigh_scores(tile_of(scores_, block_pitch_), queries.size, keys.size,
-                 finish_scores(queries, keys, is_plain), running_at(queries.first));
-
     Tile weights = tile_of(scores_, block_pitch_);
+    const float factor = finisher_.finish(weights, image_, head_,
+                                          {first_query_ + queries.first, queries.size}, keys, is_plain);
+    weigh_scores(weights, queries.size, keys.size, factor, running_at(queries.first));
     if (in_pairs_) {
       weights = paired(weights, queries.size, round_up(keys.size, kPanelWidth),
                        tile_of(paired_weights_, block_pitch_ / 2));
@@ -250,8 +178,7 @@ class HeadAttention {
   float* total_;
   float* values_;
   VisibleKeys* seen_by_tile_;
-  ScoreProgram unmasked_;
-  ScoreProgram masked_;
+  ScoreFinisher finisher_;
   Tile query_{};
   int64_t image_ = 0;
   int64_t head_ = 0;
@@ -261,6 +188,7 @@ class HeadAttention {
 }  // namespace
 
 void run_attention(const Call& call) {
+  if (try_split_attention(call)) return;
   const auto& config = call.config<AttentionConfig>();
   const int64_t heads = call[config.heads];
   const int64_t all_heads = call[config.batch] * heads;

@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "cpu/kernels/coded_product.h"
+#include "cpu/kernels/rounded_product.h"
 #include "cpu/run/blocking.h"
 #include "cpu/run/epilogue.h"
 #include "cpu/run/kernels.h"
@@ -39,12 +42,48 @@ void multiply_decoded(const Product& product, const CodedPanels& weights, float*
   }
 }
 
+// Each thread rounds a block of rows for itself, and then takes as many strips with it as it can.
+void run_rounded(const Call& call, const CodedMatMulConfig& config) {
+  constexpr int64_t kMostRoundedBytes = 128 << 10;
+  constexpr int64_t kMostRoundedRows = 16 * kRowUnit;
+  const int64_t rows = call[config.rows];
+  const int64_t depth = call[config.depth];
+  const int64_t runs = depth / RoundedRun::kLength;
+  const int64_t fitting = kMostRoundedBytes / (runs * static_cast<int64_t>(sizeof(RoundedRun)));
+  const Grid grid{Split::at_most(rows, std::clamp(fitting, kRowUnit, kMostRoundedRows), kRowUnit),
+                  strips_of(call[config.columns])};
+
+  call.team().run(grid.tasks(), (rows + 4) * depth / 4 * panels_in(call[config.columns]), [&](Tasks& tasks) {
+    Scratch scratch;
+    auto* rounded = scratch.take<RoundedRun>(grid.blocks.longest() * runs);
+    Epilogue epilogue(call, config.epilogue, scratch, grid.largest());
+    int64_t first_rounded = -1;
+    while (const auto task = tasks.next()) {
+      const Range block = grid.block_of(*task);
+      const Range strip = grid.strip_of(*task);
+      const CodedPanels weights = weights_from(call, config, strip.first);
+      for (int64_t row = 0; block.first != first_rounded && row < block.size; ++row)
+        round_row(call.at(config.left, {block.first + row}), runs, weights, rounded + row * runs);
+      first_rounded = block.first;
+      multiply_rounded({.rows = block.size,
+                        .columns = strip.size,
+                        .depth = depth,
+                        .destination = epilogue.destination(block.first, strip.first)},
+                       rounded, weights);
+      epilogue.complete(block, strip);
+    }
+  });
+}
+
 }  // namespace
 
 void run_coded_matmul(const Call& call) {
   const auto& config = call.config<CodedMatMulConfig>();
   const int64_t rows = call[config.rows];
   const int64_t depth = call[config.depth];
+  const bool has_whole_runs = depth % RoundedRun::kLength == 0 && config.block % RoundedRun::kLength == 0;
+  if (config.rounds_input != 0 && has_whole_runs && has_rounded_product(config.bits))
+    return run_rounded(call, config);
   const int64_t columns = call[config.columns];
   const int64_t left_stride = call[config.left.strides[0]];
   const Grid grid = grid_for({rows, columns, depth}, call.team().threads());

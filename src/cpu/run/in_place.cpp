@@ -67,18 +67,22 @@ void run_update(const Call& call) {
   const int64_t matrices = call[update.matrices];
   const int64_t length = call[update.length];
   const int64_t count = call[update.count];
-  const int64_t row_bytes = call[update.row_bytes];
+  const int64_t row_bytes = call[update.width] * update.element_bytes;
+  const int64_t per_start = call[update.matrices_per_start];
+  const auto stride_of = [&](int axis) { return call[update.part.strides[axis]] * update.element_bytes; };
   call.team().for_each(matrices, vectors_in(matrices * count * row_bytes), [&](int64_t matrix) {
     std::byte* rows = call.pointer<std::byte>(update.output) + matrix * length * row_bytes;
-    const std::byte* part = call.pointer<std::byte>(update.part) + matrix * count * row_bytes;
+    const std::byte* part = call.pointer<std::byte>(update.part.address) + matrix / per_start * stride_of(0) +
+                            matrix % per_start * stride_of(1);
     const auto write_at = [&](int64_t start) {
       start = std::clamp(start, -count, length);
       const int64_t first = std::max<int64_t>(start, 0);
       const int64_t end = std::min(start + count, length);
-      if (first < end)
-        std::memcpy(rows + first * row_bytes, part + (first - start) * row_bytes, (end - first) * row_bytes);
+      const int64_t at_once = stride_of(2) == row_bytes ? end - first : 1;
+      for (int64_t row = first; row < end; row += at_once)
+        std::memcpy(rows + row * row_bytes, part + (row - start) * stride_of(2), at_once * row_bytes);
     };
-    const int64_t start = call.pointer<int64_t>(update.starts)[matrix / call[update.matrices_per_start]];
+    const int64_t start = call.pointer<int64_t>(update.starts)[matrix / per_start];
     if (update.wraps == 0) return write_at(start);
     const int64_t within = (start % length + length) % length;
     write_at(within);

@@ -63,8 +63,10 @@ struct ScatterConfig {
 
 struct UpdateConfig {
   static constexpr std::string_view kKernel = "update";
-  AddressRef part, starts, output;
-  SizeRef matrices, matrices_per_start, length, count, row_bytes;
+  TensorRef part;
+  AddressRef starts, output;
+  SizeRef matrices, matrices_per_start, length, count, width;
+  std::int32_t element_bytes = 0;
   std::int32_t wraps = 0;
 };
 
@@ -146,6 +148,7 @@ struct CodedMatMulConfig {
   std::int32_t has_one_zero = 0;  // Then `zeros` is one row of one panel.
   std::int32_t bits = 0;
   std::int32_t block = 0;
+  std::int32_t rounds_input = 0;  // It may; see RoundedRun.
   EpilogueConfig epilogue;
 };
 

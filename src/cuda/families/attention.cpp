@@ -4,6 +4,7 @@
 #include "cuda/codegen/scores.h"
 #include "cuda/families/attention_tiles.h"
 #include "cuda/families/family.h"
+#include "cuda/families/split_attention.h"
 #include "ir/ops/composites.h"
 
 namespace ingot::cuda {
@@ -199,7 +200,10 @@ bool is_attention_layout(const Node& /*node*/, int index, const Operand& operand
   return has_aligned_rows(operand, 3);
 }
 
-void emit_attention(const Emitter& emitter, const Task& task) {
+void emit_attention(const Emitter& for_all_sizes, const Task& task) {
+  const Dim has_many_queries = 1 - emit_split_attention(for_all_sizes, task);
+  if (has_many_queries == 0) return;
+  const Emitter emitter = for_all_sizes.only_if(has_many_queries);
   const Attention& op = *task.as<Attention>();
   const Problem problem{op,
                         task.inputs[Attention::query],

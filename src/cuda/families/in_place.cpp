@@ -1,5 +1,6 @@
 #include "ir/ops/in_place.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "base/dtype.h"
@@ -20,10 +21,18 @@ int lanes_of_rows(const Operand& output) {
   return lanes;
 }
 
+int lanes_of_rows(const Operand& output, const Operand& source) {
+  int lanes = lanes_of_rows(output);
+  const std::span<const Dim> outer = std::span(source.layout.strides).first(source.layout.rank() - 1);
+  const auto is_whole = [&](const Dim& size) { return provably(is_multiple(size, lanes)); };
+  while (!is_whole(source.layout.offset) || !std::ranges::all_of(outer, is_whole)) lanes /= 2;
+  return lanes;
+}
+
 // For a kernel that only moves rows. Its `width` counts the pieces that a thread moves.
 Dim declare_rows(KernelBuilder& kernel, const Emitter& emitter, const Operand& output,
                  const std::string& name, const Operand& source) {
-  const int lanes = lanes_of_rows(output);
+  const int lanes = lanes_of_rows(output, source);
   const std::size_t bytes = lanes * size_of(output.dtype);
   const std::string piece = bytes == kChunkBytes ? "uint4" : fmt::format("u{}", 8 * bytes);
   kernel.pointer(name, piece, emitter.block.address(source), KernelBuilder::Use::read);
@@ -140,6 +149,11 @@ void emit_update(const Emitter& emitter, const Task& task) {
   kernel.constant("bool", "kWraps", task.as<Update>()->wraps);
   kernel.pointer("starts", DType::i64, emitter.block.address(task.inputs[2]));
   const Dim width = declare_rows(kernel, emitter, task.outputs[0], "part", task.inputs[1]);
+  const int lanes = lanes_of_rows(task.outputs[0], task.inputs[1]);
+  const Dims& strides = task.inputs[1].layout.strides;
+  kernel.wide_size("part_batch", floor_div(strides[0], lanes));
+  kernel.wide_size("part_matrix", floor_div(strides[1], lanes));
+  kernel.wide_size("part_row", floor_div(strides[2], lanes));
   kernel.wide_size("matrices", shape[0] * shape[1]);
   kernel.wide_size("matrices_per_start", shape[1]);
   kernel.wide_size("length", shape[2]);
@@ -149,9 +163,20 @@ void emit_update(const Emitter& emitter, const Task& task) {
                                         a_thread_for_each(shape[0] * shape[1] * count * width)));
 }
 
+bool accepts_update(const Node& node, const Setting& /*setting*/) { return writes_slice(node); }
+
+bool can_read_for_update(const Node& /*node*/, int index, const Operand& operand) {
+  return index == 1 ? operand.layout.is_contiguous(3) : operand.layout.is_dense();
+}
+
+bool can_write_update(const Node& /*node*/, int /*index*/, const Operand& operand) {
+  return operand.layout.is_dense();
+}
+
 }  // namespace
 
 extern const Family kScatterFamily{{}, is_a<Scatter>, emit_scatter};
-extern const Family kUpdateFamily{{}, is_a<Update>, emit_update};
+extern const Family kUpdateFamily{
+    {.can_read = can_read_for_update, .can_write = can_write_update}, accepts_update, emit_update};
 
 }  // namespace ingot::cuda

@@ -1,8 +1,11 @@
-// Products whose weights stay in 4 or 8 bits. A few rows read them as they are; more repay unpacking them
-// first.
+// Products whose weights stay in 4 or 8 bits. Up to some rows, a kernel decodes them as it multiplies; more
+// repay unpacking them first, where there is room.
+#include <algorithm>
+
 #include "base/dtype.h"
 #include "cuda/codegen/epilogue.h"
 #include "cuda/families/family.h"
+#include "cuda/families/few_rows.h"
 #include "cuda/families/product.h"
 #include "ir/build.h"
 #include "ir/ops/quantized.h"
@@ -25,11 +28,19 @@ class PackedKernels {
         epilogue_(task, 1) {}
 
   void emit() const {
-    constexpr std::int64_t kFewRows = 8;
+    constexpr std::int64_t kFewRowsInF32 = 8;
     const DType type = task_.inputs[0].dtype;
+    const FewRowsProblem problem = on_tensor_cores();
+    const std::int64_t most_rows = most_few_rows(problem, emitter_.target);
     const Dim bytes = columns_ * depth_ * static_cast<std::int64_t>(size_of(type));
-    const Dim unpacks = is_less(kFewRows, rows_) * emitter_.block.scratch_fits(bytes);
-    if (unpacks != 1) multiply_packed(emitter_.only_if(1 - unpacks));
+    const Dim unpacks =
+        is_less(std::max(most_rows, kFewRowsInF32), rows_) * emitter_.block.scratch_fits(bytes);
+    if (unpacks != 1) {
+      emitter_.only_if(1 - unpacks)
+          .add_step(step_name("packed matmul", task_.epilogue),
+                    most_rows > 0 ? few_rows_choices(emitter_, problem, std::nullopt) : plain_choices(),
+                    2 * rows_ * columns_ * depth_);
+    }
     if (unpacks == 0) return;
 
     const Operand weights{.dtype = type,
@@ -44,13 +55,39 @@ class PackedKernels {
   }
 
  private:
+  // A constant with a row for each column, in the order of the kernels' columns.
+  Value by_column(Value rows) const { return epilogue_.pairs_columns() ? Epilogue::in_turns(rows) : rows; }
+  Value scales() const { return by_column(task_.inputs[2].constant); }
+  Value zeros() const { return by_column(task_.inputs[3].constant); }
+
+  plan::Address packed_weights() const {
+    const Value codes = task_.inputs[1].constant;
+    return emitter_.block.weight(by_column(op_.bits == 4 ? pack_nibbles(codes) : codes));
+  }
+
+  FewRowsProblem on_tensor_cores() const {
+    const Operand& input = task_.inputs[0];
+    return {epilogue_,
+            input.dtype,
+            emitter_.block.address(input),
+            input.layout.strides[0],
+            rows_,
+            packed_weights(),
+            columns_,
+            depth_,
+            op_.bits,
+            BlockScales{scales(), zeros(), op_.block}};
+  }
+
   KernelBuilder with_weights() const {
     BlockBuilder& block = emitter_.block;
-    const Value codes = task_.inputs[1].constant;
     KernelBuilder kernel(emitter_.target, "packed.cuh");
-    kernel.pointer("codes", DType::u8, block.weight(op_.bits == 4 ? pack_nibbles(codes) : codes));
-    kernel.pointer("scales", DType::f32, block.weight(task_.inputs[2].constant));
-    kernel.pointer("zeros", DType::f32, block.weight(task_.inputs[3].constant));
+    kernel.pointer("codes", DType::u8, packed_weights());
+    kernel.pointer("scales", DType::f32, block.weight(scales()));
+    const std::optional<double> zero = uniform_value(zeros());
+    kernel.constant("bool", "kHasZeros", !zero);
+    zero ? kernel.constant("f32", "kZero", *zero)
+         : kernel.pointer("zeros", DType::f32, block.weight(zeros()));
     kernel.size("columns", columns_);
     kernel.size("chunks", depth_ / kChunkCodes);
     kernel.size("blocks", task_.inputs[2].layout.shape[1]);
@@ -86,13 +123,12 @@ class PackedKernels {
         {ceil_div(rows_, rows) * ceil_div(Dim(columns_), kWarps * columns), 32 * kWarps});
   }
 
-  void multiply_packed(const Emitter& emitter) const {
+  std::vector<Choice> plain_choices() const {
     const Dim is_one = is_at_most(rows_, 1);
     std::vector<Choice> choices;
     if (is_one != 0) choices.push_back({.guard = is_one, .candidates = {multiply(1)}});
     if (is_one != 1) choices.push_back({.candidates = {multiply(4)}});
-    emitter.add_step(step_name("packed matmul", task_.epilogue), std::move(choices),
-                     2 * rows_ * columns_ * depth_);
+    return choices;
   }
 
   const Emitter& emitter_;

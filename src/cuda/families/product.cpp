@@ -5,6 +5,7 @@
 #include "base/dtype.h"
 #include "cuda/codegen/expression.h"
 #include "cuda/families/family.h"
+#include "cuda/families/few_rows.h"
 #include "cuda/passes/passes.h"
 #include "ir/build.h"
 
@@ -165,6 +166,17 @@ Product describe_convolution(const Emitter& emitter, const Task& task, const Con
   return product;
 }
 
+std::vector<Choice> choices_for_few_rows(const Emitter& emitter, const Product& product) {
+  if (product.is_convolution || product.is_batched() || !product.has_constant_weights || product.has_quads ||
+      product.weight_pitch != product.depth)
+    return {};
+  const FewRowsProblem problem{product.epilogue,        product.type,         product.input,
+                               product.input_pitch,     product.rows,         product.weights,
+                               product.columns.value(), product.depth.value()};
+  const std::int64_t most = most_few_rows(problem, emitter.target);
+  return most > 0 ? few_rows_choices(emitter, problem, most) : std::vector<Choice>();
+}
+
 }  // namespace
 
 void Product::declare_columns(KernelBuilder& kernel, BlockBuilder& block) const {
@@ -264,11 +276,14 @@ void emit_product(const Emitter& emitter, const Task& task) {
   const Product product =
       conv != nullptr ? describe_convolution(emitter, task, *conv) : describe_matmul(emitter, task);
 
-  const Dim on_hopper = suits_hopper(product, emitter);
-  std::vector<Choice> choices;
-  if (on_hopper != 0) choices = hopper_choices(emitter, product);
-  for (Choice& choice : choices) choice.guard = choice.guard * on_hopper;
-  if (!provably(on_hopper)) {
+  std::vector<Choice> choices = choices_for_few_rows(emitter, product);
+  const bool has_more_rows = choices.empty() || choices.back().guard != 1;
+  const Dim on_hopper = has_more_rows ? suits_hopper(product, emitter) : 0;
+  for (Choice& choice : on_hopper != 0 ? hopper_choices(emitter, product) : std::vector<Choice>()) {
+    choice.guard = choice.guard * on_hopper;
+    choices.push_back(std::move(choice));
+  }
+  if (has_more_rows && !provably(on_hopper)) {
     for (Choice& choice : tiled_choices(emitter, product)) choices.push_back(std::move(choice));
   }
   const Dim sums = product.outer.count * product.inner.count * product.rows * product.columns;

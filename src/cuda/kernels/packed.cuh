@@ -1,7 +1,7 @@
 // Products with weights of 4 or 8 bits. Each column's codes lie together, in chunks of 16 that share a scale.
 //
-// Args has `codes`, `scales` and `zeros`; `columns`; and, of one column, `chunks` and `blocks`, with
-// `block_chunks` in each.
+// Args has `codes`, `scales`, and `zeros` or else kZero; `columns`; and, of one column, `chunks` and
+// `blocks`, with `block_chunks` in each.
 #pragma once
 #include "storage.cuh"
 
@@ -20,8 +20,13 @@ struct Chunk {
     const i64 block = i64(column) * args.blocks + chunk / args.block_chunks;
     const u32* words =
         reinterpret_cast<const u32*>(args.codes) + (i64(column) * args.chunks + chunk) * (Bits / 2);
-    return {load<Bits / 2>(words, valid), load<1>(args.scales + block, valid)[0],
-            load<1>(args.zeros + block, valid)[0]};
+    Chunk loaded{load<Bits / 2>(words, valid), load<1>(args.scales + block, valid)[0]};
+    if constexpr (Args::kHasZeros) {
+      loaded.zero = load<1>(args.zeros + block, valid)[0];
+    } else {
+      loaded.zero = Args::kZero;
+    }
+    return loaded;
   }
 
   f32 offset_code(int i) const {
@@ -33,8 +38,8 @@ struct Chunk {
   }
 };
 
-// For a few rows, where the time is that of reading the weights. A warp takes Rows x Columns sums, and its
-// lanes take the chunks in turn. The Epilogue has one lane.
+// For a few rows in f32, or on a GPU that few_rows.cuh does not serve. A warp takes Rows x Columns sums, and
+// its lanes take the chunks in turn. The Epilogue has one lane.
 template <int Bits, int Rows, int Columns, class Args, class Epilogue>
 struct PackedProduct {
   using Chunks = Lanes<Chunk<Bits>, Columns>;

@@ -129,17 +129,20 @@ template <class Args>
 struct UpdateSlice {
   static void run(const Args& args) {
     launch_dependents();
+    const i64 piece = thread_index() % args.width;
+    const i64 row = thread_index() / args.width % args.count;
+    const i64 matrix = thread_index() / args.width / args.count;
+    const i64 batch = matrix / args.matrices_per_start;
+    const i64 source = batch * args.part_batch + matrix % args.matrices_per_start * args.part_matrix +
+                       row * args.part_row + piece;
     wait_for_predecessors();
-    const i64 row = thread_index() / args.width;
-    const i64 matrix = row / args.count;
     if (matrix >= args.matrices) return;
-    const i64 start = args.starts[matrix / args.matrices_per_start];
-    i64 position = i64(u64(start) + row % args.count);
-    if constexpr (Args::kWraps)
-      position = (start % args.length + args.length + row % args.count) % args.length;
+    const auto value = args.part[source];
+    const i64 start = args.starts[batch];
+    i64 position = i64(u64(start) + row);
+    if constexpr (Args::kWraps) position = (start % args.length + args.length + row) % args.length;
     if (u64(position) < args.length)
-      args.output[(matrix * args.length + position) * args.width + thread_index() % args.width] =
-          args.part[thread_index()];
+      args.output[(matrix * args.length + position) * args.width + piece] = value;
   }
 };
 

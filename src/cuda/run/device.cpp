@@ -119,6 +119,22 @@ class GpuDevice final : public Device {
     const ContextScope scope(gpu_);
     if (bytes > 0) driver().copy(to, from, bytes, stream);
   }
+  void copy_rows(PitchedRows to, PitchedRows from, std::size_t bytes, std::size_t count,
+                 StreamHandle stream) override {
+    if (count <= 1 || bytes == 0 || std::max(to.pitch, from.pitch) > kLargestPitch)
+      return Device::copy_rows(to, from, bytes, count, stream);
+    const ContextScope scope(gpu_);
+    const RowCopy rows{
+        {.device = from.data, .pitch = from.pitch}, {.device = to.data, .pitch = to.pitch}, bytes, count};
+    driver().copy_rows(&rows, stream);
+  }
+  void clear_rows(PitchedRows to, std::size_t bytes, std::size_t count, StreamHandle stream) override {
+    if (bytes == 0) return;
+    const ContextScope scope(gpu_);
+    if (count > 1 && to.pitch <= kLargestPitch)
+      return driver().fill_rows(to.data, to.pitch, 0, bytes, count, stream);
+    for (std::size_t row = 0; row < count; ++row) driver().fill(to.data + row * to.pitch, 0, bytes, stream);
+  }
 
   std::unique_ptr<DeviceLoop> record_loop(const Iteration& iteration, const std::byte* condition,
                                           std::byte* counter) override {
@@ -165,6 +181,8 @@ class GpuDevice final : public Device {
   }
 
  private:
+  static constexpr std::size_t kLargestPitch = (std::size_t{1} << 31) - 1;
+
   std::pair<std::size_t, std::size_t> memory_info() const {
     const ContextScope scope(gpu_);
     std::pair<std::size_t, std::size_t> free_and_total;

@@ -65,6 +65,24 @@ struct KernelNodeParameters {
   ContextHandle context = nullptr;
 };
 
+// CUDA_MEMCPY2D, between two places on the device.
+struct RowCopy {
+  struct Place {
+    static constexpr int kOnDevice = 2;
+    std::size_t x = 0;
+    std::size_t y = 0;
+    int memory_type = kOnDevice;
+    const void* host = nullptr;
+    std::byte* device = nullptr;
+    void* array = nullptr;
+    std::size_t pitch = 0;
+  };
+  Place from;
+  Place to;
+  std::size_t bytes = 0;
+  std::size_t count = 0;
+};
+
 struct GraphEdge {
   static constexpr unsigned char kProgrammatic = 1;
   unsigned char from_port = 0;
@@ -144,6 +162,10 @@ struct Driver {
   Function<std::byte*, const std::byte*, std::size_t, void*> upload{"cuMemcpyHtoDAsync_v2"};
   Function<std::byte*, const std::byte*, std::size_t, void*> download{"cuMemcpyDtoHAsync_v2"};
   Function<std::byte*, const std::byte*, std::size_t, void*> copy{"cuMemcpyDtoDAsync_v2"};
+  Function<const RowCopy*, void*> copy_rows{"cuMemcpy2DAsync_v2"};
+  Function<std::byte*, unsigned char, std::size_t, void*> fill{"cuMemsetD8Async"};
+  Function<std::byte*, std::size_t, unsigned char, std::size_t, std::size_t, void*> fill_rows{
+      "cuMemsetD2D8Async"};
 
   Function<void**, unsigned> create_stream{"cuStreamCreate"};
   Function<void*> destroy_stream{"cuStreamDestroy_v2"};

@@ -280,6 +280,16 @@ void Network::remove_input(const std::string& name) {
   state_->is_edited = true;
 }
 
+void Network::replace_input(const std::string& name, const std::string& tensor) {
+  state_->check_known(tensor);
+  const auto found =
+      std::ranges::find(state_->inputs, name, [](const NetworkInput& known) { return known.info.name; });
+  const std::string inner_name = found == state_->inputs.end() ? name : found->inner_name;
+  remove_input(name);
+  state_->additions.nodes.push_back({"Identity", {tensor}, {inner_name}});
+  if (name != inner_name) state_->additions.nodes.push_back({"Identity", {tensor}, {name}});
+}
+
 void Network::set_node_input(const std::string& result, std::size_t index, const std::string& tensor) {
   state_->check_known(tensor);
   const std::size_t position = state_->position_of(result);

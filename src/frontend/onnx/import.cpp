@@ -7,6 +7,7 @@
 #include "frontend/onnx/input_shapes.h"
 #include "frontend/onnx/operators.h"
 #include "frontend/onnx/scope.h"
+#include "frontend/onnx/size_findings.h"
 #include "frontend/onnx/specialize.h"
 #include "ingot/tensor.h"
 #include "ir/ops/control.h"
@@ -80,14 +81,19 @@ Causes causes_of(Value value) {
 // One try at importing the main graph, with some of a feed's values and sizes taken as constants.
 class Attempt {
  public:
-  Attempt(const Model& model, const ImportOptions& options, const Feed* feed, const Causes& fixed)
-      : import_{model, options}, feed_(feed), fixed_(fixed), scope_(import_, *result_.graph) {}
+  Attempt(const Model& model, const ImportOptions& options, const Feed* feed, const Causes& fixed,
+          SizeFindings findings = {})
+      : import_{model, options},
+        feed_(feed),
+        fixed_(fixed),
+        findings_(std::move(findings)),
+        scope_(import_, *result_.graph) {}
 
   // Throws NotConstant.
   Specialization run() {
     const GraphProto& main = import_.model.graph;
     const std::vector<const ValueInfoProto*> inputs = fed_inputs(main, feed_);
-    InputShapes shapes(inputs, import_.options.profiles, graph().symbols(), feed_);
+    InputShapes shapes(inputs, import_.options.profiles, graph().symbols(), feed_, findings_);
     for (const ValueInfoProto* input : inputs) scope_.define(input->name, add_input(*input, shapes));
     const Items outputs = scope_.run(main);
     const std::vector<std::string>& chosen = import_.options.outputs;
@@ -194,24 +200,36 @@ class Attempt {
   Import import_;
   const Feed* feed_;
   const Causes& fixed_;
+  SizeFindings findings_;
   Specialization result_ = {std::make_unique<Graph>()};
   Scope scope_;
   std::set<int> input_symbols_;
 };
 
-}  // namespace
-
-std::unique_ptr<Graph> import_model(const Model& model, const ImportOptions& options) {
-  check_size(model, stored_bytes_of(model, options));
-  check_operators(model);
+std::unique_ptr<Graph> import_with(const Model& model, const ImportOptions& options,
+                                   const SizeFindings& findings) {
   const Causes nothing;
-  Attempt attempt(model, options, nullptr, nothing);
+  Attempt attempt(model, options, nullptr, nothing, findings);
   try {
     return attempt.run().graph;
   } catch (const NotConstant& error) {
     if (attempt.remedy_for(error.value).size() > 0) throw NeedsInputs(error.what());
     throw Error(error.code(), error.what());
   }
+}
+
+}  // namespace
+
+std::unique_ptr<Graph> import_model(const Model& model, const ImportOptions& options) {
+  check_size(model, stored_bytes_of(model, options));
+  check_operators(model);
+  std::unique_ptr<Graph> graph = import_with(model, options, {});
+  SizeFindings findings = required_sizes(*graph, options);
+  if (const auto tied = with_growing_mask(findings, fed_inputs(model.graph), options)) {
+    std::unique_ptr<Graph> growing = import_with(model, options, *tied);
+    if (grows_as_its_mask(*growing, *tied, options)) return growing;
+  }
+  return findings.sizes.empty() ? std::move(graph) : import_with(model, options, findings);
 }
 
 Specialization import_for(const Model& model, const Feed& feed, const ImportOptions& options) {

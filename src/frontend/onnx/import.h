@@ -69,6 +69,8 @@ struct ImportOptions {
   // Tensors of the main graph to give in place of its outputs.
   std::vector<std::string> outputs;
   bool names_tensors = false;  // Fills Graph::tensors.
+  // The inputs that are states, each with the output that it comes from.
+  std::map<std::string, std::string> states;
 };
 
 // The graph keeps alive all that it needs of the model. Unsupported operators are all listed in one error.

@@ -54,8 +54,12 @@ void check_order(const std::string& key, const SizeHint& hint) {
 }  // namespace
 
 InputShapes::InputShapes(std::vector<const ValueInfoProto*> inputs, const std::vector<Profile>& profiles,
-                         SymbolTable& symbols, const Feed* feed)
-    : inputs_(std::move(inputs)), profiles_(profiles), symbols_(symbols), feed_(feed) {
+                         SymbolTable& symbols, const Feed* feed, SizeFindings findings)
+    : inputs_(std::move(inputs)),
+      profiles_(profiles),
+      symbols_(symbols),
+      feed_(feed),
+      findings_(std::move(findings)) {
   for (const Profile& profile : profiles) {
     for (const auto& [key, hints] : profile) check(key, hints);
   }
@@ -129,13 +133,22 @@ std::optional<SizeHint> InputShapes::hint_in(const Profile& profile, const Value
 Dim InputShapes::size_of_axis(const ValueInfoProto& input, std::span<const DimensionProto> shape,
                               std::size_t axis) {
   if (is_fixed(shape[axis])) return shape[axis].value.value_or(0);
+  if (&input == findings_.mask && axis + 1 == shape.size()) {
+    const std::vector<DimensionProto>& past = *findings_.cache->shape;
+    return size_of_axis(*findings_.cache, past, past.size() - 2) +
+           size_of_axis(*findings_.tokens, *findings_.tokens->shape, 1);
+  }
+  const auto solved = findings_.sizes.find({std::string(input.name), axis});
+  if (solved != findings_.sizes.end() && solved->second.is_fixed) return solved->second.value;
   const std::string_view symbol = symbol_of(shape[axis]);
   const std::optional<std::int64_t> fed = fed_size(input, axis);
   if (const auto found = named_.find({symbol, fed}); found != named_.end()) return found->second;
   // What is said of a name does not hold for each of the sizes that bear it.
   const bool is_split = fed && !symbol.empty() && fed_sizes_[symbol].size() > 1;
   const std::int64_t likely = std::max<std::int64_t>(fed.value_or(1), 1);
-  const SizeHint typical = is_split ? SizeHint{1, likely, likely} : typical_hint(symbol, axis, shape.size());
+  SizeHint typical = is_split ? SizeHint{1, likely, likely} : typical_hint(symbol, axis, shape.size());
+  if (solved != findings_.sizes.end())
+    typical = {solved->second.value, solved->second.value, solved->second.value};
   std::vector<SizeHint> hints;
   hints.reserve(profiles_.size());
   for (const Profile& profile : profiles_)

@@ -6,12 +6,25 @@
 
 namespace ingot::onnx {
 
+// What the model's graph shows of its inputs' sizes, though it declares them as free.
+struct SizeFindings {
+  struct Size {
+    std::int64_t value = 0;
+    bool is_fixed = false;  // Otherwise it is only the typical one.
+  };
+  std::map<std::pair<std::string, std::size_t>, Size> sizes;  // By input and axis.
+  // The input, if any, whose last axis has a place for each position of this cache and of these tokens.
+  const ValueInfoProto* mask = nullptr;
+  const ValueInfoProto* cache = nullptr;
+  const ValueInfoProto* tokens = nullptr;
+};
+
 class InputShapes {
  public:
   // Fails if a profile names no input or symbol, or does not fit its input. Sizes that share a name
   // are one symbol, but for those that differ in the feed, if there is one.
   InputShapes(std::vector<const ValueInfoProto*> inputs, const std::vector<Profile>& profiles,
-              SymbolTable& symbols, const Feed* feed = nullptr);
+              SymbolTable& symbols, const Feed* feed = nullptr, SizeFindings findings = {});
 
   // Nothing if neither the model nor a profile gives its rank.
   std::optional<Dims> shape_of(const ValueInfoProto& input);
@@ -29,6 +42,7 @@ class InputShapes {
   const std::vector<Profile>& profiles_;
   SymbolTable& symbols_;
   const Feed* feed_;
+  SizeFindings findings_;
   std::map<std::string_view, std::set<std::int64_t>> fed_sizes_;
   // By name, and by size in the feed.
   std::map<std::pair<std::string_view, std::optional<std::int64_t>>, Dim> named_;

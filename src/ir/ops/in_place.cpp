@@ -82,6 +82,20 @@ std::optional<Dim> start_of_run(Value targets, const Dim& rows) {
 
 }  // namespace
 
+std::vector<Type> Append::infer(const Values& inputs) const {
+  Type type = inputs[0].type();
+  type.shape[2] = length;
+  return {type};
+}
+
+Values Append::expand(const Values& inputs) const {
+  const Dims shape = infer(inputs)[0].shape;
+  const Value position = coordinate(inputs[0].graph(), shape, 2);
+  const Value start = reshape(inputs[2], {shape[0], 1, 1, 1});
+  return {select(less(position, start), gather(inputs[0], {0, 1, position, 3}, shape),
+                 gather(inputs[1], {0, 1, position - start, 3}, shape))};
+}
+
 Value scatter_rows(Value data, Value targets, Value updates, std::optional<ScalarOp> combine,
                    const Dim& runs) {
   INGOT_ASSERT(data.rank() == 2 && targets.rank() == 1 && updates.rank() == 2);

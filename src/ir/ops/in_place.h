@@ -38,7 +38,7 @@ struct Update final : Op {
   std::vector<Type> infer(const Values& inputs) const override { return {inputs[0].type()}; }
   Arrays evaluate(const Evaluation& evaluation) const override;
 
-  Traits traits() const override { return {.layouts = Layouts::dense, .updates_in_place = true}; }
+  Traits traits() const override { return {.updates_in_place = true}; }
   Role role(const Node& /*node*/, int operand) const override {
     return operand < 2 ? Role::alike : Role::exact;
   }
@@ -46,6 +46,30 @@ struct Update final : Op {
     return along == 0 ? std::optional(OperandAxes{0, 0, 0}) : std::nullopt;
   }
 };
+
+// Update's operands -> [batch, matrices, length, width]: each row's data before its start, then the part, and
+// then zeros. If a caller has given the data and the result one buffer, the rest of that stays as it is.
+struct Append final : Op {
+  explicit Append(Dim length) : length(std::move(length)) {}
+  Dim length;  // At least the data's.
+
+  std::string_view name() const override { return "append"; }
+  std::string attributes() const override { return to_string(length); }
+  std::vector<Type> infer(const Values& inputs) const override;
+  Values expand(const Values& inputs) const override;
+
+  Role role(const Node& /*node*/, int operand) const override {
+    return operand < 2 ? Role::alike : Role::exact;
+  }
+  std::optional<OperandAxes> independent_along(const Node& /*node*/, int along) const override {
+    return along == 0 ? std::optional(OperandAxes{0, 0, 0}) : std::nullopt;
+  }
+};
+
+// Whether an Update's kernel is to run it.
+inline bool writes_slice(const Node& node) {
+  return node.as<Update>() != nullptr || node.as<Append>() != nullptr;
+}
 
 // See Scatter; any element type will do here.
 Value scatter_rows(Value data, Value targets, Value updates, std::optional<ScalarOp> combine = std::nullopt,

@@ -26,9 +26,10 @@ Values Quantize::expand(const Values& inputs) const {
 }
 
 std::string Dequantize::attributes() const {
-  return blocks.size > 0 ? fmt::format("block={} axis={}{}", blocks.size, blocks.axis,
-                                       blocks.has_nibbles ? " nibbles" : "")
-                         : "";
+  return blocks.size > 0
+             ? fmt::format("block={} axis={}{}{}", blocks.size, blocks.axis,
+                           blocks.has_nibbles ? " nibbles" : "", blocks.rounds_input ? " rounds_input" : "")
+             : "";
 }
 
 std::vector<Type> Dequantize::infer(const Values& inputs) const { return {inputs[1].type()}; }
@@ -38,7 +39,9 @@ Values Dequantize::expand(const Values& inputs) const {
   return {inputs.size() > 2 ? steps * inputs[2] : steps};
 }
 
-std::string PackedMatMul::attributes() const { return fmt::format("bits={} block={}", bits, block); }
+std::string PackedMatMul::attributes() const {
+  return fmt::format("bits={} block={}{}", bits, block, rounds_input ? " rounds_input" : "");
+}
 
 std::vector<Type> PackedMatMul::infer(const Values& inputs) const {
   return {{inputs[0].dtype(), {inputs[0].dim(0), inputs[1].dim(0)}}};

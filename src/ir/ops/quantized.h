@@ -26,8 +26,9 @@ struct Quantize final : Op {
 // The axis along which each run of `size` codes shares a scale.
 struct Blocks {
   int axis = 0;
-  std::int64_t size = 0;     // Zero if the scales are not in blocks.
-  bool has_nibbles = false;  // The codes are u8, but all below 16.
+  std::int64_t size = 0;      // Zero if the scales are not in blocks.
+  bool has_nibbles = false;   // The codes are u8, but all below 16.
+  bool rounds_input = false;  // See PackedMatMul.
 
   friend bool operator==(const Blocks&, const Blocks&) = default;
 };
@@ -55,9 +56,11 @@ struct Dequantize final : Op {
 //   scales  [n, ceil(k / block)], f32, constant; and so are the zero points that follow
 //   ->      [m, n], of x's type
 struct PackedMatMul final : Op {
-  PackedMatMul(int bits, std::int64_t block) : bits(bits), block(block) {}
+  PackedMatMul(int bits, std::int64_t block, bool rounds_input = false)
+      : bits(bits), block(block), rounds_input(rounds_input) {}
   int bits;  // 4 or 8.
   std::int64_t block;
+  bool rounds_input;  // The model allows a kernel to round x to 8 bits, in blocks.
 
   std::string_view name() const override { return "packed_matmul"; }
   std::string attributes() const override;

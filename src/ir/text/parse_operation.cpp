@@ -76,7 +76,8 @@ OpPointer read_slice(TextReader& text) {
 OpPointer read_dequantize(TextReader& text) {
   if (!text.takes("block=")) return share(Dequantize());
   const std::int64_t size = text.integer();
-  return share(Dequantize({text.field("axis").small_integer(), size, text.takes("nibbles")}));
+  return share(Dequantize(
+      {text.field("axis").small_integer(), size, text.takes("nibbles"), text.takes("rounds_input")}));
 }
 
 OpPointer read_recurrence(TextReader& text) {
@@ -118,7 +119,8 @@ const std::map<std::string_view, OpPointer (*)(TextReader&)> kReaders{
     {"pack_nibbles", [](TextReader&) { return share(Nibbles(true)); }},
     {"packed_matmul",
      [](TextReader& text) {
-       return share(PackedMatMul{text.field("bits").small_integer(), text.field("block").integer()});
+       return share(PackedMatMul{text.field("bits").small_integer(), text.field("block").integer(),
+                                 text.takes("rounds_input")});
      }},
     {"pool",
      [](TextReader& text) {

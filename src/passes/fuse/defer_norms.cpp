@@ -69,13 +69,16 @@ std::optional<DeferredNorm> find_norm(const Node& node, const Uses& uses, const 
   const std::optional<RowNorm> found = match_row_norm(node);
   if (!found || !is_only_reshaped(found->x)) return std::nullopt;
   const Value x = ViewChain(found->x).root;
-  const bool is_fed_by_layer = rules.fuses_rows(*x.node) && x.dim(1) == node.output().dim(-1);
+  const auto is_plain_layer = [&](const Node& layer) {
+    return rules.fuses_rows(layer) && anchor_as<MatMul>(layer) != nullptr;
+  };
+  const bool is_fed_by_layer = is_plain_layer(*x.node) && x.dim(1) == node.output().dim(-1);
   if (!is_fed_by_layer || x.dtype() != node.output().dtype()) return std::nullopt;
   if (const auto* fused = x.node->as<Fused>(); fused != nullptr && fused->pairs_columns) return std::nullopt;
 
   DeferredNorm norm{*found, &node, x.node};
   for (const Use& use : uses.through_views(node.output())) {
-    const bool is_layer = use.node != nullptr && rules.fuses_rows(*use.node);
+    const bool is_layer = use.node != nullptr && is_plain_layer(*use.node);
     if (!is_layer || use.value.shape() != x.shape() || !is_only_reshaped(use.value)) return std::nullopt;
     norm.readers.push_back(use.node);
   }

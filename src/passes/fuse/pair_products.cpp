@@ -19,7 +19,10 @@ std::optional<int> find_gate(const Node& layer, const Uses& uses, const FusionRu
     return std::nullopt;
   for (int i = 2; i < std::ssize(layer.inputs); ++i) {
     const Node& gate = *layer.inputs[i].node;
-    if (rules.fuses_rows(gate) && gate.inputs[0] == layer.inputs[0] && uses.direct(gate.output()).size() == 1)
+    const bool is_alike = anchor_of(gate).name() == anchor_of(layer).name() &&
+                          anchor_of(gate).attributes() == anchor_of(layer).attributes();
+    if (is_alike && rules.fuses_rows(gate) && gate.inputs[0] == layer.inputs[0] &&
+        uses.direct(gate.output()).size() == 1)
       return i;
   }
   return std::nullopt;
@@ -39,7 +42,7 @@ Values join_layers(LayerParts layer, const Node& gate_node) {
     return gated;
   });
   layer.op.pairs_columns = true;
-  layer.weights = concat({layer.weights, gate.weights}, 1);
+  layer.append_columns(gate);
   return layer.emit(builder.finish(result), layer.op.epilogue.stores);
 }
 

@@ -137,7 +137,7 @@ class Multiplier {
     const int offset = is_signed(type) ? 1 << (bits - 1) : 0;
     const Value codes = transpose(offset_codes(weights.codes, offset, DType::u8), {1, 0});
     explain(node_, "the model quantises its weights", reasons_);
-    return x.graph().emit(PackedMatMul(bits, block),
+    return x.graph().emit(PackedMatMul(bits, block, weights.blocks.rounds_input),
                           {x, codes, by_block(weights.scale), by_block(weights.zero) + offset});
   }
 

@@ -128,3 +128,35 @@ STAND_IN_API int cuMemsetD8Async(Address to, unsigned char value, std::size_t by
     std::memset(m.memory(to, bytes), value, bytes);
   });
 }
+
+STAND_IN_API int cuMemsetD2D8Async(Address to, std::size_t pitch, unsigned char value, std::size_t bytes,
+                                   std::size_t rows, Handle stream) {
+  return call(__func__, [&](Machine& m) {
+    m.stream(stream);
+    for (std::size_t row = 0; row < rows; ++row) std::memset(m.memory(to + row * pitch, bytes), value, bytes);
+  });
+}
+
+struct RowsOnDevice {
+  std::size_t x, y;
+  int memory_type;
+  const void* host;
+  Address device;
+  void* array;
+  std::size_t pitch;
+};
+
+struct CopyOfRows {
+  RowsOnDevice from, to;
+  std::size_t bytes, rows;
+};
+
+STAND_IN_API int cuMemcpy2DAsync_v2(const CopyOfRows* copy, Handle stream) {
+  return call(__func__, [&](Machine& m) {
+    m.stream(stream);
+    for (std::size_t row = 0; row < copy->rows; ++row) {
+      std::memmove(m.memory(copy->to.device + row * copy->to.pitch, copy->bytes),
+                   m.memory(copy->from.device + row * copy->from.pitch, copy->bytes), copy->bytes);
+    }
+  });
+}

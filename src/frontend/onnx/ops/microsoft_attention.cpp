@@ -287,10 +287,12 @@ Results lower_microsoft_rotary_embedding(Call& call) {
 
 // The cache with `fresh` written at each row's own `start`, and zeros after it.
 Value append_to_cache(Value cache, Value fresh, Value start, const Dim& length) {
-  const Dims shape = {fresh.dim(0), fresh.dim(1), length, fresh.dim(3)};
-  const Value position = coordinate(fresh.graph(), shape, 2, DType::i32);
-  const Value written = gather(fresh, {0, 1, position - start, 3}, shape);
-  return cache ? select(less(position, start), gather(cache, {0, 1, position, 3}, shape), written) : written;
+  if (!cache) cache = full(fresh.graph(), {fresh.dim(0), fresh.dim(1), 0, fresh.dim(3)}, fresh.dtype(), 0);
+  if (cache.dtype() != fresh.dtype())
+    fail(Code::bad_type, "its cache is {}, but what it appends is {}", cache.dtype(), fresh.dtype());
+  for (const int axis : {0, 1, 3})
+    cache = expect_size(cache, axis, fresh.dim(axis), fmt::format("axis {} of the cache", axis));
+  return fresh.graph().emit(Append(length), {cache, fresh, reshape(cast(start, DType::i64), {fresh.dim(0)})});
 }
 
 AttentionProblem grouped_operands(Call& call) {

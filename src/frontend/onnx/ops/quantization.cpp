@@ -153,7 +153,8 @@ Results lower_matmul_n_bits(Call& call) {
   if (bits < 2 || bits > 8) fail(Code::unsupported, "'bits' is {}, but must be from 2 to 8", bits);
   if (call.flag("weight_prepacked"))
     fail(Code::unsupported, "weights that are packed for another runtime are not supported");
-  call.ignore("accuracy_level");  // The least accuracy that will do.
+  constexpr std::int64_t kAccuracyOfInt8 = 4;
+  const bool rounds_input = call.integer("accuracy_level", 0) == kAccuracyOfInt8;  // The least that will do.
   const Dim blocks = ceil_div(Dim(depth), block);
   const auto by_column = [&](Value all) {
     return reshape(all, {columns, floor_div(product(all.shape()), columns)});
@@ -173,7 +174,7 @@ Results lower_matmul_n_bits(Call& call) {
   zero =
       zero ? spread_over(as_reals(zero), codes, 1, block) : scalar(call.graph(), DType::f32, 1 << (bits - 1));
   const Value scale = spread_over(as_reals(by_column(call.input(2))), codes, 1, block);
-  const Value weights = dequantize(codes, scale, zero, {1, block, bits <= 4});
+  const Value weights = dequantize(codes, scale, zero, {1, block, bits <= 4, rounds_input});
   return plus_optional(matmul(x, transpose(cast(weights, x.dtype()), {1, 0})), call.optional_input(5));
 }
 

@@ -1,0 +1,102 @@
+"""Between text and tokens."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NoReturn
+
+from ingot.error import Error
+from ingot.generate.extras import package
+from ingot.generate.folder import ModelFolder
+
+Messages = Sequence[Mapping[str, Any]]
+
+
+def _refuse_messages(reason: str) -> NoReturn:
+    raise Error(f"the model's chat template refuses these messages: {reason}")
+
+
+def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:
+    """Jinja's own filter escapes for HTML."""
+    return json.dumps(value, ensure_ascii=ensure_ascii, **options)
+
+
+def _template_environment() -> Any:
+    class GenerationTag(package("jinja2.ext").Extension):  # type: ignore[misc]
+        """It marks the assistant's text for training, and prints that as it is."""
+
+        tags = frozenset({"generation"})
+
+        def parse(self, parser: Any) -> Any:
+            next(parser.stream)
+            return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+    # A template comes with the model, so it must not reach Python's objects.
+    environment = package("jinja2.sandbox").ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=[GenerationTag, "jinja2.ext.loopcontrols"]
+    )
+    environment.filters["tojson"] = _to_json
+    environment.globals["raise_exception"] = _refuse_messages
+    environment.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
+    return environment
+
+
+class Text:
+    def __init__(self, folder: ModelFolder) -> None:
+        self._folder = folder
+        self._config = folder.config("special_tokens_map.json") | folder.config("tokenizer_config.json")
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        if (path := self._folder.find("tokenizer.json")) is None:
+            raise Error(f"{self._folder.root} has no tokenizer.json; add it, or use generate_ids", "io")
+        kind = package("tokenizers").Tokenizer
+        try:
+            tokenizer = kind.from_file(str(path))
+        except Exception as error:  # It has no narrower class.
+            raise Error(f"{path} is not a tokenizer: {error}", "bad_model") from None
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        return tokenizer
+
+    @cached_property
+    def chat_template(self) -> str | None:
+        if path := self._folder.find("chat_template.jinja"):
+            return path.read_text(encoding="utf-8-sig")
+        template = (self._folder.config("chat_template.json") | self._config).get("chat_template")
+        if isinstance(template, list):
+            template = next((each["template"] for each in template if each["name"] == "default"), None)
+        return template or None
+
+    @cached_property
+    def _compiled_template(self) -> Any:
+        return _template_environment().from_string(self.chat_template)
+
+    def render(self, messages: Messages) -> str:
+        if self.chat_template is None:
+            raise Error("the model has no chat template; give it a prompt as text")
+        if not all(isinstance(message, Mapping) and "role" in message for message in messages):
+            raise Error('give each message as in {"role": "user", "content": "Hello"}')
+        special = {
+            name: token.get("content") if isinstance(token, dict) else token
+            for name, token in self._config.items()
+            if name.endswith("_token") and isinstance(token, str | dict)
+        }
+        try:
+            return str(
+                self._compiled_template.render(messages=list(messages), add_generation_prompt=True, **special)
+            )
+        except (package("jinja2").TemplateError, TypeError) as error:
+            raise Error(f"the model's chat template fails: {error}", "bad_model") from None
+
+    def encode(self, prompt: str | Messages) -> list[int]:
+        # A template writes the special tokens itself.
+        text = prompt if isinstance(prompt, str) else self.render(prompt)
+        whole = text.encode(errors="replace").decode()  # Without lone surrogates.
+        return list(self.tokenizer.encode(whole, add_special_tokens=isinstance(prompt, str)).ids)
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(tokens, skip_special_tokens=True))

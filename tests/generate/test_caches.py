@@ -1,0 +1,174 @@
+"""Caches that are appended to in place, with a length for each row."""
+
+import dataclasses
+import logging
+
+import numpy as np
+import pytest
+from bench.models import decoders
+from decoding import Reference, prompt_of, step_feed, tiny_decoder
+from judge import assert_close, peer_session
+from networks import normal
+from onnx_graph import I64, Graph
+from stand_in import on_stand_in
+
+import ingot
+
+
+def context_of(folder, device, **options):
+    engine = ingot.build(folder / "model.onnx", device=device, effort=0, state="auto", **options)
+    return engine, engine.create_context(), [port.name for port in engine.inputs]
+
+
+@pytest.mark.parametrize("spelling", decoders.SPELLINGS)
+def test_each_spelling_appends_in_place(device, tmp_path, spelling):
+    folder, rows = tiny_decoder(tmp_path, spelling), [prompt_of(270, seed) for seed in range(2)]
+    engine, context, names = context_of(folder, device)
+    assert engine.has_state_rows
+    expected = [Reference(folder).outputs(row) for row in rows]
+    for first, end in (0, 250), (250, 251), (251, 260), (260, 261):
+        logits = context.run(step_feed(names, [row[first:end] for row in rows], first))["logits"]
+        assert_close(logits, np.stack([each["logits"][first:end] for each in expected]), 2e-4)
+    keys = context.get_state()["past_key_values.1.key"]
+    assert_close(keys, np.stack([each["present.1.key"][:, :261] for each in expected]), 2e-4)
+    assert ingot.check(engine, step_feed(names, [rows[0][:5]], 0)).passed
+    with pytest.raises(ingot.Error, match="has 4 positions, but the state has 261 and this run adds 1"):
+        context.run(step_feed(names, [[1], [2]], 3))
+
+
+WIDE = decoders.Shape(
+    layers=1, width=512, heads=8, key_heads=2, depth=64, inner=1056, vocabulary=300, context=2000
+)
+
+
+@pytest.mark.parametrize("bits", [None, 8, 4])
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp16", 1e-2), ("bf16", 6e-2)])
+@pytest.mark.parametrize("depth", [64, 128])
+def test_narrow_types_at_any_batch(device, tmp_path, bits, precision, tolerance, depth):
+    folder = tiny_decoder(tmp_path, shape=dataclasses.replace(WIDE, depth=depth), bits=bits)
+    ids = prompt_of(1103)
+    expected = Reference(folder, depth).logits(ids)
+    _, context, names = context_of(folder, device, precision=precision)
+    for batch, past in (1, 1100), (3, 300), (11, 20), (40, 140):
+        context.reset_state()
+        for first, end in (0, past), (past, past + 1), (past + 1, past + 3):
+            logits = context.run(step_feed(names, [ids[first:end]] * batch, first))["logits"]
+            assert_close(logits, np.stack([expected[first:end]] * batch), tolerance)
+
+
+def by_its_length(g, x, past, present):
+    """Uses of a cache's length that exports have: as a number, a position, and the end of a sum."""
+    length, total = g.dim(past, 1), g.dim(present, 1)
+    place = g.Slice(g.rand(64, 4), length, total, [0])
+    behind = g.Concat(g.ReduceSum(present, [2]), g.ReduceMax(x, axes=[2]), axis=1)
+    flat = g.Reshape(present, [0, -1])
+    last = g.Gather(flat, g.Sub(g.Mul(total, 4), 1), axis=1)
+    weighted = g.MatMul(g.Softmax(g.Transpose(present, perm=[0, 2, 1]), axis=2), present)
+    terms = (
+        g.Add(x, place),
+        g.ReduceMean(present, axes=[1]),
+        g.ReduceMin(g.Mul(behind, g.CumSum(behind, 1)), axes=[1]),
+        g.Unsqueeze(last, [2]),
+        g.ReduceSum(weighted, [1]),
+        g.Cast(g.Div(total, 2), to=1),
+    )
+    return g.Sum(*terms)
+
+
+def growing(body):
+    g = Graph("growing")
+    x, past = g.inp("x", ["batch", "count", 4]), g.inp("past", ["batch", "length", 4])
+    present = g.Concat(past, x, axis=1)
+    g.out(body(g, x, past, present), "y", ["batch", "count", 4])
+    g.out(present, "present", ["batch", None, 4])
+    return g.model()
+
+
+def test_each_row_runs_as_if_alone(device):
+    engine = ingot.build(growing(by_its_length), device=device, effort=0, state="auto")
+    context, peer = engine.create_context(), peer_session(growing(by_its_length))
+    pasts = dict.fromkeys(range(5), normal(1, 0, 4))
+    for step, (rows, count) in enumerate(
+        [([3], 5), ([0], 2), ([3, 0], 1), ([1, 3, 0], 2), ([0, 4], 1), ([4, 3, 1], 3)]
+    ):
+        x = normal(len(rows), count, 4, seed=step)
+        context.select_state_rows(rows)
+        for row, own, y in zip(rows, x, context.run({"x": x})["y"], strict=True):
+            wanted, pasts[row] = peer.run(None, {"x": own[None], "past": pasts[row]})
+            assert_close(y, wanted[0], 1e-5)
+    context.select_state_rows([3])
+    fork = context.fork()
+    context.truncate_state(2)
+    assert_close(context.get_state()["past"], pasts[3][:, :2], 0)
+    assert_close(fork.get_state()["past"], pasts[3], 0)
+    with pytest.raises(ingot.Error, match="different numbers"):
+        context.select_state_rows([1, 1])
+
+
+def test_a_cache_that_rows_cannot_have_is_copied_and_says_why(device, caplog):
+    model = growing(lambda g, x, past, present: g.Add(x, g.TopK(present, [1], axis=1, outs=2)[0]))
+    with caplog.at_level(logging.DEBUG, "ingot"):
+        engine = ingot.build(model, device=device, effort=0, state="auto")
+    assert "each run will copy the caches" in caplog.text and not engine.has_state_rows
+    context, x = engine.create_context(), normal(2, 3, 4)
+    context.run({"x": x[:, :2]})
+    assert_close(context.run({"x": x[:, 2:]})["y"], x[:, 2:] + x.max(1, keepdims=True), 1e-6)
+    with pytest.raises(ingot.Error, match="only if all states are caches"):
+        context.select_state_rows([0])
+
+
+def static_cache():
+    g = Graph("static")
+    after = g.TensorScatter(g.inp("past", [2, 2, 4096, 16]), g.inp("x", [2, 2, 1, 16]), g.inp("at", [2], I64))
+    g.out(g.ReduceSum(after, [2]), "y", [2, 2, 1, 16])
+    g.out(after, "present", [2, 2, 4096, 16])
+    return g.model(24)
+
+
+def test_a_static_cache_stays_in_place(device):
+    context, x = (
+        ingot.build(static_cache(), device=device, state="auto").create_context(),
+        normal(2, 2, 1, 16),
+    )
+    for step in range(1, 4):
+        assert_close(context.run({"x": x, "at": [step, 2 * step]})["y"], step * x, 1e-6)
+    fork = context.fork()
+    for each in context, fork:
+        assert_close(each.run({"x": x, "at": [9, 9]})["y"], 4 * x, 1e-6)
+        assert np.count_nonzero(each.get_state()["past"].any((1, 3))) == 8
+
+
+def test_one_buffer_is_both_past_and_present(tmp_path):
+    cache, x = np.zeros((2, 2, 4096, 16), np.float32), normal(2, 2, 1, 16)
+    context = ingot.build(static_cache(), device="cpu").create_context()
+    for step in range(1, 4):
+        y = context.run({"past": cache, "x": x, "at": [step, step]}, out={"present": cache})["y"]
+        assert_close(y, step * x, 1e-6)
+
+    folder, ids = tiny_decoder(tmp_path, "group"), prompt_of(6)
+    engine, reference = ingot.build(folder / "model.onnx", device="cpu"), Reference(folder)
+    pasts = {name: np.full((1, 2, 32, 16), 7, np.float32) for name in reference.empty}
+    presents = {name.replace("past_key_values", "present"): buffer for name, buffer in pasts.items()}
+    for first, end in (0, 4), (4, 5), (5, 6):
+        feed = step_feed(reference.names, [ids[first:end]], first) | pasts
+        logits = engine.create_context().run(feed, out=presents)["logits"]
+        assert_close(logits[0], reference.logits(ids)[first:end], 2e-4)
+    assert all((buffer[:, :, 6:] == 7).all() for buffer in pasts.values())
+
+
+def test_bench_works_out_the_depth_of_a_cache(cli, tmp_path):
+    tiny_decoder(tmp_path, "group")
+    cli("bench", "model.onnx", "--device", "cpu", "--runs", 2)
+    cli("bench", "model.onnx", "--device", "cpu", "--runs", 2, "--state", "auto")
+
+
+def test_one_graph_serves_every_step(tmp_path, nvrtc):
+    steps_on_stand_in(nvrtc, folder=tiny_decoder(tmp_path))
+
+
+@on_stand_in()
+def steps_on_stand_in(driver, folder):
+    _, context, names = context_of(folder, "cuda", precision="fp16")
+    for past in range(200):
+        context.run(step_feed(names, [[1]], past))
+    assert (driver.count("cuGraphInstantiateWithFlags"), driver.count("cuGraphLaunch")) == (1, 199)
