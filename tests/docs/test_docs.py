@@ -16,6 +16,7 @@ import numpy as np
 import onnx
 import pytest
 import surface
+from decoding import chat_model
 from doc_blocks import FENCE, PAGES, ROOT, blocks, mentioned_commands
 from onnx_graph import Graph
 from PIL import Image
@@ -53,6 +54,7 @@ def write_files(folder, page):
     for name, model in models.items():
         onnx.save(model, folder / f"{name}.onnx")
     ingot.build(picture_model(), device="cpu").save(folder / "model.engine")
+    chat_model(folder / "smollm2")
     for name in "pictures", "some", ".local/bin":
         (folder / name).mkdir(parents=True)
     for seed, name in enumerate(["cat.jpg", "pictures/a.jpg", "pictures/b.png"]):
@@ -85,7 +87,9 @@ def run(block, build_folder, tmp_path, cache):
     def run(*command, device="cpu"):
         hidden = {"CUDA_VISIBLE_DEVICES": ""} if device == "cpu" else {}
         environment = os.environ | variables | hidden
-        result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        result = subprocess.run(
+            command, cwd=tmp_path, env=environment, input="", capture_output=True, text=True
+        )
         assert result.returncode == 0, result.stdout + result.stderr
         return result
 
@@ -97,7 +101,7 @@ def run(block, build_folder, tmp_path, cache):
 # What installs or downloads is for tests/install, and the project's scripts have their flags checked below.
 # A server would never end.
 NOT_RUN = re.compile(
-    r"sudo |pip |git |scripts/|\.venv/bin/python -m bench|cmake --(preset|build)|ctest "
+    r"sudo |pip |optimum-cli |git |scripts/|\.venv/bin/python -m bench|cmake --(preset|build)|ctest "
     r"|ingot serve (?!.*--no-start)"
 )
 

@@ -132,10 +132,28 @@ def blocked(g, x, depth, columns, dtype):
     return g.MatMul(x, g.DequantizeLinear(codes, scales, axis=0, block_size=32))
 
 
-def in_n_bits(g, x, depth, columns):
+def in_n_bits(g, x, depth, columns, **more):
     words = g.ints(0, 256, columns, depth // 32, 16, dtype=np.uint8)
     scales = g.uniform(0.01, 0.02, columns * depth // 32)
-    return g.MatMulNBits(x, words, scales, K=depth, N=columns, bits=4, block_size=32, domain="com.microsoft")
+    return g.MatMulNBits(
+        x, words, scales, K=depth, N=columns, bits=4, block_size=32, domain="com.microsoft", **more
+    )
+
+
+@pytest.mark.parametrize(("depth", "columns"), [(32, 1), (96, 37), (1024, 200)])
+def test_an_accuracy_level_of_four_may_round_the_input_to_eight_bits(device, depth, columns):
+    def model(level):
+        g = Graph("rounded")
+        x = g.inp("x", ["batch", depth])
+        g.out(g.Neg(in_n_bits(g, x, depth, columns, accuracy_level=level)), "y", ["batch", columns])
+        return g.model(21)
+
+    engine, exact = ingot.build(model(4), device=device, effort=0), peer_session(model(0))
+    for rows in 1, 2, 5, 67:
+        x = normal(rows, depth)
+        x[rows // 2, : depth - 32] = 0
+        (expected,) = exact.run(None, {"x": x})
+        assert np.abs(engine(x)["y"] - expected).max() < 2e-3 * np.sqrt(depth)
 
 
 @pytest.mark.parametrize(

@@ -117,6 +117,21 @@ def test_a_cache_that_rows_cannot_have_is_copied_and_says_why(device, caplog):
         context.select_state_rows([0])
 
 
+@pytest.mark.parametrize("flips", [False, True])
+def test_an_assignment_to_a_whole_tensor_is_no_scatter(device, flips):
+    g = Graph("assigned")
+    x = g.inp("x", ["rows", "length"])
+    rows, length = (g.Squeeze(g.dim(x, axis)) for axis in range(2))
+    one, zero = np.array(1, np.int64), np.array(0, np.int64)
+    across = g.Range(g.Sub(length, one), -one, -one) if flips else g.Range(zero, length, one)
+    grids = [g.Expand(grid, g.Shape(x)) for grid in (g.Unsqueeze(g.Range(zero, rows, one), [1]), across)]
+    indices = g.Concat(*(g.Unsqueeze(grid, [2]) for grid in grids), axis=2)
+    g.out(g.ScatterND(x, indices, g.Neg(x)), "y", ["rows", "length"])
+    engine, x = ingot.build(g.model(), device=device, effort=0), normal(3, 5)
+    assert_close(engine(x)["y"], -x[:, ::-1] if flips else -x, 0)
+    assert (len(engine.info().plans[0].steps) > 1) == flips
+
+
 def static_cache():
     g = Graph("static")
     after = g.TensorScatter(g.inp("past", [2, 2, 4096, 16]), g.inp("x", [2, 2, 1, 16]), g.inp("at", [2], I64))

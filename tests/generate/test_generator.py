@@ -8,27 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import tokenizers
 from bench.models import decoders
-from decoding import Reference, prompt_of, tiny_decoder
+from decoding import Reference, chat_model, prompt_of, tiny_decoder
 
 import ingot
-
-TEMPLATE = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{{ eos_token }}{% endfor %}<assistant>"
 
 
 @pytest.fixture
 def folder(tmp_path, cache):
-    """Its tokens are bytes, so that characters arrive in parts."""
-    folder = tiny_decoder(tmp_path / "model")
-    letters = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
-    letters += [f"w{i}" for i in range(decoders.TINY.vocabulary - len(letters))]
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({text: i for i, text in enumerate(letters)}, []))
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = tokenizers.decoders.ByteLevel()
-    tokenizer.save(str(folder / "tokenizer.json"))
-    (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": TEMPLATE, "eos_token": "$"}))
-    return folder
+    return chat_model(tmp_path / "model")
 
 
 @pytest.fixture

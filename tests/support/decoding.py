@@ -1,15 +1,32 @@
 """A small decoder, and what ONNX Runtime makes of it."""
 
 import dataclasses
+import json
 
 import numpy as np
 import onnxruntime
+import tokenizers
 from bench.models import decoders
+
+TEMPLATE = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{{ eos_token }}{% endfor %}<assistant>"
 
 
 def tiny_decoder(folder, spelling="concat", **options):
     shape = dataclasses.replace(decoders.TINY, key_heads=4) if spelling == "multi_head" else decoders.TINY
     return decoders.write(folder, options.pop("shape", shape), spelling=spelling, **options)
+
+
+def chat_model(folder):
+    """Its tokens are bytes, so that characters arrive in parts."""
+    tiny_decoder(folder)
+    letters = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    letters += [f"w{i}" for i in range(decoders.TINY.vocabulary - len(letters))]
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({text: i for i, text in enumerate(letters)}, []))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": TEMPLATE, "eos_token": "$"}))
+    return folder
 
 
 def step_feed(names, ids, past):

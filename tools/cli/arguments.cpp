@@ -174,6 +174,11 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   CLI::App& bench = add_model_command(app, arguments, "bench", bench_command,
                                       "Time one engine, or several side by side", true);
   add_input_options(bench, arguments);
+  bench.footer(
+      "Given a language model's folder, it times generation:\n"
+      "  --prompt-tokens N           By default 128\n"
+      "  --max-tokens N              By default 64\n"
+      "  --batch N                   Requests at once");
   bench.add_flag("--profile", arguments.profile, "Also time each step");
   bench
       .add_option_function<int>(

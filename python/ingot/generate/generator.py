@@ -166,7 +166,8 @@ class Generator:
         if settings.get("stop"):
             raise Error("a transcript takes no stop strings")
         spectrogram, special = self._spectrogram, SpeechTokens(self._defaults.config)
-        native = self._defaults.to_native(settings) | {"choices": special.choices(language, task)}
+        native = self._defaults.to_native(settings)
+        native["choices"] = special.choices(language, task)
         if settings.get("max_tokens") is None:
             native["max_tokens"] = self.context_length or native["max_tokens"]
         first = len(native["choices"])

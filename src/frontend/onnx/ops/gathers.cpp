@@ -1,6 +1,7 @@
 // Operators that read or write at computed positions.
 #include "frontend/onnx/ops/idioms.h"
 #include "ir/ops/in_place.h"
+#include "ir/ops/sources.h"
 #include "ir/ops/views.h"
 
 namespace ingot::onnx {
@@ -128,9 +129,34 @@ Results lower_scatter_elements(Call& call) {
                     product(sizes_of(indices, 0, axis)));
 }
 
+// Whether each element is its own position along that axis.
+bool counts_along(Value coordinate, int axis) {
+  if (coordinate.dim(axis) == 1) return uniform_value(coordinate) == 0.0;
+  const ViewChain chain(coordinate);
+  if (producer<Iota>(chain.root) == nullptr) return false;
+  const std::optional<Layout> layout = chain.apply(Layout::dense(chain.root.shape()));
+  if (!layout || layout->offset != 0) return false;
+  for (int i = 0; i < layout->rank(); ++i) {
+    if (layout->shape[i] != 1 && layout->strides[i] != (i == axis ? 1 : 0)) return false;
+  }
+  return true;
+}
+
+// PyTorch exports `x[..., :n] = y` with the coordinates of every element, also where n is the whole length.
+bool names_every_element(Value x, Value indices) {
+  if (indices.dim(-1) != x.rank() || sizes_of(indices, 0, indices.rank() - 1) != x.shape()) return false;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (!counts_along(pick(indices, x.rank(), axis), axis)) return false;
+  }
+  return true;
+}
+
 Results lower_scatter_nd(Call& call) {
   const Value x = call.input(0);
   const Value indices = call.input_of_min_rank(1, 1);
+  if (scatter_reduction(call) == "none" && call.input(2).type() == x.type() &&
+      names_every_element(x, indices))
+    return call.input(2);
   return scatter_at(x, coordinates_in(call, x, indices, 0), sizes_of(indices, 0, indices.rank() - 1),
                     call.input(2), scatter_reduction(call));
 }
