@@ -140,3 +140,22 @@ def test_wrong_calls_name_their_cause(cli, classifier):
         flags = [*port_flags(free_addresses()), f"--grpc-port={taken.getsockname()[1]}"]
         assert "--grpc-port" in cli.fails("serve", classifier, "--triton=true", *flags)
     assert cli.finish("serve", classifier, "--http-port=70000").returncode == 2
+
+
+def test_a_new_version_keeps_the_settings_that_are_not_given(cli, tmp_path):
+    onnx.save(networks.perceptron(8, 1), tmp_path / "model.onnx")
+    write = ["serve", "model.onnx", "--repository=kept", "--no-start"]
+    cli(*write, "--device=cpu", "--instances=2", "--max-batch-size=16", "--threads=3")
+    before = (tmp_path / "kept/model/config.pbtxt").read_text()
+    assert '"16"' in before
+    cli(*write)
+    assert (tmp_path / "kept/model/config.pbtxt").read_text() == before
+    cli(*write, "--max-batch-size=32")
+    assert (tmp_path / "kept/model/config.pbtxt").read_text() == before.replace('"16"', '"32"')
+
+
+def test_a_setting_that_could_not_load_is_not_written(cli, classifier, tmp_path):
+    write = ["serve", classifier, "--repository=kept", "--no-start", "--device=cpu"]
+    assert "lots" in cli.finish(*write, "--memory-limit=lots").stderr
+    assert "INPUT=NUMBER" in cli.finish(*write, "--pad=image=abc").stderr
+    assert not (tmp_path / "kept").exists()

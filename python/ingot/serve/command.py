@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from ingot import _native
@@ -17,6 +18,7 @@ from ingot.serve import files, repository, server
 
 _LAST_PORT = 65535
 _DEFAULT_BATCH = 8
+_PAD = "pad_value."
 
 # These go to `ingot build` as they are.
 _BUILD_FLAGS = {
@@ -26,9 +28,19 @@ _BUILD_FLAGS = {
     "--output-format": "[NAME=]FORMAT",
     "--state": "OUTPUT=INPUT|auto",
     "--effort": "LEVEL",
+    "--keep-fp32": "NODE",
+    "--weight-precision": "TYPE",
     "--calibration": "PATH",
+    "--calibration-method": "METHOD",
+    "--max-error": "ERROR",
+    "--resize": "HEIGHTxWIDTH",
+    "--crop": "SHARE",
+    "--scale": "FACTOR",
+    "--mean": "R,G,B",
+    "--std": "R,G,B",
     "--operators": "LIBRARY",
 }
+_BUILD_SWITCHES = ("--letterbox", "--imagenet")
 
 
 def _count(text: str) -> int:
@@ -51,8 +63,8 @@ def _device(text: str) -> str:
 
 def _pad(text: str) -> tuple[str, str]:
     name, _, value = text.rpartition("=")
-    if not name:
-        raise argparse.ArgumentTypeError(f"'{text}' is not INPUT=VALUE")
+    if not name or not re.fullmatch(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|-?inf", value):
+        raise argparse.ArgumentTypeError(f"'{text}' is not INPUT=NUMBER")
     return name, value
 
 
@@ -68,8 +80,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--host", default="127.0.0.1", help="By default 127.0.0.1. The server asks for no password")
     for name, port in ("http", 8000), ("grpc", 8001), ("metrics", 8002):
         add(f"--{name}-port", type=_port, default=port, metavar="N", help=f"By default {port}")
-    add("--device", type=_device, default="auto", help="cpu, cuda:N, cuda for every GPU, or auto")
-    add("--instances", type=_count, default=1, metavar="N", help="Of each model on each device")
+    add("--device", type=_device, help="cpu, cuda:N, cuda for every GPU, or auto")
+    add("--instances", type=_count, metavar="N", help="Of each model on each device; by default 1")
     batch_help = f"By default the largest that --shape gives, or else {_DEFAULT_BATCH}"
     add("--max-batch-size", type=_count, metavar="N", help=batch_help)
     pad_help = "Batch requests of different lengths, by padding this input"
@@ -85,6 +97,8 @@ def _parser() -> argparse.ArgumentParser:
     group = parser.add_argument_group("as for ingot build")
     for flag, form in _BUILD_FLAGS.items():
         group.add_argument(flag, dest=flag, action="append", default=[], metavar=form)
+    for switch in _BUILD_SWITCHES:
+        group.add_argument(switch, dest=switch, action="store_true")
     return parser
 
 
@@ -96,11 +110,36 @@ def _ingot(*words: str | Path) -> str:
     return result.stdout
 
 
-def _build(model: Path, engine: Path, arguments: argparse.Namespace) -> set[str]:
+def _build(
+    model: Path, engine: Path, settings: repository.Settings, arguments: argparse.Namespace
+) -> set[str]:
     """Returns the names of its inputs."""
     flags = [f"{flag}={value}" for flag in _BUILD_FLAGS for value in getattr(arguments, flag)]
-    _ingot("build", model.absolute(), "-o", engine, "--device", arguments.device, *flags)
+    flags += [switch for switch in _BUILD_SWITCHES if getattr(arguments, switch)]
+    if limit := settings.parameters.get("memory_limit"):
+        flags.append(f"--memory-limit={limit}")
+    _ingot("build", model.absolute(), "-o", engine, "--device", settings.device, *flags)
     return {tensor["name"] for tensor in json.loads(_ingot("inspect", engine, "--json"))["inputs"]}
+
+
+def _settings(folder: Path, arguments: argparse.Namespace) -> repository.Settings:
+    """What the arguments leave out stays as it is, since the server may have clients that count on it."""
+    old = repository.read_settings(folder)
+    given = {key: getattr(arguments, key) for key in ("memory_limit", "threads", "max_batch_size")}
+    given |= {_PAD + padded: value for padded, value in arguments.pad}
+    parameters = {**old.parameters, **{key: str(value) for key, value in given.items() if value is not None}}
+    return repository.Settings(
+        arguments.device or old.device, arguments.instances or old.instances, parameters
+    )
+
+
+def _for_inputs(settings: repository.Settings, inputs: set[str]) -> repository.Settings:
+    def applies(key: str) -> bool:
+        return not key.startswith(_PAD) or key.removeprefix(_PAD) in inputs
+
+    return replace(
+        settings, parameters={key: value for key, value in settings.parameters.items() if applies(key)}
+    )
 
 
 def _write_repository(folder: Path, scratch: Path, arguments: argparse.Namespace) -> dict[str, int]:
@@ -108,20 +147,17 @@ def _write_repository(folder: Path, scratch: Path, arguments: argparse.Namespace
     paths = dict(map(repository.name_and_path, arguments.models))
     if len(paths) < len(arguments.models):
         raise Error("two of the models have one name; give each its own, as in NAME=PATH")
-    inputs = {name: _build(path, scratch / f"{name}.engine", arguments) for name, path in paths.items()}
+    settings = {name: _settings(folder / name, arguments) for name in paths}
+    engines = {name: scratch / f"{name}.engine" for name in paths}
+    inputs = {name: _build(path, engines[name], settings[name], arguments) for name, path in paths.items()}
     for padded, _ in arguments.pad:
         if not any(padded in names for names in inputs.values()):
             raise Error(f"--pad names '{padded}', which is no input of {', '.join(paths)}")
 
-    given = {"memory_limit": arguments.memory_limit, "threads": arguments.threads}
-    common = {key: str(value) for key, value in given.items() if value is not None}
-    versions = {}
-    for name in paths:
-        pads = {f"pad_value.{padded}": value for padded, value in arguments.pad if padded in inputs[name]}
-        batch = {"max_batch_size": str(arguments.max_batch_size)} if arguments.max_batch_size else {}
-        settings = repository.Settings(arguments.device, arguments.instances, common | pads | batch)
-        versions[name] = repository.add_version(folder / name, scratch / f"{name}.engine", settings)
-    return versions
+    return {
+        name: repository.add_version(folder / name, engines[name], _for_inputs(settings[name], inputs[name]))
+        for name in paths
+    }
 
 
 def _server_flags(folder: Path, arguments: argparse.Namespace) -> list[str]:

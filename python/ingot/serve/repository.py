@@ -7,12 +7,13 @@ import re
 import shutil
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ingot.error import Error
 
 _MARK = "# Written by `ingot serve`. Remove this line to keep your own changes."
+_SETTINGS = "# Its settings: "
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,29 @@ def configuration_text(settings: Settings) -> str:
         group.append("kind: KIND_CPU" if kind == "cpu" else "kind: KIND_GPU")
     if ordinal:
         group.append(f"gpus: [{int(ordinal)}]")
-    lines = [_MARK, 'backend: "ingot"', f"instance_group {{ {' '.join(group)} }}"]
+    lines = [
+        _MARK,
+        _SETTINGS + json.dumps(asdict(settings)),
+        'backend: "ingot"',
+        f"instance_group {{ {' '.join(group)} }}",
+    ]
     for key, value in settings.parameters.items():
         lines.append(f"parameters {{ key: {_quoted(key)} value {{ string_value: {_quoted(value)} }} }}")
     return "\n".join(lines) + "\n"
+
+
+def read_settings(folder: Path) -> Settings:
+    """Those that a model's configuration was written with, or else the defaults."""
+    configuration = folder / "config.pbtxt"
+    lines = configuration.read_text(errors="replace").splitlines() if configuration.exists() else []
+    if len(lines) < 2 or lines[0] != _MARK or not lines[1].startswith(_SETTINGS):
+        return Settings()
+    try:
+        return Settings(**json.loads(lines[1].removeprefix(_SETTINGS)))
+    except (ValueError, TypeError):
+        raise Error(
+            f"the second line of {configuration} is damaged; delete the file, or its first line"
+        ) from None
 
 
 def add_version(folder: Path, engine: Path, settings: Settings) -> int:
