@@ -215,6 +215,21 @@ constexpr int kAnySize = 0;
 // A wide window comes from the second-level cache, so it has as many as the registers hold.
 constexpr int block_for(int size) { return size == kAnySize && kRegisters == 32 ? 16 : 8; }
 
+// GCC would otherwise read a vector again for each use, and keep an address for each pixel of a block, for
+// which there are too few registers.
+HWY_INLINE Vector load_once(const float* from) {
+  Vector x = load(from);
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  asm("" : "+v"(x.raw));
+#endif
+  return x;
+}
+
+HWY_INLINE void step_on(int64_t& offset, int64_t step) {
+  offset += step;
+  asm("" : "+r"(offset));
+}
+
 template <bool IsInside>
 HWY_INLINE bool has_column(const WindowRow& row, int64_t column) {
   return IsInside || static_cast<uint64_t>(column) < static_cast<uint64_t>(row.input_width);
@@ -241,9 +256,9 @@ HWY_INLINE void convolve_block(const WindowRow& row, int64_t window, int64_t fir
       weights[tap] = load(line->weights + (first_tap + tap) * row.weight_stride + channel);
     int64_t offset = origin * row.pixel_stride + channel;
 #pragma GCC unroll 32
-    for (int i = 0; i < (Block - 1) * Stride + Size; ++i, offset += row.pixel_stride) {
+    for (int i = 0; i < (Block - 1) * Stride + Size; ++i, step_on(offset, row.pixel_stride)) {
       if (has_column<IsInside>(row, origin + i))
-        spread<Convolve, Size, Stride>(load(line->input + offset), i, weights, totals);
+        spread<Convolve, Size, Stride>(load_once(line->input + offset), i, weights, totals);
     }
   }
 }
@@ -275,6 +290,23 @@ HWY_INLINE void convolve_wide_block(const WindowRow& row, int64_t origin, int64_
   for (; tap < row.size; ++tap) convolve_block<1, Stride, IsInside>(row, origin, tap, channel, totals);
 }
 
+template <int Block>
+HWY_INLINE void finish_block(Vector (&totals)[Block], int64_t pixels, const Destination& to,
+                             int64_t channel) {
+  int64_t offset = channel;
+  if (HWY_UNLIKELY(to.residual != nullptr)) {
+#pragma GCC unroll 16
+    for (int pixel = 0; pixel < Block; ++pixel, step_on(offset, to.residual_stride)) {
+      if (pixel < pixels) totals[pixel] += load(to.residual + offset);
+    }
+    offset = channel;
+  }
+#pragma GCC unroll 16
+  for (int pixel = 0; pixel < Block; ++pixel, step_on(offset, to.row_stride)) {
+    if (pixel < pixels) store(clamp(totals[pixel], splat(to.low), splat(to.high)), to.data + offset);
+  }
+}
+
 // A block of pixels. There is at least a whole vector of channels.
 template <class Op, int Size, int Stride, bool IsInside>
 HWY_NOINLINE void slide_block(const WindowRow& given, int64_t first_pixel) {
@@ -296,10 +328,7 @@ HWY_NOINLINE void slide_block(const WindowRow& given, int64_t first_pixel) {
     } else {
       pool_block<Op, Size, Stride, IsInside>(row, origin, channel, totals);
     }
-#pragma GCC unroll 16
-    for (int pixel = 0; pixel < kBlock; ++pixel) {
-      if (IsInside || pixel < pixels) finish(totals[pixel], to, pixel, channel, kLanes);
-    }
+    finish_block(totals, IsInside ? kBlock : pixels, to, channel);
   }
 }
 
