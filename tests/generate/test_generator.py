@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import tokenizers
 from bench.models import decoders
 from decoding import Reference, chat_model, prompt_of, tiny_decoder
 
@@ -183,3 +184,18 @@ def test_the_command(cli, folder, monkeypatch):
     assert "no speech model" in cli.fails("generate", folder, "--audio", "a.wav", *flags)
     figures = json.loads(cli("bench", folder, "--json", "--batch", 2, *flags).stdout)
     assert figures["first_token_seconds"] > 0 and figures["tokens_per_second"] > 0
+
+
+def test_a_message_outside_a_list_is_refused(folder):
+    with pytest.raises(ingot.Error, match="a list of chat messages"):
+        ingot.Generator(folder, device="cpu").generate({"role": "user", "content": "hi"})
+
+
+def test_a_turn_ends_with_the_tokenizer_s_token(folder):
+    model, chat = ingot.Generator(folder, device="cpu"), [{"role": "user", "content": "hi"}]
+    (ids,) = model.generate_ids([model.encode(chat)], max_tokens=8)
+    last = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).id_to_token(ids[3])
+    settings = json.loads((folder / "tokenizer_config.json").read_text())
+    settings["chat_template"] = settings["chat_template"].replace("{{ eos_token }}", "$")
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings | {"eos_token": last}))
+    assert ingot.Generator(folder, device="cpu").generate(chat) == model.decode(ids[: ids.index(ids[3])])

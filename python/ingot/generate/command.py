@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import io
 import json
+import os
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -14,6 +16,7 @@ from ingot.generate.settings import Settings
 from ingot.generate.timing import measure
 
 _INTERRUPTED = 130
+_PIPE_CLOSED = 141
 
 
 def _parser(command: str, description: str) -> argparse.ArgumentParser:
@@ -21,7 +24,9 @@ def _parser(command: str, description: str) -> argparse.ArgumentParser:
     parser.add_argument("model", metavar="FOLDER", help="or a name on the Hugging Face hub")
     parser.add_argument("--file", metavar="NAME", help="which of its ONNX files, as in model_q4.onnx")
     parser.add_argument("--device", default="auto", help="auto, cpu or cuda[:N]")
-    parser.add_argument("--precision", help="fp32, tf32, fp16 or bf16; by default the model's own types")
+    parser.add_argument(
+        "--precision", choices=["fp32", "tf32", "fp16", "bf16"], help="by default the model's own types"
+    )
     parser.add_argument("--weight-precision", help="int4 or int8, to quantise the weights")
     parser.add_argument("--memory-limit", metavar="SIZE", help="as in 4GiB or 25%%")
     parser.add_argument("--threads", type=int, default=0, metavar="N", help="on the CPU; by default all")
@@ -45,7 +50,7 @@ def _print_as_it_comes(pieces: Iterable[str]) -> str:
 def _chat(model: Generator, history: list[dict[str, str]], settings: Settings) -> None:
     while True:
         try:
-            line = input("> " if sys.stdin.isatty() else "")
+            line = input("> " if sys.stdin.isatty() else "").removeprefix("\ufeff").removesuffix("\r")
         except EOFError:
             return
         if not line.strip():
@@ -83,6 +88,8 @@ def _generate(words: list[str]) -> None:
     parser.add_argument("--seed", type=int, metavar="N")
     parser.add_argument("--stop", action="append", metavar="TEXT", help="end before this; it may be repeated")
     flags = parser.parse_args(words)
+    if flags.language and flags.audio is None:
+        parser.error("--language is for --audio")
     settings: Any = {name: value for name, value in vars(flags).items() if name in Settings.__annotations__}
     model = _open(flags)
     history = [{"role": "system", "content": flags.system}] if flags.system else []
@@ -131,6 +138,8 @@ def _bench(words: list[str]) -> None:
 
 def main(arguments: list[str]) -> int:
     """The words after `generate`. `ingot bench` passes its own after `--bench`."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         if arguments[:1] == ["--bench"]:
             _bench(arguments[1:])
@@ -139,6 +148,9 @@ def main(arguments: list[str]) -> int:
     except Error as error:
         print(f"ingot: {error}", file=sys.stderr)
         return 1
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again at exit.
+        return _PIPE_CLOSED
     except KeyboardInterrupt:
         print(file=sys.stderr)
         return _INTERRUPTED

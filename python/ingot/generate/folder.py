@@ -119,6 +119,8 @@ def _names_on_hub(name: str) -> list[str]:
 def find_model(source: str, file: str | None = None) -> ModelFolder:
     root = Path(source).expanduser()
     if root.is_file():
+        if root.suffix != ".onnx":
+            raise Error(f"'{source}' is no ONNX file; give the folder of a language model's export", "io")
         root, file = root.parent, root.name
         if not (root / "tokenizer.json").exists() and (root.absolute().parent / "tokenizer.json").exists():
             root, file = root.absolute().parent, f"{root.absolute().name}/{file}"

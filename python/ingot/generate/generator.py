@@ -83,7 +83,10 @@ class Generator:
         return self._text.encode(prompt)
 
     def decode(self, ids: Sequence[int]) -> str:
-        return self._text.decode(expect.sizes("ids", ids))
+        tokens = expect.sizes("ids", ids)
+        if not all(0 <= token < 1 << 32 for token in tokens):
+            raise Error("the ids hold a number that is no token's")
+        return self._text.decode(tokens)
 
     def _start_with_source(self, source: Any, settings: dict[str, Any]) -> TokenStream:
         assert self.encoder is not None
@@ -121,6 +124,9 @@ class Generator:
         ids = self.encode(prompt)
         if prompt == "" and not ids:
             ids = [token for token in [self._defaults.config.get("bos_token_id")] if token is not None]
+        # A chat's turn ends with the tokenizer's token, whatever the model's other files say.
+        if settings.get("stop_tokens") is None and not (isinstance(prompt, str) and native["stop_tokens"]):
+            native["stop_tokens"] += self._text.end_tokens
         goes_on = isinstance(prompt, str) and self.encoder is None
         return TextStream(
             self._start(ids, native), self._text, stop, native["stop_tokens"], ids[-4:] if goes_on else []
@@ -132,6 +138,8 @@ class Generator:
     def generate(self, prompt: Sequence[Prompt], **settings: Unpack[Settings]) -> list[str]: ...
     def generate(self, prompt: Prompt | Sequence[Prompt], **settings: Unpack[Settings]) -> str | list[str]:
         """The new text for a prompt or for chat messages; or for each of a list of them."""
+        if isinstance(prompt, Mapping):
+            raise Error("the prompt is a dict; give text, or a list of chat messages")
         items = [] if isinstance(prompt, str) else expect.items("prompt", prompt)
         if isinstance(prompt, str) or (items and isinstance(items[0], Mapping)):
             return "".join(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ingot import expect
 from ingot.error import Error
 from ingot.generate.extras import package
 
@@ -60,6 +61,8 @@ class Spectrogram:
 
     def read(self, audio: Any, rate: int | None) -> Samples:
         """One channel, at the model's rate."""
+        if rate is not None and expect.number("rate", rate) < 1:
+            raise Error(f"the rate is {rate}; give the samples in a second, such as 16000")
         if isinstance(audio, str | os.PathLike) or hasattr(audio, "read"):
             if isinstance(audio, str | os.PathLike) and not os.path.isfile(audio):  # noqa: PTH113
                 raise Error(f"there is no file '{audio}'", "io")

@@ -48,6 +48,11 @@ class Text:
     def __init__(self, folder: ModelFolder) -> None:
         self._folder = folder
         self._config = folder.config("special_tokens_map.json") | folder.config("tokenizer_config.json")
+        self._special = {
+            name: token.get("content") if isinstance(token, dict) else token
+            for name, token in self._config.items()
+            if name.endswith("_token") and isinstance(token, str | dict)
+        }
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -55,12 +60,17 @@ class Text:
             raise Error(f"{self._folder.root} has no tokenizer.json; add it, or use generate_ids", "io")
         kind = package("tokenizers").Tokenizer
         try:
-            tokenizer = kind.from_file(str(path))
+            tokenizer = kind.from_str(path.read_text(encoding="utf-8-sig"))
         except Exception as error:  # It has no narrower class.
             raise Error(f"{path} is not a tokenizer: {error}", "bad_model") from None
         tokenizer.no_truncation()
         tokenizer.no_padding()
         return tokenizer
+
+    @cached_property
+    def end_tokens(self) -> list[int]:
+        token = self.tokenizer.token_to_id(self._special.get("eos_token") or "")
+        return [] if token is None else [token]
 
     @cached_property
     def chat_template(self) -> str | None:
@@ -80,14 +90,11 @@ class Text:
             raise Error("the model has no chat template; give it a prompt as text")
         if not all(isinstance(message, Mapping) and "role" in message for message in messages):
             raise Error('give each message as in {"role": "user", "content": "Hello"}')
-        special = {
-            name: token.get("content") if isinstance(token, dict) else token
-            for name, token in self._config.items()
-            if name.endswith("_token") and isinstance(token, str | dict)
-        }
         try:
             return str(
-                self._compiled_template.render(messages=list(messages), add_generation_prompt=True, **special)
+                self._compiled_template.render(
+                    messages=list(messages), add_generation_prompt=True, **self._special
+                )
             )
         except (package("jinja2").TemplateError, TypeError) as error:
             raise Error(f"the model's chat template fails: {error}", "bad_model") from None

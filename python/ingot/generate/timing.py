@@ -55,7 +55,7 @@ def measure(
     temperature: float = 0,
 ) -> Speed:
     """The median of some runs, after one that warms up. Fresh prompts keep caches from being reused."""
-    vocabulary, random = model.decoder.outputs[0].shape[-1], np.random.default_rng(0)
+    vocabulary, random = int(model.decoder.outputs[0].shape[-1]), np.random.default_rng(0)
     speeds = [
         _run_once(
             model, random.integers(0, vocabulary, (batch, prompt_tokens)).tolist(), new_tokens, temperature
