@@ -14,6 +14,13 @@ from ingot.tensors import Item, host_item
 _END = object()
 
 
+def _is_one_for_each_input(feed: object, inputs: int) -> bool:
+    """A DataLoader gives a list of tensors, which for a model of one input may also be its rows."""
+    if not isinstance(feed, list) or not all(hasattr(part, "shape") for part in feed):
+        return isinstance(feed, tuple)
+    return inputs > 1 or len({tuple(part.shape) for part in feed}) > 1
+
+
 def feed_source(data: Iterable[Any] | None) -> Callable[[list[dict[str, Any]]], list[Item] | None] | None:
     """What the compiler calls, with the engine's inputs, for each feed in turn."""
     if data is None:
@@ -28,10 +35,11 @@ def feed_source(data: Iterable[Any] | None) -> Callable[[list[dict[str, Any]]], 
             return None
         types = {tensor["name"]: DTYPES[tensor["dtype"]] for tensor in inputs}
         if not isinstance(feed, Mapping):
-            values = feed if isinstance(feed, tuple) else (feed,)
+            values = feed if _is_one_for_each_input(feed, len(types)) else (feed,)
             if len(values) != len(types):
                 raise Error(
-                    f"a calibration feed has {len(values)} tensors, but the model takes {list(types)}"
+                    f"a calibration feed has {len(values)} tensors, but the model takes {list(types)}; "
+                    "leave out any labels, as in (x for x, _ in loader)"
                 )
             feed = dict(zip(types, values, strict=True))
         expect.by_name("a calibration feed", feed)

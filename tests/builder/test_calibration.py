@@ -222,6 +222,12 @@ def test_too_little_data_is_said(caplog, rows, words):
     assert words in caplog.text and "too little data" in caplog.text
 
 
+def test_copies_of_one_input_are_not_taken_for_unseen_data(caplog):
+    caplog.set_level("DEBUG", "ingot")
+    ingot.build(two_layers(), device="cpu", precision="int8", calibration=[normal(1, 256)] * 40)
+    assert "on the calibration data itself" in caplog.text
+
+
 def test_rounding_errors_cancel_where_the_inputs_vary_together():
     g = Graph("correlated")
     g.out(g.MatMul(g.inp("x", ["batch", 1024]), g.rand(1024, 256)), "y", ["batch", 256])
@@ -308,12 +314,9 @@ def test_the_largest_error_is_judged_on_all_the_data():
 
 def test_data_of_zeros_leaves_the_layers_in_float(caplog):
     caplog.set_level("DEBUG", "ingot")  # A note that was given before is only logged.
-    g = Graph("plain")
-    g.out(g.linear(g.inp("x", ["batch", 256]), 256, 256), "y", ["batch", 256])
-    engine = ingot.build(
-        g.model(), device="cpu", precision="int8", calibration=np.zeros((4, 256), np.float32)
-    )
-    assert error_of(engine, g.model(), normal(4, 256)) < 1e-5
+    model = two_layers()
+    engine = ingot.build(model, device="cpu", precision="int8", calibration=np.zeros((4, 256), np.float32))
+    assert error_of(engine, model, normal(4, 256)) < 1e-5
     assert "no layer runs in int8 on cpu" in caplog.text
 
 
@@ -375,6 +378,8 @@ def test_calibration_keeps_to_the_memory_limit(device):
         ({"calibration": [normal(2, 255)]}, "'x'.*255"),
         ({"calibration": [np.zeros((2, 256), np.uint8)]}, "is u8, but the model takes f32"),
         ({"calibration": [normal(2, 256) * np.inf]}, "NaN or an infinity"),
+        ({"calibration": [normal(2, 256) * np.nan]}, "input 'x' holds a NaN"),
+        ({"calibration": [[normal(2, 256), np.arange(2)]]}, "leave out any labels"),
         ({"calibration": "folder"}, "give an iterable"),
         ({"calibration": [normal(2, 256)], "calibration_method": "entropy"}, "histogram or minmax"),
         ({"calibration": [normal(2, 256)], "precision": "fp16"}, "calibration is for 8 bits"),

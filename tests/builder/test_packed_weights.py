@@ -73,6 +73,14 @@ def test_a_packed_engine_is_planned_again_and_refitted(nvrtc):
     assert error_of(engine, other, {"x": x}) < 0.12 and precisions_of(engine)[0] == "int4 weights"
 
 
+def test_a_model_with_nothing_to_pack_says_so(caplog):
+    caplog.set_level("DEBUG", "ingot")
+    g = Graph("convolution")
+    g.outs(g.conv(g.inp("x", [1, 64, 8, 8]), 64, 64))
+    ingot.build(g.model(), device="cpu", weight_precision="int4")
+    assert "no weights are packed" in caplog.text
+
+
 def test_a_layer_may_be_left_out():
     engine = ingot.build(three_layers(), device="cpu", weight_precision="int8", float_layers=["MatMul_0"])
     assert precisions_of(engine) == ["", "int8 weights", ""]

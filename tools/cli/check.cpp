@@ -19,6 +19,11 @@ void check_command(const Arguments& arguments) {
                     output.error > report.tolerance ? "differs" : "ok"});
   }
   print_table("lrl", rows);
+  if (!engine.info().weight_precision.empty()) {
+    fmt::print(stderr,
+               "note: the reference has the packed weights too; a build with --calibration tells what "
+               "packing costs\n");
+  }
   if (report.passed) {
     if (!report.finding.empty()) fmt::print(stderr, "note: {}\n", printable(report.finding));
     return;

@@ -1,6 +1,7 @@
 #include "builder/calibration/batches.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/dtype.h"
 #include "base/error.h"
@@ -40,6 +41,13 @@ void check_tensor(const Tensor& tensor, const TensorInfo& input) {
     fail(Code::bad_shape, "calibration input '{}' has shape {}, but the model takes {}", input.name,
          bracketed(tensor.shape), bracketed(input.axes));
   }
+  if (!is_float(tensor.dtype)) return;
+  const Array reals =
+      Array::borrow(tensor.dtype, tensor.shape, tensor.data, nullptr).converted(DType::f32).dense();
+  if (std::any_of(reals.as<float>(), reals.as<float>() + reals.count(),
+                  [](float x) { return std::isnan(x); }))
+    fail(Code::bad_argument, "calibration input '{}' holds a NaN; use inputs that the model runs on",
+         input.name);
 }
 
 // A copy, in the input's type.

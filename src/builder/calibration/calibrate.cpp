@@ -43,6 +43,22 @@ bool has_scales(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), is_quantized);
 }
 
+bool have_equal_elements(const Batch& a, const Batch& b) {
+  return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
+    const Array first = x.second.dense();
+    const Array second = y.second.dense();
+    return std::equal(first.data, first.data + first.bytes(), second.data, second.data + second.bytes());
+  });
+}
+
+bool is_all_zeros(const Batch& batch) {
+  return std::ranges::all_of(batch, [](const auto& named) {
+    const Array array = named.second.dense();
+    return std::all_of(array.data, array.data + array.bytes(),
+                       [](std::byte byte) { return byte == std::byte{0}; });
+  });
+}
+
 // The batches that errors are measured on. Up to a quarter are kept out of calibration: any are as likely as
 // any others, and they are in no order.
 class Samples {
@@ -60,6 +76,7 @@ class Samples {
     constexpr std::size_t kMostBatches = 64;
     const std::size_t number = seen_++;
     if (number < kFirstKeptOut) first_.push_back(sample.batch);
+    varies_ = varies_ || !have_equal_elements(first_.front(), sample.batch);
     if (number % kOneIn != kFirstKeptOut) return sample.batch;
     const std::size_t place = random_() % (number / kOneIn + 1);
     const bool has_room = bytes_ < kMostBytes && kept_out_.size() < kMostBatches;
@@ -77,7 +94,12 @@ class Samples {
     return all.empty() ? first_ : all;
   }
 
+  // Such data only stands in for real inputs.
+  bool are_zeros() const { return !varies_ && is_all_zeros(first_.front()); }
+
+  // None, if all are the same input.
   std::int64_t inputs_kept_out() const {
+    if (!varies_) return 0;
     std::int64_t count = 0;
     for (const Sample& sample : kept_out_) count += sample.inputs;
     return count;
@@ -87,6 +109,7 @@ class Samples {
   std::mt19937_64 random_;
   std::vector<Batch> first_;
   std::vector<Sample> kept_out_;
+  bool varies_ = false;
   std::size_t seen_ = 0;
   std::size_t bytes_ = 0;
 };
@@ -106,6 +129,11 @@ std::map<std::string, TensorRange> find_ranges(const Trials& trials, const Optio
     ++count;
   }
   if (count == 0) fail(Code::bad_argument, "the calibration data is empty; give some typical inputs");
+  if (samples.are_zeros()) {
+    api::log(options, Verbosity::note,
+             "the calibration data is all zeros, which says nothing of real inputs");
+    return {};
+  }
 
   const bool clips = options.calibration.method == "histogram";
   std::map<std::string, TensorRange> ranges;

@@ -102,6 +102,10 @@ SourceModel with_packed_weights(SourceModel model, const Options& options) {
   PackableFinder finder(options);
   finder.search(*graph);
   const std::vector<Packable> matrices = finder.found();
+  if (matrices.empty() && !model.is_from_engine()) {
+    api::log(options, Verbosity::note,
+             "no weights are packed, since the model has no large matrix product with float weights");
+  }
   if (options.progress) options.progress("rounding weights", 0, 1);
   std::vector<std::optional<onnx::PackedInitializer>> packed(matrices.size());
   run_in_parallel(matrices.size(), [&](std::size_t i) {

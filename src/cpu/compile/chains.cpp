@@ -117,7 +117,10 @@ void form_chains(std::vector<Draft>& drafts, const Indices& live) {
   const std::vector<ChainEnd> ends = find_chain_ends(drafts, live);
   std::vector<bool> is_member(drafts.size(), false);
   for (auto i = live.rbegin(); i != live.rend(); ++i) {
-    if (is_member[*i] || ends[*i].length < 2) continue;
+    // Alone, only a division is faster as a link.
+    const bool divides = ends[*i].length == 1 && links_for(drafts, drafts[*i].code, ends[*i].carried) ==
+                                                     Links{Link::divide_by_number};
+    if (is_member[*i] || (ends[*i].length < 2 && !divides)) continue;
     Draft chain{.code = {.action = Action::chain, .element_bytes = drafts[*i].code.element_bytes},
                 .axes = drafts[*i].axes};
     append_links(drafts, ends, *i, chain, is_member);

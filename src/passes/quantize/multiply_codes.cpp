@@ -136,7 +136,7 @@ class Multiplier {
     const int bits = bit_width(type) <= 4 || weights.blocks.has_nibbles ? 4 : 8;
     const int offset = is_signed(type) ? 1 << (bits - 1) : 0;
     const Value codes = transpose(offset_codes(weights.codes, offset, DType::u8), {1, 0});
-    explain(node_, "the model quantises its weights", reasons_);
+    explain(node_, "its weights are packed", reasons_);
     return x.graph().emit(PackedMatMul(bits, block, weights.blocks.rounds_input),
                           {x, codes, by_block(weights.scale), by_block(weights.zero) + offset});
   }
