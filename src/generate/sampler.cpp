@@ -16,6 +16,9 @@ using Feed = std::map<std::string, Tensor>;
 // The columns of the input `draws`.
 enum DrawColumn { kTemperature, kTopK, kTopP, kUniform, kDrawColumns };
 
+// Up to this top-k, the sampler looks at a fixed number of tokens, which a GPU selects faster.
+constexpr std::int64_t kFewCandidates = 64;
+
 class SamplerWriter {
  public:
   explicit SamplerWriter(std::int64_t vocabulary)
@@ -40,12 +43,13 @@ class SamplerWriter {
 
   std::string likeliest() { return network_.add("ArgMax", {logits_}, {{"axis", 1}}); }
 
-  // The first axis of the input `candidates` says how many of the likeliest tokens to look at.
-  std::string drawn() {
+  // The first axis of the input `candidates` says how many of the likeliest tokens to look at. -1 leaves it
+  // open.
+  std::string drawn(std::int64_t candidates) {
     const std::string draws = network_.add_input("draws", DType::f32, {-1, kDrawColumns}, {"rows"});
     const auto setting = [&](DrawColumn column) { return columns(draws, column, column + 1); };
-    const std::string count = network_.add(
-        "Shape", {network_.add_input("candidates", DType::u8, {-1, 0}, {"top_k"})}, {{"end", 1}});
+    const std::string count =
+        network_.add("Shape", {network_.add_input("candidates", DType::u8, {candidates, 0})}, {{"end", 1}});
     const std::vector<std::string> best = network_.add_node({"TopK", {logits_, count}, {"", ""}});
     const std::string ranks =
         as_float(op("Range", {network_.add_scalar(0, DType::i64), op("Squeeze", {count}),
@@ -101,6 +105,11 @@ bool draws_at_random(const Job& job) {
   return job.request.settings.temperature > 0 && job.request.settings.top_k != 1;
 }
 
+std::int64_t candidates_of(const Job& job, std::int64_t vocabulary) {
+  const std::int64_t top_k = job.request.settings.top_k;
+  return !draws_at_random(job) ? 1 : top_k > 0 ? std::min(top_k, vocabulary) : vocabulary;
+}
+
 // SplitMix64 at that position, as a float in [0, 1).
 float uniform_at(std::uint64_t seed, std::int64_t position) {
   std::uint64_t bits = seed + (static_cast<std::uint64_t>(position) + 1) * 0x9e3779b97f4a7c15;
@@ -112,13 +121,11 @@ float uniform_at(std::uint64_t seed, std::int64_t position) {
 void feed_draws(Feed& feed, std::span<Job* const> jobs, std::int64_t step, std::int64_t vocabulary) {
   constexpr double kColdest = 1e-30;
   const Tensor& draws = feed["draws"] = zeros_of(DType::f32, {std::ssize(jobs), kDrawColumns});
-  std::int64_t candidates = 1;
+  std::int64_t candidates = std::min(kFewCandidates, vocabulary);
   auto* row = draws.as<float>();
   for (const Job* job : jobs) {
     const GenerationSettings& settings = job->request.settings;
-    const std::int64_t top_k = !draws_at_random(*job) ? 1
-                               : settings.top_k > 0   ? std::min(settings.top_k, vocabulary)
-                                                      : vocabulary;
+    const std::int64_t top_k = candidates_of(*job, vocabulary);
     candidates = std::max(candidates, top_k);
     row[kTemperature] = static_cast<float>(std::clamp(settings.temperature, kColdest, 1 / kColdest));
     row[kTopK] = static_cast<float>(top_k);
@@ -199,15 +206,20 @@ Context& Sampler::context_for(Kind kind, std::int64_t vocabulary) {
   if (const auto found = contexts_.find(kind); found != contexts_.end()) return found->second;
   SamplerWriter writer(vocabulary);
   if (kind.adjusts) writer.adjust();
-  const Bytes model = writer.finish(kind.draws ? writer.drawn() : writer.likeliest(), id_type_);
+  const std::int64_t candidates = kind.draws_among_many ? -1 : std::min(kFewCandidates, vocabulary);
+  const Bytes model = writer.finish(kind.draws ? writer.drawn(candidates) : writer.likeliest(), id_type_);
   return contexts_.emplace(kind, load(model, options_).create_context(threads_)).first->second;
 }
 
 Tensor Sampler::enqueue(const Tensor& logits, std::span<Job* const> jobs, std::int64_t step) {
-  const Kind kind{std::ranges::any_of(jobs, [](const Job* job) { return adjusts(*job); }),
-                  std::ranges::any_of(jobs, [](const Job* job) { return draws_at_random(*job); })};
   const std::int64_t rows = std::ssize(jobs);
   const std::int64_t vocabulary = logits.shape.back();
+  Kind kind;
+  for (const Job* job : jobs) {
+    kind.adjusts |= adjusts(*job);
+    kind.draws |= draws_at_random(*job);
+    kind.draws_among_many |= candidates_of(*job, vocabulary) > kFewCandidates;
+  }
   const bool has_recent = !recent_.shape.empty() && recent_.shape[0] == rows;
   Feed feed{{"logits", logits}, {"earlier", has_recent ? recent_ : zeros_of(DType::i64, {rows, kMostSteps})}};
   feed["logits"].shape = {rows, vocabulary};

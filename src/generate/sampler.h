@@ -32,6 +32,7 @@ class Sampler {
   struct Kind {
     bool adjusts = false;
     bool draws = false;
+    bool draws_among_many = false;
 
     auto operator<=>(const Kind&) const = default;
   };
