@@ -4,6 +4,7 @@ optimum-cli export onnx --model HuggingFaceTB/SmolLM2-135M-Instruct --task text-
 python chat.py smollm2
 """
 
+import contextlib
 import sys
 
 import ingot
@@ -26,4 +27,5 @@ def main(folder: str) -> None:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    main(sys.argv[1])
+    with contextlib.suppress(EOFError, KeyboardInterrupt):
+        main(sys.argv[1])

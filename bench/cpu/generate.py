@@ -9,6 +9,7 @@ Both decode greedily after a fresh prompt of random tokens. They take turns, and
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import statistics
 import time
@@ -47,7 +48,9 @@ def time_peer(model: genai.Model, prompt: list[int]) -> tuple[float, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("folder")
     parser.add_argument("--lengths", type=int, nargs="+", default=[128, 1024, 4096])
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
@@ -55,8 +58,13 @@ def main() -> None:
     flags = parser.parse_args()
     genai.disable_telemetry_events()
     config = genai.Config(flags.folder)
-    config.overlay(f'{{"model": {{"decoder": {{"session_options": {{"intra_op_num_threads": {flags.threads}}}}}}}}}')
-    sides = (time_ingot, ingot.Generator(flags.folder, device="cpu", threads=flags.threads)), (time_peer, genai.Model(config))
+    config.overlay(
+        json.dumps({"model": {"decoder": {"session_options": {"intra_op_num_threads": flags.threads}}}})
+    )
+    sides = (
+        (time_ingot, ingot.Generator(flags.folder, device="cpu", threads=flags.threads)),
+        (time_peer, genai.Model(config)),
+    )
     vocabulary, random = sides[0][1].decoder.outputs[0].shape[-1], np.random.default_rng(0)
     for measure, model in sides:
         measure(model, random.integers(0, vocabulary, 32).tolist())

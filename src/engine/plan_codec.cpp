@@ -202,7 +202,7 @@ plan::Bytes encode_plan(const plan::Plan& plan) {
                         put_each(b, plan.blocks, put_block), put_each(b, plan.code, put_code),
                         put_strings(b, plan.code_keys), b.CreateVector(plan.weight_bytes), plan.row_symbol,
                         plan.lean_symbol, plan.was_timed, put_strings(b, plan.faults), plan.code_release,
-put_strings(b, plan.fusions), put_each(b, plan.caches, put_cache)));
+                        put_strings(b, plan.fusions), put_each(b, plan.caches, put_cache)));
 }
 
 plan::Plan decode_plan(std::span<const std::byte> bytes) {
@@ -218,7 +218,8 @@ plan::Plan decode_plan(std::span<const std::byte> bytes) {
           plan.was_timed(),
           get_strings(plan.faults()),
           plan.code_release(),
-get_strings(plan.fusions()), converted(*plan.caches(), get_cache)};
+          get_strings(plan.fusions()),
+          converted(*plan.caches(), get_cache)};
 }
 
 }  // namespace ingot::engine

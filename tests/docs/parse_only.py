@@ -21,6 +21,7 @@ LARGE = {
     "torchvision",
     "transformers",
     "onnxruntime",
+    "onnxruntime_genai",
 }
 
 

@@ -145,7 +145,8 @@ struct SplitAttention {
   }
 
   // Turns the products with the keys from `first_key` on into scores.
-  static void finish_scores(f32 (&scores)[Keys / 2], const Args& args, const Group& group, int first_key, const VisibleKeys (&seen)[2]) {
+  static void finish_scores(f32 (&scores)[Keys / 2], const Args& args, const Group& group, int first_key,
+                            const VisibleKeys (&seen)[2]) {
     const auto key_of = [&](int i) { return first_key + i / 4 * 8 + lane_index() % 4 * 2 + i % 2; };
     const auto place_of = [&](int i) {
       const int row = lane_index() / 4 + i / 2 % 2 * 8;
@@ -154,7 +155,8 @@ struct SplitAttention {
     };
 #pragma unroll
     for (int i = 0; i < Keys / 2; ++i)
-      scores[i] = Programs::score(args, place_of(i), scores[i] * Args::kScale, Programs::keep(args, place_of(i)));
+      scores[i] =
+          Programs::score(args, place_of(i), scores[i] * Args::kScale, Programs::keep(args, place_of(i)));
     if (__builtin_expect(Programs::kHasMask && __any_sync(~0u, !seen[0].is_plain || !seen[1].is_plain), 0)) {
 #pragma unroll
       for (int i = 0; i < Keys / 2; ++i) scores[i] = masked(scores[i], Programs::mask(args, place_of(i)));
