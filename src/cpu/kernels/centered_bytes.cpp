@@ -129,14 +129,14 @@ class Piece {
       const int64_t rows = ceil_div(product_.rows - row, ceil_div(product_.rows - row, kPieceRows));
       for (int64_t i = 0; i < rows; ++i) take_row(row + i, left_ + i * words_);
       cover_with_tiles<PairsOfBytes>({.rows = rows,
-                                       .columns = product_.columns,
-                                       .depth = words_,
-                                       .left = {.data = left_, .stride = words_, .is_cached = true},
-                                       .right = {right_, words_ * kPanelWidth},
-                                       .destination = product_.destination.at(row, 0),
-                                       .accumulates = true,
-                                       .upcoming = next,
-                                       .upcoming_panels = row == 0 ? next_panels : 0});
+                                      .columns = product_.columns,
+                                      .depth = words_,
+                                      .left = {.data = left_, .stride = words_, .is_cached = true},
+                                      .right = {right_, words_ * kPanelWidth},
+                                      .destination = product_.destination.at(row, 0),
+                                      .accumulates = true,
+                                      .upcoming = next,
+                                      .upcoming_panels = row == 0 ? next_panels : 0});
       row += rows;
     }
   }
@@ -206,7 +206,7 @@ class Piece {
     };
     const Halves left = BytesToShorts::left(splat(*outlier.word));
     add_widened_word({less_center(left.first), less_center(left.second)},
- {weights_.data + outlier.depth * kPanelWidth, weights_.stride}, product_.columns, sums);
+                     {weights_.data + outlier.depth * kPanelWidth, weights_.stride}, product_.columns, sums);
   }
 
   HWY_ALIGN float right_[kPieceDepth * kStripWidth];

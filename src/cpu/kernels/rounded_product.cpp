@@ -84,7 +84,7 @@ void round_runs(const float* row, int64_t runs, const CodedPanels& weights, Roun
   }
 }
 
-HWY_INLINE Vector splat_four(const std::int8_t* values) {
+[[maybe_unused]] HWY_INLINE Vector splat_four(const std::int8_t* values) {
   float word = 0;
   std::memcpy(&word, values, sizeof word);
   return splat(word);

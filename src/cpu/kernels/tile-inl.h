@@ -26,8 +26,8 @@ constexpr std::int64_t kLineBytes = kPanelWidth * sizeof(float);
 template <class Arithmetic>
 concept TakesTwoWords = Arithmetic::kTakesTwoWords;
 
-// Beside its sums, a tile needs a row of the right-hand matrix and one element of the left; or two of each, and
-// their products.
+// Beside its sums, a tile needs a row of the right-hand matrix and one element of the left; or two of each,
+// and their products.
 template <class Arithmetic>
 constexpr int rows_for(int vectors) {
   const int others = TakesTwoWords<Arithmetic> ? 2 * (vectors + 2) : vectors + 1;
@@ -169,8 +169,8 @@ HWY_INLINE void add_step(Vector (&sums)[Rows][Vectors], const float* const (&lef
 }
 
 template <class Arithmetic, int Rows, int Vectors>
-HWY_INLINE void add_unrolled_steps(Vector (&sums)[Rows][Vectors], const float* const (&left)[Rows], std::int64_t k,
-                                   const float* weights, std::int64_t panel_stride) {
+HWY_INLINE void add_unrolled_steps(Vector (&sums)[Rows][Vectors], const float* const (&left)[Rows],
+                                   std::int64_t k, const float* weights, std::int64_t panel_stride) {
   if constexpr (TakesTwoWords<Arithmetic>) {
     for (int i = 0; i < Arithmetic::kUnroll; i += 2, weights += 2 * kPanelWidth) {
       Vector first[Vectors];
@@ -180,11 +180,13 @@ HWY_INLINE void add_unrolled_steps(Vector (&sums)[Rows][Vectors], const float* c
       for (int r = 0; r < Rows; ++r) {
         const Vector element = splat(left[r][k + i]);
         const Vector next = splat(left[r][k + i + 1]);
-        for (int v = 0; v < Vectors; ++v) sums[r][v] = Arithmetic::multiply_add(element, first[v], next, second[v], sums[r][v]);
+        for (int v = 0; v < Vectors; ++v)
+          sums[r][v] = Arithmetic::multiply_add(element, first[v], next, second[v], sums[r][v]);
       }
     }
   } else {
-    for (int i = 0; i < Arithmetic::kUnroll; ++i) add_step<Arithmetic>(sums, left, k + i, weights + i * kPanelWidth, panel_stride);
+    for (int i = 0; i < Arithmetic::kUnroll; ++i)
+      add_step<Arithmetic>(sums, left, k + i, weights + i * kPanelWidth, panel_stride);
   }
 }
 
@@ -236,8 +238,9 @@ using TileKernel = void (*)(const Product&, TileRun, Prefetcher&);
 template <class Arithmetic, int... Index>
 constexpr std::array<TileKernel, sizeof...(Index)> tile_kernels(
     std::integer_sequence<int, Index...> /*all*/) {
-  return {multiply_tiles<Arithmetic, std::min(Index % kMostRows + 1, rows_for<Arithmetic>(Index / kMostRows + 1)),
-                         Index / kMostRows + 1>...};
+  return {
+      multiply_tiles<Arithmetic, std::min(Index % kMostRows + 1, rows_for<Arithmetic>(Index / kMostRows + 1)),
+                     Index / kMostRows + 1>...};
 }
 
 template <class Arithmetic>
@@ -248,8 +251,8 @@ HWY_INLINE void cover_with_tiles(const Product& product) {
   const auto vectors_at = [&](std::int64_t column) {
     return static_cast<int>(ceil_div(std::min(kTileWidth, product.columns - column), kLanes));
   };
-  Prefetcher prefetcher(
-      product, ceil_div(product.columns, kTileWidth) * ceil_div(product.rows, rows_for<Arithmetic>(vectors_at(0))));
+  Prefetcher prefetcher(product, ceil_div(product.columns, kTileWidth) *
+                                     ceil_div(product.rows, rows_for<Arithmetic>(vectors_at(0))));
 
   for (std::int64_t column = 0; column < product.columns; column += kTileWidth) {
     const int vectors = vectors_at(column);

@@ -87,7 +87,7 @@ Results lower_paged_attention(Call& call) {
                      : split(by_head(0, heads + 2 * key_heads), 1, {heads, key_heads, key_heads});
 
   const Value table = cast(call.input_of_rank(7, 2), DType::i32);
-  const Dim batch = table.dim(0);
+  const Dim& batch = table.dim(0);
   const Value past = cast(expect_size(call.input_of_rank(6, 1), 0, batch, "the past lengths"), DType::i32);
   const PackedRows rows(expect_size(call.input_of_rank(5, 1), 0, batch + 1, "the cumulative lengths"),
                         parts[0].dim(0));

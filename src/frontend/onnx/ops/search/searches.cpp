@@ -19,7 +19,7 @@ struct Progress {
 // Appends a token to each row, by the logits.
 using Choice = std::function<void(const SearchStep&, Value logits, Progress&)>;
 
-Value real_input(Call& call, int index) {
+Value scalar_setting(Call& call, int index) {
   return call.has_input(index) ? cast(as_scalar(call.input(index)), DType::f32) : Value();
 }
 
@@ -47,7 +47,7 @@ class Search {
     rules = {.end_token = call.integer("eos_token_id"),
              .prompt_length = decoder_.prompt().dim(1),
              .least_length = call.has_input(2) ? call.dim(2) : 0,
-             .repetition_penalty = real_input(call, penalty_input),
+             .repetition_penalty = scalar_setting(call, penalty_input),
              .banned_ngram = call.integer("no_repeat_ngram_size", 0),
              .allowed = call.optional_input(penalty_input + 1)};
     if (call.has_input(penalty_input + 2))
@@ -191,7 +191,7 @@ class BeamSearch {
   explicit BeamSearch(Call& call)
       : search(call, 6, max(call.dim(3), 1), call.has_input(10) ? call.input_of_rank(10, 2) : Value()),
         call_(call),
-        length_penalty_(call.has_input(5) ? real_input(call, 5) : scalar(call.graph(), DType::f32, 1)),
+        length_penalty_(call.has_input(5) ? scalar_setting(call, 5) : scalar(call.graph(), DType::f32, 1)),
         stops_early_(call.flag("early_stopping")) {}
 
   Results run() {
@@ -264,7 +264,7 @@ class BeamSearch {
 Results lower_beam_search(Call& call) {
   BeamSearch beams(call);
   TokenRules& rules = beams.search.rules;
-  if (const Value given = real_input(call, 14)) rules.temperature = where(greater(given, 0), given, 1);
+  if (const Value given = scalar_setting(call, 14)) rules.temperature = where(greater(given, 0), given, 1);
   call.ignore("no_speech_token_id");
   if (call.flag("decoder_output_cross_qk"))
     fail(Code::unsupported, "'decoder_output_cross_qk' is not supported");
@@ -289,8 +289,8 @@ Results lower_beam_search(Call& call) {
 Results lower_dynamic_time_warping(Call& call) {
   Graph& graph = call.graph();
   const Value given = cast(call.input_of_min_rank(0, 2), DType::f32);
-  const Dim rows = given.dim(-2);
-  const Dim columns = given.dim(-1);
+  const Dim& rows = given.dim(-2);
+  const Dim& columns = given.dim(-1);
   const Dim diagonals = rows + columns - 1;
 
   // A cell needs only the two diagonals before its own. Each has a place for every row, after one for row -1.
