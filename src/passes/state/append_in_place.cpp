@@ -63,7 +63,7 @@ std::vector<FoundCache> find_caches(const Graph& graph, const std::map<std::stri
       cache.writer = present.node;
     }
     cache.axis = *axis;
-    caches.push_back(std::move(cache));
+    caches.push_back(cache);
   }
   std::ranges::sort(caches, {}, &FoundCache::input);
   return caches;
