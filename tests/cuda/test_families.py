@@ -29,6 +29,8 @@ def add_attention(g):
     for name, length, bias in ("short", 64, g.inp("mask", [1, 1, 1, 64])), ("long", 1024, None):
         heads = g.heads(g.linear(g.inp(name, [1, length, 128]), 128, 128), 2, 64)
         g.outs(g.attend(heads, heads, heads, 2, 64, bias))
+    cache = g.inp("cache", [1, 2, 4096, 64])
+    g.outs(g.attend(g.inp("query", [1, 2, 1, 64]), cache, cache, 2, 64, None))
     square = g.inp("square", [1, 2, 1024, 64])
     g.outs(g.attend(square, square, square, 2, 64, g.inp("table", [1, 1, 1024, 1024])))
 
