@@ -2,5 +2,5 @@
 #pragma once
 
 #define INGOT_VERSION_MAJOR 0
-#define INGOT_VERSION_MINOR 1
+#define INGOT_VERSION_MINOR 2
 #define INGOT_VERSION_PATCH 0
