@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import os
 import re
 import shlex
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from typing import Any
 
 from ingot.error import Error
 from ingot.generate.extras import package
+from ingot.generate.reading import Kinds, read_config
 
 # The best first. A suffix names a variant, as in model_q4.onnx.
 _DECODERS = ("model", "decoder_model_merged", "decoder_with_past_model")
@@ -32,19 +33,10 @@ class ModelFolder:
         """Beside the decoder, or in a folder above it."""
         folders = [self.decoder.parent, *self.decoder.parent.parents]
         places = (folder / name for folder in folders if folder.is_relative_to(self.root))
-        return next((place for place in places if place.is_file()), None)
+        return next((place for place in places if os.path.lexists(place)), None)
 
-    def config(self, name: str) -> dict[str, Any]:
-        """Empty if there is no such file."""
-        if (path := self.find(name)) is None:
-            return {}
-        try:
-            content = json.loads(path.read_bytes())
-        except (OSError, ValueError) as error:
-            raise Error(f"{path} is not JSON: {error}", "bad_model") from None
-        if not isinstance(content, dict):
-            raise Error(f"{path} is not a JSON object", "bad_model")
-        return content
+    def config(self, name: str, kinds: Kinds) -> dict[str, Any]:
+        return read_config(self.find(name), kinds)
 
 
 def _export_command(source: str, config: dict[str, Any]) -> str:
@@ -62,7 +54,8 @@ def _rank(name: str) -> tuple[bool, int, int, str]:
 
 
 def _choose_decoder(source: str, names: list[str], file: str | None) -> str | None:
-    graphs = [name for name in names if name.endswith(".onnx")]
+    # macOS leaves a file such as ._model.onnx beside each that it copies.
+    graphs = [name for name in names if name.endswith(".onnx") and "/._" not in f"/{name}"]
     if file is not None:
         named = [name for name in graphs if file in (name, PurePosixPath(name).name)]
         if not named:
@@ -138,7 +131,7 @@ def find_model(source: str, file: str | None = None) -> ModelFolder:
     if decoder is None:
         if not any(name.endswith((".safetensors", ".bin")) for name in names):
             raise Error(f"{source} has no decoder, such as model.onnx or decoder_model_merged.onnx", "io")
-        config = ModelFolder(root, root / "model.onnx", None, None).config("config.json")
+        config = ModelFolder(root, root / "model.onnx", None, None).config("config.json", {})
         raise Error(
             f"{source} has weights, but no ONNX model. Export it, after `pip install optimum-onnx`, with\n"
             f"  {_export_command(source, config)}",

@@ -13,7 +13,8 @@ from ingot.engine import Engine
 from ingot.error import Error
 from ingot.generate.folder import find_model
 from ingot.generate.settings import Defaults, Settings
-from ingot.generate.speech import Spectrogram, SpeechTokens, Transcript
+from ingot.generate.sound import samples_of
+from ingot.generate.speech import OF_THE_PREPROCESSOR, Spectrogram, SpeechTokens, Transcript
 from ingot.generate.streams import TextStream, TokenStream
 from ingot.generate.text import Messages, Text
 from ingot.options import Options, to_native
@@ -150,7 +151,9 @@ class Generator:
 
     @cached_property
     def _spectrogram(self) -> Spectrogram:
-        return Spectrogram(self._folder.config("preprocessor_config.json") if self.encoder else {})
+        return Spectrogram(
+            self._folder.config("preprocessor_config.json", OF_THE_PREPROCESSOR) if self.encoder else {}
+        )
 
     def _transcribe_pieces(self, pieces: Sequence[Any], settings: dict[str, Any]) -> Iterator[list[int]]:
         """A batch at a time, so that hours of sound need no more memory than minutes."""
@@ -180,7 +183,8 @@ class Generator:
             native["max_tokens"] = self.context_length or native["max_tokens"]
         first = len(native["choices"])
         native["max_tokens"] += first
-        results = list(self._transcribe_pieces(spectrogram.pieces(spectrogram.read(audio, rate)), native))
+        pieces = spectrogram.pieces(samples_of(audio, rate, spectrogram.rate))
+        results = list(self._transcribe_pieces(pieces, native))
         languages = Counter(special.language_of(tokens) for tokens in results)
         text = "".join(self._text.decode(tokens[first:]) for tokens in results)
         return Transcript(text.strip(), languages.most_common(1)[0][0] if results else language)

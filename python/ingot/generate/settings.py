@@ -9,11 +9,33 @@ from typing import Any, TypedDict
 from ingot import expect
 from ingot.error import Error
 from ingot.generate.folder import ModelFolder
+from ingot.generate.reading import FLAG, INTEGER, NUMBER, TEXT, by_name, one_or_more
 
 _logger = logging.getLogger("ingot")
 
 _USUAL_MAX_TOKENS = 256
 _USUAL_TOP_K = 50  # As in transformers.
+
+_CONTEXT_LENGTHS = ("context_length", "max_target_positions", "max_position_embeddings", "n_positions")
+_TOKENS = dict.fromkeys(
+    ("bos_token_id", "eos_token_id", "decoder_start_token_id", "forced_bos_token_id", "forced_eos_token_id"),
+    one_or_more(INTEGER),
+)
+_OF_THE_MODEL = _TOKENS | dict.fromkeys(_CONTEXT_LENGTHS, INTEGER)
+_OF_GENERATION = _TOKENS | {
+    "do_sample": FLAG,
+    "max_new_tokens": INTEGER,
+    "temperature": NUMBER,
+    "top_k": INTEGER,
+    "top_p": NUMBER,
+    "repetition_penalty": NUMBER,
+    "stop_strings": one_or_more(TEXT),
+    "suppress_tokens": one_or_more(INTEGER),
+    "begin_suppress_tokens": one_or_more(INTEGER),
+    "no_timestamps_token_id": INTEGER,
+    "lang_to_id": by_name(INTEGER),
+    "task_to_id": by_name(INTEGER),
+}
 
 # What generation_config.json may ask for and Ingot lacks, each with the value that asks for nothing.
 _LACKING = {
@@ -64,21 +86,16 @@ def _as_list(ids: Any) -> list[int]:
 
 class Defaults:
     def __init__(self, folder: ModelFolder) -> None:
-        genai, model = folder.config("genai_config.json"), folder.config("config.json")
-        model = model | (model.get("text_config") or {})
-        tokens = {name: value for name, value in model.items() if name.endswith("_token_id")}
-        layers = (
-            tokens,
-            genai.get("model", {}),
-            genai.get("search", {}),
-            folder.config("generation_config.json"),
-        )
-        self.config = {name: value for layer in layers for name, value in layer.items() if value is not None}
-        limits = ("context_length", "max_target_positions", "max_position_embeddings", "n_positions")
-        known = model | genai.get("model", {})
+        genai = folder.config("genai_config.json", {"model": _OF_THE_MODEL, "search": _OF_GENERATION})
+        model = folder.config("config.json", {**_OF_THE_MODEL, "text_config": _OF_THE_MODEL})
+        model |= model["text_config"]
+        known = model | genai["model"]
+        tokens = {name: value for name, value in known.items() if name in _TOKENS}
+        self.config = tokens | genai["search"] | folder.config("generation_config.json", _OF_GENERATION)
         # Relative positions have no end, whatever length the model was trained at.
         is_unbounded = "relative_attention_num_buckets" in model
-        self.context_length = 0 if is_unbounded else next((known[key] for key in limits if known.get(key)), 0)
+        lengths = (known[key] for key in _CONTEXT_LENGTHS if known.get(key, 0) > 0)
+        self.context_length = 0 if is_unbounded else next(lengths, 0)
         lacking = [
             f"{key}={self.config[key]}"
             for key, idle in _LACKING.items()
@@ -98,8 +115,9 @@ class Defaults:
         usual = {
             "max_tokens": config.get("max_new_tokens", _USUAL_MAX_TOKENS),
             "temperature": config.get("temperature", 1) if samples else 0,
-            "top_k": config.get("top_k", _USUAL_TOP_K),
-            "top_p": config.get("top_p", 1),
+            # Files that were written for other servers have -1 and 0 for no limit.
+            "top_k": max(config.get("top_k", _USUAL_TOP_K), 0),
+            "top_p": config.get("top_p") or 1,
             "repetition_penalty": config.get("repetition_penalty", 1),
             "stop_tokens": config.get("eos_token_id"),
         }

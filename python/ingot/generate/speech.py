@@ -1,8 +1,7 @@
-"""From sound to what a speech model's encoder takes, and from its tokens to a transcript."""
+"""From samples to what a speech model's encoder takes, and from its tokens to a transcript."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,11 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ingot import expect
 from ingot.error import Error
-from ingot.generate.extras import package
+from ingot.generate.reading import whole_number
+from ingot.generate.sound import RATE, Samples
 
-Samples = NDArray[np.float32]
+OF_THE_PREPROCESSOR = {
+    "sampling_rate": RATE,
+    "n_fft": whole_number(16, 4096),
+    "hop_length": whole_number(16, 2048),
+    "chunk_length": whole_number(1, 300),
+    "feature_size": whole_number(1, 1024),
+}
 
 # A long sound is cut where it is quietest, within the last seconds that a piece has room for.
 _SECONDS_SEARCHED = 5
@@ -58,29 +63,6 @@ class Spectrogram:
             self._filters = _mel_filters(config["feature_size"], self._frame, self.rate)
         except KeyError as key:
             raise Error(f"this is no speech model: it has no preprocessor_config.json with {key}") from None
-
-    def read(self, audio: Any, rate: int | None) -> Samples:
-        """One channel, at the model's rate."""
-        if rate is not None and expect.number("rate", rate) < 1:
-            raise Error(f"the rate is {rate}; give the samples in a second, such as 16000")
-        if isinstance(audio, str | os.PathLike) or hasattr(audio, "read"):
-            if isinstance(audio, str | os.PathLike) and not os.path.isfile(audio):  # noqa: PTH113
-                raise Error(f"there is no file '{audio}'", "io")
-            soundfile = package("soundfile")
-            try:
-                audio, rate = soundfile.read(audio, dtype="float32")
-            except soundfile.SoundFileError as error:
-                raise Error(f"cannot read the sound: {error} Give WAV, FLAC, OGG or MP3", "io") from None
-        samples = np.asarray(audio)
-        if samples.dtype.kind not in "fi" or samples.ndim not in (1, 2) or not np.isfinite(samples).all():
-            raise Error("give the sound as a file, or as finite samples of shape [time] or [time, channels]")
-        if samples.dtype.kind == "i":
-            samples = samples / -float(np.iinfo(samples.dtype).min)
-        if samples.ndim == 2:
-            samples = samples.mean(axis=0 if 0 < len(samples) < samples.shape[1] else 1)
-        if rate is not None and rate != self.rate:
-            samples = package("soxr").resample(samples.astype(np.float32), rate, self.rate)
-        return samples.astype(np.float32)
 
     def pieces(self, samples: Samples) -> list[Samples]:
         pieces, pause = [], int(_SECONDS_OF_PAUSE * self.rate)

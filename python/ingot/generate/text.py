@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 from typing import Any, NoReturn
@@ -11,8 +12,43 @@ from typing import Any, NoReturn
 from ingot.error import Error
 from ingot.generate.extras import package
 from ingot.generate.folder import ModelFolder
+from ingot.generate.reading import TEXT, Kind, read_text
 
 Messages = Sequence[Mapping[str, Any]]
+
+
+def _is_named_template(value: Any) -> bool:
+    return isinstance(value, dict) and TEXT.fits(value.get("name")) and TEXT.fits(value.get("template"))
+
+
+def _is_token(value: Any) -> bool:
+    return TEXT.fits(value.get("content") if isinstance(value, dict) else value)
+
+
+_TEMPLATES = Kind(
+    "text, or a list of objects with a name and a template",
+    lambda value: all(map(_is_named_template, value)) if isinstance(value, list) else TEXT.fits(value),
+)
+_OF_THE_TOKENIZER = {
+    "chat_template": _TEMPLATES,
+    "eos_token": Kind("text, or an object with that as its content", _is_token),
+}
+
+
+def _whole(text: str) -> str:
+    """Without lone surrogates, which the tokenizer refuses."""
+    return text.encode(errors="replace").decode()
+
+
+@contextmanager
+def _blaming(cause: str) -> Iterator[None]:
+    """A template can raise anything, and a tokenizer's panic is not even an Exception."""
+    try:
+        yield
+    except (Error, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        raise Error(f"{cause}: {error}", "bad_model") from None
 
 
 def _refuse_messages(reason: str) -> NoReturn:
@@ -47,36 +83,36 @@ def _template_environment() -> Any:
 class Text:
     def __init__(self, folder: ModelFolder) -> None:
         self._folder = folder
-        self._config = folder.config("special_tokens_map.json") | folder.config("tokenizer_config.json")
+        self._config = folder.config("special_tokens_map.json", _OF_THE_TOKENIZER)
+        self._config |= folder.config("tokenizer_config.json", _OF_THE_TOKENIZER)
         self._special = {
             name: token.get("content") if isinstance(token, dict) else token
             for name, token in self._config.items()
-            if name.endswith("_token") and isinstance(token, str | dict)
+            if name.endswith("_token") and _is_token(token)
         }
 
     @cached_property
     def tokenizer(self) -> Any:
         if (path := self._folder.find("tokenizer.json")) is None:
             raise Error(f"{self._folder.root} has no tokenizer.json; add it, or use generate_ids", "io")
-        kind = package("tokenizers").Tokenizer
-        try:
-            tokenizer = kind.from_str(path.read_text(encoding="utf-8-sig"))
-        except Exception as error:  # It has no narrower class.
-            raise Error(f"{path} is not a tokenizer: {error}", "bad_model") from None
+        kind, text = package("tokenizers").Tokenizer, read_text(path)
+        with _blaming(f"{path} is not a tokenizer"):
+            tokenizer = kind.from_str(text)
         tokenizer.no_truncation()
         tokenizer.no_padding()
         return tokenizer
 
     @cached_property
     def end_tokens(self) -> list[int]:
-        token = self.tokenizer.token_to_id(self._special.get("eos_token") or "")
+        token = self.tokenizer.token_to_id(_whole(self._special.get("eos_token") or ""))
         return [] if token is None else [token]
 
     @cached_property
     def chat_template(self) -> str | None:
         if path := self._folder.find("chat_template.jinja"):
-            return path.read_text(encoding="utf-8-sig")
-        template = (self._folder.config("chat_template.json") | self._config).get("chat_template")
+            return read_text(path)
+        config = self._folder.config("chat_template.json", _OF_THE_TOKENIZER) | self._config
+        template = config.get("chat_template")
         if isinstance(template, list):
             template = next((each["template"] for each in template if each["name"] == "default"), None)
         return template or None
@@ -90,20 +126,19 @@ class Text:
             raise Error("the model has no chat template; give it a prompt as text")
         if not all(isinstance(message, Mapping) and "role" in message for message in messages):
             raise Error('give each message as in {"role": "user", "content": "Hello"}')
-        try:
+        with _blaming("the model's chat template fails"):
             return str(
                 self._compiled_template.render(
                     messages=list(messages), add_generation_prompt=True, **self._special
                 )
             )
-        except (package("jinja2").TemplateError, TypeError) as error:
-            raise Error(f"the model's chat template fails: {error}", "bad_model") from None
 
     def encode(self, prompt: str | Messages) -> list[int]:
         # A template writes the special tokens itself.
         text = prompt if isinstance(prompt, str) else self.render(prompt)
-        whole = text.encode(errors="replace").decode()  # Without lone surrogates.
-        return list(self.tokenizer.encode(whole, add_special_tokens=isinstance(prompt, str)).ids)
+        with _blaming("the model's tokenizer fails"):
+            return list(self.tokenizer.encode(_whole(text), add_special_tokens=isinstance(prompt, str)).ids)
 
     def decode(self, tokens: Sequence[int]) -> str:
-        return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
+        with _blaming("the model's tokenizer fails"):
+            return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
