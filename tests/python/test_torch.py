@@ -241,6 +241,12 @@ FUNCTIONS = {
         F.avg_pool2d(x[0], 3, 2, 1, ceil_mode=True, divisor_override=5),
         *F.max_pool2d(x, 3, 2, 1, return_indices=True),
     ],
+    "norms along an axis of size 1": lambda x, i: [
+        torch.linalg.vector_norm(x[..., :1], order, axes, keep) + 1
+        for order in (1, 2, 3)
+        for axes in (-1, 3, (-1, 1))
+        for keep in (False, True)
+    ],
     "distances and bags": lambda x, i: [
         F.pdist(x[0, 0]),
         torch.cdist(x[0], x[1], p=float("inf")) + x.norm(3),

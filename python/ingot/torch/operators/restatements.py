@@ -181,6 +181,16 @@ def _with_uneven_windows(op: Any, x: Tensor, sizes: Sequence[Any]) -> Any:
 
 
 @_restates("linalg_vector_norm")
+def _along_negative_axes(
+    op: Any, x: Tensor, order: float = 2, dim: Any = None, keepdim: bool = False, dtype: Any = None
+) -> Any:
+    # PyTorch traces the wrong shape for a negative axis of size 1.
+    if x.dim() == 0 or all(axis >= 0 for axis in dim or ()):
+        return NotImplemented
+    return op(x, order, [axis % x.dim() for axis in dim], keepdim, dtype=dtype)
+
+
+@_restates("linalg_vector_norm")
 def _of_other_order(
     op: Any, x: Tensor, order: float = 2, dim: Any = None, keepdim: bool = False, dtype: Any = None
 ) -> Any:
@@ -195,20 +205,15 @@ def _of_other_order(
     return wide.pow(order).sum(along, keepdim).pow(1 / order).to(sizes.dtype)
 
 
-def _lengths(vectors: Tensor, order: float) -> Any:
-    # PyTorch traces the wrong shape for a negative axis of size 1.
-    return torch.linalg.vector_norm(vectors, order, vectors.dim() - 1)
-
-
 @_restates("_cdist_forward")
 def _distances(op: Any, a: Tensor, b: Tensor, order: float, _mode: Any) -> Any:
-    return _lengths(a.unsqueeze(-2) - b.unsqueeze(-3), order)
+    return torch.linalg.vector_norm(a.unsqueeze(-2) - b.unsqueeze(-3), order, -1)
 
 
 @_restates("_pdist_forward")
 def _distances_within(op: Any, x: Tensor, order: float = 2) -> Any:
     one, other = torch.triu_indices(len(x), len(x), 1, device=x.device)
-    return _lengths(x[one] - x[other], order)
+    return torch.linalg.vector_norm(x[one] - x[other], order, -1)
 
 
 @_restates("_embedding_bag", "_embedding_bag_forward_only")
