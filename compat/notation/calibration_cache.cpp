@@ -17,6 +17,7 @@ namespace ingot::notation {
 namespace {
 
 constexpr float kLargestCode = 127;
+constexpr std::size_t kDigitsOfAScale = 8;
 // A cache has a symmetric scale for each tensor, which is all that TensorRT knows. Beside it, lines whose
 // names end in these hold the rest of Ingot's range, so that a build from the cache equals the one that wrote
 // it.
@@ -70,6 +71,9 @@ Ranges parse_calibration_cache(const std::string& text) {
     if (colon == std::string::npos || !read_hexadecimal(std::string_view(line).substr(colon + 2), bits))
       throw Error(Code::bad_argument,
                   "the calibration cache's line '" + line + "' is not a name and a scale");
+    if (lines.eof() && bits != 0 && line.size() - colon - 2 < kDigitsOfAScale)
+      throw Error(Code::bad_argument,
+                  "the calibration cache is cut short; copy it again, or calibrate again");
     const auto value = std::bit_cast<float>(bits);
     const std::string name = line.substr(0, colon);
     const auto range_before = [&](std::string_view suffix) -> TensorRange& {

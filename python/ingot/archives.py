@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import io
-import zipfile
-import zlib
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO
 
 import ml_dtypes
 import numpy as np
@@ -15,10 +13,14 @@ from ingot.error import Error
 
 _SAFETENSORS_HEADER_AT = 8
 _SAFETENSORS_TYPES = {
+    "BOOL": np.bool_,
     "BF16": ml_dtypes.bfloat16,
     "F8_E4M3": ml_dtypes.float8_e4m3fn,
     "F8_E5M2": ml_dtypes.float8_e5m2,
-    "BOOL": np.bool_,
+    "F8_E8M0": ml_dtypes.float8_e8m0fnu,
+    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
 }
 
 
@@ -34,12 +36,29 @@ def _safetensors_in(data: bytes, name: str) -> dict[str, Any]:
     except safetensors.SafetensorError as error:
         raise Error(f"{name} is not a whole safetensors file: {error}") from error
 
-    def array_of(tensor: dict[str, Any]) -> Any:
-        kind = tensor["dtype"]  # Such as F32 or U8.
-        dtype = _SAFETENSORS_TYPES.get(kind) or f"<{kind[0].lower()}{int(kind[1:]) // 8}"
+    def array_of(key: str, tensor: dict[str, Any]) -> Any:
+        if (dtype := _SAFETENSORS_TYPES.get(tensor["dtype"])) is None:
+            raise Error(f"'{key}' in {name} has the type {tensor['dtype']}, which Ingot lacks", "bad_type")
         return np.frombuffer(tensor["data"], dtype).reshape(tensor["shape"])
 
-    return {key: array_of(tensor) for key, tensor in tensors}
+    return {key: array_of(key, tensor) for key, tensor in tensors}
+
+
+def _holds_data(member: str) -> bool:
+    """An archive that was zipped by hand also has folders, and the hidden files of macOS."""
+    return not member.endswith("/") and not PurePosixPath(member).name.startswith(("._", ".DS_Store"))
+
+
+def _npz_in(file: BinaryIO, name: str) -> dict[str, Any]:
+    try:
+        archive = np.load(file, allow_pickle=False)
+        is_checkpoint = any(member.endswith("/data.pkl") for member in archive)
+        arrays = {} if is_checkpoint else {key: archive[key] for key in archive if _holds_data(key)}
+    except Exception as error:  # Those of zipfile, of each decompressor, and of the header's parser.
+        raise Error(f"{name} is not a whole .npz of numbers: {error}") from error
+    if is_checkpoint:
+        raise Error(f"{name} is a PyTorch checkpoint; give the state dict that torch.load reads from it")
+    return arrays
 
 
 def arrays_in(source: str | bytes) -> dict[str, Any] | None:
@@ -57,8 +76,6 @@ def arrays_in(source: str | bytes) -> dict[str, Any] | None:
             if not start.startswith(b"PK"):
                 return None
             file.seek(0)
-            return dict(np.load(file, allow_pickle=False))
+            return _npz_in(file, name)
     except OSError as error:
         raise Error(f"cannot read {name}: {error}", "io") from error
-    except (ValueError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
-        raise Error(f"{name} is not a whole .npz of numbers: {error}") from error

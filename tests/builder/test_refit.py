@@ -1,13 +1,17 @@
 """New weights for a built engine."""
 
+import contextlib
+import io
 import re
 import threading
+import zipfile
 
 import networks
 import numpy as np
 import onnx
 import pytest
 from judge import assert_close, peer_session
+from mutations import changed_bytes
 from networks import normal
 from onnx import numpy_helper
 from onnx_graph import I64, Graph
@@ -37,6 +41,9 @@ def test_python_refits_from_an_archive(tmp_path):
     new, weights = retrained(networks.classifier())
     archive = tmp_path / "weights.npz"
     np.savez(archive, **weights)
+    with zipfile.ZipFile(archive, "a") as zipped_on_a_mac:
+        zipped_on_a_mac.writestr("__MACOSX/", b"")
+        zipped_on_a_mac.writestr("__MACOSX/._w.npy", b"\0\5\x16\7")
     for source in archive, archive.read_bytes():
         engine = ingot.build(networks.classifier(), device="cpu")
         engine.refit(source)
@@ -46,6 +53,20 @@ def test_python_refits_from_an_archive(tmp_path):
     np.save(tmp_path / "one.npy", normal(2))
     with pytest.raises(ingot.Error, match="does not say which weight"):
         engine.refit(tmp_path / "one.npy")
+    with zipfile.ZipFile(tmp_path / "model.pt", "w") as checkpoint:
+        checkpoint.writestr("model/data.pkl", b"\x80\2")
+    with pytest.raises(ingot.Error, match="is a PyTorch checkpoint"):
+        engine.refit(tmp_path / "model.pt")
+
+
+def test_a_changed_archive_is_read_or_refused():
+    model = networks.perceptron(4, 1)
+    engine = ingot.build(model, device="cpu")
+    for save in np.savez, np.savez_compressed:
+        save(file := io.BytesIO(), **retrained(model)[1])
+        for changed in changed_bytes(file.getvalue(), count=200):
+            with contextlib.suppress(ingot.Error):
+                engine.refit(changed)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])

@@ -148,8 +148,9 @@ def test_a_new_version_keeps_the_settings_that_are_not_given(cli, tmp_path):
     cli(*write, "--device=cpu", "--instances=2", "--max-batch-size=16", "--threads=3")
     before = (tmp_path / "kept/model/config.pbtxt").read_text()
     assert '"16"' in before
+    (tmp_path / "kept/model/config.pbtxt").write_text(before, "utf-8-sig", newline="\r\n")
     cli(*write)
-    assert (tmp_path / "kept/model/config.pbtxt").read_text() == before
+    assert (tmp_path / "kept/model/config.pbtxt").read_text("utf-8-sig") == before
     cli(*write, "--max-batch-size=32")
     assert (tmp_path / "kept/model/config.pbtxt").read_text() == before.replace('"16"', '"32"')
 

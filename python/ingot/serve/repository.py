@@ -57,15 +57,22 @@ def configuration_text(settings: Settings) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _text_of(configuration: Path) -> str:
+    """The mark alone if there is no file."""
+    return configuration.read_text("utf-8-sig", errors="replace") if configuration.exists() else _MARK
+
+
 def read_settings(folder: Path) -> Settings:
     """Those that a model's configuration was written with, or else the defaults."""
     configuration = folder / "config.pbtxt"
-    lines = configuration.read_text(errors="replace").splitlines() if configuration.exists() else []
+    lines = _text_of(configuration).splitlines()
     if len(lines) < 2 or lines[0] != _MARK or not lines[1].startswith(_SETTINGS):
         return Settings()
     try:
-        return Settings(**json.loads(lines[1].removeprefix(_SETTINGS)))
-    except (ValueError, TypeError):
+        kept = Settings(**json.loads(lines[1].removeprefix(_SETTINGS)))
+        configuration_text(kept)
+        return kept
+    except (ValueError, TypeError, AttributeError):
         raise Error(
             f"the second line of {configuration} is damaged; delete the file, or its first line"
         ) from None
@@ -82,10 +89,10 @@ def add_version(folder: Path, engine: Path, settings: Settings) -> int:
     partial.rename(folder / str(version))
 
     configuration, text = folder / "config.pbtxt", configuration_text(settings)
-    old = configuration.read_text(errors="replace") if configuration.exists() else _MARK
+    old = _text_of(configuration)
     if not old.startswith(_MARK):
         print(f"note: {configuration} is yours, so it stays as it is", file=sys.stderr)
     elif old != text:
-        configuration.with_suffix(".partial").write_text(text)
+        configuration.with_suffix(".partial").write_text(text, "utf-8")
         configuration.with_suffix(".partial").replace(configuration)
     return version

@@ -221,6 +221,8 @@ def test_a_calibration_cache_gives_the_ranges(trtexec, tmp_path, device):
     ranges = ingot.load(tmp_path / "e", device=device).info().ranges
     assert ranges["in: x"][:2] == (-127 / 32, 127 / 32) and ranges["y"][:2] == (-1, 2)
     assert "not a calibration cache" in trtexec("--onnx=m.onnx", "--int8", "--calib=m.onnx", status=1).stderr
+    (tmp_path / "table").write_text("TRT-8601-EntropyCalibration2\nin: x: 3d00")
+    assert "cut short" in trtexec("--onnx=m.onnx", "--int8", "--calib=table", status=1).stderr
 
 
 def test_a_layer_can_stay_in_fp32(trtexec, tmp_path, device):
