@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -114,6 +115,19 @@ def test_a_wrong_setting_is_named(folder, name, text, message):
         answer(folder)
 
 
+def test_a_chat_from_a_file(cli, folder, monkeypatch):
+    monkeypatch.setenv("INGOT_PYTHON", sys.executable)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+
+    def chat(content):
+        process = cli.start("generate", folder, "--device=cpu", "--seed=1", stdin=-1, text=False)
+        return process.communicate(content)
+
+    assert chat("né\r\n\r\n".encode("utf-8-sig"))[0].decode() == answer(folder)[1] + "\n"
+    for encoding in "utf-16", "cp1252":
+        assert b"not text in utf-8" in chat("né\n".encode(encoding))[1]
+
+
 def test_other_servers_words_for_no_limit(folder):
     answers = []
     for limits in {"top_k": 0, "top_p": 1}, {"top_k": -1, "top_p": 0}:
@@ -199,6 +213,12 @@ def test_samples_of_each_type():
         samples_of(np.int16(sound * 2**15).tolist(), 48000, 16000)
     with pytest.raises(ingot.Error, match="rate is 48; give"):
         samples_of(sound, 48, 16000)
+
+
+def test_silence_is_left_out():
+    spectrogram = Spectrogram(CONFIGS["preprocessor_config.json"])
+    assert len(spectrogram.pieces(np.float32([*np.zeros(40000), *tone(8000, 0.01)]))) == 1
+    assert spectrogram.pieces(np.zeros(100, np.float32)) == []
 
 
 def test_what_is_no_sound_is_named(tmp_path):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import io
 import json
+import logging
 import os
 import sys
 from collections.abc import Iterable
@@ -17,6 +18,7 @@ from ingot.generate.timing import measure
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
+_UNREADABLE = "\ufffd"
 
 
 def _parser(command: str, description: str) -> argparse.ArgumentParser:
@@ -47,17 +49,22 @@ def _print_as_it_comes(pieces: Iterable[str]) -> str:
     return whole
 
 
+def _as_turn(line: str) -> str:
+    if "\0" in line or _UNREADABLE in line:
+        raise Error(f"the input is not text in {sys.stdin.encoding}; save it in that encoding", "io")
+    return line.removeprefix("\ufeff").removesuffix("\r")
+
+
 def _chat(model: Generator, history: list[dict[str, str]], settings: Settings) -> None:
     while True:
         try:
-            line = input("> " if sys.stdin.isatty() else "").removeprefix("\ufeff").removesuffix("\r")
+            line = _as_turn(input("> " if sys.stdin.isatty() else ""))
+            if not line.strip():
+                continue
+            asked = [*history, {"role": "user", "content": line}]
+            answer = _print_as_it_comes(model.stream(asked if model.has_chat_template else line, **settings))
         except EOFError:
             return
-        if not line.strip():
-            continue
-        asked = [*history, {"role": "user", "content": line}]
-        try:
-            answer = _print_as_it_comes(model.stream(asked if model.has_chat_template else line, **settings))
         except Error as error:
             if not sys.stdin.isatty():
                 raise
@@ -138,8 +145,10 @@ def _bench(words: list[str]) -> None:
 
 def main(arguments: list[str]) -> int:
     """The words after `generate`. `ingot bench` passes its own after `--bench`."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+    for stream in sys.stdin, sys.stdout:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    logging.basicConfig(format="note: %(message)s")
     try:
         if arguments[:1] == ["--bench"]:
             _bench(arguments[1:])

@@ -24,6 +24,7 @@ OF_THE_PREPROCESSOR = {
 # A long sound is cut where it is quietest, within the last seconds that a piece has room for.
 _SECONDS_SEARCHED = 5
 _SECONDS_OF_PAUSE = 0.2
+_LOUDEST_SILENCE = 1e-4  # Three steps of 16 bits, as dither makes.
 # Slaney's mel scale is linear up to 1 kHz, and logarithmic beyond.
 _HERTZ_PER_MEL = 200 / 3
 _MELS_AT_KNEE = 15
@@ -72,7 +73,8 @@ class Spectrogram:
             end = first + int(np.argmin(energy[pause:] - energy[:-pause])) + pause // 2
             pieces.append(samples[:end])
             samples = samples[end:]
-        return [*pieces, samples] if len(samples) else pieces
+        # A model makes up words for silence.
+        return [piece for piece in (*pieces, samples) if np.abs(piece).max(initial=0) > _LOUDEST_SILENCE]
 
     def features(self, piece: Samples) -> Samples:
         """[1, bands, frames]"""
