@@ -20,8 +20,8 @@ def operators(cache):
 
 
 def assert_gives_what_it_gave(engine, path):
-    feed, expected, tolerance = engine_fixtures.recorded(path)
-    outputs = engine(feed)
+    steps, expected, tolerance = engine_fixtures.recorded(path)
+    outputs = engine_fixtures.last_outputs(engine, steps)
     assert outputs.keys() == expected.keys()
     for name, output in outputs.items():
         assert_close(output, expected[name], tolerance)
@@ -54,11 +54,14 @@ def test_its_new_plan_is_cached(device):
 
 @each_fixture
 def test_it_is_described_without_a_new_plan(path, cli):
-    feed, outputs, _ = engine_fixtures.recorded(path)
+    (feed, *_), outputs, _ = engine_fixtures.recorded(path)
     info = json.loads(cli("inspect", path, "--json").stdout)
-    ranks = {port["name"]: len(port["shape"]) for port in info["inputs"]}
+    state = info.get("state", {})
+    ranks = {
+        port["name"]: len(port["shape"]) for port in info["inputs"] if port["name"] not in state.values()
+    }
     assert ranks == {name: x.ndim for name, x in feed.items()}
-    assert {port["name"] for port in info["outputs"]} == outputs.keys()
+    assert {port["name"] for port in info["outputs"]} - state.keys() == outputs.keys()
 
 
 @of_kind("fp8_for_two_devices")
@@ -68,7 +71,7 @@ def test_the_command_line_refits_all_its_plans(path, cli, tmp_path, nvrtc):
     cli("refit", path, "new.npz", "-o", "new.engine")
     plans = json.loads(cli("inspect", "new.engine", "--json").stdout)["plans"]
     assert [plan["target"] for plan in plans] == ["sm_90", "cpu"]
-    feed, _, _ = engine_fixtures.recorded(path)
+    (feed,), _, _ = engine_fixtures.recorded(path)
     assert np.all(ingot.load(tmp_path / "new.engine", device="cpu")(feed)["y"] > 0.999)
 
 
@@ -79,6 +82,25 @@ def test_its_ranges_still_find_their_tensors(kind, layers):
         steps = ingot.build(path, device="cpu").info().plans[0].steps
         assert not [step.nodes for step in steps if "no range" in step.reason]
         assert sum(bool(step.precision) for step in steps) >= layers
+
+
+@of_kind("cache_in_place_of_a_concat")
+def test_its_caches_are_still_appended_in_place(path, device):
+    assert ingot.load(path, device=device).has_state_rows
+
+
+@of_kind("int4_with_calibration")
+def test_its_weights_stay_packed(path):
+    engine = ingot.load(path, device="cpu")
+    assert engine.memory().weights < sum(np.prod(weight.shape) for weight in engine.weights) * 2
+
+
+@of_kind("pytorch_program")
+def test_it_is_refitted_under_pytorchs_names(path):
+    engine, ((feed, _), _, _) = ingot.load(path, device="cpu"), engine_fixtures.recorded(path)
+    engine.refit({"weight": np.zeros((24, 24), np.float32), "bias": np.ones(24, np.float32)})
+    (output,) = engine.create_context().run(feed).values()
+    assert_close(output, feed["x"] + 2, 1e-6)
 
 
 @of_kind("fp16_with_formats")

@@ -1,15 +1,20 @@
 """One small engine of each kind that a release can save, with a feed and the outputs that it gave.
 
-Run this file to add the kinds that this minor release lacks. A fixture that exists is never made again.
+`PYTHONPATH=. .venv/bin/python tests/support/engine_fixtures.py` adds the kinds that this minor release lacks,
+and needs PyTorch. A fixture that exists is never made again.
 """
 
 import os
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import caffe_net
 import networks
 import numpy as np
+import onnx
+from bench.models import decoders
+from decoding import step_feed
 from networks import normal
 from onnx import TensorProto, helper
 from onnx_graph import F32, I64, Graph
@@ -139,6 +144,70 @@ def tensorrt():
     return ingot.load(bytes(program.build().engine.serialize()), device="cpu"), {"x": normal(3, 24)}
 
 
+def recurrent_state():
+    g = Graph("voice")
+    after = g.Tanh(g.Add(g.linear(g.inp("x", ["batch", 24]), 24, 24), g.inp("memory", ["batch", 24])))
+    g.out(g.linear(after, 24, 24), "y", ["batch", 24])
+    g.out(after, "later", ["batch", 24])
+    steps = [{"x": normal(3, 24, seed=step)} for step in range(3)]
+    return build(g.model(), state={"later": "memory"}), steps
+
+
+def decoder(**options):
+    """Its embedding is tied to its last layer."""
+    shape = decoders.Shape(
+        layers=1, width=64, heads=4, key_heads=2, depth=16, inner=64, vocabulary=64, context=32
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        return onnx.load(decoders.write(Path(folder), shape, **options) / "model.onnx")
+
+
+def tokens_for(engine):
+    """The steps of a sequence: a prompt, and then single tokens."""
+    names = [port.name for port in engine.inputs]
+    return [step_feed(names, ids, past) for ids, past in (([[5, 9, 2]], 0), ([[7]], 3), ([[1]], 4))]
+
+
+def cache_in_place_of_a_concat():
+    engine = build(decoder(spelling="concat"), state="auto", precision="fp16")
+    return engine, tokens_for(engine)
+
+
+def cache_in_place_with_packed_weights():
+    engine = build(decoder(spelling="group"), state="auto", weight_precision="int8")
+    return engine, tokens_for(engine)
+
+
+def static_cache():
+    g = Graph("static")
+    rows = g.linear(g.inp("x", [2, 1, 24]), 24, 24)
+    written = g.TensorScatter(g.inp("past", [2, 8, 24]), rows, g.inp("position", [2], I64), axis=1)
+    g.out(g.ReduceSum(written, np.int64([1]), keepdims=0), "y", [2, 24])
+    g.out(written, "present", [2, 8, 24])
+    steps = [{"x": normal(2, 1, 24, seed=step), "position": np.int64([step, 2 * step])} for step in range(3)]
+    return build(g.model(24), state={"present": "past"}), steps
+
+
+def int4_with_calibration():
+    engine = build(networks.perceptron(64, 2), weight_precision="int4", calibration=normal(32, 64, seed=1))
+    return engine, {"x": normal(3, 64)}
+
+
+def pytorch_program():
+    """The buffer becomes a state, whose first value is not zero."""
+    import torch
+
+    class Running(torch.nn.Linear):
+        def forward(self, x):
+            return super().forward(x) + self.total.add_(x)
+
+    torch.manual_seed(0)
+    module = Running(24, 24).eval()
+    module.register_buffer("total", torch.ones(2, 24))
+    steps = [{"x": normal(2, 24, seed=step)} for step in range(2)]
+    return build(torch.export.export(module, (torch.ones(2, 24),))), steps
+
+
 # Each with how far a new plan's outputs may be from the first's, on any device. A new plan may leave a layer
 # in float, so a quantised fixture must itself be that close to FP32.
 KINDS = {
@@ -154,23 +223,37 @@ KINDS = {
     caffe: 1e-5,
     specialised_on_its_inputs: 1e-5,
     tensorrt: 1e-5,
+    recurrent_state: 1e-5,
+    cache_in_place_of_a_concat: 5e-3,
+    cache_in_place_with_packed_weights: 1e-5,
+    static_cache: 1e-5,
+    int4_with_calibration: 1e-5,
+    pytorch_program: 1e-5,
 }
 
 
-def record(path, engine, feed, tolerance):
-    arrays = {f"input/{name}": value for name, value in feed.items()}
-    arrays |= {f"output/{name}": value for name, value in engine(feed).items()}
+def last_outputs(engine, steps):
+    context = engine.create_context()
+    return [context.run(feed) for feed in steps][-1]
+
+
+def record(path, engine, feeds, tolerance):
+    """An engine with state has a list of feeds. Those before the last are filed under their numbers."""
+    *earlier, last = steps = feeds if engine.state else [feeds]
+    roles = dict(enumerate(earlier)) | {"input": last, "output": last_outputs(engine, steps)}
+    arrays = {f"{role}/{name}": value for role, named in roles.items() for name, value in named.items()}
     np.savez_compressed(path.with_suffix(".npz"), tolerance=tolerance, **arrays)
 
 
 def recorded(path):
-    """The feed, the outputs and their tolerance."""
+    """The feed of each step, the last one's outputs, and their tolerance."""
+    roles = defaultdict(dict)
     with np.load(path.with_suffix(".npz")) as arrays:
-        feed, outputs = (
-            {name.removeprefix(role): arrays[name] for name in arrays if name.startswith(role)}
-            for role in ("input/", "output/")
-        )
-        return feed, outputs, float(arrays["tolerance"])
+        for key, value in arrays.items():
+            role, _, name = key.partition("/")
+            roles[role][name] = value
+    earlier = [roles[role] for role in sorted(filter(str.isdecimal, roles), key=int)]
+    return [*earlier, roles["input"]], roles["output"], float(roles["tolerance"][""])
 
 
 def path_of(kind):
@@ -182,6 +265,6 @@ if __name__ == "__main__":
     register_operators()
     for kind, tolerance in KINDS.items():
         if not path_of(kind).exists():
-            engine, feed = kind()
-            record(path_of(kind), engine, feed, tolerance)
+            engine, feeds = kind()
+            record(path_of(kind), engine, feeds, tolerance)
             engine.save(path_of(kind))
