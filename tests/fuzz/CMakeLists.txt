@@ -20,6 +20,7 @@ set_target_properties(ingot_fuzz_support PROPERTIES UNITY_BUILD ON)
 
 set(tools ${PROJECT_SOURCE_DIR}/tools)
 ingot_fuzzer(onnx)
+ingot_fuzzer(state USES ingot_generate)
 ingot_fuzzer(engine)
 ingot_fuzzer(caffe)
 ingot_fuzzer(cache USES ingot_notation)
@@ -29,7 +30,7 @@ ingot_fuzzer(flags SOURCES ${tools}/cli/flags.cpp USES ingot_notation)
 
 if(INGOT_FUZZ)
   # Coverage steers the fuzzers, so it is taken in the layers that decide something on what a file holds.
-  foreach(layer base shape runtime ir passes lower engine frontend cpu_compile api builder notation)
+  foreach(layer base shape runtime ir passes lower engine frontend cpu_compile api builder generate notation)
     target_compile_options(ingot_${layer} PRIVATE -fsanitize=fuzzer-no-link)
     target_compile_definitions(ingot_${layer} PRIVATE FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
   endforeach()

@@ -67,7 +67,9 @@ void run_if_small(const Engine& engine) {
     const Array& array = arrays.emplace_back(ones(input.dtype, input.typical_shape));
     inputs[input.name] = {array.data, array.dtype, array.shape};
   }
-  engine.create_context(1).run(inputs);
+  Context context = engine.create_context(1);
+  context.run(inputs);
+  if (!engine.state().empty()) context.fork().run(inputs);
 }
 
 const Bytes& small_model() {

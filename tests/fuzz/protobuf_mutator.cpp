@@ -10,6 +10,8 @@
 #include <protozero/varint.hpp>
 #include <vector>
 
+#include "frontend/onnx/operators.h"
+
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" std::size_t LLVMFuzzerMutate(char* data, std::size_t size, std::size_t capacity);
 
@@ -129,6 +131,17 @@ std::string mutate_bytes(std::string_view bytes) {
   mutated.resize(bytes.size() + kRoomToGrow);
   mutated.resize(LLVMFuzzerMutate(mutated.data(), bytes.size(), mutated.size()));
   return mutated;
+}
+
+std::string mutate_model(std::string_view model, unsigned seed) {
+  static const std::vector<std::string_view> names = [] {
+    std::vector<std::string_view> all;
+    for (const auto& entry : onnx::all_operators())
+      all.push_back(entry.first.substr(entry.first.rfind('.') + 1));
+    return all;
+  }();
+  std::minstd_rand random(seed);
+  return random() % 10 == 0 ? mutate_bytes(model) : mutate_message(model, names, random);
 }
 
 std::size_t deliver(std::string_view mutated, std::span<char> buffer) {

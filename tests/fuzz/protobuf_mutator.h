@@ -13,6 +13,9 @@ namespace ingot::fuzz {
 std::string mutate_message(std::string_view message, std::span<const std::string_view> words,
                            std::minstd_rand& random);
 
+// The same for an ONNX model, whose words are the operators' names.
+std::string mutate_model(std::string_view model, unsigned seed);
+
 // With libFuzzer's own mutations, and its dictionary.
 std::string mutate_bytes(std::string_view bytes);
 

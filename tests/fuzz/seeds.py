@@ -2,28 +2,42 @@
 
 import contextlib
 import io
+import json
 import re
+import struct
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
 import ingot
 
 ROOT = Path(__file__).parents[2]
-sys.path += [str(ROOT / "tests/support"), str(ROOT / "tests/frontend")]
+sys.path += [str(ROOT), str(ROOT / "tests/support"), str(ROOT / "tests/frontend")]
 
 import caffe_net  # noqa: E402
 import networks  # noqa: E402
+from bench.models import decoders  # noqa: E402
 from random_graphs import random_graph  # noqa: E402
 from test_caffe import LAYERS  # noqa: E402
 
-LARGEST = 8192
+LARGEST = 16384
+TESTS_BEYOND_ONNX = (
+    "attention_caches",
+    "efficient_nms",
+    "exporters_operators",
+    "gpu_only_operators",
+    "microsoft_operators",
+    "quantized",
+    "searches",
+)
 
 
 def with_constants(model: onnx.ModelProto, values: list, first: int) -> onnx.ModelProto:
@@ -51,8 +65,36 @@ def node_models() -> Iterator[onnx.ModelProto]:
             yield from (with_constants(case.model, list(case.data_sets[0][0]), first) for first in (0, 1))
 
 
+def models_of_tests(*files: str) -> list[onnx.ModelProto]:
+    """The first that each test would build."""
+    models = []
+
+    def keep(model, **options):
+        models.append(model)
+        pytest.skip("only its model is wanted")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ingot, "build", keep)
+        pytest.main(["-qq", "-m", "not gpu and not full", *(str(ROOT / "tests" / file) for file in files)])
+    return [model for model in models if isinstance(model, onnx.ModelProto)]
+
+
 def onnx_seeds() -> Iterator[bytes]:
-    for model in [*node_models(), *(random_graph(seed)[0] for seed in range(100))]:
+    beyond_onnx = models_of_tests(*(f"frontend/test_{name}.py" for name in TESTS_BEYOND_ONNX))
+    for model in [*node_models(), *beyond_onnx, *(random_graph(seed)[0] for seed in range(100))]:
+        yield model.SerializeToString()
+
+
+def small_decoder(spelling: str) -> onnx.ModelProto:
+    shape = decoders.Shape(
+        layers=1, width=8, heads=1, key_heads=1, depth=16, inner=4, vocabulary=6, context=8
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        return onnx.load(decoders.write(Path(folder), shape, spelling=spelling) / "model.onnx")
+
+
+def state_seeds() -> Iterator[bytes]:
+    for model in [*map(small_decoder, decoders.SPELLINGS), *models_of_tests("python/test_state.py")]:
         yield model.SerializeToString()
 
 
@@ -60,6 +102,8 @@ def engine_seeds() -> Iterator[bytes]:
     x = {"x": networks.normal(2, 16)}
     for options in {}, {"precision": "bf16"}, {"precision": "int8", "calibration": [x]}:
         yield ingot.build(networks.perceptron(16, 1), device="cpu", **options).to_bytes()
+    yield ingot.build(networks.perceptron(64, 1), device="cpu", weight_precision="int4").to_bytes()
+    yield ingot.build(small_decoder("group"), device="cpu", state="auto").to_bytes()
     for model in node_models():
         if model.graph.node[0].op_type in ("Conv", "If", "Loop", "NonZero", "Scan", "Squeeze"):
             with contextlib.suppress(ingot.Error):
@@ -86,6 +130,11 @@ def numpy_seeds() -> Iterator[bytes]:
         for save in np.save, np.savez, np.savez_compressed:
             save(file := io.BytesIO(), array)
             yield file.getvalue()
+    for kind in "F32", "BF16", "F8_E4M3", "I64", "BOOL":
+        for size in 1, 2, 4, 8:
+            tensor = {"dtype": kind, "shape": [2, 3], "data_offsets": [0, 6 * size]}
+            header = json.dumps({"__metadata__": {"format": "pt"}, "w": tensor}).encode()
+            yield struct.pack("<Q", len(header)) + header + bytes(6 * size)
 
 
 def flags_seeds() -> Iterator[bytes]:
@@ -97,14 +146,16 @@ def cache_seeds() -> Iterator[bytes]:
     yield from (b"e", b"e\1\0\1x", b"k", b"k\0\x21\1x", b"tTRT-8601-EntropyCalibration2\nx: 3c010a14\r\n")
     yield b"tTRT-1-Calibration\nx [ingot low]: bf800000\nx [ingot high]: 3f800000\ny: 3c010a14\n"
     yield b"tTRT-1-Calibration\nx: 3c010a14\n" + b"x [ingot channel scale]: 3f000000\n" * 16
+    yield b"tTRT-1-Calibration\nx: 3c010a14\n" + b"x [ingot covariance]: 017f0280\n" * 64
 
 
 # Each fuzzer's seeds, and the sources whose strings are its dictionary.
 FUZZERS = {
     "onnx": (onnx_seeds, ["src/frontend/onnx/**/*.cpp"]),
+    "state": (state_seeds, ["src/generate/*.cpp", "src/frontend/onnx/ops/*attention*.cpp"]),
     "engine": (engine_seeds, ["src/builder/precision.cpp", "src/builder/formats.cpp"]),
-    "caffe": (caffe_seeds, ["src/builder/caffe/*.cpp"]),
-    "numpy": (numpy_seeds, ["tools/files/numpy.cpp"]),
+    "caffe": (caffe_seeds, ["src/frontend/caffe/*.cpp"]),
+    "numpy": (numpy_seeds, ["tools/files/numpy.cpp", "tools/files/safetensors.cpp"]),
     "flags": (flags_seeds, ["src/builder/formats.cpp", "src/runtime/byte_size.cpp", "src/base/dtype.cpp"]),
     "cache": (cache_seeds, ["compat/notation/calibration_cache.cpp"]),
 }
