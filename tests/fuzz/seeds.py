@@ -66,12 +66,12 @@ def node_models() -> Iterator[onnx.ModelProto]:
 
 
 def models_of_tests(*files: str) -> list[onnx.ModelProto]:
-    """The first that each test would build."""
-    models = []
+    """Those that the tests build."""
+    models, build = [], ingot.build
 
     def keep(model, **options):
         models.append(model)
-        pytest.skip("only its model is wanted")
+        return build(model, **options)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ingot, "build", keep)
