@@ -219,6 +219,22 @@ def test_only_the_chosen_experts_are_computed(device):
     assert np.isfinite(y).all()
 
 
+@pytest.mark.parametrize(
+    ("op", "inputs", "attributes", "cause"),
+    [
+        ("MoE", [rand(4, 8), rand(4, 3), weight(3, 8, 8), None, weight(2, 8, 8)], {}, "only 2 experts"),
+        ("MoE", [rand(4, 8), rand(4, 5), weight(3, 8, 8), None, weight(3, 8, 8)], {}, "row of the router"),
+        ("MultiHeadAttention", [u8(1, 2, 8)] * 3, {"num_heads": 2}, "must be floats"),
+        ("RelativePositionBias", [rand(8, 2), np.int64([]), np.int64(3)], {"max_distance": 9}, "element"),
+        ("EfficientNMS_TRT", [rand(1, 6, 1, 1, 4), rand(1, 6, 2)], {}, "must have 3 or 4"),
+    ],
+)
+def test_inputs_that_do_not_fit_are_named(op, inputs, attributes, cause):
+    model, _ = single_node(op, inputs, dynamic=False, domain=MICROSOFT, **attributes)
+    with pytest.raises(ingot.Error, match=cause):
+        ingot.build(model, device="cpu")
+
+
 def test_the_operators_of_diffusion_models(device):
     x, skip, gamma, beta = PICTURE.transpose(0, 2, 3, 1), rand(2, 4), rand(4), rand(4)
     (y,) = results(device, "NhwcConv", x, Fixed(FILTER.array.transpose(0, 2, 3, 1)), pads=[1] * 4)

@@ -93,6 +93,8 @@ Value AttentionProblem::weighted_values(Value weights) const {
 }
 
 Value AttentionProblem::attend() const {
+  if (!is_float(queries.dtype()))
+    fail(Code::bad_type, "the queries are {}, but must be floats", queries.dtype());
   if (sinks || queries.dtype() == DType::f64 || values.dtype() != queries.dtype()) {
     return weighted_values(probabilities());
   }

@@ -46,8 +46,21 @@ Value mix_experts(Value given, const Routing& routing, std::int64_t expert_count
 // One expert's product with its first, second or third matrix.
 using Projection = std::function<Value(int matrix, std::int64_t number, Value x)>;
 
+// The first weights say how many experts there are.
+std::int64_t count_experts(Call& call, int weights) {
+  return call.constant_size(call.input_of_rank(weights, 3).dim(0), "the number of experts");
+}
+
+// One expert's part of a tensor that has a part for each.
+Value of_expert(Value all, std::int64_t number) {
+  if (all.rank() == 0) fail(Code::bad_shape, "a scalar cannot have a part for each expert");
+  all.graph().require(is_at_most(number + 1, all.dim(0)), "one of its inputs is for only {} experts",
+                      {all.dim(0)});
+  return pick(all, 0, number);
+}
+
 Value with_expert_bias(Value y, Value biases, std::int64_t number) {
-  return biases ? y + cast(pick(biases, 0, number), y.dtype()) : y;
+  return biases ? y + cast(of_expert(biases, number), y.dtype()) : y;
 }
 
 // ONNX Runtime's experts, by the attributes that MoE and QMoE share.
@@ -102,20 +115,17 @@ Value normalized_rows(Value x) { return x / reduce(ScalarOp::reduce_sum, x, {1})
 
 // Without `given_weights`, the weights are the softmax of the router's scores.
 Routing route(Call& call, bool normalizes, Value given_weights = {}) {
-  const Value scores = widen(call.input_of_rank(1, 2));
+  const Value scores =
+      widen(expect_size(call.input_of_rank(1, 2), 1, count_experts(call, 2), "a row of the router"));
   const Value experts =
       call.apply("TopK", {scores, dim_vector(call.graph(), {call.integer("k", 1)})}, {}, 2)[1];
   const Value weights = take_along(given_weights ? widen(given_weights) : softmax(scores, 1), 1, experts);
   return {experts, normalizes ? normalized_rows(weights) : weights};
 }
 
-std::int64_t count_experts(Call& call, int weights) {
-  return call.constant_size(call.input_of_rank(weights, 3).dim(0), "the number of experts");
-}
-
 Results lower_moe(Call& call) {
   const FeedForward expert(call, call.has_input(6), [&](int matrix, std::int64_t number, Value x) {
-    const Value weights = pick(call.input_of_rank(2 + 2 * matrix, 3), 0, number);
+    const Value weights = of_expert(call.input_of_rank(2 + 2 * matrix, 3), number);
     return with_expert_bias(matmul(x, transpose(weights, {1, 0})), call.optional_input(3 + 2 * matrix),
                             number);
   });
@@ -130,14 +140,14 @@ Value quantized_projection(Call& call, int matrix, std::int64_t number, Value x)
       call.integer(fmt::format("fc{}_expert_weight_bits", matrix + 1), call.integer("expert_weight_bits", 4));
   if (bits != 2 && bits != 4 && bits != 8)
     fail(Code::unsupported, "its weights have {} bits, but must have 2, 4 or 8", bits);
-  const Value packed = pick(call.input_of_rank(2 + 3 * matrix, 3), 0, number);
-  const Value scales = pick(call.input_of_min_rank(3 + 3 * matrix, 2), 0, number);
+  const Value packed = of_expert(call.input_of_rank(2 + 3 * matrix, 3), number);
+  const Value scales = of_expert(call.input_of_min_rank(3 + 3 * matrix, 2), number);
   const std::int64_t columns = call.constant_size(packed.dim(0), "the width of an expert");
   const std::int64_t depth = call.constant_size(x.dim(1), "the width of an expert");
   const std::int64_t given_block = call.integer("block_size", 0);
   const bool has_blocks = scales.rank() == 2 && given_block > 0;
   Value zero = call.optional_input(kFirstZeroPoints + matrix);
-  if (zero) zero = pick(zero, 0, number);
+  if (zero) zero = of_expert(zero, number);
   // Without blocks, the zero points of neighbouring columns share a byte.
   if (zero && zero.rank() == 1)
     zero = cast(unpack_fields(zero, static_cast<int>(bits), columns), scales.dtype());
@@ -173,7 +183,7 @@ Results lower_gated_experts(Call& call) {
       call.input_of_min_rank(0, 2), {by_token(1), by_token(2)}, count_experts(call, 3),
       [&](std::int64_t number, Value x) {
         const auto project = [&](int matrix, Value rows) {
-          return with_expert_bias(matmul(rows, pick(call.input_of_rank(3 + matrix, 3), 0, number)),
+          return with_expert_bias(matmul(rows, of_expert(call.input_of_rank(3 + matrix, 3), number)),
                                   call.optional_input(6 + matrix), number);
         };
         return project(2, is_silu ? swiglu(project(0, x), project(1, x)) : project(0, x) * project(1, x));

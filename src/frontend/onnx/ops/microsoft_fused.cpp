@@ -146,7 +146,7 @@ Results lower_gemma_rotary_embedding(Call& call) {
 Results lower_relative_position_bias(Call& call) {
   Graph& graph = call.graph();
   const Value table = call.input_of_rank(0, 2);
-  const Dims shape = {call.sizes(1).at(0), call.sizes(2).at(0)};
+  const Dims shape = {sizes_in(as_scalar(call.input(1))).front(), sizes_in(as_scalar(call.input(2))).front()};
   const Value ahead = coordinate(graph, shape, 1) - coordinate(graph, shape, 0);
   const bool looks_ahead = call.flag("is_bidirectional");
   const std::int64_t each_way =

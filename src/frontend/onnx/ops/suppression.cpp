@@ -52,6 +52,7 @@ Results lower_non_max_suppression(Call& call) {
 Value decoded_boxes(Call& call) {
   const bool are_centred = call.flag("box_coding");
   Value boxes = widen(expect_size(call.input_of_min_rank(0, 3), -1, 4, "a box"));
+  if (boxes.rank() > 4) fail(Code::bad_shape, "its boxes have {} axes, but must have 3 or 4", boxes.rank());
   if (boxes.rank() == 3) boxes = unsqueeze(boxes, 2);
   if (!call.has_input(2)) return are_centred ? ordered_corners(boxes, true) : boxes;
   const Value anchors = unsqueeze(widen(expect_size(call.input_of_rank(2, 3), 2, 4, "an anchor")), 2);
