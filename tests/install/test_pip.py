@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from decoding import chat_model
 
 import ingot
 
@@ -61,9 +62,14 @@ def test_the_wheel(environment, build_folder):
     environment.check()
 
     # Only release 12 compiles for this GPU, so the toolkit's 13 cannot stand in for the extra.
-    environment.install(f"{wheel}[cuda,onnxruntime]", "onnx", "mypy")
+    environment.install(f"{wheel}[cuda,generate,onnxruntime]", "onnx", "mypy")
     environment.run(environment.ingot, "build", "model.onnx", "--device", "sm_61")
     environment.run(environment.python, "-c", "import ingot; ingot.build('model.onnx', device='sm_70')")
+
+    chat = chat_model(environment.folder / "chat")
+    answer = ingot.Generator(chat, device="cpu").generate("Hello", max_tokens=4)
+    flags = "--device=cpu", "--raw", "--prompt=Hello", "--max-tokens=4"
+    assert environment.run(environment.ingot, "generate", chat, *flags) == f"{answer}\n"
 
     if (build_folder / "lib" / "libingot_onnxruntime.so").exists():
         environment.run(environment.python, ROOT / "examples" / "in_onnxruntime.py")
