@@ -357,7 +357,7 @@ def test_bitsandbytes_weights_stay_packed_on_request(device, depth):
     sizes = {"K": depth, "N": 128, "block_size": 64, "quant_type": 1}
     model, feed = single_node("MatMulBnb4", inputs, domain=MICROSOFT, **sizes)
     engine = ingot.build(model, device=device, effort=0, weight_precision="int4")
-    assert len(engine.to_bytes()) < 2 * depth * 128
+    assert engine.memory().weights < depth * 128  # Less than a byte for each.
     assert_close(*engine(feed).values(), peer_session(model).run(None, feed)[0], 1e-4)
 
 
