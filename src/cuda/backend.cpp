@@ -1,6 +1,8 @@
 #include "cuda/backend.h"
 
 #include <algorithm>
+#include <array>
+#include <limits>
 
 #include "cuda/families/family.h"
 #include "cuda/families/few_rows.h"
@@ -45,6 +47,13 @@ const Family* find_family(const Node& node, const Setting& setting) {
   return found != std::end(kFamilies) ? *found : nullptr;
 }
 
+struct Effort {
+  int candidates = 0;       // For each step.
+  int further_kernels = 0;  // For the whole model; see limit_candidates.
+};
+constexpr int kNoLimit = std::numeric_limits<int>::max();
+constexpr std::array kEfforts = {Effort{1, 0}, Effort{10, 64}, Effort{24, kNoLimit}, Effort{1000, kNoLimit}};
+
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(BackendOptions options)
@@ -84,12 +93,8 @@ class CudaBackend final : public Backend {
   std::string precision_of_f32(const Task& task) const override { return uses_tf32(task) ? "tf32" : "fp32"; }
 
   void emit(const Task& task, BlockBuilder& block) override {
-    constexpr int kCandidatesByEffort[] = {1, 10, 24, 1000};
     const bool is_tuning = times_candidates();
-    const int effort = options_.forced_candidate ? 3 : is_tuning ? std::clamp(options_.effort, 0, 3) : 0;
-    // A trial need only tell which side is faster.
-    constexpr int kCandidatesOnTrial = 4;
-    const int most = is_on_trial ? kCandidatesOnTrial : kCandidatesByEffort[effort];
+    const int most = is_on_trial ? kLeadingCandidates : effort().candidates;
     const Emitter emitter{target_, block, table_, most, is_tuning, uses_tf32(task)};
     family_for(task).emit(emitter, task);
   }
@@ -113,6 +118,7 @@ class CudaBackend final : public Backend {
   }
 
   void finish(plan::Plan& plan) override {
+    limit_candidates(plan, table_, effort().further_kernels);
     finish_plan(plan, table_, cubins(), options_);
     plan.code_release = target_.nvrtc.first;
     plan.was_timed = times_candidates();
@@ -127,6 +133,11 @@ class CudaBackend final : public Backend {
   }
 
   Cubins& cubins() { return cubins_ ? *cubins_ : cubins_.emplace(table_, target_, options_); }
+
+  Effort effort() const {
+    if (options_.forced_candidate) return kEfforts.back();
+    return kEfforts[times_candidates() ? std::clamp<int>(options_.effort, 0, kEfforts.size() - 1) : 0];
+  }
 
   // A refit lists the candidates that its earlier plan chose among.
   bool times_candidates() const {

@@ -1,6 +1,7 @@
 #include "builder/weights/tensor_writer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/math.h"
 #include "base/parallel.h"
@@ -12,8 +13,9 @@
 namespace ingot::builder {
 namespace {
 
-// For each core: how much is packed at once, before it is written and freed.
-constexpr std::size_t kBatchBytes = 4 << 20;
+constexpr std::size_t kPieceBytes = 4 << 20;  // What is read and written at once.
+constexpr std::size_t kBatchBytes =
+    16 << 20;  // For each core: what is packed while the batch before is written.
 
 // An initializer that is stored as it is need not be aligned, nor copied.
 Array without_gaps(const Array& tensor) { return tensor.is_dense() ? tensor : tensor.dense(); }
@@ -44,22 +46,22 @@ std::size_t bytes_to_pack(Value weight) {
 }
 
 void TensorWriter::for_each_piece(const Array& tensor, const std::function<void(Piece)>& use) {
-  if (!tensor.is_dense() && tensor.bytes() > kBatchBytes) {
+  if (!tensor.is_dense() && tensor.bytes() > kPieceBytes) {
     int axis = 0;
     while (tensor.shape[axis] == 1) ++axis;
     const std::int64_t rows = tensor.shape[axis];
-    const auto step = std::max<std::int64_t>(1, kBatchBytes / (tensor.bytes() / rows));
+    const auto step = std::max<std::int64_t>(1, kPieceBytes / (tensor.bytes() / rows));
     for (std::int64_t row = 0; row < rows; row += step)
       for_each_piece(tensor.sliced(axis, row, std::min(step, rows - row)), use);
     return;
   }
   const Array dense = without_gaps(tensor);
   for (Piece bytes(dense.data, dense.bytes()); !bytes.empty();) {
-    const Piece piece = bytes.first(std::min(bytes.size(), kBatchBytes));
+    const Piece piece = bytes.first(std::min(bytes.size(), kPieceBytes));
     use(piece);
     bytes = bytes.subspan(piece.size());
     read_since_drop_ += piece.size();
-    if (read_since_drop_ < kBatchBytes) continue;
+    if (read_since_drop_ < kPieceBytes) continue;
     drop_pages_();
     read_since_drop_ = 0;
   }
@@ -84,9 +86,10 @@ std::vector<engine::Extent> TensorWriter::append_all(const CompiledPlan& compile
   const std::vector<std::uint64_t>& sizes = compiled.plan.weight_bytes;
   const std::size_t most_bytes = kBatchBytes * available_cores();
   std::vector<engine::Extent> extents;
+  Arrays packed;  // Those after the ones that are written.
   while (extents.size() < sizes.size()) {
-    const std::size_t first = extents.size();
-    if (progress) progress("packing weights", first, sizes.size());
+    if (progress) progress("packing weights", extents.size(), sizes.size());
+    const std::size_t first = extents.size() + packed.size();
     if (is_limited_) {
       extents.push_back(append(evaluate_constant(compiled.weights[first])));
       drop_pages_();
@@ -94,11 +97,15 @@ std::vector<engine::Extent> TensorWriter::append_all(const CompiledPlan& compile
     }
     std::size_t end = first;
     for (std::size_t bytes = 0; end < sizes.size() && bytes < most_bytes; ++end) bytes += sizes[end];
-    Arrays batch(end - first);
-    run_in_parallel(batch.size(), [&](std::size_t i) {
-      batch[i] = without_gaps(evaluate_constant(compiled.weights[first + i]));
+
+    const Arrays to_write = std::exchange(packed, Arrays(end - first));
+    run_in_parallel(1 + packed.size(), [&](std::size_t job) {
+      if (job > 0) {
+        packed[job - 1] = without_gaps(evaluate_constant(compiled.weights[first + job - 1]));
+        return;
+      }
+      for (const Array& weight : to_write) extents.push_back(append(weight));
     });
-    for (const Array& weight : batch) extents.push_back(append(weight));
   }
   return extents;
 }

@@ -166,12 +166,17 @@ std::string why_no_nvrtc(int capability) {
          "nvidia-cuda-nvrtc-cu12`, or set INGOT_NVRTC to the library's path";
 }
 
-std::vector<std::string> flags_for(const Target& target) {
-  return {fmt::format("-arch=sm_{}{}", target.capability, target.has_wgmma ? "a" : ""), "-std=c++20",
-          "-default-device", fmt::format("-DINGOT_OVERLAP={}", target.can_overlap ? 1 : 0),
-          "-Xptxas=-warn-spills",
-          // Generated code has unused names and redundant comparisons by nature.
-          "-diag-suppress=111,128,177,186,514,550"};
+std::vector<std::string> flags_for(const Target& target, std::pair<int, int> release) {
+  std::vector<std::string> flags = {
+      fmt::format("-arch=sm_{}{}", target.capability, target.has_wgmma ? "a" : ""), "-std=c++20",
+      "-default-device", fmt::format("-DINGOT_OVERLAP={}", target.can_overlap ? 1 : 0),
+      "-Xptxas=-warn-spills",
+      // Generated code has unused names and redundant comparisons by nature.
+      "-diag-suppress=111,128,177,186,514,550"};
+  // It would keep a second copy of each kernel in the driver's cache.
+  constexpr std::pair kFirstWithCache(12, 9);
+  if (release >= kFirstWithCache) flags.emplace_back("-no-cache");
+  return flags;
 }
 
 }  // namespace
@@ -202,7 +207,7 @@ KernelCompiler::KernelCompiler(Target target, const std::filesystem::path& cache
     : target_(std::move(target)), cache_(cache_folder, "kernels") {
   if (std::string reason; !compiler_available(&reason, target_.name)) throw Error(Code::no_device, reason);
   const auto [major, minor] = find_nvrtc(target_.capability).version();
-  environment_ = fmt::format("{}.{} {}", major, minor, join(flags_for(target_)));
+  environment_ = fmt::format("{}.{} {}", major, minor, join(flags_for(target_, {major, minor})));
   for (const KernelHeader& header : kernel_headers()) environment_ += header.text;
   environment_ = digest(environment_);
 }
@@ -219,11 +224,11 @@ std::string KernelCompiler::compile(const std::string& source, std::string* warn
     names.push_back(header.name);
     texts.push_back(header.text);
   }
-  const std::vector<std::string> flags = flags_for(target_);
+  const Nvrtc nvrtc = find_nvrtc(target_.capability);
+  const std::vector<std::string> flags = flags_for(target_, nvrtc.version());
   std::vector<const char*> arguments;
   for (const std::string& flag : flags) arguments.push_back(flag.c_str());
 
-  const Nvrtc nvrtc = find_nvrtc(target_.capability);
   Nvrtc::Program program = nullptr;
   nvrtc.call("nvrtcCreateProgram", &program, source.c_str(), "entry.cu", static_cast<int>(names.size()),
              texts.data(), names.data());

@@ -24,6 +24,12 @@ struct Contest {
 // In the order of the plan's steps.
 std::vector<Contest> contests_of(const plan::Plan& plan, const CandidateTable& table);
 
+// This many of the cost model's best are timed in every build that tunes, and in a trial no others.
+constexpr int kLeadingCandidates = 4;
+
+// Drops lesser candidates, until those that stay need at most `most_kernels` that the leading ones do not.
+void limit_candidates(plan::Plan& plan, const CandidateTable& table, int most_kernels);
+
 // Candidates with the same source share a cubin, which is compiled when it is first needed.
 class Cubins {
  public:
