@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import onnx
 import pytest
 from judge import assert_close, peer_session
 from onnx_graph import BOOL, F32, Graph
@@ -11,6 +12,7 @@ import ingot
 
 HEADS, DEPTH, SIDE = 2, 32, 32
 LENGTH = SIDE * SIDE
+F16 = onnx.TensorProto.FLOAT16
 LOWEST = np.finfo(np.float32).min
 
 
@@ -63,6 +65,13 @@ def rows_and_columns_of_a_grid(g, scores, q):
     return g.Add(scores, g.Reshape(bias, [1, HEADS, LENGTH, LENGTH]))
 
 
+def grid_with_axes_of_its_own(g, scores, q):
+    down, across = (g.MatMul(q, g.rand(DEPTH, SIDE, scale=0.1)) for _ in range(2))
+    scores = g.Reshape(scores, [1, HEADS, LENGTH, SIDE, SIDE])
+    scores = g.Add(g.Add(scores, g.Unsqueeze(down, [4])), g.Unsqueeze(across, [3]))
+    return g.Reshape(scores, [1, HEADS, LENGTH, LENGTH])
+
+
 def shifted_by_the_maximum(g, scores, q):
     return g.Sub(scores, g.ReduceMax(scores, axes=[-1]))
 
@@ -76,13 +85,14 @@ SPELLINGS = [
     relative_table,
     soft_cap,
     rows_and_columns_of_a_grid,
+    grid_with_axes_of_its_own,
     shifted_by_the_maximum,
 ]
 
 
 def attention_with(spelling):
     g = Graph(spelling.__name__)
-    length = LENGTH if spelling is rows_and_columns_of_a_grid else "length"
+    length = LENGTH if "grid" in spelling.__name__ else "length"
     q, k, v = (g.inp(name, [1, HEADS, length, DEPTH]) for name in "qkv")
     scores = g.Mul(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), DEPTH**-0.5)
     g.outs(g.MatMul(g.Softmax(spelling(g, scores, q), axis=-1), v))
@@ -158,3 +168,52 @@ def test_vast_scores_outweigh_a_modest_mask(device):
     feed = {name: g.rand(1, 1, 16, 8, scale=300) for name in "qkv"}
     (y,) = ingot.build(g.model(), device=device)(feed).values()
     assert_close(y, peer_session(g.model()).run(None, feed)[0], 1e-5)
+
+
+def step_names(engine):
+    return [step.name for step in engine.info().plans[0].steps]
+
+
+@pytest.mark.parametrize("wide", ["qk", "v", "rotated qk"])
+def test_a_model_of_16_bits_may_widen_either_product(device, wide):
+    g = Graph("widened")
+    q, k, v = (g.inp(name, [1, HEADS, LENGTH, DEPTH], F16) for name in "qkv")
+    if wide == "v":
+        v = g.Cast(v, to=F32)
+    else:
+        q, k = g.Cast(q, to=F32), g.Cast(k, to=F32)
+    if wide == "rotated qk":
+        q = g.Mul(q, g.rand(LENGTH, DEPTH))
+    scores = g.Cast(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), to=F32)
+    weights = g.Softmax(g.Mul(scores, DEPTH**-0.5), axis=-1)
+    g.outs(g.MatMul(g.Cast(weights, to=F32 if wide == "v" else F16), v))
+    feed = {name: g.rand(1, HEADS, LENGTH, DEPTH).astype(np.float16) for name in "qkv"}
+    engine = ingot.build(g.model(), device=device, effort=0)
+    assert_close(*engine(feed).values(), peer_session(g.model()).run(None, feed)[0], 3e-3)
+    assert "attention" in step_names(engine)
+
+
+@pytest.mark.parametrize("batch", [[], [1, 1], [2, 3]])
+def test_values_may_come_first_with_their_channels(device, batch):
+    g = Graph("channels_first")
+    shapes = {"q": [*batch, 32, 100], "k": [*batch, 32, 70], "v": [*batch, 48, 70]}
+    q, k, v = (g.inp(name, shape) for name, shape in shapes.items())
+    swap = [*range(len(batch)), len(batch) + 1, len(batch)]
+    weights = g.Softmax(g.Mul(g.MatMul(g.Transpose(q, perm=swap), k), 0.2), axis=-1)
+    g.outs(g.MatMul(v, g.Transpose(weights, perm=swap)))
+    feed = {name: g.rand(*shape) for name, shape in shapes.items()}
+    engine = ingot.build(g.model(), device=device, effort=0)
+    assert_close(*engine(feed).values(), peer_session(g.model()).run(None, feed)[0], 1e-5)
+    assert "attention" in step_names(engine)
+
+
+def test_one_head_of_keys_is_not_copied_for_each_head_of_queries(device):
+    g = Graph("one_head")
+    shapes = {"q": [2, 4, 100, DEPTH], "k": [2, 1, 70, DEPTH], "v": [2, 1, 70, DEPTH]}
+    q, k, v = (g.inp(name, shape) for name, shape in shapes.items())
+    scores = g.Mul(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), DEPTH**-0.5)
+    g.outs(g.MatMul(g.Softmax(scores, axis=-1), v))
+    feed = {name: g.rand(*shape) for name, shape in shapes.items()}
+    engine = ingot.build(g.model(), device=device, effort=0)
+    assert_close(*engine(feed).values(), peer_session(g.model()).run(None, feed)[0], 1e-5)
+    assert step_names(engine) == ["attention"]

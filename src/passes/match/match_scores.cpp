@@ -106,15 +106,25 @@ std::optional<Scores> match_function(Value value, const Map& map, int depth) {
   return std::nullopt;
 }
 
+// The operands of an addition, seen through a reshape of its result too: the terms for the rows and columns
+// of a grid of keys are added where those have axes of their own.
+std::optional<Values> terms_of(Value value) {
+  const bool is_reshaped = producer<Reshape>(value) != nullptr;
+  std::optional<Values> terms = match(is_reshaped ? value.node->inputs[0] : value, ScalarOp::add);
+  if (!terms) return std::nullopt;
+  for (Value& term : *terms) term = reshape(term, value.shape());
+  return terms;
+}
+
 std::optional<Scores> match_within(Value value, int depth) {
   constexpr int kDeepest = 7;
   value = skip_regrouping(value);
   if (producer<MatMul>(value) != nullptr) return Scores{value.node};
+  if (depth == kDeepest) return std::nullopt;
+  if (const std::optional<Values> terms = terms_of(value)) return match_term(*terms, depth);
   const auto* map = producer<Map>(value);
-  if (depth == kDeepest || map == nullptr) return std::nullopt;
-
+  if (map == nullptr) return std::nullopt;
   if (match_scaled(value)) return match_factor(value, depth);
-  if (const std::optional<Values> terms = match(value, ScalarOp::add)) return match_term(*terms, depth);
   const std::optional<Values> choice = match(value, ScalarOp::select);
   std::optional<Scores> filled = choice ? match_fill(value, *choice, depth) : std::nullopt;
   return filled ? filled : match_function(value, *map, depth);
