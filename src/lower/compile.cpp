@@ -81,6 +81,7 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
       {"fuse-epilogues", [=](Graph& graph) { fuse_epilogues(graph, takes_epilogue); }},
       {"fold-scales", fold_scales},
       {"fuse-regions", fuse_regions},
+      {"merge-transposes", merge_transposes},
       {"absorb-copies", absorb_copies},
       {"fuse-scores", fuse_scores},
       {"assign-precision", narrow},

@@ -246,10 +246,47 @@ class Lowering {
   Operand readable(const Node& node, int index) {
     const Value input = node.inputs[index];
     if (node.traits.layouts == Layouts::dense) return dense(input);
-    Operand operand = locate(input);
-    if (is_read_by_program(node.role(index))) return operand;
-    if (!operand.is_iota && backend_.family_of(node)->can_read(node, index, operand)) return operand;
-    return relaid(input, natural_input_layout(backend_, node, index));
+    if (is_read_by_program(node.role(index))) return locate(input);
+    const Layout natural = natural_input_layout(backend_, node, index);
+    const auto can_read = [&](const Operand& operand) {
+      return !operand.is_iota && backend_.family_of(node)->can_read(node, index, operand);
+    };
+    // A copy that a reshape needs anyway can give the kernel its layout, and save it a second one.
+    const std::optional<Layout> copied = layout_after_copy(input, natural);
+    if (copied && !can_read({.dtype = input.dtype(), .layout = *copied})) {
+      const Operand place = add_temporary(block_, input.dtype(), natural);
+      deliver(input, place);
+      return homes_[input] = place;
+    }
+    const Operand operand = locate(input);
+    return can_read(operand) ? operand : relaid(input, natural);
+  }
+
+  // Where `locate` would put the value, if it would copy it for a view that `deliver` can undo in `place`.
+  std::optional<Layout> layout_after_copy(Value value, Layout place) {
+    std::vector<const Node*> views;
+    for (; is_pending_view(value); value = value.node->inputs[0]) {
+      const std::optional<Layout> before = layout_before(*value.node, place);
+      if (!before) break;
+      views.insert(views.begin(), value.node);
+      place = *before;
+    }
+    Layout layout = locate(value).layout;
+    bool is_copied = false;
+    for (const Node* view : views) {
+      const std::optional<Layout> after = view_of(*view).apply(layout);
+      is_copied = is_copied || !after;
+      layout = after.value_or(Layout::dense(view->output().shape()));
+    }
+    return is_copied ? std::optional(layout) : std::nullopt;
+  }
+
+  static std::optional<Layout> layout_before(const Node& view, const Layout& after) {
+    return view_of(view).inverted(view.inputs[0].shape())->apply(after);
+  }
+
+  bool is_pending_view(Value value) const {
+    return value.node->traits.rearranges && !value.is_constant() && !homes_.contains(value);
   }
 
   // ---- Steps
@@ -336,11 +373,10 @@ class Lowering {
   // Copies the value to `place`, unless it was written there.
   void deliver(Value value, Operand place) {
     // A reshape may need a copy of its own, so it is the place that is reshaped.
-    while (value.node->traits.rearranges && !value.is_constant() && !homes_.contains(value)) {
-      const Value source = value.node->inputs[0];
-      const std::optional<Layout> layout = view_of(*value.node).inverted(source.shape())->apply(place.layout);
+    while (is_pending_view(value)) {
+      const std::optional<Layout> layout = layout_before(*value.node, place.layout);
       if (!layout) break;
-      value = source;
+      value = value.node->inputs[0];
       place.layout = *layout;
     }
     const Operand found = locate(value);

@@ -56,6 +56,10 @@ void fuse_epilogues(Graph& graph, const NodePredicate& takes_epilogue);
 // Joins the Maps that are left, with their gathers and reductions, into regions.
 void fuse_regions(Graph& graph);
 
+// Transpositions with reshapes between them become one, where that saves a copy. Needs epilogues fused, since
+// only then does a picture show that its channels are last.
+void merge_transposes(Graph& graph);
+
 // A region runs in the order in which it is read, where that saves a copy. Needs regions fused.
 void absorb_copies(Graph& graph);
 
