@@ -60,6 +60,8 @@ HWY_INLINE const float* start_of_row(const WordGather& gather, int64_t row) {
 
 // How a vector of columns is read. It serves all rows that have the same indices.
 struct ColumnReader {
+  HWY_INLINE ColumnReader() = default;  // An implicit one would not be compiled for this target.
+
   HWY_INLINE void plan(const Places& places) {
     const IntegerVector lowest = hn::MinOfLanes(
         Integers(), hn::IfThenElse(places.reads, places.offsets, hn::Set(Integers(), INT32_MAX)));
