@@ -78,6 +78,7 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
       {"prepare", [&](Graph& graph) { backend.prepare(graph); }},
       {"expand-composites", [=](Graph& graph) { expand_composites(graph, has_kernel); }},
       {"fuse-elementwise", [=](Graph& graph) { fuse_elementwise(graph, takes_epilogue); }},
+      {"split-at-concats", [=](Graph& graph) { split_at_concats(graph, takes_epilogue); }},
       {"fuse-epilogues", [=](Graph& graph) { fuse_epilogues(graph, takes_epilogue); }},
       {"fold-scales", fold_scales},
       {"fuse-regions", fuse_regions},

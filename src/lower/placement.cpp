@@ -106,14 +106,26 @@ class Placer {
  private:
   Layout preferred_layout(Value result) const {
     const Node& node = *result.node;
-    if (!takes_any_layout(node)) return natural_layout(backend_, node, result.type(), node.traits.order);
+    if (takes_any_layout(node))
+      return layout_for_readers(result).value_or(Layout::dense(result.shape(), order_of_inputs(node)));
+
+    const Layout natural = natural_layout(backend_, node, result.type(), node.traits.order);
+    const auto needs_copy = [&](const Use& use) { return !ViewChain(use.value).apply(natural); };
+    if (!std::ranges::all_of(readers_.uses().through_views(result), needs_copy)) return natural;
+    const std::optional<Layout> wanted = layout_for_readers(result);
+    return wanted && can_write(node, result.index, {.dtype = result.dtype(), .layout = *wanted}) ? *wanted
+                                                                                                 : natural;
+  }
+
+  // That in which the first reader that cares takes the result without a copy.
+  std::optional<Layout> layout_for_readers(Value result) const {
     for (const Use& use : readers_.uses().through_views(result)) {
       if (use.node == nullptr || takes_any_layout(*use.node)) continue;
-      const std::optional<Layout> wanted =
+      std::optional<Layout> wanted =
           layout_of_root(ViewChain(use.value), natural_input_layout(backend_, *use.node, use.input));
-      if (wanted && stages_.of(wanted->strides) <= stage_of_.at(&node)) return *wanted;
+      if (wanted && stages_.of(wanted->strides) <= stage_of_.at(result.node)) return wanted;
     }
-    return Layout::dense(result.shape(), order_of_inputs(node));
+    return std::nullopt;
   }
 
   // That of the input that varies along the most axes, so that reads and writes run in step.

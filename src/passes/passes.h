@@ -50,6 +50,10 @@ void expand_composites(Graph& graph, const NodePredicate& has_kernel);
 // Joins plain elementwise Maps, leaving each product the chain that can become its epilogue.
 void fuse_elementwise(Graph& graph, const NodePredicate& takes_epilogue);
 
+// An elementwise Map of a concatenation of layers becomes one for each of them, and so its epilogue. Needs
+// elementwise Maps fused.
+void split_at_concats(Graph& graph, const NodePredicate& takes_epilogue);
+
 // A product and the Map that alone reads it become one Fused node.
 void fuse_epilogues(Graph& graph, const NodePredicate& takes_epilogue);
 

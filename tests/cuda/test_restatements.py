@@ -187,3 +187,18 @@ def test_a_batch_norm_after_a_convolution(check, gain, groups):
     scales = np.linspace(gain, 2, 16, dtype=np.float32)
     g.outs(g.BatchNormalization(x, scales, g.rand(16), g.rand(16), np.abs(g.rand(16)) + 1))
     check(g, x=g.rand(2, 16, 9, 9))
+
+
+@pytest.mark.parametrize(
+    ("shape", "patch", "pad"),
+    [
+        ((2, 3, 4, 32, 48), (2, 16, 16), 0),
+        ((5, 3, 2, 14, 14), (2, 14, 14), 0),
+        ((1, 1, 7, 9, 11), (3, 2, 4), 1),
+    ],
+)
+def test_a_video_is_cut_into_patches(check, shape, patch, pad):
+    g = Graph("video")
+    weights = g.rand(48, shape[1], *patch, scale=0.05)
+    g.outs(g.Conv(g.inp("x", ["batch", *shape[1:]]), weights, g.rand(48), strides=patch, pads=[pad] * 6))
+    check(g, x=g.rand(*shape))

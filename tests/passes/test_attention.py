@@ -217,3 +217,17 @@ def test_one_head_of_keys_is_not_copied_for_each_head_of_queries(device):
     engine = ingot.build(g.model(), device=device, effort=0)
     assert_close(*engine(feed).values(), peer_session(g.model()).run(None, feed)[0], 1e-5)
     assert step_names(engine) == ["attention"]
+
+
+def test_positions_may_come_before_the_batch(device):
+    """As in torch.nn.MultiheadAttention."""
+    g = Graph("positions_first")
+    shape = [100, 3, HEADS, DEPTH]
+    q, k, v = (g.Transpose(g.inp(name, shape), perm=[1, 2, 0, 3]) for name in "qkv")
+    scores = g.Mul(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), DEPTH**-0.5)
+    y = g.Transpose(g.MatMul(g.Softmax(scores, axis=-1), v), perm=[2, 0, 1, 3])
+    g.outs(g.linear(g.Reshape(y, [300, HEADS * DEPTH]), HEADS * DEPTH, 64))
+    feed = {name: g.rand(*shape) for name in "qkv"}
+    engine = ingot.build(g.model(), device=device, effort=0)
+    assert_close(*engine(feed).values(), peer_session(g.model()).run(None, feed)[0], 1e-5)
+    assert "copy" not in step_names(engine)

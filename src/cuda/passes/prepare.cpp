@@ -17,8 +17,24 @@ namespace {
 
 using ValuePredicate = std::function<bool(Value)>;
 
+// Filters whose sizes are multiples of the strides, with each position within a stride moved to the channels.
+Value with_phases_as_channels(Value filters, const Sizes& strides) {
+  Dims split{filters.dim(0), filters.dim(1)};
+  Dims folded{filters.dim(0), filters.dim(1) * product(strides)};
+  AxisOrder order{0, 1};
+  AxisOrder taps;
+  for (int i = 0; i < std::ssize(strides); ++i) {
+    folded.push_back(floor_div(filters.dim(2 + i), strides[i]));
+    split.insert(split.end(), {folded.back(), strides[i]});
+    taps.push_back(2 + 2 * i);
+    order.push_back(3 + 2 * i);
+  }
+  order.insert(order.end(), taps.begin(), taps.end());
+  return reshape(transpose(reshape(filters, split), order), folded);
+}
+
 // A first layer has too few channels to fill a load, let alone a tensor core. So its input is padded, and
-// each patch of stride x stride pixels becomes one pixel, whose channels are (channel, y, x).
+// each patch of one stride along every axis becomes one pixel, whose channels are (channel, y, x).
 Value fold_stride_into_channels(const Conv& op, Value x, Value filters,
                                 const ValuePredicate& has_one_reader) {
   const Window& window = op.window;
@@ -27,7 +43,7 @@ Value fold_stride_into_channels(const Conv& op, Value x, Value filters,
   const std::int64_t depth = round_up(channels * patch, channel_multiple(x.dtype()));
   Window folded = window;
   Dims shape{x.dim(0), depth};
-  for (int i = 0; i < 2; ++i) {
+  for (int i = 0; i < window.rank(); ++i) {
     folded.size[i] = ceil_div(window.size[i], window.stride[i]);
     folded.stride[i] = 1;
     folded.pad_begin[i] = folded.pad_end[i] = 0;
@@ -38,28 +54,26 @@ Value fold_stride_into_channels(const Conv& op, Value x, Value filters,
   Graph& graph = x.graph();
   const auto number = [&](const Dim& value) { return dim_tensor(graph, {value}, {}, DType::i32); };
   const Value channel = coordinate(graph, shape, 1, DType::i32);
-  const auto position = [&](int i, Value phase) {
-    const Value within = binary(ScalarOp::rem, phase, number(window.stride[i]));
-    return coordinate(graph, shape, 2 + i, DType::i32) * number(window.stride[i]) + within -
-           number(window.pad_begin[i]);
-  };
-  const Values source{channel / number(patch), position(0, channel / number(window.stride[1])),
-                      position(1, channel)};
-  const std::vector<AxisIndex> indices{0, source[0], source[1], source[2]};
+  Values source{channel / number(patch)};
+  std::int64_t inner = patch;
+  for (int i = 0; i < window.rank(); ++i) {
+    inner /= window.stride[i];
+    const Value within = binary(ScalarOp::rem, channel / number(inner), number(window.stride[i]));
+    source.push_back(coordinate(graph, shape, 2 + i, DType::i32) * number(window.stride[i]) + within -
+                     number(window.pad_begin[i]));
+  }
+  std::vector<AxisIndex> indices{0};
+  indices.insert(indices.end(), source.begin(), source.end());
   // What converts or quantises the picture becomes a part of this step.
   Value pixels = gather_early(x, indices, shape, has_one_reader);
   if (op.fill != 0 || pixels != gather(x, indices, shape)) {
     Value inside = less(source[0], number(channels));
-    for (int i = 1; i < 3; ++i)
+    for (int i = 1; i <= window.rank(); ++i)
       inside = inside & greater_equal(source[i], 0) & less(source[i], number(x.dim(1 + i)));
     pixels = where(inside, pixels, static_cast<double>(op.fill));
   }
 
-  const Dim count = filters.dim(0);
-  filters =
-      reshape(filters, {count, channels, folded.size[0], window.stride[0], folded.size[1], window.stride[1]});
-  filters = reshape(transpose(filters, {0, 1, 3, 5, 2, 4}),
-                    {count, channels * patch, folded.size[0], folded.size[1]});
+  filters = with_phases_as_channels(filters, window.stride);
   Conv restated(folded, 1);
   restated.has_padded_filters = product(folded.size) * patch != product(window.size);
   return graph.emit(restated, {pixels, pad_to(filters, 1, depth)});
@@ -99,8 +113,10 @@ std::int64_t groups_to_merge(std::int64_t groups, std::int64_t channels, std::in
 }
 
 bool is_first_layer(const Conv& op, std::int64_t channels) {
-  return op.groups == 1 && op.window.rank() == 2 && op.window.dilation == Sizes{1, 1} && channels < 8 &&
-         product(op.window.size) > 1 && product(op.window.stride) <= product(op.window.size);
+  const Window& window = op.window;
+  const bool cuts_video_into_patches = window.rank() == 3 && window.stride == window.size;
+  return op.groups == 1 && (window.rank() == 2 || cuts_video_into_patches) && product(window.dilation) == 1 &&
+         channels < 8 && product(window.size) > 1 && product(window.stride) <= product(window.size);
 }
 
 Value restate(Conv op, Value x, Value filters, const ValuePredicate& has_one_reader) {
