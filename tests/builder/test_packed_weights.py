@@ -46,6 +46,23 @@ def test_calibration_lowers_the_error_and_tells_it():
     assert error < 0.6 * error_of(plain, model, others) and told / 2 < error < 2 * told
 
 
+def test_check_tells_what_packing_costs(cli, tmp_path):
+    model, x = three_layers(), normal(5, 256)
+    onnx.save(model, tmp_path / "model.onnx")
+    np.save(tmp_path / "x.npy", x)
+    engine = ingot.build(model, device="cpu", weight_precision="int4")
+    command = "check", "model.onnx", "--device", "cpu", "--input", "x.npy", "--weight-precision", "int4"
+    verdict, cost = cli(*command).stdout.split()[-2:]
+    assert verdict == "ok" and float(cost) == pytest.approx(error_of(engine, model, {"x": x}), rel=0.05)
+
+    strict = cli.finish(*command, "--tolerance", "0.01")
+    assert strict.returncode != 0 and "packing the weights moves 'y'" in strict.stderr
+    assert cli.finish(*command[:-1], "int8", "--tolerance", "0.01").returncode == 0
+
+    engine.save(tmp_path / "model.engine")
+    assert "only its packed weights" in cli("check", "model.engine", "--device", "cpu").stderr
+
+
 def test_a_table_that_is_also_a_layer_keeps_8_bits(device):
     g = Graph("tied")
     table = g.const(g.rand(1000, 64))
