@@ -15,6 +15,7 @@ from bench.models import ort_quantize, suite
 from bench.models.suite import Row
 
 PEER = "ONNX Runtime"
+EXACT_PEER = "ONNX Runtime, exact"
 # Rounding to 8 bits magnifies any last bit, so results are judged by their distance from FP32.
 MOST_ERROR_OVER_PEERS = 1.5
 
@@ -29,6 +30,8 @@ def measure(
         speed.OWN_FP32: speed.ingot_side(ingot.build(model, **options), arguments.threads),
         PEER: speed.onnxruntime_peer(quantized, arguments.threads),
     }
+    if arguments.exact_peer:
+        sides[EXACT_PEER] = speed.onnxruntime_peer(quantized, arguments.threads, exact_sums=True)
     x = row.sample()
     expected = speed.onnxruntime_peer(model, arguments.threads)(x)
     errors = {name: suite.relative_error(run(x), expected) for name, run in sides.items()}
@@ -41,12 +44,19 @@ def parse_arguments() -> argparse.Namespace:
     schemes = "; ".join(f"{name}: {text}" for name, text in ort_quantize.SCHEMES.items())
     parser.add_argument("--scheme", choices=ort_quantize.SCHEMES, default="qdq", help=schemes)
     parser.add_argument("--tokens", type=int, help="in place of a text model's own")
+    parser.add_argument(
+        "--exact-peer",
+        action="store_true",
+        help="also ONNX Runtime with sums that cannot saturate without VNNI",
+    )
     return parser.parse_args()
 
 
 def main() -> None:
     arguments = parse_arguments()
     ratios: dict[str, list[float]] = {speed.OWN_FP32: [], PEER: []}
+    if arguments.exact_peer:
+        ratios[EXACT_PEER] = []
     lines, failures = [], []
     for first in speed.suite_rows(arguments.rows):
         print(first.key, file=sys.stderr)
@@ -65,7 +75,8 @@ def main() -> None:
         for side, side_ratios in ratios.items():
             side_ratios.append(milliseconds[side] / milliseconds["Ingot"])
             line += [f"{milliseconds[side]:.2f}", f"{side_ratios[-1]:.2f}x"]
-        lines.append([*line, f"{errors['Ingot']:.3f} ({errors[PEER]:.3f})"])
+        of_peers = ", ".join(f"{errors[side]:.3f}" for side in (PEER, EXACT_PEER) if side in errors)
+        lines.append([*line, f"{errors['Ingot']:.3f} ({of_peers})"])
 
     side_columns = [column for side in ratios for column in (f"{side}, ms", "Speed")]
     suite.print_table(["Model", "Input", "Ingot, ms", *side_columns, "Error (the peer's)"], lines, left=2)

@@ -56,8 +56,9 @@ class Result:
     odd_error: float | None
 
 
-def onnxruntime_peer(path: Path, threads: int) -> Run:
+def onnxruntime_peer(path: Path, threads: int, exact_sums: bool = False) -> Run:
     options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.x64quantprecision", "1" if exact_sums else "0")
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -57,17 +57,28 @@ def wide_example(name: str) -> wide.Example:
 
 
 @torch.no_grad()
+def export_example(example: wide.Example, path: Path) -> dict[str, NDArray[Any]]:
+    """Gives its inputs by name."""
+    model, inputs = example
+    names = [f"input{i}" for i in range(len(inputs))]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    torch.onnx.export(model, inputs, path, input_names=names, dynamo=True, opset_version=18, verbose=False)
+    return {key: x.numpy() for key, x in zip(names, inputs, strict=True)}
+
+
+def export_wide(name: str, path: Path) -> dict[str, NDArray[Any]]:
+    return export_example(wide_example(name), path)
+
+
+@torch.no_grad()
 def prepare_wide(name: str, path: Path) -> None:
     """Exports a network of the wide suite, and saves beside it what `prepare` does, and the inputs."""
     torch.backends.cudnn.allow_tf32 = False
     model, inputs = wide_example(name)
-    names = [f"input{i}" for i in range(len(inputs))]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    torch.onnx.export(model, inputs, path, input_names=names, dynamo=True, opset_version=18, verbose=False)
+    arrays = export_example((model, inputs), path)
     on_gpu = [x.cuda() for x in inputs]
     exact = model.cuda()(*on_gpu).cpu().numpy()
     error = suite.relative_error(in_fp16(model)(*map(in_fp16, on_gpu)).cpu().numpy(), exact)
-    arrays = {key: x.numpy() for key, x in zip(names, inputs, strict=True)}
     np.savez(path.with_suffix(".npz"), exact=exact, error=error, **arrays)
 
 

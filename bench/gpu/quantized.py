@@ -25,11 +25,21 @@ from bench.models import suite
 from bench.models.suite import Row
 
 PRECISIONS = ("fp16", "int8", "fp8")
+# By precision, and then by what was measured.
+Results = dict[str, dict[str, Any]]
 
 
 def as_fed(sample: NDArray[Any]) -> NDArray[Any]:
     dtype = np.float16 if sample.dtype.kind == "f" else sample.dtype
     return np.ascontiguousarray(sample.transpose(in_layout(sample.shape, "nhwc")), dtype)
+
+
+def rows_named(name: str) -> list[Row]:
+    """A batch that the suite lacks has the other sizes of the model's last row."""
+    model, _, batch = name.partition(":")
+    if not batch.isdigit() or any(row.key == name for row in suite.ROWS):
+        return suite.select([name])
+    return [Row(model, (int(batch), *suite.select([model])[-1].shape[1:]))]
 
 
 def engine_path(row: Row, precision: str, arguments: argparse.Namespace) -> Path:
@@ -53,11 +63,13 @@ def build(row: Row, precision: str, arguments: argparse.Namespace) -> float:
     return time.perf_counter() - start
 
 
-def measure(row: Row, arguments: argparse.Namespace) -> dict[str, dict[str, Any]]:
-    feed = {"input": as_fed(row.sample())}
-    engines = {
-        name: ingot.load(engine_path(row, name, arguments), device="cuda") for name in arguments.precisions
-    }
+def measure(row: Row, arguments: argparse.Namespace) -> Results:
+    paths = {name: engine_path(row, name, arguments) for name in arguments.precisions}
+    return compare_engines(paths, {"input": as_fed(row.sample())}, profiles=bool(arguments.json))
+
+
+def compare_engines(paths: dict[str, Path], feed: dict[str, NDArray[Any]], profiles: bool = False) -> Results:
+    engines = {name: ingot.load(path, device="cuda") for name, path in paths.items()}
     benchmarks = {name: ingot.Benchmark(engine, feed) for name, engine in engines.items()}
     seconds: dict[str, list[float]] = {name: [] for name in engines}
     for _ in range(3):
@@ -69,7 +81,7 @@ def measure(row: Row, arguments: argparse.Namespace) -> dict[str, dict[str, Any]
             "ms": 1e3 * statistics.median(seconds[name]),
             "error": suite.relative_error(outputs[name], outputs["fp16"]),
             "in_float": suite.share_in_float(engine),
-            "steps": [asdict(step) for step in benchmarks[name].profile()] if arguments.json else [],
+            "steps": [asdict(step) for step in benchmarks[name].profile()] if profiles else [],
         }
         for name, engine in engines.items()
     }
@@ -97,7 +109,7 @@ def measure_refit(row: Row, arguments: argparse.Namespace) -> list[list[str]]:
     return lines
 
 
-def report(results: dict[Row, dict[str, dict[str, Any]]], precisions: list[str]) -> None:
+def report(results: dict[Row, Results], precisions: list[str]) -> None:
     header = ["Model", "Input", "FP16, ms"]
     for name in precisions[1:]:
         header += [f"{name.upper()}, ms", "Speed", "Error", "In float"]
@@ -126,7 +138,7 @@ def main() -> None:
     if ingot.gpu_count() == 0:
         sys.exit("there is no usable GPU; bench.cpu.speed measures the CPU")
 
-    rows = suite.select(arguments.rows)
+    rows = [row for name in arguments.rows for row in rows_named(name)] or suite.ROWS
     with ThreadPoolExecutor(len(rows)) as pool:
         list(pool.map(lambda model: suite.exported(model, arguments.models), {row.model for row in rows}))
     with ThreadPoolExecutor(arguments.jobs) as pool:

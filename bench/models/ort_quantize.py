@@ -18,6 +18,7 @@ from onnxruntime.quantization import matmul_nbits_quantizer
 
 from bench.models.suite import SUITE, Row
 
+FIRST_OPSET_WITH_CHANNEL_SCALES = 13
 SCHEMES = {
     "qdq": "Q/DQ pairs from static calibration, with a scale for each channel of the weights",
     "dynamic": "8-bit weights, and activations that each run quantises",
@@ -45,10 +46,13 @@ class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
 def quantize_statically(
     source: Path, target: Path, feeds: list[dict[str, NDArray[Any]]], method: str = "MinMax"
 ) -> None:
+    model = onnx.load(source)
     # In a transformer, only the products by weights: quantising its masks and norms would ruin it.
-    is_transformer = any(node.op_type == "Softmax" for node in onnx.load(source).graph.node)
+    is_transformer = any(node.op_type == "Softmax" for node in model.graph.node)
+    if model.opset_import[0].version < FIRST_OPSET_WITH_CHANNEL_SCALES:
+        model = onnx.version_converter.convert_version(model, FIRST_OPSET_WITH_CHANNEL_SCALES)
     quantization.quantize_static(
-        source,
+        model,
         target,
         Reader(feeds),
         calibrate_method=quantization.CalibrationMethod[method],
