@@ -18,6 +18,7 @@ namespace ingot::cuda {
   X(kRegionFamily)             \
   X(kDepthwiseFamily)          \
   X(kSeparableFamily)          \
+  X(kChainFamily)              \
   X(kProductFamily)            \
   X(kPackedProductFamily)      \
   X(kAttentionFamily)          \
@@ -82,6 +83,10 @@ class CudaBackend final : public Backend {
 
   bool gains_from_8_bits(const Node& node, CodeSource source) const override {
     return is_faster_in_8_bits(node, source, target_);
+  }
+
+  bool stores_codes(const Node& node) const override {
+    return family_of(node) == &kAttentionFamily && provably(is_multiple(node.output().dim(-1), kChunkBytes));
   }
 
   void prepare_to_quantize(Graph& graph) const override { merge_shortcuts(graph); }

@@ -94,6 +94,8 @@ class Backend {
   virtual bool fuses_rows(const Node& /*node*/) const { return false; }
   // For a MatMul or a Conv of codes that it has a kernel for: whether that beats the same product in float.
   virtual bool gains_from_8_bits(const Node& /*node*/, CodeSource /*source*/) const { return true; }
+  // For an Attention: whether its kernels can quantise their result.
+  virtual bool stores_codes(const Node& /*node*/) const { return false; }
 
   // Its own rewrites, such as a convolution restated for its kernels. Runs after the general
   // simplifications, before composites are expanded and anything is fused.

@@ -48,7 +48,7 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
   const QuantizedKernels kernels{
       has_kernel,
       [&](const Node& node, CodeSource source) { return backend.gains_from_8_bits(node, source); },
-      backend.regions().most_results > 1};
+      backend.regions().most_results > 1, [&](const Node& node) { return backend.stores_codes(node); }};
   const auto quantize_layers = [=, &backend, &options, &reasons](Graph& graph) {
     if (options.quantization) {
       backend.prepare_to_quantize(graph);
@@ -72,6 +72,7 @@ std::vector<Pass> pipeline(const Backend& backend, const CompileOptions& options
       {"insert-quantization", quantize_layers},
       {"move-quantization", move_quantization},
       {"multiply-codes", [=, &reasons](Graph& graph) { multiply_codes(graph, kernels, reasons); }},
+      {"quantize-in-attention", [=](Graph& graph) { quantize_in_attention(graph, kernels); }},
       {"fold-factors", fold_into_narrow_weights},
       {"nest-concats", nest_concats},
       {"widen-products", [=](Graph& graph) { widen_products(graph, computes_in, has_kernel); }},
@@ -95,6 +96,8 @@ std::vector<Pass> optional_passes(const FusionRules& rules) {
       {"fuse-separable", [=](Graph& graph) { fuse_separable(graph, rules); }},
       {"pair-products", [=](Graph& graph) { pair_products(graph, rules); }},
       {"defer-norms", [=](Graph& graph) { defer_norms(graph, rules); }},
+      {"recompute-norms", [=](Graph& graph) { recompute_norms(graph, rules); }},
+      {"chain-layers", [=](Graph& graph) { chain_layers(graph, rules); }},
   };
 }
 

@@ -22,6 +22,8 @@ def add_convolutions(g):
     g.outs(g.conv(g.conv(g.inp("large", [64, 64, 56, 56]), 64, 64, group=64), 64, 16, k=1))
     g.outs(g.Transpose(g.inp("planes", [4, 256, 1024]), perm=[0, 2, 1]))
     g.outs(g.conv(x, 64, 64, group=32), g.GroupNormalization(x, g.rand(64), g.rand(64), num_groups=8))
+    narrow = g.linear(g.Relu(g.linear(g.inp("narrow", [131072, 64]), 64, 256)), 256, 64)
+    g.outs(g.linear(g.Relu(narrow), 64, 8))
     g.outs(g.linear(g.Relu(g.linear(g.inp("tall", [32768, 256]), 256, 1024)), 1024, 8))
 
 

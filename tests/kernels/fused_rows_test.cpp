@@ -59,6 +59,22 @@ TEST_P(FusedRows, Gates) {
   });
 }
 
+INGOT_KERNEL_SUITE(Chained, std::vector<std::string>{"gpu_f16"});
+
+TEST_P(Chained, SmallPerceptrons) {
+  for_seeds(30, [](Case& c) {
+    constexpr std::int64_t kManyRows = 1 << 16;
+    const auto width = c.one_of<std::int64_t>({24, 64, 96, 136});
+    const Dim rows = c.symbol(c.one_of<std::int64_t>({1, 70, 1000}), kManyRows);
+    const Value x = cast(c.input({rows, width}, DType::f16), DType::f32);
+    const Value hidden = unary(ScalarOp::gelu, layer(c, x, c.one_of<int>({64, 192, 256})));
+    const Value y = c.coin() ? x + layer(c, hidden, width) : layer(c, hidden, c.one_of<int>({8, 40, 176}));
+    Values outputs{cast(y, DType::f16)};
+    if (c.coin()) outputs.push_back(cast(hidden, DType::f16));
+    EXPECT_TRUE(c.matches(outputs, 5e-3));
+  });
+}
+
 // The factor of such a row is 1e6, and the reference gives exactly the offset.
 TEST_P(FusedRows, ARowOfEqualElementsGivesTheOffset) {
   Case c(1);

@@ -68,15 +68,19 @@ void KernelTest::SetUp() {
 void KernelTest::TearDown() { cpu::use_instruction_set(cpu::available_instruction_sets().front()); }
 
 Dim Case::symbol(std::int64_t value) {
-  symbol_values_.resize(graph_.symbols().size());
-  symbol_values_.push_back(value);
   // Kernels are chosen for the hint, and must be right whether or not it is the truth.
-  return graph_.symbols().declare("n", {{.opt = seed_ % 3 == 0 ? 64 : std::max<std::int64_t>(value, 1)}});
+  return symbol(value, seed_ % 3 == 0 ? 64 : std::max<std::int64_t>(value, 1));
 }
 
-Value Case::input(const Array& elements) {
+Dim Case::symbol(std::int64_t value, std::int64_t hint) {
+  symbol_values_.resize(graph_.symbols().size());
+  symbol_values_.push_back(value);
+  return graph_.symbols().declare("n", {{.opt = hint}});
+}
+
+Value Case::input(const Array& elements, const Dims& shape) {
   feed_.push_back(elements);
-  return graph_.add_input(fmt::format("input{}", feed_.size()), {elements.dtype, to_dims(elements.shape)});
+  return graph_.add_input(fmt::format("input{}", feed_.size()), {elements.dtype, shape});
 }
 
 Value Case::input(const Dims& shape, DType dtype, double deviation) {

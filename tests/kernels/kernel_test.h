@@ -27,10 +27,13 @@ class Case {
 
   // A size that is known only at run time. Some input must have it as a dimension.
   Dim symbol(std::int64_t value);
+  // The same, where the build is told to expect another.
+  Dim symbol(std::int64_t value, std::int64_t hint);
   // A constant or a symbol, by chance.
   Dim maybe_symbol(std::int64_t value) { return coin() ? symbol(value) : Dim(value); }
 
-  Value input(const Array& elements);
+  Value input(const Array& elements) { return input(elements, to_dims(elements.shape)); }
+  Value input(const Array& elements, const Dims& shape);
   Value input(const Dims& shape, DType dtype = DType::f32, double deviation = 1);
   // Of that shape, but with its axes in a random order in memory.
   Value shuffled_input(const Dims& shape, DType dtype = DType::f32);

@@ -1,6 +1,9 @@
 // Products of codes, written as quantised models have them.
 #include "ir/ops/quantized.h"
 
+#include <optional>
+#include <utility>
+
 #include "base/dtype.h"
 #include "base/math.h"
 #include "ir/ops/composites.h"
@@ -25,14 +28,29 @@ class Layer {
  public:
   Layer(Case& c, DType type) : c_(c), type_(type) {}
 
+  // From here on, the first axis of all activations has this size, which the build takes to be large.
+  void set_batch(std::int64_t size) {
+    constexpr std::int64_t kLarge = 1 << 16;
+    batch_ = {size, c_.symbol(size, kLarge)};
+  }
+
   Value activations(const Sizes& shape) {
-    const Value codes = move_axis(c_.input(random_codes(c_, type_, with_channels_last(shape))), -1, 1);
-    return dequantize(codes, number(1), number(zero_point(type_)));
+    const Array elements = random_codes(c_, type_, with_channels_last(shape));
+    Dims sizes = to_dims(elements.shape);
+    if (batch_) sizes[0] = batch_->second;
+    const Value stored = move_axis(c_.input(elements, sizes), -1, 1);
+    return dequantize(stored, number(1), number(zero_point(type_)));
   }
 
   Value weights(const Sizes& shape, int axis) {
-    const DType type =
-        is_float(type_) ? type_ : c_.one_of<DType>({DType::i8, DType::i8, DType::i8, DType::u8});
+    return weights(shape, axis,
+                   is_float(type_) ? type_ : c_.one_of<DType>({DType::i8, DType::i8, DType::i8, DType::u8}));
+  }
+  Value signed_weights(const Sizes& shape, int axis) {
+    return weights(shape, axis, is_float(type_) ? type_ : DType::i8);
+  }
+
+  Value weights(const Sizes& shape, int axis, DType type) {
     const Value codes = constant(c_.graph(), random_codes(c_, type, shape));
     const double zero = type == DType::u8 ? c_.one_of<double>({128, 125}) : 0;
     const Value scale =
@@ -40,10 +58,25 @@ class Layer {
     return dequantize(codes, scale, number(zero));
   }
 
-  Value finished(Value y) {
+  Value activated(Value y) {
+    Dims shape = y.shape();
+    if (batch_) shape[0] = batch_->first;
     if (c_.coin()) y = y + along(y, 1, {-3, 0.5, 7});
-    if (c_.coin()) y = y + activations(values_of(y.shape())) * 0.25;
+    if (c_.coin()) y = y + activations(values_of(shape)) * 0.25;
     if (c_.coin()) y = c_.coin() ? maximum(y, 0) : clamp(y, -20, 30);
+    return y;
+  }
+
+  // To whole numbers, as the next layer's input. FP8 has few digits in its sums, so those stay small.
+  Value rounded(Value y, Value& codes) {
+    const double zero = zero_point(type_);
+    if (is_float(type_)) y = unary(ScalarOp::floor, clamp(y, -4, 4));
+    codes = quantize(y, number(1), number(zero), type_);
+    return dequantize(codes, number(1), number(zero));
+  }
+
+  Value finished(Value y) {
+    y = activated(y);
     if (c_.between(0, 3) == 0) return c_.coin() ? y : cast(y, DType::f16);
     const DType to = is_float(type_) ? type_ : c_.coin() ? DType::u8 : DType::i8;
     const Value codes =
@@ -71,6 +104,7 @@ class Layer {
 
   Case& c_;
   DType type_;
+  std::optional<std::pair<std::int64_t, Dim>> batch_;
 };
 
 // The CPU multiplies FP8 as floats, which Winograd's transforms round.
@@ -103,6 +137,65 @@ TEST_P(Codes, Convolutions) {
     const Value y = conv(x, layer.weights({groups * filters, channels, size, size}, 0),
                          {{size, size}, {stride, stride}, {1, 1}, pads, pads}, groups);
     EXPECT_TRUE(c.matches({layer.finished(y)}, 0));
+  });
+}
+
+INGOT_KERNEL_SUITE(ChainedCodes, std::vector<std::string>{"gpu_f16"});
+
+TEST_P(ChainedCodes, BottlenecksWithTheirShortcuts) {
+  for_seeds(54, [](Case& c) {
+    Layer layer(c, any_code(c));
+    const auto depth = c.one_of<std::int64_t>({16, 64, 128, 208});
+    const auto width = c.one_of<std::int64_t>({128, 256, depth <= 128 ? 512 : 384});
+    const auto filters = c.one_of<std::int64_t>({16, 64, 80, 128, 256});
+    const std::int64_t batch = c.between(1, 5);
+    layer.set_batch(batch);
+    const auto pointwise = [&](Value x, std::int64_t count) {
+      return conv(x, layer.signed_weights({count, x.dim(1).value(), 1, 1}, 0),
+                  {{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}});
+    };
+    const Value x = layer.activations({batch, depth, c.between(3, 9), c.between(3, 9)});
+    Value codes;
+    Values outputs{
+        layer.finished(pointwise(layer.rounded(layer.activated(pointwise(x, width)), codes), filters))};
+    const std::int64_t step = c.between(0, 3);
+    for (int axis = 2; step > 1 && axis < 4; ++axis)
+      codes = slice(codes, axis, 0, ceil_div(codes.dim(axis), step), step);
+    if (step > 0) outputs.push_back(move_axis(codes, 1, -1));
+    EXPECT_TRUE(c.matches(outputs, 0));
+  });
+}
+
+TEST_P(ChainedCodes, EachWarpTakesSeveralStrips) {
+  for_seeds(6, [](Case& c) {
+    Layer layer(c, DType::u8);
+    const std::int64_t rows = c.between(35'000, 36'000);
+    layer.set_batch(rows);
+    Value codes;
+    const Value sums = matmul(layer.activations({rows, 16}), layer.signed_weights({16, 128}, 1));
+    const Value middle = layer.rounded(layer.activated(sums), codes);
+    Values outputs{layer.finished(matmul(middle, layer.signed_weights({128, 16}, 1)))};
+    if (c.coin()) outputs.push_back(codes);
+    EXPECT_TRUE(c.matches(outputs, 0));
+  });
+}
+
+INGOT_KERNEL_SUITE(NormedCodes, (std::vector<std::string>{"gpu_f16", "gpu_f16_mma"}));
+
+TEST_P(NormedCodes, AResidualAdditionComputesItsNormAgain) {
+  for_seeds(18, [](Case& c) {
+    Layer layer(c, c.coin() ? DType::u8 : DType::i8);
+    const auto width = c.one_of<std::int64_t>({48, 192, 328});
+    const auto rows = c.one_of<std::int64_t>({1, 70, 700});
+    layer.set_batch(rows);
+    Value x = matmul(layer.activations({rows, 32}), layer.signed_weights({32, width}, 1));
+    if (c.coin()) x = x - mean(x, {1});
+    x = x / unary(ScalarOp::sqrt, mean(x * x, {1}) + 1e-5) * (c.weights({width}, 0.3) + 2) +
+        c.weights({width});
+    const Value step = scalar_like(x, 0.1);
+    const Value rounded = dequantize(quantize(x, step, {}, DType::i8), step, {});
+    EXPECT_TRUE(
+        c.matches({cast(x + matmul(rounded, layer.signed_weights({width, width}, 1)), DType::f16)}, 5e-3));
   });
 }
 

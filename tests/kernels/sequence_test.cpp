@@ -2,8 +2,10 @@
 #include <cfloat>
 #include <cmath>
 
+#include "base/dtype.h"
 #include "ir/ops/attention.h"
 #include "ir/ops/composites.h"
+#include "ir/ops/quantized.h"
 #include "ir/ops/recurrence.h"
 #include "kernel_test.h"
 
@@ -57,6 +59,26 @@ TEST_P(Sequences, Attention) {
     const Attention op(0.4, c.one_of<Attention::ZeroRows>({none, without_keys, all_undefined}));
     const Value result = attend(op, inputs[0], inputs[1], inputs[2], {}, bias);
     EXPECT_TRUE(c.between(0, 2) > 0 ? c.matches({result}) : c.matches({result}, 3e-2, DType::bf16));
+  });
+}
+
+TEST_P(Sequences, AttentionQuantisesItsResult) {
+  for_seeds(30, [](Case& c) {
+    const Dim batch = c.maybe_symbol(c.between(1, 2));
+    const std::int64_t heads = 2 * c.between(1, 2);
+    const Dim queries = c.maybe_symbol(c.one_of<std::int64_t>({1, 7, 61, 200}));
+    const Dim keys = c.maybe_symbol(c.one_of<std::int64_t>({0, 17, 300, 300, 530}));
+    const auto depth = c.one_of<std::int64_t>({16, 48, 64, 80, 128});
+    const Value result =
+        attend(Attention(0.4), c.input({batch, heads, queries, 16}), c.input({batch, 2, keys, 16}),
+               c.input({batch, 2, keys, depth}), {}, c.coin() ? Value() : c.input({1, 1, 1, keys}));
+    const Value rows = reshape(transpose(result, {0, 2, 1, 3}), {batch * queries, heads * depth});
+    const auto type = c.one_of<DType>({DType::u8, DType::i8, DType::f8e4m3fn});
+    const Value steps = c.coin() ? scalar_like(rows, 0.01) : c.weights({heads * depth}, 0.002) + 0.01;
+    const Value zero = scalar_like(rows, type == DType::u8 ? 120 : 0);
+    // The last bits may turn a value to the next step.
+    EXPECT_TRUE(c.matches({cast(quantize(rows, steps, zero, type), DType::f32) - zero},
+                          is_float(type) ? 3e-2 : 1e-2));
   });
 }
 

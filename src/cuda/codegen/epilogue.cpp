@@ -12,7 +12,7 @@
 namespace ingot::cuda {
 namespace {
 
-constexpr std::string_view kEpilogueStruct = R"(struct Epilogue {{
+constexpr std::string_view kEpilogueStruct = R"(struct {name} {{
 {prologue}using Stored = {stored};
 static constexpr bool kHasStaged = {has_staged}, kPairsColumns = {pairs_columns}, kHasSecond = {has_second};
 static constexpr int kPartColumns = {part_columns}, kSums = {sum_count};
@@ -235,7 +235,8 @@ std::optional<std::string> Epilogue::given_by_kernel(const Instruction& at) cons
   return converts_sums ? std::optional<std::string>("sums[l]") : std::nullopt;
 }
 
-void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, bool staged) const {
+void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, bool staged,
+                      std::string_view name) const {
   const Program& program = region_.program;
   TensorWriter tensors(kernel, block, lanes);
   const Matrix* by_tma = staged ? stageable() : nullptr;
@@ -250,9 +251,9 @@ void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, boo
     if (at.op == ScalarOp::reduce_sum) return arguments[0];  // The kernel adds up the terms.
     if (at.op != ScalarOp::load) return given_by_kernel(at);
     if (&inputs_[at.input] == by_tma) return "loaded.staged[l]";
-    const std::string name = "operand_" + scalars.name(index);
-    tensors.add_input(inputs_[at.input], name);
-    return fmt::format("loaded.{}[l]", name);
+    const std::string operand = fmt::format("{}_{}", name, scalars.name(index));
+    tensors.add_input(inputs_[at.input], operand);
+    return fmt::format("loaded.{}[l]", operand);
   };
   std::vector<int> values = region_.stored_values();
   values[0] = store.instruction;
@@ -275,7 +276,7 @@ void Epilogue::define(KernelBuilder& kernel, BlockBuilder& block, int lanes, boo
   if (store.saturates) kernel.include("saturating.cuh");
   using fmt::arg;
   kernel.define(fmt::format(
-      kEpilogueStruct,
+      kEpilogueStruct, arg("name", name),
       arg("prologue", prologue_source(kernel, block, prologue_ ? &*prologue_ : nullptr, prologue_inputs_)),
       arg("stored", store.type), arg("result", program.code[store.instruction].type), arg("sums", sums_),
       arg("lanes", lanes), arg("has_staged", by_tma != nullptr), arg("pairs_columns", pairs_columns_),

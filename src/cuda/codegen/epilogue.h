@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "cuda/codegen/matrix.h"
 #include "cuda/families/emitter.h"
@@ -43,7 +44,9 @@ class Epilogue {
   int cost() const;
 
   // If `staged`, the kernel stores the result itself, and fills Loaded::staged with the stageable operand.
-  void define(KernelBuilder& kernel, BlockBuilder& block, int lanes, bool staged = false) const;
+  // `name` is the struct's.
+  void define(KernelBuilder& kernel, BlockBuilder& block, int lanes, bool staged = false,
+              std::string_view name = "Epilogue") const;
 
  private:
   void take_bias();

@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "base/dtype.h"
 #include "base/math.h"
+#include "cuda/codegen/attention_tensors.h"
 #include "cuda/codegen/scores.h"
 #include "cuda/families/attention_tiles.h"
 #include "cuda/families/family.h"
@@ -23,13 +25,14 @@ TensorMapSpec head_map(BlockBuilder& block, const Operand& operand, int position
 }
 
 // The result where there are no keys, which TMA cannot describe.
-void emit_zeros(const Emitter& emitter, const Operand& output, const Dim& keys) {
-  emit_region(emitter.only_if(is_equal(keys, 0)),
-              Map(output.layout.shape, {{Instruction::literal(DType::f32, 0)}}, output.dtype), {},
+void emit_zeros(const Emitter& emitter, const Attention& op, const Operand& output, const Dim& keys) {
+  const Program zero{{Instruction::literal(arithmetic_type(output.dtype), op.codes ? op.codes->zero : 0)}};
+  emit_region(emitter.only_if(is_equal(keys, 0)), Map(output.layout.shape, zero, output.dtype), {},
               {&output, 1});
 }
 
 struct Problem {
+  const Task& task;
   const Attention& op;
   const Operand& q;
   const Operand& k;
@@ -88,7 +91,12 @@ Kernel make_hopper_kernel(const Emitter& emitter, const Problem& problem, const 
   kernel.map("query_map", head_map(emitter.block, problem.q, 16));
   kernel.map("key_map", head_map(emitter.block, problem.k, tile.keys));
   kernel.map("value_map", head_map(emitter.block, problem.v, tile.keys));
-  kernel.map("output_map", head_map(emitter.block, problem.output, 16), KernelBuilder::Use::write);
+  if (problem.op.codes) {
+    declare_attention_output(kernel, emitter.block, problem.task);
+  } else {
+    kernel.constant("bool", "kQuantizes", false);
+    kernel.map("output_map", head_map(emitter.block, problem.output, 16), KernelBuilder::Use::write);
+  }
   const Dim items = problem.sequences() * ceil_div(problem.q.layout.shape[2], 64 * tile.crew) *
                     ceil_div(Dim(problem.value_depth()), tile.value_width);
   const Dim sequence_bytes = problem.keys() * 2 * (problem.depth() + problem.value_depth());
@@ -117,16 +125,8 @@ Kernel make_tiled_kernel(const Emitter& emitter, const Problem& problem, int que
   kernel.constant("int", "kStrips", strips);
   kernel.constant("int", "kKeys", problem.tiled_keys());
   kernel.constant("bool", "kSplitsFloats", !emitter.tf32);
-  const auto add_tensor = [&](const std::string& name, const Operand& tensor, KernelBuilder::Use use) {
-    kernel.pointer(name, tensor.dtype, emitter.block.address(tensor), use);
-    kernel.wide_size(name + "_batch", tensor.layout.strides[0]);
-    kernel.wide_size(name + "_head", tensor.layout.strides[1]);
-    kernel.wide_size(name + "_position", tensor.layout.strides[2]);
-  };
-  add_tensor("query", problem.q, KernelBuilder::Use::read);
-  add_tensor("key", problem.k, KernelBuilder::Use::read);
-  add_tensor("value", problem.v, KernelBuilder::Use::read);
-  add_tensor("output", problem.output, KernelBuilder::Use::write);
+  declare_attention_inputs(kernel, emitter.block, problem.task);
+  declare_attention_output(kernel, emitter.block, problem.task);
   const int panel_bytes = 4 * problem.tiled_keys() * 128;  // Two stages of keys and their values.
   const std::string products = problem.is_f32()
                                    ? "FloatProducts<Args::kKeys, Args>"
@@ -178,7 +178,8 @@ Options options_for(const Emitter& emitter, const Problem& problem, std::int64_t
 bool accepts_attention(const Node& node, const Setting& setting) {
   if (!is_a<Attention>(node, setting)) return false;
   const Target& target = setting.target;
-  const DType type = node.types[0].dtype == DType::f32 ? setting.precision : node.types[0].dtype;
+  const DType given = node.inputs[Attention::query].dtype();
+  const DType type = given == DType::f32 ? setting.precision : given;
   if (size_of(type) != 2 && (type != DType::f32 || !target.has_tf32())) return false;
   const Dim& depth = node.inputs[0].dim(3);
   const Dim& value_depth = node.inputs[2].dim(3);
@@ -205,7 +206,8 @@ void emit_attention(const Emitter& for_all_sizes, const Task& task) {
   if (has_many_queries == 0) return;
   const Emitter emitter = for_all_sizes.only_if(has_many_queries);
   const Attention& op = *task.as<Attention>();
-  const Problem problem{op,
+  const Problem problem{task,
+                        op,
                         task.inputs[Attention::query],
                         task.inputs[Attention::key],
                         task.inputs[Attention::value],
@@ -229,7 +231,7 @@ void emit_attention(const Emitter& for_all_sizes, const Task& task) {
   for (Choice& choice : choices) choice.guard = has_keys ? choice.guard : choice.guard * is_less(0, keys);
   const Dim depths = problem.q.layout.shape[3] + problem.v.layout.shape[3];
   emitter.add_step("attention", std::move(choices), 2 * all_queries * keys * depths);
-  if (!has_keys) emit_zeros(emitter, problem.output, keys);
+  if (!has_keys) emit_zeros(emitter, op, problem.output, keys);
 }
 
 }  // namespace

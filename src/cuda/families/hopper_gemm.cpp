@@ -132,6 +132,15 @@ int lanes_of(const HopperTile& tile, const GemmShape& shape) {
   return shape.pairs_columns ? 2 : 4;
 }
 
+// Blocks that are a multiple of the tiles across each keep to their columns, and load those weights once (see
+// RowWalk). That is worth leaving some idle, if it takes no more rounds.
+Dim blocks_for_whole_rows(const Dim& tiles, std::int64_t across, std::int64_t resident) {
+  const std::int64_t fewer = resident / across * across;
+  if (fewer == 0 || fewer == resident) return min(tiles, resident);
+  const Dim is_as_fast = is_at_most(ceil_div(tiles, fewer), ceil_div(tiles, resident));
+  return min(tiles, resident - is_as_fast * (resident - fewer));
+}
+
 Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmShape& shape,
                    const GemmConfig& config, bool backwards) {
   const HopperTile& tile = config.tile;
@@ -180,7 +189,10 @@ Kernel make_kernel(const Emitter& emitter, const Product& product, const GemmSha
     kernel.constant("bool", "kHasBands", across != band);
     if (across != band) kernel.size("band_width", band);
     kernel.size("backwards", backwards ? 1 : 0);
-    clusters = min(clusters, resident_clusters);
+    const bool can_keep_weights = !by_patches && !product.is_batched() && across == band && tile.share == 1 &&
+                                  config.stages % shape.steps(tile.k) == 0;
+    clusters = can_keep_weights ? blocks_for_whole_rows(clusters, across.value(), resident_clusters)
+                                : min(clusters, resident_clusters);
     entry = fmt::format("PersistentGemm<{0}, {1}Walk<{0}, {2}, Args>, Args, Epilogue>::run",
                         tile_expression(tile), by_patches ? "Patch" : "Row", product.type);
   }

@@ -183,7 +183,7 @@ std::int64_t preferring_whole_tiles(int room, std::int64_t steps) {
 }
 
 bool gains_from_multicast(const GemmShape& shape, const HopperTile& tile) {
-  constexpr int kFewestSteps = 8;
+  constexpr int kFewestSteps = 6;
   constexpr int kFewestTilesDown = 8;
   return shape.matrix_rows == 0 && tile.heavy() && tile.n >= 128 && shape.steps() >= kFewestSteps &&
          shape.rows >= kFewestTilesDown * tile.m;

@@ -20,10 +20,7 @@ Value packed_weights(Value weights, Product& product, const Target& target) {
   weights = pad_to(weights, -1, round_up(weights.dim(-1), chunk_of(weights.dtype())));
   product.has_quads = target.has_mma() && size_of(product.epilogue.output().operand.dtype) == 1 &&
                       size_of(product.type) <= 2 && provably(is_multiple(product.columns, 16));
-  if (!product.has_quads) return weights;
-  const Dim depth = ingot::product(std::span(weights.shape()).subspan(1));
-  const Value by_thread = reshape(weights, {weights.dim(0).value() / 16, 4, 2, 2 * depth});
-  return reshape(transpose(by_thread, {0, 2, 1, 3}), weights.shape());
+  return product.has_quads ? in_quads(weights) : weights;
 }
 
 // An odd last code is paired with one from the padding of its row, whose weight is zero.
@@ -178,6 +175,12 @@ std::vector<Choice> choices_for_few_rows(const Emitter& emitter, const Product& 
 }
 
 }  // namespace
+
+Value in_quads(Value weights) {
+  const Dim depth = product(std::span(weights.shape()).subspan(1));
+  const Value by_thread = reshape(weights, {weights.dim(0).value() / 16, 4, 2, 2 * depth});
+  return reshape(transpose(by_thread, {0, 2, 1, 3}), weights.shape());
+}
 
 void Product::declare_columns(KernelBuilder& kernel, BlockBuilder& block) const {
   kernel.constant("bool", "kQuads", has_quads);

@@ -74,6 +74,9 @@ struct Product {
   Dims signature() const;
 };
 
+// [columns, ...] in the order of Product::has_quads.
+Value in_quads(Value weights);
+
 // Where the wgmma kernels can run it; that may be nowhere.
 Dim suits_hopper(const Product& product, const Emitter& emitter);
 std::vector<Choice> hopper_choices(const Emitter& emitter, const Product& product);

@@ -38,8 +38,9 @@ class RegionWriter {
           .declare(kernel_, fmt::format("tensor{}", operand), emitter.block.address(operands[operand]));
     }
     Maths maths = stores_.front().maths;
-    maths.is_fast =
-        std::ranges::all_of(stores_, [](const StoreWriter& store) { return store.maths.is_fast; });
+    // A row's statistics beside its elements serve to compute those again.
+    for (size_t i = 1; i < stores_.size(); ++i)
+      maths.is_fast = maths.is_fast && (stores_[i].maths.is_fast || map.stores[i].one_per_row);
     scalars_.emplace(kernel_, emitter.block, map.program, maths);
     for (int index = 0; index < std::ssize(code_); ++index) analyse(index);
   }

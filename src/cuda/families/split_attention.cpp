@@ -5,6 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/math.h"
+#include "cuda/codegen/attention_tensors.h"
 #include "cuda/codegen/scores.h"
 #include "ir/ops/attention.h"
 
@@ -57,14 +58,6 @@ class SplitAttentionWriter {
   // How many blocks could share a group's keys, and each have a tile for every warp.
   Dim most_splits() const { return ceil_div(values_[2], warps_ * kTileKeys); }
 
-  void declare_tensor(KernelBuilder& kernel, const std::string& name, const Operand& tensor,
-                      KernelBuilder::Use use) const {
-    kernel.pointer(name, tensor.dtype, emitter_.block.address(tensor), use);
-    kernel.wide_size(name + "_batch", tensor.layout.strides[0]);
-    kernel.wide_size(name + "_head", tensor.layout.strides[1]);
-    kernel.wide_size(name + "_position", tensor.layout.strides[2]);
-  }
-
   KernelBuilder begin_kernel(const Dim& splits) const {
     KernelBuilder kernel(emitter_.target, "split_attention.cuh");
     kernel.constant("bool", "kZeroesRowsWithoutKeys", op_.zero_rows == Attention::ZeroRows::without_keys);
@@ -75,7 +68,7 @@ class SplitAttentionWriter {
     kernel.size("queries", shape_[2]);
     kernel.size("keys", values_[2]);
     splits.is_constant() ? kernel.constant("int", "splits", splits) : kernel.size("splits", splits);
-    declare_tensor(kernel, "output", task_.outputs[0], KernelBuilder::Use::write);
+    declare_attention_output(kernel, emitter_.block, task_);
     return kernel;
   }
 
@@ -85,9 +78,7 @@ class SplitAttentionWriter {
     kernel.constant("f32", "kScale", op_.scale);
     kernel.constant("int", "kDepth", depth_);
     kernel.constant("bool", "kMasked", op_.has_visibility);
-    declare_tensor(kernel, "query", task_.inputs[Attention::query], KernelBuilder::Use::read);
-    declare_tensor(kernel, "key", task_.inputs[Attention::key], KernelBuilder::Use::read);
-    declare_tensor(kernel, "value", task_.inputs[Attention::value], KernelBuilder::Use::read);
+    declare_attention_inputs(kernel, emitter_.block, task_);
     if (op_.has_visibility) {
       const Operand& visible = task_.inputs[Attention::visible];
       kernel.pointer("visible", DType::u64, emitter_.block.address(visible));

@@ -1,6 +1,7 @@
 // Flash attention on wgmma. The maps are (depth, position, head, batch). Keys and values have stages of their
 // own in the ring, in the order of their use, so that a block of keys makes room as soon as its scores exist.
 #pragma once
+#include "attention_results.cuh"
 #include "attention_scores.cuh"
 #include "attention_tile.h"
 #include "ring.cuh"
@@ -149,6 +150,28 @@ struct Attention {
     }
   }
 
+  // Bytes go straight from registers, a sector of each row at a time.
+  template <class Code>
+  static void write_codes(const Args& args, const Item& item, Code* row, int query, const f32* sums,
+                          f32 inverse) {
+#pragma unroll
+    for (int start = 0; start < A.value_width; start += 32) {
+      const int column = item.first_value + start;
+      f32 run[8] = {};
+#pragma unroll
+      for (int j = 0; j < 4 && start + 8 * j < A.value_width; ++j) {
+#pragma unroll
+        for (int l = 0; l < 2; ++l) run[2 * j + l] = Softmax::finish(sums[start / 2 + 4 * j + l], inverse);
+        scale_results<2>(args, item.head, column + 8 * j + lane_index() % 4 * 2, run + 2 * j);
+      }
+      const auto codes = Packed<Code, 8>::of(run);
+      const Lanes<u32, 2> own = gather_bytes_in_quad(codes.word[0], codes.word[1]);
+      const int within = lane_index() % 4 * 8;
+      store<2>(reinterpret_cast<u32*>(row + column + within), own.lane,
+               query < args.queries && start + within < A.value_width && column + within < Args::kValueDepth);
+    }
+  }
+
   static void consumer(const Args& args, int warp) {
     if (warp / 4 == T.crew - 1) pass_turn(warp);
     Ring<T> ring{args.stages};
@@ -161,6 +184,10 @@ struct Attention {
       Weights weights;
       Sums sums = {};
       Softmax softmax;
+      if constexpr (Args::kQuantizes) {
+        const int column = item.first_value + lane_index() * 8 % A.value_width;
+        if (warp == 0) fetch_into_l1(args.factors + item.head * Args::kValueDepth + column);
+      }
 
       barrier_wait(queries_arrived(turn, warp), turn / 2 & 1);
       take_turn(warp);
@@ -205,7 +232,16 @@ struct Attention {
       pin(sums);
       ring.release();
       ring.next();
-      write(args, item, turn, warp, sums, inverse);
+      if constexpr (!Args::kQuantizes) {
+        write(args, item, turn, warp, sums, inverse);
+      } else {
+#pragma unroll
+        for (int half = 0; half < 2; ++half) {
+          const int query = item.query + 16 * warp + 8 * half + lane_index() / 4;
+          write_codes(args, item, row_of_results(args, item.batch, item.head, query), query, sums + 2 * half,
+                      inverse[half]);
+        }
+      }
       if constexpr (A.query_buffers() == 1) fetch_queries(args, turn + 1, warp);
     }
     tma_wait_read<0>();
@@ -247,7 +283,7 @@ struct Attention {
       prefetch_map(args.query_map);
       prefetch_map(args.key_map);
       prefetch_map(args.value_map);
-      prefetch_map(args.output_map);
+      if constexpr (!Args::kQuantizes) prefetch_map(args.output_map);
       Ring<T>{args.stages}.init();
     }
     if (threadIdx.x < 2 * T.warps()) barrier_init(spare_barrier(threadIdx.x), 1);

@@ -44,11 +44,6 @@ class RowValues {
     }
   }
 
-  void compute(const auto& args, auto row_of) {
-    fetch(args, row_of);
-    finish(args);
-  }
-
   void give(typename Epilogue::Loaded& loaded, int i) const {
     if constexpr (Prologue::kInputs > 0) loaded.row_values = values_[i];
   }

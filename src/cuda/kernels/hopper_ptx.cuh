@@ -118,6 +118,9 @@ inline void tma_store(const TensorMap& map, u32 from, int x, int y, int z, int w
                :: "l"(&map), "r"(from), "r"(x), "r"(y), "r"(z), "r"(w) : "memory");
 }
 
+// Counts as a store.
+inline void tma_commit() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+
 // Returns once all but the last `Pending` stores of this thread have read their source.
 template <int Pending>
 inline void tma_wait_read() {

@@ -4,6 +4,7 @@
 // take tiles of keys in turn, each through a ring of its own, and their results are merged at the end: within
 // the block, and then within a cluster or by a second kernel.
 #pragma once
+#include "attention_results.cuh"
 #include "attention_scores.cuh"
 #include "shared.cuh"
 
@@ -67,10 +68,9 @@ struct QueryGroup {
   }
 
   void write(const Args& args, int row, int column, const PartialAttention& all) const {
-    const f32 result = all.result(args);
-    store<1>(args.output + batch * args.output_batch + head(row) * args.output_head +
-                 query(row) * args.output_position + column,
-             &result);
+    f32 result = all.result(args);
+    scale_results<1>(args, head(row), column, &result);
+    store<1>(row_of_results(args, batch, head(row), query(row)) + column, &result);
   }
 };
 

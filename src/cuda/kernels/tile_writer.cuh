@@ -21,17 +21,21 @@ class TileWriter {
 
   // `column` is that of the sums.
   void begin(int column, auto place_of_strip) {
+    // A prefetch always goes to L2, where those of all the blocks would queue for the same few lines.
+    const bool has_constants = !is_fresh() && column_ == column / kSumsOfResult;
     column_ = column / kSumsOfResult;
 #pragma unroll
     for (int strip = 0; strip < kStrips; ++strip) places_[strip] = place_of_strip(strip);
 
     if (Epilogue::kHasStaged && elect_one()) fetch_first_pieces();
-    Epilogue::prefetch(args_, column_ + lane_index() * 8 % kWidth);
-    row_values_.compute(args_, [&](int i) { return row_of(i / 2, i % 2); });
+    if (!has_constants) Epilogue::prefetch(args_, column_ + lane_index() * 8 % kWidth);
+    row_values_.fetch(args_, [&](int i) { return row_of(i / 2, i % 2); });
+    if constexpr (!kHoldsParts) row_values_.finish(args_);
   }
 
   template <class Sum>
   void finish(Sum (&sums)[kStrips][T.n / 2]) {
+    if constexpr (kHoldsParts) row_values_.finish(args_);
     PartSums<Epilogue> part_sums[2];
 #pragma unroll
     for (int piece = 0; piece < kPieces; ++piece) {
@@ -58,6 +62,8 @@ class TileWriter {
 
  private:
   using Stored = typename Epilogue::Stored;
+  // If a row's parts take no more registers than its values, the products need not wait for them.
+  static constexpr bool kHoldsParts = Epilogue::Prologue::kParts <= 4;
   static constexpr int kLanes = sizeof(Stored) == 1 ? 4 : 2;
   static constexpr int kChunk = 4 * kLanes;  // The columns of a quad's runs.
   static constexpr int kSumsOfResult = Epilogue::kPairsColumns ? 2 : 1;

@@ -2,6 +2,7 @@
 // keys. Products are those of attention_products.cuh. Depths are padded with zeros.
 #pragma once
 #include "attention_products.cuh"
+#include "attention_results.cuh"
 #include "attention_scores.cuh"
 #include "softmax.cuh"
 
@@ -39,7 +40,7 @@ struct TiledAttention {
     }
   }
 
-  static void write(const Args& args, Element* output, int query, const f32 (&sums)[Products::kSums],
+  static void write(const Args& args, int batch, int head, int query, const f32 (&sums)[Products::kSums],
                     const Softmax& softmax) {
     constexpr int kLanes = Products::kLanes;
     const f32 inverse[] = {softmax.inverse_total(0), softmax.inverse_total(1)};
@@ -51,7 +52,8 @@ struct TiledAttention {
 #pragma unroll
       for (int l = 0; l < kLanes; ++l)
         run[l] = Softmax::finish(sums[Products::sum_at(i % 2, i / 2, l)], inverse[i % 2]);
-      Element* to = output + row * args.output_position + column;
+      scale_results<kLanes>(args, head, column, run);
+      auto* to = row_of_results(args, batch, head, row) + column;
       constexpr int kRest = Args::kValueDepth % kLanes;
       store<kLanes>(to, run, row < args.queries && column < Args::kValueDepth - kRest);
 #pragma unroll
@@ -119,9 +121,8 @@ struct TiledAttention {
       }
       Products::add_values(sums, scores, values_of(turn));
     }
-    Element* output = args.output + batch * args.output_batch + head * args.output_head;
 #pragma unroll
-    for (int s = 0; s < kStrips; ++s) write(args, output, query + 16 * s, sums[s], softmax[s]);
+    for (int s = 0; s < kStrips; ++s) write(args, batch, head, query + 16 * s, sums[s], softmax[s]);
   }
 };
 

@@ -63,6 +63,7 @@ std::string Attention::attributes() const {
   constexpr std::string_view kZeroRows[] = {"", " zero_without_keys", " zero_undefined"};
   std::string text = fmt::format("scale={}{}{}", scale, kZeroRows[static_cast<int>(zero_rows)],
                                  has_visibility ? " visibility" : "");
+  if (codes) text += fmt::format(" codes={} zero={}", codes->type, codes->zero);
   if (!scores.code.empty()) text += fmt::format(" scores={{{}}}", to_string(scores));
   if (!mask.code.empty()) text += fmt::format(" mask={{{}}}", to_string(mask));
   return text;
@@ -71,6 +72,7 @@ std::string Attention::attributes() const {
 std::vector<Type> Attention::infer(const Values& inputs) const {
   Type type = inputs[query].type();
   type.shape.back() = inputs[value].dim(-1);
+  if (codes) type.dtype = codes->type;
   return {type};
 }
 
@@ -95,7 +97,9 @@ Values Attention::expand(const Values& inputs) const {
   if (zero_rows == ZeroRows::all_undefined) weights = where(equal(weights, weights), weights, 0);
   if (zero_rows == ZeroRows::without_keys)
     weights = where(equal(reduce(ScalarOp::reduce_max, logits, {3}), -INFINITY), 0, weights);
-  return {matmul(cast(weights, q.dtype()), repeat_heads(inputs[value], q.dim(1)))};
+  const Value result = matmul(cast(weights, q.dtype()), repeat_heads(inputs[value], q.dim(1)));
+  if (!codes) return {result};
+  return {saturate(cast(result, DType::f32) * unsqueeze(inputs[factors()], 1) + codes->zero, codes->type)};
 }
 
 Role Attention::role(const Node& node, int operand) const {
@@ -106,7 +110,7 @@ Role Attention::role(const Node& node, int operand) const {
 Dims Attention::sizes_used() const { return whole_score(true).sizes_read(); }
 
 std::optional<OperandAxes> Attention::independent_along(const Node& node, int axis) const {
-  if (axis != 0) return std::nullopt;
+  if (axis != 0 || codes) return std::nullopt;
   return OperandAxes(node.inputs.size(), 0);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "ir/graph.h"
 #include "ir/program.h"
 
@@ -10,6 +12,7 @@ namespace ingot {
 //   key      [batch, key_heads, keys, depth]; query head h uses key head h / (heads / key_heads)
 //   value    [batch, key_heads, keys, value_depth]
 //   visible  [batch, heads, queries], i64, if `has_visibility`: base/visible_keys.h. Other keys are hidden.
+//   factors  [heads, value_depth], constant f32, if it has `codes`
 //   extras   [batch, heads, queries, keys] and any indexed axes, usually broadcasts: what the programs load
 //   ->       [batch, heads, queries, value_depth]
 struct Attention final : Op {
@@ -28,8 +31,15 @@ struct Attention final : Op {
   Program scores;
   Program mask;
   bool has_visibility = false;
+  // If set, the result is quantised: times its factor, plus `zero`, and saturated to `type`.
+  struct Codes {
+    DType type = DType::u8;
+    int zero = 0;
+  };
+  std::optional<Codes> codes;
 
-  int first_extra() const { return has_visibility ? visible + 1 : visible; }
+  int factors() const { return has_visibility ? visible + 1 : visible; }
+  int first_extra() const { return codes ? factors() + 1 : factors(); }
   // The final score from the accumulator, which is here the product before its scale.
   Program whole_score(bool with_mask) const;
 

@@ -5,6 +5,7 @@
 
 #include "ir/ops/attention.h"
 #include "ir/ops/blend.h"
+#include "ir/ops/chain.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/fourier.h"
 #include "ir/ops/group_moments.h"
@@ -63,6 +64,7 @@ OpPointer read_attention(TextReader& text) {
   if (text.takes("zero_without_keys")) attention.zero_rows = Attention::ZeroRows::without_keys;
   if (text.takes("zero_undefined")) attention.zero_rows = Attention::ZeroRows::all_undefined;
   attention.has_visibility = text.takes("visibility");
+  if (text.takes("codes=")) attention.codes = {text.dtype(), text.field("zero").small_integer()};
   if (text.takes("scores=")) attention.scores = read_program(text);
   if (text.takes("mask=")) attention.mask = read_program(text);
   return share(attention);
@@ -93,12 +95,26 @@ OpPointer read_suppress(TextReader& text) {
   return share(suppress);
 }
 
+Fused read_link(TextReader& text) {
+  const OpPointer anchor = text.word() == "conv" ? read_conv(text) : share(MatMul());
+  text.expect("then");
+  return {anchor, 2, read_region(text)};
+}
+
+OpPointer read_chain(TextReader& text) {
+  const std::int64_t kept_step = text.field("kept_step").integer();
+  const Fused first = read_link(text);
+  text.expect("into");
+  return share(Chain(first, read_link(text), kept_step));
+}
+
 // Braces, since they evaluate their arguments in order.
 const std::map<std::string_view, OpPointer (*)(TextReader&)> kReaders{
     {"at_run_time", [](TextReader&) { return share(AtRunTime()); }},
     {"attention", read_attention},
     {"blend", [](TextReader& text) { return share(Blend(text.dims())); }},
     {"broadcast", [](TextReader& text) { return share(Broadcast(text.dims())); }},
+    {"chain", read_chain},
     {"concat", [](TextReader& text) { return share(Concat(text.field("axis").small_integer())); }},
     {"conv", read_conv},
     {"dequantize", read_dequantize},

@@ -93,6 +93,7 @@ Value fuse_attention(Attention op, const Values& inputs, KnownMasks& known) {
   RegionBuilder::Built mask = fused(op.mask, extras);
 
   Values operands(inputs.begin(), inputs.begin() + Attention::visible);
+  const Value factors = op.codes ? inputs[op.factors()] : Value();
   op.has_visibility = !mask.program.code.empty();
   if (op.has_visibility) {
     const Type type{q.dtype(), {q.dim(0), q.dim(1), q.dim(2), inputs[Attention::key].dim(2)}};
@@ -101,6 +102,8 @@ Value fuse_attention(Attention op, const Values& inputs, KnownMasks& known) {
     operands.push_back(visibility.words);
     if (visibility.is_always_plain) mask = {};
   }
+
+  if (factors) operands.push_back(factors);
 
   op.scores = scores.program;
   op.mask = mask.program;

@@ -31,4 +31,10 @@ void pair_products(Graph& graph, const FusionRules& rules);
 // the sums of each row. Those after it multiply that, and correct their results row by row.
 void defer_norms(Graph& graph, const FusionRules& rules);
 
+// A norm that is stored in 8 bits for one layer is computed again by the epilogue that needs it in float.
+void recompute_norms(Graph& graph, const FusionRules& rules);
+
+// Two layers become one, if the second reads the first's result row by row.
+void chain_layers(Graph& graph, const FusionRules& rules);
+
 }  // namespace ingot

@@ -154,7 +154,8 @@ class LayerChooser {
       value = value.node->inputs[0];
       if (uses_.direct(value).size() > 1) return false;
     }
-    return value.node->op->region() != nullptr || value.node->traits.takes_epilogue;
+    return value.node->op->region() != nullptr || value.node->traits.takes_epilogue ||
+           kernels_.stores_codes(*value.node);
   }
 
   bool drop_dear_layers() {

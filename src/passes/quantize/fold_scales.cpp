@@ -209,16 +209,17 @@ class ScaleFolder {
 
 }  // namespace
 
-void fold_scales(Graph& graph) {
-  rewrite(graph, [&](const Node& node, const Values& inputs) -> Values {
-    const auto* fused = node.as<Fused>();
-    if (fused == nullptr || size_of(inputs[0].dtype()) != 1 || product(node.types[0].shape) == 0) return {};
-    const RegionBuilder::Built region =
-        ScaleFolder(*fused, std::span(inputs).subspan(fused->anchor_inputs), node.output()).run();
-    Values operands(inputs.begin(), inputs.begin() + fused->anchor_inputs);
-    operands.insert(operands.end(), region.inputs.begin(), region.inputs.end());
-    return {graph.add(fused->with_region(Region(region.program, node.types[0].dtype)), operands)};
-  });
+Values with_folded_scales(const Node& node, const Values& inputs) {
+  const auto* fused = node.as<Fused>();
+  if (fused == nullptr || size_of(inputs[0].dtype()) != 1 || product(node.types[0].shape) == 0) return {};
+  const int first = fused->first_epilogue_input();
+  const RegionBuilder::Built region =
+      ScaleFolder(*fused, std::span(inputs).subspan(first), node.output()).run();
+  Values operands(inputs.begin(), inputs.begin() + first);
+  operands.insert(operands.end(), region.inputs.begin(), region.inputs.end());
+  return node.graph->add(fused->with_region(Region(region.program, node.types[0].dtype)), operands);
 }
+
+void fold_scales(Graph& graph) { rewrite(graph, with_folded_scales); }
 
 }  // namespace ingot

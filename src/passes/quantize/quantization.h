@@ -18,6 +18,7 @@ struct QuantizedKernels {
   std::function<bool(const Node&)> has_kernel;
   std::function<bool(const Node&, CodeSource)> gains;
   bool regions_store_twice = false;
+  std::function<bool(const Node&)> stores_codes = [](const Node&) { return false; };
 };
 
 constexpr std::string_view kNoKernel = "this device has no 8-bit kernel for it";
@@ -56,7 +57,12 @@ void move_quantization(Graph& graph);
 // Layers that read dequantised tensors multiply their codes, or else keep their weights packed.
 void multiply_codes(Graph& graph, const QuantizedKernels& kernels, Reasons& reasons);
 
+// An Attention whose result is only quantised does that itself.
+void quantize_in_attention(Graph& graph, const QuantizedKernels& kernels);
+
 // Merges the scales and offsets in the epilogues of products of codes. Needs those fused.
 void fold_scales(Graph& graph);
+// The same for one node, as a Rule.
+Values with_folded_scales(const Node& node, const Values& inputs);
 
 }  // namespace ingot
