@@ -83,6 +83,16 @@ def test_rotary_halves(check):
     check(g, x=g.rand(2, 40, 128))
 
 
+@pytest.mark.parametrize("pairs", [[2, 32], [32, 2]], ids=["halves", "neighbours"])
+def test_many_heads_share_a_rotary_table(check, pairs):
+    g, shape, axis = Graph("many_heads"), [1, 2049, 24, 64], 3 + pairs.index(2)
+    x = g.inp("x", shape)
+    first, second = g.Split(g.Reshape(x, [*shape[:3], *pairs]), [1, 1], axis=axis, outs=2)
+    turned = g.Reshape(g.Concat(g.Neg(second), first, axis=axis), shape)
+    g.outs(g.Add(g.Mul(x, g.rand(2049, 1, 64)), g.Mul(turned, g.rand(2049, 1, 64))))
+    check(g, x=g.rand(*shape))
+
+
 def roll(g, x, axis, shift):
     return g.Concat(g.Slice(x, [shift], [1 << 30], [axis]), g.Slice(x, [0], [shift], [axis]), axis=axis)
 

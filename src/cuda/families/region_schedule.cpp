@@ -152,23 +152,37 @@ class Scheduler {
     }
   }
 
-  // Where an operand is the same from one row to the next, such as a scale for each channel, a thread takes
-  // several rows as its steps, and loads that operand once.
+  // The bytes that a thread would load for each lane, and that are the same all along that axis.
+  size_t bytes_shared_along(const RegionAxis& axis) const {
+    size_t bytes = 0;
+    for (size_t i = 0; i < operands_.size(); ++i) {
+      if (axis.strides[i] == 0 && axes_[vector_axis_].strides[i] != 0) bytes += size_of(operands_[i].dtype);
+    }
+    return bytes;
+  }
+
+  // Where operands are the same along an axis, as a channel's scale is for all pixels and a rotary table for
+  // all heads, a thread takes several positions of that axis as its steps, and loads those operands once.
   void share_between_rows(RegionSchedule& result) const {
     constexpr int kSteps = 4;
     const std::int64_t enough_threads = 1024 * std::int64_t{target_.processors};
-    if (vector_axis_ == 0 || vector_axis_ + 1 != std::ssize(result.axes) || map_.program.has_gather()) return;
-    RegionAxis& rows = result.axes[vector_axis_ - 1];
-    bool is_shared = false;
-    for (size_t i = 0; i < operands_.size(); ++i)
-      is_shared = is_shared || (rows.strides[i] == 0 && result.axes[vector_axis_].strides[i] != 0);
-    if (!is_shared || !provably(is_multiple(rows.size, kSteps)) ||
+    if (vector_axis_ + 1 != std::ssize(result.axes) || map_.program.has_gather() ||
         result.rows().typical() < kSteps * enough_threads / 2)
       return;
 
-    rows.size = floor_div(rows.size, kSteps);
-    RegionAxis steps{kSteps, rows.strides, true};
-    for (Dim& stride : steps.strides) stride = stride * rows.size;
+    RegionAxis* rows = nullptr;
+    size_t most_bytes = 0;
+    for (int axis = vector_axis_; axis-- > 0;) {
+      const size_t bytes = bytes_shared_along(result.axes[axis]);
+      if (bytes <= most_bytes || !provably(is_multiple(result.axes[axis].size, kSteps))) continue;
+      rows = &result.axes[axis];
+      most_bytes = bytes;
+    }
+    if (rows == nullptr) return;
+
+    rows->size = floor_div(rows->size, kSteps);
+    RegionAxis steps{kSteps, rows->strides, true};
+    for (Dim& stride : steps.strides) stride = stride * rows->size;
     result.axes.push_back(std::move(steps));
     result.kept_steps = kSteps;
   }
