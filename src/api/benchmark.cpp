@@ -54,6 +54,10 @@ Benchmark::Benchmark(const Engine& engine, const std::map<std::string, TensorVie
     context.bind(name, kept);
     state_->inputs[name] = kept;
   }
+  // As in a context with state, a cache is not copied. Each run writes the same position again.
+  for (const api::StateLayout& layout : api::EngineHandle::of(engine).states) {
+    if (layout.cache) context.bind_output(layout.output, state_->inputs.at(layout.input.name));
+  }
   context.enqueue(stream);
   device.synchronize(stream);
 
