@@ -13,8 +13,8 @@ namespace {
 
 using Feed = std::map<std::string, Tensor>;
 
-// The columns of the input `draws`.
-enum DrawColumn { kTemperature, kTopK, kTopP, kUniform, kDrawColumns };
+// The columns of the input `draws`. The last are random numbers, for this step and for those after it.
+enum DrawColumn { kTemperature, kTopK, kTopP, kUniform, kDrawColumns = kUniform + Sampler::kMostSteps };
 
 // Up to this top-k, the sampler looks at a fixed number of tokens, which a GPU selects faster.
 constexpr std::int64_t kFewCandidates = 64;
@@ -47,6 +47,11 @@ class SamplerWriter {
   // open.
   std::string drawn(std::int64_t candidates) {
     const std::string draws = network_.add_input("draws", DType::f32, {-1, kDrawColumns}, {"rows"});
+    Shape next_columns(kDrawColumns);
+    for (int column = 0; column < kDrawColumns; ++column)
+      next_columns[column] = column < kUniform ? column : std::min(column + 1, kDrawColumns - 1);
+    network_.add_output(network_.add("Gather", {draws, network_.add_integers(next_columns)}, {{"axis", 1}}),
+                        "next_draws");
     const auto setting = [&](DrawColumn column) { return columns(draws, column, column + 1); };
     const std::string count =
         network_.add("Shape", {network_.add_input("candidates", DType::u8, {candidates, 0})}, {{"end", 1}});
@@ -118,22 +123,20 @@ float uniform_at(std::uint64_t seed, std::int64_t position) {
   return static_cast<float>((bits ^ bits >> 31) >> 40) * 0x1p-24F;
 }
 
-void feed_draws(Feed& feed, std::span<Job* const> jobs, std::int64_t step, std::int64_t vocabulary) {
+Tensor draws_of(std::span<Job* const> jobs, std::int64_t vocabulary) {
   constexpr double kColdest = 1e-30;
-  const Tensor& draws = feed["draws"] = zeros_of(DType::f32, {std::ssize(jobs), kDrawColumns});
-  std::int64_t candidates = std::min(kFewCandidates, vocabulary);
+  Tensor draws = zeros_of(DType::f32, {std::ssize(jobs), kDrawColumns});
   auto* row = draws.as<float>();
   for (const Job* job : jobs) {
     const GenerationSettings& settings = job->request.settings;
-    const std::int64_t top_k = candidates_of(*job, vocabulary);
-    candidates = std::max(candidates, top_k);
     row[kTemperature] = static_cast<float>(std::clamp(settings.temperature, kColdest, 1 / kColdest));
-    row[kTopK] = static_cast<float>(top_k);
+    row[kTopK] = static_cast<float>(candidates_of(*job, vocabulary));
     row[kTopP] = static_cast<float>(settings.top_p);
-    row[kUniform] = uniform_at(job->seed, job->new_tokens() + step);
+    for (std::int64_t step = 0; step < Sampler::kMostSteps; ++step)
+      row[kUniform + step] = uniform_at(job->seed, job->new_tokens() + step);
     row += kDrawColumns;
   }
-  feed["candidates"] = zeros_of(DType::u8, {candidates, 0});
+  return draws;
 }
 
 struct Adjustment {
@@ -215,21 +218,27 @@ Tensor Sampler::enqueue(const Tensor& logits, std::span<Job* const> jobs, std::i
   const std::int64_t rows = std::ssize(jobs);
   const std::int64_t vocabulary = logits.shape.back();
   Kind kind;
+  std::int64_t candidates = std::min(kFewCandidates, vocabulary);
   for (const Job* job : jobs) {
     kind.adjusts |= adjusts(*job);
     kind.draws |= draws_at_random(*job);
-    kind.draws_among_many |= candidates_of(*job, vocabulary) > kFewCandidates;
+    candidates = std::max(candidates, candidates_of(*job, vocabulary));
   }
+  kind.draws_among_many = candidates > kFewCandidates;
   const bool has_recent = !recent_.shape.empty() && recent_.shape[0] == rows;
   Feed feed{{"logits", logits}, {"earlier", has_recent ? recent_ : zeros_of(DType::i64, {rows, kMostSteps})}};
   feed["logits"].shape = {rows, vocabulary};
   if (kind.adjusts) feed_adjustments(feed, jobs);
-  if (kind.draws) feed_draws(feed, jobs, step, vocabulary);
+  if (kind.draws) {
+    feed["draws"] = step == 0 ? draws_of(jobs, vocabulary) : next_draws_;
+    feed["candidates"] = zeros_of(DType::u8, {candidates, 0});
+  }
 
   Context& context = context_for(kind, vocabulary);
   for (const auto& [name, tensor] : feed) context.bind(name, tensor);
   context.enqueue();
   recent_ = context.take_output("recent");
+  if (kind.draws) next_draws_ = context.take_output("next_draws");
   return context.take_output("token");
 }
 

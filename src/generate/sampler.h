@@ -43,7 +43,8 @@ class Sampler {
   int threads_;
   DType id_type_;
   std::map<Kind, Context> contexts_;
-  Tensor recent_;  // [rows, kMostSteps], the newest last.
+  Tensor recent_;      // [rows, kMostSteps], the newest last.
+  Tensor next_draws_;  // On the device, which spares a step the wait for a copy.
 };
 
 }  // namespace ingot::generate

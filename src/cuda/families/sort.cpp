@@ -131,6 +131,9 @@ class Selection {
                 const RankedList* to) const {
     KernelBuilder kernel(emitter.target, "select.cuh");
     kernel.constant("int", "kCapacityPerThread", kCapacityPerThread);
+    // Where there are registers for it, a chunk takes one round of loads.
+    const bool is_long = length.typical() > kCapacityPerThread * threads_ * chunks.typical();
+    kernel.constant("int", "kEach", is_long && threads_ * keys_.key_bytes <= 1024 ? 16 : kCapacityPerThread);
     kernel.constant("bool", "kDescending", descending_);
     kernel.constant("bool", "kReadsChosen", from != nullptr);
     declare_source(kernel, emitter, keys_, from);
