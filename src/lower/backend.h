@@ -37,12 +37,22 @@ struct KernelFamily {
 
   bool takes_epilogue = false;  // They can apply any elementwise program to their result; see Fused.
   int most_results = 1;         // Of a region.
+  bool shifts_stores = false;   // Of a region: see StoreShift.
   // For Layouts::natural: whether they can use an input, or write a result, where it lies. If not, it is
   // copied from or to a dense tensor in the operation's Order, which they must take. An epilogue's inputs are
   // not asked about. A constant is never copied at run time: if refused, it is stored in that order.
   LayoutTest can_read = nullptr;
   LayoutTest can_write = nullptr;
   int row_alignment = 1;  // In bytes. The innermost axis of such a dense tensor is padded to it.
+};
+
+// Has a region store its one result at places that depend on data, among other elements that stay. Both are
+// instructions of its program.
+struct StoreShift {
+  int offset = 0;     // In elements, from the output's own place. A multiple of kAlignment.
+  int condition = 0;  // Where it is false, nothing is stored.
+
+  static constexpr int kAlignment = 8;
 };
 
 // One node to be run, with the places of its operands settled. Outputs overlap neither each other nor
@@ -58,6 +68,7 @@ struct Task {
   std::vector<Operand> epilogue_inputs;
   std::vector<Operand> outputs;
   std::vector<std::string> origins;  // The names of the model's nodes that it stands for.
+  std::optional<StoreShift> shift;
 
   template <class T>
   const T* as() const {

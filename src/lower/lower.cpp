@@ -14,6 +14,7 @@
 #include "ir/ops/quantized.h"
 #include "ir/ops/sources.h"
 #include "ir/ops/views.h"
+#include "lower/joined_update.h"
 #include "lower/placement.h"
 #include "passes/passes.h"
 
@@ -78,6 +79,7 @@ class Lowering {
       }
     }
     homes_.merge(place_tensors(graph_, backend_, output_buffers, block_));
+    if (backend_.regions().shifts_stores) joined_ = find_joined_updates(graph_);
 
     begin_stage();
     for (const Node* node : graph_.nodes()) {
@@ -361,6 +363,20 @@ class Lowering {
     if (begin(task)) backend_.emit(task, block_);
   }
 
+  // The Map that makes the part stores it in its place.
+  void lower_joined_update(const Node& update) {
+    const Node& maker = *ViewChain(update.inputs[1]).root.node;
+    for (const int origin : maker.origins) origins_.push_back(graph_.origin_name(origin));
+    const Operand home = homes_.at(update.output());
+    std::vector<Operand> inputs;
+    for (const Value input : maker.inputs) inputs.push_back(locate(input));
+    const Operand starts = locate(update.inputs[2]);
+    deliver(update.inputs[0], home);
+    const JoinedUpdate joined(update, std::move(inputs), starts, home);
+    const Task task = joined.task(backend_.regions());
+    if (begin(task)) backend_.emit(task, block_);
+  }
+
   // On the device, so that a run that the caller has captured moves on too.
   void advance_seed() {
     constexpr double kGoldenRatio = 0x9e3779b9;  // Odd, so a word takes all its values before it repeats.
@@ -400,6 +416,7 @@ class Lowering {
     // The seed lies in the host's memory, so only one thread reads it.
     if (node.as<Seed>() != nullptr) return emit_copy(block_.seed(), homes_.at(node.output()));
     if (node.as<Append>() != nullptr) return lower_append(node);
+    if (joined_.contains(&node)) return node.as<Update>() != nullptr ? lower_joined_update(node) : void();
     const auto* fused = node.as<Fused>();
     Task task{.family = backend_.family_of(node), .op = &anchor_of(node), .origins = origins_};
     if (fused != nullptr) {
@@ -494,6 +511,7 @@ class Lowering {
   std::vector<Due> due_;
   int stage_ = 0;
   Homes homes_;
+  std::unordered_set<const Node*> joined_;  // Updates, and the Maps that run in their place.
   std::unordered_map<Value, std::vector<Operand>> copies_;
   std::unordered_map<std::uint32_t, Sharing> sharing_;  // By the output's buffer.
   std::unordered_set<int> bound_;                       // Symbols that a port binds.

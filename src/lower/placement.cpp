@@ -51,17 +51,6 @@ Layout natural_layout(const Backend& backend, const Node& node, const Type& type
 
 bool takes_any_layout(const Node& node) { return node.traits.layouts == Layouts::any; }
 
-// The layout that the chain's root must have for its end to have `layout`.
-std::optional<Layout> layout_of_root(const ViewChain& chain, Layout layout) {
-  if (!chain.is_invertible()) return std::nullopt;
-  std::optional<Layout> result = std::move(layout);
-  for (size_t i = chain.views.size(); result && i-- > 0;) {
-    const Node& view = *chain.views[i];
-    result = view_of(view).inverted(view.inputs[0].shape())->apply(*result);
-  }
-  return result;
-}
-
 class Placer {
  public:
   Placer(const Graph& graph, const Backend& backend, BlockBuilder& block)
@@ -255,6 +244,16 @@ int Stages::of(std::span<const Dim> dims) const {
     });
   }
   return latest;
+}
+
+std::optional<Layout> layout_of_root(const ViewChain& chain, Layout layout) {
+  if (!chain.is_invertible()) return std::nullopt;
+  std::optional<Layout> result = std::move(layout);
+  for (size_t i = chain.views.size(); result && i-- > 0;) {
+    const Node& view = *chain.views[i];
+    result = view_of(view).inverted(view.inputs[0].shape())->apply(*result);
+  }
+  return result;
 }
 
 bool needs_kernel(const Node& node) {

@@ -39,4 +39,7 @@ Layout natural_input_layout(const Backend& backend, const Node& node, int index)
 // Whether lowering gives the node a kernel.
 bool needs_kernel(const Node& node);
 
+// The layout that the chain's root must have for its end to have `layout`.
+std::optional<Layout> layout_of_root(const ViewChain& chain, Layout layout);
+
 }  // namespace ingot

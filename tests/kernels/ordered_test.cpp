@@ -57,6 +57,15 @@ TEST_P(Ordered, SelectionsFromRowsInOrder) {
   });
 }
 
+// A few of a GPU's threads find all the best.
+TEST_P(Ordered, SelectionsFromRowsThatRepeat) {
+  Case c(1);
+  const Value position = iota(c.graph(), 30000, DType::i32);
+  const Value row =
+      cast(binary(ScalarOp::rem, position, scalar_like(position, 256)), DType::f32) + c.input({30000}) * 0.01;
+  EXPECT_TRUE(c.matches({top_k(row, 0, 5, true), top_k(row, 0, 150, false)}));
+}
+
 TEST_P(Ordered, SortPutsNaNLastAndKeepsTiesInOrder) {
   Case c(1);
   const Value x = c.input(Array::from_reals(
@@ -109,6 +118,21 @@ TEST_P(Ordered, Updates) {
     shape[2] = c.maybe_symbol(c.between(0, 12));
     EXPECT_TRUE(c.matches(
         {update_slice(x, c.input(shape, dtype), 2, indices_below(c, {shape[0]}, 12) - 2, c.coin())}));
+  });
+}
+
+// On a GPU, what computes the part stores it in its place.
+TEST_P(Ordered, UpdatesByComputedParts) {
+  for_seeds(30, [](Case& c) {
+    const auto dtype = c.one_of<DType>({DType::f32, DType::f16, DType::i64});
+    Dims shape = {c.maybe_symbol(c.between(1, 4)), c.one_of<int>({1, 3}), c.maybe_symbol(12),
+                  c.one_of<int>({8, 64})};
+    const Value x = c.input(shape, dtype);
+    const Value starts = c.coin() ? c.input(Array::from_integers(DType::i64, {}, Sizes{c.between(-2, 11)}))
+                                  : indices_below(c, {shape[0]}, 12);
+    shape[2] = c.maybe_symbol(c.between(0, 12));
+    const Value other = c.between(0, 3) == 0 ? slice(x, 2, 0, shape[2]) : c.input(shape, dtype);
+    EXPECT_TRUE(c.matches({update_slice(x, maximum(c.shuffled_input(shape, dtype), other), 2, starts)}));
   });
 }
 

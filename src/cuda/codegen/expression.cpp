@@ -125,10 +125,11 @@ StoreWriter::StoreWriter(const Program& program, const Store& store)
   type = fmt::format("Saturating<{}>", dtype);
 }
 
-void StoreWriter::declare(KernelBuilder& kernel, const std::string& name, plan::Address address) const {
-  if (!saturates) return kernel.pointer(name, dtype, address, KernelBuilder::Use::write);
+void StoreWriter::declare(KernelBuilder& kernel, const std::string& name, plan::Address address,
+                          KernelBuilder::Use use) const {
+  if (!saturates) return kernel.pointer(name, dtype, address, use);
   kernel.include("saturating.cuh");
-  kernel.pointer(name, type, address, KernelBuilder::Use::write);
+  kernel.pointer(name, type, address, use);
 }
 
 }  // namespace ingot::cuda

@@ -29,7 +29,8 @@ struct Maths {
 struct StoreWriter {
   StoreWriter(const Program& program, const Store& store);
   // The member `name` of Args, as a pointer to `type`.
-  void declare(KernelBuilder& kernel, const std::string& name, plan::Address address) const;
+  void declare(KernelBuilder& kernel, const std::string& name, plan::Address address,
+               KernelBuilder::Use use = KernelBuilder::Use::write) const;
 
   int instruction;
   DType dtype;

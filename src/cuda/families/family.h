@@ -31,6 +31,6 @@ bool has_aligned_rows(const Operand& operand, int axis);
 
 // Other families use regions for their own copies.
 void emit_region(const Emitter& emitter, const Map& map, std::span<const Operand> inputs,
-                 std::span<const Operand> outputs);
+                 std::span<const Operand> outputs, std::optional<StoreShift> shift = std::nullopt);
 
 }  // namespace ingot::cuda

@@ -18,11 +18,12 @@ bool is_small(const Operand& operand) {
 class RegionWriter {
  public:
   RegionWriter(const Emitter& emitter, const Map& map, std::span<const Operand> operands,
-               const RegionSchedule& schedule)
+               const RegionSchedule& schedule, std::optional<StoreShift> shift)
       : code_(map.program.code),
         map_(map),
         operands_(operands),
         schedule_(schedule),
+        shift_(shift),
         kernel_(emitter.target, "reduce.cuh"),
         offset_type_(schedule.wide ? "i64" : "i32"),
 
@@ -35,7 +36,8 @@ class RegionWriter {
     for (const Store& store : map.stores) {
       const size_t operand = output_of(stores_.size());
       stores_.emplace_back(map.program, store)
-          .declare(kernel_, fmt::format("tensor{}", operand), emitter.block.address(operands[operand]));
+          .declare(kernel_, fmt::format("tensor{}", operand), emitter.block.address(operands[operand]),
+                   shift ? KernelBuilder::Use::update : KernelBuilder::Use::write);
     }
     Maths maths = stores_.front().maths;
     // A row's statistics beside its elements serve to compute those again.
@@ -323,6 +325,7 @@ class RegionWriter {
       values.push_back(stores_[i].instruction);
     }
     if (results.empty()) return;
+    if (shift_) values.insert(values.end(), {shift_->offset, shift_->condition});
     const bool in_steps = has_steps() && !one_per_row;
     compute(values, in_steps, [&] {
       for (const size_t result : results) store(stores_[result].instruction, output_of(result), in_steps);
@@ -330,13 +333,18 @@ class RegionWriter {
   }
 
   void store(int result, size_t operand, bool in_steps) {
-    const std::string address = fmt::format("args.tensor{0} + {1}{0}", operand, in_steps ? "at" : "row");
-    const std::string valid = in_steps ? "inside" : "active && member == 0";
+    std::string address = fmt::format("args.tensor{0} + {1}{0}", operand, in_steps ? "at" : "row");
+    std::string valid = in_steps ? "inside" : "active && member == 0";
+    if (shift_) {
+      address += " + " + name(shift_->offset);
+      valid += " && " + name(shift_->condition);
+    }
+    const bool shifts_lanes_apart = shift_ && traits_[shift_->condition].by_lane;
     const bool is_single = !in_steps && lanes_are_reduced();
     line("{{");
     line("{} results[{}];", code_[result].type, schedule_.lanes);
     line("{}results[l] = {};", lane_loop(), name(result));
-    if (is_single || schedule_.is_packed[operand]) {
+    if (is_single || (schedule_.is_packed[operand] && !shifts_lanes_apart)) {
       line("store<{}>({}, results, {});", is_single ? 1 : schedule_.lanes, address, valid);
     } else {
       line("{}store<1>({} + l * {}, results + l, {});", lane_loop(), address, size(lane_stride(operand)),
@@ -349,6 +357,7 @@ class RegionWriter {
   const Map& map_;
   std::span<const Operand> operands_;
   const RegionSchedule& schedule_;
+  std::optional<StoreShift> shift_;
   KernelBuilder kernel_;
   std::string offset_type_;
   std::vector<StoreWriter> stores_;
@@ -362,24 +371,25 @@ class RegionWriter {
 }  // namespace
 
 void emit_region(const Emitter& emitter, const Map& map, std::span<const Operand> inputs,
-                 std::span<const Operand> outputs) {
+                 std::span<const Operand> outputs, std::optional<StoreShift> shift) {
   std::vector<Operand> operands(inputs.begin(), inputs.end());
   operands.insert(operands.end(), outputs.rbegin(), outputs.rend());
   std::vector<Choice> choices;
-  if (std::optional<Choice> tiled = transposing_copy(emitter, map, operands))
+  if (std::optional<Choice> tiled = shift ? std::nullopt : transposing_copy(emitter, map, operands))
     choices.push_back(std::move(*tiled));
   for (const RegionSchedule& schedule : schedule_region(map, operands, emitter.target)) {
     if (!choices.empty() && provably(choices.back().guard)) break;
-    choices.push_back(
-        {.guard = schedule.guard, .candidates = {RegionWriter(emitter, map, operands, schedule).write()}});
+    choices.push_back({.guard = schedule.guard,
+                       .candidates = {RegionWriter(emitter, map, operands, schedule, shift).write()}});
   }
+  if (shift) return emitter.add_step("map + update", std::move(choices));
   emitter.add_step(map.program.is_copy() ? "copy" : step_name("map", &map), std::move(choices));
 }
 
 // Each further result costs registers, and seldom is there more than one.
 extern const Family kRegionFamily{
-    {.most_results = 3}, is_a<Map>, [](const Emitter& emitter, const Task& task) {
-      emit_region(emitter, *task.as<Map>(), task.inputs, task.outputs);
+    {.most_results = 3, .shifts_stores = true}, is_a<Map>, [](const Emitter& emitter, const Task& task) {
+      emit_region(emitter, *task.as<Map>(), task.inputs, task.outputs, task.shift);
     }};
 
 }  // namespace ingot::cuda

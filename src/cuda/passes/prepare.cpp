@@ -231,6 +231,13 @@ Value split_reduction(const Map& map, Value x, const Target& target) {
               map.dtype());
 }
 
+// With a depth of one there is nothing to add up, and a map can join its neighbours.
+Value outer_product(const Node& node, const Values& inputs) {
+  if (inputs[0].dim(-1) != 1 || inputs[0].dtype() != DType::f32 || inputs[1].is_constant()) return {};
+  const Dims& shape = node.output().shape();
+  return cast(broadcast_to(inputs[0], shape) * broadcast_to(inputs[1], shape), node.output().dtype());
+}
+
 void note_shared(const Uses& uses, const Node& node, const Values& inputs,
                  std::unordered_set<const Node*>& shared) {
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -272,6 +279,7 @@ void prepare_graph(Graph& graph, const Target& target) {
       result = convolve_before_doubling(*op, inputs[0], inputs[1]);
       if (!result) result = restate(*op, inputs[0], inputs[1], has_one_reader);
     }
+    if (node.as<MatMul>() != nullptr) result = outer_product(node, inputs);
     if (const auto* map = node.as<Map>(); map != nullptr && map->one_per_row())
       result = split_reduction(*map, inputs[0], target);
     return result ? Values{result} : Values{};
