@@ -78,7 +78,7 @@ class CudaBackend final : public Backend {
   const KernelFamily& regions() const override { return kRegionFamily; }
 
   bool fuses_rows(const Node& node) const override {
-    return can_fuse_rows(node, target_) || can_pair_packed_columns(node, target_);
+    return can_fuse_rows(node, target_) || can_fuse_packed_rows(node, target_);
   }
 
   bool gains_from_8_bits(const Node& node, CodeSource source) const override {

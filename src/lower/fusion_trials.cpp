@@ -42,6 +42,7 @@ FusionRules FusionTrials::rules() {
 // What is not settled is made on trial.
 bool FusionTrials::accepts(const FusionOffer& offer) {
   if (const auto known = verdicts_.find(offer.kind); known != verdicts_.end()) return known->second;
+  if (offer.is_sure_gain) return verdicts_[offer.kind] = true;
   if (const std::optional<bool> settled = backend_.settles_fusion(offer.kind, offer.is_likely_gain))
     return verdicts_[offer.kind] = *settled;
   Trial& trial = open_[offer.kind];

@@ -1,6 +1,8 @@
 // Norms and gates that the layers around them take in. On a GPU, the seeds go through each step's candidates.
 #include <cmath>
 
+#include "ir/evaluate.h"
+#include "ir/ops/quantized.h"
 #include "kernel_test.h"
 
 namespace ingot::testing {
@@ -72,6 +74,53 @@ TEST_P(Chained, SmallPerceptrons) {
     Values outputs{cast(y, DType::f16)};
     if (c.coin()) outputs.push_back(cast(hidden, DType::f16));
     EXPECT_TRUE(c.matches(outputs, 5e-3));
+  });
+}
+
+// With weights of 8 or 4 bits.
+Value packed_layer(Case& c, Value x, std::int64_t columns, int bits, std::int64_t block, bool has_zeros) {
+  const std::int64_t depth = x.dim(1).value();
+  const std::int64_t blocks = depth / block;
+  const auto by_block = [&](Value values) {
+    return reshape(broadcast_to(unsqueeze(values, 1), {blocks, block, columns}), {depth, columns});
+  };
+  const double half_range = 1 << (bits - 1);
+  const DType type = bits == 4 ? DType::i4 : DType::i8;
+  const auto integers = [&](const Sizes& shape, double deviation) {
+    return constant(c.graph(), evaluate_constant(saturate(c.weights(shape, deviation), type)));
+  };
+  const Value zeros = has_zeros ? by_block(cast(integers({blocks, columns}, 2), DType::f32)) : Value();
+  const Value scales = by_block(c.weights({blocks, columns}, 2 / half_range / std::sqrt(depth)));
+  const Value y =
+      matmul(x, dequantize(integers({depth, columns}, half_range / 2), scales, zeros, {0, block}));
+  return c.coin() ? y + c.weights({columns}) : y;
+}
+
+// The kernels for few rows, with each number of rows that they are laid out for.
+TEST_P(FusedRows, PackedLayersAroundANorm) {
+  for_seeds(48, [](Case& c) {
+    const int bits = c.one_of<int>({4, 8});
+    const auto block = c.one_of<std::int64_t>({32, 32, 96});
+    const bool has_zeros = c.coin();
+    const auto packed = [&](Value x, std::int64_t columns) {
+      return packed_layer(c, x, columns, bits, block, has_zeros);
+    };
+    const std::int64_t rows = c.one_of<std::int64_t>({1, 7, 9, 32, 50, 100, 200, 300, 700});
+    const Value input = cast(c.input({rows, c.one_of<int>({96, 1152})}, DType::f16), DType::f32);
+    const Value x = packed(input, c.one_of<int>({96, 768}));
+    const Value y =
+        x / unary(ScalarOp::sqrt, mean(x * x, {1}) + 1e-5) * (c.weights({x.dim(1).value()}, 0.1) + 1);
+    const Value inner = unary(ScalarOp::silu, packed(y, 288)) * packed(y, 288);
+    EXPECT_TRUE(c.matches({cast(x + packed(inner, x.dim(1).value()), DType::f16), packed(input, 75)}, 5e-3));
+  });
+}
+
+TEST_P(FusedRows, FewRowsByLargeLayers) {
+  for_seeds(12, [](Case& c) {
+    const std::int64_t rows = c.one_of<std::int64_t>({2, 11, 32, 41});
+    const Value x = layer(c, cast(c.input({rows, 2056}, DType::f16), DType::f32), 2048);
+    const Value y = random_norm(c, x);
+    EXPECT_TRUE(c.matches({cast(c.coin() ? gated(c, y, 1032) : layer(c, y, 2051), DType::f16)}, 5e-3));
   });
 }
 

@@ -38,7 +38,7 @@ class PackedKernels {
     if (unpacks != 1) {
       emitter_.only_if(1 - unpacks)
           .add_step(step_name("packed matmul", task_.epilogue),
-                    most_rows > 0 ? few_rows_choices(emitter_, problem, std::nullopt) : plain_choices(),
+                    most_rows > 0 ? few_rows_choices(emitter_, problem, true) : plain_choices(),
                     2 * rows_ * columns_ * depth_);
     }
     if (unpacks == 0) return;

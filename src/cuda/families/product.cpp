@@ -170,8 +170,8 @@ std::vector<Choice> choices_for_few_rows(const Emitter& emitter, const Product& 
   const FewRowsProblem problem{product.epilogue,        product.type,         product.input,
                                product.input_pitch,     product.rows,         product.weights,
                                product.columns.value(), product.depth.value()};
-  const std::int64_t most = most_few_rows(problem, emitter.target);
-  return most > 0 ? few_rows_choices(emitter, problem, most) : std::vector<Choice>();
+  return most_few_rows(problem, emitter.target) > 0 ? few_rows_choices(emitter, problem, false)
+                                                    : std::vector<Choice>();
 }
 
 }  // namespace

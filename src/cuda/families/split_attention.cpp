@@ -24,7 +24,8 @@ class SplitAttentionWriter {
         value_depth_(static_cast<int>(values_[3].value())),
         rows_(floor_div(shape_[1], values_[1]) * shape_[2]),
         groups_(shape_[0] * values_[1] * ceil_div(rows_, kGroupRows)) {
-    while (warps_ > 1 && shared_bytes(kLargestCluster) > emitter.target.shared_bytes) warps_ /= 2;
+    const int largest_cluster = emitter.target.has_wgmma ? kLargestCluster : 1;
+    while (warps_ > 1 && shared_bytes(largest_cluster) > emitter.target.shared_bytes) warps_ /= 2;
   }
 
   Dim emit() const {
@@ -46,12 +47,21 @@ class SplitAttentionWriter {
   static constexpr int kGroupRows = 16;
   static constexpr int kLargestCluster = 8;
   static constexpr int kTileKeys = 16;
-  static constexpr int kStages = 2;
+
+  int stage_bytes() const {
+    const auto pitch = [](int depth) { return static_cast<int>(round_up(depth, 16)) * 2 + 16; };
+    return warps_ * kTileKeys * (pitch(depth_) + pitch(value_depth_));
+  }
+
+  // The few blocks of the largest clusters need more of the cache on its way, to keep the memory busy.
+  int stages(int cluster) const {
+    constexpr int kLargestRing = 128 << 10;
+    return cluster == kLargestCluster && 3 * stage_bytes() <= kLargestRing ? 3 : 2;
+  }
 
   int shared_bytes(int cluster) const {
-    const auto pitch = [](int depth) { return static_cast<int>(round_up(depth, 16)) * 2 + 16; };
-    const int inbox = cluster > 1 ? 4 * kGroupRows * (value_depth_ + 2 * cluster) : 0;
-    return warps_ * kStages * kTileKeys * (pitch(depth_) + pitch(value_depth_)) + inbox;
+    constexpr int kMergedBytes = 16;
+    return stages(cluster) * stage_bytes() + (cluster > 1 ? kMergedBytes * kGroupRows * value_depth_ : 0);
   }
 
   Dim flops() const { return 2 * shape_[0] * shape_[1] * shape_[2] * values_[2] * (depth_ + value_depth_); }
@@ -92,11 +102,11 @@ class SplitAttentionWriter {
                           kTileKeys);
     const DType type = task_.inputs[Attention::query].dtype;
     kernel.use_tensor_cores(type);
-    return kernel.finish(
-        cluster == 0 ? "split keys" : fmt::format("keys split among {}", cluster),
-        fmt::format("SplitAttention<{}, {}, {}, {}, Args, Programs>::run", type, kTileKeys, kStages, cluster),
-        {groups_ * splits, 32 * warps_, shared_bytes(cluster), std::max(cluster, 1),
-         std::max(depth_, value_depth_) <= 64 ? 2 : 1});
+    return kernel.finish(cluster == 0 ? "split keys" : fmt::format("keys split among {}", cluster),
+                         fmt::format("SplitAttention<{}, {}, {}, {}, Args, Programs>::run", type, kTileKeys,
+                                     stages(cluster), cluster),
+                         {groups_ * splits, 32 * warps_, shared_bytes(cluster), std::max(cluster, 1),
+                          std::max(depth_, value_depth_) <= 64 ? 2 : 1});
   }
 
   void emit_in_clusters(const Emitter& emitter) const {

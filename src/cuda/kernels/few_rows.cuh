@@ -6,10 +6,11 @@
 // so nothing waits at a barrier until the end. The ring fills while earlier kernels still run.
 //
 // A warp runs through its code once, so each instruction's latency counts. Sizes are therefore constants:
-// Args has kColumns and kDepth, `weights`, `input`, `input_pitch` and `rows`. For integers it has `scales`,
-// kBlocks (of a column) and kUnitsPerBlock; and `zeros` if kHasZeros, or else kZero.
+// Args has kColumns, kDepth, kLanes (of the Epilogue), `weights`, `input`, `input_pitch` and `rows`. For
+// integers it has `scales`, kBlocks (of a column) and kUnitsPerBlock; and `zeros` if kHasZeros, or else
+// kZero.
 #pragma once
-#include "shared.cuh"
+#include "block_epilogue.cuh"
 
 namespace ingot::cuda {
 
@@ -90,9 +91,9 @@ struct FewRows {
 #pragma unroll
       for (int first = 0; first < kColumns; first += 4) {
         const int column = lane_index() / 8 + first;
-        copy_chunk(shared_base() + stage + chunk_at(lane_index() / 8 + first % 8, lane_index() % 8) +
-                       first / 8 * 8 * 128,
-                   from + column_within(first_column, column) * kColumnBytes, valid ? 16 : 0);
+        copy_chunk_once(shared_base() + stage + chunk_at(lane_index() / 8 + first % 8, lane_index() % 8) +
+                            first / 8 * 8 * 128,
+                        from + column_within(first_column, column) * kColumnBytes, valid ? 16 : 0);
       }
       if constexpr (kIsQuantized) request_scales(args, stage + kColumns * 128, first_column, slab);
     }
@@ -264,12 +265,17 @@ struct FewRows {
     }
   }
 
-  static f32 total_at(int row, int column) {
-    f32 halves[2] = {};
+  static Lanes<f32, Args::kLanes> totals_at(int row, int column) {
+    Lanes<f32, Args::kLanes> totals;
 #pragma unroll
-    for (int warp = 0; warp < kWarps; ++warp)
-      halves[warp % 2] += at<f32>(warp * Args::kWarpBytes + 4 * (row * kSumPitch + column));
-    return halves[0] + halves[1];
+    for (int i = 0; i < Args::kLanes; ++i) {
+      f32 halves[2] = {};
+#pragma unroll
+      for (int warp = 0; warp < kWarps; ++warp)
+        halves[warp % 2] += at<f32>(warp * Args::kWarpBytes + 4 * (row * kSumPitch + column + i));
+      totals[i] = halves[0] + halves[1];
+    }
+    return totals;
   }
 
   static void run(const Args& args) {
@@ -282,43 +288,22 @@ struct FewRows {
     if constexpr (kSlabs <= Stages) commit_copies();
     launch_dependents();
 
-    // A thread finishes one column of the result, in every so many rows. Paired columns lie in turns of 8.
-    constexpr int kHalves = Epilogue::kPairsColumns ? 2 : 1;
-    constexpr int kResults = kColumns / kHalves;
-    constexpr int kRowsAtOnce = Args::kThreads / kResults;
-    const int own_sum = threadIdx.x % kResults / 8 * 8 * kHalves + threadIdx.x % 8;
-    const int column = first_column / kHalves + threadIdx.x % kResults;
-    const int rows =
-        kHasWholeTiles || first_column + own_sum < Args::kColumns ? min(args.rows - first_row, kRows) : 0;
-    int row = threadIdx.x / kResults;
-    f32 bias[kHalves] = {};
-    if constexpr (Args::kHasBias) {
-#pragma unroll
-      for (int half = 0; half < kHalves; ++half)
-        bias[half] = load<1>(args.bias + first_column + own_sum + 8 * half, row < rows)[0];
-    }
-    auto place = Epilogue::locate(args, first_row + row);
+    const int rows = min(args.rows - first_row, kRows);
+    BlockEpilogue<Args, Epilogue, kRows, kColumns, Args::kLanes, Args::kThreads> epilogue(args, first_row,
+                                                                                          rows, first_column);
+    SharedRowValues<Epilogue, kWarps, (kRows + kWarps - 1) / kWarps> prologue;
+    auto* row_values = &at<typename Epilogue::Prologue::Values>(kWarps * Args::kWarpBytes);
     const InputWalk walk(args, warp, first_row);
     wait_for_predecessors();
-    auto loaded = Epilogue::load(args, place, rows > 0 ? column : 0, row < rows);
+    epilogue.load_operands(args);
+    prologue.fetch(args, first_row, rows);
 
     Sums sums[kChains] = {};
     add_slabs(sums, args, walk, warp, first_column);
     publish(sums, warp);
+    prologue.publish(args, row_values, rows);
     __syncthreads();
-#pragma unroll 1
-    for (; row < rows; row += kRowsAtOnce) {
-      const auto here = place;
-      auto operands = loaded;
-      if constexpr (kRows > kRowsAtOnce) {
-        place = Epilogue::locate(args, first_row + row + kRowsAtOnce);
-        loaded = Epilogue::load(args, place, column, row + kRowsAtOnce < rows);
-      }
-      if constexpr (Epilogue::kPairsColumns) operands.partners[0] = total_at(row, own_sum + 8) + bias[1];
-      Epilogue::store(args, here, column, true,
-                      Epilogue::apply(args, operands, {total_at(row, own_sum) + bias[0]}));
-      if constexpr (kRows <= kRowsAtOnce) break;
-    }
+    epilogue.finish(args, row_values, totals_at);
   }
 };
 

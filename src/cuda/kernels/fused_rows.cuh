@@ -27,20 +27,15 @@ class RowValues {
           parts_[i][n / kLoads][n % kLoads] = load<kWidth>(Prologue::parts(args, n / kLoads, row) + part,
                                                            row >= 0 && part < Prologue::kParts);
         }
+        if constexpr (!kHoldsParts) finish_row(args, i);
       }
     }
   }
 
   void finish(const auto& args) {
-    if constexpr (Prologue::kInputs > 0) {
+    if constexpr (Prologue::kInputs > 0 && kHoldsParts) {
 #pragma unroll
-      for (int i = 0; i < Rows; ++i) {
-        Lanes<f32, Prologue::kInputs> totals;
-#pragma unroll
-        for (int input = 0; input < Prologue::kInputs; ++input)
-          totals[input] = sum_over_quad(sum_of(parts_[i][input]));
-        values_[i] = Prologue::run(args, totals);
-      }
+      for (int i = 0; i < Rows; ++i) finish_row(args, i);
     }
   }
 
@@ -52,6 +47,15 @@ class RowValues {
   using Prologue = typename Epilogue::Prologue;
   static constexpr int kWidth = Prologue::kParts % 16 == 0 ? 4 : Prologue::kParts % 8 == 0 ? 2 : 1;
   static constexpr int kLoads = (Prologue::kParts + 4 * kWidth - 1) / (4 * kWidth);
+  static constexpr bool kHoldsParts = Prologue::kParts <= 64;  // More would take too many registers.
+
+  void finish_row(const auto& args, int i) {
+    Lanes<f32, Prologue::kInputs> totals;
+#pragma unroll
+    for (int input = 0; input < Prologue::kInputs; ++input)
+      totals[input] = sum_over_quad(sum_of(parts_[i][input]));
+    values_[i] = Prologue::run(args, totals);
+  }
 
   static f32 sum_of(const auto& loads) {
     Lanes<f32, kWidth> sums;

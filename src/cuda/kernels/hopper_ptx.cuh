@@ -72,6 +72,12 @@ inline void tma_load(u32 to, const TensorMap& map, u32 barrier, int x, int y) {
                :: "r"(to), "l"(&map), "r"(barrier), "r"(x), "r"(y) : "memory");
 }
 
+// For what is read only once: it is the first to leave L2.
+inline void tma_load_once(u32 to, const TensorMap& map, u32 barrier, int x, int y) {
+  asm volatile(INGOT_TMA_LOAD("2d", "") ".L2::cache_hint [%0], [%1, {%3, %4}], [%2], %5;"
+               :: "r"(to), "l"(&map), "r"(barrier), "r"(x), "r"(y), "l"(evicting_first()) : "memory");
+}
+
 inline void tma_load(u32 to, const TensorMap& map, u32 barrier, int x, int y, int z, int w) {
   asm volatile(INGOT_TMA_LOAD("4d", "") " [%0], [%1, {%3, %4, %5, %6}], [%2];"
                :: "r"(to), "l"(&map), "r"(barrier), "r"(x), "r"(y), "r"(z), "r"(w) : "memory");
@@ -159,6 +165,25 @@ inline void acquire_from_peers() {
 #else
   asm volatile("fence.acq_rel.cluster;" ::: "memory");
 #endif
+}
+
+// Once all threads of a cluster have come here, each can read what the others wrote to their own shared memory.
+inline void share_with_peers() {
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+#else
+  asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait;" ::: "memory");
+#endif
+}
+
+// A block's shared memory ends with it, so this follows the last reads of a peer's.
+inline void outlast_peers() { asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory"); }
+
+inline float4 load_from_peer(u32 address, int rank) {
+  float4 v;
+  asm volatile("ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w) : "r"(in_block(address, rank)) : "memory");
+  return v;
 }
 
 template <int Count>

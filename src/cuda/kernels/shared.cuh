@@ -129,6 +129,24 @@ inline void copy_whole_chunk(u32 to, const void* from, bool valid) {
 #endif
 }
 
+#if __CUDA_ARCH__ >= 800
+// A policy for L2.
+inline u64 evicting_first() {
+  u64 policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  return policy;
+}
+#endif
+
+// For what is read only once: it is the first to leave L2.
+inline void copy_chunk_once(u32 to, const void* from, int bytes) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" :: "r"(to), "l"(from), "r"(bytes), "l"(evicting_first()) : "memory");
+#else
+  copy_chunk(to, from, bytes);
+#endif
+}
+
 inline void commit_copies() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.commit_group;" ::: "memory");

@@ -7,6 +7,9 @@
 #include "attention_results.cuh"
 #include "attention_scores.cuh"
 #include "shared.cuh"
+#if __CUDA_ARCH__ >= 900
+#include "hopper_ptx.cuh"
+#endif
 
 namespace ingot::cuda {
 
@@ -22,9 +25,9 @@ struct PartialAttention {
   template <class Part>
   static PartialAttention merge(int count, const Part& part) {
     PartialAttention all;
-#pragma unroll 8
+#pragma unroll 16
     for (int i = 0; i < count; ++i) all.top = fmaxf(all.top, part(i).top);
-#pragma unroll 8
+#pragma unroll 16
     for (int i = 0; i < count; ++i) {
       const PartialAttention one = part(i);
       const f32 factor = weight(one.top, all.top);
@@ -105,12 +108,28 @@ struct SplitAttention {
     constexpr int kChunks = Pitch / 16 - 1;
 #pragma unroll
     for (int start = 0; start < Keys * kChunks; start += 32) {
-      const int row = (start + lane_index()) / kChunks;
-      const int chunk = (start + lane_index()) % kChunks;
+      const int row = u32(start + lane_index()) / kChunks;
+      const int chunk = u32(start + lane_index()) % kChunks;
       const int key = first_key + row;
       const bool valid = key >= wanted.first && key < wanted.end && 8 * chunk < Depth;
       copy_chunk(to + row * Pitch + 16 * chunk, valid ? from + key * pitch + 8 * chunk : from,
                  valid ? 16 : 0);
+    }
+  }
+
+  // The same for a tile that is wanted whole, in a fraction of the instructions.
+  template <int Depth, int Pitch>
+  static void copy_all_rows(u32 to, const Element* from, i64 pitch, int first_key) {
+    constexpr int kChunks = Depth / 8;
+    constexpr int kLanesOfRow = kChunks % 8 == 0 ? 8 : kChunks % 4 == 0 ? 4 : 2;
+    const u32 lane = lane_index();
+    from += (first_key + int(lane / kLanesOfRow)) * pitch + lane % kLanesOfRow * 8;
+    to += lane / kLanesOfRow * Pitch + lane % kLanesOfRow * 16;
+#pragma unroll
+    for (int row = 0; row < Keys; row += 32 / kLanesOfRow, from += 32 / kLanesOfRow * pitch) {
+#pragma unroll
+      for (int chunk = 0; chunk < kChunks; chunk += kLanesOfRow)
+        copy_chunk_once(to + row * Pitch + 16 * chunk, from + 8 * chunk, 16);
     }
   }
 
@@ -157,6 +176,10 @@ struct SplitAttention {
     for (int i = 0; i < Keys / 2; ++i)
       scores[i] =
           Programs::score(args, place_of(i), scores[i] * Args::kScale, Programs::keep(args, place_of(i)));
+    const auto sees_all = [&](const VisibleKeys& own) {
+      return own.is_plain && first_key >= own.first && first_key + Keys <= own.end;
+    };
+    if (__all_sync(~0u, sees_all(seen[0]) && sees_all(seen[1]))) return;
     if (__builtin_expect(Programs::kHasMask && __any_sync(~0u, !seen[0].is_plain || !seen[1].is_plain), 0)) {
 #pragma unroll
       for (int i = 0; i < Keys / 2; ++i) scores[i] = masked(scores[i], Programs::mask(args, place_of(i)));
@@ -183,9 +206,10 @@ struct SplitAttention {
     }
   }
 
-  static void weigh(Running& running, f32 (&scores)[Keys / 2]) {
+  static void weigh(Running& running, f32 (&scores)[Keys / 2], int rows) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
+      if (8 * half >= rows) break;
       f32 top = running.top[half];
 #pragma unroll
       for (int i = 0; i < Keys / 4; ++i) top = fmaxf(top, scores[i / 2 * 4 + 2 * half + i % 2]);
@@ -250,8 +274,13 @@ struct SplitAttention {
 
     const u32 ring = shared_base() + warp_index() * kWarpBytes;
     const auto request = [&](int stage, int key) {
-      if (key < wanted.end) {
-        const u32 to = ring + stage * kStageBytes;
+      const u32 to = ring + stage * kStageBytes;
+      constexpr bool kHasPadding = Args::kDepth % 16 != 0 || Args::kValueDepth % 16 != 0;
+      if (!kHasPadding && key >= wanted.first && key + Keys <= wanted.end) {
+        copy_all_rows<Args::kDepth, kKeyPitch>(to, keys, args.key_position, key);
+        copy_all_rows<Args::kValueDepth, kValuePitch>(to + Keys * kKeyPitch, values, args.value_position,
+                                                      key);
+      } else if (key < wanted.end) {
         copy_rows<Args::kDepth, kKeyPitch>(to, keys, args.key_position, key, wanted);
         copy_rows<Args::kValueDepth, kValuePitch>(to + Keys * kKeyPitch, values, args.value_position, key,
                                                   wanted);
@@ -269,7 +298,7 @@ struct SplitAttention {
       f32 scores[Keys / 2] = {};
       multiply_by_keys(scores, queries, ring + stage * kStageBytes);
       finish_scores(scores, args, group, key, seen);
-      weigh(running, scores);
+      weigh(running, scores, group.rows);
       add_values(running, scores, ring + stage * kStageBytes + Keys * kKeyPitch);
       __syncwarp();
       request(stage, key + Stages * stride);
@@ -300,48 +329,36 @@ struct SplitAttention {
     });
   }
 
-  static void send(u32 offset, int rank, f32 value) {
-    asm volatile(
-        "{ .reg .u32 to; mapa.shared::cluster.u32 to, %0, %1; st.shared::cluster.f32 [to], %2; }" ::"r"(
-            shared_base() + offset),
-        "r"(rank), "f"(value)
-        : "memory");
-  }
-
-  // Each block finishes some columns, from what the others send to its inbox.
+  // Each block merges its warps' results, and then finishes some elements from those of all blocks.
   static void merge_in_cluster(const Args& args, const Group& group, int split) {
-    constexpr int kOwn = Args::kValueDepth / (Cluster > 0 ? Cluster : 1);
-    const auto letter = [](int sender, int row) {
-      return kWarps * kWarpBytes + 4 * (sender * 16 + row) * (kOwn + 2);
-    };
-    for (int i = threadIdx.x; i < group.rows * Args::kValueDepth; i += Args::kThreads) {
-      const int row = i / Args::kValueDepth;
-      const int column = i % Args::kValueDepth;
-      const Partial mine = of_block(row, column);
-      send(letter(split, row) + 4 * (column % kOwn), column / kOwn, mine.sum);
-      if (column % kOwn != 0) continue;
-      send(letter(split, row) + 4 * kOwn, column / kOwn, mine.top);
-      send(letter(split, row) + 4 * kOwn + 4, column / kOwn, mine.total);
+#if __CUDA_ARCH__ >= 900
+    constexpr u32 kMergedAt = kWarps * kWarpBytes;
+    const int count = group.rows * Args::kValueDepth;
+    for (int i = threadIdx.x; i < count; i += Args::kThreads) {
+      const Partial mine = of_block(i / Args::kValueDepth, i % Args::kValueDepth);
+      reinterpret_cast<float4*>(floats_at(kMergedAt))[i] = {mine.top, mine.total, mine.sum};
     }
-    asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" ::: "memory");
-    for (int i = threadIdx.x; i < group.rows * kOwn; i += Args::kThreads) {
-      const Partial all = Partial::merge(Cluster, [&](int sender) {
-        const f32* from = floats_at(letter(sender, i / kOwn));
-        return Partial{from[kOwn], from[kOwn + 1], from[i % kOwn]};
-      });
-      group.write(args, i / kOwn, split * kOwn + i % kOwn, all);
+    share_with_peers();
+    const int own = (count + args.splits - 1) / args.splits;
+    for (int i = split * own + threadIdx.x; i < min((split + 1) * own, count); i += Args::kThreads) {
+      float4 parts[Cluster > 0 ? Cluster : 1];
+#pragma unroll
+      for (int from = 0; from < Cluster; ++from)
+        parts[from] = load_from_peer(shared_base() + kMergedAt + 16 * i, from);
+      group.write(args, i / Args::kValueDepth, i % Args::kValueDepth, Partial::merge(Cluster, [&](int from) {
+                    return Partial{parts[from].x, parts[from].y, parts[from].z};
+                  }));
     }
+    outlast_peers();
+#endif
   }
 
   static void run(const Args& args) {
-    launch_dependents();
-    // A block may be sent to only once it has started.
-    if constexpr (Cluster > 1)
-      asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
     const Group group(args, blockIdx.x / args.splits);
     const int split = blockIdx.x % args.splits;
     Running running;
     attend(running, args, group, split);
+    launch_dependents();  // Any sooner, the next kernels' weights would hold up the keys.
     publish(running, group);
     __syncthreads();
     if constexpr (Cluster > 1) {

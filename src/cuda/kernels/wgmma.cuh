@@ -101,11 +101,13 @@ DEFINE_MMA(160, "%80, %81, %82")
 DEFINE_MMA(192, "%96, %97, %98")
 DEFINE_MMA(256, "%128, %129, %130")
 
-// d[64, N] += a[64, 16] * b[16, N]: a from registers, b with its N contiguous, in panels of 64.
-#define DEFINE_MMA_FROM_REGISTERS(N, OPERANDS)                                                          \
-  template <class T>                                                                                    \
-  inline void mma_from_registers(f32 (&d)[N / 2], const u32* a, u64 b) {                                \
-    WGMMA_OF_HALVES(N, OPERANDS ", 1, 1, 1, 1", "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));    \
+// The same with a from registers. By default b has its N contiguous.
+#define REGISTER_SOURCES "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b)
+#define DEFINE_MMA_FROM_REGISTERS(N, OPERANDS)                                               \
+  template <class T, bool InPanels = true>                                                   \
+  inline void mma_from_registers(f32 (&d)[N / 2], const u32* a, u64 b) {                     \
+    if constexpr (InPanels) { WGMMA_OF_HALVES(N, OPERANDS ", 1, 1, 1, 1", REGISTER_SOURCES); } \
+    else WGMMA_OF_HALVES(N, OPERANDS ", 1, 1, 1, 0", REGISTER_SOURCES);                      \
   }
 DEFINE_MMA_FROM_REGISTERS(32, "{%16,%17,%18,%19}, %20")
 DEFINE_MMA_FROM_REGISTERS(48, "{%24,%25,%26,%27}, %28")

@@ -36,13 +36,23 @@ struct DeferredNorm : RowNorm {
   Values sums;
 };
 
+// As in generating text: the layer's time is that of reading its weights, and a norm's step is all latency. A
+// trial would mislead, since it finds the weights in the cache.
+bool only_reads_weights(const Node& layer) {
+  constexpr std::int64_t kMostRows = 8;
+  constexpr std::int64_t kFewestWeights = 1 << 18;
+  return layer.output().dim(0).typical() <= kMostRows &&
+         product(layer.inputs[1].shape()).value() >= kFewestWeights;
+}
+
 // Narrow parts suit the narrow tiles of a few rows. Wide ones leave the readers less to add up.
-int choose_part_columns(const Dims& shape) {
-  constexpr std::int64_t kMostParts = 64;
+int choose_part_columns(const Node& source) {
+  const Dims& shape = source.output().shape();
+  const std::int64_t most_parts = only_reads_weights(source) ? 128 : 64;
   const std::int64_t width = shape[1].value();
   int chosen = 0;
   for (const int columns : {64, 32, 16}) {
-    if (width % columns != 0 || width / columns > kMostParts) continue;
+    if (width % columns != 0 || width / columns > most_parts) continue;
     chosen = columns;
     if (shape[0].typical() >= kManyRows) break;
   }
@@ -69,21 +79,23 @@ std::optional<DeferredNorm> find_norm(const Node& node, const Uses& uses, const 
   const std::optional<RowNorm> found = match_row_norm(node);
   if (!found || !is_only_reshaped(found->x)) return std::nullopt;
   const Value x = ViewChain(found->x).root;
-  const auto is_plain_layer = [&](const Node& layer) {
-    return rules.fuses_rows(layer) && anchor_as<MatMul>(layer) != nullptr;
+  // A mean and an offset must be multiplied by the weights while building.
+  const auto can_read_norm = [&](const Node& layer) {
+    return rules.fuses_rows(layer) &&
+           (anchor_as<MatMul>(layer) != nullptr || (!found->mean && !found->offset));
   };
-  const bool is_fed_by_layer = is_plain_layer(*x.node) && x.dim(1) == node.output().dim(-1);
+  const bool is_fed_by_layer = rules.fuses_rows(*x.node) && x.dim(1) == node.output().dim(-1);
   if (!is_fed_by_layer || x.dtype() != node.output().dtype()) return std::nullopt;
   if (const auto* fused = x.node->as<Fused>(); fused != nullptr && fused->pairs_columns) return std::nullopt;
 
   DeferredNorm norm{*found, &node, x.node};
   for (const Use& use : uses.through_views(node.output())) {
-    const bool is_layer = use.node != nullptr && is_plain_layer(*use.node);
+    const bool is_layer = use.node != nullptr && can_read_norm(*use.node);
     if (!is_layer || use.value.shape() != x.shape() || !is_only_reshaped(use.value)) return std::nullopt;
     norm.readers.push_back(use.node);
   }
   norm.keeps_x = uses.sole_reader(x) != &node;
-  norm.part_columns = choose_part_columns(x.shape());
+  norm.part_columns = choose_part_columns(*x.node);
   const std::optional<double> largest = norm.scale ? largest_scale(norm.scale) : 1;
   if (norm.part_columns == 0 || !largest) return std::nullopt;
   norm.largest = *largest;
@@ -95,8 +107,10 @@ FusionOffer offer_of(const DeferredNorm& norm) {
   // A second store costs about what the norm's own step does, and a short step hides behind its neighbours.
   const bool is_likely_gain =
       !(norm.keeps_x && norm.scale) && norm.source->output().dim(0).typical() >= kManyRows;
-  FusionOffer offer{
-      fmt::format("norm {}", norm.source->output().type()), is_likely_gain, {norm.node, norm.source}};
+  FusionOffer offer{fmt::format("norm {}", norm.source->output().type()),
+                    is_likely_gain,
+                    {norm.node, norm.source},
+                    only_reads_weights(*norm.source)};
   for (const Node* reader : norm.readers) {
     offer.kind += fmt::format(" {}", reader->output().dim(1));
     offer.nodes.push_back(reader);
@@ -183,11 +197,15 @@ class LayerWriter {
   }
 
   int normed_sum(const DeferredNorm& norm, int accumulator, Value bias) {
-    const Value scale = norm.scale ? norm.scale : full(*node_.graph, {layer_.weights.dim(0)}, DType::f32, 1);
+    Value scale;
+    if (norm.mean) {
+      scale = through_weights(
+          norm.scale ? norm.scale : full(*node_.graph, {layer_.weights.dim(0)}, DType::f32, 1), accumulator);
+    }
     Value offset = norm.offset ? through_weights(norm.offset, accumulator) : Value();
     if (bias) offset = offset ? offset + cast(bias, DType::f32) : bias;
     const int sum = builder_.add({.op = ScalarOp::accumulator, .input = accumulator});
-    return normed(norm, sum, through_weights(scale, accumulator), offset);
+    return normed(norm, sum, scale, offset);
   }
 
   // What stands for an instruction of the epilogue, now that u has taken the place of y.

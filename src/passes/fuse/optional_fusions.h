@@ -13,6 +13,7 @@ struct FusionOffer {
   std::string kind;  // With its sizes. All fusions of one kind are made, or none.
   bool is_likely_gain = false;
   std::vector<const Node*> nodes;  // Those that it changes.
+  bool is_sure_gain = false;       // It needs no trial.
 };
 
 struct FusionRules {
