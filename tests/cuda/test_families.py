@@ -51,6 +51,9 @@ def add_quantized_products(g):
     words, scales = g.ints(0, 256, 64, 4, 16, dtype=np.uint8), g.uniform(0.01, 0.1, 64, 4)
     row = g.inp("row", [1, 128])
     g.outs(g.MatMulNBits(row, words, scales, K=128, N=64, bits=4, block_size=32, domain="com.microsoft"))
+    deep = g.ints(0, 256, 64, 32, 16, dtype=np.uint8), g.uniform(0.01, 0.1, 64, 32)
+    few = g.inp("deep_rows", [32, 1024])
+    g.outs(g.MatMulNBits(few, *deep, K=1024, N=64, bits=4, block_size=32, domain="com.microsoft"))
 
 
 def add_what_depends_on_order(g):
