@@ -226,13 +226,40 @@ def test_only_the_chosen_experts_are_computed(device):
         ("MoE", [rand(4, 8), rand(4, 5), weight(3, 8, 8), None, weight(3, 8, 8)], {}, "row of the router"),
         ("MultiHeadAttention", [u8(1, 2, 8)] * 3, {"num_heads": 2}, "must be floats"),
         ("RelativePositionBias", [rand(8, 2), np.int64([]), np.int64(3)], {"max_distance": 9}, "element"),
+        (
+            "GroupQueryAttention",
+            [*[rand(1, 1, 8)] * 3, rand(1, 1, 2, 8), rand(1, 1, 9, 8), np.int32([2]), np.int32(3)],
+            {"num_heads": 1, "kv_num_heads": 1},
+            "2 past keys, but 9 past values",
+        ),
+        (
+            "LinearAttention",
+            [rand(1, 2, 8), rand(1, 4, 8), rand(1, 4, 8)],
+            {"q_num_heads": 1, "kv_num_heads": 1, "update_rule": "linear"},
+            "the axis of tokens",
+        ),
+        (
+            "MultiHeadAttention",
+            [*[rand(1, 1, 8)] * 3, None, None, None, rand(1, 1, 9, 8), rand(1, 1, 2, 8)],
+            {"num_heads": 1},
+            "10 keys, but 3 values",
+        ),
+        (
+            "RNN",
+            [rand(2, 1, 3), weight(1, 4, 3), np.float16(rand(1, 4, 4))],
+            {},
+            "a weight or a state is f16",
+        ),
+        ("Identity", [None], {}, "it has no input"),
         ("EfficientNMS_TRT", [rand(1, 6, 1, 1, 4), rand(1, 6, 2)], {}, "must have 3 or 4"),
     ],
 )
-def test_inputs_that_do_not_fit_are_named(op, inputs, attributes, cause):
-    model, _ = single_node(op, inputs, dynamic=False, domain=MICROSOFT, **attributes)
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_inputs_that_do_not_fit_are_named(op, inputs, attributes, cause, dynamic):
+    domain = "" if onnx.defs.has(op) else MICROSOFT
+    model, feed = single_node(op, inputs, dynamic=dynamic, domain=domain, **attributes)
     with pytest.raises(ingot.Error, match=cause):
-        ingot.build(model, device="cpu")
+        ingot.build(model, device="cpu")(feed)
 
 
 def test_the_operators_of_diffusion_models(device):

@@ -208,6 +208,12 @@ def test_masks_of_the_vocabulary_and_of_the_prompt(device):
     assert_matches_peer(model, feed, device, 1e-4)
 
 
+def test_a_mask_without_a_batch_is_refused():
+    feed = beams(input_ids=PROMPTS, attention_mask=[1, 1, 1])
+    with pytest.raises(ingot.Error, match="'attention_mask'"):
+        ingot.build(search("BeamSearch", feed, decoder=gpt()), device="cpu")
+
+
 @pytest.mark.parametrize("kind", [True, "decoding"])
 def test_a_past_that_is_a_buffer_gives_the_same(device, kind):
     feed = beams(input_ids=PROMPTS)

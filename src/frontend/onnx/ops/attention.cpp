@@ -217,8 +217,10 @@ Results lower_linear_attention(Call& call) {
   const std::int64_t heads = call.integer("v_num_heads", 0) > 0 ? call.integer("v_num_heads") : key_heads;
   const std::int64_t query_heads = call.integer("q_num_heads");
   const std::int64_t output_heads = std::max(heads, query_heads);
+  const Dim length = call.input_of_rank(1, 3).dim(1);
   const auto by_heads = [&](int input, const Dim& count) {
-    return cast(split_heads(call.input(input), count), DType::f32);
+    const Value tokens = expect_size(call.input_of_rank(input, 3), 1, length, "the axis of tokens");
+    return cast(split_heads(tokens, count), DType::f32);
   };
   const Value queries = for_each_query_head(by_heads(0, query_heads), output_heads);
   const Value keys = for_each_query_head(by_heads(1, key_heads), heads);

@@ -78,6 +78,7 @@ Dim prepend(Past& past, AttentionProblem& problem) {
       *cache = update_slice(*cache, *fresh, 2, size_as(graph, length, DType::i64));
     } else {
       *cache = concat({*cache, *fresh}, 2);
+      graph.require(is_equal(cache->dim(2), total), "it has {} keys, but {} values", {total, cache->dim(2)});
     }
     *fresh = slice(*cache, 2, 0, total);
     if (past.origins) *fresh = along_beams(*fresh, past.origins, length);
@@ -403,6 +404,9 @@ Results lower_group_query_attention(Call& call) {
   const Value first = slides ? first_resident(start, held, window) : Value();
   const auto append = [&](Value& fresh, int input, const CacheFormat& format) {
     const Value past = call.has_input(input) ? call.input_of_rank(input, 4) : Value();
+    const Dim length_before = past ? past.dim(2) : 0;
+    graph.require(is_equal(length_before, held), "it has {} past keys, but {} past values",
+                  {held, length_before});
     const Value all = append_to_cache(past, format.encode(fresh), slides ? start - first : start,
                                       slides ? held + count : capacity);
     fresh = format.decode(slides ? all : slice(all, 2, 0, total), fresh.dtype());

@@ -80,7 +80,8 @@ class Layer {
     x_ = swap_if_batch_first(call.input_of_rank(0, 3));
     hidden = call.constant_size(
         call.has("hidden_size") ? call.integer("hidden_size") : matrices.recurrent.dim(2), "the hidden size");
-    weights = checked(matrices.recurrent, {directions_, hidden * gates, hidden}, "the recurrent weights");
+    weights = checked(of_own_type(matrices.recurrent), {directions_, hidden * gates, hidden},
+                      "the recurrent weights");
     lengths = call.has_input(4)
                   ? checked(cast(checked_length(call.input_of_rank(4, 1), x_.dim(0)), DType::i32),
                             {x_.dim(1)}, "the lengths")
@@ -102,7 +103,7 @@ class Layer {
   Value bias(bool recurrent) const {
     const Dim width = hidden * gates_;
     if (!call_.has_input(3)) return full(x_.graph(), {directions_, width}, x_.dtype(), 0);
-    const Value both = checked(call_.input_of_rank(3, 2), {directions_, width * 2}, "the bias");
+    const Value both = checked(of_own_type(call_.input_of_rank(3, 2)), {directions_, width * 2}, "the bias");
     return slice(both, 1, recurrent ? width : 0, width);
   }
 
@@ -117,7 +118,8 @@ class Layer {
   Value state(int input) const {
     const Dims shape = {directions_, x_.dim(1), hidden};
     if (!call_.has_input(input)) return full(x_.graph(), shape, x_.dtype(), 0);
-    return checked(swap_if_batch_first(call_.input_of_rank(input, 3)), shape, "the initial state");
+    return checked(swap_if_batch_first(of_own_type(call_.input_of_rank(input, 3))), shape,
+                   "the initial state");
   }
 
   Value gate(Value all, int which, int count = 1) const {
@@ -149,6 +151,12 @@ class Layer {
   static Value checked(Value x, const Dims& shape, std::string_view what) {
     for (int axis = 0; axis < x.rank(); ++axis) x = expect_size(x, axis, shape[axis], what);
     return x;
+  }
+
+  Value of_own_type(Value other) const {
+    if (other.dtype() != x_.dtype())
+      fail(Code::bad_type, "its input is {}, but a weight or a state is {}", x_.dtype(), other.dtype());
+    return other;
   }
 
   Value swap_if_batch_first(Value x) const { return batch_first_ ? transpose(x, {1, 0, 2}) : x; }

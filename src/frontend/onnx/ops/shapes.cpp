@@ -142,6 +142,11 @@ Results lower_space_to_depth(Call& call) {
       depth_last ? transpose(blocks, {0, 3, 5, 1, 2, 4}) : transpose(blocks, {0, 1, 3, 5, 2, 4}), 1, 4);
 }
 
+Results lower_identity(Call& call) {
+  if (!call.has_input(0)) fail(Code::bad_model, "it has no input");
+  return Items{call.item(0)};
+}
+
 }  // namespace
 
 Operators shape_operators() {
@@ -149,7 +154,7 @@ Operators shape_operators() {
       {"DepthToSpace", lower_depth_to_space},
       {"Expand", lower_expand},
       {"Flatten", lower_flatten},
-      {"Identity", [](Call& call) -> Results { return Items{call.item(0)}; }},
+      {"Identity", lower_identity},
       {"Reshape", lower_reshape},
       {"Shape", lower_shape},
       {"Size",

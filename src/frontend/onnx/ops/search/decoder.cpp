@@ -55,7 +55,7 @@ Decoder::Decoder(Call& call, int mask_input, Value given_prompt, Dim capacity)
       capacity_(std::move(capacity)),
       vocabulary_(call.integer("vocab_size", -1)),
       prompt_(given_prompt),
-      mask_(call.optional_input(mask_input)) {
+      mask_(call.has_input(mask_input) ? call.input_of_rank(mask_input, 2) : Value()) {
   call.ignore("model_type");
   const auto start = static_cast<double>(call.integer("decoder_start_token_id", -1));
   const Value first = call.input_of_min_rank(0, 2);
