@@ -166,6 +166,27 @@ TEST_P(CpuBytes, DepthwiseConvolutionsAreExact) {
   });
 }
 
+// As in MobileNet, with nothing but a scale and an offset between the layers.
+TEST_P(CpuBytes, InvertedBottlenecksAreExact) {
+  for_seeds(12, [](Case& c) {
+    const auto layer = [&](Value x, std::int64_t filters, std::int64_t size, std::int64_t groups,
+                           double factor) {
+      const Dims pads(2, size / 2);
+      const Value weights =
+          codes_from(c.weights({filters, x.dim(1).value() / groups, size, size}, 0.3), DType::i8);
+      const Value sums =
+          c.graph().emit(Conv({{size, size}, {1, 1}, {1, 1}, pads, pads}, groups), {x, weights});
+      const Value offsets = unary(ScalarOp::round, c.weights({1, filters, 1, 1}, 8));
+      return saturate(cast(sums, DType::f32) * factor + offsets, DType::u8);
+    };
+    const auto width = c.one_of<std::int64_t>({40, 96, 200});
+    const Value image = c.input({1, c.between(3, 9), c.between(7, 18), c.one_of<std::int64_t>({16, 24, 64})});
+    const Value x = move_axis(inputs_from(c, image, DType::u8), -1, 1);
+    const Value wide = layer(layer(x, width, 1, 1, 0x1p-10), width, 3, width, 0x1p-9);
+    EXPECT_TRUE(c.matches({wide, layer(wide, c.one_of<int>({24, 130, 290}), 1, 1, 0x1p-8)}, 0));
+  });
+}
+
 TEST_P(CpuBytes, LongDepthwiseSumsAreExact) {
   Case c(1);
   const Value image = saturate(c.input({1, 2, 640}) * 2 + 250, DType::u8);

@@ -1,5 +1,8 @@
 #include "cpu/kernels/byte_depthwise.h"
 
+#include <algorithm>
+#include <type_traits>
+
 #include "cpu/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -80,6 +83,34 @@ HWY_INLINE void convolve_outputs(const StackedRow& row, int64_t first) {
   }
 }
 
+// The commonest filter, where words must be widened: that is done once for the three outputs that read each.
+template <int Outputs>
+HWY_INLINE void convolve_three_wide(const StackedRow& row, int64_t first) {
+  constexpr int kTaps = 3;
+  for (int64_t channel = 0; channel < row.channels; channel += kLanes) {
+    const float* taps = row.weights + channel;
+    const Halves weights[kTaps] = {BytesToShorts::right(load(taps)),
+                                   BytesToShorts::right(load(taps + row.weight_pitch)),
+                                   BytesToShorts::right(load(taps + 2 * row.weight_pitch))};
+    Vector sums[Outputs];
+    const float* words = row.words + first * row.pitch + channel;
+#pragma GCC unroll 16
+    for (int pixel = 0; pixel < Outputs + kTaps - 1; ++pixel, words += row.pitch) {
+      const Halves word = BytesToShorts::left(load(words));
+      if (pixel < Outputs) sums[pixel] = zeros();
+#pragma GCC unroll 3
+      for (int tap = 0; tap < kTaps; ++tap) {
+        const int i = pixel - tap;
+        if (i < 0 || i >= Outputs) continue;
+        sums[i] = TwoShorts::multiply_add(word.second, weights[tap].second,
+                                          TwoShorts::multiply_add(word.first, weights[tap].first, sums[i]));
+        if (tap == kTaps - 1)
+          store_up_to(sums[i], row.sums.row<float>(first + i) + channel, row.channels - channel);
+      }
+    }
+  }
+}
+
 template <class Arithmetic>
 HWY_NOINLINE void convolve_row(const StackedRow& given) {
   constexpr int kOutputs = 7;  // It divides the widths of most networks' pictures.
@@ -89,8 +120,13 @@ HWY_NOINLINE void convolve_row(const StackedRow& given) {
     return;
   }
   // The last block may overlap.
-  for (int64_t next = 0; next < row.outputs; next += kOutputs)
-    convolve_outputs<Arithmetic, kOutputs>(row, std::min(next, row.outputs - kOutputs));
+  const bool is_three_wide = std::is_same_v<Arithmetic, FourBytesAsShorts> && row.size == 3 &&
+                             row.stacks == 1 && row.stride == 1 && row.dilation == 1;
+  for (int64_t next = 0; next < row.outputs; next += kOutputs) {
+    const int64_t first = std::min(next, row.outputs - kOutputs);
+    is_three_wide ? convolve_three_wide<kOutputs>(row, first)
+                  : convolve_outputs<Arithmetic, kOutputs>(row, first);
+  }
 }
 
 void convolve_any(const StackedRow& row) {

@@ -73,7 +73,12 @@ struct BytesToShorts {
   static HWY_INLINE Halves left(Vector bytes) {
     const auto words = hn::BitCast(Words(), bytes);
     const auto even = hn::Set(Words(), 0x00ff00ff);
-    return {hn::BitCast(Floats(), words & even), hn::BitCast(Floats(), hn::ShiftRight<8>(words) & even)};
+#if HWY_TARGET == HWY_SCALAR
+    const auto odd = hn::ShiftRight<8>(words) & even;
+#else
+    const auto odd = hn::ShiftRight<8>(hn::BitCast(hn::Repartition<std::uint16_t, Floats>(), bytes));
+#endif
+    return {hn::BitCast(Floats(), words & even), hn::BitCast(Floats(), odd)};
   }
 
   static HWY_INLINE Halves right(Vector bytes) {
@@ -90,12 +95,6 @@ struct BytesToShorts {
 #endif
   }
 };
-
-HWY_INLINE const float* row_of(const Product& product, std::int64_t tap, std::int64_t row) {
-  const float* found[1];
-  find_rows(found, product, tap, row);
-  return found[0];
-}
 
 // Adds to a row of sums the products of one word, as shorts, with its row of the weights.
 HWY_INLINE void add_widened_word(Halves word, Panels weights, std::int64_t columns, float* sums) {

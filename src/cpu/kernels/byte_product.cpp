@@ -39,9 +39,8 @@ struct ProductOfShorts : BytesToShorts {
 void multiply_strip(const Product& product) {
   if (!has_four_bytes()) {
     // Centering has a cost for each sum, which a shallow product does not repay.
-    constexpr int64_t kDeepestWidened = 16;
     if (try_multiply_small(product)) return;
-    if (product.taps * product.depth <= kDeepestWidened || !try_multiply_centered(product))
+    if (product.taps * product.depth <= kWidenedDepth || !try_multiply_centered(product))
       multiply_widened<ProductOfShorts>(product);
     return;
   }

@@ -110,33 +110,23 @@ std::optional<int> find_center(const Product& product) {
 // The part of a product that comes from some consecutive words of its taps.
 class Piece {
  public:
-  Piece(const Product& product, int center, int64_t first, int64_t words)
-      : center_(center),
-        product_(product),
-        weights_{product.right.data + first * kPanelWidth, product.right.stride},
-        first_tap_(first / product.depth),
-        first_word_(first % product.depth),
-        words_(words),
-        accumulates_(product.accumulates || first > 0),
-        is_last_(first + words == product.taps * product.depth) {}
+  Piece(const Product& product, int center, int64_t first)
+      : center_(center), product_(product), piece_(product, first, kPieceDepth) {}
 
   HWY_NOINLINE void multiply() {
     take_weights();
-    const Panels next =
-        is_last_ ? product_.upcoming : Panels{weights_.data + words_ * kPanelWidth, weights_.stride};
-    const int64_t next_panels = is_last_ ? product_.upcoming_panels : ceil_div(product_.columns, kPanelWidth);
     for (int64_t row = 0; row < product_.rows;) {
       const int64_t rows = ceil_div(product_.rows - row, ceil_div(product_.rows - row, kPieceRows));
-      for (int64_t i = 0; i < rows; ++i) take_row(row + i, left_ + i * words_);
+      for (int64_t i = 0; i < rows; ++i) take_row(row + i, left_ + i * piece_.words);
       cover_with_tiles<PairsOfBytes>({.rows = rows,
                                       .columns = product_.columns,
-                                      .depth = words_,
-                                      .left = {.data = left_, .stride = words_, .is_cached = true},
-                                      .right = {right_, words_ * kPanelWidth},
+                                      .depth = piece_.words,
+                                      .left = {.data = left_, .stride = piece_.words, .is_cached = true},
+                                      .right = {right_, piece_.words * kPanelWidth},
                                       .destination = product_.destination.at(row, 0),
                                       .accumulates = true,
-                                      .upcoming = next,
-                                      .upcoming_panels = row == 0 ? next_panels : 0});
+                                      .upcoming = piece_.upcoming,
+                                      .upcoming_panels = row == 0 ? piece_.upcoming_panels : 0});
       row += rows;
     }
   }
@@ -148,9 +138,9 @@ class Piece {
   };
 
   HWY_INLINE void take_weights() {
-    const int64_t words = words_;
+    const int64_t words = piece_.words;
     for (int64_t column = 0; column < product_.columns; column += kLanes) {
-      const float* from = column_of(weights_, column);
+      const float* from = column_of(piece_.weights, column);
       float* to = right_ + column / kPanelWidth * words * kPanelWidth + column % kPanelWidth;
       ShortVector sums = hn::Zero(Shorts());
       for (int64_t k = 0; k < words; ++k) {
@@ -167,9 +157,10 @@ class Piece {
     const Center center = center_;
     Outlier* outliers_end = outliers_;
     ShortVector sums = hn::Zero(Shorts());
-    for (int64_t done = 0, tap = first_tap_, first = first_word_; done < words_; ++tap, first = 0) {
-      const float* words = row_of(product_, tap, row) + first;
-      const int64_t count = std::min(product_.depth - first, words_ - done);
+    for (RowRun run(product_, piece_, row); run; run.next()) {
+      const float* words = run.data();
+      const int64_t count = run.size();
+      const int64_t done = run.start();
       for (int64_t k = 0; k < count; k += kLanes) {
         auto [bytes, are_near] = center.read(words + k, count - k);
         if (HWY_UNLIKELY(!hn::AllTrue(Integers(), are_near))) {
@@ -184,13 +175,12 @@ class Piece {
         store(hn::BitCast(Floats(), bytes), centered + done + k);
         sums += sums_of_pairs(bytes);
       }
-      done += count;
     }
 
     const IntegerVector row_term = hn::SumOfLanes(Integers(), as_integers(multiply_shorts(sums, -128)));
     float* destination = product_.destination.at(row, 0).data;
     const int64_t columns = product_.columns;
-    const bool accumulates = accumulates_;
+    const bool accumulates = piece_.accumulates;
     for (int64_t column = 0; column < columns; column += kLanes) {
       IntegerVector start = row_term + as_integers(load(column_terms_ + column));
       if (accumulates) start += as_integers(load_up_to(destination + column, columns - column));
@@ -206,7 +196,8 @@ class Piece {
     };
     const Halves left = BytesToShorts::left(splat(*outlier.word));
     add_widened_word({less_center(left.first), less_center(left.second)},
-                     {weights_.data + outlier.depth * kPanelWidth, weights_.stride}, product_.columns, sums);
+                     {piece_.weights.data + outlier.depth * kPanelWidth, piece_.weights.stride},
+                     product_.columns, sums);
   }
 
   HWY_ALIGN float right_[kPieceDepth * kStripWidth];
@@ -215,20 +206,14 @@ class Piece {
   Outlier outliers_[kPieceDepth];  // Of one row.
   Center center_;
   const Product& product_;
-  Panels weights_;
-  int64_t first_tap_;
-  int64_t first_word_;  // In that tap.
-  int64_t words_;
-  bool accumulates_;
-  bool is_last_;
+  DepthPiece piece_;
 };
 
 bool multiply_centered(const Product& product) {
   const int64_t depth = product.taps * product.depth;
   const std::optional<int> center = depth > 0 && product.rows > 0 ? find_center(product) : std::nullopt;
   if (!center) return false;
-  for (int64_t first = 0; first < depth; first += kPieceDepth)
-    Piece(product, *center, first, std::min(kPieceDepth, depth - first)).multiply();
+  for (int64_t first = 0; first < depth; first += kPieceDepth) Piece(product, *center, first).multiply();
   return true;
 }
 

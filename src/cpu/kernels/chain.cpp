@@ -1,5 +1,8 @@
 #include "cpu/kernels/chain.h"
 
+#include <algorithm>
+#include <array>
+
 #include "cpu/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -248,12 +251,45 @@ HWY_NOINLINE int64_t cover(const Chain& given, int64_t row, int64_t first, int64
   return row;
 }
 
+// What follows most products of bytes: a scale and an offset for each column, and then bytes again.
+bool only_rescales(const Chain& chain) {
+  constexpr std::array kLinks{Link::load, Link::to_f32, Link::multiply_add, Link::store_saturated_u8};
+  const Tile* arguments = chain.arguments;
+  return std::ranges::equal(chain.links, kLinks) && arguments[0].column_stride == 1 &&
+         arguments[1].row_stride == 0 && arguments[2].row_stride == 0;
+}
+
+// Four vectors of each row, from `column` on.
+HWY_INLINE void rescale(const Chain& chain, int64_t column) {
+  Vector factors[2][4];
+  for (int i = 0; i < 2; ++i) {
+    const Tile& tile = chain.arguments[1 + i];
+    for (int v = 0; v < 4; ++v)
+      factors[i][v] = tile.column_stride == 0 ? splat(*tile.row<float>(0))
+                                              : load(tile.row<float>(0) + column + v * kLanes);
+  }
+  const Tile sums = chain.arguments[0];
+  const Tile result = chain.arguments[3];
+  for (int64_t row = 0, rows = chain.rows; row < rows; ++row) {
+    Vector x[4];
+    for (int v = 0; v < 4; ++v)
+      x[v] = multiply_add(to_f32(load(sums.row<float>(row) + column + v * kLanes)), factors[0][v],
+                          factors[1][v]);
+    store_saturated_u8(x, result.row<std::uint8_t>(row) + column);
+  }
+}
+
 void run_links(const Chain& chain) {
   // So many vectors repay the choice of each link, and leave registers for its arguments.
   constexpr int kVectors = kLanes == 1 ? 4 : kRegisters / 2;
-  const int64_t end_of_wide = chain.columns - chain.columns % (int64_t{kVectors} * kLanes);
   const int64_t end_of_fours = chain.columns - chain.columns % (int64_t{4} * kLanes);
-  if (end_of_wide > 0) cover<1, kVectors>(chain, 0, 0, end_of_wide);
+  int64_t end_of_wide = 0;
+  if (only_rescales(chain)) {
+    for (; end_of_wide < end_of_fours; end_of_wide += int64_t{4} * kLanes) rescale(chain, end_of_wide);
+  } else {
+    end_of_wide = chain.columns - chain.columns % (int64_t{kVectors} * kLanes);
+    if (end_of_wide > 0) cover<1, kVectors>(chain, 0, 0, end_of_wide);
+  }
   if (end_of_fours > end_of_wide) {
     const int64_t row = cover<kVectors / 4, 4>(chain, 0, end_of_wide, end_of_fours);
     if (row < chain.rows) cover<1, 4>(chain, row, end_of_wide, end_of_fours);

@@ -109,8 +109,9 @@ bool has_small_words(const Product& product, std::uint32_t room) {
   const int64_t words = std::min<int64_t>(product.depth, 32);
   const int64_t rows = std::min<int64_t>(product.rows, 128 / words);
   int64_t large = 0;
-  for (int64_t i = 0; i < rows; ++i) {
-    const float* row = row_of(product, product.taps / 2, product.rows / rows * i);
+  const int64_t spacing = product.rows / rows;
+  for (int64_t i = 0; i < rows && large * kWordsPerLarge <= rows * words; ++i) {
+    const float* row = row_of(product, product.taps / 2, spacing * i);
     for (int64_t k = 0; k < words; k += kLanes)
       large += std::popcount(large_words(load_up_to(row + k, words - k), splat(std::bit_cast<float>(room))));
   }
@@ -124,36 +125,29 @@ class SmallPiece {
   static constexpr int64_t kDepth = 192;
   static constexpr int64_t kRows = 20;
 
-  SmallPiece(const Product& product, int64_t first, int64_t words)
-      : product_(product),
-        weights_{product.right.data + first * kPanelWidth, product.right.stride},
-        first_tap_(first / product.depth),
-        first_word_(first % product.depth),
-        words_(words),
-        accumulates_(product.accumulates || first > 0),
-        is_last_(first + words == product.taps * product.depth) {}
+  SmallPiece(const Product& product, int64_t first) : product_(product), piece_(product, first, kDepth) {}
 
   HWY_NOINLINE void multiply(bool measures_weights) {
-    std::fill_n(room_, words_ + kLanes, 0.0F);
-    for (int64_t k = 0; measures_weights && k + 1 < words_; k += 2)
+    std::fill_n(room_, piece_.words + kLanes, 0.0F);
+    for (int64_t k = 0; measures_weights && k + 1 < piece_.words; k += 2)
       room_[k] = room_[k + 1] = std::bit_cast<float>(
-          room_beside({weights_.data + k * kPanelWidth, weights_.stride}, product_.columns));
-    const Panels next =
-        is_last_ ? product_.upcoming : Panels{weights_.data + words_ * kPanelWidth, weights_.stride};
-    const int64_t next_panels = is_last_ ? product_.upcoming_panels : ceil_div(product_.columns, kPanelWidth);
+          room_beside({piece_.weights.data + k * kPanelWidth, piece_.weights.stride}, product_.columns));
     for (int64_t row = 0; row < product_.rows; row += kRows) {
       const int64_t rows = std::min(kRows, product_.rows - row);
+      Suspect* suspects_end = suspects_;
+      for (int64_t i = 0; i < rows; ++i) suspects_end = take_row(row + i, i, suspects_end);
       Large* large_end = large_;
-      for (int64_t i = 0; i < rows; ++i) large_end = take_row(row + i, i, large_end);
+      for (const Suspect* suspect = suspects_; suspect != suspects_end; ++suspect)
+        large_end = take_out(*suspect, large_end);
       cover_with_tiles<SmallBytes>({.rows = rows,
                                     .columns = product_.columns,
-                                    .depth = words_,
-                                    .left = {.data = left_, .stride = words_, .is_cached = true},
-                                    .right = weights_,
+                                    .depth = piece_.words,
+                                    .left = {.data = left_, .stride = piece_.words, .is_cached = true},
+                                    .right = piece_.weights,
                                     .destination = product_.destination.at(row, 0),
-                                    .accumulates = accumulates_,
-                                    .upcoming = next,
-                                    .upcoming_panels = row == 0 ? next_panels : 0});
+                                    .accumulates = piece_.accumulates,
+                                    .upcoming = piece_.upcoming,
+                                    .upcoming_panels = row == 0 ? piece_.upcoming_panels : 0});
       for (const Large* large = large_; large != large_end; ++large) add(*large, row);
     }
   }
@@ -165,42 +159,56 @@ class SmallPiece {
     std::uint16_t depth;  // In the piece.
   };
 
-  // Copies it for the tiles, with zeros for its large words, which it lists.
-  HWY_INLINE Large* take_row(int64_t row, int64_t place, Large* large) {
-    const int64_t words = words_;
+  // A vector of a row that has large words.
+  struct Suspect {
+    std::uint16_t row;
+    std::uint16_t depth;
+    std::uint32_t lanes;  // The first of each such pair.
+  };
+
+  // Copies it for the tiles, and lists its suspects. A branch on those would often be mispredicted.
+  HWY_INLINE Suspect* take_row(int64_t row, int64_t place, Suspect* suspect) {
+    constexpr std::uint32_t kFirstOfEachPair = 0x5555;
+    const int64_t words = piece_.words;
     float* copy = left_ + place * words;
-    const float* source = row_of(product_, first_tap_, row) + first_word_;
-    if (first_word_ + words > product_.depth) source = join_taps(row, copy);
+    const float* source = row_of(product_, piece_.first_tap, row) + piece_.first_word;
+    if (piece_.first_word + words > product_.depth) source = join_taps(row, copy);
     for (int64_t k = 0; k < words; k += kLanes) {
       const Vector some = load_up_to(source + k, words - k);
       store(some, copy + k);
-      constexpr std::uint64_t kFirstOfEachPair = 0x5555;
-      std::uint64_t lanes = large_words(some, load(room_ + k)) & kFirstOfEachPair;
-      for (; HWY_UNLIKELY(lanes != 0); lanes &= lanes - 1) {
-        const auto take_out = [&](int64_t word) {
-          *large++ = {std::exchange(copy[word], 0.0F), static_cast<std::uint16_t>(place),
-                      static_cast<std::uint16_t>(word)};
-        };
-        const int64_t word = k + std::countr_zero(lanes);
-        take_out(word);
-        if (word + 1 < words && !fits_alone(copy[word + 1])) take_out(word + 1);
-      }
+      const auto lanes = static_cast<std::uint32_t>(large_words(some, load(room_ + k))) & kFirstOfEachPair;
+      *suspect = {static_cast<std::uint16_t>(place), static_cast<std::uint16_t>(k), lanes};
+      suspect += lanes != 0 ? 1 : 0;
+    }
+    return suspect;
+  }
+
+  // Lists its large words, and leaves zeros for them.
+  HWY_INLINE Large* take_out(const Suspect& suspect, Large* large) {
+    float* copy = left_ + suspect.row * piece_.words;
+    for (std::uint32_t lanes = suspect.lanes; lanes != 0; lanes &= lanes - 1) {
+      const auto take = [&](int64_t word) {
+        *large++ = {std::exchange(copy[word], 0.0F), suspect.row, static_cast<std::uint16_t>(word)};
+      };
+      const int64_t word = suspect.depth + std::countr_zero(lanes);
+      take(word);
+      if (word + 1 < piece_.words && !fits_alone(copy[word + 1])) take(word + 1);
     }
     return large;
   }
 
   HWY_INLINE const float* join_taps(int64_t row, float* copy) const {
-    for (int64_t done = 0, tap = first_tap_, first = first_word_; done < words_; ++tap, first = 0) {
-      const float* words = row_of(product_, tap, row) + first;
-      const int64_t count = std::min(product_.depth - first, words_ - done);
-      for (int64_t k = 0; k < count; k += kLanes) store(load_up_to(words + k, count - k), copy + done + k);
-      done += count;
+    for (RowRun run(product_, piece_, row); run; run.next()) {
+      const float* words = run.data();
+      const int64_t count = run.size();
+      for (int64_t k = 0; k < count; k += kLanes)
+        store(load_up_to(words + k, count - k), copy + run.start() + k);
     }
     return copy;
   }
 
   HWY_INLINE void add(const Large& large, int64_t first_row) const {
-    const Panels weights{weights_.data + large.depth * kPanelWidth, weights_.stride};
+    const Panels weights{piece_.weights.data + large.depth * kPanelWidth, piece_.weights.stride};
     float* sums = product_.destination.at(first_row + large.row, 0).data;
     const Vector word = splat(large.word);
     const int64_t columns = product_.columns;
@@ -214,14 +222,10 @@ class SmallPiece {
 
   HWY_ALIGN float left_[kDepth * kRows + kLanes];  // A row's last vector is stored whole.
   HWY_ALIGN float room_[kDepth + kLanes];
+  Suspect suspects_[kDepth / kLanes * kRows];
   Large large_[kDepth * kRows];
   const Product& product_;
-  Panels weights_;
-  int64_t first_tap_;
-  int64_t first_word_;  // In that tap.
-  int64_t words_;
-  bool accumulates_;
-  bool is_last_;
+  DepthPiece piece_;
 };
 
 bool multiply_small(const Product& product) {
@@ -234,7 +238,7 @@ bool multiply_small(const Product& product) {
                            !has_small_words(product, room_beside(product.right, product.columns))))
     return false;
   for (int64_t first = 0; first < depth; first += SmallPiece::kDepth)
-    SmallPiece(product, first, std::min(SmallPiece::kDepth, depth - first)).multiply(measures_weights);
+    SmallPiece(product, first).multiply(measures_weights);
   return true;
 }
 

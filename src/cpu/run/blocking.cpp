@@ -1,7 +1,9 @@
 #include "cpu/run/blocking.h"
 
 #include "cpu/kernels/amx.h"
+#include "cpu/kernels/byte_product.h"
 #include "cpu/kernels/copy.h"
+#include "cpu/kernels/small_bytes.h"
 
 namespace ingot::cpu {
 
@@ -27,6 +29,10 @@ struct Unit {
 constexpr Unit kVectorUnit{kRowUnit, 3 * kRowUnit, {1.25, 1.08, 1.02, 1}};
 constexpr Unit kMatrixUnit{kAmxSide, kAmxSide, {1.2, 0.6, 0.5, 0.4}};
 
+// Such a product looks over its left-hand rows before it multiplies them, once for all the columns it is
+// given.
+bool inspects_rows(DType operands) { return operands == DType::u8 && !has_byte_instruction(); }
+
 // Of the busiest thread.
 double time_for(const ProductShape& shape, const Grid& grid, const Unit& unit, int threads) {
   // What a cache line costs that comes from another core or from memory, and is only partly fetched ahead.
@@ -36,11 +42,16 @@ double time_for(const ProductShape& shape, const Grid& grid, const Unit& unit, i
   const int64_t panels = panels_in(grid.strips.longest());
   const int64_t weight_lines = std::min(tasks, grid.strips.parts() * shape.count) * panels * shape.depth;
   const int64_t left_lines = ceil_div(tasks, grid.strips.parts()) * rows * panels_in(shape.row_words);
-  return static_cast<double>(tasks * rows * panels * shape.depth) * unit.times[panels - 1] +
+  constexpr double kPanelsOfInspection = 1;
+  const double by_row =
+      static_cast<double>(panels) * unit.times[std::min(panels, std::ssize(unit.times)) - 1] +
+      (inspects_rows(shape.operands) ? kPanelsOfInspection : 0);
+  return static_cast<double>(tasks * rows * shape.depth) * by_row +
          static_cast<double>(weight_lines + left_lines) * kLine;
 }
 
 void multiply_strips(const Product& product) {
+  if (product.columns > kStripWidth && inspects_rows(product.operands) && try_multiply_small(product)) return;
   Product strip = product;
   for (int64_t column = 0; column < product.columns; column += kStripWidth) {
     const int64_t columns_after = product.columns - column - kStripWidth;
@@ -65,7 +76,10 @@ Grid grid_for(const ProductShape& shape, int threads) {
     return Grid{Split::balanced(shape.rows, unit.fewest_rows, longest, unit.rows, tasks_per_block, threads),
                 strips};
   };
-  Grid best = with_strips(strips_of(shape.columns));
+  constexpr int64_t kWidestInspected = 2 * kStripWidth;
+  Grid best =
+      with_strips(inspects_rows(shape.operands) ? Split::at_most(shape.columns, kWidestInspected, kPanelWidth)
+                                                : strips_of(shape.columns));
   const bool has_plenty = best.tasks() * shape.count >= int64_t{8} * threads;
   if (threads == 1 || has_plenty || shape.columns <= kPanelWidth) return best;
 
