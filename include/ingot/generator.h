@@ -26,8 +26,8 @@ struct GeneratorModel {
   // It takes `input_ids` and `past_key_values.*`, and gives `logits` and `present.*`.
   std::filesystem::path decoder;
   std::filesystem::path encoder;  // For a model that has one.
-  // The decoder without a past, which computes the keys and values of the encoder's output. A merged decoder
-  // needs none.
+  // The decoder without a past, which computes the keys and values of the encoder's output, or else of a
+  // prompt. A merged decoder needs none.
   std::filesystem::path first_decoder;
   std::int64_t context_length = 0;  // The most tokens, with the prompt's. Zero is no bound.
   std::int64_t max_batch = 32;      // The requests that run together. Others wait.

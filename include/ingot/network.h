@@ -77,13 +77,15 @@ class INGOT_API Network {
   void remove_output(const std::string& name);
   // No output may depend on it any more.
   void remove_input(const std::string& name);
-  // What read the input reads `tensor` in its place. It is checked as the next two are.
+  // What read the input reads `tensor` in its place. It is checked as the next ones are.
   void replace_input(const std::string& name, const std::string& tensor);
-  // These two change the model's node that makes `result`. Edits are checked together, when a tensor that
+  // These change the model's node that makes `result`. Edits are checked together, when a tensor that
   // depends on them is next read. The model that `to_onnx` then gives has its nodes out of order.
   void set_node_input(const std::string& result, std::size_t index, const std::string& tensor);
   // The node, which has one output, passes `tensor` on in place of its own result.
   void bypass_node(const std::string& result, const std::string& tensor);
+  // The attribute then has its default.
+  void remove_node_attribute(const std::string& result, const std::string& attribute);
 
   // ---- Reading
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -13,11 +14,21 @@ namespace {
 
 constexpr const char* kBranchInput = "use_cache_branch";
 constexpr std::string_view kPresentPrefix = "present";
+constexpr std::string_view kForState = "for.";  // Before a state's name, in the outputs of a first step.
 
 bool is_of_encoder(const std::string& cache) { return cache.find(".encoder.") != std::string::npos; }
 
 // The axis of a cache that counts positions.
 std::size_t position_axis(const TensorInfo& cache) { return cache.shape.size() - 2; }
+
+// Of one row. Zero for a cache that does not grow.
+std::size_t bytes_of_position(const TensorInfo& cache) {
+  if (is_of_encoder(cache.name) || cache.shape.size() <= 2 || cache.shape[position_axis(cache)] >= 0)
+    return 0;
+  Shape shape = cache.typical_shape;
+  shape[0] = shape[position_axis(cache)] = 1;
+  return TensorView(nullptr, cache.dtype, shape).bytes();
+}
 
 std::string filled_like(Network& network, const TensorInfo& input, const std::string& shape, double value) {
   return network.add("Expand", {network.add_scalar(value, input.dtype), shape});
@@ -44,11 +55,13 @@ class StepWriter {
   }
 
   StepEngine load(Options options) {
+    const bool has_first_step = network_.has(kBranchInput) || !model_.first_decoder.empty();
     // What was traced with a past may lack the causal mask among several new tokens.
-    if (tokens_.shape[1] < 0 && (network_.has(kBranchInput) || !model_.encoder.empty())) {
+    if (tokens_.shape[1] < 0 && (has_first_step || !model_.encoder.empty())) {
       tokens_.shape[1] = 1;
       network_.redeclare_input(kTokenInput, kTokenInput, tokens_.shape, {tokens_.axes[0]});
     }
+    let_sliding_caches_grow();
     name_sizes_alike();
     std::map<std::string, std::string> replacements;
     for (const TensorInfo& input : others_) {
@@ -75,7 +88,12 @@ class StepWriter {
 
     const bool takes_one_token = tokens_.shape[1] == 1;
     if (options.profiles.empty()) options.profiles = profiles(takes_one_token);
-    return {ingot::load(network_.to_onnx(), options), takes_one_token};
+    StepEngine step{ingot::load(network_.to_onnx(), options), takes_one_token, has_first_step};
+    for (const TensorInfo& cache : caches_) {
+      step.position_bytes += bytes_of_position(cache);
+      step.largest_position_bytes = std::max(step.largest_position_bytes, bytes_of_position(cache));
+    }
+    return step;
   }
 
  private:
@@ -92,6 +110,15 @@ class StepWriter {
       refuse(Code::bad_argument, "the decoder takes '{}', so it needs an encoder, and that one's keys",
              needed_for);
     return *found;
+  }
+
+  // A cache that slides has forgotten what a next turn would reuse, and its rows cannot differ in length. One
+  // that grows gives the same results, since the keys before the window stay hidden.
+  void let_sliding_caches_grow() {
+    constexpr const char* kSlides = "sliding_window_cache";
+    for (const NetworkNode& node : network_.nodes()) {
+      if (node.attributes.contains(kSlides)) network_.remove_node_attribute(node.outputs.front(), kSlides);
+    }
   }
 
   // Only sizes of one name are known to be equal.
@@ -205,7 +232,7 @@ StepEngine load_step(const GeneratorModel& model, Options options) {
   return StepWriter(model).load(std::move(options));
 }
 
-Engine load_projection(const GeneratorModel& model, const Options& options) {
+Engine load_first_step(const GeneratorModel& model, const Options& options) {
   Network network(model.first_decoder.empty() ? model.decoder : model.first_decoder);
   if (network.has(kBranchInput)) {
     const TensorInfo branch = network.info(kBranchInput);
@@ -213,15 +240,33 @@ Engine load_projection(const GeneratorModel& model, const Options& options) {
   }
   for (const std::string& name : network.outputs()) {
     network.remove_output(name);
-    if (name.starts_with(kPresentPrefix) && is_of_encoder(name))
+    if (name.starts_with(kPresentPrefix) && (is_of_encoder(name) || model.encoder.empty()))
       network.add_output(name,
                          std::string(kForState) + "past_key_values" + name.substr(kPresentPrefix.size()));
   }
   if (network.outputs().empty()) {
     refuse(Code::bad_argument,
-           "the decoder does not give the encoder's keys and values; it needs decoder_model.onnx beside it");
+           "the decoder does not give the first keys and values; it needs beside it the decoder_model.onnx "
+           "of the same export");
   }
-  return load(network.to_onnx(), options);
+  return load(network.to_onnx(), without_shapes(options));
+}
+
+std::map<std::string, Tensor> run_first_step(const Engine& engine, Context& context,
+                                             const std::map<std::string, Tensor>& inputs) {
+  for (const auto& [name, tensor] : inputs) context.bind(name, tensor);
+  context.enqueue();
+  context.synchronize();
+  std::map<std::string, Tensor> states;
+  for (const TensorInfo& output : engine.outputs())
+    states[output.name.substr(kForState.size())] = context.take_output(output.name);
+  return states;
+}
+
+Options without_shapes(Options options) {
+  options.profiles.clear();
+  options.calibration = {};
+  return options;
 }
 
 }  // namespace ingot::generate

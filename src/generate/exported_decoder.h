@@ -1,8 +1,9 @@
 // What exporters' decoders have in common, by the names of their inputs and outputs.
 #pragma once
 
+#include <cstddef>
+#include <map>
 #include <string>
-#include <string_view>
 
 #include "ingot/generator.h"
 
@@ -14,15 +15,23 @@ constexpr const char* kLastLogits = "last_logits";
 struct StepEngine {
   Engine engine;
   bool takes_one_token = false;  // At a time.
+  bool has_first_step = false;   // The export has a decoder without a past too, as a file or as a branch.
+  // What one position takes in the model's own types: of all the caches that grow, and of the largest.
+  std::size_t position_bytes = 0;
+  std::size_t largest_position_bytes = 0;
 };
 
 // The decoder as a function of tokens alone, with its caches as states. Masks and positions follow from the
 // caches' lengths. The encoder's keys and values are states that it passes through.
 StepEngine load_step(const GeneratorModel& model, Options options);
 
-// The decoder's part that turns the encoder's output into keys and values. Each output has the name of the
-// step's state, after kForState.
-Engine load_projection(const GeneratorModel& model, const Options& options);
-constexpr std::string_view kForState = "for.";
+// The part of the decoder without a past that gives the step's first states: the keys and values of an
+// encoder's output, or else those of a prompt.
+Engine load_first_step(const GeneratorModel& model, const Options& options);
+// Gives them by the states' names, on the device.
+std::map<std::string, Tensor> run_first_step(const Engine& engine, Context& context,
+                                             const std::map<std::string, Tensor>& inputs);
+// For the engines beside the step, whose inputs are other ones.
+Options without_shapes(Options options);
 
 }  // namespace ingot::generate

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
+#include <map>
+#include <string>
 #include <tuple>
 #include <utility>
 
@@ -32,7 +35,7 @@ RunningBatch::RunningBatch(const GeneratorModel& model, const Options& options)
       sampler_(step_.engine, model),
       has_rows_(step_.engine.has_state_rows()) {
   if (!has_rows_) model_.max_batch = 1;
-  if (step_.takes_one_token) model_.prompt_chunk = 1;
+  if (step_.takes_one_token && step_.has_first_step && !source_) prompt_reader_.emplace(model, options);
 }
 
 std::int64_t RunningBatch::tokens_left(const Job& job) const {
@@ -116,11 +119,30 @@ void RunningBatch::append(Job& job, std::span<const std::int64_t> tokens) const 
   }
 }
 
+// That begins at the first token, whatever is cached, and needs more memory than steps do.
+bool RunningBatch::reads_at_once(const Job& job) const {
+  constexpr std::int64_t kTokensInTimeOfStep = 8;  // At the least.
+  const std::int64_t steps = uncached(job) - 1;
+  return prompt_reader_ && chunk_ == model_.prompt_chunk && steps > 1 &&
+         steps * kTokensInTimeOfStep >= std::ssize(job.tokens);
+}
+
+// All but the last token, whose step gives the logits.
+void RunningBatch::read_at_once(Job& job) {
+  const Tokens tokens(job.tokens.begin(), job.tokens.end() - 1);
+  const std::map<std::string, Tensor> states = prompt_reader_->read(tokens);
+  context_.set_state({states.begin(), states.end()});
+  rows_[job.row].cached = tokens;
+  job.reused = 0;
+}
+
 void RunningBatch::take_chunk(Job& job) {
   Job* const alone[] = {&job};
   select(alone);
+  if (reads_at_once(job)) read_at_once(job);
   Tokens& cached = rows_[job.row].cached;
-  const auto chunk = std::span(job.tokens).subspan(cached.size(), std::min(uncached(job), chunk_));
+  const std::int64_t count = step_.takes_one_token ? 1 : std::min(uncached(job), chunk_);
+  const auto chunk = std::span(job.tokens).subspan(cached.size(), count);
   const Tensor logits = enqueue(integers_of(decoder().inputs().front().dtype, {1, std::ssize(chunk)}, chunk));
   cached.insert(cached.end(), chunk.begin(), chunk.end());
   if (uncached(job) > 0) return context_.synchronize();
@@ -182,6 +204,23 @@ void RunningBatch::forget_state() {
   context_.reset_state();
 }
 
+// A full memory's own error knows only what the cache's next step lacks.
+Error RunningBatch::advice_for(const Job& job, const Error& error) const {
+  if (error.code() != Code::out_of_memory || step_.position_bytes == 0 || (source_ && job.new_tokens() == 0))
+    return error;
+  // A cache has up to half as much again to spare, and one at a time moves. Without rows, each run copies
+  // all.
+  constexpr std::int64_t kLeastRoom = 256;
+  const std::int64_t tokens = std::ssize(job.tokens) + tokens_left(job);
+  const std::size_t moving = has_rows_ ? step_.largest_position_bytes : step_.position_bytes;
+  const double bytes =
+      (1.5 * static_cast<double>(tokens) + kLeastRoom) * static_cast<double>(step_.position_bytes + moving);
+  return {Code::out_of_memory, fmt::format("there is no room for the cache of a request of {} tokens, with "
+                                           "those still to come; shorten it, or "
+                                           "raise the memory limit or free memory by {:.0f} MiB",
+                                           tokens, std::ceil(bytes / (1 << 20)))};
+}
+
 // Nothing says whose fault an error in a batch is. So fewer jobs run, until one fails alone.
 void RunningBatch::recover(const Error& error) {
   const bool was_alone = running_.size() == 1 && rows_.size() <= 1;
@@ -192,7 +231,7 @@ void RunningBatch::recover(const Error& error) {
   } else if (error.code() == Code::out_of_memory && chunk_ > kSmallestChunk) {
     chunk_ = std::max(chunk_ / 4, kSmallestChunk);
   } else {
-    running_.front()->failure = std::make_exception_ptr(error);
+    running_.front()->failure = std::make_exception_ptr(advice_for(*running_.front(), error));
     most_running_ = model_.max_batch;
   }
 }

@@ -10,6 +10,7 @@
 
 #include "generate/exported_decoder.h"
 #include "generate/job.h"
+#include "generate/prompt_reader.h"
 #include "generate/sampler.h"
 #include "generate/source_encoder.h"
 
@@ -45,16 +46,20 @@ class RunningBatch {
   void admit(Job& job);
   void select(std::span<Job* const> jobs);
   Tensor enqueue(const Tensor& ids);
+  bool reads_at_once(const Job& job) const;
+  void read_at_once(Job& job);
   void take_chunk(Job& job);
   void decode(std::span<Job* const> jobs, bool is_hurried);
   void append(Job& job, std::span<const std::int64_t> tokens) const;
   void advance();
   void forget_state();
+  Error advice_for(const Job& job, const Error& error) const;
   void recover(const Error& error);
 
   GeneratorModel model_;
   std::optional<SourceEncoder> source_;
   StepEngine step_;
+  std::optional<PromptReader> prompt_reader_;
   Context context_;
   Sampler sampler_;
   bool has_rows_;

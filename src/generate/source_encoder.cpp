@@ -1,7 +1,6 @@
 #include "generate/source_encoder.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "generate/exported_decoder.h"
 #include "generate/host_tensors.h"
@@ -23,17 +22,11 @@ Tensor placeholder_for(const TensorInfo& input, std::int64_t source_length) {
   return zeros_of(input.dtype, shape);
 }
 
-Options without_shapes(Options options) {
-  options.profiles.clear();
-  options.calibration = {};
-  return options;
-}
-
 }  // namespace
 
 SourceEncoder::SourceEncoder(const GeneratorModel& model, const Options& options)
     : encoder_(load(model.encoder, without_shapes(options))),
-      projection_(load_projection(model, without_shapes(options))),
+      projection_(load_first_step(model, options)),
       encoding_(encoder_.create_context(model.threads)),
       projecting_(projection_.create_context(model.threads)) {}
 
@@ -53,18 +46,11 @@ std::map<std::string, Tensor> SourceEncoder::encode(const std::map<std::string, 
   const Tensor hidden = encoding_.take_output(encoder_.outputs().front().name);
   encoding_.synchronize();
 
-  std::vector<Tensor> held;
-  for (const TensorInfo& input : projection_.inputs()) {
-    held.push_back(input.name == "encoder_hidden_states" ? hidden
-                                                         : placeholder_for(input, hidden.shape.at(1)));
-    projecting_.bind(input.name, held.back());
-  }
-  projecting_.enqueue();
-  projecting_.synchronize();
-  std::map<std::string, Tensor> states;
-  for (const TensorInfo& output : projection_.outputs())
-    states[output.name.substr(kForState.size())] = projecting_.take_output(output.name);
-  return states;
+  std::map<std::string, Tensor> projected;
+  for (const TensorInfo& input : projection_.inputs())
+    projected[input.name] =
+        input.name == "encoder_hidden_states" ? hidden : placeholder_for(input, hidden.shape.at(1));
+  return run_first_step(projection_, projecting_, projected);
 }
 
 }  // namespace ingot::generate

@@ -68,6 +68,17 @@ TEST(Network, ChangesAModel) {
   EXPECT_EQ(outputs.at("negated").as<float>()[2], 6);
 }
 
+TEST(Network, RemovesAnAttribute) {
+  Network first;
+  const std::string x = first.add_input("x", DType::f32, {1, 2});
+  first.add_output(first.add_node({"HardSigmoid", {x}, {"y"}, {{"alpha", 0.125}, {"beta", 0.25}}})[0]);
+  Network network(first.to_onnx());
+  EXPECT_FAILS(network.remove_node_attribute("y", "gamma"), "no attribute 'gamma'");
+  network.remove_node_attribute("y", "beta");
+  EXPECT_FALSE(network.nodes()[0].attributes.contains("beta"));
+  EXPECT_EQ(run(build(network.to_onnx()), tensor_of({0, 2}, {1, 2})), (Floats{0.5, 0.75}));
+}
+
 TEST(Network, NestsGraphs) {
   Network network;
   const std::string x = network.add_input("x", DType::f32, {-1});

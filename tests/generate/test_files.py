@@ -69,6 +69,19 @@ def test_files_that_windows_has_saved(folder, encoding):
     assert answer(folder) == expected
 
 
+def test_a_name_on_the_hub_that_was_downloaded_before(folder, tmp_path, cli):
+    words = "--prompt", "a", "--max-tokens", "4", "--temperature", "0", "--device", "cpu"
+    expected = cli.finish("generate", folder, *words).stdout
+    repository, commit = tmp_path / "hub" / "models--someone--chat", "a1" * 20
+    for part in "refs", "snapshots":
+        (repository / part).mkdir(parents=True)
+    (repository / "refs" / "main").write_text(commit)
+    folder.rename(repository / "snapshots" / commit)
+    offline = os.environ | {"HF_HUB_CACHE": str(repository.parent), "HF_HUB_OFFLINE": "1"}
+    done = cli.finish("generate", "someone/chat", *words, env=offline)
+    assert (done.returncode, done.stdout) == (0, expected), done.stderr
+
+
 def test_a_snapshot_of_the_hub(folder, tmp_path):
     expected, snapshot = answer(folder), tmp_path / "hub" / "snapshots" / "a1b2"
     snapshot.mkdir(parents=True)

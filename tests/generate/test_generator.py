@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -144,8 +145,11 @@ def test_a_full_memory_limit_fails_one_request(device, tmp_path, cache):
     folder, prompts = tiny_decoder(tmp_path, shape=shape), [prompt_of(n) for n in (20, 3000, 400, 500, 450)]
     model = ingot.Generator(folder, device=device, effort=0, memory_limit="40MiB")
     streams = [model.stream_ids(prompt, max_tokens=4) for prompt in prompts]
-    with pytest.raises(ingot.Error, match="memory limit"):
+    with pytest.raises(ingot.Error, match=r"3004 tokens.*memory limit") as refusal:
         list(streams[1])
+    advised = 40 + int(re.search(r"by (\d+) MiB", str(refusal.value))[1])
+    roomier = ingot.Generator(folder, device=device, effort=0, memory_limit=f"{advised}MiB")
+    assert len(roomier.generate_ids([prompts[1]], max_tokens=4)[0]) == 4
     for index in 0, 2, 3, 4:
         assert [token for more in streams[index] for token in more] == Reference(folder, 64).greedy(
             prompts[index], 4

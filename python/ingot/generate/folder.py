@@ -78,9 +78,8 @@ def _companions(decoder: str, names: list[str]) -> tuple[str | None, str | None]
         candidates = (str(path.with_name(f"{stem}{suffix}.onnx")) for suffix in (variant, ""))
         return next((name for name in candidates if name in names), None)
 
-    encoder = sibling("encoder_model")
-    needs_first = encoder is not None and path.name.startswith("decoder_with_past_model")
-    return encoder, sibling("decoder_model") if needs_first else None
+    needs_first = path.name.startswith("decoder_with_past_model")
+    return sibling("encoder_model"), sibling("decoder_model") if needs_first else None
 
 
 def _from_hub(name: str, call: str, **arguments: Any) -> Any:

@@ -96,6 +96,13 @@ struct Network::State {
     return found - nodes.begin();
   }
 
+  onnx::NodeEdit edit_so_far(std::size_t position) const {
+    if (const auto earlier = additions.edits.find(position); earlier != additions.edits.end())
+      return earlier->second;
+    const onnx::NodeProto& node = model->graph.nodes[position];
+    return {{node.inputs.begin(), node.inputs.end()}};
+  }
+
   void edit(std::size_t position, onnx::NodeEdit change) {
     import.reset();
     is_edited = true;
@@ -294,10 +301,7 @@ void Network::set_node_input(const std::string& result, std::size_t index, const
   state_->check_known(tensor);
   const std::size_t position = state_->position_of(result);
   const onnx::NodeProto& node = state_->model->graph.nodes[position];
-  const auto earlier = state_->additions.edits.find(position);
-  onnx::NodeEdit change = earlier != state_->additions.edits.end()
-                              ? earlier->second
-                              : onnx::NodeEdit{{node.inputs.begin(), node.inputs.end()}};
+  onnx::NodeEdit change = state_->edit_so_far(position);
   if (index >= change.inputs.size())
     fail(Code::bad_argument, "node '{}' has no input {}", node.label(), index);
   change.inputs[index] = tensor;
@@ -310,6 +314,16 @@ void Network::bypass_node(const std::string& result, const std::string& tensor) 
   if (const onnx::NodeProto& node = state_->model->graph.nodes[position]; node.outputs.size() != 1)
     fail(Code::bad_argument, "node '{}' has several outputs, so it cannot be bypassed", node.label());
   state_->edit(position, {.inputs = {tensor}, .is_bypassed = true});
+}
+
+void Network::remove_node_attribute(const std::string& result, const std::string& attribute) {
+  const std::size_t position = state_->position_of(result);
+  const onnx::NodeProto& node = state_->model->graph.nodes[position];
+  if (std::ranges::count(node.attributes, attribute, &onnx::AttributeProto::name) == 0)
+    fail(Code::bad_argument, "node '{}' has no attribute '{}'", node.label(), attribute);
+  onnx::NodeEdit change = state_->edit_so_far(position);
+  change.removed_attributes.push_back(attribute);
+  state_->edit(position, std::move(change));
 }
 
 bool Network::has(const std::string& tensor) const { return state_->names.contains(tensor); }
@@ -349,6 +363,7 @@ std::vector<NetworkNode> Network::nodes() const {
     NetworkNode& node = nodes[position];
     if (edit.is_bypassed) node = {"Identity", edit.inputs, node.outputs, {}, node.name};
     std::ranges::copy(edit.inputs, node.inputs.begin());
+    for (const std::string& name : edit.removed_attributes) node.attributes.erase(name);
   }
   for (const NetworkNode& node : state_->additions.nodes) {
     std::erase_if(nodes.emplace_back(node).attributes,

@@ -56,6 +56,10 @@ void put_nested(MessageWriter& attribute, const NestedGraph& nested) {
   for (const std::string& output : nested.outputs) put_value(graph, field::graph::output, output);
 }
 
+bool removes(const NodeEdit& edit, const AttributeProto& attribute) {
+  return std::ranges::count(edit.removed_attributes, attribute.name) > 0;
+}
+
 void put_edited(MessageWriter& graph, const NodeProto& node, const NodeEdit& edit) {
   if (edit.is_bypassed) {
     return put_node(graph, field::graph::node,
@@ -64,10 +68,13 @@ void put_edited(MessageWriter& graph, const NodeProto& node, const NodeEdit& edi
   MessageWriter message(graph, field::graph::node);
   for (const std::string& input : edit.inputs) message.bytes(field::node::input, input);
   Fields fields(node.message);
+  std::size_t attribute = 0;
   for (const char* begin = fields.position(); fields.next(); begin = fields.position()) {
-    const bool is_input = fields.number() == field::node::input;
+    const bool is_dropped =
+        fields.number() == field::node::input ||
+        (fields.number() == field::node::attribute && removes(edit, node.attributes[attribute++]));
     const std::string_view whole = fields.whole_field(begin);
-    if (!is_input) message.copy(whole);
+    if (!is_dropped) message.copy(whole);
   }
 }
 
@@ -169,6 +176,7 @@ NodeProto edited(NodeProto node, const NodeEdit& edit) {
     node = {
         .name = node.name, .op_type = "Identity", .outputs = {node.outputs.front()}, .message = node.message};
   node.inputs = {edit.inputs.begin(), edit.inputs.end()};
+  std::erase_if(node.attributes, [&](const AttributeProto& attribute) { return removes(edit, attribute); });
   return node;
 }
 

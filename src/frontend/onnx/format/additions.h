@@ -12,10 +12,11 @@ constexpr int kNetworkOpset = 21;
 // Holds the functions that let nodes of kNetworkOpset stand in a model of another.
 constexpr std::string_view kWrapperDomain = "ingot.network";
 
-// Other inputs for a node of the model.
+// Other inputs, or fewer attributes, for a node of the model.
 struct NodeEdit {
   std::vector<std::string> inputs;
   bool is_bypassed = false;  // It has become an Identity.
+  std::vector<std::string> removed_attributes = {};
 };
 
 // Deques, since the importer keeps views of these.
