@@ -15,6 +15,7 @@
 #include "ir/ops/sources.h"
 #include "ir/ops/views.h"
 #include "lower/joined_update.h"
+#include "lower/locator.h"
 #include "lower/placement.h"
 #include "passes/passes.h"
 
@@ -53,7 +54,8 @@ class Lowering {
         plan_(plan),
         block_(weights, backend),
         stages_(graph),
-        due_(graph.controls.size() + 1) {
+        due_(graph.controls.size() + 1),
+        places_(backend, block_, [this](const Operand& from, const Operand& to) { emit_copy(from, to); }) {
     const std::vector<int> check_stages = controls_before_requirements(graph);
     for (size_t i = 0; i < check_stages.size(); ++i)
       due_[check_stages[i]].requirements.push_back(&graph.requirements[i]);
@@ -78,7 +80,7 @@ class Lowering {
             graph_.symbols().declare("is_shared", {{.min = 0, .opt = typical, .max = typical}})};
       }
     }
-    homes_.merge(place_tensors(graph_, backend_, output_buffers, block_));
+    places_.add(place_tensors(graph_, backend_, output_buffers, block_));
     if (backend_.regions().shifts_stores) joined_ = find_joined_updates(graph_);
 
     begin_stage();
@@ -96,7 +98,7 @@ class Lowering {
       const Operand place{.dtype = value.dtype(),
                           .layout = Layout::dense(value.shape()),
                           .buffer = output_buffers[outputs.size()]};
-      deliver(value, place);
+      places_.deliver(value, place);
       outputs.push_back(port(name, value.type(), block_.address(place)));
       if (const auto shared = sharing_.find(place.buffer); shared != sharing_.end()) {
         outputs.back().updated_input = static_cast<std::int32_t>(shared->second.input);
@@ -148,7 +150,7 @@ class Lowering {
       const std::uint32_t buffer =
           block_.add_buffer(plan::Buffer::Kind::input, bytes_of(value.type()), index);
       block_.touch(buffer);
-      homes_[value] = {.dtype = value.dtype(), .layout = Layout::dense(value.shape()), .buffer = buffer};
+      places_.add(value, {.dtype = value.dtype(), .layout = Layout::dense(value.shape()), .buffer = buffer});
       Dims symbols = value.shape();
       std::erase_if(symbols, [](const Dim& dim) { return dim.as_symbol() == nullptr; });
       ports.push_back(port(name, value.type(), {buffer, block_.slot(0)}, symbols));
@@ -166,129 +168,6 @@ class Lowering {
     for (const Value output : due_[stage_].outputs) {
       for (const Dim& dim : output.shape()) block_.slot(dim);
     }
-  }
-
-  // ---- Where values lie
-
-  Operand locate(Value value) {
-    if (const auto found = homes_.find(value); found != homes_.end()) return found->second;
-    Operand operand{.dtype = value.dtype(), .layout = Layout::dense(value.shape())};
-    if (value.node->is(Form::view)) {
-      operand = apply_view(view_of(*value.node), value.node->inputs[0]);
-    } else if (producer<Iota>(value) != nullptr) {
-      operand.is_iota = true;
-    } else {
-      operand.stored = value;
-    }
-    operand.constant = value.is_constant() ? value : Value();
-    return homes_[value] = operand;
-  }
-
-  Operand apply_view(const View& view, Value source) {
-    Operand operand = locate(source);
-    std::optional<Layout> layout = view.apply(operand.layout);
-    if (!layout) {
-      // A broadcast may be vast. What it repeats is not, and in row-major order it usually has strides.
-      const ViewChain chain(source);
-      const auto repeat = std::find_if(chain.views.begin(), chain.views.end(),
-                                       [](const Node* at) { return at->traits.repeats; });
-      if (repeat != chain.views.end()) {
-        const Value repeated = (*repeat)->inputs[0];
-        ViewChain rest = chain;
-        rest.views.assign(repeat, chain.views.end());
-        if (const std::optional<Layout> before = rest.apply(Layout::dense(repeated.shape())))
-          layout = view.apply(*before);
-        if (layout) source = repeated;
-      }
-      operand = relaid(source, Layout::dense(source.shape()));
-      if (!layout) layout = view.apply(operand.layout);
-    }
-    INGOT_ASSERT(layout.has_value());
-    operand.layout = *layout;
-    return operand;
-  }
-
-  // The value in a dense layout, which may be padded.
-  Operand relaid(Value value, const Layout& layout) {
-    for (const Operand& copy : copies_[value]) {
-      if (copy.layout == layout) return copy;
-    }
-    Operand operand{
-        .dtype = value.dtype(), .layout = layout, .constant = value.is_constant() ? value : Value()};
-    if (value.is_constant()) {
-      operand.stored = stored_as(value, layout);
-    } else {
-      operand = add_temporary(block_, value.dtype(), layout);
-      emit_copy(locate(value), operand);
-    }
-    copies_[value].push_back(operand);
-    return operand;
-  }
-
-  static Value stored_as(Value constant, const Layout& layout) {
-    AxisOrder order = layout.order();
-    Value stored = transpose(constant, order);
-    std::erase_if(order, [&](int axis) { return layout.shape[axis] == 1; });
-    if (order.empty() || product(layout.shape) == 0) return stored;
-    // As [rows, pitch], where a row is one element if the innermost axis, of size 1, is the padded one.
-    const bool has_rows = layout.strides[order.back()] == 1;
-    if (has_rows && order.size() == 1) return stored;
-    const Dim length = has_rows ? layout.shape[order.back()] : 1;
-    stored = reshape(stored, {floor_div(product(layout.shape), length), length});
-    return pad_to(stored, 1, layout.strides[order[order.size() - (has_rows ? 2 : 1)]]);
-  }
-
-  Operand dense(Value value) {
-    const Operand operand = locate(value);
-    // Nested blocks, like the main one, count on aligned inputs.
-    const bool fits = !operand.is_iota && operand.layout.is_dense() && operand.layout.offset == 0;
-    return fits ? operand : relaid(value, Layout::dense(value.shape()));
-  }
-
-  Operand readable(const Node& node, int index) {
-    const Value input = node.inputs[index];
-    if (node.traits.layouts == Layouts::dense) return dense(input);
-    if (is_read_by_program(node.role(index))) return locate(input);
-    const Layout natural = natural_input_layout(backend_, node, index);
-    const auto can_read = [&](const Operand& operand) {
-      return !operand.is_iota && backend_.family_of(node)->can_read(node, index, operand);
-    };
-    // A copy that a reshape needs anyway can give the kernel its layout, and save it a second one.
-    const std::optional<Layout> copied = layout_after_copy(input, natural);
-    if (copied && !can_read({.dtype = input.dtype(), .layout = *copied})) {
-      const Operand place = add_temporary(block_, input.dtype(), natural);
-      deliver(input, place);
-      return homes_[input] = place;
-    }
-    const Operand operand = locate(input);
-    return can_read(operand) ? operand : relaid(input, natural);
-  }
-
-  // Where `locate` would put the value, if it would copy it for a view that `deliver` can undo in `place`.
-  std::optional<Layout> layout_after_copy(Value value, Layout place) {
-    std::vector<const Node*> views;
-    for (; is_pending_view(value); value = value.node->inputs[0]) {
-      const std::optional<Layout> before = layout_before(*value.node, place);
-      if (!before) break;
-      views.insert(views.begin(), value.node);
-      place = *before;
-    }
-    Layout layout = locate(value).layout;
-    bool is_copied = false;
-    for (const Node* view : views) {
-      const std::optional<Layout> after = view_of(*view).apply(layout);
-      is_copied = is_copied || !after;
-      layout = after.value_or(Layout::dense(view->output().shape()));
-    }
-    return is_copied ? std::optional(layout) : std::nullopt;
-  }
-
-  static std::optional<Layout> layout_before(const Node& view, const Layout& after) {
-    return view_of(view).inverted(view.inputs[0].shape())->apply(after);
-  }
-
-  bool is_pending_view(Value value) const {
-    return value.node->traits.rearranges && !value.is_constant() && !homes_.contains(value);
   }
 
   // ---- Steps
@@ -334,16 +213,16 @@ class Lowering {
 
   // What lies before each row's start, and zeros; and then an Update of that.
   void lower_append(const Node& node) {
-    const Operand data = locate(node.inputs[0]);
-    const Operand home = homes_.at(node.output());
+    const Operand data = places_.locate(node.inputs[0]);
+    const Operand home = places_.home_of(node.output());
     const Dims& shape = data.layout.shape;
     const auto part_of_home = [&](const Dim& start, const Dim& size) {
       Operand part = home;
       part.layout = home.layout.sliced(2, start, size);
       return part;
     };
-    Operand starts = readable(node, 2);
-    const std::vector<Operand> operands{home, readable(node, 1), starts};
+    Operand starts = places_.readable(node, 2);
+    const std::vector<Operand> operands{home, places_.readable(node, 1), starts};
     starts.layout = Layout{shape, {starts.layout.strides[0], 0, 0, 0}, starts.layout.offset};
     starts.constant = {};
     const Operand positions{
@@ -367,11 +246,11 @@ class Lowering {
   void lower_joined_update(const Node& update) {
     const Node& maker = *ViewChain(update.inputs[1]).root.node;
     for (const int origin : maker.origins) origins_.push_back(graph_.origin_name(origin));
-    const Operand home = homes_.at(update.output());
+    const Operand home = places_.home_of(update.output());
     std::vector<Operand> inputs;
-    for (const Value input : maker.inputs) inputs.push_back(locate(input));
-    const Operand starts = locate(update.inputs[2]);
-    deliver(update.inputs[0], home);
+    for (const Value input : maker.inputs) inputs.push_back(places_.locate(input));
+    const Operand starts = places_.locate(update.inputs[2]);
+    places_.deliver(update.inputs[0], home);
     const JoinedUpdate joined(update, std::move(inputs), starts, home);
     const Task task = joined.task(backend_.regions());
     if (begin(task)) backend_.emit(task, block_);
@@ -386,35 +265,20 @@ class Lowering {
     emit_map(program, {block_.seed()}, block_.seed());
   }
 
-  // Copies the value to `place`, unless it was written there.
-  void deliver(Value value, Operand place) {
-    // A reshape may need a copy of its own, so it is the place that is reshaped.
-    while (is_pending_view(value)) {
-      const std::optional<Layout> layout = layout_before(*value.node, place.layout);
-      if (!layout) break;
-      value = value.node->inputs[0];
-      place.layout = *layout;
-    }
-    const Operand found = locate(value);
-    const bool in_place =
-        !found.is_iota && !found.stored && found.buffer == place.buffer && found.layout == place.layout;
-    if (!in_place) emit_copy(found, place);
-  }
-
   void lower_concat(const Node& node) {
     const int axis = node.as<Concat>()->axis;
     Dim start = 0;
     for (const Value part : node.inputs) {
-      Operand place = homes_.at(node.output());
+      Operand place = places_.home_of(node.output());
       place.layout = place.layout.sliced(axis, start, part.dim(axis));
-      deliver(part, place);
+      places_.deliver(part, place);
       start = start + part.dim(axis);
     }
   }
 
   void lower_kernel(const Node& node) {
     // The seed lies in the host's memory, so only one thread reads it.
-    if (node.as<Seed>() != nullptr) return emit_copy(block_.seed(), homes_.at(node.output()));
+    if (node.as<Seed>() != nullptr) return emit_copy(block_.seed(), places_.home_of(node.output()));
     if (node.as<Append>() != nullptr) return lower_append(node);
     if (joined_.contains(&node)) return node.as<Update>() != nullptr ? lower_joined_update(node) : void();
     const auto* fused = node.as<Fused>();
@@ -424,15 +288,15 @@ class Lowering {
       task.fused = fused;
     }
     if (node.traits.updates_in_place)
-      deliver(node.inputs[0], task.inputs.emplace_back(homes_.at(node.output())));
+      places_.deliver(node.inputs[0], task.inputs.emplace_back(places_.home_of(node.output())));
     const auto operands_with = [&](int input) -> std::vector<Operand>& {
       if (fused == nullptr || input < fused->anchor_inputs) return task.inputs;
       return input < fused->first_epilogue_input() ? task.prologue_inputs : task.epilogue_inputs;
     };
     for (int i = static_cast<int>(task.inputs.size()); i < std::ssize(node.inputs); ++i)
-      operands_with(i).push_back(readable(node, i));
+      operands_with(i).push_back(places_.readable(node, i));
     if (const Region* region = task.op->region()) repeat_along_rows(*region, task.inputs);
-    for (const Value result : node.outputs()) task.outputs.push_back(homes_.at(result));
+    for (const Value result : node.outputs()) task.outputs.push_back(places_.home_of(result));
     if (!begin(task)) return;
     if (const auto* custom = node.as<Custom>()) return emit_custom(task, custom->recipe);
     INGOT_ASSERT(task.family != nullptr);
@@ -465,7 +329,7 @@ class Lowering {
   void lower_control(const Node& node) {
     std::vector<plan::Port> arguments;
     for (const Value input : node.inputs)
-      arguments.push_back(port({}, input.type(), block_.address(dense(input))));
+      arguments.push_back(port({}, input.type(), block_.address(places_.dense(input))));
     for (const plan::Port& argument : arguments) block_.touch(argument.address.buffer);
 
     if (const auto* read = node.as<ReadDims>()) {
@@ -496,7 +360,8 @@ class Lowering {
     for (const Value result : node.outputs()) {
       const std::uint32_t buffer = block_.add_buffer(plan::Buffer::Kind::result, bytes_of(result.type()));
       block_.touch(buffer);
-      homes_[result] = {.dtype = result.dtype(), .layout = Layout::dense(result.shape()), .buffer = buffer};
+      places_.add(result,
+                  {.dtype = result.dtype(), .layout = Layout::dense(result.shape()), .buffer = buffer});
       ports.push_back(port({}, result.type(), {buffer, block_.slot(0)}, symbols_bound_by(node)));
     }
     return ports;
@@ -510,9 +375,8 @@ class Lowering {
   Stages stages_;
   std::vector<Due> due_;
   int stage_ = 0;
-  Homes homes_;
-  std::unordered_set<const Node*> joined_;  // Updates, and the Maps that run in their place.
-  std::unordered_map<Value, std::vector<Operand>> copies_;
+  Locator places_;
+  std::unordered_set<const Node*> joined_;              // Updates, and the Maps that run in their place.
   std::unordered_map<std::uint32_t, Sharing> sharing_;  // By the output's buffer.
   std::unordered_set<int> bound_;                       // Symbols that a port binds.
   std::vector<std::string> origins_;
