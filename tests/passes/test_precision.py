@@ -20,20 +20,28 @@ def linear_attention():
     return g.model(), {"x": g.rand(1, 64, 1, 1, scale=12) + g.rand(1, 64, 32, 32, scale=4)}
 
 
-def rotary_angles(kind=I64):
+def rotary_angles(kind=I64, axes=1):
     g = Graph("rotary")
-    positions = g.Cast(g.inp("positions", [1, 1, 16], kind), to=F32)
-    frequencies = (10000 ** -np.linspace(0, 1, 32, dtype=np.float32)).reshape(1, 32, 1)
+    positions = g.Cast(g.inp("positions", [1, axes, 16], kind), to=F32)
+    frequencies = (10000 ** -np.linspace(0, 1, 32 * axes, dtype=np.float32)).reshape(1, 32, axes)
     angles = g.Transpose(g.MatMul(frequencies, positions), perm=[0, 2, 1])
     angles = g.Concat(angles, angles, axis=2)
     x = g.linear(g.inp("x", [1, 16, 64]), 64, 64)
     g.outs(g.linear(g.Add(g.Mul(x, g.Cos(angles)), g.Mul(x, g.Sin(angles))), 64, 64))
-    feed = np.arange(100_001, 100_017, dtype=np.int64 if kind == I64 else np.float32)
-    return g.model(), {"positions": feed.reshape(1, 1, 16), "x": g.rand(1, 16, 64)}
+    feed = np.arange(100_001, 100_001 + 16 * axes, dtype=np.int64 if kind == I64 else np.float32)
+    return g.model(), {"positions": feed.reshape(1, axes, 16), "x": g.rand(1, 16, 64)}
 
 
 def rotary_angles_of_floats():
     return rotary_angles(F32)
+
+
+def angles_of_points():
+    return rotary_angles(I64, axes=2)
+
+
+def angles_of_float_points():
+    return rotary_angles(F32, axes=2)
 
 
 def vast_residual_stream():
@@ -83,10 +91,18 @@ def products_of(model):
     return [step for step in steps if step.precision]
 
 
-AT_RISK = [linear_attention, rotary_angles, rotary_angles_of_floats, vast_residual_stream, massive_activation]
+AT_RISK = [
+    linear_attention,
+    angles_of_points,
+    angles_of_float_points,
+    vast_residual_stream,
+    massive_activation,
+]
+# With a depth of one, the product of positions and frequencies runs as a map.
+OUTER_PRODUCTS = [rotary_angles, rotary_angles_of_floats]
 
 
-@pytest.mark.parametrize("case", AT_RISK)
+@pytest.mark.parametrize("case", AT_RISK + OUTER_PRODUCTS)
 def test_the_answer_is_right(case, device):
     model, feed = case()
     engine = ingot.build(model, device=device, precision="fp16")
