@@ -27,13 +27,26 @@ HWY_INLINE Vector stack_at(const std::uint8_t* const (&bytes)[Lines], int64_t ch
   return as_floats(words);
 }
 
+using LineBytes = hn::ScalableTag<std::uint8_t>;
+
+template <int Line, int Lines>
+HWY_INLINE hn::Vec<LineBytes> line_at(const std::uint8_t* const (&bytes)[Lines], int64_t channel) {
+  if constexpr (Line < Lines) return hn::LoadU(LineBytes(), bytes[Line] + channel);
+  return hn::Zero(LineBytes());
+}
+
 template <int Lines>
 void stack(const Tile* __restrict lines, int64_t pixels, int64_t channels, int64_t pitch, float* words) {
   const std::uint8_t* bytes[Lines];
   for (int i = 0; i < Lines; ++i) bytes[i] = lines[i].row<std::uint8_t>(0);
   for (int64_t pixel = 0; pixel < pixels; ++pixel, words += pitch) {
     int64_t channel = 0;
-#pragma GCC unroll 2
+    constexpr auto kBytes = static_cast<int64_t>(hn::MaxLanes(LineBytes()));
+    for (; channel + kBytes <= channels; channel += kBytes) {
+      hn::StoreInterleaved4(line_at<0>(bytes, channel), line_at<1>(bytes, channel),
+                            line_at<2>(bytes, channel), line_at<3>(bytes, channel), LineBytes(),
+                            reinterpret_cast<std::uint8_t*>(words + channel));
+    }
     for (; channel + kLanes <= channels; channel += kLanes)
       store(stack_at(bytes, channel, kLanes), words + channel);
     if (channel < channels) store(stack_at(bytes, channel, channels - channel), words + channel);
