@@ -60,7 +60,7 @@ class CpuBackend final : public Backend {
     const auto* conv = node.as<Conv>();
     if (conv == nullptr) return true;
     // Of the time that the direct method takes in f32.
-    const double share_in_8_bits = has_byte_instruction() ? 0.28 : 0.6;
+    const double share_in_8_bits = has_byte_instruction() ? 0.28 : 0.5;
     return share_in_8_bits < share_left_by_winograd(*conv, node.inputs[1].shape(), node.types[0].shape);
   }
 

@@ -200,9 +200,9 @@ class Piece {
                      product_.columns, sums);
   }
 
-  HWY_ALIGN float right_[kPieceDepth * kStripWidth];
+  HWY_ALIGN float right_[kPieceDepth * kPreparedStripWidth];
   HWY_ALIGN float left_[kPieceDepth * kPieceRows + kLanes];  // A row's last vector is stored whole.
-  HWY_ALIGN float column_terms_[kStripWidth];
+  HWY_ALIGN float column_terms_[kPreparedStripWidth];
   Outlier outliers_[kPieceDepth];  // Of one row.
   Center center_;
   const Product& product_;

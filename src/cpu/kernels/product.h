@@ -13,6 +13,9 @@ namespace ingot::cpu {
 constexpr std::int64_t kPanelWidth = 16;
 // The most columns that one call takes.
 constexpr std::int64_t kStripWidth = 4 * kPanelWidth;
+// The same for bytes on a processor without an instruction for them, where each call prepares the left-hand
+// rows.
+constexpr std::int64_t kPreparedStripWidth = 2 * kStripWidth;
 // A deeper product is faster in slices of this many words, whose weights stay in the cache.
 constexpr std::int64_t kSliceDepth = 384;
 

@@ -10,7 +10,7 @@
 
 namespace ingot::cpu {
 
-// For any count of columns. Does nothing, and gives false, if a sample has too many large words.
+// Does nothing, and gives false, if a sample has too many large words.
 bool try_multiply_small(const Product& product);
 
 }  // namespace ingot::cpu

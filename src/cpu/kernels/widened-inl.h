@@ -57,7 +57,7 @@ HWY_INLINE void widen_panel(const float* panel, std::int64_t words, float* to) {
 // Adds the part of the product that comes from a piece.
 template <class Widening>
 HWY_NOINLINE void multiply_widened_piece(const Product& product, const DepthPiece& given) {
-  HWY_ALIGN float right[2 * kWidenedDepth * kStripWidth];
+  HWY_ALIGN float right[2 * kWidenedDepth * kPreparedStripWidth];
   HWY_ALIGN float left[2 * (kWidenedWords + kLanes)];
   const DepthPiece piece = given;
   const std::int64_t words = piece.words;

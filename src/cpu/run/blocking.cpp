@@ -3,7 +3,6 @@
 #include "cpu/kernels/amx.h"
 #include "cpu/kernels/byte_product.h"
 #include "cpu/kernels/copy.h"
-#include "cpu/kernels/small_bytes.h"
 
 namespace ingot::cpu {
 
@@ -29,9 +28,9 @@ struct Unit {
 constexpr Unit kVectorUnit{kRowUnit, 3 * kRowUnit, {1.25, 1.08, 1.02, 1}};
 constexpr Unit kMatrixUnit{kAmxSide, kAmxSide, {1.2, 0.6, 0.5, 0.4}};
 
-// Such a product looks over its left-hand rows before it multiplies them, once for all the columns it is
-// given.
-bool inspects_rows(DType operands) { return operands == DType::u8 && !has_byte_instruction(); }
+bool prepares_rows(DType operands) { return operands == DType::u8 && !has_byte_instruction(); }
+
+int64_t strip_width(DType operands) { return prepares_rows(operands) ? kPreparedStripWidth : kStripWidth; }
 
 // Of the busiest thread.
 double time_for(const ProductShape& shape, const Grid& grid, const Unit& unit, int threads) {
@@ -42,25 +41,25 @@ double time_for(const ProductShape& shape, const Grid& grid, const Unit& unit, i
   const int64_t panels = panels_in(grid.strips.longest());
   const int64_t weight_lines = std::min(tasks, grid.strips.parts() * shape.count) * panels * shape.depth;
   const int64_t left_lines = ceil_div(tasks, grid.strips.parts()) * rows * panels_in(shape.row_words);
-  constexpr double kPanelsOfInspection = 1;
+  constexpr double kPanelsOfPreparing = 1;
   const double by_row =
       static_cast<double>(panels) * unit.times[std::min(panels, std::ssize(unit.times)) - 1] +
-      (inspects_rows(shape.operands) ? kPanelsOfInspection : 0);
+      (prepares_rows(shape.operands) ? kPanelsOfPreparing : 0);
   return static_cast<double>(tasks * rows * shape.depth) * by_row +
          static_cast<double>(weight_lines + left_lines) * kLine;
 }
 
 void multiply_strips(const Product& product) {
-  if (product.columns > kStripWidth && inspects_rows(product.operands) && try_multiply_small(product)) return;
+  const int64_t width = strip_width(product.operands);
   Product strip = product;
-  for (int64_t column = 0; column < product.columns; column += kStripWidth) {
-    const int64_t columns_after = product.columns - column - kStripWidth;
-    strip.columns = std::min(kStripWidth, product.columns - column);
+  for (int64_t column = 0; column < product.columns; column += width) {
+    const int64_t columns_after = product.columns - column - width;
+    strip.columns = std::min(width, product.columns - column);
     strip.right = panels_at(product.right, column);
     strip.destination = product.destination.at(0, column);
-    strip.upcoming = columns_after > 0 ? panels_at(product.right, column + kStripWidth) : product.upcoming;
-    strip.upcoming_panels = std::min(columns_after > 0 ? panels_in(columns_after) : product.upcoming_panels,
-                                     panels_in(kStripWidth));
+    strip.upcoming = columns_after > 0 ? panels_at(product.right, column + width) : product.upcoming;
+    strip.upcoming_panels =
+        std::min(columns_after > 0 ? panels_in(columns_after) : product.upcoming_panels, panels_in(width));
     multiply(strip);
     strip.left.is_cached = true;
   }
@@ -76,10 +75,7 @@ Grid grid_for(const ProductShape& shape, int threads) {
     return Grid{Split::balanced(shape.rows, unit.fewest_rows, longest, unit.rows, tasks_per_block, threads),
                 strips};
   };
-  constexpr int64_t kWidestInspected = 2 * kStripWidth;
-  Grid best =
-      with_strips(inspects_rows(shape.operands) ? Split::at_most(shape.columns, kWidestInspected, kPanelWidth)
-                                                : strips_of(shape.columns));
+  Grid best = with_strips(Split::at_most(shape.columns, strip_width(shape.operands), kPanelWidth));
   const bool has_plenty = best.tasks() * shape.count >= int64_t{8} * threads;
   if (threads == 1 || has_plenty || shape.columns <= kPanelWidth) return best;
 
