@@ -1,42 +1,50 @@
 #include "fuzz/fuzzing.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
+#include <future>
 
 #include "base/array.h"
 #include "base/error.h"
-#include "engine/reader.h"
+#include "ingot/memory.h"
 #include "ingot/network.h"
 
 namespace ingot::fuzz {
 namespace {
 
-constexpr std::int64_t kFewBytes = 1 << 14;
+constexpr std::int64_t kFewElements = 1 << 14;
+constexpr std::int64_t kLittleWork = 1 << 20;
+constexpr std::chrono::milliseconds kLongestRun{100};
 
 bool is_small(const Shape& shape) {
   double count = 1;
   for (const std::int64_t size : shape) count *= static_cast<double>(std::max<std::int64_t>(size, 1));
-  return count < kFewBytes;
+  return count < kFewElements;
 }
 
-// A loop may be endless, and a size that is read from data may be vast.
 bool is_quick(const Engine& engine) {
-  const Bytes bytes = engine.to_bytes();
-  const engine::EngineFile file({{static_cast<const std::byte*>(bytes.data), bytes.size}}, "the engine");
-  const std::vector<engine::StoredPlan>& plans = file.manifest().plans;
-  if (plans.empty() || file.plan(plans.front()).blocks.front().stages.size() > 1) return false;
   const auto is_light = [](const StepInfo& step) {
-    return step.flops >= 0 && step.flops < kFewBytes && step.bytes_moved >= 0 && step.bytes_moved < kFewBytes;
+    return step.flops >= 0 && step.flops < kLittleWork && step.bytes_moved >= 0 &&
+           step.bytes_moved < kLittleWork;
   };
   const auto is_small_port = [](const TensorInfo& port) { return is_small(port.typical_shape); };
   const EngineInfo info = engine.info();
-  return std::ranges::all_of(info.plans.front().steps, is_light) &&
-         std::ranges::all_of(info.inputs, is_small_port) && std::ranges::all_of(info.outputs, is_small_port);
+  return (info.plans.empty() || std::ranges::all_of(info.plans.front().steps, is_light)) &&
+         std::ranges::all_of(engine.inputs(), is_small_port) &&
+         std::ranges::all_of(info.outputs, is_small_port);
 }
 
 Array ones(DType dtype, const Shape& shape) {
   const double one = 1;
   return Array::from_reals(dtype, shape, {&one, 1});
+}
+
+// A loop may be endless.
+void run_briefly(Context& context, const std::map<std::string, TensorView>& inputs) {
+  std::future<void> run = std::async(std::launch::async, [&] { context.run(inputs); });
+  while (run.wait_for(kLongestRun) == std::future_status::timeout) context.cancel();
+  run.get();
 }
 
 }  // namespace
@@ -61,6 +69,7 @@ Options on_cpu() { return {.device = "cpu"}; }
 
 void run_if_small(const Engine& engine) {
   if (!is_quick(engine)) return;
+  set_memory_limit("24MiB", "cpu");  // A size that is read from data may be vast.
   std::vector<Array> arrays;
   std::map<std::string, TensorView> inputs;
   for (const TensorInfo& input : engine.inputs()) {
@@ -68,8 +77,10 @@ void run_if_small(const Engine& engine) {
     inputs[input.name] = {array.data, array.dtype, array.shape};
   }
   Context context = engine.create_context(1);
-  context.run(inputs);
-  if (!engine.state().empty()) context.fork().run(inputs);
+  run_briefly(context, inputs);
+  if (engine.state().empty()) return;
+  Context fork = context.fork();
+  run_briefly(fork, inputs);
 }
 
 const Bytes& small_model() {

@@ -23,7 +23,7 @@ void expect(bool holds, std::string_view what);
 
 Options on_cpu();
 
-// Runs the engine on inputs of ones, if that is sure to be quick. One with state takes two steps.
+// Runs the engine on inputs of ones, if its steps are small. One with state takes two steps.
 void run_if_small(const Engine& engine);
 
 // y = x w, with x of [n, 16] and every weight 1.
