@@ -121,8 +121,9 @@ def test_serve_runs_requests_in_batches(ray, cluster):
         return json.load(opener.open(f"http://127.0.0.1:{port}/", json.dumps(row).encode()))
 
     try:
-        # A batch waits until it is full.
-        handle = serve.run(ingot.ray.deployment(engine, max_batch_size=4, batch_wait_timeout_s=600))
+        # A batch waits until it is full. Its size is an output, so the compiler takes the rows to be linked.
+        batches = {"max_batch_size": 4, "batch_wait_timeout_s": 600, "independent_rows": True}
+        handle = serve.run(ingot.ray.deployment(engine, **batches))
         rows = networks.normal(8, 4)
         answers = [response.result() for response in [handle.remote(row) for row in rows]]
         assert_close(np.stack([answer["twice"] for answer in answers]), 2 * rows, 0)
