@@ -5,7 +5,7 @@ import re
 import numpy as np
 import onnx
 import pytest
-from judge import assert_close, peer_session
+from judge import assert_close, peer_session, relative_error
 from onnx_graph import Graph
 
 import ingot
@@ -59,6 +59,24 @@ def test_a_norm_and_a_gate_need_no_steps_and_no_second_copy_of_weights(cli, tmp_
     assert path.stat().st_size < 1.3 * bytes_in_fp16
     actual = ingot.load(path, device="cpu")(feed)
     assert_close(list(actual.values()), peer_session(g.model(21)).run(None, feed), 2e-3)
+
+
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_chained_layers_give_their_weights_back(nvrtc, precision):
+    g = Graph("chain")
+    x = g.inp("x", ["batch", 64])
+    for depth, width in (64, 64), (64, 256), (256, 64), (64, 1024):
+        x = g.Relu(g.linear(x, depth, width))
+    g.outs(x)
+    feed = {"x": g.rand(40, 64)}
+    options = {"calibration": feed["x"], "max_error": 1} if precision == "int8" else {}
+    engine = ingot.build(
+        g.model(21), device="sm_90", precision=precision, shapes={"batch": 1 << 18}, **options
+    )
+    assert any("chain" in step.kernel for step in engine.info().plans[0].steps)
+    actual = ingot.load(engine.to_bytes(), device="cpu")(feed)
+    expected = peer_session(g.model(21)).run(None, feed)[0]
+    assert relative_error(*actual.values(), expected) < (0.05 if precision == "int8" else 2e-3)
 
 
 @pytest.mark.parametrize(("largest", "keeps_step"), [(8, False), (2000, True)])
