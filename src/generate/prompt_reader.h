@@ -10,7 +10,7 @@
 namespace ingot::generate {
 
 // An export's decoder without a past. It takes a whole prompt at once, where the one with a past may be right
-// only for one token at a time. The two share their weights.
+// only for one token at a time.
 class PromptReader {
  public:
   PromptReader(const GeneratorModel& model, const Options& options);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "generate/host_tensors.h"
+#include "ingot/memory.h"
 
 namespace ingot::generate {
 namespace {
@@ -25,17 +26,30 @@ std::optional<SourceEncoder> encoder_of(const GeneratorModel& model, const Optio
   return model.encoder.empty() ? std::nullopt : std::make_optional<SourceEncoder>(model, options);
 }
 
+// It holds the weights once more, so it is left out where memory is limited or short.
+std::optional<PromptReader> reader_of(const GeneratorModel& model, const Options& options,
+                                      const StepEngine& step) {
+  if (!step.takes_one_token || !step.has_first_step || !model.encoder.empty()) return std::nullopt;
+  if (!options.memory_limit.empty() || memory_usage(step.engine.device()).limit != 0) return std::nullopt;
+  try {
+    return std::make_optional<PromptReader>(model, options);
+  } catch (const Error& error) {
+    if (error.code() != Code::out_of_memory) throw;
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 RunningBatch::RunningBatch(const GeneratorModel& model, const Options& options)
     : model_(model),
       source_(encoder_of(model, options)),
       step_(load_step(model, options)),
+      prompt_reader_(reader_of(model, options, step_)),
       context_(step_.engine.create_context(model.threads)),
       sampler_(step_.engine, model),
       has_rows_(step_.engine.has_state_rows()) {
   if (!has_rows_) model_.max_batch = 1;
-  if (step_.takes_one_token && step_.has_first_step && !source_) prompt_reader_.emplace(model, options);
 }
 
 std::int64_t RunningBatch::tokens_left(const Job& job) const {

@@ -86,3 +86,8 @@ def test_a_decoder_without_a_past_reads_the_prompt(device, tmp_path, cache, is_m
             PROMPTS[1] + prompt_of(more), 4
         )
         assert stream.reused_tokens == reused
+
+    limited = ingot.Generator(tmp_path / "export", device=device, effort=0, memory_limit="64MiB")
+    assert limited.generate_ids(PROMPTS[1:2], max_tokens=8) == [reference.greedy(PROMPTS[1], 8)]
+    stream = limited.stream_ids(PROMPTS[1] + prompt_of(40), max_tokens=1)
+    assert (sum(map(len, stream)), stream.reused_tokens) == (1, 70)
