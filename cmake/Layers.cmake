@@ -25,6 +25,10 @@ add_compile_options(-O1 -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initi
                     $<$<BOOL:${INGOT_WERROR}>:-Werror>)
 # Clang finds a deprecated call within libstdc++ 12's own stable_sort.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+# GCC 13 takes every reference that a temporary handle gives, such as a value's shape, to dangle.
+if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-dangling-reference>)
+endif()
 
 # A layer's sources are compiled several at a time, which more than halves a cold build. So the names in their
 # anonymous namespaces must differ.
