@@ -25,6 +25,10 @@ def has_plan(engine):
     return bool(engine.info().plans)
 
 
+def step_names(engine):
+    return [step.name for step in engine.info().plans[0].steps]
+
+
 def test_if_on_data_with_branches_of_unlike_sizes(device):
     g = Graph("if")
     x = g.inp("x", ["n", 4])
@@ -101,6 +105,30 @@ def test_carried_values_may_swap(device):
     b.outs(b.Identity(go), b.Identity(second), b.Add(first, second))
     g.outs(*g.Loop(g.inp("steps", [], I64), "", g.inp("x", [2]), [1.0, 1.0], body=b.graph(), outs=2))
     assert_matches_peer(g.model(), [{"steps": np.array(n), "x": g.rand(2)} for n in (5, 0, 1)], device)
+
+
+@pytest.mark.parametrize("through_identity", [False, True])
+def test_weights_that_a_loop_hands_on_are_constants(device, through_identity):
+    """tf2onnx makes each weight of a recurrent layer a carried value."""
+
+    def model(carries_weights):
+        g = Graph("recurrent")
+        weights = g.const(g.rand(64, 64, scale=0.1))
+        b, _, go = loop_body(g)
+        inner = b.inp("inner", [64, 64]) if carries_weights else weights
+        state = b.inp("state", ["n", 64])
+        handed_on = [b.Identity(inner) if through_identity else inner] * carries_weights
+        b.outs(b.Identity(go), *handed_on, b.Tanh(b.MatMul(state, inner)))
+        carried = [*[weights] * carries_weights, g.inp("x", ["n", 64])]
+        results = g.Loop(g.inp("steps", [], I64), "", *carried, body=b.graph(), outs=len(carried))
+        last_weights, y = results if carries_weights else (weights, results)
+        g.outs(g.MatMul(y, last_weights))
+        return g.model()
+
+    rows = Graph("feeds").rand(3, 64)
+    feeds = [{"steps": np.array(steps), "x": rows[:n]} for steps, n in [(5, 3), (0, 2), (1, 1)]]
+    carrying, plain = (assert_matches_peer(model(carries), feeds, device) for carries in (True, False))
+    assert step_names(carrying) == step_names(plain)
 
 
 def test_scan_along_other_axes_and_backwards(device):

@@ -25,6 +25,8 @@ using Body = std::function<Iteration(Scope& scope, const Scope::Capture& capture
 // How a loop's state gets from one iteration to the next.
 struct Carriage {
   std::vector<int> changing_axes;
+  // What the body hands on as it came is not carried. The body reads it from outside, so a weight stays one.
+  bool stays = false;
   // A sequence that the body only appends to is not carried; what is appended is stacked, like an output.
   bool only_grows = false;
   // For an empty sequence: a stack of no elements, once the body has shown their type.
@@ -45,6 +47,7 @@ class LoopImport {
         carriages_(state_.size()),
         body_(std::move(body)) {}
 
+  void mark_staying(std::size_t index) { carriages_[index].stays = true; }
   void mark_growing(std::size_t index) { carriages_[index].only_grows = state_[index].sequence.has_value(); }
 
   // The last state, and then the stacked outputs.
@@ -65,6 +68,7 @@ class LoopImport {
   Item carry(LoopBuilder& loop, std::size_t index) const {
     const Item& item = state_[index];
     const Carriage& carriage = carriages_[index];
+    if (carriage.stays) return {};
     if (item.tensor) return loop.carry(item.tensor, carriage.changing_axes);
     if (!item.sequence) return item;
     Sequence sequence = {item.sequence->dtype};
@@ -89,6 +93,7 @@ class LoopImport {
   // The tensor to carry on, if there is one. Notes in `is_stable_` whether it fits what was carried in.
   Value next_of(const LoopBuilder& loop, std::size_t index, const Item& before, const Item& after) {
     Carriage& carriage = carriages_[index];
+    if (carriage.stays) return {};
     if (before.is_empty() != after.is_empty() || before.sequence.has_value() != after.sequence.has_value()) {
       needs_unrolling("its state changes its kind");
     }
@@ -118,6 +123,9 @@ class LoopImport {
     Items before;
     for (std::size_t i = 0; i < state_.size(); ++i) before.push_back(carry(loop, i));
     const Scope::Capture capture = [&](Value value) { return loop.capture(value); };
+    for (std::size_t i = 0; i < state_.size(); ++i) {
+      if (carriages_[i].stays) before[i] = state_[i].mapped(capture);
+    }
     Scope scope = scope_.nested(loop.body(), capture, loop.iteration());
     const Iteration iteration = body_(scope, capture, loop.iteration(), before);
 
@@ -142,7 +150,9 @@ class LoopImport {
     auto appended = end_of_outputs;
     Items items;
     for (std::size_t i = 0; i < state_.size(); ++i) {
-      if (carriages_[i].only_grows) {
+      if (carriages_[i].stays) {
+        items.push_back(state_[i]);
+      } else if (carriages_[i].only_grows) {
         items.push_back(state_[i]);
         items.back().sequence->parts.push_back({merge_axes(*appended++, 0, 2), true});
       } else {
@@ -221,6 +231,16 @@ bool only_appends(const GraphProto& body, std::string_view from, std::string_vie
   return appends && from == to && count_readers(body, to) == 1;
 }
 
+// Whether `to` is `from`, or a copy of it. TensorFlow's loops get their weights in this way.
+bool hands_on(const GraphProto& body, std::string_view from, std::string_view to) {
+  for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
+    if (std::ranges::count(node->outputs, to) == 0) continue;
+    if (node->operator_name() != "Identity" || node->inputs.empty()) return false;
+    to = node->inputs[0];
+  }
+  return to == from;
+}
+
 Results lower_loop(Call& call) {
   const GraphProto& graph = call.subgraph("body");
   Items state;
@@ -247,7 +267,10 @@ Results lower_loop(Call& call) {
   LoopImport loop(call.scope(), call.has_input(0) ? call.dim(0) : INT64_MAX, call.optional_input(1), state,
                   body);
   for (std::size_t i = 0; i < state.size(); ++i) {
-    if (only_appends(graph, graph.inputs[i + 2].name, graph.outputs[i + 1].name)) loop.mark_growing(i);
+    const std::string_view from = graph.inputs[i + 2].name;
+    const std::string_view to = graph.outputs[i + 1].name;
+    if (hands_on(graph, from, to)) loop.mark_staying(i);
+    if (only_appends(graph, from, to)) loop.mark_growing(i);
   }
   return loop.lower();
 }
