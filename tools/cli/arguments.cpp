@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/python_commands.h"
+#include "files/folder.h"
 #include "ingot/engine.h"
 #include "ingot/inputs.h"
 #include "support/text.h"
@@ -257,7 +258,7 @@ void check_ranges(const Arguments& arguments) {
   require(arguments.command != inspect_command || arguments.html || arguments.inputs.empty(),
           "--input is for the times of --html");
   require(arguments.command != run_command || arguments.output.empty() ||
-              arguments.output.ends_with(".npy") || arguments.output.ends_with(".npz"),
+              has_extension(arguments.output, {".npy", ".npz"}),
           "--output names a .npz or a .npy");
   require(std::ranges::count(arguments.picture.deviation, 0) == 0, "--std cannot be 0");
   require(arguments.action == "list" || arguments.action == "clear",

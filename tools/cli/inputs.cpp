@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "files/folder.h"
 #include "files/naming.h"
 #include "files/numpy.h"
 #include "files/safetensors.h"
@@ -90,7 +91,7 @@ class InputReader {
 
   void read(const std::string& name, const std::filesystem::path& path) {
     const Bytes file = read_bytes(path);
-    naming_file(path, [&] { decode(name, file, path.extension() == ".pb"); });
+    naming_file(path, [&] { decode(name, file, has_extension(path, {".pb"})); });
   }
 
   Inputs take() { return std::move(inputs_); }

@@ -1,10 +1,9 @@
 #include "cli/outputs.h"
 
-#include <algorithm>
-
 #include "cli/calibration.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
+#include "files/folder.h"
 #include "ingot/files.h"
 #include "support/text.h"
 
@@ -32,10 +31,9 @@ std::vector<std::filesystem::path> files_read(const Arguments& arguments) {
 
 // By the names that exporters use, or because a model in the same folder says so.
 bool holds_weights(const std::filesystem::path& path) {
-  if (path.extension() == ".onnx_data" || path.string().ends_with(".onnx.data")) return true;
+  if (has_extension(path, {".onnx_data"}) || (has_extension(path, {".data"}) && is_model_name(path.stem()))) return true;
   // A result that is written again should not cost a reading of every model beside it.
-  constexpr std::string_view kResults[] = {".engine", ".html", ".npy", ".npz"};
-  if (std::ranges::count(kResults, path.extension().string()) > 0) return false;
+  if (has_extension(path, {".engine", ".html", ".npy", ".npz"})) return false;
   std::error_code unreadable;
   for (const auto& entry : std::filesystem::directory_iterator(absolute(path).parent_path(), unreadable)) {
     if (!is_model_name(entry.path())) continue;

@@ -160,7 +160,7 @@ void run_command(const Arguments& arguments) {
 
   const Engine engine = load_engine(arguments.files.front(), arguments);
   const Paths pictures = pictures_to_run(engine, arguments);
-  const bool to_npy = arguments.output.ends_with(".npy");
+  const bool to_npy = has_extension(arguments.output, {".npy"});
   if (to_npy && engine.outputs().size() != 1) {
     fail(Code::bad_argument, "the model has {} outputs, and a .npy holds one; write to a .npz",
          engine.outputs().size());

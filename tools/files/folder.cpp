@@ -3,15 +3,12 @@
 #include <algorithm>
 
 namespace ingot::cli {
-namespace {
 
 bool has_extension(const std::filesystem::path& path, std::initializer_list<std::string_view> extensions) {
   std::string own = path.extension().string();
   std::ranges::transform(own, own.begin(), [](unsigned char letter) { return std::tolower(letter); });
   return std::ranges::count(extensions, own) > 0;
 }
-
-}  // namespace
 
 Paths visible_files_under(const std::filesystem::path& folder) {
   Paths paths;

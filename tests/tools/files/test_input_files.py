@@ -271,6 +271,13 @@ def test_a_shape_with_a_size_missing_or_wrong(cli, classifier, shape):
     assert shape in cli.fails("build", classifier, "--shape", f"image={shape}", status=2)
 
 
+def test_suffixes_in_capitals(cli, classifier, tmp_path):
+    onnx.save_tensor(onnx.numpy_helper.from_array(np.ones((1, 3, 32, 32), np.float32)), tmp_path / "X.PB")
+    cli("run", classifier.name, "-i", "X.PB", "-o", "Y.NPY")
+    cli("run", classifier.name, "-i", "X.PB", "-o", "Y.NPZ")
+    np.testing.assert_array_equal(np.load(tmp_path / "Y.NPY"), np.load(tmp_path / "Y.NPZ")["scores"])
+
+
 def test_paths_with_spaces_and_accents(cli, tmp_path, monkeypatch):
     folder = tmp_path / "mes modèles [1]"
     folder.mkdir()
