@@ -76,8 +76,9 @@ void print_errors(const CheckReport& report, const ErrorByOutput& of_packing) {
 void check_command(const Arguments& arguments) {
   const Engine engine = load_engine(arguments.files.front(), arguments);
   Inputs inputs = read_inputs(engine, arguments);
-  make_up_missing_inputs(engine, arguments.options.profiles, inputs);
-  const CheckReport report = check(engine, views_of(inputs), arguments.tolerance);
+  const std::string advice = make_up_missing_inputs(engine, arguments.options.profiles, inputs);
+  const CheckReport report =
+      advising_on_sizes(advice, [&] { return check(engine, views_of(inputs), arguments.tolerance); });
   const ErrorByOutput of_packing = errors_of_packing(engine, inputs, arguments);
 
   print_errors(report, of_packing);

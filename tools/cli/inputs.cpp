@@ -264,19 +264,25 @@ std::vector<Inputs> read_feeds(const std::vector<TensorInfo>& ports, const Argum
   return {reader.take()};
 }
 
-void make_up_missing_inputs(const Engine& engine, const std::vector<Profile>& profiles, Inputs& inputs) {
+std::string make_up_missing_inputs(const Engine& engine, const std::vector<Profile>& profiles,
+                                   Inputs& inputs) {
   const Profile profile = profiles.empty() ? Profile() : profiles.front();
   const auto sizes = known_sizes(engine, profile, inputs);
   std::mt19937 random(0);
   std::normal_distribution<float> normal;
   std::vector<std::string> indices;
+  std::vector<std::string> guessed;
   for (const TensorInfo& port : engine.inputs()) {
     if (inputs.contains(port.name)) continue;
     Shape shape = port.typical_shape;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
       if (port.shape[axis] < 0 && sizes.contains(port.axes[axis])) shape[axis] = sizes.at(port.axes[axis]);
     }
-    if (profile.contains(port.name)) shape = profile.at(port.name).opt;
+    if (profile.contains(port.name)) {
+      shape = profile.at(port.name).opt;
+    } else if (shape != port.shape) {
+      guessed.push_back(fmt::format("'{}' as {}", port.name, bracketed(shape)));
+    }
     const Tensor values = Tensor::allocate(DType::f32, shape);
     std::ranges::generate(elements_of<float>(values),
                           [&] { return is_floating(port.dtype) ? normal(random) : 1; });
@@ -284,6 +290,9 @@ void make_up_missing_inputs(const Engine& engine, const std::vector<Profile>& pr
     if (notation::may_hold_indices(port.dtype)) indices.push_back(port.name);
   }
   notation::bring_into_range(engine, inputs, indices);
+  if (guessed.empty()) return "";
+  return fmt::format("the command made up {}; give other sizes with --shape, or files with --input",
+                     join(guessed));
 }
 
 std::map<std::string, TensorView> views_of(const Inputs& inputs) { return {inputs.begin(), inputs.end()}; }

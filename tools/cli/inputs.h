@@ -8,6 +8,7 @@
 #include "files/elements.h"
 #include "ingot/engine.h"
 #include "support/tensors.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 
@@ -43,7 +44,20 @@ std::vector<Inputs> read_feeds(const std::vector<TensorInfo>& ports, const Argum
                                const std::filesystem::path& path);
 
 // Seeded normal values for floats and ones for the rest, in the first profile's shapes or the typical ones.
-void make_up_missing_inputs(const Engine& engine, const std::vector<Profile>& profiles, Inputs& inputs);
+// Gives the advice for `advising_on_sizes`.
+std::string make_up_missing_inputs(const Engine& engine, const std::vector<Profile>& profiles,
+                                   Inputs& inputs);
+
+// A model may refuse sizes that the command chose. Its error then gets the advice, if there is any.
+template <class Run>
+auto advising_on_sizes(std::string_view advice, const Run& run) {
+  try {
+    return run();
+  } catch (const Error& error) {
+    if (error.code() != Code::bad_shape || advice.empty()) throw;
+    fail(error.code(), "{}; {}", error.what(), advice);
+  }
+}
 
 std::map<std::string, TensorView> views_of(const Inputs& inputs);
 

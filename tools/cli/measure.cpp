@@ -114,10 +114,11 @@ BenchReport measure(const Arguments& arguments) {
   for (const std::string& file : arguments.files) {
     const Engine engine = load_engine(file, arguments);
     Inputs inputs = read_inputs(engine, arguments);
-    make_up_missing_inputs(engine, arguments.options.profiles, inputs);
+    const std::string advice = make_up_missing_inputs(engine, arguments.options.profiles, inputs);
     EngineTimes& times = report.engines.emplace_back(EngineTimes{file, engine.device()});
     for (const auto& [name, tensor] : inputs) times.shapes[name] = tensor.shape;
-    subjects.push_back({engine, inputs, Benchmark(engine, views_of(inputs), arguments.threads)});
+    const auto prepare = [&] { return Benchmark(engine, views_of(inputs), arguments.threads); };
+    subjects.push_back({engine, inputs, advising_on_sizes(advice, prepare)});
     times.load = engine.load_report();
     times.memory = engine.memory(times.shapes);
   }

@@ -31,7 +31,8 @@ std::vector<std::filesystem::path> files_read(const Arguments& arguments) {
 
 // By the names that exporters use, or because a model in the same folder says so.
 bool holds_weights(const std::filesystem::path& path) {
-  if (has_extension(path, {".onnx_data"}) || (has_extension(path, {".data"}) && is_model_name(path.stem()))) return true;
+  if (has_extension(path, {".onnx_data"}) || (has_extension(path, {".data"}) && is_model_name(path.stem())))
+    return true;
   // A result that is written again should not cost a reading of every model beside it.
   if (has_extension(path, {".engine", ".html", ".npy", ".npz"})) return false;
   std::error_code unreadable;

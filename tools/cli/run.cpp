@@ -88,7 +88,11 @@ class PictureBatches {
   void run() {
     if (pending_.empty()) return;
     const std::int64_t rows = input_.shape[0] >= 0 ? size_ : std::ssize(pending_);
-    const NamedTensors outputs = run_once(engine_, context_, {{input_.name, stacked(rows)}});
+    const Tensor batch = stacked(rows);
+    const std::string advice = fmt::format("'{}' became {}; give another size with --resize",
+                                           pending_.front().first, bracketed(batch.shape));
+    const NamedTensors outputs =
+        advising_on_sizes(advice, [&] { return run_once(engine_, context_, {{input_.name, batch}}); });
     for (std::size_t row = 0; row < pending_.size(); ++row) {
       Result result = {pending_[row].first, pending_[row].second.placement, outputs};
       for (auto& [name, tensor] : result.outputs) {

@@ -8,6 +8,7 @@ import onnx
 import pytest
 from networks import normal
 from onnx_graph import Graph
+from PIL import Image
 
 import ingot
 
@@ -65,6 +66,31 @@ def test_unsupported_operators_are_listed_at_once(cli, tmp_path):
 def test_a_wrong_input(cli, classifier, tmp_path, flag, array, words):
     np.save(tmp_path / "x.npy", array)
     assert words in cli.fails("run", classifier, "--input", flag, "-o", "out.npz")
+
+
+@pytest.fixture
+def pyramid(tmp_path):
+    """It takes only sides that are multiples of 5."""
+    g = Graph("pyramid")
+    x = g.inp("x", [1, 3, "height", "width"])
+    coarse = g.Resize(g.conv(x, 3, 3, stride=5), "", [1.0, 1, 5, 5])
+    g.out(g.Concat(x, coarse, axis=1), "y", [1, 6, None, None])
+    onnx.save(g.model(), tmp_path / "pyramid.onnx")
+    return "pyramid.onnx"
+
+
+@pytest.mark.parametrize("command", ["bench", "check"])
+def test_made_up_sizes_that_the_model_refuses(cli, pyramid, command):
+    message = cli.fails(command, pyramid)
+    assert "made up 'x' as [1, 3, 224, 224]" in message and "--shape" in message
+    cli(command, pyramid, "--shape", "x=1x3x10x20")
+
+
+def test_a_picture_of_a_size_that_the_model_refuses(cli, pyramid, tmp_path):
+    Image.new("RGB", (12, 10)).save(tmp_path / "cat.png")
+    message = cli.fails("run", pyramid, "-i", "cat.png")
+    assert "'cat.png' became [1, 3, 10, 12]" in message and "--resize" in message
+    cli("run", pyramid, "-i", "cat.png", "--resize", "10x15")
 
 
 def test_a_missing_input(cli, classifier):
