@@ -305,3 +305,10 @@ def test_long_transforms_match_numpy(length, device):
     (y,) = ingot.build(model, device=device, effort=0)(feed).values()
     expected = np.fft.fft(feed["x0"][..., 0].astype(np.float64) + 1j * feed["x0"][..., 1])
     assert_close(y, np.stack([expected.real, expected.imag], -1).astype(np.float32), 1e-5)
+
+
+def test_a_trilinear_resize_stores_no_tap_at_full_size(device):
+    x = rand(1, 8, 10, 12, 14)
+    model, feed = single_node("Resize", [x, None, Fixed(floats(1, 1, 2, 2, 2))], mode="linear")
+    engine = assert_matches_peer(model, feed, device)
+    assert engine.memory({"x0": x.shape}).activations < 8 * x.nbytes

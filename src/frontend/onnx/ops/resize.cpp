@@ -215,14 +215,15 @@ Value interpolate(Value x, std::span<const Axis> axes, const Settings& settings)
     }
     return gather(x, sources, shape);
   }
-  // Up to eight taps make one cheap region. With more, a pass for each axis is less work.
-  const std::size_t together =
-      settings.mode != "cubic" && !settings.antialias && axes.size() <= 3 ? axes.size() : 1;
   Value y = x;
-  for (; !axes.empty(); axes = axes.subspan(together)) {
-    y = settings.antialias ? antialiased(y, axes.front(), settings)
-                           : filtered(y, axes.first(together), settings);
+  // Up to four taps make one cheap region. Each other axis gets a pass of its own.
+  if (settings.mode != "cubic" && !settings.antialias) {
+    const std::size_t together = std::min<std::size_t>(axes.size(), 2);
+    y = filtered(y, axes.last(together), settings);
+    axes = axes.first(axes.size() - together);
   }
+  for (const Axis& axis : axes)
+    y = settings.antialias ? antialiased(y, axis, settings) : filtered(y, {&axis, 1}, settings);
   if (is_float(x.dtype())) return cast(y, x.dtype());
   // As in ONNX Runtime, only the filters that may overshoot round; the plain linear one truncates.
   if (settings.antialias || settings.mode == "cubic") y = unary(ScalarOp::round, y);
