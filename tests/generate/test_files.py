@@ -183,9 +183,13 @@ def assert_is_the_tone(samples, tolerance):
     np.testing.assert_allclose(samples, tone(16000), atol=tolerance)
 
 
-def saved(kind, subtype=None, rate=16000, channels=1):
-    soundfile.write(file := io.BytesIO(), np.tile(tone(rate), (channels, 1)).T, rate, subtype, format=kind)
+def encoded(samples, kind, subtype=None, rate=16000):
+    soundfile.write(file := io.BytesIO(), samples, rate, subtype, format=kind)
     return file.getvalue()
+
+
+def saved(kind, subtype=None, rate=16000, channels=1):
+    return encoded(np.tile(tone(rate), (channels, 1)).T, kind, subtype, rate)
 
 
 @pytest.mark.parametrize(
@@ -209,12 +213,50 @@ def test_sound_files(tmp_path, kind, subtype, rate, channels):
         assert_is_the_tone(samples_of(source, None, 16000), 0.03)
 
 
-def test_a_file_that_was_written_to_a_pipe():
+@pytest.mark.parametrize("placeholder", [0, 0x7FFF_0000, 0x7FFF_F000, 0x8000_0000, 0xFFFF_FFFF])
+def test_a_file_that_was_written_to_a_pipe(placeholder, caplog):
     wav, flac = bytearray(saved("WAV")), bytearray(saved("FLAC"))
-    wav[4:8] = wav[40:44] = b"\xff" * 4
+    wav[4:8] = wav[40:44] = placeholder.to_bytes(4, "little")
     flac[22:26] = bytes(4)
     for content in wav, flac:
         assert_is_the_tone(samples_of(bytes(content), None, 16000), 1e-4)
+    assert not caplog.text
+
+
+NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, 4 * 16000)
+ID3_TAG = b"ID3\3\0\0" + bytes([0, 0, 2, 0]) + bytes(256)
+
+
+@pytest.mark.parametrize("kind", ["WAV", "WAVEX", "RF64", "W64", "AIFF", "AU", "MP3", "OGG"])
+def test_a_sound_that_is_cut_off_says_so(tmp_path, caplog, kind):
+    content = ID3_TAG * (kind == "MP3") + encoded(NOISE, kind)
+    whole = samples_of(content, None, 16000)
+    assert len(whole) == len(NOISE) and not caplog.text
+    (tmp_path / "memo").write_bytes(content[: len(content) * 3 // 4])
+    part = samples_of(tmp_path / "memo", None, 16000)
+    np.testing.assert_allclose(part, whole[: len(part)], atol=1e-6)
+    of_all = "" if kind == "OGG" else " of its 4.0"
+    assert f"memo' is cut off after {len(part) / 16000:.1f}{of_all} seconds" in caplog.text
+
+
+def test_a_wav_that_lacks_all_its_sound_or_only_its_header_size(caplog):
+    wav = encoded(NOISE, "WAV")
+    assert len(samples_of(wav[:-44], None, 16000)) == len(NOISE) - 22 and not caplog.text
+    assert len(samples_of(encoded(NOISE[:0], "WAV"), None, 16000)) == 0 and not caplog.text
+    assert len(samples_of(wav[:44], None, 16000)) == 0 and "cut off after 0.0 seconds" in caplog.text
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_mp3_that_does_not_count_its_frames_is_read_whole(caplog, step):
+    """Its first frame suggests too short a length if it is loud, and too long a one if it is silent."""
+    samples = np.concatenate([NOISE[:16000], np.zeros(48000)])[::step]
+    counted = encoded(samples, "MP3")
+    uncounted = counted[counted.index(counted[:2], counted.index(b"LAME")) :]
+    assert b"Xing" in counted and b"Xing" not in uncounted
+    for content in uncounted, ID3_TAG + uncounted:
+        assert 0 <= len(samples_of(content, None, 16000)) - len(samples) < 2000
+    assert not caplog.text
+    assert len(samples_of(uncounted[:-5], None, 16000)) > 0.8 * len(samples)
 
 
 def test_samples_of_each_type():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 from pathlib import Path
 from typing import Any
@@ -14,33 +13,13 @@ from ingot import expect
 from ingot.error import Error
 from ingot.generate.extras import package
 from ingot.generate.reading import read_bytes, whole_number
+from ingot.generate.sound_file import decode
 
 Samples = NDArray[np.float32]
 
 _LOWEST_RATE, _HIGHEST_RATE = 4000, 768_000
 RATE = whole_number(_LOWEST_RATE, _HIGHEST_RATE)
-_SAMPLES_A_BLOCK = 1 << 20
 _BYTE_OF_SILENCE = 128
-
-
-def _decode(content: bytes, name: str) -> tuple[Samples, int]:
-    soundfile, blocks = package("soundfile"), [np.zeros(0, np.float32)]
-
-    class Stream(soundfile.SoundFile):  # type: ignore[misc,name-defined]
-        """A file that was written to a pipe does not know its length, and cannot seek to its end."""
-
-        def seekable(self) -> bool:
-            return False
-
-    try:
-        with Stream(io.BytesIO(content)) as file:
-            frames = _SAMPLES_A_BLOCK // file.channels
-            while len(block := file.read(frames, "float32", always_2d=True)):
-                blocks.append(block.mean(axis=1))
-            return np.concatenate(blocks), file.samplerate
-    except soundfile.LibsndfileError as error:
-        cause = error.error_string.rstrip(".")
-        raise Error(f"cannot read {name}: {cause}; give a whole WAV, FLAC, OGG or MP3 file", "io") from None
 
 
 def _one_channel(audio: Any) -> Samples:
@@ -65,9 +44,9 @@ def samples_of(audio: Any, rate: int | None, wanted_rate: int) -> Samples:
     """`rate` is that of samples; a file knows its own."""
     if isinstance(audio, str | os.PathLike):
         path = Path(expect.path("audio", audio)).expanduser()
-        samples, rate = _decode(read_bytes(path), f"'{path}'")
+        samples, rate = decode(read_bytes(path), f"'{path}'")
     elif isinstance(audio, bytes) or hasattr(audio, "read"):
-        samples, rate = _decode(audio if isinstance(audio, bytes) else audio.read(), "the sound")
+        samples, rate = decode(audio if isinstance(audio, bytes) else audio.read(), "the sound")
     else:
         samples, rate = _one_channel(audio), wanted_rate if rate is None else rate
     if not _LOWEST_RATE <= expect.number("rate", rate) <= _HIGHEST_RATE:
