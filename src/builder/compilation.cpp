@@ -45,10 +45,10 @@ std::size_t make_room_to_tune(const api::Target& target, const Options& options)
 }
 
 std::unique_ptr<Backend> make_backend(const api::Target& target, const Options& options,
-                                      const plan::Plan* earlier) {
+                                      const plan::Plan* earlier, const std::function<void()>& drop_pages) {
   const DType precision = parse_precision(options.precision);
   if (target.device != nullptr && target.device->is_host())
-    return cpu::make_backend(precision, options.keep_fp32);
+    return cpu::make_backend(precision, options.keep_fp32, drop_pages);
   if (const std::string reason = objection_to_compiling(target.name, target.device); !reason.empty()) {
     fail(Code::no_device, "cannot compile for {}: {}", target.name, reason);
   }
@@ -137,6 +137,7 @@ Compilation::Compilation(SourceModel model, const std::vector<api::Target>& targ
     if (earlier == nullptr) calibrate(model, targets, options_);
     if (earlier != nullptr) model = with_packed_weights(model, options);
     options_.state = state;
+    parts_.drop_pages = model.page_dropper();
     for (const api::Target& target : targets) {
       if (options.progress) options.progress("reading the model", 0, 1);
       const std::optional<plan::Plan> tuned = plan_in(earlier, target);
@@ -172,7 +173,7 @@ void Compilation::add_plan(std::unique_ptr<Graph> graph, const api::Target& targ
            "the model has no node '{}' to leave in float; `ingot inspect` lists each step's nodes", name);
   }
   const int row_symbol = independent_rows(*graph);
-  const std::unique_ptr<Backend> backend = make_backend(target, options_, earlier);
+  const std::unique_ptr<Backend> backend = make_backend(target, options_, earlier, parts_.drop_pages);
   backend->scratch_limit = options_.scratch_limit;
   const auto note_copies = [&](std::string_view reason) {
     api::log(options_, Verbosity::note, fmt::format("each run will copy the caches: {}", reason));

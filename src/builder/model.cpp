@@ -151,11 +151,15 @@ std::vector<std::filesystem::path> SourceModel::external_files() const {
   return onnx::external_files_of(*model_);
 }
 
-SourceModel::Parts SourceModel::parts() const {
-  const auto drop_pages = [model = model_, image = image_] {
+std::function<void()> SourceModel::page_dropper() const {
+  return [model = model_, image = image_] {
     onnx::drop_pages(*model);
     image.drop_pages(image.bytes);
   };
+}
+
+SourceModel::Parts SourceModel::parts() const {
+  const std::function<void()> drop_pages = page_dropper();
   if (is_from_engine())
     return {stored_initializers_, {stored_onnx_.bytes.begin(), stored_onnx_.bytes.end()}, drop_pages};
   std::map<std::string, Array> large = onnx::initializers_of(*model_);

@@ -54,6 +54,8 @@ class SourceModel {
     std::function<void()> drop_pages = [] {};
   };
   Parts parts() const;
+  // Parts::drop_pages alone.
+  std::function<void()> page_dropper() const;
 
   onnx::ImportOptions import_options(const Options& options) const;
 

@@ -6,6 +6,7 @@
 #include "ir/fold.h"
 #include "ir/ops/map.h"
 #include "ir/ops/sources.h"
+#include "ir/ops/stored.h"
 #include "ir/ops/views.h"
 #include "ir/shorten.h"
 
@@ -188,7 +189,7 @@ Value simplify_arithmetic(const Node& node, const Map& map) {
 }  // namespace
 
 Value apply_identities(const Node& node) {
-  if (node.as<AtRunTime>() != nullptr) return {};
+  if (node.as<AtRunTime>() != nullptr || node.as<Twins>() != nullptr) return {};
   if (node.as<View>() != nullptr) return simplify_view(node);
   if (const auto* joined = node.as<Concat>()) return simplify_concat(node, joined->axis);
   if (const auto* map = node.as<Map>()) {

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "ir/ops/stored.h"
 #include "ir/ops/views.h"
 #include "shape/extent.h"
 
@@ -11,7 +12,8 @@ namespace ingot {
 
 std::uint32_t WeightTable::add(Value constant) {
   // So a table that is also a layer's weights is stored once, whatever shape each reads it in.
-  while (producer<Reshape>(constant) != nullptr) constant = constant.node->inputs[0];
+  while (producer<Reshape>(constant) != nullptr || producer<Stored>(constant) != nullptr)
+    constant = constant.node->inputs[0];
   INGOT_ASSERT(constant.is_constant());
   const auto [found, is_new] = index_.emplace(constant, static_cast<std::uint32_t>(values_.size()));
   if (is_new) values_.push_back(constant);

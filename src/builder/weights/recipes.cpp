@@ -8,6 +8,7 @@
 #include "ir/evaluate.h"
 #include "ir/ops/map.h"
 #include "ir/ops/sources.h"
+#include "ir/ops/stored.h"
 #include "ir/ops/views.h"
 #include "ir/ops/weight_codes.h"
 
@@ -66,6 +67,8 @@ void walk(Value value, Recipe recipe, RecipeSearch& search, int depth) {
       walk(part, std::move(to_part), search, depth + 1);
       start += size;
     }
+  } else if (node.as<Twins>() != nullptr) {
+    for (const Value twin : node.inputs) walk(twin, recipe, search, depth + 1);
   } else if (node.as<Reshape>() != nullptr) {
     recipe.views.push_back({Kind::reshape, values_of(node.inputs[0].shape())});
     walk(node.inputs[0], std::move(recipe), search, depth + 1);

@@ -8,6 +8,7 @@
 #include "cpu/compile/family.h"
 #include "cpu/compile/integers.h"
 #include "cpu/compile/narrow_matrices.h"
+#include "cpu/compile/tied_tables.h"
 #include "cpu/kernels/byte_product.h"
 
 namespace ingot::cpu {
@@ -42,8 +43,8 @@ constexpr const Family* kFamilies[] = {INGOT_CPU_FAMILIES(INGOT_LIST)};
 // In both choices of precision, the processor that builds stands for the one that runs.
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(DType precision, std::vector<std::string> keep_f32)
-      : precision_(precision), keep_f32_(std::move(keep_f32)) {}
+  CpuBackend(DType precision, std::vector<std::string> keep_f32, std::function<void()> drop_pages)
+      : precision_(precision), keep_f32_(std::move(keep_f32)), drop_pages_(std::move(drop_pages)) {}
 
   std::string target() const override { return "cpu"; }
   bool computes_in(DType /*type*/) const override { return false; }
@@ -70,6 +71,9 @@ class CpuBackend final : public Backend {
     multiply_short_integers_as_floats(graph);
     take_narrow_matrices(graph);
     tabulate_coordinates(graph);
+    const auto stored_by = [&](const Node& node) { return exact_matrices_of(node); };
+    join_twin_tables(graph, stored_by, drop_pages_);
+    gather_from_panels(graph, stored_by);
   }
 
   std::string precision_of_f32(const Task& task) const override {
@@ -83,6 +87,14 @@ class CpuBackend final : public Backend {
  private:
   static const Family& family_for(const Task& task) { return static_cast<const Family&>(*task.family); }
 
+  // Panels in bf16 have lost digits that a gather must give.
+  std::vector<PackedMatrix> exact_matrices_of(const Node& node) const {
+    const auto* family = static_cast<const Family*>(family_of(node));
+    if (node.constant || family == nullptr || family->packed_matrices == nullptr) return {};
+    if (precision_ == DType::bf16 && family->gains_from_bf16 != nullptr) return {};
+    return family->packed_matrices(node);
+  }
+
   // What a product's kernel multiplies; see Product::operands.
   DType operands_of(const Task& task) const {
     if (!task.inputs.empty() && task.inputs[0].dtype == DType::u8) return DType::u8;
@@ -94,12 +106,14 @@ class CpuBackend final : public Backend {
 
   DType precision_;
   std::vector<std::string> keep_f32_;
+  std::function<void()> drop_pages_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(DType precision, std::vector<std::string> keep_f32) {
-  return std::make_unique<CpuBackend>(precision, std::move(keep_f32));
+std::unique_ptr<Backend> make_backend(DType precision, std::vector<std::string> keep_f32,
+                                      std::function<void()> drop_pages) {
+  return std::make_unique<CpuBackend>(precision, std::move(keep_f32), std::move(drop_pages));
 }
 
 }  // namespace ingot::cpu

@@ -1,6 +1,7 @@
 // What the CPU's kernel families are made of. backend.cpp lists them.
 #pragma once
 
+#include "cpu/compile/packing.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/map.h"
 #include "ir/ops/ordered.h"
@@ -16,6 +17,8 @@ struct Family : KernelFamily {
   void (*emit)(const Task& task, DType operands, BlockBuilder& block);
   // Whether multiplying in bf16 repays rounding the operands.
   bool (*gains_from_bf16)(const Task& task) = nullptr;
+  // The matrices that it stores for a node, unless it multiplies in bf16.
+  std::vector<PackedMatrix> (*packed_matrices)(const Node& node) = nullptr;
 };
 
 // For Family::accepts.

@@ -98,13 +98,20 @@ bool is_wide_matmul(const Task& task) {
          is_wide_layer(weights[weights.size() - 2].value(), weights.back().value());
 }
 
+std::vector<PackedMatrix> matrices_of_matmul(const Node& node) {
+  const Value right = node.inputs[1];
+  if (!right.is_constant() || right.rank() != 2 || right.dtype() != DType::f32) return {};
+  return {{right, {.shape = right.shape(), .order = row_major(2)}}};
+}
+
 }  // namespace
 
 extern const Family kMatMulFamily{
     {.takes_epilogue = true, .can_read = can_read_for_matmul, .can_write = has_contiguous_rows},
     accepts_matmul,
     emit_matmul,
-    is_wide_matmul};
+    is_wide_matmul,
+    matrices_of_matmul};
 
 extern const Family kPlainMatMulFamily{{.can_read = can_read_for_matmul, .can_write = has_contiguous_rows},
                                        accepts_plain_matmul,

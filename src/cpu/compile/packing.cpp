@@ -143,18 +143,18 @@ Operand as_viewed(Operand weight, const MatrixView& view) {
   return weight;
 }
 
-Packed pack(const Operand& weight, const MatrixView& view, BlockBuilder& block) {
-  const int batch_axes = static_cast<int>(view.shape.size()) - view.depth_axes - 1;
-  if (weight.constant) {
-    const Value elements =
-        view.operands == DType::bf16 ? cast(weight.constant, DType::bf16) : weight.constant;
-    Value panels = to_panels(transpose(reshape(elements, view.shape), view.order), batch_axes);
+Value panels_of(Value constant, const MatrixView& view) {
+  const Value elements = view.operands == DType::bf16 ? cast(constant, DType::bf16) : constant;
+  const Value panels = to_panels(transpose(reshape(elements, view.shape), view.order), view.batch_axes());
+  return view.operands == DType::f32 ? panels : join_rows(panels, elements_per_word(view.operands));
+}
 
+Packed pack(const Operand& weight, const MatrixView& view, BlockBuilder& block) {
+  const int batch_axes = view.batch_axes();
+  if (weight.constant) {
+    const Value panels = panels_of(weight.constant, view);
     Dims words = panels.shape();
-    if (view.operands != DType::f32) {
-      panels = join_rows(panels, elements_per_word(view.operands));
-      words.assign(panels.shape().begin(), panels.shape().end() - 1);
-    }
+    if (view.operands != DType::f32) words.pop_back();
     const Dims strides = Layout::dense(words).strides;
     return {block.weight(panels), Dims(strides.begin(), strides.begin() + batch_axes)};
   }

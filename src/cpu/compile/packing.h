@@ -19,6 +19,14 @@ struct MatrixView {
   // See Product. Unless it is f32, the weight's last depth axis is whole words.
   DType operands = DType::f32;
   Dim is_needed = 1;  // Otherwise a run does not pack it.
+
+  int batch_axes() const { return static_cast<int>(shape.size()) - depth_axes - 1; }
+};
+
+// A constant that a product stores as panels.
+struct PackedMatrix {
+  Value constant;
+  MatrixView view;
 };
 
 // The left operand of a product of `operands`, as a tensor of words along the innermost axis of `order`. For
@@ -30,6 +38,9 @@ bool is_aligned_to_words(const Layout& bytes, int axis);
 // Whether matrices of bf16 have a depth that can be read as words where it lies.
 bool has_pairs_of_bf16(const Operand& matrices);
 
+// [batch..., panels, depth..., kPanelWidth]. Unless the operands are f32, the last depth axis counts words,
+// and one more axis follows, within a word.
+Value panels_of(Value constant, const MatrixView& view);
 // A constant is packed while building, by views and padding that an engine can undo. Anything else is packed
 // by a step that this adds, and its layout must allow the reshape.
 Packed pack(const Operand& weight, const MatrixView& view, BlockBuilder& block);
