@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "builder/cache.h"
+#include "builder/cache_sizes.h"
 #include "builder/formats.h"
 #include "builder/precision.h"
 #include "cpu/run/device.h"
@@ -123,7 +124,7 @@ onnx::ImportOptions SourceModel::import_options(const Options& options) const {
 }
 
 std::unique_ptr<Graph> SourceModel::import(const Options& options) const {
-  std::unique_ptr<Graph> graph = onnx::import_model(*model_, import_options(options));
+  std::unique_ptr<Graph> graph = import_with_agreeing_caches(*model_, import_options(options));
   apply_formats(*graph, options);
   return graph;
 }

@@ -1,9 +1,11 @@
 """Caches that are appended to in place, with a length for each row."""
 
 import dataclasses
+import itertools
 import logging
 
 import numpy as np
+import onnx
 import pytest
 from bench.models import decoders
 from decoding import Reference, prompt_of, step_feed, tiny_decoder
@@ -34,6 +36,69 @@ def test_each_spelling_appends_in_place(device, tmp_path, spelling):
     assert ingot.check(engine, step_feed(names, [rows[0][:5]], 0)).passed
     with pytest.raises(ingot.Error, match="has 4 positions, but the state has 261 and this run adds 1"):
         context.run(step_feed(names, [[1], [2]], 3))
+
+
+def of_caches(port, size):
+    return "past" in size and port != "attention_mask"
+
+
+# A size's new name, from its port's name and its own. An empty one is none.
+RENAMINGS = {
+    "no lengths": lambda port, size: "" if of_caches(port, size) else size,
+    "no names": lambda port, size: "",
+    "a name each": lambda port, size: f"{port}_{size}",
+    "a length each layer": lambda port, size: port.rpartition(".")[0] if of_caches(port, size) else size,
+}
+
+
+def renamed_decoder(folder, spelling, rename):
+    path = tiny_decoder(folder, spelling) / "model.onnx"
+    model = onnx.load(path, load_external_data=False)
+    for port in (*model.graph.input, *model.graph.output):
+        for size in port.type.tensor_type.shape.dim:
+            if size.dim_param:
+                size.dim_param = rename(port.name, size.dim_param)
+    path.write_bytes(model.SerializeToString())
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("spelling", "renaming"),
+    [("group", "a length each layer"), *itertools.product(decoders.SPELLINGS, list(RENAMINGS)[:3])],
+)
+def test_sizes_need_not_be_named_alike(device, tmp_path, cache, spelling, renaming):
+    folder = renamed_decoder(tmp_path / "renamed", spelling, RENAMINGS[renaming])
+    reference, rows = Reference(tiny_decoder(tmp_path / "named", spelling)), [prompt_of(9), prompt_of(9, 1)]
+    engine, context, names = context_of(folder, device)
+    assert engine.has_state_rows
+    for first, end in (0, 6), (6, 7), (7, 9):
+        logits = context.run(step_feed(names, [row[first:end] for row in rows], first))["logits"]
+        assert_close(logits, np.stack([reference.logits(row)[first:end] for row in rows]), 2e-4)
+
+    model, prompts = ingot.Generator(folder, device=device, effort=0), [prompt_of(3), prompt_of(20)]
+    assert model.decoder.has_state_rows
+    assert model.generate_ids(prompts, max_tokens=5) == [reference.greedy(ids, 5) for ids in prompts]
+
+
+def test_caches_of_two_lengths_may_be_set_apart(device):
+    g = Graph("two lengths")
+    x = g.Unsqueeze(g.Cast(g.inp("input_ids", [None, None], I64), to=onnx.TensorProto.FLOAT), [2])
+    presents = {name: g.Concat(g.inp(f"past_{name}", [None, None, 1]), x, axis=1) for name in "ab"}
+    g.out(g.Concat(*(g.ReduceSum(each, [1]) for each in presents.values()), axis=2), "y", [None, 1, 2])
+    for name, present in presents.items():
+        g.out(present, f"present_{name}", [None, None, 1])
+    engine = ingot.build(g.model(), device=device, effort=0, state="auto")
+    context = engine.create_context()
+    context.set_state({"past_a": np.ones((1, 2, 1), np.float32), "past_b": np.ones((1, 5, 1), np.float32)})
+    assert engine.has_state_rows and context.run({"input_ids": [[10]]})["y"].tolist() == [[[12, 15]]]
+
+
+def test_a_cache_whose_growth_nothing_shows_is_copied_and_says_why(device, tmp_path, caplog):
+    path = tiny_decoder(tmp_path, "group") / "model.onnx"
+    path.write_bytes(path.read_bytes().replace(b"attention_mask", b"some_own_flags"))
+    engine, _, _ = context_of(tmp_path, device)
+    assert "do not show by how much 'past_key_values.0.key' grows" in caplog.text
+    assert not engine.has_state_rows
 
 
 WIDE = decoders.Shape(

@@ -69,12 +69,27 @@ std::vector<FoundCache> find_caches(const Graph& graph, const std::map<std::stri
   return caches;
 }
 
+// A state that is appended to, though its shapes do not show by how much. Empty if there is none.
+std::string state_of_unknown_growth(const Graph& graph, const std::map<std::string, std::string>& states) {
+  for (const auto& [output, present] : graph.outputs) {
+    const auto state = states.find(output);
+    if (state == states.end() || producer<Append>(present) == nullptr) continue;
+    const Value past = present.node->inputs[0];
+    if (present.dim(2) != past.dim(2) && !growing_axis(past, present)) return state->second;
+  }
+  return {};
+}
+
 class CacheWriter {
  public:
   CacheWriter(Graph& graph, const std::map<std::string, std::string>& states, DType narrow)
       : graph_(graph), states_(states), narrow_(narrow), found_(find_caches(graph, states)), uses_(graph) {}
 
   std::vector<plan::Cache> run(const std::function<void(std::string_view)>& explain) {
+    if (const std::string state = state_of_unknown_growth(graph_, states_); !state.empty()) {
+      if (explain) explain(fmt::format("the shapes do not show by how much '{}' grows", state));
+      return {};
+    }
     if (std::ranges::count(found_, nullptr, &FoundCache::writer) == found_.size()) return {};
     const Dim batch = found_.front().past.dim(0);
     rows_ = batch.as_symbol() != nullptr ? batch : 1;
