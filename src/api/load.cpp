@@ -122,7 +122,10 @@ Engine load_model(const Source& source, const Options& options, const Compiler& 
   Compiler::Result built = compiler.compile(source, targets, options);
   report.build = watch.lap();
   report.cache_miss = std::move(built.cache_miss);
-  return activate(std::move(built.file), device, options, std::move(report), &compiler);
+  // The engine lies in Ingot's own cache, where nothing writes to it, so sharing needs no promise.
+  Options held = options;
+  held.map_files = options.map_files || options.share_weights;
+  return activate(std::move(built.file), device, held, std::move(report), &compiler);
 }
 
 // Ultralytics writes the length of a JSON object, that object, and then the engine. Zero for any other file.
@@ -212,7 +215,7 @@ void put_on(Device& device, EngineState& state, runtime::Allowance allowance, co
   plan::Plan plan = file.plan(*stored);
   const bool is_limited = room_on(device, options) != 0;
   runtime::HostWeights weights = weights_in(file, *stored, is_limited && device.is_host());
-  for (std::size_t i = 0; options.share_weights && i < weights.addresses.size(); ++i)
+  for (std::size_t i = 0; options.share_weights && !is_limited && i < weights.addresses.size(); ++i)
     weights.checksums.push_back(engine::checksum({weights.addresses[i], plan.weight_bytes[i]}));
   report.verify = watch.lap();
 

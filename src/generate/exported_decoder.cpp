@@ -16,6 +16,7 @@ constexpr const char* kBranchInput = "use_cache_branch";
 constexpr std::string_view kPresentPrefix = "present";
 constexpr std::string_view kForState = "for.";  // Before a state's name, in the outputs of a first step.
 
+bool is_for_state(const std::string& output) { return output.starts_with(kForState); }
 bool is_of_encoder(const std::string& cache) { return cache.find(".encoder.") != std::string::npos; }
 
 // The axis of a cache that counts positions.
@@ -32,6 +33,20 @@ std::size_t bytes_of_position(const TensorInfo& cache) {
 
 std::string filled_like(Network& network, const TensorInfo& input, const std::string& shape, double value) {
   return network.add("Expand", {network.add_scalar(value, input.dtype), shape});
+}
+
+void add_last_logits(Network& network) {
+  std::string logits = "logits";
+  if (network.info(logits).shape.size() == 3) {
+    logits = network.add("Slice", {logits, network.add_integers({-1}), network.add_integers({INT64_MAX}),
+                                   network.add_integers({1})});
+  }
+  network.add_output(network.add("CastLike", {logits, network.add_scalar(0)}), kLastLogits);
+}
+
+// The engine that does so shares the step's weights. Under a memory limit it could not.
+bool may_read_prompts_apart(const GeneratorModel& model, const Options& options) {
+  return model.encoder.empty() && options.memory_limit.empty();
 }
 
 class StepWriter {
@@ -74,7 +89,7 @@ class StepWriter {
       if (!name.starts_with(kPresentPrefix) || is_of_encoder(name)) network_.remove_output(name);
     }
     const std::vector<std::string> presents = network_.outputs();
-    add_last_logits();
+    add_last_logits(network_);
     // A plan follows the order of the outputs, and the logits need all the rest.
     for (const std::string& name : presents) {
       network_.remove_output(name);
@@ -88,7 +103,9 @@ class StepWriter {
 
     const bool takes_one_token = tokens_.shape[1] == 1;
     if (options.profiles.empty()) options.profiles = profiles(takes_one_token);
-    StepEngine step{ingot::load(network_.to_onnx(), options), takes_one_token, has_first_step};
+    const bool needs_reader = takes_one_token && has_first_step && may_read_prompts_apart(model_, options);
+    options.share_weights = options.share_weights || needs_reader;
+    StepEngine step{ingot::load(network_.to_onnx(), options), takes_one_token, needs_reader};
     for (const TensorInfo& cache : caches_) {
       step.position_bytes += bytes_of_position(cache);
       step.largest_position_bytes = std::max(step.largest_position_bytes, bytes_of_position(cache));
@@ -192,15 +209,6 @@ class StepWriter {
            "the decoder takes '{}', which a generator cannot feed; run it with a context instead", name);
   }
 
-  void add_last_logits() {
-    std::string logits = "logits";
-    if (network_.info(logits).shape.size() == 3) {
-      logits = network_.add("Slice", {logits, network_.add_integers({-1}), network_.add_integers({INT64_MAX}),
-                                      network_.add_integers({1})});
-    }
-    network_.add_output(network_.add("CastLike", {logits, network_.add_scalar(0)}), kLastLogits);
-  }
-
   // One row that decodes, a full batch of them, and a prompt.
   std::vector<Profile> profiles(bool takes_one_token) const {
     constexpr std::int64_t kTypicalLength = 1024;
@@ -238,13 +246,16 @@ Engine load_first_step(const GeneratorModel& model, const Options& options) {
     const TensorInfo branch = network.info(kBranchInput);
     network.replace_input(kBranchInput, filled_like(network, branch, network.add_integers({1}), 0));
   }
-  for (const std::string& name : network.outputs()) {
+  const std::vector<std::string> outputs = network.outputs();
+  // They come first as in the step, so that both engines join the same weights in the same order.
+  if (model.encoder.empty()) add_last_logits(network);
+  for (const std::string& name : outputs) {
     network.remove_output(name);
     if (name.starts_with(kPresentPrefix) && (is_of_encoder(name) || model.encoder.empty()))
       network.add_output(name,
                          std::string(kForState) + "past_key_values" + name.substr(kPresentPrefix.size()));
   }
-  if (network.outputs().empty()) {
+  if (std::ranges::none_of(network.outputs(), is_for_state)) {
     refuse(Code::bad_argument,
            "the decoder does not give the first keys and values; it needs beside it the decoder_model.onnx "
            "of the same export");
@@ -258,8 +269,10 @@ std::map<std::string, Tensor> run_first_step(const Engine& engine, Context& cont
   context.enqueue();
   context.synchronize();
   std::map<std::string, Tensor> states;
-  for (const TensorInfo& output : engine.outputs())
-    states[output.name.substr(kForState.size())] = context.take_output(output.name);
+  for (const TensorInfo& output : engine.outputs()) {
+    if (is_for_state(output.name))
+      states[output.name.substr(kForState.size())] = context.take_output(output.name);
+  }
   return states;
 }
 

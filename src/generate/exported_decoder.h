@@ -15,7 +15,9 @@ constexpr const char* kLastLogits = "last_logits";
 struct StepEngine {
   Engine engine;
   bool takes_one_token = false;  // At a time.
-  bool has_first_step = false;   // The export has a decoder without a past too, as a file or as a branch.
+  // The export has a decoder without a past too, as a file or as a branch, that should read the prompts. The
+  // engine then offers its weights to that one.
+  bool needs_reader = false;
   // What one position takes in the model's own types: of all the caches that grow, and of the largest.
   std::size_t position_bytes = 0;
   std::size_t largest_position_bytes = 0;
@@ -26,9 +28,9 @@ struct StepEngine {
 StepEngine load_step(const GeneratorModel& model, Options options);
 
 // The part of the decoder without a past that gives the step's first states: the keys and values of an
-// encoder's output, or else those of a prompt.
+// encoder's output, or else those of a prompt, with its kLastLogits.
 Engine load_first_step(const GeneratorModel& model, const Options& options);
-// Gives them by the states' names, on the device.
+// Gives the states by their names, on the device.
 std::map<std::string, Tensor> run_first_step(const Engine& engine, Context& context,
                                              const std::map<std::string, Tensor>& inputs);
 // For the engines beside the step, whose inputs are other ones.

@@ -29,15 +29,22 @@ Tensor input_for_prompt(const TensorInfo& input, std::span<const std::int64_t> t
   return zeros_of(input.dtype, shape);
 }
 
+Options sharing(Options options) {
+  options.share_weights = true;
+  return options;
+}
+
 }  // namespace
 
 PromptReader::PromptReader(const GeneratorModel& model, const Options& options)
-    : engine_(load_first_step(model, options)), context_(engine_.create_context(model.threads)) {}
+    : engine_(load_first_step(model, sharing(options))), context_(engine_.create_context(model.threads)) {}
 
-std::map<std::string, Tensor> PromptReader::read(std::span<const std::int64_t> tokens) {
+Tensor PromptReader::read(std::span<const std::int64_t> tokens, Context& step) {
   std::map<std::string, Tensor> inputs;
   for (const TensorInfo& input : engine_.inputs()) inputs[input.name] = input_for_prompt(input, tokens);
-  return run_first_step(engine_, context_, inputs);
+  const std::map<std::string, Tensor> states = run_first_step(engine_, context_, inputs);
+  step.set_state({states.begin(), states.end()});
+  return context_.take_output(kLastLogits);
 }
 
 }  // namespace ingot::generate

@@ -26,11 +26,10 @@ std::optional<SourceEncoder> encoder_of(const GeneratorModel& model, const Optio
   return model.encoder.empty() ? std::nullopt : std::make_optional<SourceEncoder>(model, options);
 }
 
-// It holds the weights once more, so it is left out where memory is limited or short.
+// Under the process's limit it would hold the weights once more.
 std::optional<PromptReader> reader_of(const GeneratorModel& model, const Options& options,
                                       const StepEngine& step) {
-  if (!step.takes_one_token || !step.has_first_step || !model.encoder.empty()) return std::nullopt;
-  if (!options.memory_limit.empty() || memory_usage(step.engine.device()).limit != 0) return std::nullopt;
+  if (!step.needs_reader || memory_usage(step.engine.device()).limit != 0) return std::nullopt;
   try {
     return std::make_optional<PromptReader>(model, options);
   } catch (const Error& error) {
@@ -141,24 +140,26 @@ bool RunningBatch::reads_at_once(const Job& job) const {
          steps * kTokensInTimeOfStep >= std::ssize(job.tokens);
 }
 
-// All but the last token, whose step gives the logits.
-void RunningBatch::read_at_once(Job& job) {
-  const Tokens tokens(job.tokens.begin(), job.tokens.end() - 1);
-  const std::map<std::string, Tensor> states = prompt_reader_->read(tokens);
-  context_.set_state({states.begin(), states.end()});
-  rows_[job.row].cached = tokens;
+Tensor RunningBatch::read_at_once(Job& job) {
+  Tensor logits = prompt_reader_->read(job.tokens, context_);
+  rows_[job.row].cached = job.tokens;
   job.reused = 0;
+  return logits;
+}
+
+Tensor RunningBatch::read_chunk(const Job& job) {
+  Tokens& cached = rows_[job.row].cached;
+  const std::int64_t count = step_.takes_one_token ? 1 : std::min(uncached(job), chunk_);
+  const auto chunk = std::span(job.tokens).subspan(cached.size(), count);
+  Tensor logits = enqueue(integers_of(decoder().inputs().front().dtype, {1, std::ssize(chunk)}, chunk));
+  cached.insert(cached.end(), chunk.begin(), chunk.end());
+  return logits;
 }
 
 void RunningBatch::take_chunk(Job& job) {
   Job* const alone[] = {&job};
   select(alone);
-  if (reads_at_once(job)) read_at_once(job);
-  Tokens& cached = rows_[job.row].cached;
-  const std::int64_t count = step_.takes_one_token ? 1 : std::min(uncached(job), chunk_);
-  const auto chunk = std::span(job.tokens).subspan(cached.size(), count);
-  const Tensor logits = enqueue(integers_of(decoder().inputs().front().dtype, {1, std::ssize(chunk)}, chunk));
-  cached.insert(cached.end(), chunk.begin(), chunk.end());
+  const Tensor logits = reads_at_once(job) ? read_at_once(job) : read_chunk(job);
   if (uncached(job) > 0) return context_.synchronize();
   sampler_.enqueue(logits, alone, 0);
   const Tokens first = sampler_.read(1).front();

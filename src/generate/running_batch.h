@@ -47,7 +47,9 @@ class RunningBatch {
   void select(std::span<Job* const> jobs);
   Tensor enqueue(const Tensor& ids);
   bool reads_at_once(const Job& job) const;
-  void read_at_once(Job& job);
+  // Both give the logits of the last token that they read.
+  Tensor read_at_once(Job& job);
+  Tensor read_chunk(const Job& job);
   void take_chunk(Job& job);
   void decode(std::span<Job* const> jobs, bool is_hurried);
   void append(Job& job, std::span<const std::int64_t> tokens) const;

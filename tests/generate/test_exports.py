@@ -1,8 +1,12 @@
 """Decoders in the other forms that exporters give them."""
 
+import dataclasses
+import gc
+
 import numpy as np
 import onnx
 import pytest
+from bench.models import decoders
 from decoding import Reference, prompt_of, tiny_decoder
 from onnx import helper, numpy_helper
 
@@ -67,16 +71,37 @@ def merged(first, later):
     return helper.make_graph([choice], "merged", inputs, later.output, later.initializer)
 
 
+def export_with_two_graphs(plain, folder, is_merged):
+    first, later = (traced(plain / "model.onnx", has_past) for has_past in (False, True))
+    files = {"decoder_model": first, "decoder_with_past_model": later}
+    folder.mkdir()
+    for name, graph in ({"decoder_model_merged": merged(first, later)} if is_merged else files).items():
+        opsets = [helper.make_opsetid("", 23)]
+        onnx.save(helper.make_model(graph, opset_imports=opsets), folder / f"{name}.onnx")
+    return folder
+
+
+@pytest.mark.parametrize("is_merged", [True, False])
+def test_both_graphs_hold_the_weights_once(device, tmp_path, cache, is_merged):
+    shape = dataclasses.replace(decoders.TINY, width=256, depth=64, inner=512, vocabulary=8000)
+    plain = tiny_decoder(tmp_path / "plain", shape=shape)
+    gc.collect()
+    before = ingot.memory_usage(device).weights
+    model = ingot.Generator(
+        export_with_two_graphs(plain, tmp_path / "export", is_merged), device=device, effort=0
+    )
+    assert ingot.memory_usage(device).weights - before < 1.05 * model.decoder.memory().weights
+    # Only the graph without a past begins again at the first token.
+    model.generate_ids([PROMPTS[1]], max_tokens=1)
+    stream = model.stream_ids(longer := PROMPTS[1] + prompt_of(40), max_tokens=4)
+    assert [token for tokens in stream for token in tokens] == Reference(plain, shape.depth).greedy(longer, 4)
+    assert stream.reused_tokens == 0
+
+
 @pytest.mark.parametrize("is_merged", [True, False])
 def test_a_decoder_without_a_past_reads_the_prompt(device, tmp_path, cache, is_merged):
     plain = tiny_decoder(tmp_path / "plain")
-    first, later = (traced(plain / "model.onnx", has_past) for has_past in (False, True))
-    files = {"decoder_model": first, "decoder_with_past_model": later}
-    (tmp_path / "export").mkdir()
-    for name, graph in ({"decoder_model_merged": merged(first, later)} if is_merged else files).items():
-        opsets = [helper.make_opsetid("", 23)]
-        onnx.save(helper.make_model(graph, opset_imports=opsets), tmp_path / "export" / f"{name}.onnx")
-
+    export_with_two_graphs(plain, tmp_path / "export", is_merged)
     model, reference = ingot.Generator(tmp_path / "export", device=device, effort=0), Reference(plain)
     assert model.generate_ids(PROMPTS, max_tokens=8) == [reference.greedy(ids, 8) for ids in PROMPTS]
     # A few more tokens follow the cache one by one. Many are read faster from the beginning.
