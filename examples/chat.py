@@ -1,5 +1,6 @@
 """Chats with a language model, such as SmolLM2. An empty line ends it.
 
+pip install "optimum-onnx[onnxruntime]"
 optimum-cli export onnx --model HuggingFaceTB/SmolLM2-135M-Instruct --task text-generation-with-past smollm2
 python chat.py smollm2
 """

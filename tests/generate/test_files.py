@@ -1,11 +1,13 @@
 """A language model's files and sound files, as they are really saved and as they get damaged."""
 
 import contextlib
+import http.server
 import io
 import json
 import os
 import shutil
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -80,6 +82,19 @@ def test_a_name_on_the_hub_that_was_downloaded_before(folder, tmp_path, cli):
     offline = os.environ | {"HF_HUB_CACHE": str(repository.parent), "HF_HUB_OFFLINE": "1"}
     done = cli.finish("generate", "someone/chat", *words, env=offline)
     assert (done.returncode, done.stdout) == (0, expected), done.stderr
+
+
+def test_a_name_that_the_hub_refuses(tmp_path, cli):
+    class Hub(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(403)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever).start()
+        local = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path)}
+        done = cli.finish("generate", "someone/chat", env=os.environ | local | {"HF_HUB_OFFLINE": "0"})
+        hub.shutdown()
+    assert done.returncode == 1 and "403 Forbidden. Check the name" in done.stderr
 
 
 def test_a_snapshot_of_the_hub(folder, tmp_path):

@@ -7,6 +7,7 @@ import re
 import shlex
 from dataclasses import dataclass
 from glob import escape
+from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -20,6 +21,8 @@ _DECODER = re.compile(rf"({'|'.join(_DECODERS)})(_\w+)?\.onnx")
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _SMALL_FILES = ("*config.json", "tokenizer.json", "special_tokens_map.json", "chat_template.*")
 _DEEPEST_FOLDER = 3
+_REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+_REMEDY_FOR_REFUSAL = "Check the name. A private or gated model needs `hf auth login`"
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,10 @@ def _from_hub(name: str, call: str, **arguments: Any) -> Any:
     try:
         return getattr(hub, call)(name, **arguments)
     except Exception as error:  # Its errors are those of whichever HTTP library it has.
+        status = getattr(getattr(error, "response", None), "status_code", None)
         cause = str(error).strip().partition("\n")[0]
+        if status in _REFUSALS:
+            cause = f"{status} {HTTPStatus(status).phrase}. {_REMEDY_FOR_REFUSAL}"
         raise Error(
             f"'{name}' is no folder, and the Hugging Face hub did not give it: {cause}", "io"
         ) from None
@@ -132,7 +138,8 @@ def find_model(source: str, file: str | None = None) -> ModelFolder:
             raise Error(f"{source} has no decoder, such as model.onnx or decoder_model_merged.onnx", "io")
         config = ModelFolder(root, root / "model.onnx", None, None).config("config.json", {})
         raise Error(
-            f"{source} has weights, but no ONNX model. Export it, after `pip install optimum-onnx`, with\n"
+            f"{source} has weights, but no ONNX model. Export it, and then give that folder:\n"
+            '  pip install "optimum-onnx[onnxruntime]"\n'
             f"  {_export_command(source, config)}",
             "unsupported",
         )
