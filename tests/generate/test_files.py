@@ -272,6 +272,7 @@ def test_an_mp3_that_does_not_count_its_frames_is_read_whole(caplog, step):
         assert 0 <= len(samples_of(content, None, 16000)) - len(samples) < 2000
     assert not caplog.text
     assert len(samples_of(uncounted[:-5], None, 16000)) > 0.8 * len(samples)
+    assert "the sound is cut off after" in caplog.text
 
 
 def test_samples_of_each_type():

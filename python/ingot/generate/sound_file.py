@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -103,9 +103,11 @@ def _read_to_end(content: bytes) -> _Sound:
     sound = _read(io.BytesIO(content))
     if sound.stated_frames == 0 and _is_unfinished_wav(content):
         return _read(io.BytesIO(content.replace(_EMPTY_DATA, _ENDLESS_DATA, 1)))
-    if len(sound.samples) == sound.stated_frames and _has_guessed_length(sound, content):
+    if _has_guessed_length(sound, content):
+        # From a pipe it guesses nothing, and it fails on a last frame that is not whole.
         with _piped(_without_id3(content)) as pipe:
-            return _read(pipe, may_break_off=True)
+            piped = _read(pipe, may_break_off=True)
+        return replace(piped, samples=max(piped.samples, sound.samples, key=len))
     return sound
 
 
