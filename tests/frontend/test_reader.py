@@ -200,6 +200,13 @@ def test_unsupported_operators_are_all_listed():
         build(g.model())
 
 
+def test_a_model_that_onnx_runtime_laid_out_for_its_processor():
+    g = Graph("g")
+    g.outs(g.ReorderInput(g.inp("x", [1, 16, 2, 2]), domain="com.microsoft.nchwc"))
+    with refused("give the original, or save it at the level ORT_ENABLE_EXTENDED"):
+        build(g.model())
+
+
 @pytest.mark.parametrize(
     ("op", "extra", "attributes", "message"),
     [

@@ -120,3 +120,13 @@ def test_sizes_stay_small_through_a_deep_network_that_crops_and_pads(device):
 
     g.outs(level(g.inp("x", [1, 2, "length"]), 9))
     assert_matches_peer(g.model(), [{"x": g.rand(1, 2, length)} for length in (9000, 12345)], device)
+
+
+def test_the_note_leaves_out_a_size_too_long_to_read(device, caplog):
+    g = Graph("g")
+    start = g.inp("start", [1], I64)
+    offsets = g.Slice(g.inp("offsets", ["n"], I64), start, g.Add(start, 1))
+    g.outs(g.Slice(g.inp("x", [5]), offsets, [5]))
+    feed = {"start": np.array([1]), "offsets": np.array([0, 2]), "x": g.rand(5)}
+    assert_matches_peer(g.model(), feed, device)
+    assert "the length of a list of sizes depends on the inputs, but must be known" in caplog.text

@@ -134,6 +134,12 @@ void check_operators(const Model& model) {
   check_opsets(model.opsets);
   std::string lines;
   for (const auto& [name, nodes] : find_unsupported(model)) {
+    if (name.starts_with("com.microsoft.nchwc.")) {
+      fail(Code::unsupported,
+           "ONNX Runtime has laid this model out for one processor, with operators such as {}; give the "
+           "original, or save it at the level ORT_ENABLE_EXTENDED",
+           name);
+    }
     const std::size_t shown = std::min(nodes.size(), kNodesShown);
     lines += fmt::format("\n  {}: '{}'", name, join(std::span(nodes).first(shown), "', '"));
     if (nodes.size() > shown) lines += fmt::format(" and {} more", nodes.size() - shown);

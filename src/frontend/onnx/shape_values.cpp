@@ -79,8 +79,12 @@ Array constant_array(Value value, std::string_view what) {
 
 std::int64_t constant_size(Graph& graph, const Dim& size, std::string_view what) {
   if (size.is_constant()) return size.value();
+  // The bounds of a few slices make an expression of many lines, which helps no reader.
+  constexpr std::size_t kLongestShown = 60;
+  const std::string text = to_string(size);
+  const std::string state = text.size() <= kLongestShown ? "is " + text : "depends on the inputs";
   throw NotConstant(dim_scalar(graph, size),
-                    fmt::format("{} is {}, but must be known when the engine is built", what, size));
+                    fmt::format("{} {}, but must be known when the engine is built", what, state));
 }
 
 Dims dims_in(Value value) {
