@@ -65,5 +65,6 @@ foreach(name allocation concurrency)
 endforeach()
 
 add_subdirectory(compat/nvinfer)
+add_subdirectory(cuda/emulator)
 add_subdirectory(cuda/stand_in)
 add_subdirectory(fuzz)

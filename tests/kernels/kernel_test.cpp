@@ -33,8 +33,12 @@ bool only_compiles() { return std::getenv("INGOT_TEST_COMPILE_ONLY") != nullptr;
                       : current_machine.ends_with("_fma") ? "-fma"
                                                           : "";
   if (!cuda::Target::parse(target).has_async_copy) limit.clear();
-  const std::unique_ptr<Backend> backend = cuda::make_backend(
-      {.target = target + limit, .precision = precision, .tf32 = tf32, .forced_candidate = candidate});
+  const char* cache = std::getenv("INGOT_CACHE_DIR");
+  const std::unique_ptr<Backend> backend = cuda::make_backend({.target = target + limit,
+                                                               .precision = precision,
+                                                               .cache_folder = cache != nullptr ? cache : "",
+                                                               .tf32 = tf32,
+                                                               .forced_candidate = candidate});
   if (!only_compiles())
     return matches_reference(graph, *backend, cuda::device(0), {feed, feed}, tolerance,
                              {.precision = precision});

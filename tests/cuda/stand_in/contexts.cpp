@@ -22,9 +22,9 @@ STAND_IN_API int cuDriverGetVersion(int* version) {
   return call(__func__, [&](Machine& m) { *version = static_cast<int>(m.setting("version")); });
 }
 
-STAND_IN_API int cuGetErrorString(int /*status*/, const char** text) {
-  *text = nullptr;  // So a message has the number.
-  return invalid_value;
+STAND_IN_API int cuGetErrorString(int status, const char** text) {
+  *text = status == launch_failed ? machine().last_fault.c_str() : nullptr;  // Else a message has the number.
+  return *text != nullptr ? success : invalid_value;
 }
 
 STAND_IN_API int cuDeviceGetCount(int* count) {
@@ -44,13 +44,13 @@ STAND_IN_API int cuDeviceGetAttribute(int* value, int attribute, int gpu) {
   return call(__func__, [&](Machine& m) {
     check_gpu(m, gpu);
     const std::map<int, long> known = {
-        {13, 1'500'000},                     // Kilohertz.
-        {16, 100},                           // Multiprocessors.
-        {36, 2'000'000},                     // The memory's kilohertz.
-        {37, 4096},                          // The bits of its bus.
-        {75, m.setting("capability") / 10},  // Major.
-        {76, m.setting("capability") % 10},  // Minor.
-        {97, 227 << 10},                     // Shared bytes for a block.
+        {13, 1'500'000},                            // Kilohertz.
+        {16, 100},                                  // Multiprocessors.
+        {36, 2'000'000},                            // The memory's kilohertz.
+        {37, 4096},                                 // The bits of its bus.
+        {75, m.setting("capability") / 10},         // Major.
+        {76, m.setting("capability") % 10},         // Minor.
+        {97, m.setting("shared_kibibytes") << 10},  // Shared bytes for a block.
     };
     if (!known.contains(attribute)) m.refuse(invalid_value, "an attribute that the stand-in lacks");
     *value = static_cast<int>(known.at(attribute));

@@ -11,12 +11,6 @@ using namespace stand_in;
 
 namespace {
 
-struct Extents {
-  unsigned grid[3];
-  unsigned block[3];
-  unsigned shared_bytes;
-};
-
 struct LaunchConfig {
   Extents extents;
   Handle stream;
@@ -68,9 +62,13 @@ Launch launch_of(Machine& m, Handle function, const Extents& extents, void** arg
   const unsigned threads = extents.block[0] * extents.block[1] * extents.block[2];
   if (std::ranges::count(extents.grid, 0) != 0 || threads == 0 || threads > kMostThreads)
     m.refuse(invalid_value, "a grid or a block that no GPU launches");
-  Launch launch = {function,
-                   std::vector<Address>(m.find<Module>(function).parameter_bytes / sizeof(Address))};
-  std::copy_n(static_cast<const Address*>(arguments[0]), launch.words.size(), launch.words.begin());
+  const Module& module = m.find<Module>(function);
+  if (module.program &&
+      static_shared_bytes(*module.program) + extents.shared_bytes > m.setting("shared_kibibytes") * 1024UL)
+    m.refuse(invalid_value, "more shared memory than a block may have");
+  Launch launch = {function, extents,
+                   std::vector<Address>((module.parameter_bytes + sizeof(Address) - 1) / sizeof(Address))};
+  std::memcpy(launch.words.data(), arguments[0], module.parameter_bytes);
   return launch;
 }
 
@@ -81,25 +79,16 @@ Launch& node_at(Machine& m, Handle graph, Handle node) {
   return nodes[node - 1];
 }
 
-// A map holds its address, so that a launch checks it.
-int encode_map(const char* function, void* map, Address address) {
-  constexpr std::size_t kMapBytes = 128;
-  constexpr std::size_t kAlignment = 16;
-  constexpr std::size_t kAddressAt = 64;
-  return call(function, [&](Machine& m) {
-    if (address % kAlignment != 0) m.refuse(invalid_value, "an address that is not aligned");
-    std::memset(map, 0, kMapBytes);
-    std::memcpy(static_cast<char*>(map) + kAddressAt, &address, sizeof address);
-  });
-}
-
 }  // namespace
 
-STAND_IN_API int cuModuleLoadData(Handle* module, const char* cubin) {
+STAND_IN_API int cuModuleLoadData(Handle* module, const char* code) {
+  constexpr std::string_view kStartOfPtx = "//";
   return call(__func__, [&](Machine& m) {
     m.check_no_capture();
     auto loaded = std::make_unique<Module>();
-    loaded->parameter_bytes = parameter_bytes_of(m, cubin);
+    if (std::string_view(code).starts_with(kStartOfPtx)) loaded->program = emulator::parse(code);
+    loaded->parameter_bytes =
+        loaded->program ? parameter_bytes(*loaded->program) : parameter_bytes_of(m, code);
     *module = m.add(std::move(loaded));
   });
 }
@@ -119,14 +108,6 @@ STAND_IN_API int cuFuncGetAttribute(int* value, int /*attribute*/, Handle functi
 
 STAND_IN_API int cuFuncSetAttribute(Handle function, int /*attribute*/, int /*value*/) {
   return call(__func__, [&](Machine& m) { m.find<Module>(function); });
-}
-
-STAND_IN_API int cuTensorMapEncodeTiled(void* map, int /*type*/, unsigned /*rank*/, Address address) {
-  return encode_map(__func__, map, address);
-}
-
-STAND_IN_API int cuTensorMapEncodeIm2col(void* map, int /*type*/, unsigned /*rank*/, Address address) {
-  return encode_map(__func__, map, address);
 }
 
 STAND_IN_API int cuLaunchKernelEx(const LaunchConfig* config, Handle function, void** arguments) {

@@ -11,7 +11,8 @@ Machine& machine() {
 }
 
 Machine::Machine()
-    : settings{{"gpus", 1}, {"capability", 90}, {"version", 13000}, {"init", success}, {"mebibytes", 4096}} {
+    : settings{{"gpus", 1},         {"capability", 90},        {"version", 13000}, {"init", success},
+               {"mebibytes", 4096}, {"shared_kibibytes", 227}, {"fresh_bytes", 0}} {
   const char* given = std::getenv("STAND_IN_CUDA");
   std::istringstream text(given != nullptr ? given : "");
   for (std::string name, value; std::getline(text, name, '=') && std::getline(text, value, ',');)
@@ -107,14 +108,30 @@ std::byte* Machine::memory(Address address, std::size_t bytes) {
   return found->second.bytes.data() + (address - found->first);
 }
 
+emulator::Region Machine::region_round(Address address) {
+  if (const auto found = allocation_round(address); found != allocations.end())
+    return {found->first, found->second.bytes};
+  for (const auto& [handle, object] : objects) {
+    const auto* pinned = dynamic_cast<PinnedMemory*>(object.get());
+    const auto first = reinterpret_cast<Address>(pinned != nullptr ? pinned->memory.data() : nullptr);
+    if (pinned != nullptr && address - first < pinned->memory.size()) return {first, pinned->memory};
+  }
+  return {};
+}
+
 void Machine::run(const Launch& launch, Stream& stream) {
-  find<Module>(launch.function);
+  const Module& module = find<Module>(launch.function);
   for (const Address word : launch.words) {
     if (word - kFirstAddress < kAddressSpace) memory(word, 0);
   }
   if (stream.capture) return stream.capture->nodes.push_back(launch);
   launched_words.insert(launch.words.begin(), launch.words.end());
   ++counts["kernels"];
+  if (!module.program) return;
+  const Extents& extents = launch.extents;
+  emulator::run(*module.program, {extents.grid[0], extents.block[0], extents.shared_bytes,
+                                  std::as_bytes(std::span(launch.words)),
+                                  [&](Address address) { return region_round(address); }});
 }
 
 }  // namespace stand_in

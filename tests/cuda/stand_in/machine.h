@@ -1,9 +1,9 @@
 // A stand-in for NVIDIA's driver, built as libcuda.so.1, so that the GPU's runtime is tested without a GPU.
 //
 // It keeps the driver's rules on contexts, handles, streams, events, captures and graphs, and notes each
-// breach. Copies are real, but no kernel runs: a launch is checked and recorded. The host cannot read a
-// device address. STAND_IN_CUDA sets up the machine, as in "gpus=2,capability=86,version=12040,init=803";
-// controls.cpp has the functions that a test calls.
+// breach. Copies are real. A cubin's launch is only checked and recorded, while PTX runs in the emulator. The
+// host cannot read a device address. STAND_IN_CUDA sets up the machine, as in
+// "gpus=2,capability=86,version=12040,init=803"; controls.cpp has the functions that a test calls.
 #pragma once
 
 #include <cstddef>
@@ -14,6 +14,8 @@
 #include <set>
 #include <string>
 #include <vector>
+
+#include "../emulator/emulator.h"
 
 #define STAND_IN_API extern "C" __attribute__((visibility("default")))
 
@@ -32,6 +34,7 @@ enum Status : int {
   not_ready = 600,
   illegal_address = 700,
   context_destroyed = 709,
+  launch_failed = 719,
   capture_unsupported = 900,
 };
 
@@ -58,10 +61,28 @@ struct Allocation {
 
 struct Module : Object {
   std::size_t parameter_bytes = 0;
+  std::shared_ptr<const emulator::Program> program;  // If it was given as PTX.
+};
+
+// It goes with its context, and the host then faults on it.
+struct PinnedMemory : Object {
+  explicit PinnedMemory(std::size_t bytes);
+  PinnedMemory(const PinnedMemory&) = delete;
+  PinnedMemory& operator=(const PinnedMemory&) = delete;
+  ~PinnedMemory() override;
+
+  std::span<std::byte> memory;
+};
+
+struct Extents {
+  unsigned grid[3];
+  unsigned block[3];
+  unsigned shared_bytes;
 };
 
 struct Launch {
   Handle function = 0;
+  Extents extents = {};
   std::vector<Address> words;  // Its parameters, in which some are addresses.
 };
 
@@ -129,6 +150,8 @@ struct Machine {
   // The end, if there is none round that address.
   std::map<Address, Allocation>::iterator allocation_round(Address address);
   std::byte* memory(Address address, std::size_t bytes);
+  // What a kernel can reach there.
+  emulator::Region region_round(Address address);
   void run(const Launch& launch, Stream& stream);
 
   std::mutex mutex;
@@ -137,6 +160,7 @@ struct Machine {
   std::map<std::string, long> counts;
   std::map<std::string, Status> failures;  // For the next call of each function.
   std::string breaches;
+  std::string last_fault;  // Of an emulated kernel.
   std::set<Address> launched_words;
 
   Handle next_handle = 0x1000;
@@ -163,6 +187,9 @@ int call(const char* function, const Body& body) {
     return success;
   } catch (const Status status) {
     return status;
+  } catch (const emulator::Fault& fault) {
+    state.last_fault = fault.what();
+    return launch_failed;
   }
 }
 

@@ -11,19 +11,6 @@ namespace {
 
 constexpr std::size_t kGranule = 512;
 
-// It goes with its context, and the host then faults on it.
-struct PinnedMemory : Object {
-  explicit PinnedMemory(std::size_t bytes)
-      : bytes(bytes),
-        data(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {}
-  PinnedMemory(const PinnedMemory&) = delete;
-  PinnedMemory& operator=(const PinnedMemory&) = delete;
-  ~PinnedMemory() override { mprotect(data, bytes, PROT_NONE); }
-
-  std::size_t bytes;
-  void* data;
-};
-
 std::size_t total_bytes(const Machine& m) { return static_cast<std::size_t>(m.setting("mebibytes")) << 20; }
 
 std::size_t free_bytes(const Machine& m) {
@@ -44,6 +31,13 @@ Address first_fit(const Machine& m, std::size_t bytes) {
 
 }  // namespace
 
+PinnedMemory::PinnedMemory(std::size_t bytes)
+    : memory(static_cast<std::byte*>(
+                 mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)),
+             bytes) {}
+
+PinnedMemory::~PinnedMemory() { mprotect(memory.data(), memory.size(), PROT_NONE); }
+
 STAND_IN_API int cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
   return call(__func__, [&](Machine& m) {
     m.current();
@@ -59,7 +53,8 @@ STAND_IN_API int cuMemAlloc_v2(Address* address, std::size_t bytes) {
     if (bytes == 0) m.refuse(invalid_value, "no bytes");
     if (bytes > free_bytes(m)) throw out_of_memory;
     *address = first_fit(m, bytes);
-    m.allocations[*address] = {context, m.next_id++, std::vector<std::byte>(bytes)};
+    const auto fresh = static_cast<std::byte>(m.setting("fresh_bytes"));
+    m.allocations[*address] = {context, m.next_id++, std::vector(bytes, fresh)};
   });
 }
 
@@ -76,7 +71,7 @@ STAND_IN_API int cuMemHostAlloc(void** memory, std::size_t bytes, unsigned /*fla
   return call(__func__, [&](Machine& m) {
     m.check_no_capture();
     auto pinned = std::make_unique<PinnedMemory>(bytes);
-    *memory = pinned->data;
+    *memory = pinned->memory.data();
     m.add(std::move(pinned));
   });
 }
