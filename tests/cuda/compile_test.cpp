@@ -1,5 +1,8 @@
 // NVRTC needs no GPU, so every family of kernels is at least compiled wherever the tests run.
+#include <array>
+
 #include "cuda/backend.h"
+#include "cuda/codegen/miscompiles.h"
 #include "ir/ops/attention.h"
 #include "ir/ops/composites.h"
 #include "ir/ops/recurrence.h"
@@ -68,6 +71,33 @@ INSTANTIATE_TEST_SUITE_P(
                       Build{"sm_61", DType::f16, "fma"}, Build{"sm_70", DType::f16, "fma"},
                       Build{"sm_72", DType::f16, "fma"}),
     [](const auto& test) { return fmt::format("{}_{}", test.param.target, test.param.precision); });
+
+bool shows_lost_policy(std::array<std::uint64_t, 2> instruction) {
+  return has_lost_copy_policy({reinterpret_cast<const char*>(instruction.data()), sizeof instruction});
+}
+
+TEST(Miscompiles, ALostCopyPolicyIsSeen) {
+  EXPECT_TRUE(shows_lost_policy({0x0000000030057dae, 0x0003e2000b901c40}));   // [R5+UR0], desc[UR1][R48.64]
+  EXPECT_FALSE(shows_lost_policy({0x0000000040477fae, 0x0007e20009101c4c}));  // [R71], desc[UR12][R64.64]
+}
+
+// NVRTC 12.9 loses the policy in one of this model's kernels.
+TEST(Miscompiles, NoKernelKeepsALostCopyPolicy) {
+  if (std::string reason; !compiler_available(&reason)) GTEST_SKIP() << reason;
+  Graph graph;
+  const auto input = [&](const char* name, const Dim& positions, int depth) {
+    return graph.add_input(name, {DType::f32, {2, 2, positions, depth}});
+  };
+  const Dim keys = graph.symbols().declare("keys", {{.opt = 300}});
+  graph.add_output(
+      "y", attend(Attention(0.4), input("q", 1, 16), input("k", keys, 16), input("v", keys, 80), {}, {}));
+  const auto backend = make_backend({.target = "sm_90", .precision = DType::f16});
+  const plan::Plan plan = compile(graph, *backend, {.precision = DType::f16}).plan;
+
+  ASSERT_FALSE(plan.code.empty());
+  for (const plan::Bytes& cubin : plan.code)
+    EXPECT_FALSE(has_lost_copy_policy({reinterpret_cast<const char*>(cubin.data()), cubin.size()}));
+}
 
 }  // namespace
 }  // namespace ingot::cuda

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "cuda/backend.h"
 #include "cuda/codegen/kernel_headers.h"
+#include "cuda/codegen/miscompiles.h"
 #include "cuda/run/driver.h"
 
 namespace ingot::cuda {
@@ -179,6 +180,38 @@ std::vector<std::string> flags_for(const Target& target, std::pair<int, int> rel
   return flags;
 }
 
+std::string run_nvrtc(const Target& target, const std::string& source, std::string* warnings) {
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const KernelHeader& header : kernel_headers()) {
+    names.push_back(header.name);
+    texts.push_back(header.text);
+  }
+  const Nvrtc nvrtc = find_nvrtc(target.capability);
+  const std::vector<std::string> flags = flags_for(target, nvrtc.version());
+  std::vector<const char*> arguments;
+  for (const std::string& flag : flags) arguments.push_back(flag.c_str());
+
+  Nvrtc::Program program = nullptr;
+  nvrtc.call("nvrtcCreateProgram", &program, source.c_str(), "entry.cu", static_cast<int>(names.size()),
+             texts.data(), names.data());
+  const auto destroy = [&](Nvrtc::Program* made) { nvrtc.call("nvrtcDestroyProgram", made); };
+  const std::unique_ptr<Nvrtc::Program, decltype(destroy)> guard(&program, destroy);
+  const int status =
+      nvrtc.call("nvrtcCompileProgram", program, static_cast<int>(arguments.size()), arguments.data());
+  std::string log = nvrtc.read(program, "nvrtcGetProgramLogSize", "nvrtcGetProgramLog");
+  if (!log.empty()) log.pop_back();  // Its terminator.
+
+  constexpr int kInvalidOption = 5;
+  if (status == kInvalidOption)
+    fail(Code::no_device, "this NVRTC cannot compile for {}; install a newer one: {}", target.name, log);
+  if (status != 0)
+    fail(Code::internal, "internal error: a generated kernel does not compile; please report this\n{}\n{}",
+         log, source);
+  if (warnings != nullptr) *warnings = log;
+  return nvrtc.read(program, "nvrtcGetCUBINSize", "nvrtcGetCUBIN");
+}
+
 }  // namespace
 
 bool compiler_available(std::string* reason, const std::string& target) {
@@ -218,35 +251,9 @@ std::string KernelCompiler::compile(const std::string& source, std::string* warn
   const std::string key = key_of(source);
   if (std::optional<std::string> cached = cache_.find(key)) return std::move(*cached);
 
-  std::vector<const char*> names;
-  std::vector<const char*> texts;
-  for (const KernelHeader& header : kernel_headers()) {
-    names.push_back(header.name);
-    texts.push_back(header.text);
-  }
-  const Nvrtc nvrtc = find_nvrtc(target_.capability);
-  const std::vector<std::string> flags = flags_for(target_, nvrtc.version());
-  std::vector<const char*> arguments;
-  for (const std::string& flag : flags) arguments.push_back(flag.c_str());
-
-  Nvrtc::Program program = nullptr;
-  nvrtc.call("nvrtcCreateProgram", &program, source.c_str(), "entry.cu", static_cast<int>(names.size()),
-             texts.data(), names.data());
-  const auto destroy = [&](Nvrtc::Program* made) { nvrtc.call("nvrtcDestroyProgram", made); };
-  const std::unique_ptr<Nvrtc::Program, decltype(destroy)> guard(&program, destroy);
-  const int status =
-      nvrtc.call("nvrtcCompileProgram", program, static_cast<int>(arguments.size()), arguments.data());
-  std::string log = nvrtc.read(program, "nvrtcGetProgramLogSize", "nvrtcGetProgramLog");
-  if (!log.empty()) log.pop_back();  // Its terminator.
-
-  constexpr int kInvalidOption = 5;
-  if (status == kInvalidOption)
-    fail(Code::no_device, "this NVRTC cannot compile for {}; install a newer one: {}", target_.name, log);
-  if (status != 0)
-    fail(Code::internal, "internal error: a generated kernel does not compile; please report this\n{}\n{}",
-         log, source);
-  if (warnings != nullptr) *warnings = log;
-  std::string cubin = nvrtc.read(program, "nvrtcGetCUBINSize", "nvrtcGetCUBIN");
+  std::string cubin = run_nvrtc(target_, source, warnings);
+  if (has_lost_copy_policy(cubin))
+    cubin = run_nvrtc(target_, "#define INGOT_NO_COPY_POLICY\n" + source, warnings);
   cache_.keep(key, cubin);
   return cubin;
 }

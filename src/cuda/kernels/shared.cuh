@@ -138,9 +138,9 @@ inline u64 evicting_first() {
 }
 #endif
 
-// For what is read only once: it is the first to leave L2.
+// For what is read only once: it is the first to leave L2. codegen/miscompiles.h has the reason for the condition.
 inline void copy_chunk_once(u32 to, const void* from, int bytes) {
-#if __CUDA_ARCH__ >= 800
+#if __CUDA_ARCH__ == 900 && !defined(INGOT_NO_COPY_POLICY)
   asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" :: "r"(to), "l"(from), "r"(bytes), "l"(evicting_first()) : "memory");
 #else
   copy_chunk(to, from, bytes);
