@@ -11,6 +11,14 @@ namespace ingot::runtime {
 namespace {
 
 // For the largest hinted shapes: whole, or else one row at a time and with lean kernels.
+// A cache starts empty and stays on the device. It meets the limit as it grows.
+bool holds_cache(const plan::Plan& plan, const plan::Buffer& port) {
+  const plan::Block& main = plan.blocks.front();
+  const std::int64_t input = port.kind == plan::Buffer::Kind::input ? std::int64_t{port.index}
+                                                                    : main.outputs[port.index].updated_input;
+  return input >= 0 && std::ranges::count(plan.caches, main.inputs[input].name, &plan::Cache::input) > 0;
+}
+
 std::size_t limit_for(const plan::Plan& plan, bool on_host, bool is_whole = false) {
   Sizes symbols = largest_symbols(plan);
   if (!is_whole && plan.row_symbol >= 0) symbols[plan.row_symbol] = 1;
@@ -23,6 +31,7 @@ std::size_t limit_for(const plan::Plan& plan, bool on_host, bool is_whole = fals
   const Sizes slots = all_slots(main, symbols);
   for (const plan::Buffer& buffer : main.buffers) {
     if (buffer.kind != plan::Buffer::Kind::input && buffer.kind != plan::Buffer::Kind::output) continue;
+    if (holds_cache(plan, buffer)) continue;
     bytes += round_up(std::max<std::int64_t>(slots[buffer.bytes], 0), plan::kAlignment);
   }
   return bytes;

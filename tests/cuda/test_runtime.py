@@ -1,6 +1,7 @@
 """The GPU's runtime against the stand-in driver: graphs, pools, the lives of tensors, and failures."""
 
 import gc
+import re
 import weakref
 from ctypes import byref, c_void_p
 
@@ -243,3 +244,23 @@ def test_a_profile_knows_the_peak_of_each_kernels_units(driver):
         return max(step.peak_flops for step in steps)
 
     assert peak("fp16") == 2 * peak("tf32") == 16 * peak("fp32") > 0
+
+
+@on_stand_in()
+def test_a_cache_that_is_still_empty_needs_no_room(driver):
+    g = Graph("decoder")
+    query, *new = (g.inp(name, [1, 8, 1, 64]) for name in ("query", "key", "value"))
+    pasts = [g.inp(f"past_{name}", [1, 8, "past", 64]) for name in ("key", "value")]
+    presents = [g.Concat(past, more, axis=2) for past, more in zip(pasts, new, strict=True)]
+    g.out(g.attend(query, *presents, 8, 64), "y", [1, 1, 512])
+    for present, name in zip(presents, ("key", "value"), strict=True):
+        g.out(present, f"present_{name}", [1, 8, "total", 64])
+
+    def smallest_mebibytes(length):
+        with pytest.raises(ingot.Error, match="the smallest that works") as refusal:
+            ingot.build(
+                g.model(), device="cuda", effort=0, state="auto", shapes={"past": length}, memory_limit="1MiB"
+            )
+        return int(re.search(r"works is (\d+)MiB", str(refusal.value))[1])
+
+    assert smallest_mebibytes(8192) == smallest_mebibytes(512)  # A full cache would take 32 MiB, and 2.
