@@ -65,8 +65,11 @@ TEST_P(Sequences, Attention) {
 TEST_P(Sequences, AttentionQuantisesItsResult) {
   for_seeds(30, [](Case& c) {
     const Dim batch = c.maybe_symbol(c.between(1, 2));
-    const std::int64_t heads = 2 * c.between(1, 2);
-    const Dim queries = c.maybe_symbol(c.one_of<std::int64_t>({1, 7, 61, 200}));
+    const std::int64_t pairs = c.between(1, 2);
+    const auto length = c.one_of<std::int64_t>({1, 7, 61, 200});
+    // Among a few dozen codes, a single one that rounds the other way would be the whole tolerance.
+    const std::int64_t heads = 2 * pairs * (length == 1 ? 8 : 1);
+    const Dim queries = c.maybe_symbol(length);
     const Dim keys = c.maybe_symbol(c.one_of<std::int64_t>({0, 17, 300, 300, 530}));
     const auto depth = c.one_of<std::int64_t>({16, 48, 64, 80, 128});
     const Value result =
