@@ -61,45 +61,62 @@ class Product {
 
   // A word is four bytes of the depth.
   void set_left(int row, int word, Word bits) {
-    const int count = 32 / left_type_.bits;
-    for (int i = 0; i < count; ++i)
-      left_[row][word * count + i] = decode(left_type_, bits >> i * left_type_.bits);
+    each_element(left_type_, word, bits, [&](int k, float value) { left_[k][row] = value; });
   }
   void set_right(int column, int word, Word bits) {
-    const int count = 32 / right_type_.bits;
-    for (int i = 0; i < count; ++i) set_right_element(column, word * count + i, bits >> i * right_type_.bits);
+    each_element(right_type_, word, bits, [&](int k, float value) { right_[k][column] = value; });
   }
-  void set_right_element(int column, int k, Word bits) { right_[k][column] = decode(right_type_, bits); }
+  void set_right_half(int column, int k, Word bits) { right_[k][column] = right_type_.small->decode(bits); }
 
   void finish(Warp& warp, int depth, const std::vector<int>& sums, const std::vector<int>* earlier) const {
-    const int parts_of_block = 2 * rows_ / kGroupRows;  // Of eight columns.
-    for (int row = 0; row < rows_; ++row) {
-      float products[kMostColumns];
-      std::fill_n(products, columns_, 0);
-      for (int k = 0; k < depth; ++k) {
-        for (int column = 0; column < columns_; ++column)
-          products[column] += left_[row][k] * right_[k][column];
-      }
-      for (int column = 0; column < columns_; ++column) {
-        const int part = column / 8 * parts_of_block + row / kGroupRows * 2 + column % 2;
-        const int lane = row % kGroupRows * kQuad + column % 8 / 2;
-        const Word before = earlier != nullptr ? warp[(*earlier)[part]][lane] : 0;
-        warp[sums[part]][lane] = left_type_.is_real() ? to_word(as<float>(before) + products[column])
-                                                      : before + to_word(static_cast<int>(products[column]));
+    static constexpr Register kZeros{};
+    const int groups = rows_ / kGroupRows;
+    for (int square = 0; square < columns_ / kGroupRows * groups; ++square) {
+      const Square products = multiply(square % groups * kGroupRows, square / groups * kGroupRows, depth);
+      for (int half = 0; half < 2; ++half) {
+        const Register& before = earlier != nullptr ? warp[(*earlier)[2 * square + half]] : kZeros;
+        Register after;
+        for (int lane = 0; lane < kLanes; ++lane) {
+          const float product = products[2 * lane + half];
+          after[lane] = left_type_.is_real() ? to_word(as<float>(before[lane]) + product)
+                                             : before[lane] + to_word(static_cast<int>(product));
+        }
+        warp[sums[2 * square + half]] = after;
       }
     }
   }
 
  private:
-  static float decode(const Type& type, Word bits) {
-    return type.small != nullptr ? type.small->decode(bits) : static_cast<float>(type.decode(bits));
+  using Square = std::array<float, kGroupRows * kGroupRows>;
+
+  Square multiply(int first_row, int first_column, int depth) const {
+    using Row [[gnu::vector_size(kGroupRows * sizeof(float))]] = float;
+    Row rows[kGroupRows] = {};
+    for (int k = 0; k < depth; ++k) {
+      Row right;
+      std::memcpy(&right, &right_[k][first_column], sizeof right);
+      for (int row = 0; row < kGroupRows; ++row) rows[row] += left_[k][first_row + row] * right;
+    }
+    return std::bit_cast<Square>(rows);
+  }
+
+  static void each_element(const Type& type, int word, Word bits, const auto& visit) {
+    if (type.kind == Type::tf32) return visit(word, as<float>(bits & ~kBelowTf32));
+    if (type.bits == 16) {
+      for (int i = 0; i < 2; ++i) visit(2 * word + i, type.small->decode(bits >> 16 * i));
+      return;
+    }
+    for (int i = 0; i < 4; ++i, bits >>= 8) {
+      const int integer = type.kind == Type::signed_integer ? as<std::int8_t>(bits) : as<std::uint8_t>(bits);
+      visit(4 * word + i, type.small != nullptr ? type.small->decode(bits) : static_cast<float>(integer));
+    }
   }
 
   Type left_type_;
   Type right_type_;
   int rows_;
   int columns_;
-  float left_[kMostRows][kMostDepth];
+  float left_[kMostDepth][kMostRows];
   float right_[kMostDepth][kMostColumns];
 };
 
@@ -160,7 +177,7 @@ void take_transposed(Product& product, const SharedMatrix& matrix, int columns, 
     for (int k = 0; k < depth; ++k) {
       matrix.each_in_row<std::uint16_t>(
           k, 2 * std::min(width, columns - first), first / width,
-          [&](int i, Word bits) { product.set_right_element(first + i, k, bits); });
+          [&](int i, Word bits) { product.set_right_half(first + i, k, bits); });
     }
   }
 }

@@ -6,11 +6,6 @@
 #include <string>
 
 namespace emulator {
-namespace {
-
-constexpr Word kBelowTf32 = low_bits(13);
-
-}  // namespace
 
 SmallFloat::SmallFloat(int exponent_bits, int mantissa_bits, bool has_infinity)
     : mantissa_bits_(mantissa_bits),
@@ -67,7 +62,6 @@ Word Type::extend(Word word) const {
 
 long double Type::decode(Word word) const {
   if (small != nullptr) return small->decode(word);
-  if (kind == tf32) return as<float>(word & ~kBelowTf32);
   if (kind == real) return bits == 32 ? as<float>(word) : as<double>(word);
   if (kind == signed_integer) return as<std::int64_t>(extend(word));
   return extend(word);

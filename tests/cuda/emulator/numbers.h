@@ -69,6 +69,7 @@ struct Type {
   long double decode(Word word) const;
 };
 
+constexpr Word kBelowTf32 = low_bits(13);
 Word round_to_tf32(Word bits);
 
 }  // namespace emulator
