@@ -20,6 +20,14 @@ std::string current_machine;  // NOLINT(cppcoreguidelines-avoid-non-const-global
 // Without a GPU, this has the tests compile their kernels for sm_90 and run none.
 bool only_compiles() { return std::getenv("INGOT_TEST_COMPILE_ONLY") != nullptr; }
 
+std::string current_target() {
+  const std::string target = only_compiles() ? "sm_90" : cuda::device(0).target();
+  if (!cuda::Target::parse(target).has_async_copy) return target;
+  return target + (current_machine.ends_with("_mma")   ? "-mma"
+                   : current_machine.ends_with("_fma") ? "-fma"
+                                                       : "");
+}
+
 ::testing::AssertionResult matches_on_gpu(Graph& graph, const Arrays& feed, double tolerance, DType precision,
                                           int candidate) {
   if (precision == DType::f32 && current_machine.starts_with("gpu_f16")) {
@@ -28,13 +36,8 @@ bool only_compiles() { return std::getenv("INGOT_TEST_COMPILE_ONLY") != nullptr;
   }
   const bool tf32 = precision == DType::f32 && current_machine == "gpu_tf32";
   if (tf32) tolerance = std::max(tolerance, 3e-3);
-  const std::string target = only_compiles() ? "sm_90" : cuda::device(0).target();
-  std::string limit = current_machine.ends_with("_mma")   ? "-mma"
-                      : current_machine.ends_with("_fma") ? "-fma"
-                                                          : "";
-  if (!cuda::Target::parse(target).has_async_copy) limit.clear();
   const char* cache = std::getenv("INGOT_CACHE_DIR");
-  const std::unique_ptr<Backend> backend = cuda::make_backend({.target = target + limit,
+  const std::unique_ptr<Backend> backend = cuda::make_backend({.target = current_target(),
                                                                .precision = precision,
                                                                .cache_folder = cache != nullptr ? cache : "",
                                                                .tf32 = tf32,
@@ -70,6 +73,11 @@ void KernelTest::SetUp() {
 }
 
 void KernelTest::TearDown() { cpu::use_instruction_set(cpu::available_instruction_sets().front()); }
+
+bool KernelTest::runs_in_bf16() {
+  if (!current_machine.starts_with("gpu")) return true;
+  return !only_compiles() && cuda::Target::parse(current_target()).has_bf16();
+}
 
 Dim Case::symbol(std::int64_t value) {
   // Kernels are chosen for the hint, and must be right whether or not it is the truth.

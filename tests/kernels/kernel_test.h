@@ -55,6 +55,7 @@ class KernelTest : public ::testing::TestWithParam<std::string> {
   void SetUp() override;
   void TearDown() override;
 
+  static bool runs_in_bf16();
   // Each machine gets seeds of its own, so that together they cover more shapes.
   static void for_seeds(int count, const std::function<void(Case&)>& test);
 };

@@ -160,7 +160,7 @@ TEST_P(Products, InBf16) {
 }
 
 TEST_P(Products, Bf16RoundsItsOperands) {
-  if (GetParam().ends_with("_fma")) GTEST_SKIP() << "such a GPU has no bf16";
+  if (!runs_in_bf16()) GTEST_SKIP() << "no kernel runs in bf16 here";
   for (const double tolerance : {1e-4, 5e-3}) {
     Case c(1);
     const auto result = c.matches({matmul(c.input({9, 64}), c.weights({64, 64}))}, tolerance, DType::bf16);

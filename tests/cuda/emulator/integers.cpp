@@ -62,11 +62,15 @@ Action arithmetic(const Statement& s) {
   return {};
 }
 
-Action dot_of_bytes(const Statement& s) {
-  const Type left{s.type(0).kind, 8};
+// dp4a has four pairs of bytes. dp2a has two halves, which meet the low or the high two bytes.
+Action dot_product(const Statement& s) {
+  const int count = s.name() == "dp4a" ? 4 : 2;
+  const int first_byte = s.has("hi") ? 2 : 0;
+  const Type left{s.type(0).kind, 32 / count};
   const Type right{s.type(1).kind, 8};
   return lanewise<Word, Word, Word>(s, [=](Word a, Word b, Word sum) {
-    for (int shift = 0; shift < 32; shift += 8) sum += left.extend(a >> shift) * right.extend(b >> shift);
+    for (int i = 0; i < count; ++i)
+      sum += left.extend(a >> i * left.bits) * right.extend(b >> 8 * (first_byte + i));
     return sum;
   });
 }
@@ -74,7 +78,7 @@ Action dot_of_bytes(const Statement& s) {
 }  // namespace
 
 Action bind_integers(const Statement& s) {
-  if (s.name() == "dp4a") return dot_of_bytes(s);
+  if (s.name() == "dp4a" || s.name() == "dp2a") return dot_product(s);
   const Type type = s.type();
   if (type.is_real()) return {};
   const bool is_signed = type.kind == Type::signed_integer;
