@@ -28,7 +28,7 @@ ingot_test(engine USES ingot_engine)
 ingot_test(frontend USES ingot_frontend ingot_cpu_compile ingot_cpu_run)
 target_compile_definitions(frontend_test PRIVATE INGOT_OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/reference/operators.md")
 ingot_test(kernels USES ingot_cpu_compile ingot_cpu_run ingot_cuda_compile)
-ingot_test(cuda USES ingot_cuda_compile)
+ingot_test(cuda USES ingot_cuda_compile ingot_emulator)
 ingot_test(cpu USES ingot_cpu_run)
 if(CMAKE_CROSSCOMPILING_EMULATOR)
   # qemu-user 7.2 itself aborts when the child of a threaded process starts a thread.

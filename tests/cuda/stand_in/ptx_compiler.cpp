@@ -19,14 +19,6 @@ int pass_on(const char* name, Parameters... parameters) {
 
 }  // namespace
 
-// The version is a part of a kernel's key, so no cache takes this PTX for a real cubin.
-STAND_IN_API int nvrtcVersion(int* major, int* minor) {
-  constexpr int kBeyondAnyRelease = 100;
-  const int status = pass_on(__func__, major, minor);
-  *minor += kBeyondAnyRelease;
-  return status;
-}
-
 STAND_IN_API int nvrtcCompileProgram(void* program, int count, const char* const* flags) {
   constexpr std::string_view kRealGpu = "-arch=sm_";
   std::string architecture = "-arch=compute_";
@@ -43,6 +35,8 @@ STAND_IN_API int nvrtcGetCUBINSize(void* program, std::size_t* size) {
 }
 
 STAND_IN_API int nvrtcGetCUBIN(void* program, char* code) { return pass_on("nvrtcGetPTX", program, code); }
+
+STAND_IN_API int nvrtcVersion(int* major, int* minor) { return pass_on(__func__, major, minor); }
 
 STAND_IN_API int nvrtcGetNumSupportedArchs(int* count) { return pass_on(__func__, count); }
 
