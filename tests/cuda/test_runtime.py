@@ -264,3 +264,15 @@ def test_a_cache_that_is_still_empty_needs_no_room(driver):
         return int(re.search(r"works is (\d+)MiB", str(refusal.value))[1])
 
     assert smallest_mebibytes(8192) == smallest_mebibytes(512)  # A full cache would take 32 MiB, and 2.
+
+
+@on_stand_in()
+def test_the_tuner_runs_nothing_at_sizes_that_the_model_refuses(driver, cache):
+    g = Graph("cross")
+    x, memory = (g.inp(name, ["batch", "sequence", 32]) for name in ("x", "memory"))
+    g.outs(g.MatMul(g.linear(x, 32, 32), g.Transpose(memory, perm=[0, 2, 1])))
+    engine = ingot.build(g.model(), device="cuda")
+    tuned = driver.count("kernels")
+    with pytest.raises(ingot.Error, match="axis 0 must be 2"):
+        engine(normal(2, 4, 32), normal(3, 4, 32))  # Sizes of one name may differ, so this builds again.
+    assert driver.count("kernels") == tuned > 0

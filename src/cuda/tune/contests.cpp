@@ -13,18 +13,18 @@ namespace ingot::cuda {
 std::vector<Contest> contests_of(const plan::Plan& plan, const CandidateTable& table) {
   const auto choice_of = [&](const plan::Launch& launch) { return table.candidates[launch.code].choice; };
   std::vector<Contest> contests;
-  const auto add_step = [&](const plan::Block& block, const plan::Step& step) {
+  const auto add_step = [&](const plan::Block& block, const plan::Stage& stage, const plan::Step& step) {
     for (auto first = step.variants.begin(); first != step.variants.end();) {
       const int choice = choice_of(*first);
       const auto end = std::find_if(first, step.variants.end(),
                                     [&](const plan::Launch& at) { return choice_of(at) != choice; });
-      contests.push_back({&block, &step, &table.choices[choice], {first, end}});
+      contests.push_back({&block, &stage, &step, &table.choices[choice], {first, end}});
       first = end;
     }
   };
   for (const plan::Block& block : plan.blocks) {
     for (const plan::Stage& stage : block.stages) {
-      for (const plan::Step& step : stage.steps) add_step(block, step);
+      for (const plan::Step& step : stage.steps) add_step(block, stage, step);
     }
   }
   return contests;

@@ -13,6 +13,7 @@ namespace ingot::cuda {
 // The candidates of one choice, as the variants of a step.
 struct Contest {
   const plan::Block* block = nullptr;
+  const plan::Stage* stage = nullptr;
   const plan::Step* step = nullptr;
   const Choice* choice = nullptr;
   std::span<const plan::Launch> launches;
