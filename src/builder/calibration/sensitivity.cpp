@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "builder/precision.h"
 #include "ir/build.h"
+#include "passes/quantize/attribution.h"
 #include "passes/quantize/quantization.h"
 #include "passes/quantize/quantization_sites.h"
 
@@ -144,25 +145,44 @@ class BoundKeeper {
           std::ranges::any_of(group.layers, [&](const auto& name) { return quantized.contains(name); });
   }
 
-  // Those first that cause the most error for their arithmetic.
-  void rank_groups() {
+  std::size_t samples_of_trial() const {
     constexpr double kAffordableMultiplyAdds = 1.5e12;
     constexpr double kFewestSamples = 2;
     constexpr double kMostSamples = 16;
     const double affordable =
         kAffordableMultiplyAdds / groups_.multiply_adds / static_cast<double>(groups_.all.size());
-    const std::size_t samples = std::min(
-        reference_.size(), static_cast<std::size_t>(std::clamp(affordable, kFewestSamples, kMostSamples)));
-    for (std::size_t i = 0; i < groups_.all.size(); ++i) {
-      if (options_.progress) options_.progress("ranking layers", i, groups_.all.size());
-      if (!groups_.all[i].is_quantized) continue;
-      std::vector<bool> is_on(groups_.all.size());
-      is_on[i] = true;
-      constexpr double kUseless = 1e3;
-      groups_.all[i].variance =
-          std::pow(std::min(part_of(board().compare(reference_, samples, is_on)), kUseless), 2);
-      ranked_.push_back(&groups_.all[i]);
+    return std::min(reference_.size(),
+                    static_cast<std::size_t>(std::clamp(affordable, kFewestSamples, kMostSamples)));
+  }
+
+  // Each trial runs the whole model, so one for every group would take time in the square of its size.
+  std::size_t affordable_trials(std::size_t samples) const {
+    constexpr double kMultiplyAddsOnCpu = 4e12;
+    constexpr double kMultiplyAddsOnGpu = 4e14;
+    constexpr double kFewestTrials = 32;
+    const double affordable = (trials_.run_on_host() ? kMultiplyAddsOnCpu : kMultiplyAddsOnGpu) /
+                              (groups_.multiply_adds * static_cast<double>(samples));
+    return static_cast<std::size_t>(
+        std::min(std::max(affordable, kFewestTrials), static_cast<double>(ranked_.size())));
+  }
+
+  // Those first that cause the most error for their arithmetic.
+  void rank_groups() {
+    for (LayerGroup& group : groups_.all) {
+      if (group.is_quantized) ranked_.push_back(&group);
     }
+    const std::size_t samples = samples_of_trial();
+    const std::size_t count = affordable_trials(samples);
+    std::size_t done = 0;
+    const auto trial = [&](std::size_t first, std::size_t end) {
+      if (options_.progress) options_.progress("ranking layers", done++, count);
+      std::vector<bool> is_on(groups_.all.size());
+      for (std::size_t i = first; i < end; ++i) is_on[ranked_[i] - groups_.all.data()] = true;
+      constexpr double kUseless = 1e3;
+      return std::pow(std::min(part_of(board().compare(reference_, samples, is_on)), kUseless), 2);
+    };
+    const std::vector<double> variances = attribute_variance(ranked_.size(), count, trial);
+    for (std::size_t i = 0; i < ranked_.size(); ++i) ranked_[i]->variance = variances[i];
     std::ranges::stable_sort(ranked_, [](const LayerGroup* a, const LayerGroup* b) {
       return a->variance * b->share > b->variance * a->share;
     });

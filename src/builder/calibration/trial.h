@@ -25,6 +25,7 @@ class Trials {
   Context in_float(std::unique_ptr<Graph> graph) const;
   // Whether the engine that is being built is for their device alone, so that `as_built` stands for it.
   bool is_on_target() const { return is_on_target_; }
+  bool run_on_host() const { return target_.device->is_host(); }
   // It has smooth outputs. `model` may stand in for their own.
   Engine as_built(const Calibration& calibration, const SourceModel* model = nullptr) const;
 
