@@ -19,6 +19,7 @@
 #include "engine/plan_codec.h"
 #include "engine/writer.h"
 #include "runtime/budget.h"
+#include "runtime/footprint.h"
 #include "runtime/resources.h"
 
 namespace ingot::builder {
@@ -87,6 +88,12 @@ bool is_quantized(const plan::Plan& plan) {
     }
   }
   return false;
+}
+
+bool takes_typical_sizes(const plan::Plan& plan) {
+  const plan::Block& main = plan.blocks.front();
+  return runtime::passes_checks(main, main.stages.front(),
+                                runtime::all_slots(main, runtime::typical_symbols(plan)));
 }
 
 // The process's limit is checked by the load, but on the host it bounds the build too.
@@ -192,6 +199,11 @@ void Compilation::add_plan(std::unique_ptr<Graph> graph, const api::Target& targ
     api::log(options_, Verbosity::note,
              fmt::format("no layer runs in {} on {}; `ingot inspect` gives each one's reason",
                          options_.precision, target.name));
+  }
+  if (plan.was_timed && options_.effort > 0 && !takes_typical_sizes(plan)) {
+    api::log(options_, Verbosity::note,
+             "no kernel was timed, since the model refuses the sizes to tune for; give ones that it takes "
+             "with --shape");
   }
   if (target.device != nullptr) check_room(plans_.back(), *target.device, options_);
   graphs_.push_back(std::move(graph));

@@ -10,7 +10,6 @@
 namespace ingot::runtime {
 namespace {
 
-// For the largest hinted shapes: whole, or else one row at a time and with lean kernels.
 // A cache starts empty and stays on the device. It meets the limit as it grows.
 bool holds_cache(const plan::Plan& plan, const plan::Buffer& port) {
   const plan::Block& main = plan.blocks.front();
@@ -19,6 +18,7 @@ bool holds_cache(const plan::Plan& plan, const plan::Buffer& port) {
   return input >= 0 && std::ranges::count(plan.caches, main.inputs[input].name, &plan::Cache::input) > 0;
 }
 
+// For the largest hinted shapes: whole, or else one row at a time and with lean kernels.
 std::size_t limit_for(const plan::Plan& plan, bool on_host, bool is_whole = false) {
   Sizes symbols = largest_symbols(plan);
   if (!is_whole && plan.row_symbol >= 0) symbols[plan.row_symbol] = 1;

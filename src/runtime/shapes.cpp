@@ -114,6 +114,12 @@ void enter_stage(const plan::Block& block, std::uint32_t stage, Integers symbols
   make_checks(block.stages[stage], slots);
 }
 
+bool passes_checks(const plan::Block& block, const plan::Stage& last, Integers slots) {
+  const auto holds = [&](const plan::Check& check) { return slots[check.holds] != 0; };
+  return std::all_of(block.stages.data(), &last + 1,
+                     [&](const plan::Stage& stage) { return std::ranges::all_of(stage.checks, holds); });
+}
+
 bool is_known_on_entry(const plan::Block& block, const plan::Port& port) {
   const Slot known = block.stages.front().slots_end;
   return std::all_of(port.shape.begin(), port.shape.end(), [&](Slot slot) { return slot < known; });

@@ -31,6 +31,9 @@ void enter_block(const plan::Block& block, std::span<const Sizes> input_shapes,
 void enter_stage(const plan::Block& block, std::uint32_t stage, Integers symbols,
                  std::span<std::int64_t> slots);
 
+// Those of the block's stages up to `last`.
+bool passes_checks(const plan::Block& block, const plan::Stage& last, Integers slots);
+
 // Whether the port's shape follows from those of the block's inputs, and so is known before a run.
 bool is_known_on_entry(const plan::Block& block, const plan::Port& port);
 

@@ -246,20 +246,42 @@ def test_a_profile_knows_the_peak_of_each_kernels_units(driver):
     assert peak("fp16") == 2 * peak("tf32") == 16 * peak("fp32") > 0
 
 
-@on_stand_in()
-def test_a_cache_that_is_still_empty_needs_no_room(driver):
+def cached_attention(tokens):
     g = Graph("decoder")
-    query, *new = (g.inp(name, [1, 8, 1, 64]) for name in ("query", "key", "value"))
+    query, *new = (g.inp(name, [1, 8, tokens, 64]) for name in ("query", "key", "value"))
     pasts = [g.inp(f"past_{name}", [1, 8, "past", 64]) for name in ("key", "value")]
     presents = [g.Concat(past, more, axis=2) for past, more in zip(pasts, new, strict=True)]
-    g.out(g.attend(query, *presents, 8, 64), "y", [1, 1, 512])
+    g.out(g.attend(query, *presents, 8, 64), "y", [1, tokens, 512])
     for present, name in zip(presents, ("key", "value"), strict=True):
         g.out(present, f"present_{name}", [1, 8, "total", 64])
+    return g.model()
 
+
+@on_stand_in()
+def test_a_decoder_is_tuned_for_its_prompt_too(driver, cache):
+    def kernels_timed(*counts):
+        before = driver.count("kernels")
+        profiles = [{"tokens": count, "past": 256} for count in counts]
+        ingot.build(
+            cached_attention("tokens"), device="cuda", precision="fp16", state="auto", shapes=profiles
+        )
+        return driver.count("kernels") - before
+
+    kernels_timed(1)  # Its timings are now in the cache.
+    assert kernels_timed(1, 512) > 0
+
+
+@on_stand_in()
+def test_a_cache_that_is_still_empty_needs_no_room(driver):
     def smallest_mebibytes(length):
         with pytest.raises(ingot.Error, match="the smallest that works") as refusal:
             ingot.build(
-                g.model(), device="cuda", effort=0, state="auto", shapes={"past": length}, memory_limit="1MiB"
+                cached_attention(1),
+                device="cuda",
+                effort=0,
+                state="auto",
+                shapes={"past": length},
+                memory_limit="1MiB",
             )
         return int(re.search(r"works is (\d+)MiB", str(refusal.value))[1])
 

@@ -15,7 +15,6 @@ using Configs = std::vector<GemmConfig>;
 
 constexpr int kProcessorSharedBytes = 228 * 1024;
 constexpr int kDriversSharedBytes = 1024;  // Of each block.
-constexpr int kSwizzlePeriod = 1024;       // In bytes.
 constexpr int kRowsOfWgmma = 64;
 constexpr int kPatchSide = 8;
 // With fewer, loads and products do not overlap.

@@ -10,6 +10,8 @@
 
 namespace ingot::cuda {
 
+constexpr int kSwizzlePeriod = 1024;  // In bytes.
+
 struct GemmShape {
   std::int64_t rows = 0;
   std::int64_t columns = 0;   // Of all groups.

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/math.h"
+#include "cuda/families/hopper_tiles.h"
 
 namespace ingot::cuda {
 namespace {
@@ -12,7 +13,6 @@ namespace {
 constexpr int kColumnsOfGroup = 64;
 constexpr int kInputPanelDepth = 64;
 constexpr int kWidestPanelBytes = 128;
-constexpr int kSwizzlePeriod = 1024;
 constexpr int kTallestTile = 128;  // More rows would leave no registers to decode in.
 
 struct StreamedShape {

@@ -58,7 +58,7 @@ class Cubins {
 void time_contests(std::span<Contest> contests, Cubins& cubins, const plan::Plan& plan,
                    const BackendOptions& options);
 
-// The seconds of each one's best candidate, at the first profile; nothing if one does not fit in memory.
+// The seconds of each one's best candidate, at the first profile; nothing if one cannot be timed.
 std::optional<std::vector<double>> time_best(std::span<Contest> contests, Cubins& cubins,
                                              const plan::Plan& plan, const BackendOptions& options);
 

@@ -6,19 +6,13 @@
 
 #include "cuda/tune/contests.h"
 #include "cuda/tune/tuner.h"
+#include "runtime/shapes.h"
 
 namespace ingot::cuda {
 namespace {
 
 // In seconds. In a longer run the kernels are long too, and the clock's drift is more than there is to gain.
 constexpr double kLongestTunedRun = 1e-3;
-
-// Those of the stages up to `last`.
-bool passes_checks(const plan::Block& block, const plan::Stage& last, std::span<const std::int64_t> slots) {
-  const auto holds = [&](const plan::Check& check) { return slots[check.holds] != 0; };
-  return std::all_of(block.stages.data(), &last + 1,
-                     [&](const plan::Stage& stage) { return std::ranges::all_of(stage.checks, holds); });
-}
 
 struct TimedContest {
   Contest* contest = nullptr;
@@ -87,7 +81,7 @@ class ContestTimer {
     const plan::Block& block = plan_.blocks[0];
     if (block.stages.size() > 1) return std::nullopt;
     const std::vector<std::int64_t> slots = slots_at(plan_, block, profile);
-    if (!passes_checks(block, block.stages[0], slots)) return std::nullopt;
+    if (!runtime::passes_checks(block, block.stages[0], slots)) return std::nullopt;
     const std::vector<const TimedContest*> chain = deciding(slots);
 
     std::map<std::string, size_t> groups;
@@ -151,8 +145,8 @@ class ContestTimer {
   // Typical sizes are only hints. At sizes that a run would refuse, a kernel may overrun its tensors.
   bool has_valid_sizes(const Contest& contest) const {
     const plan::Block& main = plan_.blocks[0];
-    return passes_checks(main, main.stages[0], slots_at(plan_, main, profile_of(contest))) &&
-           passes_checks(*contest.block, *contest.stage, slots_of(contest));
+    return runtime::passes_checks(main, main.stages[0], slots_at(plan_, main, profile_of(contest))) &&
+           runtime::passes_checks(*contest.block, *contest.stage, slots_of(contest));
   }
 
   Entrant entrant(const plan::Launch& launch) const { return {&launch, &cubins_.of(launch)}; }

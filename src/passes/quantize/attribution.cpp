@@ -26,13 +26,18 @@ std::vector<double> attribute_variance(std::size_t parts, std::size_t most_trial
     bundles.push_back({first, end, trial(first, end)});
   }
 
-  while (bundles.size() < std::min(parts, most_trials)) {
-    // Errors are only about independent, so what one half leaves for the other may come out as too little.
-    constexpr double kLeastShare = 1.0 / 16;
+  for (std::size_t trials = at_first; bundles.size() < parts && trials < most_trials; ++trials) {
     TriedBundle& worst = *std::ranges::max_element(bundles, {}, &TriedBundle::gain_of_halving);
     const std::size_t middle = worst.first + worst.size() / 2;
     const TriedBundle half{worst.first, middle, trial(worst.first, middle)};
-    worst = {middle, worst.end, std::max(worst.variance - half.variance, kLeastShare * worst.variance)};
+    // Errors are only about independent, so a small remainder says nothing of the other half.
+    constexpr double kLeastKnownShare = 0.25;
+    double rest = std::max(worst.variance - half.variance, 0.0);
+    if (rest < kLeastKnownShare * worst.variance && trials + 1 < most_trials) {
+      rest = trial(middle, worst.end);
+      ++trials;
+    }
+    worst = {middle, worst.end, rest};
     bundles.push_back(half);
   }
 

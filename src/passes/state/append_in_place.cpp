@@ -10,6 +10,7 @@
 #include "ir/ops/sources.h"
 #include "passes/rewrite.h"
 #include "passes/state/row_lengths.h"
+#include "shape/hints.h"
 
 namespace ingot {
 namespace {
@@ -155,9 +156,10 @@ class CacheWriter {
     require_or_give_up(group.growth.is_constant() || !group.ports.grows_with.empty(),
                        "no input has the size by which they grow");
 
-    std::vector<SizeHint> hints = length.hints;
-    const std::int64_t more = group.growth.typical();
-    for (SizeHint& hint : hints) hint = {hint.min + more, hint.opt + more, hint.max + more};
+    const Dim total = cache.length() + group.growth;
+    std::vector<SizeHint> hints;
+    for (std::size_t profile = 0; profile < count_profiles(total); ++profile)
+      hints.push_back(hint_of(total, profile));
     group.capacity = graph_.symbols().declare(length.name + ".capacity", hints);
     group.ports.lengths = length.name + ".of_rows";
     group.ports.bound = length.name + ".bound";

@@ -31,6 +31,7 @@ Action block_barrier(const Statement& s) {
     Block& block = *warp.block;
     Barrier& barrier = block.barriers.at(as<unsigned>(warp[s[0]][warp.first_lane()]));
     const int count = s.size() > 1 ? as<int>(warp[s[1]][warp.first_lane()]) : 0;
+    if (count % kLanes != 0) throw Fault("a barrier for a part of a warp");
     const Word turn = barrier.arrive(std::popcount(warp.active));
     const auto has_passed = [&, turn, count] {
       return barrier.has_passed(turn, count > 0 ? count : block.alive);

@@ -36,7 +36,9 @@ void start_warp(Warp& warp, Block& block, int index) {
   warp.index = index;
   warp.alive = low_bits(std::min(block.alive - index * kLanes, kLanes));
   warp.paths = {{program.start, warp.alive}};
-  warp.registers.resize(program.registers);
+  Register poisoned;
+  poisoned.fill(~Word{0});
+  warp.registers.resize(program.registers, poisoned);
   warp.local.assign(kLanes * program.local_bytes, kPoison);
   for (auto& pending : warp.copies) pending.clear();
   for (const Program::Preset& preset : program.presets) {
@@ -94,7 +96,7 @@ std::optional<Path> take_path(Warp& warp, const Program& program) {
     return !path.is_ready && !lacks_members(warp, program.instructions[path.next], path.lanes);
   });
   if (found == warp.paths.end()) return std::nullopt;
-  const Path path = *found;
+  Path path = std::move(*found);
   warp.paths.erase(found);
   return path;
 }
