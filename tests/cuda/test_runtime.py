@@ -251,7 +251,7 @@ def cached_attention(tokens):
     query, *new = (g.inp(name, [1, 8, tokens, 64]) for name in ("query", "key", "value"))
     pasts = [g.inp(f"past_{name}", [1, 8, "past", 64]) for name in ("key", "value")]
     presents = [g.Concat(past, more, axis=2) for past, more in zip(pasts, new, strict=True)]
-    g.out(g.attend(query, *presents, 8, 64), "y", [1, tokens, 512])
+    g.out(g.linear(g.attend(query, *presents, 8, 64), 512, 64), "y", [1, tokens, 64])
     for present, name in zip(presents, ("key", "value"), strict=True):
         g.out(present, f"present_{name}", [1, 8, "total", 64])
     return g.model()
