@@ -22,10 +22,10 @@ aten = torch.ops.aten
 
 def with_engines(module: GraphModule, constants: set[Node], options: Options) -> GraphModule:
     """`constants` are the graph's arguments that never change."""
-    calls = [node for node in module.graph.nodes if node.op == "call_function"]
-    devices = {tensor.device for node in calls for tensor in tensors_in(node)}
+    devices = {tensor.device for node in _calls_in(module.graph) for tensor in tensors_in(node)}
     device = min((d for d in devices if d.type == "cuda"), key=str, default=torch.device("cpu"))
-    symbols = _size_inputs(module.graph)
+    _read_literals_in_place(module.graph, device)
+    calls, symbols = _calls_in(module.graph), _size_inputs(module.graph)
     taken = _without_visible_views(calls, _supported(calls, device, set(symbols)))
 
     def reads(node: Node) -> list[Node]:
@@ -66,6 +66,24 @@ def with_engines(module: GraphModule, constants: set[Node], options: Options) ->
             copies[node] = graph.call_function(operator.getitem, (call, i))
     graph.node_copy(module.graph.output_node(), copies.__getitem__)
     return GraphModule(module, graph)
+
+
+def _calls_in(graph: Graph) -> list[Node]:
+    return [node for node in graph.nodes if node.op == "call_function"]
+
+
+def _read_literals_in_place(graph: Graph, device: torch.device) -> None:
+    """`y[i] = 5.0` copies a constant on the CPU, wherever `y` is. An engine takes that as a weight."""
+
+    def is_on_device(node: Node) -> bool:
+        return {tensor.device for tensor in tensors_in(node)} == {device}
+
+    for copy in graph.find_nodes(op="call_function", target=aten.lift_fresh_copy.default):
+        (literal,) = copy.all_input_nodes
+        if is_tensor(literal) and not is_on_device(copy):
+            copy.replace_all_uses_with(literal, is_on_device)
+            if not copy.users:
+                graph.erase_node(copy)
 
 
 def _size_inputs(graph: Graph) -> dict[Any, Node]:

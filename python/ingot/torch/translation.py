@@ -261,7 +261,8 @@ class Translation:
         return [*order, len(order)] if tensor.is_complex() else order
 
     def add_input(self, node: Node) -> None:
-        tensor, order = self._checked(node.meta["val"]), self._order_of(node)
+        tensor = self._checked(node.meta["val"], is_constant=node.op == "get_attr")
+        order = self._order_of(node)
         self._declare_input(
             node.name, tensor.dtype, [[*tensor.shape, *parts_axis(tensor)][axis] for axis in order]
         )
@@ -327,9 +328,10 @@ class Translation:
             self._checked(tensor)
         self._graph.output.extend(helper.make_empty_tensor_value_info(name) for name in results)
 
-    def _checked(self, tensor: torch.Tensor) -> torch.Tensor:
+    def _checked(self, tensor: torch.Tensor, is_constant: bool = False) -> torch.Tensor:
         _stored_type(tensor.dtype)
-        if tensor.device != self.device or tensor.layout != torch.strided or tensor.is_conj():
+        is_in_reach = tensor.device == self.device or (is_constant and tensor.is_cpu)
+        if not is_in_reach or tensor.layout != torch.strided or tensor.is_conj():
             raise Unsupported(f"a tensor is not a dense one on {self.device}")
         return tensor
 
