@@ -44,8 +44,7 @@ class CachedDecoder(torch.nn.Module):
         return logits, *(tensor for layer in cache.layers for tensor in (layer.keys, layer.values))
 
 
-def whisper_tiny() -> Export:
-    name = "openai/whisper-tiny"
+def whisper_tiny(name: str) -> Export:
     processor = transformers.WhisperProcessor.from_pretrained(name)
     model = transformers.WhisperForConditionalGeneration.from_pretrained(name)
     features = processor(real_models.speech(), sampling_rate=real_models.SPEECH_RATE, return_tensors="pt")
@@ -62,8 +61,7 @@ def whisper_tiny() -> Export:
     return Outputs(model, list(feeds[0]), ["logits"], use_cache=False), feeds, dynamic
 
 
-def distilgpt2() -> Export:
-    name = "distilbert/distilgpt2"
+def distilgpt2(name: str) -> Export:
     decoder = CachedDecoder(transformers.AutoModelForCausalLM.from_pretrained(name)).eval()
     tokens = torch.tensor([transformers.AutoTokenizer.from_pretrained(name)(real_models.LINE).input_ids])
     names = [f"past_{kind}_{layer}" for layer in range(6) for kind in ("key", "value")]
@@ -83,8 +81,7 @@ def distilgpt2() -> Export:
     )
 
 
-def detr() -> Export:
-    name = "facebook/detr-resnet-50"
+def detr(name: str) -> Export:
     processor = transformers.AutoImageProcessor.from_pretrained(name)
     model = transformers.DetrForObjectDetection.from_pretrained(name)
     size = {"shortest_edge": 480, "longest_edge": 800}
@@ -103,10 +100,9 @@ def detr() -> Export:
 def main() -> None:
     name, path = sys.argv[1], Path(sys.argv[2])
     path.parent.mkdir(parents=True, exist_ok=True)
+    export = {"whisper_tiny": whisper_tiny, "distilgpt2": distilgpt2, "detr": detr}[name]
     with torch.no_grad():
-        module, feeds, dynamic = {"whisper_tiny": whisper_tiny, "distilgpt2": distilgpt2, "detr": detr}[
-            name
-        ]()
+        module, feeds, dynamic = export(real_models.EXPORTED[name])
         for number, feed in enumerate(feeds):
             np.savez(path.with_suffix(f".{number}.npz"), **{key: x.numpy() for key, x in feed.items()})
         example = tuple(feeds[0].values())

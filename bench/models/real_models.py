@@ -71,6 +71,7 @@ def from_hub(repository: str, name: str) -> Path:
 def exported(name: str) -> Workload:
     path = FOLDER / f"{name}.onnx"
     if not path.exists():
+        from_hub(EXPORTED[name], "config.json")
         suite.run_exporter("real_exports", name, path)
     return Workload(path, [dict(np.load(file)) for file in sorted(FOLDER.glob(f"{name}.*.npz"))])
 
@@ -152,7 +153,11 @@ PUBLISHED: dict[str, Callable[[], Workload]] = {
     "ocr_recogniser": ocr_recogniser,
     "magika": magika,
 }
-EXPORTED = ["whisper_tiny", "distilgpt2", "detr"]
+EXPORTED = {
+    "whisper_tiny": "openai/whisper-tiny",
+    "distilgpt2": "distilbert/distilgpt2",
+    "detr": "facebook/detr-resnet-50",
+}
 """These need PyTorch."""
 
 
