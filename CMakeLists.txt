@@ -36,6 +36,7 @@ ingot_layer(c_api USES ingot_base)
 # A program links one of these two. libingot has all that libingot_runtime has, and the compiler.
 ingot_library(ingot_runtime_shared NAME ingot_runtime OF deploy)
 ingot_library(ingot NAME ingot OF builder frontend generate)
+add_dependencies(ingot ingot_nvrtc_worker)
 add_subdirectory(compat/nvinfer)
 add_subdirectory(compat/notation)
 add_subdirectory(compat/trtexec)

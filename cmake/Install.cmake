@@ -7,6 +7,7 @@ install(TARGETS ingot ingot_runtime_shared EXPORT Ingot INCLUDES DESTINATION ${C
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(ingot_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 install(TARGETS ingot_cli)
+install(TARGETS ingot_nvrtc_worker DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/ingot TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 if(ONNXRUNTIME_INCLUDE_DIR)

@@ -1,5 +1,5 @@
 # What a wheel holds beside the Python sources. All that is native lies in the package's folder.
-set(native ingot ingot_nvinfer ingot_python ingot_python_tensorrt ingot_cli)
+set(native ingot ingot_nvinfer ingot_nvrtc_worker ingot_python ingot_python_tensorrt ingot_cli)
 if(ONNXRUNTIME_INCLUDE_DIR)
   list(APPEND native ingot_onnxruntime)
 endif()

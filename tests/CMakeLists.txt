@@ -40,6 +40,8 @@ ingot_test(frontend USES ingot_frontend ingot_cpu_compile ingot_cpu_run)
 target_compile_definitions(frontend_test PRIVATE INGOT_OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/reference/operators.md")
 ingot_test(kernels SLOW USES ingot_cpu_compile ingot_cpu_run ingot_cuda_compile)
 ingot_test(cuda USES ingot_cuda_compile ingot_emulator)
+target_compile_definitions(cuda_test PRIVATE INGOT_NVRTC_WORKER="$<TARGET_FILE:ingot_nvrtc_worker>")
+add_dependencies(cuda_test ingot_nvrtc_worker)
 ingot_test(cpu USES ingot_cpu_run)
 if(CMAKE_CROSSCOMPILING_EMULATOR)
   # qemu-user 7.2 itself aborts when the child of a threaded process starts a thread.

@@ -1,5 +1,11 @@
 ingot_layer(cuda_run FOLDER cuda/run USES ingot_runtime ${CMAKE_DL_LIBS})
-ingot_layer(cuda_compile FOLDER cuda EXCEPT run USES ingot_lower ingot_cuda_run)
+ingot_layer(cuda_compile FOLDER cuda EXCEPT "(run|worker)" USES ingot_lower ingot_cuda_run)
+
+# Builds on many cores start this program, which libingot looks for in its own folder.
+add_executable(ingot_nvrtc_worker worker/main.cpp nvrtc/channel.cpp nvrtc/library.cpp)
+target_link_libraries(ingot_nvrtc_worker PRIVATE ingot_base)
+set_target_properties(ingot_nvrtc_worker PROPERTIES OUTPUT_NAME ingot-nvrtc-worker UNITY_BUILD ON
+                                                    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 # NVRTC compiles the kernels when an engine is built, so their text goes into the library.
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*)

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "cuda/backend.h"
-#include "cuda/codegen/nvrtc.h"
+#include "cuda/codegen/kernel_compiler.h"
 #include "cuda/families/emitter.h"
 
 namespace ingot::cuda {

@@ -1,5 +1,4 @@
-// Compiling takes most of a build, and NVRTC parses one kernel at a time however many cores there are. So a
-// model of many different layers cannot try every candidate of each.
+// Compiling takes most of a build, so a model of many different layers cannot try every candidate of each.
 #include <algorithm>
 #include <map>
 #include <set>

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cuda/codegen/disk_cache.h"
+#include "cuda/nvrtc/pool.h"
 #include "cuda/target.h"
 
 namespace ingot::cuda {
@@ -19,8 +20,12 @@ class KernelCompiler {
   std::string compile(const std::string& source, std::string* warnings = nullptr) const;
 
  private:
+  std::string run_nvrtc(const std::string& source, std::string* warnings) const;
+
   Target target_;
   DiskCache cache_;
+  mutable NvrtcPool pool_;
+  std::vector<std::string> flags_;
   std::string environment_;
 };
 
