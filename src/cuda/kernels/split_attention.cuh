@@ -293,6 +293,8 @@ struct SplitAttention {
     for (int stage = 0; stage < Stages; ++stage) request(stage, key + stage * stride);
 #pragma unroll 1
     for (int stage = 0; key < wanted.end; key += stride, stage = (stage + 1) % Stages) {
+      // Any sooner, the next kernels' weights would hold up the keys.
+      if (key + Stages * stride >= wanted.end) launch_dependents();
       wait_for_copies<Stages - 1>();
       __syncwarp();
       f32 scores[Keys / 2] = {};
@@ -358,7 +360,7 @@ struct SplitAttention {
     const int split = blockIdx.x % args.splits;
     Running running;
     attend(running, args, group, split);
-    launch_dependents();  // Any sooner, the next kernels' weights would hold up the keys.
+    launch_dependents();  // Some warps have no keys.
     publish(running, group);
     __syncthreads();
     if constexpr (Cluster > 1) {
