@@ -15,7 +15,7 @@ import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -135,12 +135,13 @@ class Session:
         measure: Callable[[Item, argparse.Namespace], Result],
         peer_function: str,
         recorded: Mapping[Item, float],
+        without_peer: Collection[Item] = (),
     ) -> None:
         """`rows` gives each row's label. `recorded` has the best times of this session's peer."""
         arguments, gpu = self.arguments, gpu_property("name")
         builds = self.phase("build", rows, arguments.jobs, lambda row: suite.isolated(build, row, arguments))
         results = self.phase("measure", builds, 1, lambda row: suite.isolated(measure, row, arguments))
-        peer = self.time_peer(peer_function, list(rows))
+        peer = self.time_peer(peer_function, [row for row in rows if row not in without_peer])
         if gpu != RECORDED_GPU or arguments.precision != "fp16":
             recorded = {}
 

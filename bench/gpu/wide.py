@@ -39,6 +39,9 @@ RECORDED_MS = {
     "convnext_tiny:32": 2.26,
 }
 
+# Without torch.compile these copy from the host as they run, which a CUDA graph cannot hold.
+NEED_COMPILED_PEER = {"sam_encoder", "rt_detr"}
+
 
 def path_of(name: str, folder: Path, suffix: str) -> Path:
     return folder / (name.replace(":", "-") + suffix)
@@ -97,7 +100,8 @@ def main() -> None:
 
     ready = session.phase("export and references", names, len(names), prepare)
     recorded = RECORDED_MS if session.peer_is_compiled else {}
-    session.run({name: name for name in ready}, build, measure, "time_wide", recorded)
+    without_peer = () if session.peer_is_compiled else NEED_COMPILED_PEER
+    session.run({name: name for name in ready}, build, measure, "time_wide", recorded, without_peer)
 
 
 if __name__ == "__main__":
