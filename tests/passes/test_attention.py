@@ -136,6 +136,27 @@ def test_only_a_row_without_keys_is_zeroed(device, precision):
     assert not y[:, :, 0].any() and np.isfinite(y[:, :, 1]).all() and np.isnan(y[:, :, 2:]).all()
 
 
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_a_long_condition_may_leave_holes_for_a_few_queries(device, precision):
+    """There are heads enough that a block of threads meets queries of both kinds."""
+    shape = [1, 60, 500, DEPTH]
+    g = Graph("dilated")
+    q, k, v = (g.inp(name, shape) for name in "qkv")
+    distance = g.Sub(*positions(g, q))
+    in_window = g.And(g.GreaterOrEqual(distance, np.int64(0)), g.Less(distance, np.int64(150)))
+    on_step = g.Equal(g.Mod(distance, g.inp("steps", [500, 1], onnx.TensorProto.INT64)), np.int64(0))
+    scores = g.Mul(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), DEPTH**-0.5)
+    mask = g.Where(g.And(in_window, on_step), np.float32(0), LOWEST)
+    g.outs(g.MatMul(g.Softmax(g.Add(scores, mask), axis=-1), v))
+    feed = {name: g.rand(*shape) for name in "qkv"} | {"steps": np.ones((500, 1), np.int64)}
+    feed["steps"][[70, 71, 130, 499], 0] = [2, 3, 5, 7]
+    engine = ingot.build(g.model(), device=device, precision=precision, effort=0)
+    (y,), (expected,) = engine(feed).values(), peer_session(g.model()).run(None, feed)
+    for row in (70, 71, 130, 499, slice(None)):
+        assert_close(y[:, :, row], expected[:, :, row], 3e-3)
+    assert "attention" in step_names(engine)
+
+
 @pytest.mark.parametrize("depth", [128, 256, 512])
 def test_deep_heads_read_a_table_too(device, depth):
     g = Graph("deep")

@@ -115,6 +115,22 @@ class BodyWriter {
   std::span<const Operand> extras_;
 };
 
+// Where a mask chooses between two numbers by a long condition, members that give those three apart.
+std::string parts_of_long_choice(const BodyWriter& body, const Program& mask) {
+  constexpr size_t kLongestUnrolled = 12;
+  const auto is_number = [&](int index) { return mask.code[index].op == ScalarOp::literal; };
+  const Instruction* choice = mask.code.size() > kLongestUnrolled ? &mask.code[mask.result()] : nullptr;
+  if (choice == nullptr || choice->op != ScalarOp::select || !is_number(choice->args[1]) ||
+      !is_number(choice->args[2]))
+    return "static constexpr bool kHasLongCondition = false;";
+  return fmt::format(R"(static constexpr bool kHasLongCondition = true;
+static bool condition(const Args& args, ScorePlace place) {{ {} }}
+static f32 if_true(const Args& args) {{ {} }}
+static f32 if_false(const Args& args) {{ {} }})",
+                     body.write(mask, choice->args[0]), body.write(mask, choice->args[1]),
+                     body.write(mask, choice->args[2]));
+}
+
 }  // namespace
 
 void define_score_programs(KernelBuilder& kernel, BlockBuilder& block, const Attention& op,
@@ -134,9 +150,11 @@ static constexpr int kKept = {};
 static f32 keep(const Args& args, ScorePlace place) {{ {} }}
 static f32 score(const Args& args, ScorePlace place, f32 scaled_product, f32 kept) {{ {} }}
 static f32 mask(const Args& args, ScorePlace place) {{ {} }}
+{}
 }};
 )",
-                            changes_scores, has_mask, kept ? block_keys / 2 : 1, keep, score, mask));
+                            changes_scores, has_mask, kept ? block_keys / 2 : 1, keep, score, mask,
+                            parts_of_long_choice(body, op.mask)));
 }
 
 }  // namespace ingot::cuda

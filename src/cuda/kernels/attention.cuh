@@ -115,11 +115,13 @@ struct Attention {
     mma_commit();
   }
 
+  template <bool MayHaveHoles>
   static void weigh(const Args& args, const Rows& rows, const Blocks& block, Softmax& softmax,
                     Scores& scores) {
     pin(scores);
-    rows.finish(args, scores, block.first_key());
-    softmax.add(scores, rows.may_be_vast());
+    const bool has_holes = MayHaveHoles && rows.has_holes();
+    rows.finish(args, scores, block.first_key(), has_holes);
+    softmax.add(scores, Rows::may_be_vast(has_holes));
   }
 
   static void pack(Weights& weights, const Scores& scores) {
@@ -172,14 +174,14 @@ struct Attention {
     }
   }
 
-  static void consumer(const Args& args, int warp) {
-    if (warp / 4 == T.crew - 1) pass_turn(warp);
-    Ring<T> ring{args.stages};
-    fetch_queries(args, 0, warp);
-    for (u32 turn = 0; item_in_round(args, turn) < args.items; ++turn) {
+  // Takes the items from `turn` on, and returns the turn of the first that it cannot take.
+  template <bool MayHaveHoles>
+  static u32 take_items(const Args& args, int warp, u32 turn, Ring<T>& ring) {
+    for (; item_in_round(args, turn) < args.items; ++turn) {
       const Item item(args, item_in_round(args, turn));
       const Rows rows(args, item.batch, item.head, item.query + 16 * warp + lane_index() / 4);
       const VisibleKeys seen = item.request_keys(args);
+      if (Programs::kHasMask && !MayHaveHoles && !Blocks::are_plain(seen)) break;
       Scores scores;
       Weights weights;
       Sums sums = {};
@@ -198,7 +200,7 @@ struct Attention {
       mma_wait<0>();
       ring.release();
       ring.next();
-      weigh(args, rows, block, softmax, scores);
+      weigh<MayHaveHoles>(args, rows, block, softmax, scores);
       pack(weights, scores);
 
 #pragma unroll 1
@@ -212,7 +214,7 @@ struct Attention {
         pass_turn(warp);
         mma_wait<1>();
         keys.release();
-        weigh(args, rows, block, softmax, scores);
+        weigh<MayHaveHoles>(args, rows, block, softmax, scores);
 
         // This passes at once, but its branch stops ptxas from hoisting the next wait above the softmax.
         pin(scores);
@@ -244,6 +246,17 @@ struct Attention {
       }
       if constexpr (A.query_buffers() == 1) fetch_queries(args, turn + 1, warp);
     }
+    return turn;
+  }
+
+  // A mask's code spills registers, even where it does not run. So it has a loop of its own, which begins at
+  // the first item that needs it.
+  static void consumer(const Args& args, int warp) {
+    if (warp / 4 == T.crew - 1) pass_turn(warp);
+    Ring<T> ring{args.stages};
+    fetch_queries(args, 0, warp);
+    const u32 turn = take_items<false>(args, warp, 0, ring);
+    if constexpr (Programs::kHasMask) take_items<true>(args, warp, turn, ring);
     tma_wait_read<0>();
   }
 

@@ -61,12 +61,13 @@ class KeyBlocks {
 #pragma unroll
     for (int first = 32; first < (Args::kMaskVariesByQuery ? Count : 0); first += 32) {
       const VisibleKeys more = VisibleKeys::of(args, batch, head, first_query + first + lane_index());
-      share = {min(share.first, more.first), max(share.end, more.end)};
+      share = {min(share.first, more.first), max(share.end, more.end), share.is_plain && more.is_plain};
     }
     return share;
   }
 
-  // The whole warp must call this.
+  // The whole warp must call these two.
+  static bool are_plain(VisibleKeys share) { return __all_sync(~0u, share.is_plain); }
   explicit KeyBlocks(VisibleKeys share) : end_(max(largest_in_warp(share.end), 1)) {
     index_ = u32(min(-largest_in_warp(-share.first), end_ - 1)) / Keys;
   }
@@ -109,28 +110,23 @@ class RowScores {
     for (int i = 0; i < Programs::kKept; ++i) kept_[i] = Programs::keep(args, place(args, 0, i));
   }
 
-  // Whether the mask is no more than a range for each of the warp's rows. The whole warp must call this.
-  bool is_plain() const {
-    return !Programs::kHasMask || __all_sync(~0u, seen_[0].is_plain && seen_[1].is_plain);
+  // Whether the mask is more than a range for any of the warp's rows. The whole warp must call this.
+  bool has_holes() const {
+    return Programs::kHasMask && !__all_sync(~0u, seen_[0].is_plain && seen_[1].is_plain);
   }
 
-  bool may_be_vast() const { return Programs::kChangesScores || !is_plain(); }
+  static bool may_be_vast(bool has_holes) { return Programs::kChangesScores || has_holes; }
 
   // Turns the products with the keys from `first_key` on into scores.
   template <int Count>
-  void finish(const Args& args, f32 (&scores)[Count], int first_key) const {
+  void finish(const Args& args, f32 (&scores)[Count], int first_key, bool has_holes) const {
     if constexpr (Programs::kChangesScores) {
 #pragma unroll
       for (int i = 0; i < Count; ++i)
         scores[i] = Programs::score(args, place(args, first_key, i), scores[i] * Args::kScale,
                                     kept_[i % Programs::kKept]);
     }
-    if (!is_plain()) {
-#pragma unroll
-      for (int i = 0; i < Count; ++i) {
-        scores[i] = masked(scores[i], Programs::mask(args, place(args, opaque(first_key, i), i)));
-      }
-    }
+    if (has_holes) apply_mask(args, scores, first_key);
 
     if constexpr (Args::kHasWholeBlocks && !Args::kMasked) return;
     const bool is_cut = first_key < max(seen_[0].first, seen_[1].first) ||
@@ -146,6 +142,38 @@ class RowScores {
   }
 
  private:
+  template <int Count>
+  void apply_mask(const Args& args, f32 (&scores)[Count], int first_key) const {
+    if constexpr (Programs::kHasLongCondition) {
+      const u64 conditions = conditions_of<Count>(args, first_key);
+#pragma unroll
+      for (int i = 0; i < Count; ++i)
+        scores[i] =
+            masked(scores[i], conditions >> i & 1 ? Programs::if_true(args) : Programs::if_false(args));
+    } else {
+#pragma unroll
+      for (int i = 0; i < Count; ++i)
+        scores[i] = masked(scores[i], Programs::mask(args, place(args, opaque(first_key, i), i)));
+    }
+  }
+
+  // A bit for each score. Unrolled, a long condition would be most of the kernel, and take seconds to
+  // compile.
+  template <int Count>
+  u64 conditions_of(const Args& args, int first_key) const {
+    static_assert(Count <= 64);
+    constexpr int kAtOnce = 2;
+    u64 conditions = 0;
+#pragma unroll 1
+    for (int done = 0; done < Count; done += kAtOnce) {
+#pragma unroll
+      for (int i = 0; i < kAtOnce; ++i)
+        conditions |= u64(Programs::condition(args, place(args, opaque(first_key, i), done | i)))
+                      << (done | i);
+    }
+    return conditions;
+  }
+
   // Keeps the compiler from preparing, in registers that the usual path needs, what only the mask's path
   // does.
   static int opaque(int first_key, int i) {

@@ -176,9 +176,9 @@ class Chain {
     const u32 x = row - line * args_.width;
     const u32 y = line - image * args_.height;
     const bool is_kept = row < args_.rows && x % Args::kKeptStep == 0 && y % Args::kKeptStep == 0;
-    return is_kept
-               ? (image * args_.kept_height + y / Args::kKeptStep) * args_.kept_width + x / Args::kKeptStep
-               : -1;
+    const int kept =
+        (image * args_.kept_height + y / Args::kKeptStep) * args_.kept_width + x / Args::kKeptStep;
+    return is_kept ? kept : -1;
   }
 
   // Lane i has the place of row i % 16. Eight lanes copy a row. They store it after the piece's fence, which

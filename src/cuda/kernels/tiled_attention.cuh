@@ -114,8 +114,9 @@ struct TiledAttention {
 
 #pragma unroll
       for (int s = 0; s < kStrips; ++s) {
-        rows[s].finish(args, scores[s], first_key);
-        softmax[s].add(scores[s], rows[s].may_be_vast());
+        const bool has_holes = rows[s].has_holes();
+        rows[s].finish(args, scores[s], first_key, has_holes);
+        softmax[s].add(scores[s], Rows::may_be_vast(has_holes));
 #pragma unroll
         for (int i = 0; i < Products::kSums; ++i) sums[s][i] *= softmax[s].decay[i / 2 % 2];
       }
