@@ -6,6 +6,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/math.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "ir/region.h"
 #include "ir/scalar.h"
@@ -46,6 +47,8 @@ class Batch {
 
   // An empty row still holds one element, for its reductions' results.
   void run(std::int64_t first_row, std::int64_t rows, std::int64_t row_length) {
+    first_row_ = first_row;
+    rows_ = rows;
     first_ = first_row * row_length;
     row_length_ = row_length;
     for (size_t i = 0; i < columns_.size(); ++i) {
@@ -54,7 +57,15 @@ class Batch {
     }
   }
 
-  const Column& values_of(int instruction) const { return columns_[instruction]; }
+  // The rows of the last run, to their place in a dense result.
+  void write(const Store& store, const Array& result) const {
+    const std::int64_t per_row = store.one_per_row ? 1 : row_length_;
+    const std::int64_t pitch = std::max<std::int64_t>(row_length_, 1);
+    Column values = columns_[store.value];
+    for (std::int64_t i = 0; store.one_per_row && i < rows_; ++i) values[i] = values[i * pitch];
+    store_elements(store.dtype, values.data(), result.data + first_row_ * per_row * size_of(store.dtype), 1,
+                   rows_ * per_row);
+  }
 
  private:
   void execute(const Instruction& at, Column& out) const {
@@ -149,7 +160,9 @@ class Batch {
   int rank_;
   const Evaluation& evaluation_;
   std::vector<Column> columns_;
-  std::int64_t first_ = 0;
+  std::int64_t first_row_ = 0;
+  std::int64_t rows_ = 0;
+  std::int64_t first_ = 0;  // The flat position of the first row.
   std::int64_t row_length_ = 1;
 };
 
@@ -184,22 +197,18 @@ Arrays evaluate_region(const Region& region, const Sizes& shape, std::span<const
   }
 
   constexpr std::int64_t kBatchElements = 1024;
-  const std::int64_t pitch = std::max<std::int64_t>(row_length, 1);
-  const std::int64_t batch_rows = ceil_div(kBatchElements, pitch);
+  constexpr std::int64_t kBatchesOfJob = 256;  // Milliseconds, so that a thread is worth starting.
+  const std::int64_t batch_rows = ceil_div(kBatchElements, std::max<std::int64_t>(row_length, 1));
   const bool has_work = std::ranges::any_of(results, [](const Array& result) { return result.count() > 0; });
-  Batch batch(region.program, ordered, static_cast<int>(shape.size()), evaluation);
-  for (std::int64_t row = 0; has_work && row < rows; row += batch_rows) {
-    const std::int64_t count = std::min(batch_rows, rows - row);
-    batch.run(row, count, row_length);
-    for (size_t k = 0; k < results.size(); ++k) {
-      const Store& store = region.stores[k];
-      const std::int64_t per_row = store.one_per_row ? 1 : row_length;
-      Column values = batch.values_of(store.value);
-      for (std::int64_t i = 0; store.one_per_row && i < count; ++i) values[i] = values[i * pitch];
-      store_elements(store.dtype, values.data(), results[k].data + row * per_row * size_of(store.dtype), 1,
-                     count * per_row);
+  const std::int64_t job_rows = kBatchesOfJob * batch_rows;
+  run_in_parallel(has_work ? ceil_div(rows, job_rows) : 0, [&](size_t job) {
+    Batch batch(region.program, ordered, static_cast<int>(shape.size()), evaluation);
+    const std::int64_t first = static_cast<std::int64_t>(job) * job_rows;
+    for (std::int64_t row = first; row < std::min(first + job_rows, rows); row += batch_rows) {
+      batch.run(row, std::min(batch_rows, rows - row), row_length);
+      for (size_t k = 0; k < results.size(); ++k) batch.write(region.stores[k], results[k]);
     }
-  }
+  });
   for (Array& result : results) result = result.transposed(inverse(order));
   return results;
 }
