@@ -239,6 +239,27 @@ bool can_sum_parts(const GemmShape& shape, const HopperTile& tile) {
          shape.columns % tile.n == 0;
 }
 
+// Unlike a heavy block, a light one starts while the kernel before it still runs. The cost model does not see
+// that gain, but the timing of a whole short run does. So two come among the ten that a default build times.
+void promote_light_tiles(Configs& configs) {
+  constexpr double kLongestMicroseconds = 20;
+  constexpr double kSlowest = 1.4;
+  constexpr std::ptrdiff_t kPlaces[] = {8, 9};
+  const auto is_light = [&](const GemmConfig& config) {
+    return config.tile.persistent() && !config.tile.heavy() &&
+           config.microseconds < std::min(kSlowest * configs[0].microseconds, kLongestMicroseconds);
+  };
+  if (configs.empty() || !configs[0].tile.heavy()) return;
+  auto next = configs.begin();
+  for (const std::ptrdiff_t place : kPlaces) {
+    const auto light = std::find_if(next, configs.end(), is_light);
+    if (light == configs.end()) return;
+    const auto to = std::min(light - configs.begin(), place) + configs.begin();
+    std::rotate(to, light, light + 1);
+    next = to + 1;
+  }
+}
+
 }  // namespace
 
 std::int64_t GemmShape::tiles_down(int tile_rows) const {
@@ -271,6 +292,7 @@ std::vector<GemmConfig> hopper_configs(const GemmShape& shape, const Target& tar
   for (GemmConfig& config : configs) config.microseconds = estimate_time(shape, config, target);
   std::stable_sort(configs.begin(), configs.end(),
                    [](const GemmConfig& a, const GemmConfig& b) { return a.microseconds < b.microseconds; });
+  promote_light_tiles(configs);
   return configs;
 }
 
