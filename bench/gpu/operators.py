@@ -71,8 +71,11 @@ def exported(model: nn.Module, feed: dict[str, Tensor]) -> bytes:
 def measure(name: str, function: Callable[..., Tensor], inputs: list[Tensor]) -> Timing:
     model = Wrapped(function).eval().cuda()
     feed = {f"x{i}": x.cuda() for i, x in enumerate(inputs)}
-    context = ingot.build(exported(model, feed), device="cuda").create_context()
-    expected = model(*feed.values()).double()
+    result = model(*feed.values())
+    # The exporter widens the result of causal attention, and both sides must write the same tensor.
+    options: ingot.Options = {"output_formats": "fp16"} if result.dtype == torch.half else {}
+    context = ingot.build(exported(model, feed), device="cuda", **options).create_context()
+    expected = result.double()
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
     with torch.cuda.graph(graph):
         model(*feed.values())
