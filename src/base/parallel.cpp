@@ -44,6 +44,29 @@ double cgroup_quota() {
   }
 }
 
+// A share of the threads that all calls may have together. Jobs may call run_in_parallel themselves, and
+// without a bound they could start the square of the cores.
+class ThreadAllowance {
+ public:
+  explicit ThreadAllowance(int wanted) {
+    constexpr int kThreadsOfCore = 4;
+    const int most = kThreadsOfCore * available_cores();
+    int taken = in_use_;
+    do {
+      count_ = std::clamp(most - taken, 0, wanted);
+    } while (!in_use_.compare_exchange_weak(taken, taken + count_));
+  }
+  ThreadAllowance(const ThreadAllowance&) = delete;
+  ThreadAllowance& operator=(const ThreadAllowance&) = delete;
+  ~ThreadAllowance() { in_use_ -= count_; }
+
+  int count() const { return count_; }
+
+ private:
+  static inline std::atomic<int> in_use_ = 0;
+  int count_ = 0;
+};
+
 }  // namespace
 
 int available_cores() {
@@ -58,23 +81,26 @@ void run_in_parallel(std::size_t count, const std::function<void(std::size_t)>& 
   std::atomic<std::size_t> next = 0;
   std::mutex mutex;
   std::exception_ptr failure;
+  std::size_t failed_job = count;
   const auto work = [&] {
-    try {
-      for (std::size_t index = next++; index < count; index = next++) {
+    for (std::size_t index = next++; index < count; index = next++) {
+      try {
         Interrupts::check();
         job(index);
+      } catch (...) {
+        next = count;
+        const std::lock_guard lock(mutex);
+        if (index < failed_job) failure = std::current_exception();
+        failed_job = std::min(failed_job, index);
       }
-    } catch (...) {
-      next = count;
-      const std::lock_guard lock(mutex);
-      if (!failure) failure = std::current_exception();
     }
   };
   {
+    const ThreadAllowance allowance(static_cast<int>(std::clamp<std::size_t>(count, 1, available_cores())) -
+                                    1);
     std::vector<std::jthread> helpers;
-    const std::size_t threads = std::min<std::size_t>(count, available_cores());
     try {
-      for (std::size_t i = 1; i < threads; ++i) helpers.emplace_back(work);
+      for (int i = 0; i < allowance.count(); ++i) helpers.emplace_back(work);
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
       // The threads that did start do it all.
     }

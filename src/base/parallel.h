@@ -9,7 +9,7 @@ namespace ingot {
 int available_cores();
 
 // Runs job(0) to job(count - 1) on short-lived threads, for coarse work while building or loading.
-// The first exception stops the remaining jobs and is rethrown.
+// An exception stops the remaining jobs. That of the earliest job is rethrown.
 void run_in_parallel(std::size_t count, const std::function<void(std::size_t)>& job);
 
 }  // namespace ingot

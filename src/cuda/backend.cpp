@@ -53,7 +53,8 @@ struct Effort {
   int further_kernels = 0;  // For the whole model; see limit_candidates.
 };
 constexpr int kNoLimit = std::numeric_limits<int>::max();
-constexpr std::array kEfforts = {Effort{1, 0}, Effort{10, 64}, Effort{24, kNoLimit}, Effort{1000, kNoLimit}};
+constexpr std::array kEfforts = {Effort{1, 0}, Effort{kUsualCandidates, 64}, Effort{24, kNoLimit},
+                                 Effort{1000, kNoLimit}};
 
 class CudaBackend final : public Backend {
  public:

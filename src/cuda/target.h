@@ -5,6 +5,9 @@
 
 namespace ingot::cuda {
 
+// How many of the candidates for a step are timed at the default effort.
+constexpr int kUsualCandidates = 10;
+
 // What the compiler assumes of a GPU. It comes from the target's name, so that a build needs none.
 struct Target {
   std::string name;

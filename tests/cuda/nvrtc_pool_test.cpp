@@ -54,6 +54,10 @@ TEST_F(Workers, ServeManyThreadsAndEndWithThePool) {
   EXPECT_FALSE(has_child_process());
 }
 
+TEST_F(Workers, AreSoughtUnderTheNameThatTheyAreBuiltWith) {
+  EXPECT_EQ(nvrtc_worker_program().filename(), std::filesystem::path(INGOT_NVRTC_WORKER).filename());
+}
+
 TEST_F(Workers, DoNotStartForOneThread) {
   NvrtcPool pool(nvrtc, INGOT_NVRTC_WORKER, 1);
   for (const char* value : {"1", "2"}) EXPECT_EQ(pool.compile(storing(value)).status, 0);
@@ -61,7 +65,7 @@ TEST_F(Workers, DoNotStartForOneThread) {
 }
 
 TEST_F(Workers, AreNotNeededIfTheyAreMissingOrDie) {
-  for (const char* program : {"/no/such/program", "/bin/false"}) {
+  for (const char* program : {"", "/no/such/program", "/bin/false"}) {
     NvrtcPool pool(nvrtc, program, 0);
     EXPECT_EQ(pool.compile(storing("1")).cubin, nvrtc.compile(storing("1")).cubin);
     EXPECT_FALSE(has_child_process());

@@ -84,6 +84,16 @@ def test_pkg_config(prefix, project, engine, package):
     assert float(run(project / "a.out", path, "cpu", env=environment).split()[-1]) == first
 
 
+def test_the_worker_lies_beside_the_library_and_waits_for_jobs(prefix, nvrtc_of):
+    (library,) = prefix.rglob("libingot.so")
+
+    def status_for(version):
+        command = [library.with_name("ingot-nvrtc-worker"), version, nvrtc_of("13.0")]
+        return subprocess.run(command, stdin=subprocess.DEVNULL, check=False).returncode
+
+    assert (status_for(ingot.__version__), status_for("0.0.1")) == (0, 1)
+
+
 def test_nothing_installed_refers_to_the_checkout(prefix):
     for file in prefix.rglob("*"):
         if file.suffix in (".cmake", ".pc"):

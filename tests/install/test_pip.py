@@ -39,9 +39,11 @@ class Environment:
         )
         assert "--http-port" in self.run(self.ingot, "serve", "--help")
         (package,) = self.prefix.glob("lib/*/site-packages/ingot")
+        assert os.access(package / "ingot-nvrtc-worker", os.X_OK)
         # Other projects' libraries are only loaded through these, and ldd follows them.
         for binary in (
             package / "ingot",
+            package / "ingot-nvrtc-worker",
             *package.glob("libingot*"),
             *package.glob("_*.so"),
             *package.glob("triton-*/*/*.so"),

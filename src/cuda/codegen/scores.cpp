@@ -115,7 +115,8 @@ class BodyWriter {
   std::span<const Operand> extras_;
 };
 
-// Where a mask chooses between two numbers by a long condition, members that give those three apart.
+// If a mask chooses between two numbers by a long condition, a function for the condition and for each
+// number.
 std::string parts_of_long_choice(const BodyWriter& body, const Program& mask) {
   constexpr size_t kLongestUnrolled = 12;
   const auto is_number = [&](int index) { return mask.code[index].op == ScalarOp::literal; };

@@ -12,6 +12,8 @@ namespace ingot::cuda {
 //     static f32 score(const Args&, Place, f32 scaled_product, f32 kept);
 //     static f32 mask(const Args&, Place);
 //   };
+//
+// With kHasLongCondition, the mask is also given in parts, as `condition ? if_true : if_false`.
 void define_score_programs(KernelBuilder& kernel, BlockBuilder& block, const Attention& op,
                            std::span<const Operand> extras, int block_keys);
 

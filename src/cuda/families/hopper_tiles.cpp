@@ -240,11 +240,11 @@ bool can_sum_parts(const GemmShape& shape, const HopperTile& tile) {
 }
 
 // Unlike a heavy block, a light one starts while the kernel before it still runs. The cost model does not see
-// that gain, but the timing of a whole short run does. So two come among the ten that a default build times.
+// that gain, but the timing of a whole short run does. So two come among those that a default build times.
 void promote_light_tiles(Configs& configs) {
   constexpr double kLongestMicroseconds = 20;
   constexpr double kSlowest = 1.4;
-  constexpr std::ptrdiff_t kPlaces[] = {8, 9};
+  constexpr std::ptrdiff_t kPlaces[] = {kUsualCandidates - 2, kUsualCandidates - 1};
   const auto is_light = [&](const GemmConfig& config) {
     return config.tile.persistent() && !config.tile.heavy() &&
            config.microseconds < std::min(kSlowest * configs[0].microseconds, kLongestMicroseconds);

@@ -1,12 +1,19 @@
 #include "cuda/nvrtc/channel.h"
 
+#include <fmt/core.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 
+#include "ingot/version.h"
+
 namespace ingot::cuda {
+
+std::string NvrtcChannel::version() {
+  return fmt::format("{}.{}.{}", INGOT_VERSION_MAJOR, INGOT_VERSION_MINOR, INGOT_VERSION_PATCH);
+}
 
 bool NvrtcChannel::send(const Nvrtc::Job& job) const {
   return send(job.source) && send(job.flags) && send(job.header_names) && send(job.header_texts);

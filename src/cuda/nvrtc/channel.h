@@ -10,6 +10,9 @@ namespace ingot::cuda {
 
 class NvrtcChannel {
  public:
+  // Two releases may share a folder, and so a worker. It must not read messages of another form.
+  static std::string version();
+
   explicit NvrtcChannel(int socket) : socket_(socket) {}
 
   bool send(const Nvrtc::Job& job) const;

@@ -33,7 +33,8 @@ pid_t spawn_with_input(char* const* arguments, int input) {
 NvrtcWorker::NvrtcWorker(const std::filesystem::path& program, const Nvrtc& nvrtc) {
   std::string name = program;
   std::string library = nvrtc.path();
-  char* const arguments[] = {name.data(), library.data(), nullptr};
+  std::string version = NvrtcChannel::version();
+  char* const arguments[] = {name.data(), version.data(), library.data(), nullptr};
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return;
   socket_ = ends[0];
@@ -69,9 +70,9 @@ Nvrtc::Outcome NvrtcPool::compile(const Nvrtc::Job& job) {
 
 bool NvrtcPool::enter_here() {
   const std::lock_guard lock(mutex_);
-  if (free_places_here_ <= 0 && !workers_fail_) return false;
-  --free_places_here_;
-  return true;
+  const bool stays = free_places_here_ > 0 || free_places_in_workers_ == 0 || workers_fail_;
+  --(stays ? free_places_here_ : free_places_in_workers_);
+  return stays;
 }
 
 void NvrtcPool::leave_here() {
@@ -89,6 +90,7 @@ std::optional<Nvrtc::Outcome> NvrtcPool::compile_in_worker(const Nvrtc::Job& job
   std::optional<Nvrtc::Outcome> outcome = worker->compile(job);
 
   const std::lock_guard lock(mutex_);
+  ++free_places_in_workers_;
   if (outcome) {
     idle_.push_back(std::move(worker));
   } else {

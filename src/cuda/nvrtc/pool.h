@@ -30,12 +30,14 @@ class NvrtcWorker {
 class NvrtcPool {
  public:
   static constexpr int kThreadsOfOneNvrtc = 4;
+  static constexpr int kMostWorkers = 28;  // Each takes about 100 MB.
 
   NvrtcPool(Nvrtc nvrtc, std::filesystem::path worker_program, int most_threads_here = kThreadsOfOneNvrtc);
 
   Nvrtc::Outcome compile(const Nvrtc::Job& job);
 
  private:
+  // Takes a place, and says whether it is in this process.
   bool enter_here();
   void leave_here();
   std::optional<Nvrtc::Outcome> compile_in_worker(const Nvrtc::Job& job);
@@ -44,6 +46,7 @@ class NvrtcPool {
   const std::filesystem::path worker_program_;
   std::mutex mutex_;
   int free_places_here_;
+  int free_places_in_workers_ = kMostWorkers;
   bool workers_fail_ = false;
   std::vector<std::unique_ptr<NvrtcWorker>> idle_;
 };

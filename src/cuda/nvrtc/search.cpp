@@ -120,6 +120,9 @@ std::string why_no_nvrtc(int capability) {
          "nvidia-cuda-nvrtc-cu12`, or set INGOT_NVRTC to the library's path";
 }
 
-std::filesystem::path nvrtc_worker_program() { return own_folder() + "/ingot-nvrtc-worker"; }
+std::filesystem::path nvrtc_worker_program() {
+  const std::string folder = own_folder();
+  return folder.empty() ? folder : folder + "/ingot-nvrtc-worker";
+}
 
 }  // namespace ingot::cuda

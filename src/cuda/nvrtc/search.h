@@ -11,7 +11,7 @@ namespace ingot::cuda {
 Nvrtc find_nvrtc(int capability);
 std::string why_no_nvrtc(int capability);
 
-// It lies beside libingot.
+// It lies beside libingot. The path is empty if that cannot be found.
 std::filesystem::path nvrtc_worker_program();
 
 }  // namespace ingot::cuda

@@ -1,4 +1,4 @@
-// usage: ingot-nvrtc-worker LIBNVRTC
+// usage: ingot-nvrtc-worker VERSION LIBNVRTC
 // Compiles the jobs that come over the socket on its standard input, until that closes. See NvrtcPool.
 #include <unistd.h>
 
@@ -9,9 +9,12 @@
 
 int main(int count, char** arguments) try {
   using ingot::cuda::Nvrtc;
-  const Nvrtc nvrtc = count == 2 ? Nvrtc::open(arguments[1]) : Nvrtc{};
+  using ingot::cuda::NvrtcChannel;
+  closefrom(STDERR_FILENO + 1);  // The build's program may be waiting for one of its pipes to close.
+  if (count != 3 || arguments[1] != NvrtcChannel::version()) return EXIT_FAILURE;
+  const Nvrtc nvrtc = Nvrtc::open(arguments[2]);
   if (nvrtc.library == nullptr) return EXIT_FAILURE;
-  const ingot::cuda::NvrtcChannel channel(STDIN_FILENO);
+  const NvrtcChannel channel(STDIN_FILENO);
   Nvrtc::Job job;
   while (channel.receive(job)) channel.send(nvrtc.compile(job));
   std::_Exit(EXIT_SUCCESS);  // The build waits for this, and NVRTC is slow to unload.
