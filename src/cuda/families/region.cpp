@@ -61,15 +61,14 @@ class RegionWriter {
     kernel_.define(text_);
 
     // Overlapping windows lean on L1, which matters more than overlap once a kernel is long.
-    constexpr std::int64_t kStepsOfLongKernel = 1 << 20;
-    const bool is_long = (schedule_.rows() * schedule_.steps()).typical() > kStepsOfLongKernel;
+    const bool gathers = map_.program.has_gather();
     const std::string label =
         fmt::format("region {} lanes{}", schedule_.lanes,
                     schedule_.members > 1 ? fmt::format(", {} a row", schedule_.members) : "");
     return kernel_.finish(label, "region",
                           {.blocks = schedule_.blocks(),
                            .threads = schedule_.threads,
-                           .prefers_cache = map_.program.has_gather() && is_long});
+                           .prefers_cache = gathers && schedule_.blocks().typical() > 4096});
   }
 
  private:

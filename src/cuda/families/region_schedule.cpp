@@ -200,13 +200,10 @@ class Scheduler {
     const std::int64_t steps =
         std::max<std::int64_t>(result.steps().typical(), result.steps().is_constant() ? 1 : 128);
     const std::int64_t enough_threads = 1024 * std::int64_t{target_.processors};
-    // A thread takes a short row alone. Where rows are too few to fill the GPU, only the shortest.
-    constexpr int kShortRow = 32;
-    constexpr int kShortestRow = 9;
     if (along_rows_) {
       result.members = power_of_two_above(ceil_div(steps, 4),
                                           static_cast<int>(std::min<std::int64_t>(steps, 8)), kMostThreads);
-    } else if (steps > (rows < enough_threads / 4 ? kShortestRow : kShortRow)) {
+    } else if (steps > 32 || (steps > 9 && rows < 1024)) {
       result.members = power_of_two_above(std::min(ceil_div(steps, 4), ceil_div(enough_threads, rows)), 1,
                                           kMostThreads / 2);
       // Neighbouring rows need only fill a line of the cache. More would leave more to combine between warps.
